@@ -1,0 +1,1 @@
+//! Generators and properties that test vplan.

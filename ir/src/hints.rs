@@ -1,0 +1,77 @@
+//! What a host knows about a function, a value or a loop beyond its instructions.
+
+use crate::{Location, Value};
+
+/// What a function is compiled for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Goal {
+    /// Fast code.
+    #[default]
+    Speed,
+    /// Fast code that does not grow much.
+    Size,
+    /// The least code.
+    MinSize,
+    /// The code as it was written.
+    Unoptimized,
+}
+
+/// Facts about a whole function.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FunctionAttrs {
+    /// What it is compiled for.
+    pub goal: Goal,
+    /// It must use no vector register that its source does not ask for.
+    pub no_implicit_float: bool,
+    /// It reads the floating-point environment, so float operations have effects.
+    pub strict_float: bool,
+    /// Its loops either end or have effects.
+    pub must_progress: bool,
+    /// A sanitizer or memory tagging checks its accesses, so it must read nothing that its source does not read.
+    pub sanitized: bool,
+    /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.
+    pub needed_vector_bits: u32,
+}
+
+/// Facts about one argument, global or result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ValueAttrs {
+    /// While the function runs, memory that is written is reached either only through this pointer or never
+    /// through it. True of `restrict` arguments and of fresh allocations.
+    pub no_alias: bool,
+    /// This many bytes from the pointer on can be read for as long as the function runs.
+    pub readable_bytes: u64,
+    /// The pointer is a multiple of this; 0 if nothing is known.
+    pub align: u64,
+    /// The value is never poison or undef.
+    pub well_defined: bool,
+    /// The integer is poison unless it lies from the first bound up to, not including, the second. It may wrap.
+    pub range: Option<(u64, u64)>,
+}
+
+/// What the source, or an earlier pass, says about a loop. It is kept on the branch that goes back to the header.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoopHints {
+    /// Where the loop starts in the source.
+    pub location: Option<Location>,
+    /// Whether to vectorize it, whatever that costs.
+    pub vectorize: Option<bool>,
+    /// The lanes to use.
+    pub width: Option<u32>,
+    /// The vectors to have in flight.
+    pub interleave: Option<u32>,
+    /// Whether to fold its tail under a mask.
+    pub fold_tail: Option<bool>,
+    /// The loads and stores that the source promises to carry no dependence from one iteration to another.
+    pub independent_accesses: Vec<Value>,
+    /// It either ends or has effects.
+    pub must_progress: bool,
+    /// A vectorizer made it, or left it as a remainder: it is not to be vectorized or unrolled at run time again.
+    pub is_vectorized: bool,
+    /// It is not to be unrolled at all.
+    pub no_unroll: bool,
+}

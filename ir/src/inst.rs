@@ -1,0 +1,273 @@
+//! Instructions.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::{Access, Block, Flags, Op, ReduceOp, ScopeList, Value};
+
+/// Names something that only the host knows, such as the text of an instruction or of a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostId(pub u32);
+
+/// A place in the source program. The host turns it into a file, a line and a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location(pub u32);
+
+bitflags::bitflags! {
+    /// What an instruction may do besides giving its result.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Effects: u8 {
+        /// It may read memory.
+        const READS = 1;
+        /// It may write memory, or do something else that can be observed.
+        const WRITES = 1 << 1;
+        /// Some operands make it undefined behaviour, so it must stay under its guards.
+        const NEEDS_GUARD = 1 << 2;
+        /// Control may not reach the next instruction: it may trap, unwind or never return.
+        const MAY_LEAVE = 1 << 3;
+        /// It must not be copied or put under other conditions.
+        const CONVERGENT = 1 << 4;
+        /// It only informs an optimizer, as an assumption does, and may be dropped.
+        const HINT = 1 << 5;
+    }
+}
+
+impl Effects {
+    /// What to assume of an instruction that nothing is known about.
+    pub const UNKNOWN: Self = Self::READS.union(Self::WRITES).union(Self::NEEDS_GUARD).union(Self::MAY_LEAVE);
+}
+
+/// An instruction that this IR does not model. A copy with other operands of the same types is valid too.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Opaque {
+    /// How the host finds the instruction again.
+    pub id: HostId,
+    /// What to call it in messages: an opcode, or `call NAME`.
+    pub name: Box<str>,
+    /// What it may do.
+    pub effects: Effects,
+    /// Whether it ends its block. Its successors are then in [`Inst::blocks`].
+    pub is_terminator: bool,
+    /// Whether it must follow the phis of its block directly, as a landing pad must. Edges into it cannot be split.
+    pub is_pad: bool,
+    /// For a call, the functions that do the same on vectors. The operands are then exactly the arguments.
+    pub variants: Vec<VectorVariant>,
+}
+
+impl Opaque {
+    /// An instruction in the middle of a block.
+    pub fn new(id: HostId, name: &str, effects: Effects) -> Self {
+        Self { id, name: name.into(), effects, is_terminator: false, is_pad: false, variants: Vec::new() }
+    }
+}
+
+/// A pure function that takes a vector for each argument of a scalar function, and gives a vector of its results.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct VectorVariant {
+    /// The function's symbol.
+    pub name: Arc<str>,
+    /// The lanes of each argument and of the result.
+    pub lanes: u32,
+}
+
+impl VectorVariant {
+    /// The function `name`, on vectors of `lanes` lanes.
+    pub fn new(name: &str, lanes: u32) -> Self {
+        Self { name: name.into(), lanes }
+    }
+}
+
+/// What one index of a [`Gep`] adds to the address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GepStep {
+    /// The index, read as signed, times this many bytes.
+    Scaled(u64),
+    /// This many bytes. The index is a constant that names a field, and matters only to the host.
+    Field(u64),
+}
+
+/// Address arithmetic: one step for each operand after the base.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Gep {
+    /// The steps, in order.
+    pub steps: SmallVec<[GepStep; 1]>,
+    /// The host's type that the steps were worked out from, if any.
+    pub source_type: Option<HostId>,
+}
+
+impl Gep {
+    /// Address arithmetic with these steps.
+    pub fn new(steps: impl IntoIterator<Item = GepStep>, source_type: Option<HostId>) -> Self {
+        Self { steps: steps.into_iter().collect(), source_type }
+    }
+}
+
+/// Combines two vectors lane by lane and adds each group of neighbouring lanes into one wider lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum GroupSum {
+    /// Absolute differences of unsigned bytes, eight to an `i64`.
+    AbsDiffBytes,
+    /// Products of signed 16-bit integers, two to an `i32`.
+    DotWords,
+    /// Products of signed bytes, four to an `i32`.
+    DotSignedBytes,
+    /// Products of unsigned bytes, four to an `i32`.
+    DotUnsignedBytes,
+    /// Products of an unsigned byte on the left and a signed one on the right, four to an `i32`.
+    DotMixedBytes,
+}
+
+impl GroupSum {
+    /// The bits of a lane of the operands.
+    pub fn operand_bits(self) -> u8 {
+        if self == Self::DotWords { 16 } else { 8 }
+    }
+
+    /// The bits of a lane of the result.
+    pub fn result_bits(self) -> u8 {
+        if self == Self::AbsDiffBytes { 64 } else { 32 }
+    }
+
+    /// How many lanes of the operands go into one of the result.
+    pub fn group(self) -> u32 {
+        (self.result_bits() / self.operand_bits()).into()
+    }
+}
+
+/// What an instruction does. Each variant lists its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum InstKind {
+    /// A pure operation, on the operands that it lists.
+    Op(Op),
+    /// `base, indices...`. If any operand is a vector, so is the result.
+    Gep(Gep),
+    /// An object in the function's frame, with no operands.
+    Alloca {
+        /// Its size.
+        bytes: u64,
+        /// Its alignment.
+        align: u64,
+    },
+    /// `address`
+    Load(Access),
+    /// `address, value`
+    Store(Access),
+    /// `address, mask, idle`. Lanes that are off read nothing and come from `idle`. A vector of addresses makes it
+    /// a gather.
+    MaskedLoad(Access),
+    /// `address, value, mask`. A vector of addresses makes it a scatter, which stores its lanes in order.
+    MaskedStore(Access),
+    /// `vector, index`
+    Extract,
+    /// `vector, element, index`
+    Insert,
+    /// `left, right`. Each entry picks a lane of the two laid end to end; `None` gives poison.
+    Shuffle(Box<[Option<u32>]>),
+    /// `vector`, or `start, vector` if the operation [rounds](ReduceOp::rounds). Those go through the lanes in order
+    /// unless [`Flags::REASSOC`] is set.
+    Reduce(ReduceOp),
+    /// `left, right`
+    GroupSum(GroupSum),
+    /// The arguments of a pure function with this symbol.
+    CallVariant(Arc<str>),
+    /// Starts new instances of these scopes: accesses before and after it are not compared by them.
+    DeclareScopes(ScopeList),
+    /// One value for each of [`Inst::blocks`], which has an entry for each edge into the block.
+    Phi,
+    /// No operands; one successor.
+    Jump,
+    /// `condition`; the successors for true and for false.
+    Branch,
+    /// `value, constants...`; the default successor, then one for each constant.
+    Switch,
+    /// The result, if the function has one.
+    Return,
+    /// Reaching it is undefined behaviour.
+    Unreachable,
+    /// Every value that the instruction uses.
+    Opaque(Arc<Opaque>),
+}
+
+/// An instruction. The [`Value`] that it defines is also its id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inst {
+    /// What it does.
+    pub kind: InstKind,
+    /// Its operands, in the order that the kind gives.
+    pub operands: SmallVec<[Value; 3]>,
+    /// The successors of a terminator, or the incoming blocks of a phi.
+    pub blocks: SmallVec<[Block; 2]>,
+    /// Its flags.
+    pub flags: Flags,
+    /// Where in the source it comes from.
+    pub location: Option<Location>,
+}
+
+impl Inst {
+    /// An instruction with no blocks, flags or location.
+    pub fn new(kind: InstKind, operands: &[Value]) -> Self {
+        Self { kind, operands: operands.into(), blocks: SmallVec::new(), flags: Flags::empty(), location: None }
+    }
+
+    /// The same, with these successors or incoming blocks.
+    pub fn with_blocks(self, blocks: &[Block]) -> Self {
+        Self { blocks: blocks.into(), ..self }
+    }
+
+    /// The same, with these flags.
+    pub fn with_flags(self, flags: Flags) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// The pure operation that this is, if it is one.
+    pub fn op(&self) -> Option<Op> {
+        if let InstKind::Op(op) = self.kind { Some(op) } else { None }
+    }
+
+    /// Whether it ends a block.
+    pub fn is_terminator(&self) -> bool {
+        match &self.kind {
+            InstKind::Opaque(opaque) => opaque.is_terminator,
+            kind => matches!(
+                kind,
+                InstKind::Jump | InstKind::Branch | InstKind::Switch | InstKind::Return | InstKind::Unreachable
+            ),
+        }
+    }
+
+    /// The value that a phi takes from `block`.
+    pub fn incoming(&self, block: Block) -> Option<Value> {
+        self.blocks.iter().position(|&from| from == block).map(|index| self.operands[index])
+    }
+
+    /// What it may do besides giving its result and, for a terminator, moving on.
+    pub fn effects(&self) -> Effects {
+        match &self.kind {
+            InstKind::Op(op) if op.is_division() => Effects::NEEDS_GUARD,
+            InstKind::Load(_) | InstKind::MaskedLoad(_) => Effects::READS | Effects::NEEDS_GUARD,
+            InstKind::Store(_) | InstKind::MaskedStore(_) => Effects::WRITES | Effects::NEEDS_GUARD,
+            InstKind::Alloca { .. } | InstKind::Unreachable | InstKind::CallVariant(_) => Effects::NEEDS_GUARD,
+            InstKind::DeclareScopes(_) => Effects::HINT,
+            InstKind::Opaque(opaque) => opaque.effects,
+            InstKind::Op(_)
+            | InstKind::Gep(_)
+            | InstKind::Extract
+            | InstKind::Insert
+            | InstKind::Shuffle(_)
+            | InstKind::Reduce(_)
+            | InstKind::GroupSum(_)
+            | InstKind::Phi
+            | InstKind::Jump
+            | InstKind::Branch
+            | InstKind::Switch
+            | InstKind::Return => Effects::empty(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The SSA form that vplan reads and writes, with its analyses and its description of targets.
+//!
+//! A host compiler translates a function into a [`Function`], most easily through a [`Builder`]. What the host has
+//! and this IR lacks becomes an [`Opaque`] instruction, whose operands are known and whose effects are assumed.
+
+pub mod analysis;
+mod builder;
+mod function;
+mod hints;
+mod inst;
+mod memory;
+mod op;
+pub mod target;
+mod types;
+mod value;
+
+pub use builder::Builder;
+pub use function::{Block, Function};
+pub use hints::{FunctionAttrs, Goal, LoopHints, ValueAttrs};
+pub use inst::{Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Opaque, VectorVariant};
+pub use memory::{Access, AliasOracle, AliasTag, Scope, ScopeList};
+pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, ReduceOp};
+pub use types::{Scalar, Type, low_bits, sign_extend};
+pub use value::{Constant, Global, Value, ValueDef};

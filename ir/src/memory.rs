@@ -1,0 +1,52 @@
+//! What a load or store knows about the memory that it touches.
+
+use std::fmt;
+
+/// A host's class of memory, such as a TBAA tag or an alias region. Only its [`AliasOracle`] knows what it means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AliasTag(pub u32);
+
+/// A host's list of [`Scope`]s, which its [`AliasOracle`] spells out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScopeList(pub u32);
+
+/// A no-alias scope. Two accesses are apart if, in some domain, one lies in scopes and the other excludes them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scope {
+    /// Tells this scope from all others.
+    pub id: u32,
+    /// The group of scopes that it belongs to.
+    pub domain: u32,
+}
+
+/// A host's own knowledge about aliasing.
+pub trait AliasOracle: fmt::Debug + Send + Sync {
+    /// Whether an access with one tag may touch a byte that an access with the other touches.
+    fn tags_may_alias(&self, a: AliasTag, b: AliasTag) -> bool;
+
+    /// The scopes in a list.
+    fn scopes(&self, _list: ScopeList) -> &[Scope] {
+        &[]
+    }
+}
+
+/// The facts of one access to memory. Volatile and atomic accesses are opaque instructions instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Access {
+    /// The address is a multiple of this power of two.
+    pub align: u64,
+    /// The class of the memory.
+    pub tag: Option<AliasTag>,
+    /// The scopes that the access lies in.
+    pub scopes: Option<ScopeList>,
+    /// The scopes that it stays out of.
+    pub excluded_scopes: Option<ScopeList>,
+}
+
+impl Access {
+    /// An access of which only the alignment is known.
+    pub fn aligned(align: u64) -> Self {
+        Self { align, tag: None, scopes: None, excluded_scopes: None }
+    }
+}

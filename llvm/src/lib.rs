@@ -1,0 +1,1 @@
+//! Reads and writes LLVM's textual IR for the vplan vectorizer.

@@ -1,0 +1,1 @@
+//! Turns vplan's vectorization plans into IR.

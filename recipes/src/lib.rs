@@ -1,0 +1,1 @@
+//! The recipes that vplan's vectorization plans are made of.

@@ -1,0 +1,1 @@
+//! File tests, end-to-end runs, the benchmark and the cost table tool of vplan.

@@ -1,0 +1,64 @@
+//! What a user can ask of the vectorizer.
+
+use std::fmt;
+
+/// What runs the iterations that do not fill the main loop's vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tail {
+    /// The scalar loop.
+    Scalar,
+    /// Narrower vector stages, then the scalar loop.
+    Epilogue,
+    /// One vector stage under a mask.
+    Masked,
+    /// The main loop itself, all of it under a mask.
+    Fold,
+    /// One last vector that overlaps the one before it.
+    Overlap,
+}
+
+impl Tail {
+    /// Every kind of tail.
+    pub const ALL: &[Self] = &[Self::Scalar, Self::Epilogue, Self::Masked, Self::Fold, Self::Overlap];
+
+    /// The name in options and remarks.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "scalar",
+            Self::Epilogue => "epilogue",
+            Self::Masked => "masked",
+            Self::Fold => "fold",
+            Self::Overlap => "overlap",
+        }
+    }
+}
+
+impl fmt::Display for Tail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Choices that override cost, never legality.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The lanes of the main loop: a power of two from 2 to [`Self::MAX_VF`].
+    pub force_vf: Option<u32>,
+    /// The vectors in flight in the main loop: 1 to [`Self::MAX_UF`].
+    pub force_uf: Option<u32>,
+    /// The lanes of the stage after the main loop: a power of two from 2 to [`Self::MAX_VF`].
+    pub force_epilogue_vf: Option<u32>,
+    /// The kind of tail.
+    pub tail: Option<Tail>,
+    /// Whether to verify plans after each transform, and the function after each pass that changes it.
+    pub verify_each: bool,
+}
+
+impl Options {
+    /// The most lanes that a stage can have.
+    pub const MAX_VF: u32 = 64;
+    /// The most vectors that a stage can have in flight.
+    pub const MAX_UF: u32 = 16;
+}

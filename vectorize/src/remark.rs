@@ -1,0 +1,137 @@
+//! What was done with each loop, or why not.
+
+use std::fmt;
+
+use vplan_ir::Location;
+
+use crate::Tail;
+
+macro_rules! reasons {
+    ($($variant:ident = $name:literal: $text:literal,)*) => {
+        /// Why a loop stays scalar, or why a choice that was asked for was not taken.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Reason {
+            $(#[doc = $text] $variant,)*
+        }
+
+        impl Reason {
+            /// Every reason.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The stable name in remarks.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// The reason in words.
+            pub fn describe(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    UnknownTarget = "unknown-target": "the target is not one that vplan knows",
+    NoVectorRegisters = "no-vector-registers": "the function may not use vector registers",
+    Unoptimized = "unoptimized": "the function is not to be optimized",
+    StrictFloat = "strict-float": "the function reads the floating-point environment",
+    OptimizedForSize = "optimized-for-size": "the function is optimized for size, and vectors would make it larger",
+    Disabled = "disabled": "vectorization is turned off for this loop",
+    AlreadyVectorized = "already-vectorized": "the loop is vectorized already, or is the remainder of one that is",
+    BisectLimit = "bisect-limit": "the loop is past the bisect limit",
+    OuterLoop = "outer-loop": "the loop has another loop inside it",
+    ControlFlow = "control-flow": "the loop has a branch that cannot become a mask",
+    EarlyExit = "early-exit": "the loop can leave on a condition that is not a count",
+    UnknownTripCount = "unknown-trip-count": "the number of iterations cannot be computed before the loop",
+    Call = "call": "a call may have side effects",
+    UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
+    UnsupportedType = "unsupported-type": "a value has a type that a vector cannot hold",
+    CarriedValue = "carried-value": "a value is carried from one iteration to the next in a way that lanes cannot share",
+    FloatOrder = "float-order": "vectors would change the order of floating-point operations",
+    Dependence = "dependence": "an iteration touches memory that a nearby one writes",
+    UnknownAlias = "unknown-alias": "two accesses may touch the same memory, and no run-time check can tell",
+    TooManyChecks = "too-many-checks": "too many pointers would have to be checked for overlap",
+    TooLarge = "too-large": "the loop is too large to analyze",
+    TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
+    NeedsScalarIteration = "needs-scalar-iteration": "the last iteration has to run in the scalar loop",
+    NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
+    NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// One thing that stands in the way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Blocker {
+    /// Its kind.
+    pub reason: Reason,
+    /// The access, call, branch or value at fault, if it is not the loop as a whole.
+    pub location: Option<Location>,
+    /// The other access, where two conflict.
+    pub other: Option<Location>,
+    /// Particulars, such as the callee or the distance; may be empty.
+    pub detail: String,
+}
+
+impl Blocker {
+    pub(crate) fn new(reason: Reason, location: Option<Location>) -> Self {
+        Self { reason, location, other: None, detail: String::new() }
+    }
+
+    pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+}
+
+/// How a loop was vectorized.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The lanes of the main loop.
+    pub vf: u32,
+    /// The vectors in flight in the main loop.
+    pub uf: u32,
+    /// The lanes of each vector stage after the main loop.
+    pub epilogue_vfs: Vec<u32>,
+    /// What runs the last iterations.
+    pub tail: Tail,
+    /// The number of run-time checks for overlap, wrapping and strides.
+    pub checks: u32,
+    /// How many times as fast as the scalar loop the cost model expects a long run to be.
+    pub speedup: f32,
+}
+
+/// The report on one loop.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Remark {
+    /// The name of the pass.
+    pub pass: &'static str,
+    /// Where the loop starts.
+    pub location: Option<Location>,
+    /// What was done; `None` if the loop stays scalar.
+    pub decision: Option<Decision>,
+    /// With no decision, everything that blocks the loop, the main thing first. With one, whatever kept a forced
+    /// width or tail from being taken.
+    pub blockers: Vec<Blocker>,
+    /// Whether the source demands vectorization, so that a refusal deserves a warning.
+    pub demanded: bool,
+}
+
+impl Remark {
+    /// The main reason that the loop stays scalar.
+    pub fn reason(&self) -> Option<Reason> {
+        self.blockers.first().filter(|_| self.decision.is_none()).map(|blocker| blocker.reason)
+    }
+}
