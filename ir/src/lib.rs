@@ -8,11 +8,13 @@ mod builder;
 mod function;
 mod hints;
 mod inst;
+pub mod interpret;
 mod memory;
 mod op;
 pub mod target;
 mod types;
 mod value;
+mod verify;
 
 pub use builder::Builder;
 pub use function::{Block, Function};
@@ -22,3 +24,4 @@ pub use memory::{Access, AliasOracle, AliasTag, Scope, ScopeList};
 pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, ReduceOp};
 pub use types::{Scalar, Type, low_bits, sign_extend};
 pub use value::{Constant, Global, Value, ValueDef};
+pub use verify::{VerifyCause, VerifyError, verify};
