@@ -1,0 +1,73 @@
+//! The processor that a function is compiled for.
+
+use vplan_ir::VectorVariant;
+
+/// What a module and the attributes of one of its functions say about the processor.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Machine {
+    /// The `target triple`; empty if the module has none.
+    pub triple: String,
+    /// `"target-cpu"`
+    pub cpu: Option<String>,
+    /// `"tune-cpu"`
+    pub tune_cpu: Option<String>,
+    /// `"target-features"`, such as `+avx2,-fma`.
+    pub features: Option<String>,
+    /// `"prefer-vector-width"`, in bits.
+    pub prefer_vector_width: Option<u32>,
+}
+
+impl Machine {
+    pub(crate) fn is_x86_64(&self) -> bool {
+        self.triple.starts_with("x86_64")
+    }
+
+    pub(crate) fn is_aarch64(&self) -> bool {
+        matches!(self.triple.split('-').next(), Some("aarch64" | "arm64" | "arm64e"))
+    }
+
+    /// Whether the list of features turns this one on or off, if it does either.
+    fn stated(&self, feature: &str) -> Option<bool> {
+        let mut entries = self.features.as_deref()?.rsplit(',');
+        entries.find(|entry| entry.get(1..) == Some(feature)).map(|entry| entry.starts_with('+'))
+    }
+
+    /// Whether the function surely has a feature.
+    fn has(&self, feature: &str) -> bool {
+        self.stated(feature).unwrap_or(matches!(feature, "sse2" | "neon"))
+    }
+
+    /// Whether the function may have a feature. Only clang lists all that a CPU implies, and its lists for x86-64 and
+    /// AArch64 are told by their naming the base feature.
+    pub(crate) fn may_have(&self, feature: &str) -> bool {
+        let is_complete = self.stated("sse2").or(self.stated("neon")).is_some();
+        let is_baseline = self.features.is_none() && matches!(self.cpu.as_deref(), Some("x86-64" | "generic"));
+        self.has(feature) || !(is_complete || is_baseline || self.stated(feature).is_some())
+    }
+
+    /// Whether the function may call a symbol, going by the letter after the `_ZGV` of the vector function ABI.
+    fn can_call(&self, symbol: &str) -> bool {
+        match symbol.strip_prefix("_ZGV").and_then(|rest| rest.chars().next()) {
+            None | Some('_') => true,
+            Some('b') => self.is_x86_64() && self.has("sse2"),
+            Some('c') => self.is_x86_64() && self.has("avx"),
+            Some('d') => self.is_x86_64() && self.has("avx2"),
+            Some('e') => self.is_x86_64() && self.has("avx512f"),
+            Some('n') => self.is_aarch64() && self.has("neon"),
+            Some(_) => false,
+        }
+    }
+
+    /// Reads an entry of `"vector-function-abi-variant"`, such as `_ZGV_LLVM_N4v_sinf(_ZGVbN4v_sinf)`. Nothing if it
+    /// is masked or scalable, takes anything but one vector for each argument, or cannot run here.
+    pub(crate) fn variant(&self, entry: &str, arguments: usize) -> Option<VectorVariant> {
+        let (mangled, symbol) =
+            entry.strip_suffix(')').and_then(|entry| entry.split_once('(')).unwrap_or((entry, entry));
+        let rest = mangled.strip_prefix("_ZGV")?;
+        let (shape, _) = rest.strip_prefix("_LLVM_").or(rest.get(1..))?.strip_prefix('N')?.split_once('_')?;
+        let lanes = shape.trim_end_matches('v');
+        let fits = shape.len() - lanes.len() == arguments && self.can_call(mangled) && self.can_call(symbol);
+        lanes.parse().ok().filter(|&lanes| fits && lanes > 0).map(|lanes| VectorVariant::new(symbol, lanes))
+    }
+}

@@ -1,0 +1,189 @@
+//! A module: the index of its top level, over the text that it borrows.
+
+mod scan;
+mod symbols;
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use vplan_ir::Location;
+
+pub(crate) use self::symbols::Symbol;
+use crate::attributes::{Attributes, Groups};
+use crate::error::{refuse, without_byte_order_mark};
+use crate::lexer::{Lexer, Span, Token};
+use crate::metadata::Tuples;
+use crate::spelling::{key, unquote};
+use crate::types::{Ty, Types};
+use crate::{Cause, MAX_BYTES, Machine, ReadError};
+
+/// A file of LLVM IR whose top level has been checked. Its functions are read one by one, from any thread.
+///
+/// Methods panic when given an index that is not below [`Self::function_count`].
+#[derive(Debug, Default)]
+pub struct Module<'t> {
+    pub(crate) text: &'t str,
+    pub(crate) triple: Cow<'t, str>,
+    pub(crate) types: Types<'t>,
+    pub(crate) groups: Groups,
+    pub(crate) symbols: Vec<Symbol>,
+    pub(crate) symbol_indices: FxHashMap<&'t str, u32>,
+    pub(crate) definitions: Vec<Definition<'t>>,
+    /// Where the contents of each numbered metadata node start.
+    pub(crate) nodes: FxHashMap<u32, u32>,
+    pub(crate) tuples: Arc<Tuples>,
+    /// The `uselistorder` directives outside functions.
+    pub(crate) use_list_orders: Vec<Span>,
+    /// The spelling of each block whose address is taken, by the name of its function.
+    addressed_blocks: OnceLock<FxHashMap<String, Vec<String>>>,
+    /// Where each intrinsic is first named.
+    intrinsic_uses: OnceLock<FxHashMap<String, u32>>,
+}
+
+/// A function with a body.
+#[derive(Debug)]
+pub(crate) struct Definition<'t> {
+    pub name: Cow<'t, str>,
+    pub key: &'t str,
+    /// From `define` to the closing brace.
+    pub span: Span,
+    /// Just after the opening brace.
+    pub body: u32,
+    pub attributes: Attributes,
+}
+
+/// A place in the program that a module was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct SourceLocation {
+    /// The file, as the compiler was given it.
+    pub file: String,
+    /// The directory that a relative `file` starts from.
+    pub directory: String,
+    /// The line, from 1; 0 for code that belongs to none.
+    pub line: u32,
+    /// The column, from 1; 0 if it is not known.
+    pub column: u32,
+}
+
+impl<'t> Module<'t> {
+    /// Checks and indexes everything but the bodies of functions. A byte-order mark, which LLVM refuses, is dropped.
+    pub fn parse(text: &'t str) -> Result<Self, ReadError> {
+        if text.len() > MAX_BYTES {
+            return Err(refuse(Cause::TooLarge));
+        }
+        let text = without_byte_order_mark(text);
+        scan::scan(text).map_err(|fault| fault.locate(text))
+    }
+
+    /// The number of functions that have a body. They are indexed in the order of the text.
+    pub fn function_count(&self) -> usize {
+        self.definitions.len()
+    }
+
+    /// The symbol of a function, without `@`, quotes or escapes.
+    pub fn function_name(&self, index: usize) -> &str {
+        &self.definitions[index].name
+    }
+
+    /// The processor that a function is compiled for.
+    pub fn machine(&self, index: usize) -> Machine {
+        let attributes = &self.definitions[index].attributes;
+        let string = |span: Option<Span>| span.map(|span| unquote(span.of(self.text)).into_owned());
+        Machine {
+            triple: self.triple.to_string(),
+            cpu: string(attributes.cpu),
+            tune_cpu: string(attributes.tune_cpu),
+            features: string(attributes.features),
+            prefer_vector_width: string(attributes.prefer_width).and_then(|width| width.parse().ok()),
+        }
+    }
+
+    /// The place that a location of one of this module's functions stands for. For inlined code, it is in the callee.
+    pub fn source_location(&self, location: Location) -> Option<SourceLocation> {
+        let node = |node, name| self.field(node, name).filter(|value| value.token == Token::Node)?.id().ok();
+        let number = |name| self.field(location.0, name).and_then(|value| value.spelling().parse().ok()).unwrap_or(0);
+        let file = node(node(location.0, "scope:")?, "file:")?;
+        let string = |name| self.field(file, name).map(|value| unquote(value.spelling()).into_owned());
+        Some(SourceLocation {
+            file: string("filename:")?,
+            directory: string("directory:").unwrap_or_default(),
+            line: number("line:"),
+            column: number("column:"),
+        })
+    }
+
+    /// The value of a field of a node such as `!DIFile(...)`.
+    fn field(&self, node: u32, name: &str) -> Option<Lexer<'t>> {
+        let mut lexer = Lexer::new(self.text, *self.nodes.get(&node)?);
+        (lexer.eat(Token::MetaName) && lexer.eat(Token::LeftParen)).then_some(())?;
+        while lexer.spelling() != name {
+            lexer.skip().ok()?;
+        }
+        Some(lexer.peek())
+    }
+
+    pub(crate) fn is_location(&self, node: u32) -> bool {
+        self.nodes.get(&node).is_some_and(|&offset| self.text[offset as usize..].starts_with("!DILocation("))
+    }
+
+    /// Looks up a global by its spelling after the `@`.
+    pub(crate) fn symbol(&self, spelling: &str) -> Option<&Symbol> {
+        self.symbol_indices.get(key(spelling)).map(|&index| &self.symbols[index as usize])
+    }
+
+    /// A lexer at each place outside comments where `text` occurs.
+    fn occurrences(&self, text: &'static str) -> impl Iterator<Item = Lexer<'t>> {
+        let module = self.text;
+        // `blockaddress` may follow a string that holds a semicolon, so only whole lines count as comments. They are
+        // short, which keeps the search from going over a long line again and again.
+        let is_in_comment = move |offset: usize| {
+            let before = &module.as_bytes()[offset.saturating_sub(256)..offset];
+            let line = memchr::memrchr(b'\n', before).map(|newline| &before[newline..]);
+            line.or((offset <= 256).then_some(before)).is_some_and(|line| line.trim_ascii_start().starts_with(b";"))
+        };
+        let offsets = memchr::memmem::find_iter(module.as_bytes(), text).filter(move |&offset| !is_in_comment(offset));
+        offsets.map(move |offset| Lexer::new(module, offset as u32))
+    }
+
+    /// The blocks of a function that a `blockaddress` names, as they are spelled after the `%`.
+    pub(crate) fn addressed_blocks(&self, index: usize) -> &[String] {
+        let by_function = self.addressed_blocks.get_or_init(|| {
+            let mut by_function = FxHashMap::<_, Vec<_>>::default();
+            for lexer in self.occurrences("blockaddress") {
+                let function = lexer.peek().peek();
+                let block = function.peek().peek();
+                if function.token == Token::Global && block.token == Token::Local {
+                    let [function, block] = [function, block].map(|name| key(&name.spelling()[1..]).to_owned());
+                    by_function.entry(function).or_default().push(block);
+                }
+            }
+            by_function
+        });
+        by_function.get(self.definitions[index].key).map_or(&[], Vec::as_slice)
+    }
+
+    /// The types in the declaration of an intrinsic, or in its first call, since LLVM asks for no declaration.
+    pub(crate) fn parameter_types(&self, intrinsic: &str) -> Option<Vec<Ty>> {
+        let first_use = || {
+            let uses = self.intrinsic_uses.get_or_init(|| {
+                let mut uses = FxHashMap::default();
+                for lexer in self.occurrences("@llvm.").filter(|lexer| lexer.peek().token == Token::LeftParen) {
+                    uses.entry(lexer.spelling()[1..].to_owned()).or_insert(lexer.span.start);
+                }
+                uses
+            });
+            uses.get(intrinsic).copied()
+        };
+        let offset = self.symbol(intrinsic).map(|symbol| symbol.name.start).or_else(first_use)?;
+        let (mut lexer, mut types, mut is_first) = (Lexer::new(self.text, offset).peek().peek(), Vec::new(), true);
+        while lexer.next_item(Token::LeftParen, &mut is_first).ok()? {
+            types.push(self.types.parse(&mut lexer).ok()?);
+            while !matches!(lexer.token, Token::Comma | Token::RightParen) {
+                lexer.skip().ok()?;
+            }
+        }
+        Some(types)
+    }
+}

@@ -1,0 +1,140 @@
+//! Prints one function from the IR, with what its source adds to that.
+
+/// Appends to a `String`, which cannot fail.
+macro_rules! put {
+    ($printer:expr, $($arguments:tt)*) => {{
+        use std::fmt::Write;
+        let _ = write!($printer.out.text, $($arguments)*);
+    }};
+}
+
+mod attachments;
+mod calls;
+mod group_sum;
+mod instructions;
+mod merge;
+mod names;
+mod operands;
+
+use vplan_ir::{Function, Inst, Value};
+
+pub use self::merge::FunctionText;
+use self::merge::Reference;
+use self::names::{FreshNames, Names};
+use crate::lexer::Span;
+use crate::source::{InstSource, Shape};
+use crate::{FunctionSource, Module, ReadFunction};
+
+impl Module<'_> {
+    /// Prints a function that was read from this module, as it is now.
+    pub fn write_function(&self, read: &ReadFunction) -> FunctionText {
+        self.write_function_as(&read.source, &read.function)
+    }
+
+    /// The same, for the two halves of a [`ReadFunction`]. `function` may also be a changed clone of its half.
+    pub fn write_function_as(&self, source: &FunctionSource, function: &Function) -> FunctionText {
+        let (names, fresh) = Names::choose(self, source, function);
+        let cx = &Context { module: self, source, function, names };
+        let needed_vector_bits = function.attrs.needed_vector_bits;
+        let mut printer = Printer { cx, out: FunctionText::default(), fresh, needed_vector_bits };
+        printer.body();
+        // The header comes last, since the body may raise the width of vectors that the function needs.
+        let (body, references) = (std::mem::take(&mut printer.out.text), std::mem::take(&mut printer.out.references));
+        printer.header();
+        let mut out = printer.out;
+        out.references.extend(references.into_iter().map(|(offset, reference)| (offset + out.text.len(), reference)));
+        out.text.push_str(&body);
+        out
+    }
+}
+
+/// What stays the same while a function is printed.
+struct Context<'a> {
+    module: &'a Module<'a>,
+    source: &'a FunctionSource,
+    function: &'a Function,
+    names: Names,
+}
+
+impl Context<'_> {
+    fn text(&self, span: Span) -> &str {
+        span.of(self.module.text)
+    }
+
+    /// The source of an instruction that was read, and is still what it was.
+    fn original(&self, value: Value, inst: &Inst) -> Option<&InstSource> {
+        self.source.insts.get(value).filter(|source| source.shape == Shape::of(&inst.kind, self.function.ty(value)))
+    }
+}
+
+struct Printer<'a> {
+    cx: &'a Context<'a>,
+    out: FunctionText,
+    fresh: FreshNames,
+    needed_vector_bits: u32,
+}
+
+impl Printer<'_> {
+    fn header(&mut self) {
+        let cx = self.cx;
+        let definition = &cx.module.definitions[cx.source.index];
+        let mut copied = definition.span.start;
+        for (&argument, &(_, span)) in cx.function.arguments().iter().zip(&cx.source.arguments) {
+            let space = if span.is_empty() { " " } else { "" };
+            put!(self, "{}{space}{}", cx.text(Span::new(copied, span.start)), cx.value(argument));
+            copied = span.end;
+        }
+        // Without the attribute, LLVM lets a function use vectors of any width.
+        let needed = self.needed_vector_bits;
+        let is_less = |width: Span| cx.text(width).trim_matches('"').parse().is_ok_and(|bits: u32| bits < needed);
+        if let Some(width) = definition.attributes.min_width.filter(|width| is_less(width.value)) {
+            let replaced = width.group.map_or(width.value, |(name, _)| name);
+            put!(self, "{}", cx.text(Span::new(copied, replaced.start)));
+            copied = replaced.end;
+            if let Some((_, contents)) = width.group {
+                let before = cx.text(Span::new(contents.start, width.value.start));
+                let after = cx.text(Span::new(width.value.end, contents.end));
+                self.out.refer(Reference::Group(format!("{before}\"{needed}\"{after}")));
+            } else {
+                put!(self, "\"{needed}\"");
+            }
+        }
+        put!(self, "{}\n", cx.text(Span::new(copied, definition.body)));
+    }
+
+    fn body(&mut self) {
+        let cx = self.cx;
+        for block in cx.function.blocks().map(|block| cx.names.block_in_place_of(block)) {
+            let is_entry = cx.function.entry() == Some(block);
+            if !(is_entry && cx.names.is_entry_label_implied) {
+                put!(self, "{}{}:\n", if is_entry { "" } else { "\n" }, cx.names.label(block));
+            }
+            for (value, inst) in cx.function.body(block) {
+                if let Some(source) = cx.source.insts.get(value).filter(|source| !source.records.is_empty()) {
+                    put!(self, "    ");
+                    self.copy(source.records);
+                    put!(self, "\n");
+                }
+                self.instruction(value, inst);
+                self.attachments(value, inst);
+                put!(self, "\n");
+            }
+        }
+        put!(self, "}}");
+    }
+
+    /// Copies text of the function, with today's names for the values that its metadata uses.
+    fn copy(&mut self, span: Span) {
+        let (cx, mut copied) = (self.cx, span.start);
+        let uses = &cx.source.weak_uses[cx.source.weak_uses.partition_point(|(place, _)| place.start < span.start)..];
+        for &(place, value) in uses.iter().take_while(|(place, _)| place.start < span.end) {
+            put!(self, "{}", cx.text(Span::new(copied, place.start)));
+            match cx.names.value(value) {
+                Some(name) => put!(self, "%{name}"),
+                None => put!(self, "poison"),
+            }
+            copied = place.end;
+        }
+        put!(self, "{}", cx.text(Span::new(copied, span.end)));
+    }
+}
