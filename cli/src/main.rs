@@ -1,3 +1,53 @@
 //! The vplan command: a vectorizer in the place of LLVM's.
+//!
+//! Each subcommand has a module. They share [`passes`], which runs vplan over a module, [`report`], which says what
+//! it did, and [`toolchain`], which drives clang and opt.
 
-fn main() {}
+mod cc;
+mod explain;
+mod failure;
+mod flags;
+mod input;
+mod opt;
+mod output;
+mod passes;
+mod report;
+mod source;
+mod timing;
+mod toolchain;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::toolchain::Driver;
+
+/// A loop vectorizer in the place of LLVM's.
+#[derive(Parser)]
+#[command(name = "vplan", version)]
+enum Command {
+    /// Vectorize a file of LLVM IR
+    Opt(opt::Arguments),
+    /// Run clang, with vplan in the place of LLVM's loop vectorizer
+    Cc,
+    /// Run clang++, with vplan in the place of LLVM's loop vectorizer
+    #[command(name = "c++")]
+    Cxx,
+    /// Say of each loop in a file what was done, or why not and what would help
+    Explain(explain::Arguments),
+}
+
+fn main() -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    // What follows a compiler's name is clang's to read, `--help` and `--` too.
+    let is_compiler = arguments.get(1).is_some_and(|name| name == "cc" || name == "c++");
+    let for_clang = if is_compiler { arguments.split_off(2) } else { Vec::new() };
+    let result = match Command::parse_from(arguments) {
+        Command::Opt(arguments) => opt::run(&arguments),
+        Command::Cc => cc::run(Driver::C, &for_clang),
+        Command::Cxx => cc::run(Driver::Cxx, &for_clang),
+        Command::Explain(arguments) => explain::run(&arguments),
+    };
+    result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+}

@@ -114,6 +114,11 @@ impl<'t> Module<'t> {
         })
     }
 
+    /// The call that the code at a location was inlined into, if it was.
+    pub fn inlined_at(&self, location: Location) -> Option<Location> {
+        self.field(location.0, "inlinedAt:").filter(|value| value.token == Token::Node)?.id().ok().map(Location)
+    }
+
     /// The value of a field of a node such as `!DIFile(...)`.
     fn field(&self, node: u32, name: &str) -> Option<Lexer<'t>> {
         let mut lexer = Lexer::new(self.text, *self.nodes.get(&node)?);

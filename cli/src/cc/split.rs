@@ -1,0 +1,75 @@
+//! One compile job, run in steps with vplan in the middle.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::Flags;
+use super::diagnostics::Diagnostics;
+use crate::failure::{self, Failure};
+use crate::flags::RemarkFlags;
+use crate::input::Input;
+use crate::output::Output;
+use crate::passes;
+use crate::report::{self, LoopReport};
+use crate::toolchain::Compile;
+
+/// Makes the job's output. The files between the steps go into `scratch`.
+pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> Result<()> {
+    let [unoptimized, vectorized, optimized] = ["front.bc", "vector.ll", "back.bc"].map(|name| scratch.join(name));
+    let source = compile.input.display().to_string();
+    // The front end goes first, so that it is the one to complain of a bad flag.
+    compile.front_end(&unoptimized, flags.remarks.remarks.is_some())?;
+    let mut optimizer = compile.optimizer(opt)?;
+    let mut diagnostics = Diagnostics::new(compile);
+    diagnostics.request_remarks(&mut optimizer);
+    if !flags.then_llvm {
+        diagnostics.warn_of_vectorizer_options();
+    }
+
+    let first = optimizer.first_half(&unoptimized)?;
+    diagnostics.relay(&first.stderr);
+    {
+        let input = Input { name: format!("<IR of {source}>"), bytes: first.stdout };
+        let mut done = passes::run(&input, &flags.passes, optimizer.scope())?;
+        done.warnings.iter().for_each(|warning| diagnostics.warn(warning));
+        done.loops.iter().for_each(|report| diagnostics.report(report));
+        write_remarks(&done.loops, &flags.remarks, &source)?;
+        let mut file = Output::create(&vectorized)?;
+        file.write(|writer| done.write(writer))?;
+        file.keep()?;
+    }
+    diagnostics.relay(&optimizer.second_half(&vectorized, &optimized, flags.then_llvm)?.stderr);
+    diagnostics.finish()?;
+    generate_code(compile, &optimized)
+}
+
+fn write_remarks(loops: &[LoopReport], flags: &RemarkFlags, source: &str) -> Result<()> {
+    let Some(format) = flags.remarks else { return Ok(()) };
+    let remarks = report::render(loops, format, source)?;
+    match &flags.remarks_output {
+        None => failure::relay(remarks.as_bytes()),
+        Some(path) if path == Path::new("-") => std::io::stdout().write_all(remarks.as_bytes())?,
+        // All the compilers of a build share the file, and one write to its end keeps each one's lines together.
+        Some(path) => (File::options().create(true).append(true).open(path))
+            .and_then(|mut file| file.write_all(remarks.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))?,
+    }
+    Ok(())
+}
+
+fn generate_code(compile: &Compile<'_>, bitcode: &Path) -> Result<()> {
+    let mut output = compile.back_end(bitcode)?;
+    // Given only IR, clang cannot point at the source of bad inline assembly or of a call to a forbidden function.
+    if !output.status.success() && compile.input != "-" {
+        output = Some(compile.dry_run()?).filter(|whole| !whole.status.success()).unwrap_or(output);
+    }
+    failure::relay(&output.stderr);
+    match output.status.code() {
+        Some(0) => Ok(()),
+        Some(_) => Err(Failure::of_program(output.status).into()),
+        None => anyhow::bail!("clang crashed on the code for {} ({})", compile.input.display(), output.status),
+    }
+}

@@ -1,0 +1,145 @@
+//! What would help, for each reason and language.
+
+use vplan_vectorize::Reason;
+
+use crate::source::Language::{self, C, Cxx, Llvm, Rust};
+
+/// What the user can do about a blocker.
+pub fn for_reason(reason: Reason, language: Language) -> Option<&'static str> {
+    about_settings(reason, language).or_else(|| about_code(reason, language)).or_else(|| about_memory(reason, language))
+}
+
+/// How to be rid of run-time checks.
+pub fn for_checks(language: Language) -> Option<&'static str> {
+    match language {
+        C => Some("if the arrays never overlap, declare the pointers `restrict` to drop the checks for that"),
+        Cxx => Some("if the arrays never overlap, declare the pointers `__restrict` to drop the checks for that"),
+        Rust => Some("slices that are arguments of the function need no checks for overlap"),
+        Llvm => Some("`noalias` arguments need no checks for overlap"),
+    }
+}
+
+fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
+    Some(match (reason, language) {
+        (Reason::UnknownTarget, Llvm) => "give the module a `target triple`, or choose a machine with `--target`",
+        (Reason::UnknownTarget, _) => "compile for x86-64 or aarch64",
+        (Reason::NoVectorRegisters, C | Cxx) => {
+            "remove `-mno-implicit-float`, `-mgeneral-regs-only` or `-mno-sse`, if the code may use vector registers"
+        }
+        (Reason::NoVectorRegisters, Rust) => "choose a target, or a `-C target-feature`, that has SSE2 or NEON",
+        (Reason::NoVectorRegisters, Llvm) => "remove `noimplicitfloat`, and check the function's \"target-features\"",
+        (Reason::Unoptimized, C | Cxx) => "remove `__attribute__((optnone))` or `#pragma clang optimize off`",
+        (Reason::Unoptimized, Rust) => "build with `-C opt-level=3`",
+        (Reason::Unoptimized, Llvm) => "remove `optnone`, which clang adds at `-O0`",
+        (Reason::StrictFloat, C | Cxx) => {
+            "remove `-frounding-math`, `-ffp-model=strict` or `#pragma STDC FENV_ACCESS ON` if the loop can do without"
+        }
+        (Reason::StrictFloat, _) => "move the loop to a function that is not `strictfp`",
+        (Reason::OptimizedForSize, C | Cxx) => {
+            "compile with `-O2`, or put `#pragma clang loop vectorize(enable)` before the loop"
+        }
+        (Reason::OptimizedForSize, Rust) => "build with `-C opt-level=3`, and remove any `#[cold]`",
+        (Reason::OptimizedForSize, Llvm) => "remove `optsize` and `minsize` from the function",
+        (Reason::Disabled, C | Cxx) => {
+            "compile with `-O2` and no `-fno-vectorize`, or give the loop `#pragma clang loop vectorize(enable)`"
+        }
+        (Reason::Disabled, _) => "remove the loop's `llvm.loop.vectorize` metadata",
+        (Reason::AlreadyVectorized, C | Cxx) => "remove any `vectorize(disable)` or `vectorize_width(1)` pragma",
+        (Reason::AlreadyVectorized, _) => "use IR that LLVM's vectorizer has not seen, or explain the source file",
+        (Reason::BisectLimit, _) => "raise `--bisect-limit`",
+        (Reason::NeedsScalarIteration | Reason::NotRepeatable, _) => "leave the choice of the tail to vplan",
+        (Reason::NotProfitable, C | Cxx) => {
+            "try `-march=native`, or overrule the estimate with `#pragma clang loop vectorize(enable)` and measure"
+        }
+        (Reason::NotProfitable, Rust) => "try `-C target-cpu=native`, and read and write consecutive elements",
+        (Reason::NotProfitable, Llvm) => "try a wider `--target`, or overrule the estimate with `--force-vf`",
+        _ => return None,
+    })
+}
+
+fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
+    Some(match (reason, language) {
+        (Reason::OuterLoop, _) => "only innermost loops are vectorized: put the long run over consecutive data inside",
+        (Reason::ControlFlow, C | Cxx) => "write the body with `if` and `else`, and no `goto` or exception handler",
+        (Reason::ControlFlow, _) => "keep to conditional branches that go forward and join within the body",
+        (Reason::EarlyExit, Rust) => {
+            "a bounds check is an exit too: iterate with `zip`, or cut each slice to `[..n]` before the loop;\n\
+             in place of `break`, keep a flag and test it after the loop or after each chunk"
+        }
+        (Reason::EarlyExit, _) => "keep a flag in place of leaving, and test it after the loop or after each block",
+        (Reason::UnknownTripCount, C | Cxx) => {
+            "count with a `size_t` up to a bound that is copied to a local variable before the loop"
+        }
+        (Reason::UnknownTripCount, Rust) => "loop over a range or a slice whose length is known before the loop",
+        (Reason::UnknownTripCount, Llvm) => {
+            "count with an `nsw` or `nuw` step up to a bound that the loop leaves alone"
+        }
+        (Reason::Call, C | Cxx) => {
+            "let the compiler see the function's body, or move the call out of the loop;\n\
+             for a math function, use `-fno-math-errno`, with `-fveclib=libmvec` for the likes of `sin` and `exp`"
+        }
+        (Reason::Call, Rust) => "mark the function `#[inline]`, or move the call out of the loop",
+        (Reason::Call, Llvm) => "inline the call, or give it `memory(none)` and a \"vector-function-abi-variant\"",
+        (Reason::UnsupportedInstruction, _) => {
+            "move it out of the loop; volatile and atomic accesses and inline assembly always run one at a time"
+        }
+        (Reason::UnsupportedType, _) => "keep to scalar integers of up to 64 bits and floats of 32 or 64 bits",
+        (Reason::CarriedValue, _) => {
+            "compute the value from the index, or make it a sum, product, minimum or maximum that is used only\n\
+             after the loop; or give it a loop of its own"
+        }
+        (Reason::FloatOrder, C | Cxx) => {
+            "if other rounding is acceptable, start the body with `#pragma clang fp reassociate(on)`,\n\
+             or compile with `-ffast-math`"
+        }
+        (Reason::FloatOrder, Rust) => {
+            "if other rounding is acceptable, keep an array of partial results and feed it from `chunks_exact`"
+        }
+        (Reason::FloatOrder, Llvm) => "if other rounding is acceptable, give the operations the `reassoc` flag",
+        (Reason::TooLarge, _) => "split it into several smaller loops",
+        (Reason::TooFewIterations, _) => "merge it with the loop around it, so that one loop covers more data",
+        _ => return None,
+    })
+}
+
+fn about_memory(reason: Reason, language: Language) -> Option<&'static str> {
+    Some(match (reason, language) {
+        (Reason::Dependence, _) => "write the results to another array, or split the loop between the two accesses",
+        (Reason::UnknownAlias | Reason::TooManyChecks, C) => {
+            "if the arrays never overlap, declare the pointers `restrict`; if no iteration touches what another\n\
+             writes, put `#pragma clang loop vectorize(assume_safety)` before the loop"
+        }
+        (Reason::UnknownAlias | Reason::TooManyChecks, Cxx) => {
+            "if the arrays never overlap, declare the pointers `__restrict`; if no iteration touches what another\n\
+             writes, put `#pragma clang loop vectorize(assume_safety)` before the loop"
+        }
+        (Reason::UnknownAlias | Reason::TooManyChecks, Rust) => {
+            "move the loop to a function that takes each array as a slice of its own, and write at the loop's index"
+        }
+        (Reason::UnknownAlias | Reason::TooManyChecks, Llvm) => {
+            "mark arguments `noalias`, or list independent accesses in `llvm.loop.parallel_accesses`"
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reason_has_advice_in_every_language() {
+        for &reason in Reason::ALL {
+            for language in [C, Cxx, Rust, Llvm] {
+                assert!(for_reason(reason, language).is_some(), "no advice for {reason}");
+            }
+        }
+    }
+
+    #[test]
+    fn advice_for_rust_names_nothing_of_clang() {
+        for advice in Reason::ALL.iter().filter_map(|&reason| for_reason(reason, Rust)) {
+            assert!(!["#pragma", "restrict", "`-f", "`-m"].iter().any(|word| advice.contains(word)), "{advice}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The options that several subcommands share.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum, value_parser};
+use vplan_ir::target::Target;
+use vplan_vectorize::{Options, Pipeline, Tail};
+
+/// What to run, and on what.
+#[derive(Args)]
+pub struct PassFlags {
+    /// The passes to run, separated by commas; "" only reads and writes
+    #[arg(long, value_name = "PIPELINE", value_parser = Pipeline::parse)]
+    pub passes: Option<Pipeline>,
+    /// The machine to vectorize for [default: each function's own attributes]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Target::NAMES).try_map(|name| Target::named(&name)))]
+    pub target: Option<Target>,
+    /// Use this many lanes in the main loop, if that is legal
+    #[arg(long, value_name = "N", value_parser = parse_lanes)]
+    force_vf: Option<u32>,
+    /// Keep this many vectors in flight in the main loop, if that is legal
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(Options::MAX_UF)))]
+    force_uf: Option<u32>,
+    /// Use this many lanes in the stage after the main loop, if that is legal
+    #[arg(long, value_name = "N", value_parser = parse_lanes)]
+    force_epilogue_vf: Option<u32>,
+    /// Run the last iterations this way, if that is legal
+    #[arg(long, value_parser = tail_parser())]
+    tail: Option<Tail>,
+    /// Verify plans after each transform, and functions after each pass
+    #[arg(long)]
+    verify_each: bool,
+    /// Print the time that each pass took
+    #[arg(long)]
+    pub time_passes: bool,
+    /// Print each function after this pass, or after all
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(Pipeline::PASS_NAMES.iter().chain(&["all"])))]
+    print_after: Vec<String>,
+    /// Write every function from vplan's own IR, changed or not
+    #[arg(long)]
+    pub reprint: bool,
+    /// Run the passes on this function alone; may be repeated
+    #[arg(long, value_name = "NAME")]
+    only_function: Vec<String>,
+    /// Leave this function alone; may be repeated
+    #[arg(long, value_name = "NAME")]
+    skip_function: Vec<String>,
+    /// Vectorize only the first N loops that can be
+    #[arg(long, value_name = "N")]
+    pub bisect_limit: Option<u64>,
+}
+
+impl PassFlags {
+    /// The part that the vectorizer itself reads.
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.force_vf = self.force_vf;
+        options.force_uf = self.force_uf;
+        options.force_epilogue_vf = self.force_epilogue_vf;
+        options.tail = self.tail;
+        options.verify_each = self.verify_each;
+        options
+    }
+
+    /// Whether the passes run on the function with this symbol.
+    pub fn selects(&self, function: &str) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|name| name == function);
+        (self.only_function.is_empty() || is_in(&self.only_function)) && !is_in(&self.skip_function)
+    }
+
+    /// Every function that an option names.
+    pub fn named_functions(&self) -> impl Iterator<Item = &str> {
+        self.only_function.iter().chain(&self.skip_function).map(String::as_str)
+    }
+
+    /// Whether functions are printed after this pass.
+    pub fn prints_after(&self, pass: &str) -> bool {
+        self.print_after.iter().any(|name| name == pass || name == "all")
+    }
+}
+
+fn parse_lanes(text: &str) -> Result<u32, String> {
+    let lanes =
+        text.parse().ok().filter(|lanes: &u32| lanes.is_power_of_two() && (2..=Options::MAX_VF).contains(lanes));
+    lanes.ok_or_else(|| format!("expected a power of two from 2 to {}", Options::MAX_VF))
+}
+
+fn tail_parser() -> impl TypedValueParser<Value = Tail> {
+    PossibleValuesParser::new(Tail::ALL.iter().map(|tail| tail.name()))
+        .try_map(|name| Tail::ALL.iter().copied().find(|tail| tail.name() == name).ok_or("no such tail"))
+}
+
+/// How remarks are written.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RemarkFormat {
+    /// For people
+    Text,
+    /// One object a line
+    Json,
+}
+
+/// Whether to report on each loop, and where.
+#[derive(Args)]
+pub struct RemarkFlags {
+    /// Say what was done with each loop
+    #[arg(long, value_name = "FORMAT")]
+    pub remarks: Option<RemarkFormat>,
+    /// Where remarks go [default: standard error]
+    #[arg(long, value_name = "FILE", requires = "remarks")]
+    pub remarks_output: Option<PathBuf>,
+}

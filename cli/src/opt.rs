@@ -1,0 +1,61 @@
+//! `vplan opt`: LLVM IR in, LLVM IR out.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::failure::{self, Failure};
+use crate::flags::{PassFlags, RemarkFlags};
+use crate::input::Input;
+use crate::output::{self, Output};
+use crate::passes::{self, Scope};
+use crate::report;
+
+/// The arguments of `vplan opt`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file of LLVM IR as text, or - for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where the IR goes, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    passes: PassFlags,
+    #[command(flatten)]
+    remarks: RemarkFlags,
+}
+
+/// Runs the command.
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let remarks_path = arguments.remarks.remarks_output.as_deref();
+    if let Some(remarks) = remarks_path.and_then(output::destination)
+        && [&arguments.input, &arguments.output].iter().any(|path| output::destination(path).as_ref() == Some(&remarks))
+    {
+        return Err(Failure::Usage(format!("the remarks would overwrite the IR in {}", remarks.display())).into());
+    }
+
+    let input = Input::read(&arguments.input)?;
+    let mut done = passes::run(&input, &arguments.passes, Scope::AllLoops)?;
+    done.warnings.iter().for_each(failure::warn);
+    for name in arguments.passes.named_functions().filter(|name| !done.defines(name)) {
+        failure::warn(format_args!("{} defines no function named `{name}`", input.name));
+    }
+    for refused in done.loops.iter().filter(|report| report.deserves_warning()) {
+        failure::say(refused.warning(&input.name));
+    }
+
+    let mut remarks_file = remarks_path.map(Output::create).transpose()?;
+    if let Some(format) = arguments.remarks.remarks {
+        let remarks = report::render(&done.loops, format, &input.name)?;
+        match &mut remarks_file {
+            Some(file) => file.write(|writer| writer.write_all(remarks.as_bytes()))?,
+            None => failure::relay(remarks.as_bytes()),
+        }
+    }
+    let mut output = Output::create(&arguments.output)?;
+    output.write(|writer| done.write(writer))?;
+    remarks_file.map_or(Ok(()), Output::keep)?;
+    output.keep()
+}

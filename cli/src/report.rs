@@ -1,0 +1,221 @@
+//! Remarks with their places in the source, as text and as JSON.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::Serialize;
+use vplan_ir::Location;
+use vplan_llvm::{Module, SourceLocation};
+use vplan_vectorize::{Decision, Reason, Remark};
+
+use crate::flags::RemarkFormat;
+
+/// Stops a chain of inlined calls that ill-formed metadata has made circular.
+const MAX_INLINE_DEPTH: usize = 256;
+
+/// A place in the source.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// Where the code was written.
+    pub written: SourceLocation,
+    /// The calls that it was inlined through, from the inside out.
+    pub calls: Vec<SourceLocation>,
+}
+
+impl Place {
+    fn new(module: &Module<'_>, location: Option<Location>) -> Option<Self> {
+        let chain = std::iter::successors(location, |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH);
+        let mut chain = chain.filter_map(|location| module.source_location(location)).filter(|place| place.line > 0);
+        Some(Self { written: chain.next()?, calls: chain.collect() })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.written.file, self.written.line, self.written.column)
+    }
+}
+
+/// The path by which this process can open the file of a location.
+pub fn path_of(location: &SourceLocation) -> PathBuf {
+    let directory = Path::new(&location.directory);
+    let is_here = directory.canonicalize().is_ok_and(|path| std::env::current_dir().is_ok_and(|here| here == path));
+    if is_here { PathBuf::from(&location.file) } else { directory.join(&location.file) }
+}
+
+/// One thing that stands in the way of a loop.
+#[derive(Clone, PartialEq)]
+pub struct Obstacle {
+    /// Its kind.
+    pub reason: Reason,
+    /// The access, call, branch or value at fault.
+    pub place: Option<Place>,
+    /// The other access, where two conflict.
+    pub other: Option<Place>,
+    /// Particulars; may be empty.
+    pub detail: String,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reason.describe())?;
+        if self.detail.is_empty() { Ok(()) } else { write!(f, " ({})", printable(&self.detail)) }
+    }
+}
+
+/// A [`Remark`] that no longer needs its module.
+pub struct LoopReport {
+    pass: &'static str,
+    demanded: bool,
+    /// The symbol of the function that holds the loop.
+    pub function: String,
+    /// Where the loop starts.
+    pub place: Option<Place>,
+    /// What was done; `None` if the loop stays scalar.
+    pub decision: Option<Decision>,
+    /// What blocks the loop or, with a decision, a choice that was forced.
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl LoopReport {
+    /// Looks up the places of a remark on a function of `module`.
+    pub fn new(module: &Module<'_>, function: &str, remark: Remark) -> Self {
+        let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle {
+            reason: blocker.reason,
+            place: Place::new(module, blocker.location),
+            other: Place::new(module, blocker.other),
+            detail: blocker.detail,
+        });
+        Self {
+            pass: remark.pass,
+            demanded: remark.demanded,
+            function: function.into(),
+            place: Place::new(module, remark.location),
+            decision: remark.decision,
+            obstacles: obstacles.collect(),
+        }
+    }
+
+    /// The main thing that keeps the loop scalar.
+    pub fn refusal(&self) -> Option<&Obstacle> {
+        self.obstacles.first().filter(|_| self.decision.is_none())
+    }
+
+    /// Whether the source asks for vectors and does not get them.
+    pub fn deserves_warning(&self) -> bool {
+        self.demanded && self.refusal().is_some_and(|main| main.reason != Reason::AlreadyVectorized)
+    }
+
+    /// The warning that it [deserves](Self::deserves_warning). `file` stands in for a place that is not known.
+    pub fn warning(&self, file: &str) -> String {
+        let (place, function) = (place_or(self.place.as_ref(), file), self.function_name());
+        let cause = self.refusal().map(Obstacle::to_string).unwrap_or_default();
+        format!("{place}: warning: a loop in `{function}` asks to be vectorized, but {cause}")
+    }
+
+    /// The name of the function as its source has it.
+    pub fn function_name(&self) -> String {
+        let rust = rustc_demangle::try_demangle(&self.function).ok().map(|name| format!("{name:#}"));
+        // The C++ demangler would read a short name such as `f` as a type.
+        let is_cxx = self.function.starts_with("_Z");
+        let cxx = || cpp_demangle::Symbol::new(&self.function).ok().filter(|_| is_cxx)?.demangle().ok();
+        printable(&rust.or_else(cxx).unwrap_or_else(|| self.function.clone()))
+    }
+
+    fn text(&self, file: &str) -> String {
+        let place = place_or(self.place.as_ref(), file);
+        let (verdict, prefix) = match &self.decision {
+            Some(decision) => (format!("vectorized: {}", summarize(decision)), "not as asked: "),
+            None => ("not vectorized".into(), ""),
+        };
+        let mut text = format!("{place}: remark: loop in `{}` {verdict}\n", self.function_name());
+        for obstacle in &self.obstacles {
+            let at = place_or(obstacle.place.as_ref(), &place);
+            let other = obstacle.other.as_ref().map(|other| format!("; the other access is at {other}"));
+            text += &format!("{at}: note: {prefix}{obstacle}{} [{}]\n", other.unwrap_or_default(), obstacle.reason);
+        }
+        text
+    }
+
+    fn json(&self) -> serde_json::Result<String> {
+        let decision = self.decision.as_ref();
+        let blockers = self.obstacles.iter().map(|obstacle| JsonBlocker {
+            reason: obstacle.reason.name(),
+            location: obstacle.place.as_ref().map(Place::to_string),
+            detail: Some(obstacle.detail.as_str()).filter(|detail| !detail.is_empty()),
+        });
+        let remark = JsonRemark {
+            pass: self.pass,
+            function: &self.function,
+            location: self.place.as_ref().map(Place::to_string),
+            vectorized: decision.is_some(),
+            vf: decision.map(|decision| decision.vf),
+            uf: decision.map(|decision| decision.uf),
+            epilogue_vfs: decision.map(|decision| decision.epilogue_vfs.as_slice()),
+            reason: self.refusal().map(|main| main.reason.name()),
+            tail: decision.map(|decision| decision.tail.name()),
+            checks: decision.map(|decision| decision.checks),
+            speedup: decision.map(|decision| (f64::from(decision.speedup) * 100.0).round() / 100.0),
+            blockers: blockers.collect(),
+        };
+        Ok(serde_json::to_string(&remark)? + "\n")
+    }
+}
+
+/// Scripts rely on the names and the order of these fields.
+#[derive(Serialize)]
+struct JsonRemark<'a> {
+    pass: &'a str,
+    function: &'a str,
+    location: Option<String>,
+    vectorized: bool,
+    vf: Option<u32>,
+    uf: Option<u32>,
+    epilogue_vfs: Option<&'a [u32]>,
+    reason: Option<&'a str>,
+    tail: Option<&'a str>,
+    checks: Option<u32>,
+    speedup: Option<f64>,
+    blockers: Vec<JsonBlocker<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonBlocker<'a> {
+    reason: &'a str,
+    location: Option<String>,
+    detail: Option<&'a str>,
+}
+
+/// The remarks on all of `loops`. In text, `file` stands in for a place that is not known.
+pub fn render(loops: &[LoopReport], format: RemarkFormat, file: &str) -> serde_json::Result<String> {
+    match format {
+        RemarkFormat::Text => Ok(loops.iter().map(|report| report.text(file)).collect()),
+        RemarkFormat::Json => loops.iter().map(LoopReport::json).collect(),
+    }
+}
+
+fn summarize(decision: &Decision) -> String {
+    let mut text = format!("vf {}, uf {}, tail {}", decision.vf, decision.uf, decision.tail);
+    if !decision.epilogue_vfs.is_empty() {
+        text += &format!(" (vf {})", decision.epilogue_vfs.iter().join(", "));
+    }
+    if decision.checks > 0 {
+        text += &format!(", {}", count(decision.checks as usize, "run-time check"));
+    }
+    text + &format!(", expected speed-up {:.1}", decision.speedup)
+}
+
+fn place_or(place: Option<&Place>, otherwise: &str) -> String {
+    place.map_or_else(|| otherwise.into(), |place| printable(&place.to_string()))
+}
+
+/// A number with its noun, such as `2 loops`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Text from the input with no character that could start a line or steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\t', "\u{fffd}")
+}

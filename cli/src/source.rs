@@ -1,0 +1,144 @@
+//! From a source file to the scalar IR that a vectorizer would receive, and back to the file's lines.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use rustc_hash::FxHashMap;
+
+use crate::failure::{self, Failure};
+use crate::input::Input;
+use crate::passes::Scope;
+use crate::toolchain::{self, Compile, Driver, Jobs, Optimizer, Toolchain};
+
+/// What a file is written in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// C
+    C,
+    /// C++
+    Cxx,
+    /// Rust
+    Rust,
+    /// LLVM's textual IR
+    Llvm,
+}
+
+/// The arguments of a subcommand that takes a file in any [`Language`].
+#[derive(clap::Args)]
+pub struct Source {
+    /// A .c, .cpp, .rs or .ll file
+    pub file: PathBuf,
+    /// Flags for clang or rustc, such as -march=native; the default level is -O3
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
+    compiler_flags: Vec<OsString>,
+}
+
+/// A module as it reaches the vectorizer. One that was compiled here has source locations.
+pub struct ScalarIr {
+    /// Its text.
+    pub input: Input,
+    /// What it was compiled from.
+    pub language: Language,
+    /// The loops that the compiler's flags leave to the vectorizer.
+    pub scope: Scope,
+}
+
+impl Source {
+    /// Compiles the file as far as the vectorizer. A `.ll` file is taken as it is.
+    pub fn scalar_ir(&self) -> Result<ScalarIr> {
+        let language = self.language()?;
+        if language == Language::Llvm {
+            if !self.compiler_flags.is_empty() {
+                bail!(Failure::Usage("LLVM IR is not compiled, so it takes no compiler flags".into()));
+            }
+            return Ok(ScalarIr { input: Input::read(&self.file)?, language, scope: Scope::AllLoops });
+        }
+        let scratch = toolchain::scratch_folder()?;
+        let bitcode = scratch.path().join("front.bc");
+        let optimizer = match language {
+            Language::Rust => self.run_rustc(&bitcode)?,
+            Language::Cxx => self.run_clang(Driver::Cxx, &bitcode, scratch.path())?,
+            Language::C | Language::Llvm => self.run_clang(Driver::C, &bitcode, scratch.path())?,
+        };
+        let first = optimizer.first_half(&bitcode)?;
+        failure::relay(&first.stderr);
+        let input = Input { name: format!("<IR of {}>", self.file.display()), bytes: first.stdout };
+        Ok(ScalarIr { input, language, scope: optimizer.scope() })
+    }
+
+    fn language(&self) -> Result<Language> {
+        Ok(match self.file.extension().and_then(|extension| extension.to_str()) {
+            Some("c" | "i") => Language::C,
+            Some("cpp" | "cc" | "cxx" | "c++" | "C" | "ii") => Language::Cxx,
+            Some("rs") => Language::Rust,
+            // The reader knows what to say about bitcode.
+            Some("ll" | "bc") => Language::Llvm,
+            None if self.file == Path::new("-") => Language::Llvm,
+            _ => bail!(Failure::Usage(format!("{} is not a .c, .cpp, .rs or .ll file", self.file.display()))),
+        })
+    }
+
+    /// The file, spelled so that no compiler takes it for a flag or for a list of flags.
+    fn file_argument(&self) -> PathBuf {
+        let is_ambiguous = self.file.to_string_lossy().starts_with(['-', '@']);
+        if is_ambiguous { Path::new(".").join(&self.file) } else { self.file.clone() }
+    }
+
+    fn run_clang(&self, driver: Driver, bitcode: &Path, scratch: &Path) -> Result<Optimizer> {
+        let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
+        let mut arguments = vec!["-O3".into(), "-c".into()];
+        arguments.extend(self.compiler_flags.iter().cloned().chain([self.file_argument().into()]));
+        let jobs = Jobs::ask(&toolchain.program(driver.name()), &arguments, scratch)?;
+        failure::relay(&jobs.diagnostics);
+        if !jobs.status.success() {
+            bail!(Failure::of_program(jobs.status));
+        }
+        let Some(compile) = jobs.list.first().filter(|_| jobs.list.len() == 1).and_then(Compile::new) else {
+            bail!(Failure::Usage("the compiler flags must make clang optimize this one file, at -O1 or above".into()));
+        };
+        if let Some(obstacle) = compile.obstacle() {
+            bail!(Failure::Usage(obstacle));
+        }
+        compile.front_end(bitcode, true)?;
+        compile.optimizer(&toolchain.program("opt"))
+    }
+
+    fn run_rustc(&self, bitcode: &Path) -> Result<Optimizer> {
+        let opt = Toolchain::find(&["opt"])?.program("opt");
+        let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+        // Without `link-dead-code`, a small or private function that nothing in the file calls would get no code.
+        command.args(["-Copt-level=3", "-Clink-dead-code", "-Adead-code", "-Cdebuginfo=line-tables-only"]);
+        for (flag, default) in [("--edition", "2024"), ("--crate-type", "lib"), ("--crate-name", "main")] {
+            if !self.compiler_flags.iter().any(|given| given.to_string_lossy().starts_with(flag)) {
+                command.args([flag, default]);
+            }
+        }
+        command.args(&self.compiler_flags).args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-bc"]);
+        let status = toolchain::status_of(command.arg("-o").arg(bitcode).arg(self.file_argument()));
+        match status.context("a Rust file needs rustc on the PATH, or named by RUSTC")? {
+            status if status.success() => Optimizer::standard(&opt),
+            status => bail!(Failure::of_program(status)),
+        }
+    }
+}
+
+/// The text of source files, each read once.
+#[derive(Default)]
+pub struct SourceFiles(FxHashMap<PathBuf, Option<String>>);
+
+impl SourceFiles {
+    /// The text of a file, if it can be read.
+    pub fn text(&mut self, path: &Path) -> Option<&str> {
+        // Debug information can name anything, and a device or a pipe might never end.
+        let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten();
+        self.0.entry(path.into()).or_insert_with(|| Some(String::from_utf8_lossy(&read()?).into_owned())).as_deref()
+    }
+
+    /// A line of a file, and the offset in it of a column that counts bytes, as clang's do.
+    pub fn line(&mut self, path: &Path, line: u32, column: u32) -> Option<(&str, usize)> {
+        let text = self.text(path)?.lines().nth((line as usize).checked_sub(1)?)?;
+        Some((text, text.floor_char_boundary((column as usize).saturating_sub(1))))
+    }
+}
