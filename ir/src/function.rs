@@ -87,6 +87,13 @@ impl Function {
         &self.arguments
     }
 
+    /// Adds an argument after the others.
+    pub fn add_argument(&mut self, ty: Type) -> Value {
+        let argument = self.add_value(ValueDef::Argument(self.arguments.len() as u32), ty);
+        self.arguments.push(argument);
+        argument
+    }
+
     /// Makes a value. An instruction is in no block until it is [placed](Self::place).
     pub fn add_value(&mut self, def: ValueDef, ty: Type) -> Value {
         self.values.insert(ValueData { def, ty, block: None })

@@ -1,10 +1,38 @@
 //! The reference interpreter: what a function means, poison and undefined behaviour included.
+//!
+//! ```
+//! use vplan_ir::interpret::{Interpreter, Memory, Trap};
+//! use vplan_ir::{Access, Builder, Function, Scalar};
+//!
+//! let mut function = Function::new("read", &[Scalar::Ptr.into()], Scalar::I16.into());
+//! let (entry, address) = (function.add_block(), function.arguments()[0]);
+//! let mut builder = Builder::new(&mut function, entry);
+//! let word = builder.load(Scalar::I16, address, Access::aligned(2));
+//! builder.ret(Some(word));
+//!
+//! let mut memory = Memory::default();
+//! let object = memory.allocate(2, 2);
+//! memory.initialize(object, &[0x34, 0x12])?;
+//! let interpreter = Interpreter::new(&function);
+//! assert_eq!(interpreter.run(&mut memory, &[Some(object)])?, [Some(0x1234)]);
+//! let stop = interpreter.run(&mut memory, &[Some(object + 2)]).unwrap_err();
+//! assert_eq!(stop.trap, Trap::OutOfBounds(object + 2));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod address;
 mod evaluate;
 mod float;
 mod integer;
+mod machine;
+mod memory;
+mod program;
+mod run;
 
+pub use address::offset_address;
 pub use evaluate::evaluate;
+pub use memory::{Memory, Mismatch, lane_refines};
+pub use run::{Interpreter, Stop};
 
 /// One lane of a value: its bits, zero-extended, or `None` for poison.
 pub type Lane = Option<u64>;

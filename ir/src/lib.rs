@@ -11,6 +11,7 @@ mod inst;
 pub mod interpret;
 mod memory;
 mod op;
+mod print;
 pub mod target;
 mod types;
 mod value;
