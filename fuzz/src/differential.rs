@@ -1,0 +1,121 @@
+//! The property of whole loops: on every input, the vectorized function does what the scalar one allows.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
+use vplan_ir::target::Target;
+use vplan_ir::{Function, verify};
+use vplan_vectorize::{Context, Pipeline, Remark};
+
+use crate::loops::{Case, Input};
+
+/// How a case that did not fail went.
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    /// The results agree. These are the remarks on its loops.
+    Passed(Vec<Remark>),
+    /// The scalar function traps, so the case shows nothing.
+    Discarded(Trap),
+}
+
+/// A fault that a case has shown.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// A few words that are the same for like faults.
+    pub kind: String,
+    /// All that is needed to understand it: the cause, the options, the input and both functions.
+    pub report: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.report)
+    }
+}
+
+impl Failure {
+    pub(crate) fn new(kind: &str, cause: &str, case: &Case, input: Option<&Input>, after: Option<&Function>) -> Self {
+        let mut report = format!("{kind}: {cause}\noptions: {case}\n");
+        report.extend(input.map(|input| format!("input: {input}\n")));
+        report += &format!("\nbefore:\n{}\n", case.function);
+        report.extend(after.map(|after| format!("\nafter:\n{after}\n")));
+        Self { kind: kind.into(), report }
+    }
+}
+
+/// Generates the case that `bytes` describe, vectorizes it, and interprets both versions.
+pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
+    let case = match Case::generate(bytes) {
+        Ok(case) => case,
+        Err(trap) => return Ok(Verdict::Discarded(trap)),
+    };
+    let (after, remarks) = vectorize(&case)?;
+    match compare(&case, &after) {
+        Ok(()) => Ok(Verdict::Passed(remarks)),
+        Err(mut failure) => {
+            failure.report.extend(remarks.iter().map(|remark| format!("{:?}\n", remark.decision)));
+            Err(failure)
+        }
+    }
+}
+
+/// Runs the default pipeline on a copy of the case's function.
+pub fn vectorize(case: &Case) -> Result<(Function, Vec<Remark>), Failure> {
+    check_valid("the generator made invalid code", case, &case.function)?;
+    let target = Target::named(case.target).expect("cases name known targets");
+    let mut after = case.function.clone();
+    let run = || Pipeline::default().run(&mut after, &mut Context::new(Some(&target), &case.options));
+    match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(outcome)) => Ok((after, outcome.remarks)),
+        Ok(Err(error)) => {
+            Err(Failure::new(&kind_of("invalid", &error.cause), &error.to_string(), case, None, Some(&after)))
+        }
+        Err(payload) => {
+            let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            let message = message.unwrap_or_default();
+            Err(Failure::new(&kind_of("panic", message), message, case, None, None))
+        }
+    }
+}
+
+/// The first words of a message, without the numbers that differ from case to case.
+fn kind_of(prefix: &str, message: &str) -> String {
+    let first_line = message.lines().next().unwrap_or_default();
+    let words = first_line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+    format!("{prefix} ({})", words.take(8).collect::<Vec<&str>>().join(" "))
+}
+
+fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failure> {
+    verify(function).map_err(|error| {
+        let place = error.value.map(|value| function.show_inst(value)).unwrap_or_default();
+        Failure::new(kind, &format!("{error}, in `{place}`"), case, None, Some(function))
+    })
+}
+
+/// Checks that `after` verifies, and refines the case's function on each of its inputs.
+pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
+    check_valid("invalid code", case, after)?;
+    let (scalar, vector) = (Interpreter::new(&case.function), Interpreter::new(after));
+    for input in &case.inputs {
+        let fail = |kind: &str, cause: String| Failure::new(kind, &cause, case, Some(input), Some(after));
+        let (mut expected, arguments) = input.instantiate();
+        let mut found: Memory = expected.clone();
+        scalar.run(&mut expected, &arguments).map_err(|stop| {
+            fail("the generator made a trap", format!("{stop}, in `{}`", case.function.show_inst(stop.value)))
+        })?;
+        vector.run(&mut found, &arguments).map_err(|stop| {
+            fail(&kind_of("trap", &stop.to_string()), format!("{stop}, in `{}`", after.show_inst(stop.value)))
+        })?;
+        found.refines(&expected).map_err(|mismatch| {
+            let kind = match mismatch {
+                Mismatch::Byte { found: None, .. } => "poison result",
+                Mismatch::ExtraWrite(_) => "extra write",
+                _ => "wrong result",
+            };
+            fail(kind, mismatch.to_string())
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Generates functions with loops, each with inputs on which it is well defined.
+//!
+//! The [`maker`] builds a function with no poison flags, and says where its arguments come from. Then the function is
+//! run on each input: [`input`] cuts every buffer down to the bytes that were touched, and [`flags`] adds poison flags
+//! that held in all runs. So whatever a guard keeps from happening is out of bounds or poison, and no kind of loop has
+//! to work that out for itself.
+//!
+//! A new kind of statement, expression or reduction is one function and one line in the table of its file.
+//!
+//! Results do not depend on any liberty that a compiler has: operations that may be reassociated or fused get small
+//! whole numbers, and nothing looks at the bits of a NaN.
+
+mod access;
+mod carried;
+mod control;
+mod counter;
+mod expression;
+mod flags;
+mod input;
+mod maker;
+mod nest;
+mod reduction;
+mod source;
+mod statement;
+
+use std::fmt;
+
+use vplan_ir::Function;
+use vplan_ir::interpret::Trap;
+use vplan_ir::target::Target;
+use vplan_vectorize::{Options, Tail};
+
+pub use input::{Argument, Buffer, Input};
+
+use crate::choices::{Choices, random_stream};
+
+/// How many inputs each function gets.
+const INPUTS: u64 = 4;
+
+/// A function, what to ask of the vectorizer, and what to run both versions on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Case {
+    /// The scalar function. It returns nothing: its results go to memory.
+    pub function: Function,
+    /// One of [`Target::NAMES`].
+    pub target: &'static str,
+    /// The choices that are forced.
+    pub options: Options,
+    /// The inputs.
+    pub inputs: Vec<Input>,
+}
+
+impl Case {
+    /// The case that these bytes describe, or the trap that its scalar function ran into.
+    pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
+        let mut choices = Choices::new(bytes);
+        let target = choices.pick(&Target::NAMES);
+        let options = choose_options(&mut choices);
+        let seed = u64::from_le_bytes([choices.byte(), choices.byte(), choices.byte(), 0, 0, 0, 0, 0]);
+        let flag_percent = choices.pick(&[0, 50, 90, 100, 100]);
+        let (mut function, signature) = nest::make_function(choices);
+        let inputs = (0..INPUTS).map(|index| Input::generate(&function, &signature, random_stream(seed, index)));
+        let inputs = inputs.collect::<Result<Vec<Input>, Trap>>()?;
+        flags::add_true_flags(&mut function, &inputs, flag_percent, random_stream(seed, INPUTS))?;
+        Ok(Self { function, target, options, inputs })
+    }
+}
+
+fn choose_options(choices: &mut Choices<'_>) -> Options {
+    let mut options = Options::default();
+    let some = |number: u32| (number > 0).then_some(number);
+    options.force_vf = some(choices.weighted(&[(6, 2), (8, 4), (6, 8), (3, 16), (2, 32), (1, 64), (8, 0)]));
+    options.force_uf = some(choices.weighted(&[(10, 1), (6, 2), (1, 3), (3, 4), (1, 8), (10, 0)]));
+    options.force_epilogue_vf = some(choices.weighted(&[(16, 0), (3, 2), (3, 4), (1, 8), (1, 16)]));
+    let tail = choices.pick(Tail::ALL);
+    options.tail = (!choices.chance(25)).then_some(tail);
+    options.verify_each = true;
+    options
+}
+
+/// The target and the forced choices, as options of `vplan opt`.
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--target {}", self.target)?;
+        let Options { force_vf, force_uf, force_epilogue_vf, tail, .. } = &self.options;
+        for (name, number) in [("vf", force_vf), ("uf", force_uf), ("epilogue-vf", force_epilogue_vf)] {
+            number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;
+        }
+        tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))
+    }
+}

@@ -1,0 +1,231 @@
+//! Arguments and buffers for one run. A buffer has no more bytes than the scalar function needs.
+
+use std::fmt;
+use std::ops::Range;
+
+use fastrand::Rng;
+use itertools::Itertools;
+use slotmap::SecondaryMap;
+use vplan_ir::interpret::{Interpreter, Lane, Memory, Trap};
+use vplan_ir::{Function, Inst, InstKind, Scalar, Value, low_bits, sign_extend};
+
+use super::source::{Array, Data, Parameter, Signature};
+use crate::choices::random_stream;
+
+/// No access may be further than this from the origin of its buffer.
+const MAX_REACH: i64 = 1 << 20;
+
+/// An object in memory.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// What it holds before the run.
+    pub bytes: Vec<u8>,
+    /// The widest type in it, which gives its alignment. A buffer of floats holds no other type.
+    pub element: Scalar,
+}
+
+/// One argument of a run.
+#[derive(Clone, Copy, Debug)]
+pub enum Argument {
+    /// The type and the bits of a number.
+    Number(Scalar, u64),
+    /// The position of a buffer, and a distance in bytes from its start. That may lie outside the buffer.
+    Pointer(usize, i64),
+}
+
+/// What a function is run on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Input {
+    /// The objects. Several arguments may point into one.
+    pub buffers: Vec<Buffer>,
+    /// The arguments.
+    pub arguments: Vec<Argument>,
+}
+
+/// Endless data, of which a buffer is one part. Positions are in bytes from an origin.
+struct Region {
+    data: Data,
+    seed: u64,
+    is_shared: bool,
+    /// What the buffer must have even if nothing touches it.
+    needed: Option<Range<i64>>,
+}
+
+impl Input {
+    /// Lays the buffers out in a new memory, and gives that with the arguments.
+    pub fn instantiate(&self) -> (Memory, Vec<Lane>) {
+        let (memory, _, arguments) = self.lay_out();
+        (memory, arguments)
+    }
+
+    /// The same, with the address of each buffer in between.
+    pub fn lay_out(&self) -> (Memory, Vec<u64>, Vec<Lane>) {
+        let mut memory = Memory::default();
+        let place = |buffer: &Buffer| {
+            let start = memory.allocate(buffer.bytes.len(), buffer.element.bytes());
+            memory.initialize(start, &buffer.bytes).expect("the object has the size of the buffer");
+            start
+        };
+        let starts: Vec<u64> = self.buffers.iter().map(place).collect();
+        let arguments = self.arguments.iter().map(|&argument| match argument {
+            Argument::Number(_, bits) => Some(bits),
+            Argument::Pointer(buffer, offset) => Some(starts[buffer].wrapping_add_signed(offset)),
+        });
+        let arguments = arguments.collect();
+        (memory, starts, arguments)
+    }
+
+    pub(super) fn generate(function: &Function, signature: &Signature, mut rng: Rng) -> Result<Self, Trap> {
+        let numbers = signature.draw(&mut rng);
+        let overlap_percent = [0, 30, 90][rng.usize(..3)];
+        let mut regions: Vec<Region> = Vec::new();
+        let parameters = signature.parameters.iter().zip(function.arguments());
+        let arguments = parameters.map(|(&parameter, &value)| match parameter {
+            Parameter::Number(variable) => {
+                let ty = function.ty(value).element();
+                Argument::Number(ty, numbers.get(variable) as u64 & low_bits(ty.bits()))
+            }
+            Parameter::Pointer(array) => {
+                let (region, position) = place(array, &mut regions, rng.u8(..100) < overlap_percent, &mut rng);
+                if signature.pointers_in_bounds || array.readable_bytes > 0 {
+                    cover(&mut regions[region].needed, position..position + array.readable_bytes as i64);
+                }
+                Argument::Pointer(region, position)
+            }
+        });
+        let arguments: Vec<Argument> = arguments.collect();
+        let touched = measure(function, &regions, &arguments)?;
+        Ok(Self::cut(&regions, &arguments, &touched))
+    }
+
+    /// The input with these parts of the regions. The pointers in `arguments` count from the origins.
+    fn cut(regions: &[Region], arguments: &[Argument], spans: &[Range<i64>]) -> Self {
+        let arguments = arguments.iter().map(|&argument| match argument {
+            Argument::Pointer(region, position) => Argument::Pointer(region, position - spans[region].start),
+            number @ Argument::Number(..) => number,
+        });
+        let buffers = regions.iter().zip(spans).map(|(region, span)| region.buffer(span));
+        Self { buffers: buffers.collect(), arguments: arguments.collect() }
+    }
+
+    /// Runs a function, and shows each scalar instruction to `observe` with its operands and its result.
+    pub(super) fn trace(
+        &self,
+        function: &Function,
+        mut observe: impl FnMut(Value, &Inst, &[Lane], Lane),
+    ) -> Result<(), Trap> {
+        let (mut memory, arguments) = self.instantiate();
+        let mut known: SecondaryMap<Value, Lane> =
+            function.arguments().iter().copied().zip(arguments.clone()).collect();
+        let mut operands: Vec<Lane> = Vec::new();
+        let run = Interpreter::new(function).run_observed(&mut memory, &arguments, |value, lanes| {
+            let result = lanes.first().copied().flatten();
+            if let Some(inst) = function.inst(value).filter(|inst| inst.blocks.is_empty()) {
+                let lane =
+                    |&operand: &Value| known.get(operand).map_or_else(|| function.constant_bits(operand), |&lane| lane);
+                operands.clear();
+                operands.extend(inst.operands.iter().map(lane));
+                observe(value, inst, &operands, result);
+            }
+            known.insert(value, result);
+        });
+        run.map(drop).map_err(|stop| stop.trap)
+    }
+}
+
+/// Gives an array a region of its own, or a place in one that its elements can share.
+fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, rng: &mut Rng) -> (usize, i64) {
+    let ty = array.data.ty();
+    let fits = |region: &Region| {
+        let is_narrower = ty.is_int() && region.data.ty().is_int() && ty.bits() < region.data.ty().bits();
+        region.is_shared && (region.data == array.data || is_narrower)
+    };
+    let hosts: Vec<usize> = regions.iter().positions(fits).collect();
+    if let Some(region) = rng.choice(hosts).filter(|_| wants_overlap && !array.no_alias) {
+        let reach = [0, 2, 9, 40, 150][rng.usize(..5)];
+        return (region, rng.i64(-reach..=reach) * ty.bytes() as i64);
+    }
+    regions.push(Region { data: array.data, seed: rng.u64(..), is_shared: !array.no_alias, needed: None });
+    (regions.len() - 1, 0)
+}
+
+fn cover(span: &mut Option<Range<i64>>, more: Range<i64>) {
+    *span = Some(span.take().map_or(more.clone(), |span| span.start.min(more.start)..span.end.max(more.end)));
+}
+
+/// Finds the part of each region that a run needs, by running on larger and larger parts.
+fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> Result<Vec<Range<i64>>, Trap> {
+    let mut spans: Vec<Range<i64>> = regions.iter().map(|region| -24 * region.size()..104 * region.size()).collect();
+    loop {
+        let input = Input::cut(regions, arguments, &spans);
+        let starts = input.lay_out().1;
+        let locate = |address: u64| {
+            let region = starts.iter().position_min_by_key(|start| start.abs_diff(address)).unwrap_or(0);
+            (region, (address.wrapping_sub(starts[region]) as i64).saturating_add(spans[region].start))
+        };
+        let mut touched: Vec<Option<Range<i64>>> = regions.iter().map(|region| region.needed.clone()).collect();
+        let run = input.trace(function, |_, inst, operands, _| {
+            // Every access is aligned to its size.
+            if let (InstKind::Load(access) | InstKind::Store(access), [Some(address), ..]) = (&inst.kind, operands) {
+                let (region, position) = locate(*address);
+                cover(&mut touched[region], position..position + access.align as i64);
+            }
+        });
+        match run {
+            Ok(()) => {
+                let spans = touched.into_iter().map(Option::unwrap_or_default).zip(regions);
+                return Ok(spans.map(|(span, region)| span.start & -region.size()..span.end).collect());
+            }
+            Err(Trap::OutOfBounds(address)) if (-MAX_REACH..MAX_REACH).contains(&locate(address).1) => {
+                let (region, position) = locate(address);
+                let further = (4 * position) & -8;
+                spans[region] = spans[region].start.min(further)..spans[region].end.max(further);
+            }
+            Err(trap) => return Err(trap),
+        }
+    }
+}
+
+impl Region {
+    fn size(&self) -> i64 {
+        self.data.ty().bytes() as i64
+    }
+
+    /// The span starts at an element.
+    fn buffer(&self, span: &Range<i64>) -> Buffer {
+        let (size, length) = (self.size() as usize, (span.end - span.start) as usize);
+        let mut bytes: Vec<u8> = Vec::with_capacity(length + size);
+        for position in span.clone().step_by(size) {
+            let bits = self.data.draw(self.seed as u8, &mut random_stream(self.seed, position as u64));
+            bytes.extend_from_slice(&bits.to_le_bytes()[..size]);
+        }
+        bytes.truncate(length);
+        Buffer { bytes, element: self.data.ty() }
+    }
+}
+
+fn show_number(ty: Scalar, bits: u64) -> String {
+    if ty.is_float() { format!("{:?}", ty.float_value(bits)) } else { sign_extend(bits, ty.bits()).to_string() }
+}
+
+/// The arguments, and how each buffer starts.
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 24;
+        let arguments = self.arguments.iter().enumerate().map(|(position, argument)| match *argument {
+            Argument::Number(ty, bits) => format!("%{position} = {}", show_number(ty, bits)),
+            Argument::Pointer(buffer, offset) => format!("%{position} = buffer{buffer}{offset:+}"),
+        });
+        write!(f, "{}", arguments.format(", "))?;
+        for (position, (Buffer { bytes, element }, start)) in self.buffers.iter().zip(self.lay_out().1).enumerate() {
+            let elements = bytes.chunks(element.bytes() as usize);
+            let more = if elements.len() > SHOWN { " ..." } else { "" };
+            let words = elements.map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+            let shown = words.take(SHOWN).map(|bits| show_number(*element, bits)).format(" ");
+            write!(f, "\nbuffer{position} at {start:#x}, {} bytes of {element}: {shown}{more}", bytes.len())?;
+        }
+        Ok(())
+    }
+}

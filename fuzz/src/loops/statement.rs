@@ -1,0 +1,158 @@
+//! What the body of a loop is made of.
+
+use vplan_ir::{BinaryOp, IntPredicate, Scalar, Value};
+
+use super::maker::{LiveOut, Maker};
+use super::source::Source;
+use super::{carried, reduction};
+
+type Kind = fn(&mut Maker<'_>);
+
+/// Statements that may stand under a condition.
+const ANYWHERE: &[(usize, Kind)] = &[(20, store), (6, update), (7, conditional), (3, read_records), (3, write_records)];
+
+/// Statements that run in every iteration.
+const UNCONDITIONAL: &[(usize, Kind)] = &[
+    (44, anywhere),
+    (30, reduction::reduction),
+    (7, carried::recurrence),
+    (5, carried::integer_induction),
+    (3, carried::float_induction),
+    (5, last_value),
+    (3, counted_exit),
+    (1, early_exit),
+    (1, carried::feedback),
+];
+
+impl Maker<'_> {
+    pub fn statement(&mut self) {
+        self.choices.weighted(UNCONDITIONAL)(self);
+    }
+
+    /// Makes `value` matter: stores it, alone or combined with something else, or uses it after the loop.
+    pub fn consume(&mut self, value: Value) {
+        let ty = self.ty(value);
+        match self.choices.below(8) {
+            0..4 => self.store(value),
+            4..7 => {
+                let other = self.value(ty);
+                let sum = self.op(add(ty), &[value, other]);
+                self.store(sum);
+            }
+            _ => self.keep(value),
+        }
+    }
+
+    fn keep(&mut self, value: Value) {
+        let zero = self.number(self.ty(value), 0);
+        self.current.live_outs.push(LiveOut { value, early: zero, skipped: zero });
+    }
+
+    /// Leaves the loop if `condition` holds, straight or through a block of its own.
+    fn exit_if(&mut self, condition: Value) {
+        let (after, rest) = (self.current.after, self.new_block("rest"));
+        let landing = self.choices.chance(50).then(|| self.new_block("leave"));
+        self.build().branch(condition, landing.unwrap_or(after), rest);
+        if let Some(landing) = landing {
+            self.enter(landing);
+            self.build().jump(after);
+        }
+        self.current.exits.push((self.block, self.current.live_outs.len()));
+        self.enter(rest);
+    }
+}
+
+pub(super) fn add(ty: Scalar) -> BinaryOp {
+    if ty.is_float() { BinaryOp::FAdd } else { BinaryOp::Add }
+}
+
+fn anywhere(maker: &mut Maker<'_>) {
+    let kind = if maker.depth < 3 { maker.choices.weighted(ANYWHERE) } else { store };
+    kind(maker);
+}
+
+fn store(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let value = maker.value(ty);
+    maker.store(value);
+}
+
+/// `*p += x`
+fn update(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let address = maker.any_address(ty);
+    let operands = [maker.load_at(address, ty), maker.value(ty)];
+    let sum = maker.op(add(ty), &operands);
+    maker.store_at(address, sum);
+}
+
+fn conditional(maker: &mut Maker<'_>) {
+    maker.fork(&mut |maker| {
+        anywhere(maker);
+        if maker.choices.chance(15) {
+            anywhere(maker);
+        }
+    });
+}
+
+/// Calls `touch` with the address of most members of a record, not always in order.
+fn each_member(maker: &mut Maker<'_>, ty: Scalar, mut touch: impl FnMut(&mut Maker<'_>, Value)) {
+    let members = maker.choices.pick(&[2, 2, 3, 3, 4, 4, 5, 8]);
+    let (stream, first) = (maker.record_stream(ty, members), maker.choices.between(0, members - 1));
+    let gap_percent = maker.choices.pick(&[0, 0, 40]);
+    for position in 0..members {
+        if position == 0 || !maker.choices.chance(gap_percent) {
+            let member = maker.number(Scalar::I64, (first + position) % members);
+            let address = maker.address(stream, Some(member));
+            touch(maker, address);
+        }
+    }
+}
+
+fn read_records(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let mut total: Option<Value> = None;
+    each_member(maker, ty, |maker, address| {
+        let member = maker.load_at(address, ty);
+        maker.pool.push(member);
+        // Members are subtracted, so that swapping two shows.
+        let op = if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub };
+        total = Some(total.map_or(member, |total| maker.op(op, &[member, total])));
+    });
+    total.into_iter().for_each(|total| maker.store(total));
+}
+
+fn write_records(maker: &mut Maker<'_>) {
+    let (ty, is_update) = (maker.any_type(), maker.choices.chance(30));
+    maker.depth += 2;
+    each_member(maker, ty, |maker, address| {
+        let mut value = maker.value(ty);
+        if is_update {
+            let old = maker.load_at(address, ty);
+            value = maker.op(add(ty), &[old, value]);
+        }
+        maker.store_at(address, value);
+    });
+    maker.depth -= 2;
+}
+
+fn last_value(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let value = if maker.choices.chance(15) { maker.condition() } else { maker.value(ty) };
+    maker.keep(value);
+}
+
+fn counted_exit(maker: &mut Maker<'_>) {
+    let (index, limit) = (maker.index(), maker.argument(Source::TripCount(0, 300), Scalar::I64));
+    let predicate = maker.choices.pick(&[IntPredicate::Eq, IntPredicate::Sge, IntPredicate::Ugt]);
+    let is_done = maker.op(predicate, &[index, limit]);
+    maker.exit_if(is_done);
+}
+
+fn early_exit(maker: &mut Maker<'_>) {
+    let ty = maker.int_type();
+    let value = maker.value(ty);
+    let bits = maker.op_number(BinaryOp::And, value, 31);
+    let is_found = maker.op_number(IntPredicate::Eq, bits, 11);
+    maker.exit_if(is_found);
+}

@@ -1,0 +1,84 @@
+//! What came up in a run of many cases.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use vplan_vectorize::{Reason, Remark};
+
+use crate::{Failure, Verdict};
+
+/// Counts of outcomes. They do not depend on the order in which cases are added.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tally {
+    /// All cases.
+    pub cases: u64,
+    /// The cases whose scalar function traps.
+    pub discarded: u64,
+    /// The innermost loops in the cases that passed.
+    pub loops: u64,
+    /// Those of them that were vectorized.
+    pub vectorized: u64,
+    /// For each kind of failure, the numbers of the cases that show it.
+    pub failures: BTreeMap<String, Vec<u64>>,
+    /// How often each refusal, tail and width came up, by heading and name.
+    counts: BTreeMap<(&'static str, String), u64>,
+}
+
+impl Tally {
+    /// Counts the outcome of case number `index`.
+    pub fn add(&mut self, index: u64, outcome: &Result<Verdict, Failure>) {
+        self.cases += 1;
+        match outcome {
+            Ok(Verdict::Passed(remarks)) => remarks.iter().for_each(|remark| self.add_remark(remark)),
+            Ok(Verdict::Discarded(_)) => self.discarded += 1,
+            Err(failure) => self.failures.entry(failure.kind.clone()).or_default().push(index),
+        }
+    }
+
+    fn add_remark(&mut self, remark: &Remark) {
+        let mut count = |heading: &'static str, name: String| *self.counts.entry((heading, name)).or_default() += 1;
+        if let Some(decision) = &remark.decision {
+            count("tail", decision.tail.to_string());
+            count("vf", decision.vf.to_string());
+            count("uf", decision.uf.to_string());
+            count("run-time checks", if decision.checks > 0 { "some" } else { "none" }.into());
+            remark.blockers.iter().for_each(|blocker| count("forced choice not taken", blocker.reason.to_string()));
+        }
+        remark.reason().into_iter().for_each(|reason| count("refused", reason.to_string()));
+        self.loops += u64::from(remark.reason() != Some(Reason::OuterLoop));
+        self.vectorized += u64::from(remark.decision.is_some());
+    }
+
+    /// Both runs together.
+    pub fn merge(mut self, other: Self) -> Self {
+        self.cases += other.cases;
+        self.discarded += other.discarded;
+        self.loops += other.loops;
+        self.vectorized += other.vectorized;
+        for (kind, cases) in other.failures {
+            self.failures.entry(kind).or_default().extend(cases);
+        }
+        self.failures.values_mut().for_each(|cases| cases.sort_unstable());
+        other.counts.into_iter().for_each(|(key, count)| *self.counts.entry(key).or_default() += count);
+        self
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let failed: usize = self.failures.values().map(Vec::len).sum();
+        writeln!(f, "{} cases: {failed} failed, {} discarded", self.cases, self.discarded)?;
+        let share = 100.0 * self.vectorized as f64 / self.loops.max(1) as f64;
+        writeln!(f, "{} of {} innermost loops vectorized ({share:.1}%)", self.vectorized, self.loops)?;
+        for (heading, group) in &self.counts.iter().chunk_by(|((heading, _), _)| *heading) {
+            let commonest = group.sorted_by_key(|&(_, &count)| std::cmp::Reverse(count));
+            writeln!(f, "{heading}: {}", commonest.map(|((_, name), count)| format!("{name} ({count})")).format(", "))?;
+        }
+        for (kind, cases) in &self.failures {
+            writeln!(f, "FAILED {} times: {kind}; first in cases {}", cases.len(), cases.iter().take(5).format(", "))?;
+        }
+        Ok(())
+    }
+}
