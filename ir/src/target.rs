@@ -1,12 +1,19 @@
 //! Machines, described as data: their registers, what they can do, and what that costs.
 
+mod aarch64;
+mod features;
+mod lookup;
 mod price;
+mod table;
+mod x86;
+
+use std::sync::Arc;
 
 pub use price::{Cycles, Price, Unit, Work};
 
-use crate::Scalar;
+use table::Table;
 
-/// A machine to vectorize for.
+/// A machine to vectorize for. It is cheap to clone.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
@@ -22,6 +29,8 @@ pub struct Target {
     pub has_mask_registers: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
+    abilities: Abilities,
+    table: Arc<Table>,
 }
 
 /// A target that vplan has no description of.
@@ -42,44 +51,56 @@ impl Target {
 
     /// One of [`Self::NAMES`], with its widest vectors.
     pub fn named(name: &str) -> Result<Self, UnknownTarget> {
-        let index = Self::NAMES.iter().position(|&n| n == name).ok_or_else(|| UnknownTarget::Name(name.into()))?;
-        Ok(Self {
-            name: Self::NAMES[index],
-            vector_bits: [128, 128, 256, 512, 128][index],
-            vector_registers: if index < 3 { 16 } else { 32 },
-            integer_registers: if index < 4 { 15 } else { 29 },
-            has_mask_registers: index == 3,
-            mispredict: Cycles::whole(16),
-        })
-    }
-
-    /// The machine that an LLVM triple and a function's attributes describe.
-    pub fn for_machine(
-        triple: &str,
-        cpu: Option<&str>,
-        _tune_cpu: Option<&str>,
-        _features: Option<&str>,
-        _prefer_vector_width: Option<u32>,
-    ) -> Result<Self, UnknownTarget> {
-        match triple.split('-').next() {
-            Some("x86_64") => Self::named(cpu.unwrap_or("x86-64")).or_else(|_| Self::named("x86-64")),
-            Some("aarch64") => Self::named("aarch64"),
-            _ => Err(UnknownTarget::Triple(triple.into())),
+        match Self::NAMES.into_iter().find(|&known| known == name) {
+            Some("aarch64") => Ok(aarch64::target(None, "")),
+            Some(level) => Ok(x86::target(Some(level), None, "", Some(512))),
+            None => Err(UnknownTarget::Name(name.into())),
         }
     }
 
-    /// What `work` costs on `lanes` lanes of `element`. For now a first estimate, by the number of registers.
-    pub fn price(&self, work: Work, element: Scalar, lanes: u32) -> Price {
-        let unit = match work {
-            Work::Gather | Work::Scatter | Work::GroupSum(_) => return Price::IMPOSSIBLE,
-            Work::MaskedLoad | Work::MaskedStore if !self.has_mask_registers => return Price::IMPOSSIBLE,
-            Work::Load | Work::MaskedLoad => Unit::Load,
-            Work::Store | Work::MaskedStore => Unit::Store,
-            _ if lanes == 1 && !element.is_float() => Unit::Integer,
-            _ => Unit::Vector,
-        };
-        let mut price = Price::FREE.with(Unit::Issue, Cycles(25)).with(unit, Cycles(50));
-        price.latency = Cycles::whole(if element.is_float() { 4 } else { 1 });
-        price * (element.bits() * lanes).div_ceil(self.vector_bits)
+    /// The machine that an LLVM triple and a function's attributes describe: `target-cpu`, `tune-cpu`,
+    /// `target-features` (such as `+avx2,-fma`) and `prefer-vector-width`. A CPU or a feature that vplan does not know
+    /// adds nothing. For the attribute `use-soft-float`, pass the feature `+soft-float`.
+    ///
+    /// This reads a cost table, so keep the result for other functions with the same attributes.
+    ///
+    /// ```
+    /// use vplan_ir::target::Target;
+    ///
+    /// let bits = |features| Target::for_machine("x86_64-linux-gnu", Some("znver4"), None, features, None);
+    /// assert_eq!(bits(None)?.vector_bits, 512);
+    /// assert_eq!(bits(Some("-avx"))?.vector_bits, 128);
+    /// # Ok::<(), vplan_ir::target::UnknownTarget>(())
+    /// ```
+    pub fn for_machine(
+        triple: &str,
+        cpu: Option<&str>,
+        tune_cpu: Option<&str>,
+        features: Option<&str>,
+        prefer_vector_width: Option<u32>,
+    ) -> Result<Self, UnknownTarget> {
+        let features = features.unwrap_or_default();
+        let has_short_pointers = triple.split('-').any(|part| part.ends_with("x32") || part.ends_with("ilp32"));
+        match triple.split('-').next().filter(|_| !has_short_pointers) {
+            Some("x86_64" | "x86_64h" | "amd64") => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
+            Some("aarch64" | "arm64" | "arm64e") => Ok(aarch64::target(cpu, features)),
+            _ => Err(UnknownTarget::Triple(triple.into())),
+        }
     }
+}
+
+/// Where a machine differs from its cost table, which also serves CPUs with other features.
+#[derive(Clone, Copy, Debug)]
+struct Abilities {
+    fma: bool,
+    gather: bool,
+    scatter: bool,
+    /// Whether masked loads and stores of 8- and 16-bit elements exist.
+    masks_narrow_elements: bool,
+    /// The widest vector of 8- and 16-bit elements.
+    narrow_element_bits: u32,
+    /// Whether there are dot products of bytes that are both signed or both unsigned.
+    dot_bytes: bool,
+    /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
+    mixed_dot_bits: Option<(u32, u32)>,
 }

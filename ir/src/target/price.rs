@@ -1,5 +1,6 @@
 //! The questions that a cost table answers, and the form of its answers.
 
+use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, Mul};
 
@@ -73,8 +74,10 @@ pub enum Unit {
     Integer,
     /// All the pipes that work on vector registers, together.
     Vector,
-    /// The vector pipes that multiply.
+    /// The pipes that multiply. On some cores they also add floats and shift.
     Multiply,
+    /// The vector pipes that add floats, where they are not those that multiply.
+    FloatAdd,
     /// The vector pipes that move lanes.
     Shuffle,
     /// Division and square roots.
@@ -83,16 +86,32 @@ pub enum Unit {
 
 impl Unit {
     /// Every unit.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Issue,
         Self::Load,
         Self::Store,
         Self::Integer,
         Self::Vector,
         Self::Multiply,
+        Self::FloatAdd,
         Self::Shuffle,
         Self::Divide,
     ];
+
+    /// The letter that stands for the unit in a cost table.
+    pub fn letter(self) -> char {
+        match self {
+            Self::Issue => 'i',
+            Self::Load => 'r',
+            Self::Store => 'w',
+            Self::Integer => 'g',
+            Self::Vector => 'v',
+            Self::Multiply => 'm',
+            Self::FloatAdd => 'a',
+            Self::Shuffle => 's',
+            Self::Divide => 'd',
+        }
+    }
 }
 
 /// What some work costs: how long it keeps each unit busy, and how long until its result is ready.
@@ -194,4 +213,36 @@ pub enum Work {
     GroupSum(GroupSum),
     /// A branch that is predicted well.
     Branch,
+}
+
+/// As a cost table names it.
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Op(op) => op.fmt(f),
+            Self::Convert(op, result) => write!(f, "{op} to {result}"),
+            Self::ByConstant(op) => write!(f, "{op} by constant"),
+            Self::Load => f.write_str("load"),
+            Self::Store => f.write_str("store"),
+            Self::MaskedLoad => f.write_str("masked-load"),
+            Self::MaskedStore => f.write_str("masked-store"),
+            Self::Gather => f.write_str("gather"),
+            Self::Scatter => f.write_str("scatter"),
+            Self::Deinterleave(fields) => write!(f, "deinterleave {fields}"),
+            Self::Interleave(fields) => write!(f, "interleave {fields}"),
+            Self::Broadcast => f.write_str("broadcast"),
+            Self::Reverse => f.write_str("reverse"),
+            Self::Splice => f.write_str("splice"),
+            Self::Unpack => f.write_str("unpack"),
+            Self::Pack => f.write_str("pack"),
+            Self::Reduce(op) => write!(f, "reduce {op}"),
+            Self::TestMask => f.write_str("test-mask"),
+            Self::GroupSum(GroupSum::AbsDiffBytes) => f.write_str("abs-diff-bytes"),
+            Self::GroupSum(GroupSum::DotWords) => f.write_str("dot-words"),
+            Self::GroupSum(GroupSum::DotSignedBytes) => f.write_str("dot-signed-bytes"),
+            Self::GroupSum(GroupSum::DotUnsignedBytes) => f.write_str("dot-unsigned-bytes"),
+            Self::GroupSum(GroupSum::DotMixedBytes) => f.write_str("dot-mixed-bytes"),
+            Self::Branch => f.write_str("branch"),
+        }
+    }
 }

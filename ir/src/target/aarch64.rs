@@ -1,0 +1,80 @@
+//! The CPUs and features of AArch64. Vectors are NEON's, also where there is SVE.
+
+use std::sync::Arc;
+
+use super::features::{Features, Names, find};
+use super::table::{self, Table};
+use super::{Abilities, Cycles, Target};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    struct Set: u8 {
+        const FP = 1;
+        const NEON = 1 << 1;
+        const DOTPROD = 1 << 2;
+        const I8MM = 1 << 3;
+        const STRICT_ALIGN = 1 << 4;
+        const SOFT_FLOAT = 1 << 5;
+    }
+}
+
+const FEATURES: Features<Set> = Features {
+    tracked: &[
+        ("fp-armv8", Set::FP, Set::empty()),
+        ("neon", Set::NEON, Set::FP),
+        ("dotprod", Set::DOTPROD, Set::NEON),
+        ("i8mm", Set::I8MM, Set::NEON),
+        ("strict-align", Set::STRICT_ALIGN, Set::empty()),
+        ("soft-float", Set::SOFT_FLOAT, Set::empty()),
+    ],
+    implying: &[("aes sha2 sha3 sm4 crypto rdm complxnum", Set::NEON)],
+};
+
+const CPUS: &Names<Set> = &[
+    (
+        "a64fx apple-a7 apple-a8 apple-a9 apple-a10 apple-a11 apple-a12 apple-s4 apple-s5 carmel cortex-a34 cortex-a35
+         cortex-a53 cortex-a57 cortex-a72 cortex-a73 cyclone exynos-m3 falkor kryo thunderx thunderx2t99 thunderx3t110
+         thunderxt81 thunderxt83 thunderxt88",
+        Set::NEON,
+    ),
+    (
+        "apple-a13 apple-a14 apple-m1 apple-s6 apple-s7 apple-s8 cortex-a55 cortex-a65 cortex-a65ae cortex-a75
+         cortex-a76 cortex-a76ae cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-r82 cortex-r82ae cortex-x1
+         cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 saphira tsv110",
+        Set::DOTPROD,
+    ),
+    (
+        "ampere1 ampere1a ampere1b ampere1c apple-a15 apple-a16 apple-a17 apple-a18 apple-a19 apple-m2 apple-m3 apple-m4
+         apple-m5 apple-s9 apple-s10 c1-nano c1-premium c1-pro c1-ultra cobalt-100 cortex-a320 cortex-a510 cortex-a520
+         cortex-a520ae cortex-a710 cortex-a715 cortex-a720 cortex-a720ae cortex-a725 cortex-x2 cortex-x3 cortex-x4
+         cortex-x925 fujitsu-monaka gb10 grace neoverse-512tvb neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2
+         neoverse-v3 neoverse-v3ae olympus oryon-1",
+        Set::DOTPROD.union(Set::I8MM),
+    ),
+];
+
+pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
+    let (name, base) = cpu.and_then(|cpu| find(CPUS, cpu)).unwrap_or(("aarch64", Set::NEON));
+    let set = FEATURES.apply(base, features);
+    // Under strict alignment the back end takes apart a vector load that is only as aligned as its elements.
+    let has_vectors = set.contains(Set::NEON) && !set.intersects(Set::STRICT_ALIGN | Set::SOFT_FLOAT);
+    let vector_bits = if has_vectors { 128 } else { 0 };
+    Target {
+        name,
+        vector_bits,
+        vector_registers: if has_vectors { 32 } else { 0 },
+        integer_registers: 29,
+        has_mask_registers: false,
+        mispredict: Cycles::whole(11),
+        abilities: Abilities {
+            fma: true,
+            gather: false,
+            scatter: false,
+            masks_narrow_elements: false,
+            narrow_element_bits: vector_bits,
+            dot_bytes: set.contains(Set::DOTPROD),
+            mixed_dot_bits: set.contains(Set::I8MM).then_some((128, 128)),
+        },
+        table: Arc::new(Table::read(&[table::NEON])),
+    }
+}

@@ -1,0 +1,211 @@
+//! Finds the price of any work from the rows of a table: by the row of work that takes the same instructions, by adding
+//! rows, and by scaling to more lanes than a register holds.
+
+use super::{Price, Target, Work};
+use crate::{BinaryOp, CastOp, FloatPredicate, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
+
+impl Target {
+    /// What `work` costs on `lanes` lanes of `element`, as the back end compiles it: split into registers of
+    /// [`Self::vector_bits`], and done lane by lane where there is no vector instruction. Widths and numbers of lanes
+    /// round up to a power of two, and a pointer or a type of the host's counts as `i64`.
+    ///
+    /// These are [`Price::IMPOSSIBLE`]:
+    /// - a masked access, gather, scatter or sum of groups for which the target has no instruction;
+    /// - records of fewer than 2 or more than 8 fields;
+    /// - more than one lane on a target without vector registers;
+    /// - an operation on a type that it does not take.
+    pub fn price(&self, work: Work, element: Scalar, lanes: u32) -> Price {
+        let Some(lanes) = lanes.checked_next_power_of_two().filter(|&lanes| lanes == 1 || self.vector_bits > 0) else {
+            return Price::IMPOSSIBLE;
+        };
+        match work {
+            Work::Branch => self.measured(work, Scalar::BOOL, 1),
+            Work::Op(op) => self.operation(op, stored(element), lanes),
+            Work::Convert(op, result) => self.conversion(op, element, result, lanes),
+            Work::ByConstant(op)
+                if (op == BinaryOp::Mul || op.is_division() || op.is_shift()) && element.bits() > 1 =>
+            {
+                self.measured(work, stored(element), lanes)
+            }
+            Work::ByConstant(op) => self.operation(op.into(), stored(element), lanes),
+            Work::Load | Work::Store => self.measured(work, in_memory(element), lanes),
+            Work::MaskedLoad | Work::MaskedStore | Work::Gather | Work::Scatter => self.access(work, element, lanes),
+            Work::Deinterleave(fields) | Work::Interleave(fields) if !(2..=8).contains(&fields) => Price::IMPOSSIBLE,
+            Work::Deinterleave(fields) if lanes == 1 => self.price(Work::Load, element, 1) * fields,
+            Work::Interleave(fields) if lanes == 1 => self.price(Work::Store, element, 1) * fields,
+            Work::Deinterleave(_) | Work::Interleave(_) => self.measured(work, as_integer(in_memory(element)), lanes),
+            Work::GroupSum(sum) => self.group_sum(sum, element, lanes),
+            Work::Broadcast | Work::Reverse | Work::Splice | Work::Unpack | Work::Pack if lanes == 1 => Price::FREE,
+            Work::Reduce(_) | Work::TestMask if lanes == 1 => Price::FREE,
+            Work::Reverse | Work::Splice => self.measured(work, as_integer(stored(element)), lanes),
+            Work::Unpack | Work::Pack => self.measured(work, stored(element), lanes),
+            Work::Broadcast => self.measured(work, stored(element), lanes.min(self.fitting(stored(element)))),
+            Work::Reduce(_) | Work::TestMask if element == Scalar::BOOL => {
+                self.price(Work::TestMask, Scalar::Int((self.vector_bits / lanes).clamp(8, 32) as u8), lanes)
+            }
+            Work::Reduce(op) => self.folded(Work::Reduce(measured_reduction(op)), op.op(), stored(element), lanes),
+            Work::TestMask => self.folded(work, BinaryOp::Or.into(), stored(element), lanes),
+        }
+    }
+
+    /// How many of `element` a register holds. A mask has at most a lane for each byte.
+    fn fitting(&self, element: Scalar) -> u32 {
+        let bits = if element.bits() < 32 { self.abilities.narrow_element_bits } else { self.vector_bits };
+        (bits / element.bits().max(8)).max(1)
+    }
+
+    /// A cell of the table, once for each register.
+    fn measured(&self, work: Work, element: Scalar, lanes: u32) -> Price {
+        let fitting = match work {
+            Work::Convert(_, result) => {
+                let row = self.table.row(work, element);
+                // Packing and unpacking work on several wide registers at once, so these rows go on until the narrow
+                // type fills one. Beyond one wide register they hold only for the width that they were measured at.
+                let both =
+                    [element, result].into_iter().filter(|&end| end != Scalar::BOOL).map(|end| self.fitting(end));
+                let (wide, narrow) = (both.clone().min().unwrap_or(1), both.max().unwrap_or(1));
+                if narrow.ilog2() as usize + 1 == row.len() { narrow } else { wide }
+            }
+            _ => self.fitting(element),
+        };
+        let piece = lanes.min(fitting);
+        let cell = self.table.row(work, element).get(piece.ilog2() as usize);
+        cell.map_or(Price::IMPOSSIBLE, |&price| price * (lanes / piece))
+    }
+
+    /// Work that ends in one value: the registers are combined by `op` in a tree, and the last one is reduced.
+    fn folded(&self, work: Work, op: Op, element: Scalar, lanes: u32) -> Price {
+        let piece = lanes.min(self.fitting(element));
+        let step = self.operation(op, if work == Work::TestMask { as_integer(element) } else { element }, piece);
+        let levels = (0..(lanes / piece).ilog2()).map(|level| step * (1 << level));
+        levels.fold(self.measured(work, element, piece), |sum, level| sum + level)
+    }
+
+    fn access(&self, work: Work, element: Scalar, lanes: u32) -> Price {
+        let element = as_integer(in_memory(element));
+        let exists = match work {
+            Work::Gather => self.abilities.gather,
+            Work::Scatter => self.abilities.scatter,
+            _ => element.bits() >= 32 || self.abilities.masks_narrow_elements,
+        };
+        if exists { self.measured(work, element, lanes) } else { Price::IMPOSSIBLE }
+    }
+
+    fn group_sum(&self, sum: GroupSum, element: Scalar, lanes: u32) -> Price {
+        let bits = lanes.saturating_mul(element.bits());
+        let exists = match sum {
+            GroupSum::AbsDiffBytes | GroupSum::DotWords => true,
+            GroupSum::DotSignedBytes | GroupSum::DotUnsignedBytes => self.abilities.dot_bytes,
+            GroupSum::DotMixedBytes => self.abilities.mixed_dot_bits.is_some_and(|(a, b)| (a..=b).contains(&bits)),
+        };
+        let fits = bits <= self.abilities.narrow_element_bits;
+        if exists && fits { self.measured(Work::GroupSum(sum), element, lanes) } else { Price::IMPOSSIBLE }
+    }
+
+    fn operation(&self, op: Op, element: Scalar, lanes: u32) -> Price {
+        let price = |op: BinaryOp| self.operation(op.into(), element, lanes);
+        match op {
+            Op::Freeze | Op::Cast(_) | Op::FCmp(FloatPredicate::False | FloatPredicate::True) => Price::FREE,
+            // Whatever can be done to conditions is about one logical operation.
+            _ if element == Scalar::BOOL => {
+                self.measured(Work::Op(BinaryOp::Or.into()), if lanes == 1 { Scalar::I8 } else { element }, lanes)
+            }
+            Op::Intrinsic(Intrinsic::BSwap) if element == Scalar::I8 => Price::FREE,
+            Op::Intrinsic(intrinsic) if intrinsic.changes_type() => {
+                self.conversion(op, element, as_integer(element), lanes)
+            }
+            Op::Intrinsic(Intrinsic::FMulAdd) if !self.abilities.fma => price(BinaryOp::FMul) + price(BinaryOp::FAdd),
+            // Both are a call for each lane.
+            Op::Intrinsic(Intrinsic::Fma) if !self.abilities.fma => price(BinaryOp::FRem),
+            _ => self.measured(Work::Op(measured_op(op)), element, lanes),
+        }
+    }
+
+    fn conversion(&self, op: Op, exact_from: Scalar, exact_to: Scalar, lanes: u32) -> Price {
+        use CastOp::*;
+        let (from, to) = (stored(exact_from), stored(exact_to));
+        let convert = |op: CastOp, from, to| self.conversion(op.into(), from, to, lanes);
+        let resize = |op, from: Scalar| convert(if to.bits() > from.bits() { op } else { Trunc }, from, to);
+        match op {
+            // An integer of an odd width sits in a wider lane, whose upper bits have to be made.
+            Op::Cast(ZExt) if from == to && exact_from != exact_to => {
+                self.price(Work::Op(BinaryOp::And.into()), to, lanes)
+            }
+            Op::Cast(SExt) if from == to && exact_from != exact_to => {
+                self.price(Work::ByConstant(BinaryOp::Shl), to, lanes)
+                    + self.price(Work::ByConstant(BinaryOp::AShr), to, lanes)
+            }
+            Op::Cast(_) if from == to => Price::FREE,
+            Op::Cast(PtrToInt | IntToPtr) => resize(ZExt, from),
+            Op::Cast(Bitcast) if from == Scalar::BOOL || to == Scalar::BOOL => {
+                self.price(Work::TestMask, Scalar::BOOL, lanes)
+            }
+            Op::Cast(Bitcast) if from.bits() != to.bits() => Price::FREE,
+            Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(Intrinsic::FpToSiSat | Intrinsic::FpToUiSat)
+                if to == Scalar::BOOL =>
+            {
+                self.operation(FloatPredicate::Olt.into(), from, lanes)
+            }
+            Op::Intrinsic(compare @ (Intrinsic::SCmp | Intrinsic::UCmp)) => {
+                let greater = if compare == Intrinsic::SCmp { IntPredicate::Sgt } else { IntPredicate::Ugt };
+                let one_side = self.operation(greater.into(), from, lanes) + convert(SExt, Scalar::BOOL, from);
+                one_side * 2 + self.operation(BinaryOp::Sub.into(), from, lanes) + resize(SExt, from)
+            }
+            Op::Cast(_) | Op::Intrinsic(Intrinsic::FpToSiSat | Intrinsic::FpToUiSat) => {
+                self.measured(Work::Convert(op, to), from, lanes)
+            }
+            _ => self.operation(op, from, lanes),
+        }
+    }
+}
+
+/// The type under which a table has `element`.
+fn stored(element: Scalar) -> Scalar {
+    match element {
+        Scalar::BOOL | Scalar::F32 | Scalar::F64 => element,
+        Scalar::Int(bits) => Scalar::Int(bits.clamp(8, 64).next_power_of_two()),
+        Scalar::Ptr | Scalar::Void | Scalar::Opaque(_) => Scalar::I64,
+    }
+}
+
+fn in_memory(element: Scalar) -> Scalar {
+    if element == Scalar::BOOL { Scalar::I8 } else { stored(element) }
+}
+
+fn as_integer(element: Scalar) -> Scalar {
+    Scalar::Int(element.bits() as u8)
+}
+
+/// The operation whose row stands for `op`.
+fn measured_op(op: Op) -> Op {
+    use {FloatPredicate as F, IntPredicate::*, Intrinsic::*};
+    match op {
+        Op::Binary(BinaryOp::Sub) => BinaryOp::Add.into(),
+        Op::Binary(BinaryOp::And | BinaryOp::Xor) => BinaryOp::Or.into(),
+        Op::Binary(BinaryOp::FSub) => BinaryOp::FAdd.into(),
+        Op::ICmp(less @ (Slt | Sle | Ult | Ule)) => less.swapped().into(),
+        Op::FCmp(F::Oeq | F::Ogt | F::Oge | F::Ole) => F::Olt.into(),
+        Op::FCmp(F::Une | F::Ugt | F::Uge | F::Ule | F::Ord | F::Uno) => F::Ult.into(),
+        Op::FCmp(F::Ueq) => F::One.into(),
+        Op::Intrinsic(SMax) => SMin.into(),
+        Op::Intrinsic(UMax) => UMin.into(),
+        Op::Intrinsic(SSubSat) => SAddSat.into(),
+        Op::Intrinsic(FShr) => FShl.into(),
+        Op::Intrinsic(Ceil | Trunc | RoundEven | Rint | NearbyInt) => Floor.into(),
+        Op::Intrinsic(MaxNum) => MinNum.into(),
+        Op::Intrinsic(Maximum) => Minimum.into(),
+        Op::Intrinsic(FMulAdd) => Fma.into(),
+        _ => op,
+    }
+}
+
+fn measured_reduction(op: ReduceOp) -> ReduceOp {
+    match op {
+        ReduceOp::And | ReduceOp::Xor => ReduceOp::Or,
+        ReduceOp::SMax => ReduceOp::SMin,
+        ReduceOp::UMax => ReduceOp::UMin,
+        ReduceOp::FMax => ReduceOp::FMin,
+        ReduceOp::FMaximum => ReduceOp::FMinimum,
+        _ => op,
+    }
+}

@@ -1,0 +1,202 @@
+//! The CPUs and features of x86-64.
+
+use std::sync::Arc;
+
+use super::features::{Features, Names, find};
+use super::table::{self, Table};
+use super::{Abilities, Cycles, Target};
+
+bitflags::bitflags! {
+    /// Instructions, and below them the tuning, which comes from the CPU to tune for.
+    #[derive(Clone, Copy)]
+    struct Set: u32 {
+        const SSE = 1;
+        const SSE2 = 1 << 1;
+        const SSE3 = 1 << 2;
+        const SSSE3 = 1 << 3;
+        const SSE4_1 = 1 << 4;
+        const SSE4_2 = 1 << 5;
+        const AVX = 1 << 6;
+        const AVX2 = 1 << 7;
+        const FMA = 1 << 8;
+        const FMA4 = 1 << 9;
+        const F16C = 1 << 10;
+        const AVX_VNNI = 1 << 11;
+        const AVX512 = 1 << 12;
+        const AVX512_VL = 1 << 13;
+        const AVX512_BW = 1 << 14;
+        const AVX512_VNNI = 1 << 15;
+        const EVEX512 = 1 << 16;
+        const EGPR = 1 << 17;
+        const SOFT_FLOAT = 1 << 18;
+
+        const PREFER_128 = 1 << 24;
+        const PREFER_256 = 1 << 25;
+        const FAST_GATHER = 1 << 26;
+        const NO_GATHER = 1 << 27;
+        const NO_SCATTER = 1 << 28;
+        const INTEL = 1 << 29;
+        const ZEN = 1 << 30;
+    }
+}
+
+const NONE: Set = Set::empty();
+const V3: Set = Set::AVX2.union(Set::FMA).union(Set::F16C);
+const V4: Set = Set::AVX512_VL.union(Set::AVX512_BW);
+const V4_VNNI: Set = V4.union(Set::AVX512_VNNI);
+const BOTH_VNNI: Set = V4_VNNI.union(Set::AVX_VNNI);
+const CORE: Set = Set::INTEL.union(Set::FAST_GATHER);
+const XEON: Set = CORE.union(Set::PREFER_256);
+
+const FEATURES: Features<Set> = Features {
+    tracked: &[
+        ("sse", Set::SSE, NONE),
+        ("sse2", Set::SSE2, Set::SSE),
+        ("sse3", Set::SSE3, Set::SSE2),
+        ("ssse3", Set::SSSE3, Set::SSE3),
+        ("sse4.1", Set::SSE4_1, Set::SSSE3),
+        ("sse4.2", Set::SSE4_2, Set::SSE4_1),
+        ("avx", Set::AVX, Set::SSE4_2),
+        ("avx2", Set::AVX2, Set::AVX),
+        ("fma", Set::FMA, Set::AVX),
+        ("fma4", Set::FMA4, Set::AVX),
+        ("f16c", Set::F16C, Set::AVX),
+        ("avxvnni", Set::AVX_VNNI, Set::AVX2),
+        ("avx512f", Set::AVX512, V3),
+        ("avx512vl", Set::AVX512_VL, Set::AVX512),
+        ("avx512bw", Set::AVX512_BW, Set::AVX512),
+        ("avx512vnni", Set::AVX512_VNNI, Set::AVX512),
+        ("evex512", Set::EVEX512, NONE),
+        ("egpr", Set::EGPR, NONE),
+        ("soft-float", Set::SOFT_FLOAT, NONE),
+        ("prefer-128-bit", Set::PREFER_128, NONE),
+        ("prefer-256-bit", Set::PREFER_256, NONE),
+        ("fast-gather", Set::FAST_GATHER, NONE),
+        ("prefer-no-gather", Set::NO_GATHER, NONE),
+        ("prefer-no-scatter", Set::NO_SCATTER, NONE),
+    ],
+    implying: &[
+        ("aes pclmul sha gfni kl widekl", Set::SSE2),
+        ("sse4a", Set::SSE3),
+        ("vpclmulqdq sm3 avxneconvert", Set::AVX),
+        ("xop", Set::FMA4),
+        ("vaes sha512 sm4 avxifma avxvnniint8 avxvnniint16", Set::AVX2),
+        ("avx512cd avx512dq avx512ifma avx512vpopcntdq avx512vp2intersect", Set::AVX512),
+        ("avx512vbmi avx512vbmi2 avx512bitalg avx512bf16 avx512fp16", Set::AVX512_BW),
+        ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", V4_VNNI),
+    ],
+};
+
+/// The instructions and the tuning of each CPU that runs 64-bit code.
+const CPUS: &Names<(Set, Set)> = &[
+    ("x86-64 generic k8 opteron athlon64 athlon-fx", (Set::SSE2, NONE)),
+    ("nocona k8-sse3 opteron-sse3 athlon64-sse3 amdfam10 barcelona", (Set::SSE3, NONE)),
+    ("core2 core_2_duo_ssse3 atom bonnell btver1", (Set::SSSE3, NONE)),
+    ("penryn core_2_duo_sse4_1", (Set::SSE4_1, NONE)),
+    (
+        "x86-64-v2 nehalem corei7 core_i7_sse4_2 westmere core_aes_pclmulqdq silvermont slm atom_sse4_2
+         atom_sse4_2_movbe goldmont goldmont-plus goldmont_plus tremont",
+        (Set::SSE4_2, NONE),
+    ),
+    ("sandybridge corei7-avx core_2nd_gen_avx", (Set::AVX, Set::INTEL)),
+    ("ivybridge core-avx-i core_3rd_gen_avx", (Set::F16C, Set::INTEL)),
+    ("btver2", (Set::F16C, NONE)),
+    ("bdver1", (Set::FMA4, NONE)),
+    ("bdver2 bdver3", (Set::FMA4.union(Set::FMA).union(Set::F16C), NONE)),
+    ("bdver4", (V3.union(Set::FMA4), NONE)),
+    ("x86-64-v3", (V3, NONE)),
+    (
+        "haswell core-avx2 core_4th_gen_avx core_4th_gen_avx_tsx broadwell core_5th_gen_avx core_5th_gen_avx_tsx",
+        (V3, Set::INTEL),
+    ),
+    ("skylake", (V3, CORE)),
+    ("gracemont sierraforest grandridge", (V3.union(Set::AVX_VNNI), Set::INTEL)),
+    (
+        "alderlake raptorlake meteorlake arrowlake arrowlake-s arrowlake_s lunarlake pantherlake wildcatlake
+         clearwaterforest",
+        (V3.union(Set::AVX_VNNI), CORE),
+    ),
+    ("knl knm mic_avx512", (Set::AVX512, CORE)),
+    ("x86-64-v4", (V4, Set::PREFER_256)),
+    ("skylake-avx512 skylake_avx512 skx cannonlake", (V4, XEON)),
+    (
+        "cascadelake cooperlake icelake-client icelake_client icelake-server icelake_server rocketlake tigerlake",
+        (V4_VNNI, XEON),
+    ),
+    ("sapphirerapids emeraldrapids graniterapids graniterapids-d graniterapids_d", (BOTH_VNNI, XEON)),
+    ("diamondrapids", (BOTH_VNNI.union(Set::EGPR), XEON)),
+    ("novalake", (BOTH_VNNI.union(Set::EGPR), CORE)),
+    ("znver1 znver2 znver3", (V3, Set::ZEN)),
+    ("znver4", (V4_VNNI, Set::ZEN)),
+    ("znver5", (BOTH_VNNI, Set::ZEN)),
+];
+
+pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, preferred: Option<u32>) -> Target {
+    let (name, (instructions, own_tuning)) =
+        cpu.and_then(|cpu| find(CPUS, cpu)).unwrap_or(("x86-64", (Set::SSE2, NONE)));
+    let tuning = tune_cpu.map_or(own_tuning, |cpu| find(CPUS, cpu).map_or(NONE, |(_, (_, tuning))| tuning));
+    let set = FEATURES.apply(instructions | tuning | Set::EVEX512, features);
+    let has = |features| set.contains(features);
+
+    let vector_bits = vector_bits(set, preferred);
+    let avx512 = has(Set::AVX512) && vector_bits > 0;
+    let short_vnni = has(Set::AVX_VNNI) || has(Set::AVX512_VNNI | Set::AVX512_VL);
+    let abilities = Abilities {
+        fma: has(Set::FMA) || has(Set::FMA4),
+        gather: (avx512 || has(Set::AVX2 | Set::FAST_GATHER)) && !has(Set::NO_GATHER),
+        scatter: avx512 && !has(Set::NO_SCATTER),
+        masks_narrow_elements: has(Set::AVX512_BW),
+        narrow_element_bits: if has(Set::AVX512_BW) { vector_bits } else { vector_bits.min(256) },
+        dot_bytes: false,
+        mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
+            .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
+    };
+    Target {
+        name,
+        vector_bits,
+        vector_registers: match vector_bits {
+            0 => 0,
+            _ if avx512 && (vector_bits == 512 || has(Set::AVX512_VL)) => 32,
+            _ => 16,
+        },
+        integer_registers: if has(Set::EGPR) { 31 } else { 15 },
+        has_mask_registers: avx512,
+        mispredict: Cycles::whole(16),
+        abilities,
+        table: Arc::new(Table::read(tables(set, vector_bits))),
+    }
+}
+
+fn vector_bits(set: Set, preferred: Option<u32>) -> u32 {
+    let tuned = [(Set::PREFER_128, 128), (Set::PREFER_256, 256)].into_iter().find(|&(tuning, _)| set.contains(tuning));
+    let limit = preferred.filter(|&bits| bits > 0).or(tuned.map(|(_, bits)| bits)).unwrap_or(u32::MAX);
+    let widths = [(Set::AVX512 | Set::EVEX512, 512), (Set::AVX, 256), (Set::SSE2, 128)];
+    let usable = widths.into_iter().find(|&(needs, bits)| set.contains(needs) && bits <= limit);
+    usable.filter(|_| !set.contains(Set::SOFT_FLOAT)).map_or(0, |(_, bits)| bits)
+}
+
+/// The nearest cost table, then what amends it.
+fn tables(set: Set, vector_bits: u32) -> &'static [&'static str] {
+    let (zen, intel) = (set.contains(Set::ZEN), set.contains(Set::INTEL));
+    if set.contains(Set::AVX512) {
+        match vector_bits {
+            _ if zen => &[table::ZEN4],
+            512 if intel => &[table::AVX512, table::AVX512_INTEL],
+            512 => &[table::AVX512],
+            _ if intel => &[table::AVX512_256, table::AVX512_INTEL],
+            _ => &[table::AVX512_256],
+        }
+    } else if set.contains(Set::AVX2) {
+        match (zen, intel) {
+            (true, _) => &[table::ZEN3],
+            (_, true) => &[table::AVX2, table::AVX2_INTEL],
+            _ => &[table::AVX2],
+        }
+    } else if set.contains(Set::AVX) {
+        &[table::AVX]
+    } else if set.contains(Set::SSE4_1) {
+        &[table::SSE4]
+    } else {
+        &[table::SSE2]
+    }
+}

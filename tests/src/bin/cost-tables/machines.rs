@@ -1,0 +1,108 @@
+//! The tables to make: what each is compiled for, and which model of a core measures it.
+
+use vplan_ir::target::Work;
+
+use crate::model::{ICE_LAKE, Model, NEOVERSE_N2, ZEN_3, ZEN_4};
+use crate::timed::Timed;
+
+/// An instruction set, as far as the syntax of its assembly goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arch {
+    X86,
+    Aarch64,
+}
+
+/// The recipe for one table.
+pub struct Machine {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub arch: Arch,
+    /// The CPU and the features that llc compiles for.
+    pub cpu: &'static str,
+    pub features: &'static str,
+    pub vector_bits: u32,
+    pub has_mask_registers: bool,
+    pub model: &'static Model,
+    /// The timings that overrule the model.
+    pub timed: &'static [Timed],
+    /// The rows to measure. A table that amends another has only a few.
+    pub has_row: fn(Work) -> bool,
+}
+
+impl Machine {
+    pub fn triple(&self) -> &'static str {
+        match self.arch {
+            Arch::X86 => "x86_64-linux-gnu",
+            Arch::Aarch64 => "aarch64-linux-gnu",
+        }
+    }
+}
+
+/// A generic level runs on any vendor's core. Ice Lake is the slower case for shuffles and multiplications, and the
+/// timings bring in what Zen is slower at.
+const GENERIC: Machine = Machine {
+    name: "sse2",
+    about: "x86-64 on any core.",
+    arch: Arch::X86,
+    cpu: "x86-64",
+    features: "",
+    vector_bits: 128,
+    has_mask_registers: false,
+    model: &ICE_LAKE,
+    timed: &[Timed::Division, Timed::MemoryPorts, Timed::MaskedStore, Timed::GatherAndScatter],
+    has_row: |_| true,
+};
+
+const AVX512: Machine = Machine {
+    name: "avx512",
+    about: "x86-64-v4 with 512-bit vectors, on any core.",
+    cpu: "x86-64-v4",
+    vector_bits: 512,
+    has_mask_registers: true,
+    ..GENERIC
+};
+
+pub const MACHINES: &[Machine] = &[
+    GENERIC,
+    Machine { name: "sse4", about: "x86-64-v2 on any core.", cpu: "x86-64-v2", ..GENERIC },
+    Machine {
+        name: "avx",
+        about: "AVX and FMA without AVX2, on any core.",
+        cpu: "x86-64-v2",
+        features: "+avx,+fma,-slow-unaligned-mem-32",
+        vector_bits: 256,
+        ..GENERIC
+    },
+    Machine { name: "avx2", about: "x86-64-v3 on any core.", cpu: "x86-64-v3", vector_bits: 256, ..GENERIC },
+    Machine {
+        name: "avx2-intel",
+        about: "What Intel's cores do faster than avx2.txt says.",
+        cpu: "skylake",
+        vector_bits: 256,
+        timed: &[],
+        has_row: |work| matches!(work, Work::MaskedStore | Work::Gather),
+        ..GENERIC
+    },
+    Machine { name: "zen3", about: "AMD Zen with AVX2.", cpu: "znver3", vector_bits: 256, model: &ZEN_3, ..GENERIC },
+    Machine { name: "avx512-256", about: "x86-64-v4 with 256-bit vectors, on any core.", vector_bits: 256, ..AVX512 },
+    AVX512,
+    Machine {
+        name: "avx512-intel",
+        about: "What Intel's cores do faster than avx512.txt and avx512-256.txt say.",
+        cpu: "icelake-server",
+        timed: &[],
+        has_row: |work| matches!(work, Work::Gather | Work::Scatter),
+        ..AVX512
+    },
+    Machine { name: "zen4", about: "AMD Zen with AVX-512.", cpu: "znver4", model: &ZEN_4, ..AVX512 },
+    Machine {
+        name: "neon",
+        about: "AArch64 with two 128-bit NEON pipes.",
+        arch: Arch::Aarch64,
+        cpu: "generic",
+        features: "+neon",
+        model: &NEOVERSE_N2,
+        timed: &[],
+        ..GENERIC
+    },
+];
