@@ -1,1 +1,21 @@
-//! File tests, end-to-end runs, the benchmark and the cost table tool of vplan.
+//! What the file tests, the end-to-end tests and the benchmark share. It needs x86-64 Linux.
+//!
+//! A [`KernelFile`] is compiled by LLVM's `-O3` pipeline with a vectorizer of one's choice in the place of LLVM's.
+//! A [`Runner`] checks such builds against the unoptimized one, and times them. [`verify`] does both steps for a list
+//! of [`Choice`]s. `docs/benchmark.md` describes the method.
+
+mod case;
+mod choice;
+mod compile;
+mod kernel;
+mod machine;
+mod runner;
+pub mod tools;
+mod verify;
+pub mod worker;
+
+pub use choice::{Choice, Remark};
+pub use compile::{Build, Floats, KernelFile};
+pub use kernel::{Kernel, kernel_sources};
+pub use runner::{Fault, Runner};
+pub use verify::{Findings, verify};

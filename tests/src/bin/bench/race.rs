@@ -1,0 +1,85 @@
+//! One file's table: scalar code, LLVM and vplan on each kernel.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use vplan_tests::{KernelFile, Runner};
+
+#[derive(Serialize)]
+pub struct Row {
+    kernel: String,
+    scalar: Outcome,
+    llvm: Outcome,
+    vplan: Outcome,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    /// A call's time, if the build is right and was timed.
+    nanoseconds: Option<f64>,
+    /// Why the build is wrong, if it is.
+    fault: Option<String>,
+}
+
+impl Row {
+    /// A fault of LLVM's vectorizers is shown, but is not ours.
+    pub fn is_wrong(&self) -> bool {
+        self.scalar.fault.is_some() || self.vplan.fault.is_some()
+    }
+
+    /// LLVM over scalar, vplan over scalar, and vplan over LLVM.
+    fn speedups(&self) -> [Option<f64>; 3] {
+        [(&self.scalar, &self.llvm), (&self.scalar, &self.vplan), (&self.llvm, &self.vplan)]
+            .map(|(base, other)| Some(base.nanoseconds? / other.nanoseconds?))
+    }
+}
+
+pub fn run(runner: &Runner, vplan: &Path, file: &KernelFile, options: &[String], timed: bool) -> Result<Vec<Row>> {
+    let (by_vplan, (scalar, by_llvm)) = rayon::join(
+        || file.build(&file.vectorize(vplan, options)?.0),
+        || (file.scalar_ir().and_then(|ir| file.build(&ir)), file.build_with_llvm()),
+    );
+    let builds = [scalar?, by_llvm?, by_vplan?];
+    let mut rows = Vec::new();
+    for (kernel, faults) in file.kernels.iter().zip(runner.check(file, &builds)?) {
+        let right = faults.iter().positions(Option::is_none).map(|index| &builds[index]).collect_vec();
+        let timed = timed && kernel.timed_n > 0 && !right.is_empty();
+        let mut times = if timed { runner.time(file, kernel, &right)? } else { Vec::new() }.into_iter();
+        let [scalar, llvm, vplan] = [0, 1, 2].map(|index| match &faults[index] {
+            Some(fault) => Outcome { nanoseconds: None, fault: Some(fault.to_string()) },
+            None => Outcome { nanoseconds: times.next(), fault: None },
+        });
+        rows.push(Row { kernel: kernel.name.clone(), scalar, llvm, vplan });
+    }
+    Ok(rows)
+}
+
+pub fn print(title: &str, rows: &[Row]) {
+    let line = |name: &str, [scalar, llvm, vplan, ratio]: [&str; 4]| {
+        println!("{}", format!("{name:<22}{scalar:>10}{llvm:>8}{vplan:>8}{ratio:>12}").trim_end());
+    };
+    let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}"));
+    println!("\n{title}");
+    line("", ["scalar ns", "llvm", "vplan", "vplan/llvm"]);
+    for row in rows {
+        let cell = |outcome: &Outcome, figure: Option<String>| {
+            figure.unwrap_or_else(|| if outcome.fault.is_some() { "WRONG" } else { "ok" }.into())
+        };
+        let scalar = cell(&row.scalar, row.scalar.nanoseconds.map(|time| format!("{time:.0}")));
+        let [llvm, vplan, ratio] = row.speedups().map(figure);
+        line(&row.kernel, [&scalar, &cell(&row.llvm, llvm), &cell(&row.vplan, vplan), &ratio.unwrap_or_default()]);
+        for (name, outcome) in [("scalar", &row.scalar), ("llvm", &row.llvm), ("vplan", &row.vplan)] {
+            outcome.fault.iter().for_each(|fault| println!("    {name}: {fault}"));
+        }
+    }
+    let means = [0, 1, 2].map(|column| {
+        let logs = rows.iter().filter_map(|row| row.speedups()[column]).map(f64::ln).collect_vec();
+        (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+    });
+    if means.iter().any(Option::is_some) {
+        let [llvm, vplan, ratio] = means.map(|mean| figure(mean).unwrap_or_default());
+        line("geometric mean", ["", &llvm, &vplan, &ratio]);
+    }
+}

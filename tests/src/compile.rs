@@ -1,0 +1,216 @@
+//! Compiles a kernel file with LLVM's `-O3` pipeline, cut where `loop-vectorize` stands.
+//!
+//! Everything before and after the cut, and the back end, is the same for all builds. So they differ in the vectorizer
+//! alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::tools::{llvm, package_dir, run};
+use crate::{Kernel, Remark};
+
+/// What the compiler may do with floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Floats {
+    /// `-ffp-contract=off -fno-math-errno`: every result is fixed, but for a NaN's payload.
+    Strict,
+    /// Clang's default flags: `a * b + c` may be fused, and `sqrtf` sets `errno`.
+    Default,
+}
+
+/// A kernel file, compiled as far as all of its builds are alike.
+pub struct KernelFile {
+    /// The kernels to check and time.
+    pub kernels: Vec<Kernel>,
+    pub(crate) floats: Floats,
+    /// The unoptimized library.
+    pub(crate) reference: PathBuf,
+    /// The program that runs the libraries under an emulator, if they need one.
+    pub(crate) guest: Option<PathBuf>,
+    source: PathBuf,
+    march: String,
+    /// The IR at the cut.
+    scalar: PathBuf,
+    /// The passes after the cut.
+    second_half: String,
+    link_flags: Vec<String>,
+    scratch: TempDir,
+    scratch_files: AtomicUsize,
+}
+
+/// A shared library of a file's kernels. It lasts as long as its [`KernelFile`].
+pub struct Build {
+    pub(crate) library: PathBuf,
+    /// The IR that the back end was given.
+    bitcode: PathBuf,
+}
+
+impl KernelFile {
+    /// Whether a source can be built in this way: Rust has only strict floats, and a standard library for x86-64.
+    pub fn supports(source: &Path, march: &str, floats: Floats) -> bool {
+        !is_rust(source) || (floats == Floats::Strict && march != "aarch64")
+    }
+
+    /// Builds the reference and runs the first half of the pipeline. `march` is an x86 CPU, or `aarch64`.
+    pub fn new(source: &Path, march: &str, floats: Floats) -> Result<Self> {
+        let text = fs::read_to_string(source).with_context(|| format!("cannot read {}", source.display()))?;
+        let kernels = Kernel::all_in(text.trim_start_matches('\u{feff}'))?;
+        ensure!(!kernels.is_empty(), "{} has no `// kernel` line", source.display());
+        let pipeline = run(llvm("opt").args(["-passes=default<O3>", "-print-pipeline-passes", "-disable-output"]))?;
+        let cut =
+            pipeline.split_once(",loop-vectorize<").and_then(|(first, rest)| Some((first, rest.split_once(">,")?.1)));
+        let (first_half, second_half) = cut.context("opt's -O3 pipeline has no loop-vectorize")?;
+
+        let scratch = TempDir::new()?;
+        let mut file = Self {
+            kernels,
+            floats,
+            reference: PathBuf::new(),
+            guest: None,
+            source: source.into(),
+            march: march.into(),
+            scalar: scratch.path().join("scalar.ll"),
+            second_half: second_half.trim_end().into(),
+            link_flags: if is_rust(source) { rust_link_flags()? } else { vec!["-lm".into()] },
+            scratch,
+            scratch_files: AtomicUsize::new(0),
+        };
+        file.reference = file.unoptimized(floats)?;
+        if march == "aarch64" {
+            let guest = file.scratch_path("guest");
+            run(file.clang(floats).arg("-O1").arg(package_dir().join("src/guest.c")).arg("-o").arg(&guest))?;
+            file.guest = Some(guest);
+        }
+        let raw = file.scratch_path("bc");
+        if is_rust(source) {
+            run(file.rustc(&raw).args(["-Copt-level=3", "-Cno-prepopulate-passes", "--emit=llvm-bc"]))?;
+        } else {
+            let no_passes = ["-O3", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"];
+            run(file.clang(floats).args(no_passes).arg(source).arg("-o").arg(&raw))?;
+        }
+        // The cut is inside `function<...>(...)`, which this half closes and the other opens again.
+        let passes = format!("-passes={first_half},loop-simplify,lcssa)");
+        run(llvm("opt").args([&passes, "-S"]).arg(raw).arg("-o").arg(&file.scalar))?;
+        Ok(file)
+    }
+
+    /// The file's name, its target and its kind of floats.
+    pub fn title(&self) -> String {
+        let name = self.source.file_name().unwrap_or_default().display();
+        format!("{name}, {}, {} floats", self.march, if self.floats == Floats::Strict { "strict" } else { "default" })
+    }
+
+    /// The IR that a vectorizer receives.
+    pub fn scalar_ir(&self) -> Result<String> {
+        Ok(fs::read_to_string(&self.scalar)?)
+    }
+
+    /// Runs `vplan opt` on the IR at the cut. Returns its output, and its remarks on the loops.
+    pub fn vectorize(&self, vplan: &Path, options: &[String]) -> Result<(String, Vec<Remark>)> {
+        let remarks = self.scratch_path("json");
+        let mut command = Command::new(vplan);
+        command.arg("opt").arg(&self.scalar).args(["--remarks", "json", "--remarks-output"]).arg(&remarks);
+        let ir = run(command.args(options))?;
+        Ok((ir, Remark::all_in(&fs::read_to_string(remarks)?)?))
+    }
+
+    /// Finishes IR from the cut, with neither of LLVM's vectorizers.
+    pub fn build(&self, ir: &str) -> Result<Build> {
+        let input = self.scratch_path("ll");
+        fs::write(&input, ir)?;
+        self.finish(&input, &self.second_half.replace("slp-vectorizer,", ""))
+    }
+
+    /// Finishes the scalar IR with both of LLVM's vectorizers.
+    pub fn build_with_llvm(&self) -> Result<Build> {
+        self.finish(&self.scalar, &format!("loop-vectorize,{}", self.second_half))
+    }
+
+    fn finish(&self, input: &Path, passes: &str) -> Result<Build> {
+        let bitcode = self.scratch_path("bc");
+        run(llvm("opt").arg(format!("-passes=function<eager-inv>({passes}")).arg(input).arg("-o").arg(&bitcode))?;
+        Ok(Build { library: self.generate_code(&bitcode, "on")?, bitcode })
+    }
+
+    /// The library of a build, but with each `fmuladd` as a multiplication and an addition.
+    pub(crate) fn unfused(&self, build: &Build) -> Result<PathBuf> {
+        self.generate_code(&build.bitcode, "off")
+    }
+
+    fn generate_code(&self, bitcode: &Path, contraction: &str) -> Result<PathBuf> {
+        let object = self.scratch_path("o");
+        let mut llc = llvm("llc");
+        // Fixed alignment keeps the luck of code placement out of the timings.
+        llc.args(["-O3", "-filetype=obj", "-relocation-model=pic", "-align-all-functions=6", "-align-loops=64"]);
+        run(llc.arg(format!("-fp-contract={contraction}")).arg(bitcode).arg("-o").arg(&object))?;
+        self.link(&object)
+    }
+
+    /// A library that no optimizer has touched.
+    pub(crate) fn unoptimized(&self, floats: Floats) -> Result<PathBuf> {
+        let object = self.scratch_path("o");
+        if is_rust(&self.source) {
+            run(self.rustc(&object).args(["-Cdebug-assertions=off", "--emit=obj"]))?;
+        } else {
+            run(self.clang(floats).args(["-O0", "-c"]).arg(&self.source).arg("-o").arg(&object))?;
+        }
+        self.link(&object)
+    }
+
+    fn link(&self, object: &Path) -> Result<PathBuf> {
+        let library = self.scratch_path("so");
+        let mut clang = self.clang(self.floats);
+        run(clang.args(["-shared", "-Wl,-Bsymbolic"]).arg(object).args(&self.link_flags).arg("-o").arg(&library))?;
+        Ok(library)
+    }
+
+    fn clang(&self, floats: Floats) -> Command {
+        let mut clang = llvm("clang");
+        match &*self.march {
+            "aarch64" => clang.arg("--target=aarch64-linux-gnu"),
+            "x86-64-v4" => clang.args(["-march=x86-64-v4", "-mprefer-vector-width=512"]),
+            march => clang.arg(format!("-march={march}")),
+        };
+        if floats == Floats::Strict {
+            clang.args(["-ffp-contract=off", "-fno-math-errno"]);
+        }
+        clang.arg("-fPIC");
+        clang
+    }
+
+    fn rustc(&self, output: &Path) -> Command {
+        let mut rustc = Command::new("rustc");
+        rustc.args(["--edition=2024", "--crate-type=lib", "--crate-name=kernels", "-Ccodegen-units=1"]);
+        if self.march == "x86-64-v4" {
+            rustc.arg("-Ctarget-feature=-prefer-256-bit");
+        }
+        rustc.arg(format!("-Ctarget-cpu={}", self.march)).arg(&self.source).arg("-o").arg(output);
+        rustc
+    }
+
+    /// A path that nothing else uses.
+    pub(crate) fn scratch_path(&self, extension: &str) -> PathBuf {
+        self.scratch.path().join(format!("{}.{extension}", self.scratch_files.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+fn is_rust(source: &Path) -> bool {
+    source.extension().is_some_and(|extension| extension == "rs")
+}
+
+/// Links Rust's standard library as a shared one.
+fn rust_link_flags() -> Result<Vec<String>> {
+    let folder = run(Command::new("rustc").args(["--print", "target-libdir"]))?;
+    let folder = folder.trim_end();
+    let mut names = fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let std = names.find(|name| name.starts_with("libstd-") && name.ends_with(".so"));
+    let std = std.with_context(|| format!("no libstd-*.so in {folder}"))?;
+    Ok(vec![format!("{folder}/{std}"), format!("-Wl,-rpath,{folder}"), "-lm".into()])
+}

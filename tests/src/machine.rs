@@ -1,0 +1,199 @@
+//! Calls kernels, on this CPU or under an emulator, with page protection around their buffers.
+//!
+//! The buffers lie in a file in memory that is mapped twice. The checker fills and compares them through a plain
+//! view. Kernels get a view in which only the pages of the buffers are mapped, and of those only the ones that the
+//! reference has stored to are writable. So a stray access ends the process, and [`crate::Runner`] reports it.
+
+#![expect(unsafe_code, reason = "maps memory and calls compiled code")]
+
+use std::arch::asm;
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{io, mem, ptr};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::chain;
+use libloading::Library;
+use memmap2::{MmapMut, MmapRaw};
+
+use crate::case::{Input, PAGE};
+
+/// How long a call may take before it counts as endless.
+const PATIENCE_SECONDS: u32 = 60;
+
+/// A kernel ignores the last argument, and the result of a `_prepare` function means nothing.
+type Function = unsafe extern "C" fn(*mut u8, *mut u8, *mut u8, usize, u64) -> i64;
+
+/// The functions that a machine can call: the kernel's `_prepare`, which may be absent, then the kernel in each library.
+pub(crate) const PREPARE: usize = 0;
+pub(crate) const REFERENCE: usize = 1;
+
+pub(crate) trait Machine {
+    /// Calls a function. Up to [`REFERENCE`], it first sets which pages are mapped and finds which are stored to.
+    fn call(&mut self, function: usize, input: &Input) -> Result<i64>;
+}
+
+/// A file of zeros in memory, which a child process inherits.
+pub(crate) fn memory_file(bytes: usize) -> Result<File> {
+    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
+    let file = unsafe {
+        let descriptor = libc::memfd_create(c"buffers".as_ptr(), 0);
+        ensure!(descriptor >= 0, io::Error::last_os_error());
+        File::from_raw_fd(descriptor)
+    };
+    file.set_len(bytes as u64)?;
+    Ok(file)
+}
+
+pub(crate) fn map(file: &File) -> Result<MmapMut> {
+    // SAFETY: only a kernel changes the file behind this view, and no slice of it is held across a call.
+    Ok(unsafe { MmapMut::map_mut(file) }?)
+}
+
+/// Crashes are expected here, and should leave no files.
+pub(crate) fn forbid_core_dumps() {
+    // SAFETY: the pointer is to a valid limit.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
+
+/// The start and end of each window while the reference runs, and zeros otherwise.
+static LEARNING: [[AtomicUsize; 2]; 3] = [const { [const { AtomicUsize::new(0) }; 2] }; 3];
+
+extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    // SAFETY: `info` comes from the system, and a page is changed only if it is in the kernels' view.
+    unsafe {
+        let address = (*info).si_addr() as usize;
+        if LEARNING.iter().any(|[start, end]| (start.load(SeqCst)..end.load(SeqCst)).contains(&address)) {
+            libc::mprotect((address / PAGE * PAGE) as *mut c_void, PAGE, libc::PROT_READ | libc::PROT_WRITE);
+        } else {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+    }
+}
+
+pub(crate) struct Native {
+    view: MmapRaw,
+    functions: Vec<Option<Function>>,
+    _libraries: Vec<Library>,
+}
+
+impl Native {
+    pub fn new(memory: &File, kernel: &str, libraries: &[PathBuf]) -> Result<Self> {
+        // SAFETY: the libraries were built from kernel files, whose functions have this type. The handler calls only
+        // what a handler may.
+        unsafe {
+            let libraries = libraries.iter().map(|path| Library::new(path)).collect::<Result<Vec<_>, _>>()?;
+            let mut functions = vec![libraries[0].get(format!("{kernel}_prepare").as_bytes()).ok().map(|found| *found)];
+            for library in &libraries {
+                functions.push(Some(*library.get::<Function>(kernel.as_bytes())?));
+            }
+            let handler = on_fault as *const () as usize;
+            let action = libc::sigaction { sa_sigaction: handler, sa_flags: libc::SA_SIGINFO, ..mem::zeroed() };
+            libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut());
+            Ok(Self { view: MmapRaw::map_raw(memory)?, functions, _libraries: libraries })
+        }
+    }
+
+    /// Times `calls` calls on the plain view, taking trip counts from `counts` in turn.
+    pub fn time(
+        &self,
+        function: usize,
+        memory: &mut [u8],
+        input: &Input,
+        counts: &[usize; 256],
+        calls: usize,
+    ) -> Duration {
+        /// Repeated updates in place must not end up timing denormals, so those are read and written as zero.
+        const FLUSHING: u32 = 0x9fc0;
+        const USUAL: u32 = 0x1f80;
+        let Some(function) = self.functions[function] else { return Duration::ZERO };
+        let base = memory.as_mut_ptr();
+        let [a, b, c] = input.pointers.map(|offset| base.wrapping_add(offset));
+        let start = Instant::now();
+        // SAFETY: the buffers are as large as the kernel declares, and no Rust code uses floats in the changed mode.
+        unsafe {
+            libc::alarm(PATIENCE_SECONDS);
+            asm!("ldmxcsr [{}]", in(reg) &FLUSHING);
+            for call in 0..calls {
+                function(a, b, c, counts[call % 256], 0);
+            }
+            asm!("ldmxcsr [{}]", in(reg) &USUAL);
+        }
+        start.elapsed()
+    }
+}
+
+impl Machine for Native {
+    fn call(&mut self, index: usize, input: &Input) -> Result<i64> {
+        let Some(function) = self.functions[index] else { return Ok(0) };
+        let at = |offset| self.view.as_mut_ptr().wrapping_add(offset);
+        // SAFETY: Rust never reads or writes through this view, and a call that leaves its windows ends the process.
+        unsafe {
+            if index <= REFERENCE {
+                libc::alarm(PATIENCE_SECONDS);
+                ensure!(libc::mprotect(at(0).cast(), self.view.len(), libc::PROT_NONE) == 0, "cannot unmap pages");
+                for (window, [start, end]) in input.windows.iter().zip(&LEARNING) {
+                    libc::mprotect(at(window.start).cast(), window.len(), libc::PROT_READ);
+                    start.store(at(window.start) as usize, SeqCst);
+                    end.store(at(window.end) as usize, SeqCst);
+                }
+            }
+            let [a, b, c] = input.pointers.map(at);
+            let result = function(a, b, c, input.n, input.seed);
+            LEARNING.as_flattened().iter().for_each(|bound| bound.store(0, SeqCst));
+            Ok(result)
+        }
+    }
+}
+
+/// `guest.c` under qemu-user: it does what [`Native`] does, on requests through a pipe.
+pub(crate) struct Emulated(Child);
+
+impl Emulated {
+    pub fn new(guest: &Path, memory: &File, kernel: &str, libraries: &[PathBuf]) -> Result<Self> {
+        let mut qemu = Command::new("qemu-aarch64");
+        qemu.args(["-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]).arg(guest);
+        qemu.args([&memory.as_raw_fd().to_string(), &PATIENCE_SECONDS.to_string(), kernel]);
+        qemu.args(libraries).stdin(Stdio::piped()).stdout(Stdio::piped());
+        Ok(Self(qemu.spawn().context("cannot start qemu-aarch64")?))
+    }
+
+    fn exchange(&mut self, request: &[u8]) -> Option<i64> {
+        let mut reply = [0; 8];
+        self.0.stdin.as_mut()?.write_all(request).ok()?;
+        self.0.stdout.as_mut()?.read_exact(&mut reply).ok()?;
+        Some(i64::from_le_bytes(reply))
+    }
+}
+
+impl Machine for Emulated {
+    fn call(&mut self, function: usize, input: &Input) -> Result<i64> {
+        let windows = input.windows.iter().flat_map(|window| [window.start, window.end]);
+        let words = chain!([function, input.n, input.seed as usize], input.pointers, windows);
+        if let Some(result) = self.exchange(&words.flat_map(usize::to_le_bytes).collect::<Vec<_>>()) {
+            return Ok(result);
+        }
+        let status = self.0.wait()?;
+        let Some(signal) = status.signal() else { bail!("the emulator ended with {status}") };
+        // SAFETY: ends this process as the kernel would have, had it run here.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+        process::abort()
+    }
+}
+
+impl Drop for Emulated {
+    fn drop(&mut self) {
+        // Waiting closes the pipe, at which the guest ends.
+        let _ = self.0.wait();
+    }
+}

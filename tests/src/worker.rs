@@ -1,0 +1,151 @@
+//! The child process that runs one kernel, so that a crash takes nothing else with it.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use memmap2::MmapMut;
+use serde::{Deserialize, Serialize};
+
+use crate::case::{Case, Input, Random};
+use crate::kernel::{Buffer, Content, Kernel};
+use crate::machine::{self, Emulated, Machine, Native, PREPARE, REFERENCE};
+
+const ROUNDS: usize = 25;
+const ROUND_TIME: Duration = Duration::from_millis(1);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub kernel: Kernel,
+    /// The reference, then the builds.
+    pub libraries: Vec<PathBuf>,
+    /// The program that runs them under an emulator, if they need one.
+    pub guest: Option<PathBuf>,
+    pub task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Task {
+    /// Answers with each build's first difference. Before each call it notes the library and the case in the file
+    /// `progress`, as two `u32`s, to be read if it dies.
+    Check { progress: PathBuf },
+    /// Answers with each build's nanoseconds a call.
+    Time,
+}
+
+/// Does a job from a [`crate::Runner`], and returns the answer for standard output.
+pub fn work(job: &str) -> Result<String> {
+    let job: Job = serde_json::from_str(job)?;
+    machine::forbid_core_dumps();
+    Ok(match &job.task {
+        Task::Check { progress } => {
+            let progress = machine::map(&File::options().read(true).write(true).open(progress)?)?;
+            serde_json::to_string(&check(&job, progress)?)?
+        }
+        Task::Time => serde_json::to_string(&time(&job)?)?,
+    })
+}
+
+/// A copy of the pages around each buffer.
+#[derive(Default)]
+struct Snapshot([Vec<u8>; 3]);
+
+impl Snapshot {
+    fn take(&mut self, memory: &[u8], input: &Input) {
+        self.0.iter_mut().zip(&input.windows).for_each(|(copy, window)| memory[window.clone()].clone_into(copy));
+    }
+
+    fn restore(&self, memory: &mut [u8], input: &Input) {
+        self.0.iter().zip(&input.windows).for_each(|(copy, window)| memory[window.clone()].copy_from_slice(copy));
+    }
+
+    /// The first element that differs, such as `b[-1]`.
+    fn difference(&self, memory: &[u8], input: &Input, kernel: &Kernel) -> Option<String> {
+        (0..3).find_map(|index| {
+            let (window, buffer) = (&input.windows[index], &kernel.buffers[index]);
+            let element = first_difference(buffer, &self.0[index], &memory[window.clone()])?;
+            let first = (input.pointers[index] as isize - window.start as isize) / buffer.size as isize;
+            Some(format!("{}[{}]", ["a", "b", "c"][index], element as isize - first))
+        })
+    }
+}
+
+/// Compares bit for bit, but any NaN equals any other.
+fn first_difference(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Option<usize> {
+    if expected == actual {
+        return None;
+    }
+    let is_nan = |bytes: &[u8]| {
+        buffer.content != Content::Bits
+            && (bytes.try_into().is_ok_and(|bytes| f32::from_le_bytes(bytes).is_nan())
+                || bytes.try_into().is_ok_and(|bytes| f64::from_le_bytes(bytes).is_nan()))
+    };
+    let mut pairs = expected.chunks(buffer.size).zip(actual.chunks(buffer.size));
+    pairs.position(|(expected, actual)| expected != actual && !(is_nan(expected) && is_nan(actual)))
+}
+
+fn check(job: &Job, mut progress: MmapMut) -> Result<Vec<Option<String>>> {
+    let kernel = &job.kernel;
+    let cases = Case::all(kernel, job.guest.is_some());
+    let file = machine::memory_file(cases.iter().map(|case| case.room(kernel)).max().unwrap_or(0))?;
+    let mut memory = machine::map(&file)?;
+    let mut machine: Box<dyn Machine> = match &job.guest {
+        Some(guest) => Box::new(Emulated::new(guest, &file, &kernel.name, &job.libraries)?),
+        None => Box::new(Native::new(&file, &kernel.name, &job.libraries)?),
+    };
+    let mut differences = vec![None; job.libraries.len() - 1];
+    let (mut before, mut after) = (Snapshot::default(), Snapshot::default());
+    for (number, case) in cases.iter().enumerate() {
+        let mut note = |library: usize| {
+            progress.copy_from_slice([library as u32, number as u32].map(u32::to_le_bytes).as_flattened());
+        };
+        note(0);
+        let input = case.write(kernel, &mut memory);
+        machine.call(PREPARE, &input)?;
+        before.take(&memory, &input);
+        let expected = machine.call(REFERENCE, &input)?;
+        after.take(&memory, &input);
+        for (library, difference) in (1..).zip(&mut differences).filter(|(_, difference)| difference.is_none()) {
+            note(library);
+            before.restore(&mut memory, &input);
+            let result = machine.call(REFERENCE + library, &input)?;
+            *difference = if result == expected {
+                after.difference(&memory, &input, kernel).map(|element| format!("{element} differs at {case}"))
+            } else {
+                Some(format!("returns {result}, not {expected}, at {case}"))
+            };
+        }
+    }
+    Ok(differences)
+}
+
+/// The builds take turns, and each keeps its best round.
+fn time(job: &Job) -> Result<Vec<f64>> {
+    let (kernel, case) = (&job.kernel, Case::timed(&job.kernel));
+    let file = machine::memory_file(case.room(kernel))?;
+    let mut memory = machine::map(&file)?;
+    let mut machine = Native::new(&file, &kernel.name, &job.libraries)?;
+    let input = case.write(kernel, &mut memory);
+    machine.call(PREPARE, &input)?;
+    let mut before = Snapshot::default();
+    before.take(&memory, &input);
+
+    let mut random = Random(1);
+    let counts = [case.n; 256].map(|n| if kernel.short { 1 + random.next() as usize % n } else { n });
+    let mut round = |build: usize, calls| {
+        before.restore(&mut memory, &input);
+        machine.time(REFERENCE + 1 + build, &mut memory, &input, &counts, calls)
+    };
+    let mut calls = if kernel.short { counts.len() } else { 4 };
+    while round(0, calls).min(round(0, calls)) < ROUND_TIME {
+        calls *= 2;
+    }
+    let mut best = vec![Duration::MAX; job.libraries.len() - 1];
+    for _ in 0..ROUNDS {
+        for (build, best) in best.iter_mut().enumerate() {
+            *best = round(build, calls).min(*best);
+        }
+    }
+    Ok(best.iter().map(|time| time.as_nanos() as f64 / calls as f64).collect())
+}
