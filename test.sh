@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Runs all tests, after installing the Debian packages that they need. Arguments go to `cargo test`.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+# Each line is a package, and a program or file that shows it is there.
+needs='
+clang-22               clang-22
+llvm-22                opt-22
+lld-22                 ld.lld-22
+libclang-rt-22-dev     /usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.profile-x86_64.a
+clang-19               clang-19
+llvm-19                opt-19
+g++                    g++
+make                   make
+cmake                  cmake
+qemu-user              qemu-aarch64
+gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
+libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
+chromium               chromium
+'
+
+missing=()
+while read -r package sign; do
+    [[ -z $package || ($sign == /* && -e $sign) ]] || command -v "$sign" > /dev/null || missing+=("$package")
+done <<< "$needs"
+
+if ((${#missing[@]})); then
+    echo "The tests need these Debian packages: ${missing[*]}" >&2
+    apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    if ! { command -v apt-get > /dev/null && "${apt[@]}" update &&
+        "${apt[@]}" install --no-install-recommends "${missing[@]}"; }; then
+        echo "Could not install them. Install ${missing[*]}, then run this again." >&2
+        exit 1
+    fi
+fi
+
+exec cargo test --workspace "$@"
