@@ -190,8 +190,8 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn starts_line(&self) -> bool {
-        self.token == Token::End
-            || self.text.as_bytes()[self.previous_end as usize..self.span.start as usize].contains(&b'\n')
+        let gap = Span::new(self.previous_end, self.span.start).of(self.text);
+        self.token == Token::End || gap.bytes().any(|byte| matches!(byte, b'\n' | b'\r'))
     }
 
     #[inline]
@@ -300,7 +300,7 @@ impl<'t> Lexer<'t> {
 }
 
 pub fn line_end(bytes: &[u8], from: usize) -> usize {
-    memchr::memchr(b'\n', &bytes[from..]).map_or(bytes.len(), |length| from + length)
+    memchr::memchr2(b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |length| from + length)
 }
 
 #[inline]

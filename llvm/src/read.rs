@@ -56,7 +56,8 @@ struct Reader<'m, 't> {
     source: FunctionSource,
     locals: Locals<'t>,
     type_ids: FxHashMap<Ty, HostId>,
-    /// Globals and the other constants that are known by their text.
+    globals: FxHashMap<&'t str, Value>,
+    /// The constant expressions, by their text.
     spelled: FxHashMap<(Type, &'t str), Value>,
     /// The members of each access group.
     access_groups: FxHashMap<u32, Vec<Value>>,
@@ -76,7 +77,7 @@ struct Draft<'t> {
     order: Option<&'static [usize]>,
     /// Flags that were arguments.
     immediate_flags: Flags,
-    detail: Span,
+    alloca: Option<(InstKind, Span)>,
     call: Option<Box<CallSource>>,
     // For an opaque one:
     name: Cow<'t, str>,
@@ -102,6 +103,7 @@ impl<'m, 't> Reader<'m, 't> {
             source: FunctionSource { index, ..FunctionSource::default() },
             locals: Locals::default(),
             type_ids: FxHashMap::default(),
+            globals: FxHashMap::default(),
             spelled: FxHashMap::default(),
             access_groups: FxHashMap::default(),
             draft: Draft::default(),
@@ -179,8 +181,11 @@ impl<'m, 't> Reader<'m, 't> {
         self.function.place(value, block, self.function.insts(block).len());
         self.set_attrs(value, draft.attrs);
         self.attach(value, &attachments, is_terminator);
-        let source = InstSource { offset, name, shape, records, detail: draft.detail, attachments: attachments.span };
+        let source = InstSource { offset, name, shape, records, attachments: attachments.span };
         self.source.insts.insert(value, source);
+        if let Some(alloca) = draft.alloca {
+            self.source.allocas.insert(value, alloca);
+        }
         if let Some(call) = draft.call {
             self.source.calls.insert(value, *call);
         }

@@ -33,13 +33,15 @@ pub struct FunctionSource {
     pub(crate) labels: SecondaryMap<Block, Name>,
     pub(crate) insts: SecondaryMap<Value, InstSource>,
     pub(crate) calls: FxHashMap<Value, CallSource>,
+    /// What each `alloca` was read as, and all that follows its opcode.
+    pub(crate) allocas: FxHashMap<Value, (InstKind, Span)>,
     /// The opaque instructions, by `HostId`. The `HostId` of an opaque constant is its offset in the text.
     pub(crate) templates: Vec<Template>,
     pub(crate) holes: Vec<Hole>,
     /// The text of each global, and of each offset from one.
     pub(crate) addresses: FxHashMap<Value, Span>,
     /// Where metadata names a value, in the order of the text. Such a use does not keep the value alive.
-    pub(crate) weak_uses: Vec<(Span, Value)>,
+    pub(crate) weak_uses: Vec<(Span, Value, Type)>,
     /// The `!llvm.loop` node of each branch, and what was read from it.
     pub(crate) loops: FxHashMap<Value, (u32, LoopHints)>,
 }
@@ -68,8 +70,6 @@ pub(crate) struct InstSource {
     pub shape: Shape,
     /// The debug records before it.
     pub records: Span,
-    /// For an `alloca`, all that follows the opcode.
-    pub detail: Span,
     /// Each `, !kind !1`.
     pub attachments: Span,
 }

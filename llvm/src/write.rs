@@ -104,10 +104,14 @@ impl Printer<'_> {
 
     fn body(&mut self) {
         let cx = self.cx;
-        for block in cx.function.blocks().map(|block| cx.names.block_in_place_of(block)) {
+        for &block in &cx.names.layout {
             let is_entry = cx.function.entry() == Some(block);
             if !(is_entry && cx.names.is_entry_label_implied) {
                 put!(self, "{}{}:\n", if is_entry { "" } else { "\n" }, cx.names.label(block));
+            }
+            if !cx.function.has_block(block) {
+                put!(self, "  unreachable\n");
+                continue;
             }
             for (value, inst) in cx.function.body(block) {
                 if let Some(source) = cx.source.insts.get(value).filter(|source| !source.records.is_empty()) {
@@ -126,10 +130,10 @@ impl Printer<'_> {
     /// Copies text of the function, with today's names for the values that its metadata uses.
     fn copy(&mut self, span: Span) {
         let (cx, mut copied) = (self.cx, span.start);
-        let uses = &cx.source.weak_uses[cx.source.weak_uses.partition_point(|(place, _)| place.start < span.start)..];
-        for &(place, value) in uses.iter().take_while(|(place, _)| place.start < span.end) {
+        let uses = &cx.source.weak_uses[cx.source.weak_uses.partition_point(|(place, ..)| place.start < span.start)..];
+        for &(place, value, ty) in uses.iter().take_while(|(place, ..)| place.start < span.end) {
             put!(self, "{}", cx.text(Span::new(copied, place.start)));
-            match cx.names.value(value) {
+            match cx.names.value(value).filter(|_| cx.function.ty(value) == ty) {
                 Some(name) => put!(self, "%{name}"),
                 None => put!(self, "poison"),
             }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::{Definition, Module, Symbol};
 use crate::Cause;
 use crate::attributes::{Attributes, Groups};
-use crate::error::{Fault, Parse};
+use crate::error::Parse;
 use crate::layout::DataLayout;
 use crate::lexer::{Lexer, Span, Token, line_end};
 use crate::metadata::TupleParser;
@@ -254,7 +254,8 @@ fn body_end(text: &str, start: u32) -> Parse<u32> {
     let (mut from, mut depth) = (start as usize, 1u32);
     while let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &bytes[from..]) {
         let at = from + distance;
-        let is_in_comment = memchr::memrchr2(b';', b'\n', &bytes[from..at]).is_some_and(|i| bytes[from + i] == b';');
+        let is_in_comment =
+            memchr::memrchr3(b';', b'\n', b'\r', &bytes[from..at]).is_some_and(|i| bytes[from + i] == b';');
         from = at + 1;
         match bytes[at] {
             _ if is_in_comment => from = line_end(bytes, at),
@@ -269,5 +270,5 @@ fn body_end(text: &str, start: u32) -> Parse<u32> {
     while lexer.token != Token::End && !matches!(lexer.word(), "define" | "declare" | "attributes") {
         lexer.skip()?;
     }
-    Err::<_, Fault>(lexer.unexpected("the `}` that ends the function"))
+    Err(lexer.unexpected("the `}` that ends the function"))
 }

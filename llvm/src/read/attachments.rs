@@ -171,7 +171,7 @@ impl Reader<'_, '_> {
         }
         let (span, ty) = (self.lexer.span, self.lower(&ty));
         let value = self.local_value(ty)?;
-        self.source.weak_uses.push((span, value));
+        self.source.weak_uses.push((span, value, ty));
         Ok(())
     }
 }

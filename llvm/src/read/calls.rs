@@ -9,7 +9,7 @@ use crate::error::Parse;
 use crate::lexer::{Lexer, Token};
 use crate::source::CallSource;
 use crate::spelling::{key, unquote};
-use crate::types::Ty;
+use crate::types::{Ty, address_space};
 
 /// What is gathered along the text of a call.
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl<'t> Reader<'_, 't> {
                 words.advance();
             }
             let space = match words.span.start < result.span.end {
-                true => crate::types::address_space(&mut words)?,
+                true => address_space(&mut words)?,
                 false => 0,
             };
             return self.operand(&Ty::Ptr(space)).map(drop);

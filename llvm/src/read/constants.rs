@@ -10,6 +10,9 @@ use crate::spelling::{key, unquote};
 use crate::types::Ty;
 use crate::{Cause, flags};
 
+/// An address made of more nested offsets than this is an opaque constant. LLVM folds them into one.
+const MAX_OFFSETS: usize = 8;
+
 impl Reader<'_, '_> {
     /// Reads a type and a value of it, and adds that to the instruction's operands.
     #[inline]
@@ -48,8 +51,7 @@ impl Reader<'_, '_> {
         if first.token == Token::Global && ty == Scalar::Ptr.into() {
             return self.global();
         }
-        first.check_depth(depth)?;
-        let is_address = first.word() == "getelementptr" && ty == Scalar::Ptr.into();
+        let is_address = first.word() == "getelementptr" && ty == Scalar::Ptr.into() && depth < MAX_OFFSETS;
         self.module.skip_constant(&mut self.lexer)?;
         let (rest, span) = (self.lexer, self.lexer.since(first.span.start));
         if let Some(&value) = self.spelled.get(&(ty, span.of(first.text))) {
@@ -118,8 +120,7 @@ impl Reader<'_, '_> {
             return Err(self.wrong_type(name.span, &format!("ptr addrspace({})", symbol.address_space), "ptr"));
         }
         self.lexer.advance();
-        // The key has no `@`, so it could be the text of an opaque constant; but none of those has type `void`.
-        if let Some(&value) = self.spelled.get(&(Type::VOID, key(spelling))) {
+        if let Some(&value) = self.globals.get(key(spelling)) {
             return Ok(value);
         }
         let mut global = Global::new(&unquote(spelling));
@@ -128,7 +129,7 @@ impl Reader<'_, '_> {
         if symbol.function.is_none() {
             self.set_attrs(value, symbol.attrs);
         }
-        self.spelled.insert((Type::VOID, key(spelling)), value);
+        self.globals.insert(key(spelling), value);
         self.source.addresses.insert(value, name.span);
         Ok(value)
     }
@@ -147,7 +148,6 @@ impl Reader<'_, '_> {
         while self.lexer.eat(Token::Comma) {
             let ty = self.ty()?;
             let ty = self.lower(&ty);
-            // The pointer comes first. An expression for an index would cost a deeper stack and give no offset.
             if !operands.is_empty() && self.lexer.token != Token::Number {
                 return Ok(None);
             }

@@ -107,11 +107,12 @@ impl Reader<'_, '_> {
                 }
             }
         }
-        (self.draft.effects, self.draft.detail) = (Effects::UNKNOWN, self.lexer.since(start));
+        self.draft.effects = Effects::UNKNOWN;
         self.draft.order = Some(&[]);
         let kind = layout.zip(count).filter(|_| is_static).and_then(|(layout, count)| {
             Some(InstKind::Alloca { bytes: layout.stride.checked_mul(count)?, align: align.unwrap_or(layout.align) })
         });
+        self.draft.alloca = kind.clone().map(|kind| (kind, self.lexer.since(start)));
         Ok((kind, self.lower(&Ty::Ptr(space))))
     }
 

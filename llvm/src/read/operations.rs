@@ -5,7 +5,7 @@ use vplan_ir::{
 };
 
 use super::{Parsed, Reader, invalid};
-use crate::error::Parse;
+use crate::error::{Fault, Parse};
 use crate::flags;
 use crate::lexer::{Lexer, Token};
 use crate::types::{Ty, is_type_word};
@@ -61,7 +61,8 @@ impl Reader<'_, '_> {
                 Some(flags) => self.draft.flags |= flags,
                 None => {
                     let next = self.lexer.peek();
-                    if !ends(next.word()) && flags::from_word(next.word()).is_none() && next.token != Token::Less {
+                    let is_type_next = next.token != Token::Word && self.module.types.parse(&mut { next }).is_ok();
+                    if !ends(next.word()) && flags::from_word(next.word()).is_none() && !is_type_next {
                         return;
                     }
                     self.draft.has_unknown_flags = true;
@@ -162,7 +163,7 @@ impl Reader<'_, '_> {
 }
 
 #[cold]
-fn not_an_instruction(lexer: &Lexer) -> crate::error::Fault {
+fn not_an_instruction(lexer: &Lexer) -> Fault {
     match lexer.token {
         Token::Label | Token::RightBrace => lexer.unexpected("an instruction that ends the block"),
         _ => lexer.unexpected("an instruction"),

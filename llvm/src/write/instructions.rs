@@ -65,9 +65,9 @@ impl Printer<'_> {
             InstKind::Gep(gep) if let Some(id) = gep.source_type => {
                 put!(self, "getelementptr{flags} {}, {all}", cx.ty(Scalar::Opaque(id).into()));
             }
-            InstKind::Alloca { bytes, align } => match cx.original(value, inst) {
-                Some(source) => put!(self, "alloca {}", cx.text(source.detail)),
-                None => put!(self, "alloca [{bytes} x i8], align {align}"),
+            InstKind::Alloca { bytes, align } => match cx.source.allocas.get(&value) {
+                Some((kind, span)) if *kind == inst.kind => put!(self, "alloca {}", cx.text(*span)),
+                _ => put!(self, "alloca [{bytes} x i8], align {align}"),
             },
             InstKind::Load(access) => put!(self, "load {}, {all}, align {}", cx.ty(ty), access.align),
             InstKind::Store(access) => {

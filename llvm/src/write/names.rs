@@ -4,7 +4,9 @@
 //! out of order gets a word instead. A block whose address is taken is named outside its function, and never changes.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan_ir::{Block, Function, Type, Value};
@@ -20,9 +22,9 @@ const MAX_STEM: usize = 900;
 #[derive(Default)]
 pub struct Names {
     values: SecondaryMap<Value, String>,
-    blocks: SecondaryMap<Block, String>,
-    /// Numbered blocks whose address is taken trade places, where that is needed to keep their numbers rising.
-    stand_ins: SecondaryMap<Block, Block>,
+    blocks: FxHashMap<Block, String>,
+    /// The blocks in the order to print them. One whose address is taken is here even if it has been removed.
+    pub layout: Vec<Block>,
     /// Whether the entry block has the number that it gets without a label.
     pub is_entry_label_implied: bool,
 }
@@ -33,85 +35,61 @@ enum Local {
     Block(Block),
 }
 
+/// Something that needs a name.
+struct Entry<'f> {
+    local: Local,
+    /// Its name in the source, while it may keep that.
+    old: Option<Name>,
+    /// Its name in the IR.
+    wish: Option<&'f str>,
+    is_addressed: bool,
+}
+
+impl Entry<'_> {
+    fn number(&self) -> Option<u32> {
+        if let Some(Name::Number(number)) = self.old { Some(number) } else { None }
+    }
+}
+
 impl Names {
     pub fn choose(module: &Module, source: &FunctionSource, function: &Function) -> (Self, FreshNames) {
-        let (mut names, mut fresh) = (Self::default(), FreshNames::default());
-        let addressed: FxHashSet<&str> = module.addressed_blocks(source.index).iter().map(String::as_str).collect();
         let spell = |name| match name {
             Name::Number(number) => Cow::Owned(number.to_string()),
             Name::Text(span) => Cow::Borrowed(span.of(module.text)),
         };
-        let is_pinned = |name| !addressed.is_empty() && addressed.contains(key(&spell(name)));
-        let pinned_number = |block| match source.labels.get(block) {
-            Some(&name @ Name::Number(number)) if is_pinned(name) => Some((number, block)),
-            _ => None,
-        };
-        let places: Vec<_> = function.blocks().filter_map(pinned_number).collect();
-        let mut pinned = places.clone();
-        pinned.sort_unstable();
-        names.stand_ins = places.iter().zip(&pinned).map(|(place, pinned)| (place.1, pinned.1)).collect();
-        let mut pinned_numbers = pinned.iter().map(|&(number, _)| number).peekable();
+        let spellings: FxHashSet<&str> = module.addressed_blocks(source.index).iter().map(String::as_str).collect();
+        let labels = source.labels.iter().filter(|_| !spellings.is_empty());
+        let addressed = labels.filter(|&(_, &name)| spellings.contains(key(&spell(name)))).map(|(block, _)| block);
+        let addressed: BTreeSet<Block> = addressed.collect();
 
-        let (mut next_number, mut nameless) = (0, Vec::new());
-        for (local, name, wish) in names.locals(source, function) {
-            let is_pinned = matches!(local, Local::Block(_)) && name.is_some_and(is_pinned);
-            let is_kept = match name {
-                Some(Name::Number(number)) => {
-                    let fits = number >= next_number && pinned_numbers.peek().is_none_or(|&limit| number < limit);
-                    let is_kept = pinned_numbers.next_if(|_| is_pinned).is_some() || wish.is_none() && fits;
-                    if matches!(local, Local::Block(block) if function.entry() == Some(block)) {
-                        names.is_entry_label_implied = is_kept && number == next_number;
-                    }
-                    next_number = if is_kept { number + 1 } else { next_number };
-                    is_kept
-                }
-                Some(Name::Text(span)) => {
-                    let text = unquote(span.of(module.text));
-                    let is_kept = is_pinned || wish == Some(&text);
-                    fresh.taken.extend(is_kept.then(|| (text.into_owned(), 0)));
-                    is_kept
-                }
-                None => false,
-            };
-            match name.filter(|_| is_kept) {
-                Some(name) => names.set(local, spell(name).into_owned()),
-                None => nameless.push((local, wish)),
+        let mut names = Self { layout: layout(source, function, &addressed), ..Self::default() };
+        let mut entries = entries(source, function, &names.layout, &addressed);
+        for entry in entries.iter_mut().filter(|entry| !entry.is_addressed) {
+            entry.old = entry.old.filter(|&name| match name {
+                Name::Number(_) => entry.wish.is_none(),
+                Name::Text(span) => entry.wish == Some(&unquote(span.of(module.text))),
+            });
+        }
+        drop_falling_numbers(&mut entries);
+        let (arguments, body) = entries.split_at(source.arguments.len());
+        let implied = arguments.iter().rev().find_map(Entry::number).map_or(0, |last| last + 1);
+        names.is_entry_label_implied = body.first().and_then(Entry::number) == Some(implied);
+
+        let mut fresh = FreshNames::default();
+        for entry in &entries {
+            if let Some(Name::Text(span)) = entry.old {
+                fresh.taken.insert(unquote(span.of(module.text)).into_owned(), 0);
             }
         }
-        for (local, wish) in nameless {
+        for Entry { local, old, wish, .. } in entries {
             let stem = wish.filter(|wish| !wish.is_empty());
-            names.set(local, fresh.make(stem.unwrap_or(if matches!(local, Local::Block(_)) { "bb" } else { "v" })));
+            let mut name = |plain| old.map_or_else(|| fresh.make(stem.unwrap_or(plain)), |old| spell(old).into_owned());
+            match local {
+                Local::Value(value) => names.values.insert(value, name("v")),
+                Local::Block(block) => names.blocks.insert(block, name("bb")),
+            };
         }
         (names, fresh)
-    }
-
-    /// All that needs a name, in the order of the text, with its name in the source and its name in the IR.
-    fn locals<'f>(
-        &self,
-        source: &FunctionSource,
-        function: &'f Function,
-    ) -> Vec<(Local, Option<Name>, Option<&'f str>)> {
-        let value = |value, name| (Local::Value(value), name, function.value_name(value));
-        let arguments = function.arguments().iter().zip(&source.arguments);
-        let mut locals: Vec<_> = arguments.map(|(&argument, &(name, _))| value(argument, Some(name))).collect();
-        for block in function.blocks().map(|block| self.block_in_place_of(block)) {
-            locals.push((Local::Block(block), source.labels.get(block).copied(), function.block_name(block)));
-            let results = function.insts(block).iter().filter(|&&inst| function.ty(inst) != Type::VOID);
-            locals.extend(results.map(|&inst| value(inst, source.insts.get(inst).and_then(|source| source.name))));
-        }
-        locals
-    }
-
-    fn set(&mut self, local: Local, name: String) {
-        match local {
-            Local::Value(value) => self.values.insert(value, name),
-            Local::Block(block) => self.blocks.insert(block, name),
-        };
-    }
-
-    /// The block to print where the layout has this one.
-    pub fn block_in_place_of(&self, block: Block) -> Block {
-        self.stand_ins.get(block).copied().unwrap_or(block)
     }
 
     /// Nothing for a constant, or for an instruction that is gone.
@@ -120,7 +98,69 @@ impl Names {
     }
 
     pub fn label(&self, block: Block) -> &str {
-        self.blocks.get(block).map_or("<removed>", String::as_str)
+        self.blocks.get(&block).map_or("<removed>", String::as_str)
+    }
+}
+
+/// The function's layout, except that numbered blocks whose address is taken trade places until their numbers rise.
+fn layout(source: &FunctionSource, function: &Function, addressed: &BTreeSet<Block>) -> Vec<Block> {
+    let number = |block| match source.labels.get(block) {
+        Some(&Name::Number(number)) if addressed.contains(&block) => Some(number),
+        _ => None,
+    };
+    let removed = addressed.iter().copied().filter(|&block| !function.has_block(block));
+    let mut sorted = addressed.iter().filter_map(|&block| Some((number(block)?, block))).sorted();
+    let blocks = function.blocks().chain(removed);
+    blocks.map(|block| number(block).and_then(|_| sorted.next()).map_or(block, |(_, next)| next)).collect()
+}
+
+/// All that needs a name, in the order of the text.
+fn entries<'f>(
+    source: &FunctionSource,
+    function: &'f Function,
+    layout: &[Block],
+    addressed: &BTreeSet<Block>,
+) -> Vec<Entry<'f>> {
+    let value =
+        |value, old| Entry { local: Local::Value(value), old, wish: function.value_name(value), is_addressed: false };
+    let arguments = function.arguments().iter().zip(&source.arguments);
+    let mut entries: Vec<_> = arguments.map(|(&argument, &(name, _))| value(argument, Some(name))).collect();
+    for &block in layout {
+        let (old, wish) = (source.labels.get(block).copied(), function.block_name(block));
+        entries.push(Entry { local: Local::Block(block), old, wish, is_addressed: addressed.contains(&block) });
+        let insts = if function.has_block(block) { function.insts(block) } else { &[] };
+        let results = insts.iter().filter(|&&inst| function.ty(inst) != Type::VOID);
+        entries.extend(results.map(|&inst| value(inst, source.insts.get(inst).and_then(|source| source.name))));
+    }
+    entries
+}
+
+/// Keeps as many numbers as can rise, which is their longest increasing subsequence. Numbers on the wrong side of an
+/// addressed block are left out beforehand, so that the subsequence has all such blocks.
+fn drop_falling_numbers(entries: &mut [Entry]) {
+    let fixed: Vec<u32> = entries.iter().filter(|entry| entry.is_addressed).filter_map(Entry::number).collect();
+    let mut passed = 0;
+    // The least number that ends a subsequence of each length, and the length that each entry ends.
+    let (mut ends, mut lengths) = (Vec::new(), vec![None; entries.len()]);
+    for (entry, length) in entries.iter().zip(&mut lengths) {
+        let Some(number) = entry.number() else { continue };
+        if fixed.partition_point(|&other| other < number) == passed {
+            let shorter = ends.partition_point(|&end| end < number);
+            match ends.get_mut(shorter) {
+                Some(end) => *end = number,
+                None => ends.push(number),
+            }
+            *length = Some(shorter + 1);
+        }
+        passed += usize::from(entry.is_addressed);
+    }
+    let mut wanted = ends.len();
+    for (entry, length) in entries.iter_mut().zip(lengths).rev().filter(|(entry, _)| entry.number().is_some()) {
+        if length == Some(wanted) {
+            wanted -= 1;
+        } else {
+            entry.old = None;
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use vplan_ir::{Block, Constant, Scalar, Type, Value, ValueDef, low_bits, sign_extend};
 
 use super::Context;
-use crate::lexer::{Lexer, Span};
+use crate::lexer::Lexer;
 use crate::spelling::Quoted;
 
 impl Context<'_> {
@@ -47,7 +47,7 @@ impl Context<'_> {
             Some(ValueDef::Opaque(id)) => {
                 let mut lexer = Lexer::new(self.module.text, id.0);
                 let span = self.module.skip_constant(&mut lexer).map(|()| lexer.since(id.0));
-                f.write_str(self.text(span.unwrap_or(Span::default())))
+                f.write_str(self.text(span.unwrap_or_default()))
             }
             // The function is broken. LLVM refuses this text, and a person can see where.
             _ => f.write_str("%<removed>"),

@@ -1,0 +1,335 @@
+//! What passes add or take away is written as IR that LLVM accepts.
+
+use itertools::Itertools;
+use vplan_ir::{
+    Access, AliasTag, BinaryOp, Builder, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind, Intrinsic,
+    ReduceOp, Scalar, ScopeList, Type, Value,
+};
+use vplan_llvm::Module;
+
+use crate::support::{SYNTAX, assert_has, block, canonical, inst, insts, read, rewrite, run, terminator, value};
+
+fn at_entry(function: &mut Function) -> Builder<'_> {
+    let entry = function.entry().unwrap();
+    Builder::new(function, entry)
+}
+
+fn set_result(function: &mut Function, result: Value) {
+    let ret = insts(function).last().unwrap().0;
+    function.inst_mut(ret).unwrap().operands[0] = result;
+}
+
+/// Checks that both ends of the range of LLVM's versions read the text.
+fn accepted(text: String) -> String {
+    canonical(&text);
+    run("clang-19 -xir -w -S -emit-llvm -o - -", &text);
+    text
+}
+
+#[test]
+fn new_instructions_and_their_declarations() {
+    let function = "(ptr %p, i64 %i, <4 x i1> %m) {\n  ret void\n}\n";
+    let text = format!(
+        "define void @f{function}define void @g{function}declare fastcc <4 x i32> @known(<4 x i32>)
+         !0 = !{{!1, !1, i64 0}}\n!1 = !{{!\"int\", !{{!\"C\"}}, i64 0}}\n!2 = !{{}}"
+    );
+    let output = accepted(rewrite(&text, |function| {
+        let (p, i, m) = function.arguments().iter().copied().collect_tuple().unwrap();
+        let (mut b, ints) = (at_entry(function), Type::vector(Scalar::I32, 4));
+        let mut access = Access::aligned(4);
+        (access.tag, access.excluded_scopes) = (Some(AliasTag(0)), Some(ScopeList(2)));
+        let address = b.ptr_add(p, i, 4, Flags::INBOUNDS | Flags::NUSW);
+        let loaded = b.load(ints, address, access);
+        let masked = b.masked_load(address, m, loaded, access);
+        let addresses = b.ptr_add(p, masked, 1, Flags::empty());
+        let absolute = b.op_with(Intrinsic::Abs, Flags::NSW, &[masked]);
+        let flipped = b.op_with(BinaryOp::Xor, Flags::NSW | Flags::FAST, &[absolute, masked]);
+        let known = b.push(Inst::new(InstKind::CallVariant("known".into()), &[flipped]), ints);
+        let new = b.push(Inst::new(InstKind::CallVariant("a \"b".into()), &[known]), ints);
+        b.masked_store(addresses, new, m, access);
+        b.reduce(ReduceOp::SMax, Flags::empty(), &[new]);
+        let steps = Gep::new([GepStep::Scaled(24), GepStep::Field(8)], None);
+        let field = b.int(Scalar::I32, 1);
+        b.push(Inst::new(InstKind::Gep(steps), &[p, i, field]), Scalar::Ptr);
+        b.push(Inst::new(InstKind::Alloca { bytes: 32, align: 8 }, &[]), Scalar::Ptr);
+    }));
+    assert_has(
+        &output,
+        &[
+            "%v = getelementptr inbounds [4 x i8], ptr %p, i64 %i\n",
+            "load <4 x i32>, ptr %v, align 4, !tbaa !0, !noalias !2\n",
+            "@llvm.masked.load.v4i32.p0(ptr %v, i32 4, <4 x i1> %m, <4 x i32> %v.1), !tbaa !0",
+            "call <4 x i32> @llvm.abs.v4i32(<4 x i32> %v.2, i1 true)",
+            "= xor <4 x i32>",
+            "call fastcc <4 x i32> @known(",
+            "declare <4 x i32> @\"a \\22b\"(<4 x i32>)",
+            "declare void @llvm.masked.scatter.v4i32.v4p0(<4 x i32>, <4 x ptr>, i32, <4 x i1>)",
+            "%address = getelementptr [24 x i8], ptr %p, i64 %i\n  %v.9 = getelementptr i8, ptr %address, i64 8\n",
+            "alloca [32 x i8], align 8",
+        ],
+    );
+    assert_eq!(output.matches("declare").count(), 6);
+}
+
+#[test]
+fn masked_accesses_take_the_form_that_the_module_has() {
+    let undeclared = SYNTAX.replace("declare void @llvm.masked.store", "; ");
+    for text in [SYNTAX, &undeclared] {
+        let output = rewrite(text, |function| {
+            if function.name == "vectors" {
+                let [p, v, m] = ["p", "v", "m"].map(|name| value(function, name));
+                at_entry(function).masked_store(p, v, m, Access::aligned(2));
+            }
+        });
+        assert_has(&output, &["@llvm.masked.store.v4i32.p0(<4 x i32> %v, ptr align 2 %p, <4 x i1> %m)"]);
+        canonical(&output);
+    }
+}
+
+#[test]
+fn an_opaque_call_can_be_copied() {
+    let text = "define i32 @f(i32 %x) {\n %y = tail call i32 @f(i32 noundef 7) nounwind, !note !{}\n ret i32 %y\n}";
+    let output = accepted(rewrite(text, |function| {
+        let copy = Inst::new(inst(function, "y").kind.clone(), &[value(function, "y")]);
+        let copy = at_entry(function).push(copy, Scalar::I32);
+        function.set_value_name(copy, "y");
+    }));
+    assert_has(&output, &["7) nounwind, !note !{}\n  %y.1 = tail call i32 @f(i32 noundef %y) nounwind\n"]);
+}
+
+#[test]
+fn names_stay_unique_and_numbers_keep_rising() {
+    let text = "define i32 @f(i32, i32 %v) {
+        %2 = add i32 %0, 2
+        %3 = add i32 %0, 3
+        %4 = add i32 %0, 4
+        %5 = add i32 %0, 5
+        %6 = add i32 %0, 6
+        %7 = add i32 %0, 7
+        ret i32 %7
+    }";
+    let output = accepted(rewrite(text, |function| {
+        let entry = function.entry().unwrap();
+        let old = function.insts(entry).to_vec();
+        function.retain_insts(entry, |value| value != old[1]);
+        function.set_value_name(function.arguments()[0], "1 \"é");
+        let first = function.add_block();
+        function.move_block(first, Some(entry));
+        Builder::new(function, first).jump(entry);
+        function.set_value_name(old[3], "v");
+    }));
+    let name = "%\"1 \\22\\C3\\A9\"";
+    assert_has(
+        &output,
+        &[&format!("@f(i32 {name}, i32 %v) {{\nbb:\n  br label %1\n\n1:\n  %2 = add i32 {name}, 2\n  %4 =")],
+    );
+    assert_has(&output, &["%v.1 = add", "%6 = add", "ret i32 %7"]);
+}
+
+#[test]
+fn blocks_whose_address_is_taken_keep_their_names() {
+    let text = "
+        @all = constant [3 x ptr] [ptr blockaddress(@f, %1), ptr blockaddress(@f, %3), ptr blockaddress(@f, %6)]
+        define i8 @f() {
+          br label %1
+        1:
+          %2 = add i8 0, 2
+          br label %3
+        3:
+          br label %4
+        4:
+          %5 = add i8 0, 5
+          ret i8 %5
+        6:
+          ret i8 6
+        }";
+    let output = accepted(rewrite(text, |function| {
+        let (_, one, three, four, six) = function.blocks().collect_tuple().unwrap();
+        function.move_block(three, Some(one));
+        function.move_block(four, Some(three));
+        function.set_block_name(one, "renamed");
+        function.remove_block(six);
+    }));
+    let body = "  br label %1\n\nbb:\n  %v = add i8 0, 5\n  ret i8 %v\n\n1:\n  %2 = add i8 0, 2\n  br label %3\n\n\
+                3:\n  br label %bb\n\n6:\n  unreachable\n}";
+    assert_has(&output, &[body]);
+}
+
+#[test]
+fn debug_records_follow_removals() {
+    let source = "int f(int x) { int unused = x * 3; int kept = x + 1; return kept ^ 9; }";
+    let compile = "clang-22 -xc -O1 -g -fno-discard-value-names -Xclang -disable-llvm-passes -S -emit-llvm -o - -";
+    let text = run("opt-22 -S -passes=mem2reg", &run(compile, source));
+    assert_has(&text, &["#dbg_value(i32 %x,", "#dbg_value(i32 %mul,"]);
+    let output = rewrite(&text, |function| {
+        let (unused, kept) = (value(function, "mul"), value(function, "add"));
+        function.retain_insts(function.entry().unwrap(), |value| value != unused);
+        function.set_value_name(kept, "renamed");
+    });
+    let records =
+        canonical(&output).split("#dbg_value(").skip(1).map(|rest| rest.split(',').next().unwrap()).join(", ");
+    assert_eq!(records, "i32 poison, i32 %renamed");
+}
+
+const LOOPS: &str = r#"define void @f(i1 %c) #0 {
+entry:
+  br label %first
+first:
+  br i1 %c, label %first, label %latch, !llvm.loop !0, !prof !4
+latch:
+  br i1 %c, label %first, label %second, !llvm.loop !0
+second:
+  br i1 %c, label %second, label %third, !llvm.loop !5
+third:
+  br i1 %c, label %third, label %exit
+exit:
+  ret void
+}
+attributes #0 = { nounwind "min-legal-vector-width"="128" "key" }
+!0 = distinct !{!0, !1, !2, !3, !{!"llvm.loop.vectorize.followup_all"}}
+!1 = !{!"llvm.loop.mustprogress"}
+!2 = !{!"llvm.loop.vectorize.width", i32 4}
+!3 = !{!"llvm.loop.unroll.count", i32 2}
+!4 = !{!"branch_weights", i32 9, i32 1}
+!5 = distinct !{!5, !{!"llvm.loop.disable_nonforced"}}"#;
+
+#[test]
+fn loop_hints_and_branch_weights() {
+    let function = read(LOOPS, "f");
+    assert_eq!(function.loop_hints(terminator(&function, "second")).unwrap().vectorize, Some(false));
+    let output = accepted(rewrite(LOOPS, |function| {
+        let [first, latch, second, third] =
+            ["first", "latch", "second", "third"].map(|name| terminator(function, name));
+        function.loop_hints_mut(first).is_vectorized = true;
+        function.loop_hints_mut(latch).is_vectorized = true;
+        function.take_loop_hints(second);
+        (function.loop_hints_mut(third).no_unroll, function.loop_hints_mut(third).interleave) = (true, Some(2));
+        function.set_branch_weights(first, &[3, u32::MAX]);
+        function.set_branch_weights(third, &[3, u32::MAX]);
+    }));
+    assert_has(
+        &output,
+        &[
+            "label %latch, !prof !6, !llvm.loop !7\n",
+            "label %second, !llvm.loop !7\n",
+            "label %second, label %third\n",
+            "label %exit, !prof !6, !llvm.loop !8\n",
+            "\n!6 = !{!\"branch_weights\", i32 3, i32 4294967295}\n",
+            "!7 = distinct !{!7, !3, !{!\"llvm.loop.mustprogress\"}, !{!\"llvm.loop.isvectorized\", i32 1}, \
+         !{!\"llvm.loop.unroll.runtime.disable\"}}\n",
+            "!8 = distinct !{!8, !{!\"llvm.loop.unroll.disable\"}, !{!\"llvm.loop.interleave.count\", i32 2}}\n",
+        ],
+    );
+    let function = read(&output, "f");
+    assert!(function.loop_hints(terminator(&function, "first")).unwrap().is_vectorized);
+}
+
+#[test]
+fn a_branch_that_becomes_a_jump_loses_its_weights() {
+    let output = accepted(rewrite(LOOPS, |function| {
+        let (branch, latch) = (terminator(function, "first"), block(function, "latch"));
+        *function.inst_mut(branch).unwrap() = Inst::new(InstKind::Jump, &[]).with_blocks(&[latch]);
+        function.take_loop_hints(branch);
+    }));
+    assert_has(&output, &["br label %latch\n"]);
+}
+
+#[test]
+fn wide_vectors_raise_the_legal_width() {
+    let needing = |text: &str, bits| accepted(rewrite(text, |function| function.attrs.needed_vector_bits = bits));
+    let raised = ["%c) #1 {", "attributes #1 = { nounwind \"min-legal-vector-width\"=\"512\" \"key\" }"];
+    assert_has(&needing(LOOPS, 512), &raised);
+    assert_has(&needing(LOOPS, 128), &["%c) #0 {"]);
+    let inline = "define void @f() \"min-legal-vector-width\"=\"0\" {\n  ret void\n}";
+    assert_eq!(needing(inline, 256), inline.replace('0', "256"));
+
+    let module = Module::parse(LOOPS).unwrap();
+    let mut read = module.read_function(0).unwrap();
+    read.function.attrs.needed_vector_bits = 512;
+    let shown = module.write_function_as(&read.source, &read.function).to_string();
+    assert_has(&shown, &["%c) #new.0 {", "attributes #new.0 = {"]);
+}
+
+#[test]
+fn orders_of_uses_are_dropped() {
+    let text = "@g = global i8 0\ndefine void @f() {\n store i8 0, ptr @g\n store i8 1, ptr @g\n ret void\n}
+                uselistorder ptr @g, { 1, 0 }";
+    accepted(rewrite(text, |function| {
+        let entry = function.entry().unwrap();
+        let first = function.insts(entry)[0];
+        function.retain_insts(entry, |value| value != first);
+    }));
+}
+
+const SUMS: [GroupSum; 5] = [
+    GroupSum::AbsDiffBytes,
+    GroupSum::DotWords,
+    GroupSum::DotSignedBytes,
+    GroupSum::DotUnsignedBytes,
+    GroupSum::DotMixedBytes,
+];
+
+/// A function that returns a group sum of its arguments, or of these constants.
+fn group_sum(sum: GroupSum, bits: u32, header: &str, attributes: &str, constants: Option<[&[u64]; 2]>) -> String {
+    let vector = |lane: u8| Type::vector(Scalar::Int(lane), bits / u32::from(lane));
+    let (operand, result) = (vector(sum.operand_bits()), vector(sum.result_bits()));
+    let text = format!("{header}\ndefine {result} @f({operand}, {operand}) {attributes} {{ ret {result} poison }}");
+    rewrite(&text, |function| {
+        let arguments = [function.arguments()[0], function.arguments()[1]];
+        let constant =
+            |lanes: &[u64]| function.constant(operand, Constant::Lanes(lanes.iter().copied().map(Some).collect()));
+        let [left, right] = constants.map_or(arguments, |constants| constants.map(constant));
+        let total = at_entry(function).group_sum(sum, left, right);
+        set_result(function, total);
+    })
+}
+
+#[test]
+fn portable_group_sums_compute_the_sums() {
+    let left = [255, 128, 3, 0, 127, 200, 1, 9].repeat(2);
+    let right = [255, 127, 250, 7, 128, 100, 1, 0, 0, 0, 0, 0, 0, 0, 0, 2];
+    let folded =
+        |sum, left: &[u64], right: &[u64]| run("opt-22 -S -O1", &group_sum(sum, 128, "", "", Some([left, right])));
+    let expected = [
+        (GroupSum::AbsDiffBytes, "<i64 365, i64 721>"),
+        (GroupSum::DotSignedBytes, "<i32 -16273, i32 -21855, i32 0, i32 18>"),
+        (GroupSum::DotUnsignedBytes, "<i32 82031, i32 36257, i32 0, i32 18>"),
+        (GroupSum::DotMixedBytes, "<i32 15983, i32 3745, i32 0, i32 18>"),
+    ];
+    for (sum, lanes) in expected {
+        assert_has(&folded(sum, &left, &right), &[lanes]);
+    }
+    let words = [0x8000, 0x8000, 0xFFFF, 2, 0, 0, 3, 4];
+    assert_has(&folded(GroupSum::DotWords, &words, &words), &["<i32 -2147483648, i32 5, i32 0, i32 25>"]);
+}
+
+#[test]
+fn group_sums_become_the_processors_instructions() {
+    let x86 = "+sse2,+avx2,+avx512bw,+avx512vl,+avx512vnni";
+    let targets = [
+        ("x86_64", x86, &[128, 256, 512][..], [Some("psadbw"), Some("pmaddwd"), None, None, Some("vpdpbusd")]),
+        ("x86_64", "+sse2", &[64, 256, 512], [None; 5]),
+        ("aarch64", "+neon,+dotprod,+i8mm", &[64, 128], [None, None, Some("sdot"), Some("udot"), Some("usdot")]),
+        ("aarch64", "+neon", &[128], [None; 5]),
+    ];
+    for (arch, features, widths, instructions) in targets {
+        let header = format!("target triple = \"{arch}-linux-gnu\"");
+        let attributes = format!(
+            "\"target-features\"=\"{features}\" \"prefer-vector-width\"=\"256\" \"min-legal-vector-width\"=\"0\""
+        );
+        for (&bits, (sum, instruction)) in widths.iter().cartesian_product(SUMS.into_iter().zip(instructions)) {
+            let text = group_sum(sum, bits, &header, &attributes, None);
+            assert_eq!(text.contains("declare"), instruction.is_some(), "{text}");
+            assert_has(&run("llc-22", &text), instruction.as_slice());
+            if instruction.is_some() {
+                accepted(text);
+            }
+        }
+    }
+    let declared =
+        "target triple = \"x86_64\"\ndeclare <4 x i32> @llvm.x86.avx512.vpdpbusd.128(<4 x i32>, <16 x i8>, <16 x i8>)";
+    assert_has(
+        &canonical(&group_sum(GroupSum::DotMixedBytes, 128, declared, "", None)),
+        &["zeroinitializer, <16 x i8> %0"],
+    );
+}
