@@ -46,7 +46,7 @@ pub struct Access {
 
 impl Access {
     /// An access of which only the alignment is known.
-    pub fn aligned(align: u64) -> Self {
+    pub const fn aligned(align: u64) -> Self {
         Self { align, tag: None, scopes: None, excluded_scopes: None }
     }
 }
