@@ -5,8 +5,10 @@
 mod choices;
 mod differential;
 pub mod loops;
+mod native;
 mod tally;
 
 pub use choices::{CASE_BYTES, random_case, shrink};
 pub use differential::{Failure, Verdict, check_loops, compare, vectorize};
+pub use native::{check_native, compare_native, llvm_text};
 pub use tally::Tally;

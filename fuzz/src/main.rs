@@ -7,16 +7,37 @@ use anyhow::Context;
 use clap::{Args, Parser};
 use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
-use vplan_fuzz::{Tally, check_loops, random_case, shrink, vectorize};
+use vplan_fuzz::{Tally, check_loops, check_native, llvm_text, random_case, shrink, vectorize};
+use vplan_ir::target::Target;
 
 /// How many smaller cases are tried for each failure that is shown.
 const SHRINK_TRIES: usize = 6000;
+const NATIVE_SHRINK_TRIES: usize = 400;
+
+/// How many cases are compiled into one program.
+const BATCH: u64 = 50;
 
 /// Compares generated loops before and after vectorization.
 #[derive(Parser)]
 enum Command {
     /// Run both versions in the interpreter
     Loops(Run),
+    /// Compile both versions with clang, and run them between guard pages
+    Native {
+        #[command(flatten)]
+        run: Run,
+        /// The targets that batches take in turn. This processor must be able to run those of its own architecture
+        #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
+        targets: Vec<&'static str>,
+    },
+    /// Print the scalar functions as an LLVM module, to make a file test of one or to give them to other tools
+    Print {
+        #[command(flatten)]
+        run: Run,
+        /// The target that the module names
+        #[arg(long, default_value = "x86-64-v3", value_parser = target_name)]
+        target: &'static str,
+    },
 }
 
 #[derive(Args)]
@@ -41,13 +62,15 @@ struct Run {
 fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
+        Command::Native { run, targets } => native(&run, &targets)?,
+        Command::Print { run, target } => print(&run, target).map(|()| true)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn loops(run: &Run) -> anyhow::Result<bool> {
     if let Some(text) = &run.replay {
-        return Ok(show(&hex::decode(text).context("--replay takes pairs of hexadecimal digits")?));
+        return Ok(show(&decode(text)?));
     }
     if let Some(index) = run.case {
         return Ok(show(&smallest(&random_case(run.seed, index))));
@@ -63,6 +86,65 @@ fn loops(run: &Run) -> anyhow::Result<bool> {
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
+}
+
+fn target_name(name: &str) -> Result<&'static str, String> {
+    let known = Target::NAMES.into_iter().find(|&known| known == name);
+    known.ok_or_else(|| format!("the targets are {}", Target::NAMES.join(", ")))
+}
+
+fn native(run: &Run, targets: &[&'static str]) -> anyhow::Result<bool> {
+    let target_of = |index: u64| targets[(index / BATCH) as usize % targets.len()];
+    if let Some(text) = &run.replay {
+        return show_native(&decode(text)?, targets[0], 0);
+    }
+    if let Some(index) = run.case {
+        return show_native(&random_case(run.seed, index), target_of(index), NATIVE_SHRINK_TRIES);
+    }
+    let batch = |number: u64| {
+        let indices = number * BATCH..run.cases.min((number + 1) * BATCH);
+        let cases: Vec<Vec<u8>> = indices.clone().map(|index| random_case(run.seed, index)).collect();
+        let mut tally = Tally::default();
+        let outcomes = check_native(&cases, target_of(indices.start))?;
+        indices.zip(&outcomes).for_each(|(index, outcome)| tally.add(index, outcome));
+        anyhow::Ok(tally)
+    };
+    let batches = (0..run.cases.div_ceil(BATCH)).into_par_iter().map(batch);
+    let tally = quietly(|| batches.try_reduce(Tally::default, |first, second| Ok(first.merge(second))))?;
+    for cases in tally.failures.values().take(run.show) {
+        show_native(&random_case(run.seed, cases[0]), target_of(cases[0]), 0)?;
+    }
+    print!("{tally}");
+    Ok(tally.failures.is_empty())
+}
+
+/// Runs one case natively and tells whether it passes. If not, prints it after `tries` to make it smaller.
+fn show_native(bytes: &[u8], target: &'static str, tries: usize) -> anyhow::Result<bool> {
+    let failure = |bytes: &[u8]| anyhow::Ok(check_native(&[bytes.to_vec()], target)?.remove(0).err());
+    let Some(first) = failure(bytes)? else {
+        println!("the case does not fail");
+        return Ok(true);
+    };
+    let fails_alike = |bytes: &[u8]| matches!(failure(bytes), Ok(Some(next)) if next.kind == first.kind);
+    let bytes = quietly(|| shrink(bytes, tries, fails_alike));
+    let shown = failure(&bytes)?.unwrap_or(first);
+    println!("{shown}\nreplay with: native --targets {target} --replay '{}'\n", hex::encode(&bytes));
+    Ok(false)
+}
+
+fn print(run: &Run, target: &str) -> anyhow::Result<()> {
+    let cases: Vec<Vec<u8>> = match (&run.replay, run.case) {
+        (Some(text), _) => vec![decode(text)?],
+        (None, Some(index)) => vec![random_case(run.seed, index)],
+        (None, None) => (0..run.cases).map(|index| random_case(run.seed, index)).collect(),
+    };
+    let functions: Vec<_> = cases.iter().flat_map(|bytes| Case::generate(bytes)).map(|case| case.function).collect();
+    print!("{}", llvm_text(&functions.iter().collect::<Vec<_>>(), target)?);
+    Ok(())
+}
+
+fn decode(text: &str) -> anyhow::Result<Vec<u8>> {
+    hex::decode(text).context("--replay takes pairs of hexadecimal digits")
 }
 
 /// Runs `work` with no message for each panic that it catches.

@@ -1,0 +1,222 @@
+//! The property of whole loops on a real processor: the scalar function through `clang -O0`, the vectorized one through
+//! `clang -O2`, both between guard pages. The interpreter's result must be the scalar one, which checks the interpreter.
+
+mod text;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use vplan_ir::interpret::{Interpreter, Lane, lane_refines};
+use vplan_ir::{Function, Scalar};
+
+use crate::loops::{Argument, Case, Input};
+use crate::{Failure, Verdict, compare, vectorize};
+
+/// The prefixes of the two versions' symbols, and the names of their files.
+const VERSIONS: [&str; 2] = ["scalar", "vector"];
+
+/// Generates, vectorizes, compiles and runs the cases that these bytes describe, all for `target`.
+///
+/// It needs `clang-22`, or the `clang` in the folder that `LLVM_BIN` names. For another architecture than this one it
+/// needs GCC's cross libraries and `qemu-user` too. The error is for a tool that is missing or broken.
+pub fn check_native(cases: &[Vec<u8>], target: &'static str) -> Result<Vec<Result<Verdict, Failure>>> {
+    let mut outcomes: Vec<Result<Verdict, Failure>> = Vec::new();
+    let mut ready: Vec<(usize, Case, Function)> = Vec::new();
+    for (position, bytes) in cases.iter().enumerate() {
+        outcomes.push(match Case::generate(bytes).map(|case| Case { target, ..case }) {
+            Err(trap) => Ok(Verdict::Discarded(trap)),
+            Ok(case) => vectorize(&case).and_then(|(after, remarks)| {
+                compare(&case, &after)?;
+                ready.push((position, case, after));
+                Ok(Verdict::Passed(remarks))
+            }),
+        });
+    }
+    let pairs: Vec<(&Case, &Function)> = ready.iter().map(|(_, case, after)| (case, after)).collect();
+    for ((position, ..), outcome) in ready.iter().zip(compare_native(&pairs, target)?) {
+        outcome.unwrap_or_else(|failure| outcomes[*position] = Err(failure));
+    }
+    Ok(outcomes)
+}
+
+/// Compiles each case's function and its changed version into one program, and compares them on the case's inputs.
+pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<Result<(), Failure>>> {
+    if pairs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let folder = tempfile::tempdir()?;
+    let tools = Tools::new(folder.path(), target);
+    if let Err(refusal) = tools.compile(pairs)? {
+        // Halving finds the function that clang refuses.
+        let [(case, after)] = pairs else {
+            let (first, second) = pairs.split_at(pairs.len() / 2);
+            return Ok([compare_native(first, target)?, compare_native(second, target)?].concat());
+        };
+        return Ok(vec![Err(Failure::new("clang refuses the code", &refusal, case, None, Some(after)))]);
+    }
+    let expected: Vec<Vec<Expected<'_>>> = pairs.iter().map(|(case, _)| Expected::of(case)).collect::<Result<_>>()?;
+    let mut requests: Vec<u8> = Vec::new();
+    for (position, inputs) in expected.iter().enumerate() {
+        for (expected, (version, at_end)) in inputs.iter().cartesian_product(RUNS) {
+            expected.request(VERSIONS.len() * position + version, at_end, &mut requests);
+        }
+    }
+    let answers = tools.run(&requests)?;
+    let mut answers = &answers[..];
+    let outcomes = pairs.iter().zip(&expected).map(|(&(case, after), inputs)| {
+        let mut outcome = Ok(());
+        for (expected, (version, _)) in inputs.iter().cartesian_product(RUNS) {
+            let answer = answers.split_off(..expected.answer_bytes()).context("the driver's output is cut short")?;
+            let kind = ["clang -O0 differs from the interpreter", "wrong only after clang -O2"][version];
+            let fail = |cause: String| Failure::new(kind, &cause, case, Some(expected.input), Some(after));
+            outcome = outcome.and_then(|()| expected.check(answer).map_err(fail));
+        }
+        Ok(outcome)
+    });
+    outcomes.collect()
+}
+
+/// Generated functions as an LLVM module for `target`, named `kernel0` and so on.
+pub fn llvm_text(functions: &[&Function], target: &str) -> Result<String> {
+    let tools = Tools::new(Path::new(""), target);
+    text::module(functions, "kernel", &tools.triple(), tools.cpu)
+}
+
+/// The runs on each input: the version, and whether buffers end at their guard page or start at it.
+const RUNS: [(usize, bool); 3] = [(0, true), (1, true), (1, false)];
+
+/// What the scalar function leaves in the buffers of an input.
+struct Expected<'a> {
+    input: &'a Input,
+    /// For each buffer: whether any of it is written, and its bytes.
+    buffers: Vec<(bool, Vec<Lane>)>,
+}
+
+impl<'a> Expected<'a> {
+    fn of(case: &'a Case) -> Result<Vec<Self>> {
+        let interpreter = Interpreter::new(&case.function);
+        let run = |input: &'a Input| {
+            let (mut memory, starts, arguments) = input.lay_out();
+            interpreter.run(&mut memory, &arguments)?;
+            let buffers = input.buffers.iter().zip(starts).map(|(buffer, start)| {
+                let addresses = start..start + buffer.bytes.len() as u64;
+                let bytes = addresses.clone().map(|address| memory.load(address, Scalar::I8, 1)).try_collect()?;
+                Ok((addresses.into_iter().any(|address| memory.is_written(address)), bytes))
+            });
+            Ok(Self { input, buffers: buffers.collect::<Result<_>>()? })
+        };
+        case.inputs.iter().map(run).collect()
+    }
+
+    /// Appends one run, in the form that the driver reads.
+    fn request(&self, kernel: usize, at_end: bool, out: &mut Vec<u8>) {
+        let put = |out: &mut Vec<u8>, words: &[u64]| out.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        put(out, &[kernel as u64, at_end.into(), self.buffers.len() as u64]);
+        for (buffer, &(is_written, _)) in self.input.buffers.iter().zip(&self.buffers) {
+            put(out, &[buffer.bytes.len() as u64, buffer.element.bytes(), is_written.into()]);
+            out.extend(&buffer.bytes);
+        }
+        put(out, &[self.input.arguments.len() as u64]);
+        for &argument in &self.input.arguments {
+            match argument {
+                Argument::Number(_, bits) => put(out, &[u64::MAX, bits]),
+                Argument::Pointer(buffer, offset) => put(out, &[buffer as u64, offset as u64]),
+            }
+        }
+    }
+
+    fn answer_bytes(&self) -> usize {
+        1 + self.buffers.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
+    }
+
+    fn check(&self, answer: &[u8]) -> Result<(), String> {
+        if answer[0] != 0 {
+            return Err(format!("stopped by signal {}", answer[0]));
+        }
+        let mut found = answer[1..].iter().map(|&byte| Some(u64::from(byte)));
+        for (position, (buffer, (_, bytes))) in self.input.buffers.iter().zip(&self.buffers).enumerate() {
+            let ty = if buffer.element.is_float() { buffer.element } else { Scalar::I8 };
+            for (index, wanted) in bytes.chunks(ty.bytes() as usize).enumerate() {
+                let (found, wanted) = (join(found.by_ref().take(wanted.len())), join(wanted.iter().copied()));
+                if !lane_refines(found, wanted, ty) {
+                    return Err(format!("{ty} number {index} of buffer{position} is {found:x?}, not {wanted:x?}"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Little-endian bytes as one lane.
+fn join(bytes: impl Iterator<Item = Lane>) -> Lane {
+    bytes.enumerate().fold(Some(0), |word, (index, byte)| word.zip(byte).map(|(word, byte)| word | byte << (8 * index)))
+}
+
+struct Tools<'a> {
+    folder: &'a Path,
+    architecture: &'static str,
+    cpu: &'a str,
+}
+
+impl<'a> Tools<'a> {
+    fn new(folder: &'a Path, target: &'a str) -> Self {
+        let (architecture, cpu) = if target == "aarch64" { ("aarch64", "generic") } else { ("x86_64", target) };
+        Self { folder, architecture, cpu }
+    }
+
+    fn triple(&self) -> String {
+        format!("{}-unknown-linux-gnu", self.architecture)
+    }
+
+    /// Runs clang. The inner error is what it said if it failed.
+    fn clang(&self, arguments: &[&str]) -> Result<Result<(), String>> {
+        let clang =
+            std::env::var_os("LLVM_BIN").map_or("clang-22".into(), |folder| PathBuf::from(folder).join("clang"));
+        let mut command = Command::new(&clang);
+        command.current_dir(self.folder).args(["-w", "-fno-crash-diagnostics", "-target", &self.triple()]);
+        let output = command.args(arguments).output().with_context(|| format!("cannot run {}", clang.display()))?;
+        Ok(if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) })
+    }
+
+    fn compile(&self, pairs: &[(&Case, &Function)]) -> Result<Result<(), String>> {
+        let (before, after): (Vec<&Function>, Vec<&Function>) =
+            pairs.iter().map(|&(case, after)| (&case.function, after)).unzip();
+        fs::write(self.folder.join("callers.c"), text::callers(&before, &VERSIONS))?;
+        fs::write(self.folder.join("driver.c"), include_str!("native/driver.c"))?;
+        for (version, functions, level) in [(VERSIONS[0], &before, "-O0"), (VERSIONS[1], &after, "-O2")] {
+            let file = format!("{version}.ll");
+            fs::write(self.folder.join(&file), text::module(functions, version, &self.triple(), self.cpu)?)?;
+            if let Err(refusal) = self.clang(&["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])? {
+                return Ok(Err(refusal));
+            }
+        }
+        let linked =
+            self.clang(&["-static", "driver.c", "callers.c", "scalar.o", "vector.o", "-lm", "-o", "kernels"])?;
+        linked
+            .map_err(anyhow::Error::msg)
+            .with_context(|| format!("cannot link a program for {}", self.triple()))
+            .map(Ok)
+    }
+
+    fn run(&self, requests: &[u8]) -> Result<Vec<u8>> {
+        let (program, input) = (self.folder.join("kernels"), self.folder.join("requests"));
+        fs::write(&input, requests)?;
+        let mut command = Command::new(&program);
+        if self.architecture != std::env::consts::ARCH {
+            command = Command::new(format!("qemu-{}", self.architecture));
+            command.arg(&program);
+        }
+        let output = command.stdin(File::open(input)?).output();
+        let output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        ensure!(
+            output.status.success(),
+            "the driver failed, {}: {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(output.stdout)
+    }
+}
