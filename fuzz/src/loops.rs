@@ -70,7 +70,7 @@ impl Case {
 fn choose_options(choices: &mut Choices<'_>) -> Options {
     let mut options = Options::default();
     let some = |number: u32| (number > 0).then_some(number);
-    options.force_vf = some(choices.weighted(&[(6, 2), (8, 4), (6, 8), (3, 16), (2, 32), (1, 64), (8, 0)]));
+    options.force_vf = some(choices.weighted(&[(6, 2), (8, 4), (6, 8), (3, 16), (2, 32), (1, 64), (4, 0)]));
     options.force_uf = some(choices.weighted(&[(10, 1), (6, 2), (1, 3), (3, 4), (1, 8), (10, 0)]));
     options.force_epilogue_vf = some(choices.weighted(&[(16, 0), (3, 2), (3, 4), (1, 8), (1, 16)]));
     let tail = choices.pick(Tail::ALL);

@@ -24,6 +24,7 @@ fn seeded_loops_keep_their_results() {
     (0..1500).for_each(|index| tally.add(index, &check_loops(&random_case(0, index))));
     assert!(tally.failures.is_empty(), "{tally}see one with `cargo run -p vplan-fuzz -- loops --case NUMBER`");
     assert!(tally.discarded * 100 < tally.cases, "{tally}");
+    assert!(tally.vectorized * 2 >= tally.loops, "too few loops reach vector code:\n{tally}");
 }
 
 #[test]
