@@ -1,6 +1,6 @@
 //! Bad input gets its place and its cause.
 
-use vplan_llvm::{Cause, MAX_NESTING, decode};
+use vplan_llvm::{Cause, MAX_BYTES, MAX_NESTING, decode};
 
 use crate::support::{SYNTAX, try_rewrite};
 
@@ -26,6 +26,7 @@ fn bytes_that_are_no_text() {
     assert_eq!(message(b"\x7FELF\x02\x01\0"), "1:7: this is binary data or UTF-16, not LLVM IR in UTF-8");
     assert_eq!(decode(b"\xFF\xFE;\0 \0").unwrap_err().cause, Cause::Binary);
     assert_eq!(message(b"; one\n; caf\xE9\n"), "2:6: the text is not valid UTF-8");
+    assert_eq!(message(&vec![0; MAX_BYTES + 1]), "1:1: the input is larger than the limit of 2 GiB");
 }
 
 #[test]
