@@ -66,11 +66,13 @@ impl Choice {
         let mut choices = vec![Self::default()];
         for (vf, uf, &tail) in iproduct!(VFS, [1, 2, 4], Tail::ALL) {
             let choice = Self::forced(vf, uf, tail);
-            if tail == Tail::Epilogue {
-                let fitting = VFS.into_iter().filter(|&lanes| lanes <= vf && lanes < vf * uf);
-                choices.extend(fitting.map(|lanes| choice.with_epilogue_vf(lanes)));
-            } else {
+            let fitting = VFS.into_iter().filter(|&lanes| lanes <= vf && lanes < vf * uf).collect_vec();
+            if tail != Tail::Epilogue {
                 choices.push(choice);
+            } else if !fitting.is_empty() {
+                // With no epilogue VF forced, the vectorizer may chain several.
+                choices.push(choice);
+                choices.extend(fitting.into_iter().map(|lanes| choice.with_epilogue_vf(lanes)));
             }
         }
         choices

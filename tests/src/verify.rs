@@ -35,6 +35,9 @@ pub fn verify(
     for ((choice, output), taken) in choices.iter().zip(outputs).zip(&mut findings.taken) {
         match output {
             Ok((ir, remarks)) => {
+                if remarks.is_empty() {
+                    report(choice, "no remark on any loop".into());
+                }
                 *taken = remarks.iter().filter(|remark| choice.is_taken(remark)).count();
                 for remark in remarks.iter().filter(|remark| !choice.is_taken(remark) && !choice.is_excused(remark)) {
                     report(choice, format!("not taken, and no blocker says why: {remark:?}"));

@@ -96,7 +96,7 @@ fn main() -> Result<ExitCode> {
     let vplan = args.vplan.map_or_else(tools::vplan, Ok)?;
     let (cflags, clang_flags) = (tools::words(&args.cflags)?, tools::words(&args.clang_flags)?);
     // Fusing is off because it may change results, and these are to be equal.
-    let cflags = [tools::words("-O3 -march=x86-64-v3 -ffp-contract=off -w")?, cflags].concat();
+    let cflags = [tools::words("-O3 -march=x86-64-v3 -ffp-contract=off")?, cflags].concat();
     let compiler = |program: OsString, flags: &[&[String]]| {
         let flags = flags.concat();
         move || {
