@@ -136,11 +136,13 @@ impl<'a> Expected<'a> {
         if answer[0] != 0 {
             return Err(format!("stopped by signal {}", answer[0]));
         }
-        let mut found = answer[1..].iter().map(|&byte| Some(u64::from(byte)));
+        let mut rest = &answer[1..];
         for (position, (buffer, (_, bytes))) in self.input.buffers.iter().zip(&self.buffers).enumerate() {
             let ty = if buffer.element.is_float() { buffer.element } else { Scalar::I8 };
             for (index, wanted) in bytes.chunks(ty.bytes() as usize).enumerate() {
-                let (found, wanted) = (join(found.by_ref().take(wanted.len())), join(wanted.iter().copied()));
+                let found =
+                    rest.split_off(..wanted.len()).and_then(|bytes| join(bytes.iter().map(|&byte| Some(byte.into()))));
+                let wanted = join(wanted.iter().copied());
                 if !lane_refines(found, wanted, ty) {
                     return Err(format!("{ty} number {index} of buffer{position} is {found:x?}, not {wanted:x?}"));
                 }
@@ -152,7 +154,7 @@ impl<'a> Expected<'a> {
 
 /// Little-endian bytes as one lane.
 fn join(bytes: impl Iterator<Item = Lane>) -> Lane {
-    bytes.enumerate().fold(Some(0), |word, (index, byte)| word.zip(byte).map(|(word, byte)| word | byte << (8 * index)))
+    bytes.enumerate().try_fold(0, |word, (index, byte)| Some(word | byte? << (8 * index)))
 }
 
 struct Tools<'a> {
