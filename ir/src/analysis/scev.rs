@@ -1,0 +1,185 @@
+//! Scalar evolution: each integer and pointer of a loop as an [`Expr`] over the loop's iteration number.
+//!
+//! The rule that makes it right about wrapping: **a value equals its expression whenever the value is not poison.**
+//! So `nsw` and `nuw` may be trusted on the instruction that has them and on no other, and an expression carries no
+//! flags of its own. An extension that no flag settles stays an atom until [`Scev::affine`] removes it, which names
+//! the assumption that this takes.
+
+mod affine;
+mod extension;
+mod induction;
+
+use rustc_hash::FxHashMap;
+
+pub use affine::{Affine, NoWrap};
+
+use super::{Atom, Cfg, Condition, Expr, LoopId, Loops, Ranges};
+use crate::{
+    BinaryOp, CastOp, Flags, Function, GepStep, Inst, InstKind, Intrinsic, Op, Scalar, Value, ValueDef, low_bits,
+};
+
+/// How far up its operands a value is followed.
+const MAX_DEPTH: u32 = 48;
+/// A larger expression is not worth having: its value stays an atom.
+const MAX_SIZE: usize = 24;
+
+/// The evolution of values in one loop. Phis outside that loop are atoms.
+#[derive(Debug)]
+pub struct Scev<'a> {
+    pub(super) function: &'a Function,
+    pub(super) cfg: &'a Cfg,
+    pub(super) loops: &'a Loops,
+    pub(super) id: LoopId,
+    pub(super) ranges: Ranges<'a>,
+    /// What the branches on the way to the loop establish; found on first use.
+    pub(super) guards: Option<Vec<Condition>>,
+    known: FxHashMap<Value, Expr>,
+    extensions: FxHashMap<(Value, bool), Expr>,
+    depth: u32,
+}
+
+impl<'a> Scev<'a> {
+    /// Knows nothing yet about the loop `id`.
+    pub fn new(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops, id: LoopId) -> Self {
+        let (known, extensions) = (FxHashMap::default(), FxHashMap::default());
+        Self { function, cfg, loops, id, ranges: Ranges::new(function), guards: None, known, extensions, depth: 0 }
+    }
+
+    /// The expression of a scalar integer or pointer.
+    pub fn of(&mut self, value: Value) -> Expr {
+        if let Some(known) = self.known.get(&value) {
+            return known.clone();
+        }
+        let bits = self.bits(value);
+        let opaque = Expr::atom(bits, Atom::Value(value));
+        let expr = match self.function.def(value) {
+            ValueDef::GlobalOffset { base, bytes } => self.of(*base).plus(*bytes),
+            ValueDef::Inst(inst) => {
+                // A phi that is met again on the way up its own step is an atom there.
+                self.known.insert(value, opaque.clone());
+                self.deeper(|this| this.of_inst(value, inst)).unwrap_or(opaque)
+            }
+            _ => self.function.constant_bits(value).map_or(opaque, |constant| Expr::int(bits, constant as i64)),
+        };
+        self.known.insert(value, expr.clone());
+        expr
+    }
+
+    /// Runs `work` one level further up the operands, within the limits.
+    fn deeper(&mut self, work: impl FnOnce(&mut Self) -> Option<Expr>) -> Option<Expr> {
+        self.depth += 1;
+        let expr = if self.depth < MAX_DEPTH { work(self) } else { None };
+        self.depth -= 1;
+        expr.filter(|expr| expr.size() <= MAX_SIZE)
+    }
+
+    pub(super) fn bits(&self, value: Value) -> u32 {
+        self.function.ty(value).element().bits().max(1)
+    }
+
+    pub(super) fn is_inside(&self, value: Value) -> bool {
+        self.loops.defines(self.id, self.function, value)
+    }
+
+    pub(super) fn is_tracked(&self, value: Value) -> bool {
+        let ty = self.function.ty(value);
+        !ty.is_vector() && matches!(ty.element(), Scalar::Int(_) | Scalar::Ptr)
+    }
+
+    /// Whether an expression is the same in every iteration, and so can be computed before the loop.
+    pub fn is_invariant(&self, expr: &Expr) -> bool {
+        !expr.any_atom(&mut |atom| self.varies_itself(atom))
+    }
+
+    fn varies_itself(&self, atom: &Atom) -> bool {
+        match atom {
+            Atom::Iteration(_) => true,
+            Atom::Value(value) => self.is_inside(*value),
+            Atom::Extended(..) | Atom::Op(..) | Atom::Frozen(_) => false,
+        }
+    }
+
+    fn of_inst(&mut self, value: Value, inst: &Inst) -> Option<Expr> {
+        if !self.is_tracked(value) || !inst.operands.iter().all(|&operand| self.is_tracked(operand)) {
+            return None;
+        }
+        let bits = self.bits(value);
+        match inst.kind {
+            InstKind::Phi => self.of_induction(value, bits, None),
+            InstKind::Gep(_) => Some(&self.of(inst.operands[0]) + &self.gep_offset(inst)?),
+            InstKind::Op(Op::Cast(CastOp::Trunc | CastOp::PtrToInt)) => Some(self.of(inst.operands[0]).truncated(bits)),
+            InstKind::Op(Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt))) => {
+                let either = inst.flags.contains(Flags::NNEG);
+                Some(self.extended_either(inst.operands[0], cast == CastOp::SExt, either).truncated(bits))
+            }
+            InstKind::Op(op) if op.arity() == 2 => {
+                let (left, right) = (self.of(inst.operands[0]), self.of(inst.operands[1]));
+                // Before the loop, a value at hand is better than an expression that nothing can cancel.
+                ring_op(op, inst.flags, &left, &right)
+                    .or_else(|| self.other_op(op, left, right).filter(|_| self.is_inside(value)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The bytes that address arithmetic adds to its base.
+    fn gep_offset(&mut self, inst: &Inst) -> Option<Expr> {
+        let InstKind::Gep(gep) = &inst.kind else { return None };
+        Some(gep.steps.iter().zip(&inst.operands[1..]).fold(Expr::int(64, 0), |sum, (step, &index)| match *step {
+            GepStep::Field(bytes) => sum.plus(bytes as i64),
+            GepStep::Scaled(scale) => &sum + &self.extended_either(index, true, false).times(scale as i64),
+        }))
+    }
+
+    /// Masks and right shifts that amount to extensions, and invariant work that was left in the loop.
+    fn other_op(&self, op: Op, left: Expr, right: Expr) -> Option<Expr> {
+        let (bits, zeros) = (left.bits(), left.trailing_zeros());
+        let is_invariant = self.is_invariant(&left) && self.is_invariant(&right);
+        match (op, right.as_constant()) {
+            (Op::Binary(BinaryOp::And), Some(mask)) => {
+                let kept = (mask | low_bits(zeros)).trailing_ones();
+                (kept > 0 && mask & !low_bits(kept) == 0).then(|| left.truncated(kept).resized(bits, false))
+            }
+            (Op::Binary(shift @ (BinaryOp::LShr | BinaryOp::AShr)), Some(by)) if by <= zeros.min(bits - 1).into() => {
+                Some(left.high_bits(by as u32).resized(bits, shift == BinaryOp::AShr))
+            }
+            (Op::Binary(BinaryOp::LShr), Some(by)) if is_invariant && by < bits.into() => {
+                Some(Expr::op(BinaryOp::UDiv, left, Expr::int(bits, 1 << by)))
+            }
+            (Op::Binary(BinaryOp::UDiv), Some(1..))
+            | (Op::Intrinsic(Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax), _) => {
+                is_invariant.then(|| Expr::op(op, left, right))
+            }
+            _ => None,
+        }
+    }
+
+    /// The pointer from before the loop that `pointer` is computed from, if there is just one.
+    pub fn base_of(&mut self, mut pointer: Value) -> Option<Value> {
+        for _ in 0..MAX_DEPTH {
+            let Some(inst) = self.function.inst(pointer).filter(|_| self.is_inside(pointer)) else {
+                return Some(pointer);
+            };
+            pointer = match inst.kind {
+                InstKind::Gep(_) => inst.operands[0],
+                _ => self.induction(pointer)?.start,
+            };
+        }
+        None
+    }
+}
+
+/// The operations that polynomials have.
+fn ring_op(op: Op, flags: Flags, left: &Expr, right: &Expr) -> Option<Expr> {
+    let Op::Binary(op) = op else { return None };
+    match (op, right.as_constant()) {
+        (BinaryOp::Add, _) => Some(left + right),
+        (BinaryOp::Or, _) if flags.contains(Flags::DISJOINT) => Some(left + right),
+        (BinaryOp::Sub, _) => Some(left - right),
+        (BinaryOp::Mul, _) => Some(left * right),
+        (BinaryOp::Shl, Some(by)) if by < left.bits().into() => Some(left.times(1 << by)),
+        (BinaryOp::Xor, Some(ones)) if ones == low_bits(left.bits()) => Some((-left).plus(-1)),
+        (BinaryOp::Xor, Some(sign)) if sign == 1 << (left.bits() - 1) => Some(left + right),
+        _ => None,
+    }
+}

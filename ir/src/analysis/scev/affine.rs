@@ -1,0 +1,82 @@
+//! Expressions of the form `start + step * iteration`.
+
+use super::Scev;
+use crate::IntPredicate;
+use crate::analysis::bounds::limits;
+use crate::analysis::{Atom, Condition, Expr};
+
+/// A wider counter could overflow the 64-bit arithmetic that checks it.
+const MAX_CHECKED_BITS: u32 = 32;
+/// A narrower counter is a remainder that is meant to wrap, so that its check would only fail.
+const MIN_CHECKED_BITS: u32 = 8;
+
+/// `start + step * iteration`, both invariant and of one width.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Affine {
+    /// The value in the first iteration.
+    pub start: Expr,
+    /// What each iteration adds.
+    pub step: Expr,
+}
+
+impl Affine {
+    /// The value in an iteration, whose number has at least this width.
+    pub fn at(&self, iteration: &Expr) -> Expr {
+        &self.start + &(&self.step * &iteration.truncated(self.step.bits()))
+    }
+}
+
+/// The assumption that a narrow counter, whose step is read as signed, does not wrap while the loop runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NoWrap {
+    counter: Affine,
+    signed: bool,
+}
+
+impl NoWrap {
+    /// What must hold for it to be true up to and including the iteration `last`, a 64-bit number.
+    pub fn conditions(&self, last: &Expr) -> [Condition; 2] {
+        let (least, most) = limits(self.counter.start.bits(), self.signed);
+        let span = Expr::int(64, (most - least) as i64);
+        let end = self.extended(64).at(last).plus(-least as i64);
+        [Condition::new(last.clone(), IntPredicate::Ule, span.clone()), Condition::new(end, IntPredicate::Ule, span)]
+    }
+
+    fn extended(&self, bits: u32) -> Affine {
+        Affine { start: self.counter.start.resized(bits, self.signed), step: self.counter.step.resized(bits, true) }
+    }
+}
+
+impl Scev<'_> {
+    /// The affine form of an expression, if it has one under the assumptions that this adds to `assumed`.
+    pub fn affine(&self, expr: &Expr, assumed: &mut Vec<NoWrap>) -> Option<Affine> {
+        let (bits, iteration) = (expr.bits(), Atom::Iteration(self.id));
+        let plain = expr.rebuilt(bits, |atom| match atom {
+            Atom::Extended(inner, signed) if !self.is_invariant(inner) => {
+                let counter = self
+                    .affine(inner, assumed)
+                    .filter(|_| (MIN_CHECKED_BITS..=MAX_CHECKED_BITS).contains(&inner.bits()))?;
+                let no_wrap = NoWrap { counter, signed: *signed };
+                let extended = no_wrap.extended(bits).at(&Expr::atom(bits, iteration.clone()));
+                assumed.push(no_wrap);
+                Some(extended)
+            }
+            _ => Some(Expr::atom(bits, atom.clone())),
+        })?;
+        let degree = |factors: &[Atom]| factors.iter().filter(|&atom| *atom == iteration).count();
+        let (moving, start) = plain.partition(|term| degree(&term.factors) == 1);
+        let step = moving.rebuilt(bits, |atom| {
+            Some(if *atom == iteration { Expr::int(bits, 1) } else { Expr::atom(bits, atom.clone()) })
+        })?;
+        (self.is_invariant(&start) && self.is_invariant(&step)).then_some(Affine { start, step })
+    }
+
+    /// The part of an expression that changes from one iteration to the next, and the invariant rest.
+    pub fn split_varying(&self, expr: &Expr) -> (Expr, Expr) {
+        expr.partition(|term| {
+            term.factors
+                .iter()
+                .any(|atom| self.varies_itself(atom) || !atom.operands().iter().all(|inner| self.is_invariant(inner)))
+        })
+    }
+}

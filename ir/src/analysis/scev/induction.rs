@@ -1,0 +1,98 @@
+//! Header phis that gain the same amount in every iteration.
+
+use super::Scev;
+use crate::analysis::{Atom, Expr};
+use crate::{BinaryOp, CastOp, Flags, Inst, InstKind, Op, Value};
+
+/// How many instructions are tried on the way from a phi's next value back to the phi.
+const SEARCH_BUDGET: u32 = 64;
+
+/// A header phi whose next value is itself plus or minus other things.
+pub(super) struct Induction<'a> {
+    pub start: Value,
+    /// Each instruction on the way, with the position of the operand that leads to the phi.
+    links: Vec<(&'a Inst, usize)>,
+}
+
+/// Whether an instruction's flags make it poison where its exact result does not fit, with this signedness.
+pub(super) fn cannot_wrap(inst: &Inst, signed: bool) -> bool {
+    match inst.kind {
+        InstKind::Gep(_) => !signed && inst.flags.intersects(Flags::INBOUNDS | Flags::NUSW),
+        _ => inst.flags.intersects(Flags::DISJOINT | if signed { Flags::NSW } else { Flags::NUW }),
+    }
+}
+
+/// The positions of the operands that an instruction adds something to.
+fn summands(inst: &Inst) -> std::ops::Range<usize> {
+    match inst.kind {
+        InstKind::Op(Op::Binary(BinaryOp::Add)) => 0..2,
+        InstKind::Op(Op::Binary(BinaryOp::Or)) if inst.flags.contains(Flags::DISJOINT) => 0..2,
+        InstKind::Op(Op::Binary(BinaryOp::Sub)) | InstKind::Gep(_) => 0..1,
+        _ => 0..0,
+    }
+}
+
+impl<'a> Scev<'a> {
+    pub(super) fn induction(&self, phi: Value) -> Option<Induction<'a>> {
+        let the_loop = &self.loops[self.id];
+        let inst = self.function.inst(phi).filter(|inst| matches!(inst.kind, InstKind::Phi))?;
+        if self.function.block_of(phi) != Some(the_loop.header) {
+            return None;
+        }
+        let (start, next) = (inst.incoming(the_loop.preheader?)?, inst.incoming(the_loop.latch()?)?);
+        Some(Induction { start, links: self.links(next, phi, &mut { SEARCH_BUDGET })? })
+    }
+
+    fn links(&self, value: Value, phi: Value, budget: &mut u32) -> Option<Vec<(&'a Inst, usize)>> {
+        if value == phi {
+            return Some(Vec::new());
+        }
+        *budget = budget.checked_sub(1)?;
+        let inst = self.function.inst(value).filter(|_| self.is_inside(value))?;
+        summands(inst).find_map(|position| {
+            let mut links = self.links(inst.operands[position], phi, budget)?;
+            links.push((inst, position));
+            Some(links)
+        })
+    }
+
+    /// `start + step * iteration`. With a signedness, it is the phi extended to 64 bits, which its flags must allow.
+    pub(super) fn of_induction(&mut self, phi: Value, bits: u32, extension: Option<bool>) -> Option<Expr> {
+        let induction = self.induction(phi)?;
+        let of = |this: &mut Self, value: Value| match extension {
+            Some(signed) => this.extended(value, signed),
+            None => this.of(value),
+        };
+        let mut step = Expr::int(bits, 0);
+        for (inst, position) in induction.links {
+            step = match inst.kind {
+                _ if extension.is_some_and(|signed| !cannot_wrap(inst, signed)) => return None,
+                InstKind::Gep(_) => &step + &self.gep_offset(inst)?,
+                InstKind::Op(Op::Binary(BinaryOp::Sub)) => &step - &of(self, inst.operands[1]),
+                _ => &step + &of(self, inst.operands[1 - position]),
+            };
+        }
+        let iteration = Expr::atom(bits, Atom::Iteration(self.id));
+        self.is_invariant(&step).then(|| &of(self, induction.start) + &(&step * &iteration))
+    }
+
+    /// Whether flags make an affine `value` poison before it wraps around, with this signedness.
+    pub(in crate::analysis) fn never_wraps(&self, mut value: Value, signed: bool) -> bool {
+        for _ in 0..SEARCH_BUDGET {
+            if let Some(induction) = self.induction(value) {
+                return induction.links.iter().all(|&(inst, _)| cannot_wrap(inst, signed));
+            }
+            let Some(inst) = self.function.inst(value) else { return false };
+            let keeps_order = match inst.op() {
+                Some(Op::Cast(CastOp::SExt)) => signed,
+                Some(Op::Cast(CastOp::ZExt)) => !signed,
+                _ => !summands(inst).is_empty() && cannot_wrap(inst, signed),
+            };
+            if !keeps_order || inst.operands[1..].iter().any(|&operand| self.is_inside(operand)) {
+                return false;
+            }
+            value = inst.operands[0];
+        }
+        false
+    }
+}

@@ -1,0 +1,132 @@
+//! When a branch leaves its loop.
+
+use super::bounds::limits;
+use super::{Affine, Condition, Expr, NoWrap, Scev};
+use crate::{BinaryOp, Block, InstKind, IntPredicate, Intrinsic, Value};
+
+/// The iteration in which an exit is taken, unless another is taken before it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExitCount {
+    /// The number of that iteration, counted from 0, in 64 bits. It is also how often the backedge is taken.
+    pub last: Expr,
+    /// What must hold before the loop for that to be right.
+    pub conditions: Vec<Condition>,
+    /// The counters that must not wrap for it to be right.
+    pub assumed: Vec<NoWrap>,
+}
+
+impl ExitCount {
+    /// The first of two exits. `later` may be poison if this one is taken before the loop ever tests that one.
+    pub fn or(mut self, later: Self) -> Self {
+        if self.last != later.last {
+            self.last = Expr::op(Intrinsic::UMin, self.last, later.last.frozen());
+        }
+        self.conditions.extend(later.conditions);
+        self.assumed.extend(later.assumed);
+        self
+    }
+}
+
+impl Scev<'_> {
+    /// When `block` leaves the loop, if it does so by a branch that every iteration reaches and that tests counters.
+    ///
+    /// `must_end` says that nothing else leaves the loop, and that running forever would be undefined behaviour.
+    pub fn exit_count(&mut self, block: Block, must_end: bool) -> Option<ExitCount> {
+        let (_, branch) = self.function.terminator(block).filter(|(_, end)| end.kind == InstKind::Branch)?;
+        let stays = [0, 1].map(|side| self.loops.contains(self.id, branch.blocks[side]));
+        if stays[0] == stays[1] || !self.cfg.dominates(block, self.loops[self.id].latch()?) {
+            return None;
+        }
+        let (comparisons, true) = self.comparisons(branch.operands[0], stays[0]) else { return None };
+        let must_end = must_end && comparisons.len() == 1;
+        let counts = comparisons.into_iter().map(|(predicate, sides)| self.count_while(predicate, sides, must_end));
+        counts.collect::<Option<Vec<ExitCount>>>()?.into_iter().reduce(ExitCount::or)
+    }
+
+    /// The first iteration in which the comparison is false.
+    fn count_while(&mut self, mut predicate: IntPredicate, mut sides: [Value; 2], must_end: bool) -> Option<ExitCount> {
+        use IntPredicate::*;
+        let (mut conditions, mut assumed) = (Vec::new(), Vec::new());
+        let exprs = sides.map(|side| self.of(side));
+        let (mut left, mut right) = (self.affine(&exprs[0], &mut assumed)?, self.affine(&exprs[1], &mut assumed)?);
+        if left.step.as_constant() == Some(0) {
+            (left, right, predicate, sides) = (right, left, predicate.swapped(), [sides[1], sides[0]]);
+        }
+        let last = match predicate {
+            Eq => return None,
+            Ne => {
+                let gap = Affine { start: &left.start - &right.start, step: &left.step - &right.step };
+                count_to_zero(&gap, must_end, &mut conditions)?
+            }
+            _ if right.step.as_constant() != Some(0) => return None,
+            _ => {
+                let never_wraps = self.never_wraps(sides[0], predicate.is_signed());
+                self.count_to_bound(left, predicate, right.start, never_wraps, &mut conditions)?
+            }
+        };
+        Some(ExitCount { last: self.zero_extended(&last), conditions, assumed })
+    }
+
+    fn count_to_bound(
+        &mut self,
+        counter: Affine,
+        predicate: IntPredicate,
+        bound: Expr,
+        never_wraps: bool,
+        conditions: &mut Vec<Condition>,
+    ) -> Option<Expr> {
+        use IntPredicate::*;
+        let (bits, signed, rises) = (bound.bits(), predicate.is_signed(), matches!(predicate, Ult | Ule | Slt | Sle));
+        let (direction, one) = (if rises { 1 } else { -1 }, Expr::int(bits, 1));
+        let (least, most) = limits(bits, signed);
+        let (edge, stride) = (Expr::int(bits, if rises { most } else { least } as i64), counter.step.times(direction));
+        let (not_past, further) = match (signed, rises) {
+            (false, true) => (Ule, Intrinsic::UMax),
+            (true, true) => (Sle, Intrinsic::SMax),
+            (false, false) => (Uge, Intrinsic::UMin),
+            (true, false) => (Sge, Intrinsic::SMin),
+        };
+        if stride.as_signed().is_some_and(|stride| stride <= 0) {
+            return None;
+        }
+        conditions.push(Condition::new(stride.clone(), Sgt, Expr::int(bits, 0)));
+        let is_inclusive = predicate == not_past;
+        if !never_wraps {
+            // The step that passes the bound must not pass the edge of the type.
+            let room = stride.plus(i64::from(is_inclusive) - 1).times(direction);
+            conditions.push(Condition::new(bound.clone(), not_past, &edge - &room));
+        }
+        let mut end = bound.plus(if is_inclusive { direction } else { 0 });
+        if self.decide(&Condition::new(counter.start.clone(), not_past, end.clone())) != Some(true) {
+            end = Expr::op(further, end, counter.start.clone());
+        }
+        let distance = (&end - &counter.start).times(direction);
+        Some(match stride.as_constant() {
+            Some(1) => distance,
+            Some(stride) if stride.is_power_of_two() => {
+                Expr::op(BinaryOp::UDiv, distance.plus(stride as i64 - 1), Expr::int(bits, stride as i64))
+            }
+            _ => {
+                // Rounds up with no sum that could overflow. The divisor is safe even where the conditions fail.
+                let first = Expr::op(Intrinsic::UMin, distance.clone(), one.clone());
+                &first + &Expr::op(BinaryOp::UDiv, &distance - &first, Expr::op(Intrinsic::UMax, stride.frozen(), one))
+            }
+        })
+    }
+}
+
+/// The first iteration in which a wrapping counter is zero.
+fn count_to_zero(counter: &Affine, must_end: bool, conditions: &mut Vec<Condition>) -> Option<Expr> {
+    let (bits, step) = (counter.start.bits(), counter.step.as_signed().filter(|&step| step != 0)?);
+    let (distance, zeros) = (counter.start.times(-step.signum()), step.trailing_zeros());
+    if zeros > 0 && !must_end {
+        // Otherwise the counter steps over zero, forever.
+        conditions.push(Condition::new(distance.truncated(zeros), IntPredicate::Eq, Expr::int(zeros, 0)));
+    }
+    let steps = if zeros == 0 { distance } else { Expr::op(BinaryOp::UDiv, distance, Expr::int(bits, 1 << zeros)) };
+    let odd = step.unsigned_abs() >> zeros;
+    // Each round of Newton's method doubles the bits of the inverse that are right.
+    let inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+    Some(if odd == 1 { steps } else { steps.times(inverse as i64).truncated(bits - zeros) })
+}
