@@ -1,1 +1,19 @@
-//! Vectorization plans: a CFG of recipes that can be cloned, transformed and costed.
+//! Vectorization plans: a control-flow graph of recipes that can be cloned, transformed, costed and printed.
+//!
+//! A [`Plan`] is self-contained. It reaches the scalar function only through its live-ins and through the phis that
+//! its [`Leave`](vplan_recipes::Recipe::Leave) recipes name.
+
+mod builder;
+mod clone;
+pub mod cost;
+pub mod dump;
+mod plan;
+pub mod transform;
+mod traverse;
+mod verify;
+
+pub use builder::{Builder, Place};
+pub use clone::Copied;
+pub use plan::{BlockId, Def, LoopShape, Plan, RecipeId, Region, RegionKind, Symbol};
+pub use verify::{Fault, VerifyError};
+pub use vplan_recipes as recipes;

@@ -1,0 +1,88 @@
+//! What a memory recipe knows about its access, so that nothing has to ask the scalar IR.
+
+use vplan_ir::analysis::{Affine, Expr, Footprint};
+use vplan_ir::{Access, Scalar};
+
+/// Names one load or store of the source loop. The loop's accesses are numbered in the order that they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AccessId(pub u32);
+
+/// Where an access goes, in terms of values from before the loop.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Address {
+    /// A fixed number of bytes further in each iteration; that may be none.
+    Affine(Affine),
+    /// Anywhere from `start` to `spread` bytes past it.
+    Within {
+        /// The lowest address.
+        start: Expr,
+        /// The distance to the highest.
+        spread: u64,
+    },
+    /// Anywhere.
+    Unknown,
+}
+
+/// One load or store of the source loop.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Which one.
+    pub id: AccessId,
+    /// The type that it reads or writes.
+    pub element: Scalar,
+    /// Its alignment and tags.
+    pub access: Access,
+    /// Where it goes.
+    pub address: Address,
+    /// What it may alias.
+    pub footprint: Footprint,
+    /// Whether the source promises that it depends on no other iteration.
+    pub is_independent: bool,
+    /// Whether its address can be read in every iteration, even one in which its guard is false.
+    pub is_readable: bool,
+}
+
+impl Memory {
+    /// An access of which nothing more is known.
+    pub fn new(id: AccessId, element: Scalar, access: Access) -> Self {
+        let (address, footprint) = (Address::Unknown, Footprint::default());
+        Self { id, element, access, address, footprint, is_independent: false, is_readable: false }
+    }
+
+    /// Its address, if that is affine.
+    pub fn affine(&self) -> Option<&Affine> {
+        if let Address::Affine(affine) = &self.address { Some(affine) } else { None }
+    }
+
+    /// The bytes from one iteration's address to the next, if that is a constant.
+    pub fn stride(&self) -> Option<i64> {
+        self.affine()?.step.as_signed()
+    }
+
+    /// Whether both touch exactly the same bytes in each iteration, as the same type.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.element == other.element && self.affine().is_some() && self.address == other.address
+    }
+
+    /// How the addresses of neighbouring iterations lie.
+    pub fn pattern(&self) -> Pattern {
+        match self.stride() {
+            Some(stride) if stride == self.element.bytes() as i64 => Pattern::Consecutive,
+            Some(stride) if stride == -(self.element.bytes() as i64) => Pattern::Reverse,
+            _ => Pattern::Scattered,
+        }
+    }
+}
+
+/// How the addresses of a widened access's lanes lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pattern {
+    /// Each directly after the one before.
+    Consecutive,
+    /// Each directly before the one before.
+    Reverse,
+    /// Anywhere: a gather or a scatter.
+    Scattered,
+}

@@ -1,0 +1,139 @@
+//! What tells recipes of one variant apart.
+
+use std::sync::Arc;
+
+use vplan_ir::{Access, Effects, GroupSum, Intrinsic, Op, Opaque, ReduceOp, Scalar};
+
+use crate::Memory;
+
+/// An operation that the source loop does not have, but its vector form needs. Each variant lists its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Opcode {
+    /// `mask`, inverted.
+    Not,
+    /// `first, second`. False where `first` is, even if `second` is poison there.
+    LogicalAnd,
+    /// `index, end`: on in the lanes whose iteration `index + lane` is before `end`. The payload is the width of the
+    /// elements that the mask will govern, at which a target without mask registers should compare.
+    ActiveLaneMask(u8),
+    /// `previous, current`: the last lane of the first, then all but the last lane of the second.
+    Splice,
+    /// `value`: its last lane.
+    ExtractLast,
+    /// `value, mask`: the last lane that is on. At least one is.
+    ExtractLastActive,
+    /// `mask`: whether any lane is on.
+    AnyLane,
+    /// `mask`: whether every lane is on.
+    AllLanes,
+    /// `value`: all its lanes combined, in any order.
+    ReductionResult(ReduceOp),
+    /// `left, right`. The result has fewer lanes than they have.
+    GroupSum(GroupSum),
+    /// `condition`: to the first successor if it holds, else to the second. At the end of a loop, it leaves if it holds.
+    BranchOnCond,
+    /// `index, end`: at the end of a loop, leaves if they are equal.
+    BranchOnCount,
+    /// `value, constants...`: to the successor after the first that has this constant, else to the first.
+    Switch,
+}
+
+impl Opcode {
+    /// Whether it ends a block.
+    pub fn is_branch(self) -> bool {
+        matches!(self, Self::BranchOnCond | Self::BranchOnCount | Self::Switch)
+    }
+}
+
+/// What a widened call calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Callee {
+    /// The vector form of an intrinsic.
+    Intrinsic(Intrinsic),
+    /// A pure function that has [variants](Opaque::variants). The widest that divides VF is used.
+    Library(Arc<Opaque>),
+}
+
+/// What a scalar instruction does. Each variant lists its operands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Operation {
+    /// A pure operation, on the operands that it lists.
+    Op(Op),
+    /// `base, index`: the address `base + index * scale`, with this scale.
+    Gep(u64),
+    /// `address`
+    Load(Arc<Memory>),
+    /// `address, value`
+    Store(Arc<Memory>),
+    /// The operands of an instruction that only the host knows.
+    Opaque(Arc<Opaque>),
+}
+
+impl Operation {
+    /// What it may do besides giving its result.
+    pub fn effects(&self) -> Effects {
+        match self {
+            Self::Op(op) if op.is_division() => Effects::NEEDS_GUARD,
+            Self::Op(_) | Self::Gep(_) => Effects::empty(),
+            Self::Load(_) => Effects::READS | Effects::NEEDS_GUARD,
+            Self::Store(_) => Effects::WRITES | Effects::NEEDS_GUARD,
+            Self::Opaque(opaque) => opaque.effects,
+        }
+    }
+}
+
+/// How an induction moves from one iteration to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// The step is added. For a pointer it is a number of bytes.
+    Add,
+    /// A float's step is subtracted.
+    Subtract,
+}
+
+/// Accesses to the fields of records that lie end to end, one record for each iteration.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Group {
+    /// The fields in a record, all of one size.
+    pub factor: u32,
+    /// The fields that are accessed, ascending from 0, each with its access. The others are gaps.
+    pub members: Vec<(u32, Arc<Memory>)>,
+    /// Whether each iteration's record lies before that of the one before.
+    pub is_reverse: bool,
+}
+
+impl Group {
+    /// A group of at least one member.
+    pub fn new(factor: u32, members: Vec<(u32, Arc<Memory>)>, is_reverse: bool) -> Self {
+        Self { factor, members, is_reverse }
+    }
+
+    /// The type of each field.
+    pub fn element(&self) -> Scalar {
+        self.members[0].1.element
+    }
+
+    /// What holds for an access to all members at once.
+    pub fn access(&self) -> Access {
+        let first = self.members[0].1.access;
+        let mut access = Access::aligned(first.align.min(self.element().bytes()));
+        access.tag = first
+            .tag
+            .filter(|_| !self.has_gaps() && self.members.iter().all(|(_, memory)| memory.access.tag == first.tag));
+        access
+    }
+
+    /// Whether some field is not accessed.
+    pub fn has_gaps(&self) -> bool {
+        self.members.len() < self.factor as usize
+    }
+
+    /// The fields after the last one that is accessed. In the last record, they may lie outside the object.
+    pub fn trailing_gap(&self) -> u32 {
+        self.members.last().map_or(0, |(field, _)| self.factor - 1 - field)
+    }
+}

@@ -1,0 +1,45 @@
+//! The three ways that a recipe's field holds values: exactly one, at most one, or any number.
+
+use crate::{ValueId, Values};
+
+pub(crate) trait Slots: Clone {
+    fn slots(&self) -> &[ValueId];
+
+    fn slots_mut(&mut self) -> &mut [ValueId];
+
+    fn mapped(&self, map: &mut dyn FnMut(ValueId) -> ValueId) -> Self {
+        let mut copy = self.clone();
+        copy.slots_mut().iter_mut().for_each(|slot| *slot = map(*slot));
+        copy
+    }
+}
+
+impl Slots for ValueId {
+    fn slots(&self) -> &[ValueId] {
+        std::slice::from_ref(self)
+    }
+
+    fn slots_mut(&mut self) -> &mut [ValueId] {
+        std::slice::from_mut(self)
+    }
+}
+
+impl Slots for Option<ValueId> {
+    fn slots(&self) -> &[ValueId] {
+        self.as_slice()
+    }
+
+    fn slots_mut(&mut self) -> &mut [ValueId] {
+        self.as_mut_slice()
+    }
+}
+
+impl Slots for Values {
+    fn slots(&self) -> &[ValueId] {
+        self
+    }
+
+    fn slots_mut(&mut self) -> &mut [ValueId] {
+        self
+    }
+}

@@ -1,0 +1,199 @@
+//! What recipes of different variants have in common.
+
+use std::sync::Arc;
+
+use vplan_ir::{Effects, Flags, Op};
+
+use crate::{Callee, Memory, Opcode, Operation, Recipe, ValueId};
+
+impl Recipe {
+    /// The recipe that does `op` on vectors.
+    pub fn widened(op: Op, flags: Flags, operands: &[ValueId], result: ValueId) -> Self {
+        match op {
+            Op::Cast(op) => Self::WidenCast { op, flags, operand: operands[0], result },
+            Op::Select => Self::WidenSelect { flags, operands: operands.into(), result },
+            Op::Intrinsic(intrinsic) => {
+                Self::WidenCall { callee: Callee::Intrinsic(intrinsic), flags, operands: operands.into(), result }
+            }
+            _ => Self::Widen { op, flags, operands: operands.into(), result },
+        }
+    }
+
+    /// The recipe that does `operation` on scalars, with no mask.
+    pub fn replicated(operation: Operation, flags: Flags, operands: &[ValueId], result: ValueId) -> Self {
+        Self::Replicate { operation, flags, operands: operands.into(), mask: None, result: Some(result) }
+    }
+
+    /// The pure operation that it does with no mask, widened or not, with its flags and operands.
+    pub fn as_op(&self) -> Option<(Op, Flags, &[ValueId])> {
+        match self {
+            Self::Widen { op, flags, operands, .. }
+            | Self::Replicate { operation: Operation::Op(op), flags, operands, mask: None, .. } => {
+                Some((*op, *flags, operands))
+            }
+            Self::WidenCast { op, flags, operand, .. } => Some((Op::Cast(*op), *flags, std::slice::from_ref(operand))),
+            Self::WidenSelect { flags, operands, .. } => Some((Op::Select, *flags, operands)),
+            Self::WidenCall { callee: Callee::Intrinsic(intrinsic), flags, operands, .. } => {
+                Some((Op::Intrinsic(*intrinsic), *flags, operands))
+            }
+            _ => None,
+        }
+    }
+
+    /// The plan's own operation that it is, with its operands.
+    pub fn as_instruction(&self) -> Option<(Opcode, &[ValueId])> {
+        if let Self::Instruction { opcode, operands, .. } = self { Some((*opcode, operands)) } else { None }
+    }
+
+    /// The access that it makes, unless it makes none or is a group.
+    pub fn memory(&self) -> Option<&Arc<Memory>> {
+        match self {
+            Self::WidenLoad { memory, .. }
+            | Self::WidenStore { memory, .. }
+            | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => Some(memory),
+            _ => None,
+        }
+    }
+
+    /// Every access that it makes.
+    pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
+        let members = if let Self::Interleave { group, .. } = self { &group.members[..] } else { &[] };
+        self.memory().into_iter().chain(members.iter().map(|(_, memory)| memory))
+    }
+
+    /// The mask that it runs under.
+    pub fn mask(&self) -> Option<ValueId> {
+        match self {
+            Self::WidenLoad { mask, .. }
+            | Self::WidenStore { mask, .. }
+            | Self::Interleave { mask, .. }
+            | Self::Replicate { mask, .. }
+            | Self::Reduction { condition: mask, .. } => *mask,
+            _ => None,
+        }
+    }
+
+    /// The place for its mask, if it can run under one.
+    pub fn mask_mut(&mut self) -> Option<&mut Option<ValueId>> {
+        match self {
+            Self::WidenLoad { mask, .. }
+            | Self::WidenStore { mask, .. }
+            | Self::Interleave { mask, .. }
+            | Self::Replicate { mask, .. }
+            | Self::Reduction { condition: mask, .. } => Some(mask),
+            _ => None,
+        }
+    }
+
+    /// Its flags, if it can have any.
+    pub fn flags_mut(&mut self) -> Option<&mut Flags> {
+        match self {
+            Self::Instruction { flags, .. }
+            | Self::Widen { flags, .. }
+            | Self::WidenCast { flags, .. }
+            | Self::WidenCall { flags, .. }
+            | Self::WidenSelect { flags, .. }
+            | Self::WidenGep { flags, .. }
+            | Self::VectorPointer { flags, .. }
+            | Self::WidenIntOrFpInduction { flags, .. }
+            | Self::DerivedIv { flags, .. }
+            | Self::Replicate { flags, .. }
+            | Self::Reduction { flags, .. } => Some(flags),
+            Self::Blend { .. }
+            | Self::WidenLoad { .. }
+            | Self::WidenStore { .. }
+            | Self::Interleave { .. }
+            | Self::CanonicalIvPhi { .. }
+            | Self::ActiveLaneMaskPhi { .. }
+            | Self::WidenPointerInduction { .. }
+            | Self::FirstOrderRecurrencePhi { .. }
+            | Self::ReductionPhi { .. }
+            | Self::WidenPhi { .. }
+            | Self::WidenCanonicalIv { .. }
+            | Self::ScalarIvSteps { .. }
+            | Self::BranchOnMask { .. }
+            | Self::PredInstPhi { .. }
+            | Self::ExpandScev { .. }
+            | Self::Leave { .. } => None,
+        }
+    }
+
+    /// Whether it belongs at the start of a block.
+    pub fn is_phi(&self) -> bool {
+        self.is_header_phi() || matches!(self, Self::WidenPhi { .. } | Self::PredInstPhi { .. })
+    }
+
+    /// Whether it can only be in a loop's header. A [`Self::WidenPhi`] can be elsewhere too.
+    pub fn is_header_phi(&self) -> bool {
+        matches!(
+            self,
+            Self::CanonicalIvPhi { .. }
+                | Self::ActiveLaneMaskPhi { .. }
+                | Self::WidenIntOrFpInduction { .. }
+                | Self::WidenPointerInduction { .. }
+                | Self::FirstOrderRecurrencePhi { .. }
+                | Self::ReductionPhi { .. }
+        )
+    }
+
+    /// For a phi in a header, the value that it takes on the way back, if it has one.
+    pub fn next(&self) -> Option<ValueId> {
+        match self {
+            Self::CanonicalIvPhi { next, .. }
+            | Self::ActiveLaneMaskPhi { next, .. }
+            | Self::FirstOrderRecurrencePhi { next, .. }
+            | Self::ReductionPhi { next, .. } => Some(*next),
+            Self::WidenPhi { incoming, .. } => incoming.get(1).copied(),
+            _ => None,
+        }
+    }
+
+    /// Whether it ends a block.
+    pub fn is_terminator(&self) -> bool {
+        matches!(self, Self::BranchOnMask { .. } | Self::Leave { .. })
+            || self.as_instruction().is_some_and(|(opcode, _)| opcode.is_branch())
+    }
+
+    /// What it may do besides giving its results and, for a terminator, moving on.
+    pub fn effects(&self) -> Effects {
+        match self {
+            Self::Widen { op, .. } => Operation::Op(*op).effects(),
+            Self::Replicate { operation, .. } => operation.effects(),
+            Self::WidenLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
+            Self::Interleave { stored, .. } if stored.is_empty() => Effects::READS | Effects::NEEDS_GUARD,
+            Self::WidenStore { .. } | Self::Interleave { .. } => Effects::WRITES | Effects::NEEDS_GUARD,
+            Self::Instruction { .. }
+            | Self::WidenCast { .. }
+            | Self::WidenCall { .. }
+            | Self::WidenSelect { .. }
+            | Self::WidenGep { .. }
+            | Self::VectorPointer { .. }
+            | Self::Blend { .. }
+            | Self::CanonicalIvPhi { .. }
+            | Self::ActiveLaneMaskPhi { .. }
+            | Self::WidenIntOrFpInduction { .. }
+            | Self::WidenPointerInduction { .. }
+            | Self::FirstOrderRecurrencePhi { .. }
+            | Self::ReductionPhi { .. }
+            | Self::WidenPhi { .. }
+            | Self::WidenCanonicalIv { .. }
+            | Self::DerivedIv { .. }
+            | Self::ScalarIvSteps { .. }
+            | Self::BranchOnMask { .. }
+            | Self::PredInstPhi { .. }
+            | Self::Reduction { .. }
+            | Self::ExpandScev { .. }
+            | Self::Leave { .. } => Effects::empty(),
+        }
+    }
+
+    /// Whether it writes memory.
+    pub fn writes(&self) -> bool {
+        self.effects().contains(Effects::WRITES)
+    }
+
+    /// Whether it has to stay even if nothing uses its results.
+    pub fn is_observable(&self) -> bool {
+        self.is_terminator() || self.effects().intersects(Effects::WRITES | Effects::MAY_LEAVE)
+    }
+}

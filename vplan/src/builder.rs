@@ -1,0 +1,188 @@
+//! Adds recipes at a place in a plan, and works out their types.
+
+use vplan_ir::interpret::evaluate;
+use vplan_ir::{BinaryOp, CastOp, Flags, Location, Op, Scalar, low_bits};
+use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType};
+
+use crate::{BlockId, Plan, RecipeId};
+
+/// Where a recipe goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Directly before this recipe.
+    Before(RecipeId),
+    /// At the end of this basic block, or before its terminator if it has one.
+    End(BlockId),
+}
+
+/// Adds recipes one after the other. A result varies if any operand does, and constants are folded.
+#[derive(Debug)]
+pub struct Builder<'p> {
+    /// The plan being built.
+    pub plan: &'p mut Plan,
+    /// Where recipes go.
+    pub place: Place,
+    /// The location that they get.
+    pub location: Option<Location>,
+}
+
+impl Plan {
+    /// A builder at `place`. Before a recipe, it starts with that recipe's location.
+    pub fn at(&mut self, place: Place) -> Builder<'_> {
+        let location = if let Place::Before(next) = place { self.location(next) } else { None };
+        Builder { plan: self, place, location }
+    }
+
+    /// A builder directly before a recipe.
+    pub fn before(&mut self, id: RecipeId) -> Builder<'_> {
+        self.at(Place::Before(id))
+    }
+
+    /// A builder at the end of a basic block.
+    pub fn at_end(&mut self, block: BlockId) -> Builder<'_> {
+        self.at(Place::End(block))
+    }
+}
+
+impl Builder<'_> {
+    /// Adds any recipe.
+    pub fn push(&mut self, recipe: Recipe) -> RecipeId {
+        self.plan.insert(self.place, recipe, self.location)
+    }
+
+    /// Adds the recipe that `make` gives for a fresh result of type `ty`.
+    pub fn define(&mut self, ty: ValueType, make: impl FnOnce(ValueId) -> Recipe) -> ValueId {
+        let result = self.plan.fresh(ty);
+        self.push(make(result));
+        result
+    }
+
+    /// A 64-bit constant, the type of iteration numbers.
+    pub fn count(&mut self, number: i64) -> ValueId {
+        self.plan.int(Scalar::I64, number)
+    }
+
+    fn type_from(&self, element: Scalar, operands: &[ValueId]) -> ValueType {
+        ValueType { element, width: operands.iter().find_map(|&operand| self.plan.ty(operand).width) }
+    }
+
+    /// An operation whose type follows from its operands, which is any but a conversion.
+    pub fn op(&mut self, op: impl Into<Op>, operands: &[ValueId]) -> ValueId {
+        self.op_with(op, Flags::empty(), operands)
+    }
+
+    /// The same, with flags.
+    pub fn op_with(&mut self, op: impl Into<Op>, flags: Flags, operands: &[ValueId]) -> ValueId {
+        let (op, last): (Op, Scalar) = (op.into(), self.plan.element(operands[operands.len() - 1]));
+        self.typed_op(op, flags, operands, if matches!(op, Op::ICmp(_) | Op::FCmp(_)) { Scalar::BOOL } else { last })
+    }
+
+    /// Any operation, with the type of its result's lanes.
+    pub fn typed_op(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> ValueId {
+        self.plan.folded(op, flags, operands, element).unwrap_or_else(|| match self.type_from(element, operands) {
+            ty if ty.is_uniform() => {
+                self.define(ty, |result| Recipe::replicated(Operation::Op(op), flags, operands, result))
+            }
+            ty => self.define(ty, |result| Recipe::widened(op, flags, operands, result)),
+        })
+    }
+
+    /// Converts each lane of `value` to `to`.
+    pub fn cast(&mut self, op: CastOp, value: ValueId, to: Scalar) -> ValueId {
+        self.typed_op(op.into(), Flags::empty(), &[value], to)
+    }
+
+    /// Truncates or extends an integer, or leaves it as it is.
+    pub fn resize(&mut self, value: ValueId, to: Scalar, signed: bool) -> ValueId {
+        let widens = to.bits() > self.plan.element(value).bits();
+        match self.plan.op_of(value) {
+            _ if to == self.plan.element(value) => value,
+            // An extension that is resized again needs only its own source.
+            Some((Op::Cast(CastOp::ZExt), _, &[source])) => self.resize(source, to, false),
+            Some((Op::Cast(CastOp::SExt), _, &[source])) if signed || !widens => self.resize(source, to, true),
+            _ if widens => self.cast(if signed { CastOp::SExt } else { CastOp::ZExt }, value, to),
+            _ => self.cast(CastOp::Trunc, value, to),
+        }
+    }
+
+    /// The address `base + index * scale`.
+    pub fn gep(&mut self, base: ValueId, index: ValueId, scale: u64) -> ValueId {
+        let flags = Flags::empty();
+        match self.type_from(Scalar::Ptr, &[base, index]) {
+            _ if self.plan.constant_bits(index) == Some(0) => base,
+            ty if ty.is_uniform() => {
+                self.define(ty, |result| Recipe::replicated(Operation::Gep(scale), flags, &[base, index], result))
+            }
+            ty => self.define(ty, |result| Recipe::WidenGep { scale, flags, base, index, result }),
+        }
+    }
+
+    /// One of the plan's own operations that has a result.
+    pub fn instruction(&mut self, opcode: Opcode, flags: Flags, operands: &[ValueId], ty: ValueType) -> ValueId {
+        self.define(ty, |result| Recipe::Instruction { opcode, flags, operands: operands.into(), result: Some(result) })
+    }
+
+    /// One of those that turn the lanes of their first operand into one scalar of its type.
+    pub fn across_lanes(&mut self, opcode: Opcode, operands: &[ValueId]) -> ValueId {
+        match self.plan.ty(operands[0]) {
+            ty if ty.is_uniform() && !matches!(opcode, Opcode::ReductionResult(_)) => operands[0],
+            ty => self.instruction(opcode, Flags::empty(), operands, ValueType::uniform(ty.element)),
+        }
+    }
+
+    /// Ends the block with one of the plan's branches.
+    pub fn branch(&mut self, opcode: Opcode, operands: &[ValueId]) -> RecipeId {
+        self.push(Recipe::Instruction { opcode, flags: Flags::empty(), operands: operands.into(), result: None })
+    }
+
+    /// A mask, inverted.
+    pub fn not(&mut self, mask: ValueId) -> ValueId {
+        match (self.plan.constant_bits(mask), self.plan.recipe_of(mask).and_then(Recipe::as_instruction)) {
+            (Some(bit), _) => self.plan.constant(Scalar::BOOL, bit ^ 1),
+            (_, Some((Opcode::Not, &[inner]))) => inner,
+            _ => self.instruction(Opcode::Not, Flags::empty(), &[mask], self.plan.ty(mask)),
+        }
+    }
+
+    /// The lanes of `within`, or of all, that `mask` has on. `mask` may be poison outside `within`.
+    pub fn restrict(&mut self, within: Option<ValueId>, mask: ValueId) -> ValueId {
+        let Some(within) = within.filter(|&within| self.plan.constant_bits(within) != Some(1)) else { return mask };
+        match self.plan.constant_bits(mask) {
+            Some(1) => within,
+            _ => self.instruction(
+                Opcode::LogicalAnd,
+                Flags::empty(),
+                &[within, mask],
+                self.type_from(Scalar::BOOL, &[within, mask]),
+            ),
+        }
+    }
+}
+
+impl Plan {
+    /// An existing value that an operation is sure to give.
+    pub(crate) fn folded(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> Option<ValueId> {
+        use BinaryOp::*;
+        let constants: smallvec::SmallVec<[Option<u64>; 3]> =
+            operands.iter().map(|&value| self.constant_bits(value)).collect();
+        let all = low_bits(element.bits());
+        match (op, constants.as_slice()) {
+            (Op::Select, &[Some(condition), ..]) => Some(operands[2 - condition as usize]),
+            (Op::Select, _) if operands[1] == operands[2] => Some(operands[1]),
+            (Op::Binary(Add | Sub | Or | Xor | Shl | LShr | AShr), [_, Some(0)]) => Some(operands[0]),
+            (Op::Binary(Mul | UDiv), [_, Some(1)]) => Some(operands[0]),
+            (Op::Binary(And), &[_, Some(ones)]) if ones == all => Some(operands[0]),
+            (Op::Binary(Add | Or | Xor), [Some(0), _]) | (Op::Binary(Mul), [Some(1), _]) => Some(operands[1]),
+            (Op::Binary(Mul | And), [Some(0), _] | [_, Some(0)]) => Some(self.constant(element, 0)),
+            (_, all)
+                if all.iter().all(Option::is_some)
+                    && element != Scalar::Ptr
+                    && !matches!(op, Op::Intrinsic(vplan_ir::Intrinsic::FMulAdd)) =>
+            {
+                let bits = evaluate(op, flags, self.element(operands[operands.len() - 1]), element, all).ok()??;
+                Some(self.constant(element, bits))
+            }
+            _ => None,
+        }
+    }
+}

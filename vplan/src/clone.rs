@@ -1,0 +1,155 @@
+//! Copies a plan, or a region of one, into the same plan or another.
+//!
+//! Header phis read values that are defined later, so there are two phases. The first copies blocks and recipes:
+//! each recipe gets fresh results and keeps its old operands. The second rewrites every operand.
+
+use slotmap::SecondaryMap;
+use vplan_ir::Location;
+use vplan_recipes::{CloneRecipe, Recipe, ValueId, ValueType};
+
+use crate::plan::Block;
+use crate::{BlockId, Def, Place, Plan, RecipeId, Region, Symbol};
+
+/// What each block and value of the source became.
+#[derive(Debug, Default)]
+pub struct Copied {
+    blocks: SecondaryMap<BlockId, BlockId>,
+    values: SecondaryMap<ValueId, ValueId>,
+}
+
+impl Copied {
+    /// The copy of a block, if it was copied.
+    pub fn block(&self, old: BlockId) -> Option<BlockId> {
+        self.blocks.get(old).copied()
+    }
+
+    /// What stands for a value that the copied recipes define or read.
+    pub fn value(&self, old: ValueId) -> Option<ValueId> {
+        self.values.get(old).copied()
+    }
+}
+
+/// Blocks taken out of a plan, so that the copy can go into that same plan.
+struct Excerpt {
+    blocks: Vec<(BlockId, Block)>,
+    recipes: Vec<(BlockId, Recipe, Option<Location>)>,
+    types: SecondaryMap<ValueId, ValueType>,
+}
+
+impl Excerpt {
+    fn new(source: &Plan, order: Vec<BlockId>) -> Self {
+        let mut excerpt = Self { blocks: Vec::new(), recipes: Vec::new(), types: SecondaryMap::new() };
+        for id in order {
+            let Block { name, parent, predecessors, successors, region, first: _, last: _ } = &source.blocks[id];
+            let (name, predecessors, successors) = (name.clone(), predecessors.clone(), successors.clone());
+            let block =
+                Block { name, parent: *parent, predecessors, successors, region: *region, first: None, last: None };
+            excerpt.blocks.push((id, block));
+            for recipe in source.recipes(id) {
+                excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
+                excerpt.recipes.push((id, source[recipe].clone(), source.location(recipe)));
+            }
+        }
+        excerpt
+    }
+
+    /// Adds the blocks to `plan`. Those whose parent was not taken go into `parent`, and edges to blocks that were
+    /// not taken are dropped. `outside` gives the value for an operand that no copied recipe defines.
+    fn paste(
+        self,
+        plan: &mut Plan,
+        parent: Option<BlockId>,
+        outside: &mut dyn FnMut(&mut Plan, ValueId) -> ValueId,
+    ) -> Copied {
+        let blocks = self.blocks.into_iter().map(|(old, block)| (old, plan.blocks.insert(block))).collect();
+        let mut copied = Copied { blocks, values: SecondaryMap::new() };
+        for &new in copied.blocks.values() {
+            let block = &mut plan.blocks[new];
+            block.parent = block.parent.and_then(|old| copied.block(old)).or(parent);
+            for edges in [&mut block.predecessors, &mut block.successors] {
+                *edges = edges.iter().filter_map(|&old| copied.block(old)).collect();
+            }
+            block.region = block.region.map(|Region { kind, entry, exiting }| Region {
+                kind,
+                entry: copied.blocks[entry],
+                exiting: copied.blocks[exiting],
+            });
+        }
+
+        let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
+        for (block, recipe, location) in &self.recipes {
+            let copy = recipe.clone_recipe(&mut |old| {
+                let new = plan.fresh(self.types[old]);
+                copied.values.insert(old, new);
+                new
+            });
+            recipes.push(plan.insert_unlinked(Place::End(copied.blocks[*block]), copy, *location));
+        }
+
+        for id in recipes {
+            for old in plan[id].operands() {
+                if !copied.values.contains_key(old) {
+                    copied.values.insert(old, outside(plan, old));
+                }
+            }
+            plan.recipes[id].recipe.map_operands(&mut |old| copied.values[old]);
+            plan.link_operands(id);
+        }
+        copied
+    }
+}
+
+impl Plan {
+    /// A copy that shares nothing with this plan.
+    pub fn duplicate(&self) -> Self {
+        let mut copy = Self::new(&self.name);
+        (copy.vfs, copy.ufs) = (self.vfs.clone(), self.ufs.clone());
+        let unused = copy.entry;
+        copy.entry = copy.inline(self, &|_| None).blocks[self.entry];
+        copy.blocks.remove(unused);
+        copy
+    }
+
+    /// Copies all of `source` to the top of this plan, with no edge to or from it. Each symbol for which
+    /// `arguments` has a value is replaced by that.
+    pub fn inline(&mut self, source: &Self, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> Copied {
+        Excerpt::new(source, source.deep_order(None)).paste(self, None, &mut |plan, old| {
+            let argument = if let Def::Symbol(symbol) = source.def(old) { arguments(symbol) } else { None };
+            argument.unwrap_or_else(|| plan.adopt(source, old))
+        })
+    }
+
+    /// Copies a region of this plan into `parent`, with no edge to or from it. Operands from outside it stay.
+    pub fn clone_region(&mut self, region: BlockId, parent: Option<BlockId>) -> Copied {
+        Excerpt::new(self, self.with_contents(region)).paste(self, parent, &mut |_, old| old)
+    }
+
+    /// Copies a region of `source` into `parent`, with no edge to or from it. `outside` gives this plan's value for
+    /// each result of a recipe outside the region; live-ins, constants and symbols carry over by themselves.
+    pub fn clone_region_from(
+        &mut self,
+        source: &Self,
+        region: BlockId,
+        parent: Option<BlockId>,
+        outside: &mut dyn FnMut(ValueId) -> ValueId,
+    ) -> Copied {
+        Excerpt::new(source, source.with_contents(region)).paste(self, parent, &mut |plan, old| match source.def(old) {
+            Def::Recipe(_) => outside(old),
+            _ => plan.adopt(source, old),
+        })
+    }
+
+    fn with_contents(&self, block: BlockId) -> Vec<BlockId> {
+        let contents = self.region(block).map(|_| self.deep_order(Some(block)));
+        std::iter::once(block).chain(contents.into_iter().flatten()).collect()
+    }
+
+    /// This plan's value for a live-in, a constant or a symbol of `source`.
+    fn adopt(&mut self, source: &Self, old: ValueId) -> ValueId {
+        match source.def(old) {
+            Def::LiveIn(value) => self.live_in(value, source.element(old), source.live_in_bounds(old)),
+            Def::Recipe(_) => unreachable!("a plan that verifies defines no operand in a block that is never reached"),
+            leaf @ (Def::Constant(_) | Def::Poison | Def::Symbol(_)) => self.leaf(leaf, source.element(old)),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Plans as text.
+
+mod text;
+
+pub use text::Printer;

@@ -1,0 +1,214 @@
+//! The text form of a plan. Values and blocks are numbered in deep order, so equal plans print alike.
+
+use std::fmt::{self, Write};
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use slotmap::SecondaryMap;
+use vplan_ir::{Flags, Scalar, Value, sign_extend};
+use vplan_recipes::{Callee, Memory, Opcode, Operation, Pattern, Recipe, Step, ValueId};
+
+use crate::{BlockId, Def, Plan, RecipeId, RegionKind, Symbol};
+
+/// Names the values and blocks of a plan, and prints its recipes.
+#[derive(Debug)]
+pub struct Printer<'p> {
+    plan: &'p Plan,
+    numbers: SecondaryMap<ValueId, usize>,
+    live_ins: FxHashMap<Value, usize>,
+    blocks: SecondaryMap<BlockId, String>,
+}
+
+impl<'p> Printer<'p> {
+    /// Numbers a plan.
+    pub fn new(plan: &'p Plan) -> Self {
+        let recipes = plan.recipes_in(None);
+        let numbers = recipes.iter().flat_map(|&id| plan[id].results()).copied().zip(0..).collect();
+        let operands = recipes.iter().flat_map(|&id| plan[id].operands());
+        let live_ins =
+            operands.filter_map(|value| if let Def::LiveIn(value) = plan.def(value) { Some(value) } else { None });
+        let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
+        let blocks = plan.deep_order(None).into_iter().map(|block| {
+            let name = plan.block_name(block);
+            let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
+            (block, if *count == 1 { name.to_owned() } else { format!("{name}.{count}") })
+        });
+        Self { plan, numbers, live_ins: live_ins.unique().zip(0..).collect(), blocks: blocks.collect() }
+    }
+
+    /// A block's name, made unique.
+    pub fn block(&self, block: BlockId) -> &str {
+        self.blocks.get(block).map_or("?", String::as_str)
+    }
+
+    /// What a region is and how it runs.
+    pub fn region_title(&self, block: BlockId) -> String {
+        let name = self.block(block);
+        match self.plan.region(block).map(|region| region.kind) {
+            Some(RegionKind::Loop(shape)) => {
+                let rounds = shape.max_rounds.map(|rounds| format!(", rounds <= {rounds}")).unwrap_or_default();
+                format!("loop {name} (VF {}, UF {}{rounds})", shape.width.vf, shape.width.uf)
+            }
+            Some(RegionKind::Replicator(width)) => {
+                format!("replicator {name} (lanes {})", width.map_or(1, |width| width.lanes()))
+            }
+            None => name.to_owned(),
+        }
+    }
+
+    fn live_in(&self, value: Value) -> String {
+        self.live_ins.get(&value).map_or("%in?".into(), |number| format!("%in{number}"))
+    }
+
+    /// A value as an operand.
+    pub fn value(&self, value: ValueId) -> String {
+        match (self.plan.def(value), self.plan.element(value)) {
+            (Def::LiveIn(value), _) => self.live_in(value),
+            (Def::Constant(bits), Scalar::BOOL) => (bits == 1).to_string(),
+            (Def::Constant(bits), Scalar::F32) => format!("{:?}", f32::from_bits(bits as u32)),
+            (Def::Constant(bits), Scalar::F64) => format!("{:?}", f64::from_bits(bits)),
+            (Def::Constant(bits), element) => sign_extend(bits, element.bits()).to_string(),
+            (Def::Poison, _) => "poison".into(),
+            (Def::Symbol(Symbol::Resume(index)), _) => format!("$resume{index}"),
+            (Def::Symbol(symbol), _) => format!("${symbol:?}").to_lowercase(),
+            (Def::Recipe(_), _) => self.numbers.get(value).map_or("%?".into(), |number| format!("%{number}")),
+        }
+    }
+
+    fn list(&self, values: &[ValueId]) -> String {
+        values.iter().map(|&value| self.value(value)).join(", ")
+    }
+
+    /// A recipe on one line.
+    pub fn recipe(&self, id: RecipeId) -> String {
+        let recipe = &self.plan[id];
+        let mut line =
+            recipe.results().iter().map(|&value| format!("{}: {}", self.value(value), self.plan.ty(value))).join(", ");
+        line += if line.is_empty() { "" } else { " = " };
+        line += &self.mnemonic(recipe);
+        let operands = recipe.operands();
+        let operands = match recipe {
+            Recipe::ExpandScev { expr, .. } => expr.display(&|value| self.live_in(value)).to_string(),
+            Recipe::Blend { default, values, masks, .. } => {
+                let choices = values
+                    .iter()
+                    .zip(masks)
+                    .map(|(&value, &mask)| format!("{} if {}", self.value(value), self.value(mask)));
+                std::iter::once(self.value(*default)).chain(choices).join(", ")
+            }
+            _ if recipe.mask().is_some() => {
+                let (plain, mask) = operands.split_at(operands.len() - 1);
+                format!("{} if {}", self.list(plain), self.list(mask))
+            }
+            _ => self.list(&operands),
+        };
+        format!("{line} {operands}").trim_end().to_owned()
+    }
+
+    /// What a recipe does, without its operands and results.
+    pub fn mnemonic(&self, recipe: &Recipe) -> String {
+        let access = |verb: &str, memory: &Memory| format!("{verb} #{} align {}", memory.id.0, memory.access.align);
+        let shaped = |pattern: Pattern, plain: &str, scattered: &str| match pattern {
+            Pattern::Consecutive => plain.to_owned(),
+            Pattern::Reverse => format!("{plain} reverse"),
+            Pattern::Scattered => scattered.to_owned(),
+        };
+        let stepping = |name: &str, direction: Step, flags: Flags| {
+            format!("{name}{}{flags}", if direction == Step::Subtract { " down" } else { "" })
+        };
+        match recipe {
+            Recipe::Instruction { opcode, flags, .. } => format!("{}{flags}", opcode_name(*opcode)),
+            Recipe::Widen { op, flags, .. } => format!("widen {op}{flags}"),
+            Recipe::WidenCast { op, flags, .. } => format!("widen-cast {op}{flags}"),
+            Recipe::WidenCall { callee: Callee::Intrinsic(intrinsic), flags, .. } => {
+                format!("widen-call {intrinsic}{flags}")
+            }
+            Recipe::WidenCall { callee: Callee::Library(function), flags, .. } => {
+                format!("widen-{}{flags}", function.name)
+            }
+            Recipe::WidenSelect { flags, .. } => format!("widen-select{flags}"),
+            Recipe::WidenGep { scale, flags, .. } => format!("widen-gep x{scale}{flags}"),
+            Recipe::VectorPointer { flags, .. } => format!("vector-pointer{flags}"),
+            Recipe::Blend { .. } => "blend".into(),
+            Recipe::WidenLoad { memory, pattern, .. } => access(&shaped(*pattern, "widen-load", "gather"), memory),
+            Recipe::WidenStore { memory, pattern, .. } => access(&shaped(*pattern, "widen-store", "scatter"), memory),
+            Recipe::Interleave { group, stored, .. } => format!(
+                "interleave-{}{} fields {} of {}",
+                if stored.is_empty() { "load" } else { "store" },
+                if group.is_reverse { " reverse" } else { "" },
+                group.members.iter().map(|(field, _)| field).join("+"),
+                group.factor
+            ),
+            Recipe::CanonicalIvPhi { .. } => "canonical-iv-phi".into(),
+            Recipe::ActiveLaneMaskPhi { .. } => "active-lane-mask-phi".into(),
+            Recipe::WidenIntOrFpInduction { direction, flags, .. } => stepping("widen-induction", *direction, *flags),
+            Recipe::WidenPointerInduction { .. } => "widen-pointer-induction".into(),
+            Recipe::FirstOrderRecurrencePhi { .. } => "recurrence-phi".into(),
+            Recipe::ReductionPhi { op, .. } => format!("reduction-phi {op}"),
+            Recipe::WidenPhi { .. } => "phi".into(),
+            Recipe::WidenCanonicalIv { .. } => "widen-canonical-iv".into(),
+            Recipe::DerivedIv { direction, flags, .. } => stepping("derived-iv", *direction, *flags),
+            Recipe::ScalarIvSteps { .. } => "scalar-iv-steps".into(),
+            Recipe::Replicate { operation, flags, .. } => match operation {
+                Operation::Op(op) => format!("{op}{flags}"),
+                Operation::Gep(scale) => format!("gep x{scale}{flags}"),
+                Operation::Load(memory) => access("load", memory),
+                Operation::Store(memory) => access("store", memory),
+                Operation::Opaque(opaque) => opaque.name.to_string(),
+                _ => format!("{operation:?}"),
+            },
+            Recipe::BranchOnMask { .. } => "branch-on-mask".into(),
+            Recipe::PredInstPhi { .. } => "pred-inst-phi".into(),
+            Recipe::Reduction { op, flags, .. } => format!("reduce {op}{flags}"),
+            Recipe::ExpandScev { .. } => "expand-scev".into(),
+            Recipe::Leave { to: Some(_), .. } => "leave".into(),
+            Recipe::Leave { to: None, .. } => "hand-on".into(),
+            _ => format!("{:?}", recipe.kind()),
+        }
+    }
+
+    fn write_blocks(&self, out: &mut impl Write, region: Option<BlockId>, indent: usize) -> fmt::Result {
+        let plan = self.plan;
+        let names = |blocks: &[BlockId]| blocks.iter().map(|&block| self.block(block)).join(", ");
+        for block in plan.shallow_order(region) {
+            if plan.region(block).is_some() {
+                writeln!(out, "{:indent$}{} {{", "", self.region_title(block))?;
+                self.write_blocks(out, Some(block), indent + 2)?;
+                writeln!(out, "{:indent$}}}", "")?;
+            } else if let from @ [_, _, ..] = plan.predecessors(block) {
+                writeln!(out, "{:indent$}{}: from {}", "", self.block(block), names(from))?;
+            } else {
+                writeln!(out, "{:indent$}{}:", "", self.block(block))?;
+            }
+            for id in plan.recipes(block) {
+                writeln!(out, "{:indent$}  {}", "", self.recipe(id))?;
+            }
+            if !plan.successors(block).is_empty() {
+                writeln!(out, "{:indent$}  -> {}", "", names(plan.successors(block)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn opcode_name(opcode: Opcode) -> String {
+    match opcode {
+        Opcode::ActiveLaneMask(bits) => format!("active-lane-mask i{bits}"),
+        Opcode::ReductionResult(op) => format!("reduction-result {op}"),
+        Opcode::GroupSum(sum) => format!("group-sum {}", kebab(&format!("{sum:?}"))),
+        _ => kebab(&format!("{opcode:?}")),
+    }
+}
+
+fn kebab(camel: &str) -> String {
+    let words =
+        camel.char_indices().flat_map(|(at, c)| (at > 0 && c.is_uppercase()).then_some('-').into_iter().chain([c]));
+    words.collect::<String>().to_lowercase()
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "plan {:?} for VF {}, UF {}", self.name, self.vfs.iter().join("|"), self.ufs.iter().join("|"))?;
+        Printer::new(self).write_blocks(f, None, 0)
+    }
+}

@@ -1,0 +1,77 @@
+//! The plan and its three arenas. Each file below keeps one of them consistent.
+
+mod blocks;
+mod recipes;
+mod values;
+
+use rustc_hash::FxHashMap;
+use slotmap::SlotMap;
+use vplan_ir::Scalar;
+use vplan_recipes::{ValueId, Width};
+
+pub(crate) use blocks::Block;
+pub use blocks::{BlockId, LoopShape, Region, RegionKind};
+pub use recipes::RecipeId;
+pub use values::{Def, Symbol};
+
+/// One way to run a loop: recipes in a graph of basic blocks and regions.
+///
+/// It is not `Clone`: [`Plan::duplicate`] makes a copy with ids of its own. Methods panic when given an id that the
+/// plan does not have.
+#[derive(Debug)]
+pub struct Plan {
+    /// What dumps call it.
+    pub name: String,
+    /// The VFs that it is meant for, ascending. A specialized plan has one.
+    pub vfs: Vec<u32>,
+    /// The UFs that it is meant for, ascending. A specialized plan has one.
+    pub ufs: Vec<u32>,
+    pub(crate) entry: BlockId,
+    pub(crate) blocks: SlotMap<BlockId, Block>,
+    pub(crate) recipes: SlotMap<RecipeId, recipes::Node>,
+    pub(crate) values: SlotMap<ValueId, values::ValueData>,
+    /// The one value for each live-in, constant and symbol.
+    leaves: FxHashMap<(Def, Scalar), ValueId>,
+}
+
+impl Plan {
+    /// A plan with just an empty preheader.
+    pub fn new(name: &str) -> Self {
+        let mut plan = Self {
+            name: name.into(),
+            vfs: vec![1],
+            ufs: vec![1],
+            entry: BlockId::default(),
+            blocks: SlotMap::with_key(),
+            recipes: SlotMap::with_key(),
+            values: SlotMap::with_key(),
+            leaves: FxHashMap::default(),
+        };
+        plan.entry = plan.add_block("preheader", None);
+        plan
+    }
+
+    /// The basic block that runs first.
+    pub fn preheader(&self) -> BlockId {
+        self.entry
+    }
+
+    /// The first loop that is in no other region.
+    pub fn main_loop(&self) -> Option<BlockId> {
+        self.shallow_order(None).into_iter().find(|&block| self.loop_shape(block).is_some())
+    }
+
+    /// Makes a plan whose varying values all have one width run at another, and fixes [`Symbol::Step`].
+    pub fn set_width(&mut self, width: Width) {
+        (self.vfs, self.ufs) = (vec![width.vf], vec![width.uf]);
+        self.values.values_mut().for_each(|value| value.ty.width = value.ty.width.map(|_| width));
+        for region in self.blocks.values_mut().filter_map(|block| block.region.as_mut()) {
+            match &mut region.kind {
+                RegionKind::Loop(shape) => shape.width = width,
+                RegionKind::Replicator(lanes) => *lanes = lanes.map(|_| width),
+            }
+        }
+        let (step, lanes) = (self.symbol(Symbol::Step, Scalar::I64), self.int(Scalar::I64, width.lanes().into()));
+        self.replace_uses(step, lanes);
+    }
+}

@@ -1,0 +1,220 @@
+//! The types that each recipe takes and gives.
+
+use itertools::Itertools;
+use vplan_ir::{CastOp, Op, Scalar};
+use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, ValueType, Width};
+
+use crate::{Plan, RecipeId};
+
+pub(super) fn fit(plan: &Plan, id: RecipeId) -> bool {
+    let recipe = &plan[id];
+    let types = Types { plan };
+    let (operands, results) = (recipe.operands(), recipe.results());
+    let one_width = operands.iter().chain(results).filter_map(|&value| plan.ty(value).width).all_equal();
+    let changes_width =
+        matches!(recipe.as_instruction(), Some((Opcode::GroupSum(_), _))) || matches!(recipe, Recipe::Leave { .. });
+    (one_width || changes_width) && recipe.mask().is_none_or(|mask| types.is(mask, Scalar::BOOL)) && types.fit(recipe)
+}
+
+struct Types<'p> {
+    plan: &'p Plan,
+}
+
+impl Types<'_> {
+    fn is(&self, value: ValueId, element: Scalar) -> bool {
+        self.plan.element(value) == element
+    }
+
+    fn alike(&self, values: &[ValueId]) -> bool {
+        values.iter().map(|&value| self.plan.element(value)).all_equal()
+    }
+
+    fn uniform(&self, values: &[ValueId]) -> bool {
+        values.iter().all(|&value| self.plan.is_uniform(value))
+    }
+
+    fn varies(&self, value: ValueId) -> bool {
+        !self.plan.is_uniform(value)
+    }
+
+    fn counts(&self, values: &[ValueId]) -> bool {
+        self.uniform(values) && values.iter().all(|&value| self.is(value, Scalar::I64))
+    }
+
+    /// Whether `result` varies if any of `operands` does.
+    fn follows(&self, operands: &[ValueId], result: ValueId) -> bool {
+        self.varies(result) || self.uniform(operands)
+    }
+
+    fn fit(&self, recipe: &Recipe) -> bool {
+        let operands = recipe.operands();
+        match recipe {
+            Recipe::Instruction { opcode, operands, result, .. } => self.instruction(*opcode, operands, *result),
+            Recipe::WidenCall { callee: Callee::Library(function), result, .. } => {
+                self.varies(*result) && !function.variants.is_empty()
+            }
+            Recipe::Widen { result, .. }
+            | Recipe::WidenCast { result, .. }
+            | Recipe::WidenCall { result, .. }
+            | Recipe::WidenSelect { result, .. } => {
+                self.varies(*result) && recipe.as_op().is_some_and(|(op, _, operands)| self.op(op, operands, *result))
+            }
+            &Recipe::WidenGep { base, index, result, .. } => self.varies(result) && self.gep(base, index, result),
+            &Recipe::VectorPointer { base, index, stride, result, .. } => {
+                self.varies(result)
+                    && self.uniform(&[base])
+                    && self.counts(&[index, stride])
+                    && self.gep(base, index, result)
+            }
+            Recipe::Blend { default, values, masks, result } => {
+                values.len() == masks.len()
+                    && values.iter().chain([default]).all(|&value| self.alike(&[value, *result]))
+                    && masks.iter().all(|&mask| self.is(mask, Scalar::BOOL))
+                    && self.varies(*result)
+            }
+            Recipe::WidenLoad { memory, address, result: value, .. }
+            | Recipe::WidenStore { memory, address, value, .. } => {
+                self.varies(*address)
+                    && self.is(*address, Scalar::Ptr)
+                    && self.is(*value, memory.element)
+                    && recipe.results().iter().all(|&result| self.varies(result))
+            }
+            Recipe::Interleave { group, address, stored, results, .. } => {
+                self.varies(*address)
+                    && self.is(*address, Scalar::Ptr)
+                    && stored.is_empty() != results.is_empty()
+                    && stored.len() + results.len() == group.members.len()
+                    && stored.iter().chain(results).all(|&value| self.is(value, group.element()))
+                    && results.iter().all(|&result| self.varies(result))
+            }
+            &Recipe::CanonicalIvPhi { start, next, result } => self.counts(&[start, next, result]),
+            &Recipe::ActiveLaneMaskPhi { start, end, next, result } => {
+                self.counts(&[start, end])
+                    && self.varies(result)
+                    && self.is(result, Scalar::BOOL)
+                    && self.alike(&[next, result])
+            }
+            &Recipe::WidenIntOrFpInduction { start, step, result, .. }
+            | &Recipe::ScalarIvSteps { base: start, step, result } => {
+                self.varies(result) && !self.is(result, Scalar::Ptr) && self.counter(start, step, result)
+            }
+            &Recipe::WidenPointerInduction { start, step, result } => {
+                self.varies(result) && self.is(result, Scalar::Ptr) && self.counter(start, step, result)
+            }
+            &Recipe::DerivedIv { start, step, index, result, .. } => {
+                self.uniform(&[result]) && self.counts(&[index]) && self.counter(start, step, result)
+            }
+            &Recipe::FirstOrderRecurrencePhi { start, next, result } => {
+                self.uniform(&[start]) && self.varies(result) && self.alike(&[start, next, result])
+            }
+            &Recipe::ReductionPhi { start, next, result, .. } => {
+                self.uniform(&[start]) && self.follows(&[next], result) && self.alike(&[start, next, result])
+            }
+            &Recipe::WidenPhi { result, .. } | &Recipe::PredInstPhi { result, .. } => {
+                operands.iter().all(|&value| self.alike(&[value, result])) && self.follows(&operands, result)
+            }
+            &Recipe::WidenCanonicalIv { index, result } => {
+                self.counts(&[index]) && self.varies(result) && self.plan.element(result).is_int()
+            }
+            Recipe::Replicate { operation, operands: inputs, result, .. } => {
+                result.is_none_or(|result| self.follows(&operands, result))
+                    && self.operation(operation, inputs, *result)
+            }
+            &Recipe::BranchOnMask { mask } => self.is(mask, Scalar::BOOL),
+            &Recipe::Reduction { chain, vector, result, .. } => {
+                self.uniform(&[chain, result]) && self.alike(&[chain, vector, result])
+            }
+            Recipe::ExpandScev { expr, result, .. } => {
+                self.uniform(&operands)
+                    && operands.len() == expr.values().len()
+                    && self.plan.ty(*result) == ValueType::uniform(Scalar::Int(expr.bits() as u8))
+            }
+            Recipe::Leave { to, phis, values } => to.is_none() || (self.uniform(values) && phis.len() == values.len()),
+            _ => false,
+        }
+    }
+
+    fn gep(&self, base: ValueId, index: ValueId, result: ValueId) -> bool {
+        self.is(base, Scalar::Ptr) && self.plan.element(index).is_int() && self.is(result, Scalar::Ptr)
+    }
+
+    fn counter(&self, start: ValueId, step: ValueId, result: ValueId) -> bool {
+        self.uniform(&[start, step])
+            && match (self.plan.element(start), self.plan.element(result)) {
+                (Scalar::Ptr, Scalar::Ptr) => self.counts(&[step]),
+                (Scalar::Int(from), Scalar::Int(to)) => from >= to && self.alike(&[start, step]),
+                _ => self.alike(&[start, step, result]),
+            }
+    }
+
+    fn op(&self, op: Op, operands: &[ValueId], result: ValueId) -> bool {
+        let Some(&last) = operands.last().filter(|_| operands.len() == op.arity()) else { return false };
+        let (from, to) = (self.plan.element(last), self.plan.element(result));
+        match op {
+            Op::Select => self.is(operands[0], Scalar::BOOL) && self.alike(&[operands[1], last, result]),
+            Op::ICmp(_) | Op::FCmp(_) => {
+                self.alike(operands) && to == Scalar::BOOL && from.is_float() == matches!(op, Op::FCmp(_))
+            }
+            Op::Cast(CastOp::Trunc | CastOp::FpTrunc) => from.bits() > to.bits(),
+            Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::FpExt) => from.bits() < to.bits(),
+            Op::Cast(_) => true,
+            Op::Intrinsic(intrinsic) if intrinsic.changes_type() => self.alike(operands),
+            Op::Binary(op) => self.alike(operands) && from == to && op.is_float() == to.is_float(),
+            _ => self.alike(operands) && from == to,
+        }
+    }
+
+    fn operation(&self, operation: &Operation, operands: &[ValueId], result: Option<ValueId>) -> bool {
+        match (operation, operands, result) {
+            (Operation::Op(op), _, Some(result)) => self.op(*op, operands, result),
+            (Operation::Gep(_), &[base, index], Some(result)) => self.gep(base, index, result),
+            (Operation::Load(memory), &[address], Some(value))
+            | (Operation::Store(memory), &[address, value], None) => {
+                self.is(address, Scalar::Ptr) && self.is(value, memory.element)
+            }
+            (Operation::Opaque(_), ..) => true,
+            _ => false,
+        }
+    }
+
+    fn instruction(&self, opcode: Opcode, operands: &[ValueId], result: Option<ValueId>) -> bool {
+        let masks = |values: &[ValueId]| values.iter().all(|&value| self.is(value, Scalar::BOOL));
+        match (opcode, operands, result) {
+            (Opcode::Not, [_], Some(result)) | (Opcode::LogicalAnd, [_, _], Some(result)) => {
+                masks(operands) && masks(&[result]) && self.follows(operands, result)
+            }
+            (Opcode::ActiveLaneMask(_), [_, _], Some(result)) => {
+                self.counts(operands) && masks(&[result]) && self.varies(result)
+            }
+            (Opcode::Splice, &[previous, current], Some(result)) => {
+                self.alike(&[previous, current, result]) && self.varies(result)
+            }
+            (Opcode::ExtractLast | Opcode::ReductionResult(_), &[value], Some(result)) => {
+                self.varies(value) && self.alike(&[value, result]) && self.uniform(&[result])
+            }
+            (Opcode::ExtractLastActive, &[value, mask], Some(result)) => {
+                self.varies(mask) && masks(&[mask]) && self.alike(&[value, result]) && self.uniform(&[result])
+            }
+            (Opcode::AnyLane | Opcode::AllLanes, &[mask], Some(result)) => {
+                self.varies(mask) && masks(&[mask, result]) && self.uniform(&[result])
+            }
+            (Opcode::GroupSum(sum), &[left, right], Some(result)) => {
+                let grouped = self.plan.ty(left).width.map(|Width { vf, uf }| Width { vf: vf / sum.group(), uf });
+                self.is(left, Scalar::Int(sum.operand_bits()))
+                    && self.alike(operands)
+                    && self.plan.ty(right).width.is_none_or(|width| Some(width) == self.plan.ty(left).width)
+                    && grouped.is_some_and(|width| {
+                        self.plan.ty(result) == ValueType::varying(Scalar::Int(sum.result_bits()), width)
+                    })
+            }
+            (Opcode::BranchOnCond, &[condition], None) => {
+                masks(operands) && self.plan.ty(condition).width.is_none_or(|width| width == Width::SCALAR)
+            }
+            (Opcode::BranchOnCount, [_, _], None) => self.counts(operands),
+            (Opcode::Switch, [_, cases @ ..], None) => {
+                self.alike(operands) && cases.iter().all(|&case| self.plan.constant_bits(case).is_some())
+            }
+            _ => false,
+        }
+    }
+}
