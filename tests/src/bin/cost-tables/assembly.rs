@@ -11,7 +11,7 @@ use crate::machines::{Arch, Machine};
 use crate::model::Cost;
 use crate::probe::Probe;
 
-/// A register, under one name for all its widths.
+/// A register, under one name for all its widths. Those of vector registers start with `v`, and of masks with `k`.
 type Register = String;
 
 pub struct Instruction {
@@ -57,6 +57,7 @@ pub fn total(code: &[Instruction], costs: &HashMap<&str, Cost>) -> Cost {
         let start = inst.reads.iter().filter_map(|register| ready.get(register.as_str())).fold(0.0, |a, &b| b.max(a));
         ready.extend(inst.writes.iter().map(|register| (register.as_str(), start + cost.latency)));
         total.busy = std::array::from_fn(|unit| total.busy[unit] + cost.busy[unit]);
+        total.instructions += u32::from(!inst.is_free);
         total.latency = total.latency.max(start + cost.latency);
     }
     total
@@ -116,6 +117,7 @@ fn x86(mnemonic: &str, operands: &str) -> (Instruction, bool) {
         writes.extend((!target.contains('(')).then(|| "flags".to_owned()));
     } else if sources.is_empty() && starts_with_any(mnemonic, &["mul", "imul", "div", "idiv", "c"]) {
         let implicit = if mnemonic == "callq" { names(&["v0"]) } else { names(&["a", "d"]) };
+        // No register has this name, so the result never counts as a constant.
         reads = [writes, implicit.clone(), names(&["unknown"])].concat();
         writes = implicit;
     } else if merges || !starts_with_any(mnemonic, &only_writes) {
@@ -124,9 +126,13 @@ fn x86(mnemonic: &str, operands: &str) -> (Instruction, bool) {
     if starts_with_any(mnemonic, &["cmov", "set", "adc", "sbb"]) {
         reads.push("flags".into());
     }
+    if mnemonic.starts_with("mulx") {
+        reads.push("d".into());
+    }
     let only_registers = !operands.contains(['(', '$', '{']);
     let makes_constant = starts_with_any(base, &["xor", "pxor", "pcmpeq", "kxnor"]) && only_registers;
-    if (makes_constant && reads.iter().all_equal()) || (base.starts_with("pternlog") && operands.starts_with("$255")) {
+    let sets_all_bits = base.starts_with("pternlog") && operands.starts_with("$255") && mask.is_empty();
+    if (makes_constant && reads.iter().all_equal()) || sets_all_bits {
         reads.clear();
     }
     let is_move = starts_with_any(base, &["movap", "movdqa"]) || matches!(base, "movl" | "movq" | "movb" | "movw");

@@ -62,6 +62,15 @@ const AVX512: Machine = Machine {
     ..GENERIC
 };
 
+const ZEN: &[Timed] = &[
+    Timed::Division,
+    Timed::MemoryPorts,
+    Timed::MaskedStore,
+    Timed::GatherAndScatter,
+    Timed::TwoHalves,
+    Timed::SlowInModel,
+];
+
 pub const MACHINES: &[Machine] = &[
     GENERIC,
     Machine { name: "sse4", about: "x86-64-v2 on any core.", cpu: "x86-64-v2", ..GENERIC },
@@ -83,7 +92,15 @@ pub const MACHINES: &[Machine] = &[
         has_row: |work| matches!(work, Work::MaskedStore | Work::Gather),
         ..GENERIC
     },
-    Machine { name: "zen3", about: "AMD Zen with AVX2.", cpu: "znver3", vector_bits: 256, model: &ZEN_3, ..GENERIC },
+    Machine {
+        name: "zen3",
+        about: "AMD Zen with AVX2.",
+        cpu: "znver3",
+        vector_bits: 256,
+        model: &ZEN_3,
+        timed: ZEN,
+        ..GENERIC
+    },
     Machine { name: "avx512-256", about: "x86-64-v4 with 256-bit vectors, on any core.", vector_bits: 256, ..AVX512 },
     AVX512,
     Machine {
@@ -94,7 +111,7 @@ pub const MACHINES: &[Machine] = &[
         has_row: |work| matches!(work, Work::Gather | Work::Scatter),
         ..AVX512
     },
-    Machine { name: "zen4", about: "AMD Zen with AVX-512.", cpu: "znver4", model: &ZEN_4, ..AVX512 },
+    Machine { name: "zen4", about: "AMD Zen with AVX-512.", cpu: "znver4", model: &ZEN_4, timed: ZEN, ..AVX512 },
     Machine {
         name: "neon",
         about: "AArch64 with two 128-bit NEON pipes.",

@@ -1,12 +1,14 @@
 //! Measures the cost tables in `ir/costs`. `docs/targets.md` describes the method and the format.
 
 mod assembly;
+mod function;
 mod machines;
 mod model;
 mod probe;
 mod rows;
 mod timed;
 
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -69,7 +71,7 @@ fn measure(machine: &Machine, args: &Args) -> Result<String> {
     let compiled = compiled.unique().collect_vec();
     let code = assembly::compile(&compiled, machine, &args.llvm_bin)?;
     let costs = model::measure(code.iter().flatten(), machine, &args.llvm_bin)?;
-    let listings: std::collections::HashMap<_, _> = compiled.into_iter().zip(&code).collect();
+    let listings: HashMap<_, _> = compiled.into_iter().zip(&code).collect();
     let total = |probe: &Probe| assembly::total(listings[probe], &costs);
 
     let mut text = format!("# {}\n# Made by cost-tables; docs/targets.md has the format.\n", machine.about);
@@ -78,7 +80,7 @@ fn measure(machine: &Machine, args: &Args) -> Result<String> {
         let cells = row.iter().map(|probe| {
             let masks = probe.mask_source(machine).map_or(Cost::default(), |source| total(&source));
             let is_real = probe.is_real(listings[probe]);
-            is_real.then(|| total(probe).without(&masks, probe.masks()).price())
+            is_real.then(|| total(probe).without(&masks, probe.masks(), machine.model).price())
         });
         writeln!(text, "{label}: {}", format_row(&cells.collect_vec()))?;
         for probe in row.into_iter().filter(|_| args.show.is_some()) {

@@ -17,6 +17,7 @@ use crate::machines::Machine;
 pub struct Cost {
     pub busy: [f64; Unit::ALL.len()],
     pub latency: f64,
+    pub instructions: u32,
 }
 
 impl Cost {
@@ -26,9 +27,13 @@ impl Cost {
     }
 
     /// What is left without `copies` of a part that run side by side.
-    pub fn without(self, part: &Self, copies: u32) -> Self {
+    pub fn without(self, part: &Self, copies: u32, model: &Model) -> Self {
         let busy = std::array::from_fn(|unit| (self.busy[unit] - part.busy[unit] * f64::from(copies)).max(0.0));
-        Self { busy, latency: (self.latency - part.latency).max(0.0) }
+        let instructions = self.instructions.saturating_sub(part.instructions * copies);
+        let mut rest = Self { busy, latency: (self.latency - part.latency).max(0.0), instructions };
+        // The part may take a dearer instruction when it stands alone.
+        rest.at_least(Unit::Issue, f64::from(instructions) / model.width);
+        rest
     }
 
     pub fn price(self) -> Price {
@@ -172,6 +177,10 @@ impl Model {
                 self.vector
             };
             cost.at_least(Unit::Vector, mean(ports));
+            if mean(ports) == 0.0 {
+                // Some cores move a general register into a vector on an integer port.
+                cost.at_least(Unit::Integer, mean(self.integer));
+            }
             let most = on(ports).into_iter().fold(0.0, f64::max);
             let favoured = self.favoured.iter().find(|(port, _)| mean(&[port]) == most);
             if let Some(&(_, unit)) = favoured.filter(|_| most > mean(ports) + 0.01) {

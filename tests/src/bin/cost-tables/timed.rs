@@ -16,6 +16,20 @@ pub enum Timed {
     MaskedStore,
     /// These are microcode too, which Zen's model takes for one plain load or store.
     GatherAndScatter,
+    /// Zen 4 takes two turns for 512 bits, which its model forgets for shifts and comparisons.
+    TwoHalves,
+    /// Zen's models have a few common instructions two to four times too slow.
+    SlowInModel,
+}
+
+const ARITHMETIC: [Unit; 5] = [Unit::Integer, Unit::Vector, Unit::Multiply, Unit::FloatAdd, Unit::Shuffle];
+
+/// The time of those instructions, at up to 256 bits.
+const QUICKER: [(&str, f64); 5] =
+    [("vfmadd", 0.5), ("vpdpbusd", 0.5), ("vcvttss2si", 1.0), ("vcvttsd2si", 1.0), ("mulb", 1.0)];
+
+fn scale(cost: &mut Cost, factor: f64) {
+    ARITHMETIC.iter().for_each(|&unit| cost.busy[unit as usize] *= factor);
 }
 
 impl Timed {
@@ -27,7 +41,7 @@ impl Timed {
         let is_store = cost.busy[Unit::Store as usize] > 0.0;
         match self {
             Self::Division if mnemonic.contains("div") && !inst.uses_vectors() => {
-                let (time, latency) = if mnemonic.ends_with('q') { (10.0, 18.0) } else { (6.0, 12.0) };
+                let (time, latency) = if mnemonic.ends_with('q') { (8.0, 18.0) } else { (6.0, 12.0) };
                 *cost = Cost { latency, ..Cost::default() };
                 cost.at_least(Unit::Issue, 0.5);
                 cost.at_least(Unit::Divide, time);
@@ -43,6 +57,13 @@ impl Timed {
                 cost.latency = cost.latency.max(20.0);
             }
             Self::GatherAndScatter if mnemonic.contains("scatter") => cost.at_least(Unit::Issue, 1.5 + 1.7 * lanes),
+            Self::TwoHalves if bits == 512.0 && cost.busy[Unit::Vector as usize] == 0.25 => scale(cost, 2.0),
+            Self::SlowInModel => {
+                if let Some((_, time)) = QUICKER.iter().find(|(start, _)| mnemonic.starts_with(start)) {
+                    let modelled = ARITHMETIC.iter().map(|&unit| cost.busy[unit as usize]).fold(0.0, f64::max);
+                    scale(cost, f64::min(1.0, time * f64::max(1.0, bits / 256.0) / modelled));
+                }
+            }
             _ => {}
         }
     }
