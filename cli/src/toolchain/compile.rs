@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result};
+use regex_lite::{NoExpand, Regex};
 
 use super::{Job, Optimizer, VERSIONS, output_of, status_of, success_of};
 use crate::failure::Failure;
@@ -167,10 +168,14 @@ impl<'a> Compile<'a> {
     /// Makes the job's output from optimized bitcode. Its diagnostics are the caller's to print.
     pub fn back_end(&self, bitcode: &Path) -> Result<Output> {
         let mut command = self.step(None, false);
-        command.args(["-disable-llvm-passes", "-o"]).arg(self.output).args(["-x", "ir", "-"]);
+        command.args(["-disable-llvm-passes", "-fno-caret-diagnostics", "-o"]).arg(self.output).args(["-x", "ir", "-"]);
         // The name of a temporary file would end up in `-S -emit-llvm`.
         command.stdin(File::open(bitcode).context("cannot read opt's output")?);
-        output_of(command.stdout(std::process::Stdio::inherit()))
+        let mut output = output_of(command.stdout(Stdio::inherit()))?;
+        // IR holds some places as offsets into the source, which clang now takes for offsets into the bitcode.
+        let (said, source) = (String::from_utf8_lossy(&output.stderr), self.input.to_string_lossy());
+        output.stderr = Regex::new(r"<stdin>:\d+:\d+")?.replace_all(&said, NoExpand(&source)).as_bytes().into();
+        Ok(output)
     }
 
     /// Runs the whole job with no warnings and no output, for errors that only it can trace to the source.

@@ -1,0 +1,147 @@
+//! `vplan explain` on each language.
+
+use crate::sandbox::*;
+
+/// Whether the output shows a line of source, with a mark under `word` and `label` after or below it.
+#[track_caller]
+fn assert_marked(output: &str, source: &str, word: &str, label: &str) {
+    let lines: Vec<_> = output.lines().skip_while(|line| !line.ends_with(source)).collect();
+    assert!(lines.len() > 1, "{source:?} is not shown in:\n{output}");
+    let column = lines[0].len() - source.len() + source.find(word).unwrap();
+    let mark = lines[1].get(column..column + word.len()).unwrap_or_default();
+    assert!(mark == "^".repeat(word.len()) || mark == "-".repeat(word.len()), "{word} has no mark in:\n{output}");
+    assert_has(
+        &lines[1..].iter().take_while(|line| line.trim_start().starts_with('|')).copied().collect::<String>(),
+        label,
+    );
+}
+
+#[test]
+fn a_vectorized_loop_has_its_line_its_shape_and_its_gain() {
+    let sandbox = Sandbox::new(&[("k.c", ADD)]);
+    let output = sandbox.run("vplan explain k.c --force-uf 2 --tail scalar -- -march=x86-64-v3").quietly();
+    assert!(output.starts_with("note: loop in `add` vectorized\n --> k.c:2:3\n"), "{output}");
+    assert_marked(&output, "for (int i = 0; i < n; i++)", "for", "times as fast");
+    assert_has(&output, "16 iterations at a time, in 2 vectors of 8 lanes");
+    assert_lacks(&output, "help");
+    assert!(output.ends_with("k.c: 1 of 1 loop vectorized\n"), "{output}");
+    assert_eq!(sandbox.list("."), ["k.c", "tmp"]);
+}
+
+#[test]
+fn every_blocker_is_marked_at_its_own_place_with_advice() {
+    let source = "void note(int);
+float f(float *a, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; i++) {
+    sum += a[i];
+    note(i);
+  }
+  return sum;
+}";
+    let sandbox = Sandbox::new(&[]);
+    for text in [source.to_owned(), format!("\u{feff}{}", source.replace('\n', "\r\n"))] {
+        sandbox.write("mes données/é k.c", text);
+        let output = sandbox.run("vplan explain 'mes données/é k.c'").quietly();
+        assert_has(&output, "loop in `f` not vectorized\n --> mes données/é k.c:4:3\n");
+        assert_marked(&output, "sum += a[i];", "+=", "order of floating-point operations");
+        assert_marked(&output, "note(i);", "note", "a call may have side effects");
+        assert_has(&output, "#pragma clang fp reassociate(on)");
+        assert_has(&output, "move the call out of the loop");
+    }
+}
+
+#[test]
+fn following_the_advice_works() {
+    let sum =
+        "float f(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) {\nPRAGMA\n s += a[i]; } return s; }";
+    let index = "void f(int *R a, int *R b, int *R c, int n) {\nPRAGMA\nfor (int i = 0; i < n; i++) a[i] = b[c[i]]; }";
+    let sandbox = Sandbox::new(&[]);
+    for (source, advice, pragma, flags) in [
+        (sum, "#pragma clang fp reassociate(on)", "#pragma clang fp reassociate(on)", ""),
+        (sum, "-ffast-math", "", "-ffast-math"),
+        (index, "`restrict`", "", "-UR -DR=restrict"),
+        (index, "vectorize(assume_safety)", "#pragma clang loop vectorize(assume_safety)", ""),
+    ] {
+        sandbox.write("before.c", source.replace("PRAGMA", ""));
+        sandbox.write("after.c", source.replace("PRAGMA", pragma));
+        let before = sandbox.run("vplan explain before.c -- -DR=").quietly();
+        assert_has(&before, advice);
+        assert_has(&before, "0 of 1 loop vectorized");
+        let after = sandbox.run(&format!("vplan explain after.c --force-vf 4 -- -DR= {flags}")).quietly();
+        assert_has(&after, "1 of 1 loop vectorized");
+    }
+}
+
+#[test]
+fn a_cxx_loop_in_a_library_is_shown_at_the_call_once() {
+    let source = "#include <numeric>
+static inline int total(const int *a, int n) {
+  return std::accumulate(a, a + n, 0);
+}
+namespace k { int twice(int *a, int *b, int n) { return total(a, n) * total(b, n); } }
+void add(float *a, float *b, int n) { for (int i = 0; i < n; i++) a[i] += b[i]; }
+";
+    let output = Sandbox::new(&[("k.cpp", source)]).run("vplan explain k.cpp").quietly();
+    assert_has(&output, "loop in `k::twice(int*, int*, int)` vectorized\n --> k.cpp:3:10\n");
+    assert_has(&output, "declare the pointers `__restrict`");
+    assert_has(&output, "2 of 2 loops vectorized");
+}
+
+#[test]
+fn rust_gets_its_own_lines_and_advice() {
+    let source = "pub fn add(a: &mut [i32], b: &[i32]) {
+    for (x, y) in a.iter_mut().zip(b) {
+        *x += *y;
+    }
+}
+
+fn total(a: &[f32]) -> f32 {
+    a.iter().sum()
+}
+";
+    let output =
+        Sandbox::new(&[("my-code.rs", source)]).run("vplan explain my-code.rs -- -Ctarget-cpu=x86-64-v3").quietly();
+    assert_has(&output, "add` vectorized\n --> my-code.rs:2:");
+    assert_has(&output, "of 8 lanes");
+    assert_marked(&output, "a.iter().sum()", "sum", "order of floating-point operations");
+    assert_has(&output, "chunks_exact");
+    assert_lacks(&output, "-ffast-math");
+}
+
+#[test]
+fn ir_needs_neither_llvm_nor_debug_information() {
+    let text = module(&["f"]) + &function("g", "\n  call void @log()", "") + "declare void @log()\n";
+    let output = Sandbox::new(&[("k.ll", &text)]).run("PATH= vplan explain k.ll").quietly();
+    assert_has(&output, "note: loop in `f` vectorized");
+    assert_has(&output, "warning[call]: loop in `g` not vectorized");
+    assert_has(&output, "note: a call may have side effects");
+    assert_has(&output, "vector-function-abi-variant");
+}
+
+#[test]
+fn ir_whose_source_is_gone_still_has_places() {
+    let sandbox = Sandbox::new(&[("k.c", ADD)]);
+    sandbox.run("clang-22 -O1 -g -S -emit-llvm k.c").quietly();
+    assert_marked(&sandbox.run("vplan explain k.ll").quietly(), "for (int i = 0; i < n; i++)", "for", "times as fast");
+    sandbox.write("k.c", "");
+    assert_has(&sandbox.run("vplan explain k.ll").quietly(), "--> k.c:2:3");
+}
+
+#[test]
+fn what_cannot_be_explained_says_why() {
+    let sandbox = Sandbox::new(&[("k.c", ADD), ("bad.c", "int f() { x; }"), ("bad.rs", "fn"), ("bad.ll", "define")]);
+    for (arguments, status, cause) in [
+        ("k.py", 2, "k.py is not a .c, .cpp, .rs or .ll file"),
+        ("k.c -- -O0", 2, "at -O1 or above"),
+        ("k.c -- -flto", 2, "link-time optimization"),
+        ("bad.ll -- -O2", 2, "takes no compiler flags"),
+        ("absent.c", 1, "no such file"),
+        ("bad.c", 1, "bad.c:1:11: error: use of undeclared identifier"),
+        ("bad.rs", 1, "bad.rs:1:"),
+        ("bad.ll", 1, "bad.ll:1:"),
+    ] {
+        assert_has(&sandbox.run(&format!("vplan explain {arguments}")).exits(status), cause);
+    }
+    assert_has(&sandbox.run("RUSTC=absent vplan explain bad.rs").exits(1), "needs rustc");
+}

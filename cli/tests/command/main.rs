@@ -1,0 +1,10 @@
+//! Tests of the `vplan` binary, run as a user runs it. Those of `cc` and `explain` need clang and opt.
+
+mod builds;
+mod cc;
+mod cc_pipeline;
+mod cc_remarks;
+mod explain;
+mod opt;
+mod opt_files;
+mod sandbox;
