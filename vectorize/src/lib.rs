@@ -2,10 +2,12 @@
 //!
 //! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and run a [`Pipeline`] over the function.
 
+mod observer;
 mod options;
 mod pipeline;
 mod remark;
 
+pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
-pub use pipeline::{Context, Observer, Outcome, PassError, Pipeline, PipelineError};
+pub use pipeline::{Context, Outcome, PassError, Pipeline, PipelineError};
 pub use remark::{Blocker, Decision, Reason, Remark};

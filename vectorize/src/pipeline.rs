@@ -2,16 +2,7 @@
 
 use vplan_ir::Function;
 
-use crate::{Options, Remark};
-
-/// Watches a pipeline run, to time it or to print what it does.
-pub trait Observer {
-    /// A pass is about to run.
-    fn before_pass(&mut self, _pass: &str) {}
-
-    /// A pass has run.
-    fn after_pass(&mut self, _pass: &str, _function: &Function) {}
-}
+use crate::{Observer, Options, Remark};
 
 /// What passes are given besides the function.
 #[non_exhaustive]

@@ -1,0 +1,46 @@
+//! Lets a host watch passes run and plans take shape.
+
+use vplan::Plan;
+use vplan_ir::{Function, Location};
+
+use crate::Tail;
+
+/// Watches a pipeline run, to time it or to show what it does.
+pub trait Observer {
+    /// A pass is about to run.
+    fn before_pass(&mut self, _pass: &str) {}
+
+    /// A pass has run.
+    fn after_pass(&mut self, _pass: &str, _function: &Function) {}
+
+    /// The loop vectorizer turns to a loop. It does so once for each remark, in the order of the remarks.
+    fn before_loop(&mut self, _location: Option<Location>) {}
+
+    /// A transform has run on a plan that goes into the result. `stage` names that plan: `loop` for the one that all
+    /// stages are cloned from, then one name for each chosen stage, such as `main 8x4`, and last `chain`.
+    fn after_transform(&mut self, _stage: &str, _transform: &str, _plan: &Plan) {}
+
+    /// These ways to run the loop were compared. The first is the scalar loop.
+    fn after_costing(&mut self, _candidates: &[Candidate]) {}
+}
+
+/// One way to run a loop, with what it is expected to cost.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// The lanes of the main loop; 1 for the scalar loop.
+    pub vf: u32,
+    /// The vectors in flight in the main loop.
+    pub uf: u32,
+    /// The lanes of each vector stage after the main loop.
+    pub epilogue_vfs: Vec<u32>,
+    /// What runs the last iterations.
+    pub tail: Tail,
+    /// The cycles that the main loop takes for one iteration of the source loop.
+    pub cycles_per_iteration: f64,
+    /// What candidates are compared by: the time of whole runs over likely trip counts, with checks and tails, as a
+    /// share of the scalar loop's, plus a charge for code size.
+    pub score: f64,
+    /// Whether it was taken.
+    pub is_chosen: bool,
+}
