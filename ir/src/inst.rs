@@ -61,6 +61,11 @@ impl Opaque {
     pub fn new(id: HostId, name: &str, effects: Effects) -> Self {
         Self { id, name: name.into(), effects, is_terminator: false, is_pad: false, variants: Vec::new() }
     }
+
+    /// The widest variant that can do `lanes` lanes in a whole number of calls.
+    pub fn variant_for(&self, lanes: u32) -> Option<&VectorVariant> {
+        self.variants.iter().filter(|variant| lanes.is_multiple_of(variant.lanes)).max_by_key(|variant| variant.lanes)
+    }
 }
 
 /// A pure function that takes a vector for each argument of a scalar function, and gives a vector of its results.

@@ -1,1 +1,92 @@
-//! Turns vplan's vectorization plans into IR.
+//! Turns a [`Plan`] into IR. It makes no choices: whatever the plan says is emitted, one vector for each part.
+
+mod across;
+mod control;
+mod expand;
+mod interleave;
+mod memory;
+mod phis;
+mod recipes;
+mod values;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use slotmap::SecondaryMap;
+use vplan::{BlockId, Plan};
+use vplan_ir::analysis::Expr;
+use vplan_ir::{Block, Builder, Effects, Function, Value};
+use vplan_recipes::ValueId;
+
+/// What lowering added to a function.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Lowered {
+    /// The new blocks, in order. They are the last in the function's layout.
+    pub blocks: Vec<Block>,
+    /// The branch that closes each new loop.
+    pub backedges: Vec<Value>,
+}
+
+/// Emits a plan that verifies and has no open symbols. The first new block is where it starts; nothing leads there yet.
+/// The plan's live-ins, and the blocks and phis that it leaves to, are those of `function`.
+///
+/// # Panics
+///
+/// If the plan has a symbol, or hands its state on instead of leaving to a block.
+pub fn lower(plan: &Plan, function: &mut Function) -> Lowered {
+    let entry = function.add_block();
+    let mut lowerer = Lowerer {
+        plan,
+        ir: Builder::new(function, entry),
+        lowered: Lowered { blocks: vec![entry], backedges: Vec::new() },
+        forms: SecondaryMap::new(),
+        splats: FxHashMap::default(),
+        expansions: FxHashMap::default(),
+        first: [(plan.preheader(), entry)].into_iter().collect(),
+        last: SecondaryMap::new(),
+        loops: Vec::new(),
+        lane: None,
+        kept: Vec::new(),
+    };
+    lowerer.blocks_in(None);
+    let Lowerer { lowered, kept, .. } = lowerer;
+    remove_unused(function, &lowered.blocks, kept);
+    lowered
+}
+
+struct Lowerer<'a> {
+    plan: &'a Plan,
+    ir: Builder<'a>,
+    lowered: Lowered,
+    forms: SecondaryMap<ValueId, values::Forms>,
+    /// By scalar, lanes and the block that holds the splat.
+    splats: FxHashMap<(Value, u32, Block), Value>,
+    expansions: FxHashMap<Expr, Value>,
+    /// The block of the function in which each block of the plan starts, and that in which it ends.
+    first: SecondaryMap<BlockId, Block>,
+    last: SecondaryMap<BlockId, Block>,
+    /// The loops around the current block, each with the block that enters it.
+    loops: Vec<(BlockId, Block)>,
+    /// In a replicator, the lane whose turn it is.
+    lane: Option<u32>,
+    /// The values that phis outside the new blocks read.
+    kept: Vec<Value>,
+}
+
+/// Recipes emit every part and lane, though a user may want just one.
+fn remove_unused(function: &mut Function, blocks: &[Block], mut pending: Vec<Value>) {
+    let is_new: FxHashSet<Block> = blocks.iter().copied().collect();
+    for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
+        if inst.is_terminator() || inst.effects().intersects(Effects::WRITES | Effects::MAY_LEAVE) {
+            pending.push(value);
+        }
+    }
+    let mut used: FxHashSet<Value> = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        if function.block_of(value).is_some_and(|block| is_new.contains(&block)) && used.insert(value) {
+            pending.extend(function.inst(value).into_iter().flat_map(|inst| &inst.operands));
+        }
+    }
+    for &block in blocks {
+        function.retain_insts(block, |value| used.contains(&value));
+    }
+}

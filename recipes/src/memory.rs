@@ -42,13 +42,16 @@ pub struct Memory {
     pub is_independent: bool,
     /// Whether its address can be read in every iteration, even one in which its guard is false.
     pub is_readable: bool,
+    /// The accesses, ascending, that touch none of its bytes in any one round, so that their order does not matter.
+    /// If its address is invariant, that holds for the whole loop.
+    pub apart_from: Vec<AccessId>,
 }
 
 impl Memory {
     /// An access of which nothing more is known.
     pub fn new(id: AccessId, element: Scalar, access: Access) -> Self {
         let (address, footprint) = (Address::Unknown, Footprint::default());
-        Self { id, element, access, address, footprint, is_independent: false, is_readable: false }
+        Self { id, element, access, address, footprint, is_independent: false, is_readable: false, apart_from: Vec::new() }
     }
 
     /// Its address, if that is affine.
@@ -64,6 +67,11 @@ impl Memory {
     /// Whether both touch exactly the same bytes in each iteration, as the same type.
     pub fn is_same_place(&self, other: &Self) -> bool {
         self.element == other.element && self.affine().is_some() && self.address == other.address
+    }
+
+    /// Whether the two may change places, even if one is a store.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        self.apart_from.binary_search(&other.id).is_ok()
     }
 
     /// How the addresses of neighbouring iterations lie.

@@ -55,6 +55,18 @@ impl Recipe {
         }
     }
 
+    /// The same, to change it.
+    pub fn memory_mut(&mut self) -> Option<&mut Memory> {
+        match self {
+            Self::WidenLoad { memory, .. }
+            | Self::WidenStore { memory, .. }
+            | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => {
+                Some(Arc::make_mut(memory))
+            }
+            _ => None,
+        }
+    }
+
     /// Every access that it makes.
     pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
         let members = if let Self::Interleave { group, .. } = self { &group.members[..] } else { &[] };
@@ -190,6 +202,12 @@ impl Recipe {
     /// Whether it writes memory.
     pub fn writes(&self) -> bool {
         self.effects().contains(Effects::WRITES)
+    }
+
+    /// Whether the order of the two recipes' accesses matters.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.memories().any(|mine| other.memories().any(|theirs| !mine.is_apart_from(theirs)))
+            && (self.writes() || other.writes())
     }
 
     /// Whether it has to stay even if nothing uses its results.

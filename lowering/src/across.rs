@@ -1,0 +1,131 @@
+//! The plan's own operations, most of which work across lanes.
+
+use itertools::Itertools;
+use vplan_ir::{BinaryOp, CastOp, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Value};
+use vplan_recipes::{Opcode, ValueId, Width};
+
+use crate::Lowerer;
+
+impl Lowerer<'_> {
+    pub(crate) fn instruction(&mut self, opcode: Opcode, flags: Flags, operands: &[ValueId], result: ValueId) {
+        let (first, width) = (operands[0], self.width(result));
+        let scalar = match opcode {
+            Opcode::Not | Opcode::LogicalAnd if self.plan.is_uniform(result) => {
+                let scalars = operands.iter().map(|&operand| self.scalar(operand)).collect_vec();
+                self.logic(&scalars)
+            }
+            Opcode::Not | Opcode::LogicalAnd => {
+                return self.each_part(result, |this, part| {
+                    let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
+                    this.logic(&vectors)
+                });
+            }
+            Opcode::ActiveLaneMask(bits) => {
+                let parts = self.active_lanes(first, operands[1], bits, width);
+                return self.set_parts(result, parts);
+            }
+            Opcode::Splice => {
+                return self.each_part(result, |this, part| {
+                    let before = match part {
+                        0 => this.part(first, width.uf - 1, width),
+                        _ => this.part(operands[1], part - 1, width),
+                    };
+                    let current = this.part(operands[1], part, width);
+                    this.ir.shuffle(before, current, width.vf - 1..2 * width.vf - 1)
+                });
+            }
+            Opcode::GroupSum(sum) => {
+                return self.each_part(result, |this, part| {
+                    let [left, right] = [first, operands[1]].map(|side| this.part(side, part, this.width(first)));
+                    this.ir.group_sum(sum, left, right)
+                });
+            }
+            Opcode::ExtractLast => self.lane_here(first, self.width(first).lanes() - 1),
+            Opcode::ExtractLastActive => self.last_active(first, operands[1]),
+            Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),
+            Opcode::AllLanes => self.reduce_all(ReduceOp::And, flags, first),
+            Opcode::ReductionResult(op) => self.reduce_all(op, flags, first),
+            _ => unreachable!("{opcode:?} has no result, or no lowering"),
+        };
+        self.set_scalar(result, scalar);
+    }
+
+    /// The inverse of one mask, or the logical and of two.
+    fn logic(&mut self, masks: &[Value]) -> Value {
+        let &[first, second] = masks else { return self.ir.not(masks[0]) };
+        let off = self.ir.int(self.ir.ty(first), 0);
+        self.ir.op(Op::Select, &[first, second, off])
+    }
+
+    /// The lanes from `index` on that are before `end`. They are compared as signed numbers of about `bits` bits,
+    /// which every target does in one instruction.
+    pub(crate) fn active_lanes(&mut self, index: ValueId, end: ValueId, bits: u8, width: Width) -> Vec<Value> {
+        let element = Scalar::Int(bits.max(if width.lanes() < 128 { 8 } else { 16 }));
+        let (index, end, all) = (self.scalar(index), self.scalar(end), self.ir.int(Scalar::I64, width.lanes().into()));
+        let left = self.ir.op(Intrinsic::USubSat, &[end, index]);
+        let active = self.ir.op(Intrinsic::UMin, &[left, all]);
+        let active = self.truncated(active, element);
+        let active = self.ir.splat(active, width.vf);
+        let parts = (0..width.uf).map(|part| {
+            let numbers = self.counting(element, part * width.vf, width.vf, 1);
+            self.ir.op(IntPredicate::Sgt, &[active, numbers])
+        });
+        parts.collect()
+    }
+
+    fn last_active(&mut self, value: ValueId, mask: ValueId) -> Value {
+        let (width, top) = (self.width(mask), self.ir.int(Scalar::I64, 63));
+        let (zero, one) = (self.ir.int(Scalar::I64, 0), self.ir.int(Scalar::I64, 1));
+        let mut found = self.ir.poison(self.plan.element(value));
+        for (vector, mask) in self.parts(value, width).into_iter().zip(self.parts(mask, width)) {
+            let bits = self.ir.bitcast(mask, Scalar::Int(width.vf as u8));
+            let bits = if width.vf < 64 { self.ir.cast(CastOp::ZExt, bits, Scalar::I64) } else { bits };
+            let some = self.ir.op(BinaryOp::Or, &[bits, one]);
+            let above = self.ir.op(Intrinsic::Ctlz, &[some]);
+            let lane = self.ir.op(BinaryOp::Sub, &[top, above]);
+            let extract = Inst::new(InstKind::Extract, &[vector, lane]);
+            let (here, any) =
+                (self.ir.push(extract, self.plan.element(value)), self.ir.op(IntPredicate::Ne, &[bits, zero]));
+            found = self.ir.op(Op::Select, &[any, here, found]);
+        }
+        found
+    }
+
+    fn reduce_all(&mut self, op: ReduceOp, flags: Flags, value: ValueId) -> Value {
+        let (parts, element) = (self.parts(value, self.width(value)), self.plan.element(value));
+        let flags = if op.rounds() { flags | Flags::REASSOC } else { flags };
+        let combine = |left: Value, right: Value| self.ir.op_with(op.op(), flags, &[left, right]);
+        let vector = parts.into_iter().tree_reduce(combine).expect("a width has at least one part");
+        let identity = self.ir.function.splat_bits(element, op.identity(element));
+        self.ir.reduce(op, flags, &[identity, vector][usize::from(!op.rounds())..])
+    }
+
+    /// Combines `chain` with the lanes of `vector` that `condition` has on, part after part.
+    pub(crate) fn reduce_into(
+        &mut self,
+        op: ReduceOp,
+        flags: Flags,
+        chain: ValueId,
+        vector: ValueId,
+        condition: Option<ValueId>,
+        width: Width,
+    ) -> Value {
+        let element = self.plan.element(chain);
+        (0..width.uf).fold(self.scalar(chain), |total, part| {
+            let mut lanes = self.part(vector, part, width);
+            if let Some(condition) = condition {
+                let idle = match op {
+                    _ if op.is_idempotent() && element.is_float() => total,
+                    _ => self.ir.function.splat_bits(element, op.identity(element)),
+                };
+                let operands = [self.part(condition, part, width), lanes, self.ir.splat(idle, width.vf)];
+                lanes = self.ir.op(Op::Select, &operands);
+            }
+            if op.rounds() {
+                return self.ir.reduce(op, flags, &[total, lanes]);
+            }
+            let reduced = self.ir.reduce(op, flags, &[lanes]);
+            self.ir.op_with(op.op(), flags, &[total, reduced])
+        })
+    }
+}

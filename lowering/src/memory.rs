@@ -1,0 +1,81 @@
+//! Widened loads and stores.
+
+use vplan_ir::{Access, Scalar, Type, Value};
+use vplan_recipes::{Memory, Pattern, ValueId};
+
+use crate::Lowerer;
+
+/// What still holds for an access once it has moved. Scopes do not: they may have started anew in each iteration.
+pub(crate) fn access_of(memory: &Memory) -> Access {
+    let mut access = Access::aligned(memory.access.align.min(memory.element.bytes().next_power_of_two()));
+    access.tag = memory.access.tag;
+    access
+}
+
+impl Lowerer<'_> {
+    /// A vector in the order of memory, from one in the order of lanes, or the other way round.
+    pub(crate) fn oriented(&mut self, vector: Value, is_reverse: bool) -> Value {
+        if is_reverse { self.ir.permute(vector, (0..self.ir.ty(vector).lanes()).rev()) } else { vector }
+    }
+
+    /// The lowest address of a part whose lanes lie side by side.
+    pub(crate) fn lowest(&mut self, address: ValueId, part: u32, is_reverse: bool) -> Value {
+        let vf = self.width(address).vf;
+        self.lane_of(address, part * vf + if is_reverse { vf - 1 } else { 0 })
+    }
+
+    /// The address and the mask for one part, as a masked instruction takes them. A plain one needs no mask.
+    fn place(&mut self, pattern: Pattern, address: ValueId, mask: Option<ValueId>, part: u32) -> (Value, Option<Value>) {
+        let (width, is_reverse) = (self.width(address), pattern == Pattern::Reverse);
+        let mask = mask.map(|mask| {
+            let lanes = self.part(mask, part, width);
+            self.oriented(lanes, is_reverse)
+        });
+        if pattern == Pattern::Scattered {
+            let all = self.ir.int(Type::vector(Scalar::BOOL, width.vf), 1);
+            return (self.part(address, part, width), mask.or(Some(all)));
+        }
+        (self.lowest(address, part, is_reverse), mask)
+    }
+
+    pub(crate) fn load(
+        &mut self,
+        memory: &Memory,
+        pattern: Pattern,
+        address: ValueId,
+        mask: Option<ValueId>,
+        part: u32,
+    ) -> Value {
+        let ty = Type::vector(memory.element, self.width(address).vf);
+        let (address, mask) = self.place(pattern, address, mask, part);
+        let vector = self.read(ty, address, mask, access_of(memory));
+        self.oriented(vector, pattern == Pattern::Reverse)
+    }
+
+    pub(crate) fn store(
+        &mut self,
+        memory: &Memory,
+        pattern: Pattern,
+        address: ValueId,
+        vector: Value,
+        mask: Option<ValueId>,
+        part: u32,
+    ) {
+        let (address, mask) = self.place(pattern, address, mask, part);
+        let vector = self.oriented(vector, pattern == Pattern::Reverse);
+        self.write(address, vector, mask, access_of(memory));
+    }
+
+    pub(crate) fn read(&mut self, ty: Type, address: Value, mask: Option<Value>, access: Access) -> Value {
+        let Some(mask) = mask else { return self.ir.load(ty, address, access) };
+        let idle = self.ir.poison(ty);
+        self.ir.masked_load(address, mask, idle, access)
+    }
+
+    pub(crate) fn write(&mut self, address: Value, vector: Value, mask: Option<Value>, access: Access) {
+        match mask {
+            Some(mask) => self.ir.masked_store(address, vector, mask, access),
+            None => self.ir.store(address, vector, access),
+        };
+    }
+}
