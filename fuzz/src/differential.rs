@@ -1,7 +1,6 @@
 //! The property of whole loops: on every input, the vectorized function does what the scalar one allows.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
 use vplan_ir::target::Target;
@@ -9,6 +8,7 @@ use vplan_ir::{Function, verify};
 use vplan_vectorize::{Context, Pipeline, Remark};
 
 use crate::loops::{Case, Input};
+use crate::property::{caught, kind_of};
 
 /// How a case that did not fail went.
 #[derive(Clone, Debug)]
@@ -36,6 +36,10 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
+    pub(crate) fn plain(kind: &str, details: String) -> Self {
+        Self { kind: kind.into(), report: format!("{kind}: {details}") }
+    }
+
     pub(crate) fn new(kind: &str, cause: &str, case: &Case, input: Option<&Input>, after: Option<&Function>) -> Self {
         let mut report = format!("{kind}: {cause}\noptions: {case}\n");
         report.extend(input.map(|input| format!("input: {input}\n")));
@@ -66,25 +70,14 @@ pub fn vectorize(case: &Case) -> Result<(Function, Vec<Remark>), Failure> {
     check_valid("the generator made invalid code", case, &case.function)?;
     let target = Target::named(case.target).expect("cases name known targets");
     let mut after = case.function.clone();
-    let run = || Pipeline::default().run(&mut after, &mut Context::new(Some(&target), &case.options));
-    match catch_unwind(AssertUnwindSafe(run)) {
+    let mut run = || Pipeline::default().run(&mut after, &mut Context::new(Some(&target), &case.options));
+    match caught(|| Ok(run())) {
         Ok(Ok(outcome)) => Ok((after, outcome.remarks)),
         Ok(Err(error)) => {
             Err(Failure::new(&kind_of("invalid", &error.cause), &error.to_string(), case, None, Some(&after)))
         }
-        Err(payload) => {
-            let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-            let message = message.unwrap_or_default();
-            Err(Failure::new(&kind_of("panic", message), message, case, None, None))
-        }
+        Err(panic) => Err(Failure::new(&panic.kind, &panic.report[panic.kind.len() + 2..], case, None, None)),
     }
-}
-
-/// The first words of a message, without the numbers that differ from case to case.
-fn kind_of(prefix: &str, message: &str) -> String {
-    let first_line = message.lines().next().unwrap_or_default();
-    let words = first_line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    format!("{prefix} ({})", words.take(8).collect::<Vec<&str>>().join(" "))
 }
 
 fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failure> {

@@ -1,5 +1,7 @@
 //! Long runs of the properties on all cores, and the replay of one case.
 
+use std::fmt::Display;
+use std::ops::AddAssign;
 use std::panic;
 use std::process::ExitCode;
 
@@ -7,20 +9,22 @@ use anyhow::Context;
 use clap::{Args, Parser};
 use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
-use vplan_fuzz::{Tally, check_loops, check_native, llvm_text, random_case, shrink, vectorize};
+use vplan_fuzz::{
+    Failure, Tally, check_counter_analyses, check_loop_analyses, check_loops, check_native, llvm_text, random_case,
+    shrink, smallest_failure, sweep, vectorize,
+};
 use vplan_ir::target::Target;
 
-/// How many smaller cases are tried for each failure that is shown.
-const SHRINK_TRIES: usize = 6000;
+/// How many smaller cases are tried for each native failure that is shown.
 const NATIVE_SHRINK_TRIES: usize = 400;
 
 /// How many cases are compiled into one program.
 const BATCH: u64 = 50;
 
-/// Compares generated loops before and after vectorization.
+/// Checks vplan on generated loops and plans.
 #[derive(Parser)]
 enum Command {
-    /// Run both versions in the interpreter
+    /// Interpret loops before and after vectorization
     Loops(Run),
     /// Compile both versions with clang, and run them between guard pages
     Native {
@@ -30,6 +34,10 @@ enum Command {
         #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
         targets: Vec<&'static str>,
     },
+    /// Compare scalar evolution and ranges with runs of small loops of narrow counters
+    Counters(Run),
+    /// Compare scalar evolution and ranges with runs of whole loops
+    Analyses(Run),
     /// Print the scalar functions as an LLVM module, to make a file test of one or to give them to other tools
     Print {
         #[command(flatten)]
@@ -63,9 +71,38 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
+        Command::Counters(run) => property("counters", check_counter_analyses, &run)?,
+        Command::Analyses(run) => property("analyses", check_loop_analyses, &run)?,
         Command::Print { run, target } => print(&run, target).map(|()| true)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn property<T>(command: &str, check: fn(&[u8]) -> Result<T, Failure>, run: &Run) -> anyhow::Result<bool>
+where
+    T: Default + Send + AddAssign + Display,
+{
+    let show = |bytes: &[u8]| {
+        let Some((bytes, failure)) = quietly(|| smallest_failure(check, bytes)) else {
+            println!("the case does not fail");
+            return true;
+        };
+        println!("{failure}\nreplay with: {command} --replay '{}'\n", hex::encode(bytes));
+        false
+    };
+    if let Some(text) = &run.replay {
+        return Ok(show(&decode(text)?));
+    }
+    if let Some(index) = run.case {
+        return Ok(show(&random_case(run.seed, index)));
+    }
+    let outcome = quietly(|| sweep(check, run.seed, run.cases));
+    outcome.failures.values().take(run.show).for_each(|cases| _ = show(&random_case(run.seed, cases[0])));
+    println!("{} cases: {} failed\n{}", run.cases, outcome.failures.values().flatten().count(), outcome.total);
+    for (kind, cases) in &outcome.failures {
+        println!("FAILED {} times: {kind}; first in case {}", cases.len(), cases[0]);
+    }
+    Ok(outcome.failures.is_empty())
 }
 
 fn loops(run: &Run) -> anyhow::Result<bool> {
@@ -158,12 +195,7 @@ fn quietly<T>(work: impl FnOnce() -> T) -> T {
 
 /// A small case with the same kind of failure, or the case itself if it passes.
 fn smallest(bytes: &[u8]) -> Vec<u8> {
-    quietly(|| match check_loops(bytes) {
-        Ok(_) => bytes.to_vec(),
-        Err(first) => {
-            shrink(bytes, SHRINK_TRIES, |bytes| check_loops(bytes).is_err_and(|next| next.kind == first.kind))
-        }
-    })
+    quietly(|| smallest_failure(check_loops, bytes)).map_or_else(|| bytes.to_vec(), |(bytes, _)| bytes)
 }
 
 /// Prints one case, and tells whether it passes.

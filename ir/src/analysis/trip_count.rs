@@ -2,7 +2,7 @@
 
 use super::bounds::limits;
 use super::{Affine, Condition, Expr, NoWrap, Scev};
-use crate::{BinaryOp, Block, InstKind, IntPredicate, Intrinsic, Value};
+use crate::{BinaryOp, Block, Effects, InstKind, IntPredicate, Intrinsic, Value};
 
 /// The iteration in which an exit is taken, unless another is taken before it.
 #[derive(Clone, Debug)]
@@ -10,7 +10,8 @@ use crate::{BinaryOp, Block, InstKind, IntPredicate, Intrinsic, Value};
 pub struct ExitCount {
     /// The number of that iteration, counted from 0, in 64 bits. It is also how often the backedge is taken.
     pub last: Expr,
-    /// What must hold before the loop for that to be right.
+    /// What must hold before the loop for that to be right. One may be poison where the loop is well defined: freeze
+    /// it before a branch, and either outcome is safe.
     pub conditions: Vec<Condition>,
     /// The counters that must not wrap for it to be right.
     pub assumed: Vec<NoWrap>,
@@ -39,13 +40,29 @@ impl Scev<'_> {
             return None;
         }
         let (comparisons, true) = self.comparisons(branch.operands[0], stays[0]) else { return None };
-        let must_end = must_end && comparisons.len() == 1;
-        let counts = comparisons.into_iter().map(|(predicate, sides)| self.count_while(predicate, sides, must_end));
+        let is_only = comparisons.len() == 1 && self.is_only_way_out(block);
+        let counts = comparisons
+            .into_iter()
+            .map(|(predicate, sides)| self.count_while(predicate, sides, is_only, must_end && is_only));
         counts.collect::<Option<Vec<ExitCount>>>()?.into_iter().reduce(ExitCount::or)
     }
 
-    /// The first iteration in which the comparison is false.
-    fn count_while(&mut self, mut predicate: IntPredicate, mut sides: [Value; 2], must_end: bool) -> Option<ExitCount> {
+    fn is_only_way_out(&self, exiting: Block) -> bool {
+        let (function, the_loop) = (self.function, &self.loops[self.id]);
+        let stays = |block: Block| function.successors(block).iter().all(|&to| self.loops.contains(self.id, to));
+        let goes_on = |block: Block| function.body(block).all(|(_, inst)| !inst.effects().contains(Effects::MAY_LEAVE));
+        the_loop.is_innermost
+            && the_loop.blocks.iter().all(|&block| (block == exiting || stays(block)) && goes_on(block))
+    }
+
+    /// The first iteration in which the comparison is false. `is_only` says that nothing else ends the loop.
+    fn count_while(
+        &mut self,
+        mut predicate: IntPredicate,
+        mut sides: [Value; 2],
+        is_only: bool,
+        must_end: bool,
+    ) -> Option<ExitCount> {
         use IntPredicate::*;
         let (mut conditions, mut assumed) = (Vec::new(), Vec::new());
         let exprs = sides.map(|side| self.of(side));
@@ -61,7 +78,8 @@ impl Scev<'_> {
             }
             _ if right.step.as_constant() != Some(0) => return None,
             _ => {
-                let never_wraps = self.never_wraps(sides[0], predicate.is_signed());
+                // With another way out, a bound that the counter cannot pass is no undefined behaviour.
+                let never_wraps = is_only && self.never_wraps(sides[0], predicate.is_signed());
                 self.count_to_bound(left, predicate, right.start, never_wraps, &mut conditions)?
             }
         };
@@ -96,6 +114,10 @@ impl Scev<'_> {
             // The step that passes the bound must not pass the edge of the type.
             let room = stride.plus(i64::from(is_inclusive) - 1).times(direction);
             conditions.push(Condition::new(bound.clone(), not_past, &edge - &room));
+            if is_inclusive && stride.as_constant().is_none() {
+                // That says nothing if the stride is poison, as it may be in a loop that runs once.
+                conditions.push(Condition::new(bound.clone(), Ne, edge));
+            }
         }
         let mut end = bound.plus(if is_inclusive { direction } else { 0 });
         if self.decide(&Condition::new(counter.start.clone(), not_past, end.clone())) != Some(true) {

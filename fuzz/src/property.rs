@@ -1,0 +1,78 @@
+//! The properties that need nothing but a case, and what is common to running any of them.
+
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+
+use rayon::prelude::*;
+
+use crate::{Failure, random_case, shrink};
+
+/// How many smaller cases are tried for each failure that is shown.
+const SHRINK_TRIES: usize = 6000;
+
+/// Runs `check`, and makes a failure of a panic.
+pub fn caught<T>(check: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    panic::catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        let message = message.unwrap_or_default();
+        Err(Failure::plain(&kind_of("panic", message), message.into()))
+    })
+}
+
+/// The first words of a message, without the numbers that differ from case to case.
+pub(crate) fn kind_of(prefix: &str, message: &str) -> String {
+    let first_line = message.lines().next().unwrap_or_default();
+    let words = first_line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+    format!("{prefix} ({})", words.take(8).collect::<Vec<&str>>().join(" "))
+}
+
+/// The outcome of many cases of one property.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Sweep<T> {
+    /// The sum of what the cases that passed have counted.
+    pub total: T,
+    /// For each kind of failure, the numbers of the cases that show it, ascending.
+    pub failures: BTreeMap<String, Vec<u64>>,
+}
+
+/// Runs the first `cases` random cases of a seed, on all cores.
+pub fn sweep<T>(check: fn(&[u8]) -> Result<T, Failure>, seed: u64, cases: u64) -> Sweep<T>
+where
+    T: Default + Send + std::ops::AddAssign,
+{
+    let one = |index: u64| match caught(|| check(&random_case(seed, index))) {
+        Ok(total) => Sweep { total, failures: BTreeMap::new() },
+        Err(failure) => Sweep { total: T::default(), failures: [(failure.kind, vec![index])].into() },
+    };
+    (0..cases).into_par_iter().map(one).reduce(Sweep::default, |mut first, second| {
+        first.total += second.total;
+        second.failures.into_iter().for_each(|(kind, cases)| first.failures.entry(kind).or_default().extend(cases));
+        first
+    })
+}
+
+/// If a case fails, the smallest that is found to fail in the same way, with its failure.
+pub fn smallest_failure<T>(check: fn(&[u8]) -> Result<T, Failure>, bytes: &[u8]) -> Option<(Vec<u8>, Failure)> {
+    let failure = |bytes: &[u8]| caught(|| check(bytes)).err();
+    let first = failure(bytes)?;
+    let bytes = shrink(bytes, SHRINK_TRIES, |bytes| failure(bytes).is_some_and(|next| next.kind == first.kind));
+    Some((bytes.clone(), failure(&bytes)?))
+}
+
+/// For a test: runs `cases` cases and gives their total.
+///
+/// # Panics
+///
+/// If any fails, with a small case and the arguments that make this package's binary replay it as `command`.
+pub fn assert_holds<T>(command: &str, check: fn(&[u8]) -> Result<T, Failure>, cases: u64) -> T
+where
+    T: Default + Send + std::ops::AddAssign,
+{
+    let Sweep { total, failures } = sweep(check, 0, cases);
+    if let Some(&index) = failures.values().flatten().min() {
+        let (bytes, failure) = smallest_failure(check, &random_case(0, index)).expect("cases are deterministic");
+        panic!("case {index} of {cases} fails\n{failure}\nreplay with: {command} --replay '{}'", hex::encode(bytes));
+    }
+    total
+}
