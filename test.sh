@@ -18,6 +18,7 @@ qemu-user              qemu-aarch64
 gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
 libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
 chromium               chromium
+graphviz               dot
 '
 
 missing=()

@@ -78,7 +78,7 @@ fn splittable<'a>(job: &'a Job, flags: &Flags) -> Option<Compile<'a>> {
         Target::for_machine(last("-triple")?, last("-target-cpu"), last("-tune-cpu"), Some(&features), None).err()
     };
     let obstacle =
-        compile.obstacle().or_else(|| Some(unknown_target().filter(|_| flags.passes.target.is_none())?.to_string()));
+        compile.obstacle().or_else(|| Some(unknown_target().filter(|_| flags.passes.target().is_none())?.to_string()));
     let Some(obstacle) = obstacle else { return Some(compile) };
     if !compile.has("-w") {
         failure::warn(format_args!("{obstacle}; clang compiles {} by itself", compile.input.display()));

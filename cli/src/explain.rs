@@ -1,7 +1,7 @@
 //! `vplan explain`: what became of each loop, shown in its source.
 
-mod advice;
-mod excerpt;
+pub mod advice;
+pub mod excerpt;
 
 use std::io::Write;
 
@@ -12,9 +12,9 @@ use vplan_vectorize::{Decision, Tail};
 
 use self::excerpt::{Excerpts, Mark};
 use crate::flags::PassFlags;
+use crate::passes;
 use crate::report::{LoopReport, count};
 use crate::source::{Language, Source};
-use crate::{failure, passes};
 
 /// The arguments of `vplan explain`.
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let ir = arguments.source.scalar_ir()?;
     let done = passes::run(&ir.input, &arguments.passes, ir.scope)?;
-    done.warnings.iter().for_each(failure::warn);
+    done.warn(&ir.input, &arguments.passes);
 
     let mut excerpts = Excerpts::new(ir.language);
     let (own, foreign): (Vec<_>, Vec<_>) =

@@ -7,15 +7,20 @@ use clap::{Args, ValueEnum, value_parser};
 use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Pipeline, Tail};
 
+use crate::symbol::is_named;
+
+/// The text of an option, and what it stands for.
+type Spelled<T> = (String, T);
+
 /// What to run, and on what.
 #[derive(Args)]
 pub struct PassFlags {
     /// The passes to run, separated by commas; "" only reads and writes
-    #[arg(long, value_name = "PIPELINE", value_parser = Pipeline::parse)]
-    pub passes: Option<Pipeline>,
+    #[arg(long, value_name = "PIPELINE", value_parser = |text: &str| Pipeline::parse(text).map(|pipeline| (text.to_owned(), pipeline)))]
+    passes: Option<Spelled<Pipeline>>,
     /// The machine to vectorize for [default: each function's own attributes]
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Target::NAMES).try_map(|name| Target::named(&name)))]
-    pub target: Option<Target>,
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Target::NAMES).try_map(|name| Target::named(&name).map(|target| (name, target))))]
+    target: Option<Spelled<Target>>,
     /// Use this many lanes in the main loop, if that is legal
     #[arg(long, value_name = "N", value_parser = parse_lanes)]
     force_vf: Option<u32>,
@@ -28,9 +33,9 @@ pub struct PassFlags {
     /// Run the last iterations this way, if that is legal
     #[arg(long, value_parser = tail_parser())]
     tail: Option<Tail>,
-    /// Verify plans after each transform, and functions after each pass
+    /// Verify plans after each transform, and fail on a fault in vplan instead of leaving the function scalar
     #[arg(long)]
-    verify_each: bool,
+    pub verify_each: bool,
     /// Print the time that each pass took
     #[arg(long)]
     pub time_passes: bool,
@@ -63,9 +68,33 @@ impl PassFlags {
         options
     }
 
+    /// The options that steer the passes within a function, as they are written on a command line.
+    pub fn choices(&self) -> Vec<String> {
+        let number = |number: Option<u32>| number.map(|number| number.to_string());
+        let options = [
+            ("target", self.target.as_ref().map(|(name, _)| name.clone())),
+            ("force-vf", number(self.force_vf)),
+            ("force-uf", number(self.force_uf)),
+            ("force-epilogue-vf", number(self.force_epilogue_vf)),
+            ("tail", self.tail.map(|tail| tail.to_string())),
+            ("passes", self.passes.as_ref().map(|(text, _)| text.clone())),
+        ];
+        options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
+    }
+
+    /// The passes to run.
+    pub fn pipeline(&self) -> Pipeline {
+        self.passes.as_ref().map(|(_, pipeline)| pipeline.clone()).unwrap_or_default()
+    }
+
+    /// The machine to vectorize for, if the user chose one.
+    pub fn target(&self) -> Option<&Target> {
+        self.target.as_ref().map(|(_, target)| target)
+    }
+
     /// Whether the passes run on the function with this symbol.
     pub fn selects(&self, function: &str) -> bool {
-        let is_in = |names: &[String]| names.iter().any(|name| name == function);
+        let is_in = |names: &[String]| names.iter().any(|name| is_named(function, name));
         (self.only_function.is_empty() || is_in(&self.only_function)) && !is_in(&self.skip_function)
     }
 

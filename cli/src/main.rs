@@ -4,6 +4,7 @@
 //! it did, and [`toolchain`], which drives clang and opt.
 
 mod cc;
+mod dump;
 mod explain;
 mod failure;
 mod flags;
@@ -13,6 +14,7 @@ mod output;
 mod passes;
 mod report;
 mod source;
+mod symbol;
 mod timing;
 mod toolchain;
 
@@ -36,6 +38,8 @@ enum Command {
     Cxx,
     /// Say of each loop in a file what was done, or why not and what would help
     Explain(explain::Arguments),
+    /// Show the plans of each loop in a file, as text, for Graphviz or as a page
+    Dump(dump::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
         Command::Cc => cc::run(Driver::C, &for_clang),
         Command::Cxx => cc::run(Driver::Cxx, &for_clang),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Dump(arguments) => dump::run(&arguments),
     };
     result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }

@@ -38,10 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let input = Input::read(&arguments.input)?;
     let mut done = passes::run(&input, &arguments.passes, Scope::AllLoops)?;
-    done.warnings.iter().for_each(failure::warn);
-    for name in arguments.passes.named_functions().filter(|name| !done.defines(name)) {
-        failure::warn(format_args!("{} defines no function named `{name}`", input.name));
-    }
+    done.warn(&input, &arguments.passes);
     for refused in done.loops.iter().filter(|report| report.deserves_warning()) {
         failure::say(refused.warning(&input.name));
     }

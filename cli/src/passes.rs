@@ -3,22 +3,26 @@
 //! A thread reads, changes, prints and drops one function at a time, so only text outlives a function. Results are
 //! put together in the order of the module, which makes them the same on any number of threads.
 
+mod fault;
+#[cfg(debug_assertions)]
+mod planted;
+mod runner;
+mod targets;
+
 use std::io::{self, Write};
-use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use vplan_ir::Function;
-use vplan_ir::analysis::Cfg;
-use vplan_ir::target::{Target, UnknownTarget};
-use vplan_llvm::{FunctionText, Machine, Module};
-use vplan_vectorize::{Context, Observer, Options, Pipeline};
+use vplan_llvm::{FunctionText, Module};
+use vplan_vectorize::Observer;
 
+use self::runner::Runner;
 use crate::failure;
 use crate::flags::PassFlags;
 use crate::input::Input;
 use crate::report::LoopReport;
+use crate::symbol::is_named;
 use crate::timing::Timings;
 
 /// Room for input that nests as deep as the reader allows, in a build with no optimization too.
@@ -44,9 +48,17 @@ pub struct Done<'t> {
 }
 
 impl Done<'_> {
-    /// Whether a function with this symbol has a body.
-    pub fn defines(&self, name: &str) -> bool {
-        (0..self.module.function_count()).any(|index| self.module.function_name(index) == name)
+    /// The symbol of each function that has a body.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        (0..self.module.function_count()).map(|index| self.module.function_name(index))
+    }
+
+    /// Prints the [warnings](Self::warnings), and one for each function that `flags` name and the module lacks.
+    pub fn warn(&self, input: &Input, flags: &PassFlags) {
+        self.warnings.iter().for_each(failure::warn);
+        for name in flags.named_functions().filter(|&name| !self.symbols().any(|symbol| is_named(symbol, name))) {
+            failure::warn(format_args!("{} defines no function named `{name}`", input.name));
+        }
     }
 
     /// Writes the module, and gives up the text of its changed functions.
@@ -55,159 +67,75 @@ impl Done<'_> {
     }
 }
 
-/// Reads a module and runs the passes. Prints what `--print-after` and `--time-passes` ask for.
+/// Watches the loops of one function, and then looks at the result, on the thread that has it.
+pub trait Study: Observer + Send {
+    /// The passes are through with the function. Not called for one that they skip or fail on.
+    fn conclude(&mut self, subject: &Subject<'_>);
+}
+
+/// A function that the passes are through with.
+pub struct Subject<'a> {
+    /// Its module, which still has it as it was.
+    pub module: &'a Module<'a>,
+    /// Its index there.
+    pub index: usize,
+    /// The function as it is now.
+    pub after: &'a Function,
+    /// Whether the passes changed it.
+    pub is_changed: bool,
+    /// What became of its loops.
+    pub loops: &'a [LoopReport],
+}
+
+struct NoStudy;
+
+impl Observer for NoStudy {}
+
+impl Study for NoStudy {
+    fn conclude(&mut self, _subject: &Subject<'_>) {}
+}
+
+/// Reads a module and runs the passes. Prints what `--print-after` and `--time-passes` ask for, and warns of faults.
 pub fn run<'t>(input: &'t Input, flags: &PassFlags, scope: Scope) -> Result<Done<'t>> {
-    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")?;
-    threads.install(|| run_on_threads(input, flags, scope))
+    Ok(run_and_study(input, flags, scope, &|_| NoStudy)?.0)
 }
 
-fn run_on_threads<'t>(input: &'t Input, flags: &PassFlags, scope: Scope) -> Result<Done<'t>> {
-    let mut timings = Timings::default();
-    let module = timings.measure("scan", || input.parse())?;
-    let (pipeline, options) = (flags.passes.clone().unwrap_or_default(), flags.options());
-    let targets = Targets::new(&module, flags.target.as_ref());
-    let runner = Runner { input, module: &module, flags, scope, pipeline, options, targets };
-
-    let indices = 0..module.function_count();
-    let results: Vec<_> = match flags.bisect_limit {
-        mut budget @ Some(_) => indices.map(|index| runner.run(index, &mut budget)).collect(),
-        // Functions differ so much in size that threads should share them out one by one.
-        None => indices.into_par_iter().with_max_len(1).map(|index| runner.run(index, &mut None)).collect(),
-    };
-
-    let (mut texts, mut loops, mut unknown_target) = (Vec::new(), Vec::new(), None);
-    for result in results {
-        let result = result?;
-        failure::relay(result.printed.as_bytes());
-        timings.merge(&result.timings);
-        texts.push(result.text);
-        loops.extend(result.loops);
-        unknown_target = unknown_target.or(result.unknown_target);
-    }
-    if flags.time_passes {
-        failure::say(timings);
-    }
-    let warnings = unknown_target.iter().map(describe_unknown_target).collect();
-    Ok(Done { module, texts, loops, warnings })
-}
-
-fn describe_unknown_target(unknown: &UnknownTarget) -> String {
-    match unknown {
-        UnknownTarget::Triple(triple) if triple.is_empty() => {
-            "the module has no target triple, so its code is left as it is; choose a machine with --target".into()
-        }
-        _ => format!("{unknown}; the code is left as it is"),
-    }
-}
-
-/// The target of each function. Making one is slow, and most modules need only one.
-struct Targets {
-    distinct: Vec<Result<Target, UnknownTarget>>,
-    of_function: Vec<usize>,
-}
-
-impl Targets {
-    fn new(module: &Module<'_>, chosen: Option<&Target>) -> Self {
-        if let Some(target) = chosen {
-            return Self { distinct: vec![Ok(target.clone())], of_function: vec![0; module.function_count()] };
-        }
-        let (mut distinct, mut known) = (Vec::new(), FxHashMap::default());
-        let of_function = (0..module.function_count()).map(|index| {
-            *known.entry(module.machine(index)).or_insert_with_key(|machine: &Machine| {
-                distinct.push(Target::for_machine(
-                    &machine.triple,
-                    machine.cpu.as_deref(),
-                    machine.tune_cpu.as_deref(),
-                    machine.features.as_deref(),
-                    machine.prefer_vector_width,
-                ));
-                distinct.len() - 1
-            })
-        });
-        Self { of_function: of_function.collect(), distinct }
-    }
-}
-
-/// What is left of a function once it is dropped.
-#[derive(Default)]
-struct FunctionResult {
-    text: Option<FunctionText>,
-    loops: Vec<LoopReport>,
-    printed: String,
-    timings: Timings,
-    unknown_target: Option<UnknownTarget>,
-}
-
-struct Runner<'a> {
-    input: &'a Input,
-    module: &'a Module<'a>,
-    flags: &'a PassFlags,
+/// The same, with the study that `begin` makes for each function's symbol. They come back in the order of the module.
+pub fn run_and_study<'t, S: Study>(
+    input: &'t Input,
+    flags: &PassFlags,
     scope: Scope,
-    pipeline: Pipeline,
-    options: Options,
-    targets: Targets,
-}
+    begin: &(dyn Fn(&str) -> S + Sync),
+) -> Result<(Done<'t>, Vec<S>)> {
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")?;
+    threads.install(|| {
+        let mut timings = Timings::default();
+        let module = timings.measure("scan", || input.parse())?;
+        let runner = Runner::new(input, &module, flags, scope);
+        let mut studies: Vec<S> =
+            (0..module.function_count()).map(|index| begin(module.function_name(index))).collect();
+        let run = |(index, study): (usize, &mut S), budget: &mut Option<u64>| runner.run(index, budget, study);
+        let results: Vec<_> = match flags.bisect_limit {
+            mut budget @ Some(_) => studies.iter_mut().enumerate().map(|each| run(each, &mut budget)).collect(),
+            // Functions differ so much in size that threads should share them out one by one.
+            None => studies.par_iter_mut().enumerate().with_max_len(1).map(|each| run(each, &mut None)).collect(),
+        };
 
-impl Runner<'_> {
-    fn run(&self, index: usize, budget: &mut Option<u64>) -> Result<FunctionResult> {
-        let (module, name) = (self.module, self.module.function_name(index));
-        let mut result = FunctionResult::default();
-        let read = result.timings.measure("read", || module.read_function(index));
-        let mut read = read.map_err(|error| self.input.locate(&error))?;
-        let mut is_written = self.flags.reprint;
-
-        if self.flags.selects(name) {
-            if self.scope == Scope::DemandedLoops {
-                disable_undemanded_loops(&mut read.function);
-            }
-            let target = self.targets.distinct[self.targets.of_function[index]].as_ref();
-            let print = |function: &Function| module.write_function_as(&read.source, function);
-            let mut watcher = Watcher { flags: self.flags, print: &print, result: &mut result, pass_start: None };
-            let mut context = Context::new(target.ok(), &self.options);
-            context.budget = *budget;
-            context.observer = Some(&mut watcher);
-            let outcome = self.pipeline.run(&mut read.function, &mut context);
-            let outcome = outcome.with_context(|| format!("{}: a fault in vplan, in `{name}`", self.input.name))?;
-            *budget = context.budget;
-
-            is_written |= outcome.changed;
-            result.unknown_target = target.err().filter(|_| watcher.pass_start.is_some()).cloned();
-            result.loops = outcome.remarks.into_iter().map(|remark| LoopReport::new(module, name, remark)).collect();
+        let (mut texts, mut loops, mut faults, mut unknown_target) = (Vec::new(), Vec::new(), Vec::new(), None);
+        for result in results {
+            let result = result?;
+            failure::relay(result.printed.as_bytes());
+            timings.merge(&result.timings);
+            texts.push(result.text);
+            loops.extend(result.loops);
+            faults.extend(result.fault);
+            unknown_target = unknown_target.or(result.unknown_target);
         }
-        result.text = is_written.then(|| result.timings.measure("write", || module.write_function(&read)));
-        Ok(result)
-    }
-}
-
-fn disable_undemanded_loops(function: &mut Function) {
-    let cfg = Cfg::new(function);
-    for &block in cfg.reverse_post_order() {
-        if function.successors(block).iter().any(|&header| cfg.dominates(header, block))
-            && let Some((branch, _)) = function.terminator(block)
-        {
-            function.loop_hints_mut(branch).vectorize.get_or_insert(false);
+        fault::report(&faults, input, flags);
+        if flags.time_passes {
+            failure::say(timings);
         }
-    }
-}
-
-/// Times the passes over one function, and prints it after those that the user names.
-struct Watcher<'a> {
-    flags: &'a PassFlags,
-    print: &'a dyn Fn(&Function) -> FunctionText,
-    result: &'a mut FunctionResult,
-    /// When the latest pass started, if any has.
-    pass_start: Option<Instant>,
-}
-
-impl Observer for Watcher<'_> {
-    fn before_pass(&mut self, _pass: &str) {
-        self.pass_start = Some(Instant::now());
-    }
-
-    fn after_pass(&mut self, pass: &str, function: &Function) {
-        self.result.timings.add(pass, self.pass_start.map(|start| start.elapsed()).unwrap_or_default());
-        if self.flags.prints_after(pass) {
-            self.result.printed += &format!("; after {pass}\n{}", (self.print)(function));
-        }
-    }
+        let warnings = unknown_target.iter().map(targets::describe_unknown).collect();
+        Ok((Done { module, texts, loops, warnings }, studies))
+    })
 }

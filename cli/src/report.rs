@@ -10,6 +10,7 @@ use vplan_llvm::{Module, SourceLocation};
 use vplan_vectorize::{Decision, Reason, Remark};
 
 use crate::flags::RemarkFormat;
+use crate::symbol;
 
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
 const MAX_INLINE_DEPTH: usize = 256;
@@ -24,7 +25,8 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(module: &Module<'_>, location: Option<Location>) -> Option<Self> {
+    /// Looks up a location of one of the module's functions.
+    pub fn new(module: &Module<'_>, location: Option<Location>) -> Option<Self> {
         let chain = std::iter::successors(location, |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH);
         let mut chain = chain.filter_map(|location| module.source_location(location)).filter(|place| place.line > 0);
         Some(Self { written: chain.next()?, calls: chain.collect() })
@@ -65,6 +67,7 @@ impl fmt::Display for Obstacle {
 }
 
 /// A [`Remark`] that no longer needs its module.
+#[derive(Clone)]
 pub struct LoopReport {
     pass: &'static str,
     demanded: bool,
@@ -116,14 +119,16 @@ impl LoopReport {
 
     /// The name of the function as its source has it.
     pub fn function_name(&self) -> String {
-        let rust = rustc_demangle::try_demangle(&self.function).ok().map(|name| format!("{name:#}"));
-        // The C++ demangler would read a short name such as `f` as a type.
-        let is_cxx = self.function.starts_with("_Z");
-        let cxx = || cpp_demangle::Symbol::new(&self.function).ok().filter(|_| is_cxx)?.demangle().ok();
-        printable(&rust.or_else(cxx).unwrap_or_else(|| self.function.clone()))
+        symbol::demangle(&self.function)
     }
 
-    fn text(&self, file: &str) -> String {
+    /// Which loop it is, in a few words. `file` stands in for a place that is not known.
+    pub fn title(&self, file: &str) -> String {
+        format!("loop in {} at {}", self.function_name(), place_or(self.place.as_ref(), file))
+    }
+
+    /// The remark for people, in whole lines. `file` stands in for a place that is not known.
+    pub fn text(&self, file: &str) -> String {
         let place = place_or(self.place.as_ref(), file);
         let (verdict, prefix) = match &self.decision {
             Some(decision) => (format!("vectorized: {}", summarize(decision)), "not as asked: "),

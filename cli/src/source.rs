@@ -25,6 +25,13 @@ pub enum Language {
     Llvm,
 }
 
+impl Language {
+    /// The end of a message about a function that is not in the IR.
+    pub fn why_a_function_is_gone(self) -> &'static str {
+        if self == Self::Llvm { "" } else { "; one that is unused, or inlined into all its callers, is gone by now" }
+    }
+}
+
 /// The arguments of a subcommand that takes a file in any [`Language`].
 #[derive(clap::Args)]
 pub struct Source {

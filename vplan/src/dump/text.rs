@@ -10,30 +10,61 @@ use vplan_recipes::{Callee, Memory, Opcode, Operation, Pattern, Recipe, Step, Va
 
 use crate::{BlockId, Def, Plan, RecipeId, RegionKind, Symbol};
 
+/// The numbers that values have been given.
+#[derive(Debug, Default)]
+pub(super) struct Numbers {
+    results: FxHashMap<ValueId, usize>,
+    live_ins: FxHashMap<Value, usize>,
+}
+
+impl Numbers {
+    /// Gives the next numbers to the values that have none.
+    fn extend(&mut self, plan: &Plan) {
+        for id in plan.recipes_in(None) {
+            for &result in plan[id].results() {
+                let next = self.results.len();
+                self.results.entry(result).or_insert(next);
+            }
+            for operand in plan[id].operands() {
+                if let Def::LiveIn(value) = plan.def(operand) {
+                    let next = self.live_ins.len();
+                    self.live_ins.entry(value).or_insert(next);
+                }
+            }
+        }
+    }
+}
+
 /// Names the values and blocks of a plan, and prints its recipes.
 #[derive(Debug)]
 pub struct Printer<'p> {
     plan: &'p Plan,
-    numbers: SecondaryMap<ValueId, usize>,
-    live_ins: FxHashMap<Value, usize>,
+    pub(super) numbers: Numbers,
     blocks: SecondaryMap<BlockId, String>,
 }
 
 impl<'p> Printer<'p> {
     /// Numbers a plan.
     pub fn new(plan: &'p Plan) -> Self {
-        let recipes = plan.recipes_in(None);
-        let numbers = recipes.iter().flat_map(|&id| plan[id].results()).copied().zip(0..).collect();
-        let operands = recipes.iter().flat_map(|&id| plan[id].operands());
-        let live_ins =
-            operands.filter_map(|value| if let Def::LiveIn(value) = plan.def(value) { Some(value) } else { None });
+        Self::continuing(plan, Numbers::default())
+    }
+
+    /// The same, but values keep the numbers that they had in an earlier state of the plan.
+    pub(super) fn continuing(plan: &'p Plan, mut numbers: Numbers) -> Self {
+        numbers.extend(plan);
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
         let blocks = plan.deep_order(None).into_iter().map(|block| {
             let name = plan.block_name(block);
             let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
             (block, if *count == 1 { name.to_owned() } else { format!("{name}.{count}") })
         });
-        Self { plan, numbers, live_ins: live_ins.unique().zip(0..).collect(), blocks: blocks.collect() }
+        Self { plan, numbers, blocks: blocks.collect() }
+    }
+
+    /// The plan's name, and the widths that it is for.
+    pub(super) fn title(&self) -> String {
+        let Plan { name, vfs, ufs, .. } = self.plan;
+        format!("plan {name:?} for VF {}, UF {}", vfs.iter().join("|"), ufs.iter().join("|"))
     }
 
     /// A block's name, made unique.
@@ -57,7 +88,7 @@ impl<'p> Printer<'p> {
     }
 
     fn live_in(&self, value: Value) -> String {
-        self.live_ins.get(&value).map_or("%in?".into(), |number| format!("%in{number}"))
+        self.numbers.live_ins.get(&value).map_or("%in?".into(), |number| format!("%in{number}"))
     }
 
     /// A value as an operand.
@@ -71,7 +102,7 @@ impl<'p> Printer<'p> {
             (Def::Poison, _) => "poison".into(),
             (Def::Symbol(Symbol::Resume(index)), _) => format!("$resume{index}"),
             (Def::Symbol(symbol), _) => format!("${symbol:?}").to_lowercase(),
-            (Def::Recipe(_), _) => self.numbers.get(value).map_or("%?".into(), |number| format!("%{number}")),
+            (Def::Recipe(_), _) => self.numbers.results.get(&value).map_or("%?".into(), |number| format!("%{number}")),
         }
     }
 
@@ -208,7 +239,8 @@ fn kebab(camel: &str) -> String {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "plan {:?} for VF {}, UF {}", self.name, self.vfs.iter().join("|"), self.ufs.iter().join("|"))?;
-        Printer::new(self).write_blocks(f, None, 0)
+        let printer = Printer::new(self);
+        writeln!(f, "{}", printer.title())?;
+        printer.write_blocks(f, None, 0)
     }
 }

@@ -1,0 +1,241 @@
+//! The dump as one page. Its style and its script are inside it, and it may load nothing.
+
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use vplan::dump::Changes;
+use vplan_vectorize::{Candidate, Decision, Tail};
+
+use super::plain::{HEADINGS, cells};
+use super::trace::LoopTrace;
+use crate::explain::{advice, excerpt};
+use crate::report::{Place, count, printable};
+use crate::source::{Language, SourceFiles};
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+/// The most lines of a loop's source that are shown.
+const MAX_SOURCE_LINES: u32 = 12;
+
+/// The whole page.
+pub fn render(loops: &[LoopTrace], file: &str, language: Language) -> String {
+    let vectorized = loops.iter().filter(|trace| trace.report.decision.is_some()).count();
+    let mut files = SourceFiles::default();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (file) " – vplan" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                nav.loops aria-label="Loops" {
+                    h1 { (file) }
+                    p { (vectorized) " of " (count(loops.len(), "loop")) " vectorized" }
+                    @for (trace, number) in loops.iter().zip(1..) { (loop_link(trace, number)) }
+                }
+                main {
+                    @if loops.is_empty() { p.empty { "No loop reaches the vectorizer." } }
+                    @for (trace, number) in loops.iter().zip(1..) {
+                        (Section { trace, id: format!("loop{number}"), language }.render(&mut files))
+                    }
+                }
+                script { (PreEscaped(include_str!("page.js"))) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn loop_link(trace: &LoopTrace, number: usize) -> Markup {
+    let report = &trace.report;
+    html! {
+        a href={ "#loop" (number) } title=(report.function_name()) {
+            b { (report.function_name()) }
+            small { @if let Some(place) = &report.place { "line " (excerpt::position(place).1) } }
+            @if let Some(Decision { vf, uf, .. }) = report.decision { span.tag.done { (vf) " × " (uf) } }
+            @if let Some(main) = report.refusal() { span.tag.refused { (main.reason) } }
+        }
+    }
+}
+
+fn position(place: &Place) -> String {
+    let (path, line, column) = excerpt::position(place);
+    printable(&format!("{}:{line}:{column}", path.display()))
+}
+
+/// The part of the page for one loop.
+struct Section<'t> {
+    trace: &'t LoopTrace,
+    id: String,
+    language: Language,
+}
+
+impl Section<'_> {
+    fn render(&self, files: &mut SourceFiles) -> Markup {
+        let report = &self.trace.report;
+        html! {
+            section.loop id=(self.id) {
+                header {
+                    h2 { code { (report.function_name()) } }
+                    @if let Some(place) = &report.place { span.place { (position(place)) } }
+                    @match &report.decision {
+                        Some(decision) => span.tag.done { (format!("vectorized, expected to run {:.1} times as fast", decision.speedup)) },
+                        None => span.tag.refused { "not vectorized" },
+                    }
+                }
+                div.summary {
+                    (self.source(files).unwrap_or_default())
+                    div {
+                        @if let Some(decision) = &report.decision { (self.chain(decision)) }
+                        (self.blockers().unwrap_or_default())
+                    }
+                }
+                div.work {
+                    @if !self.trace.stages.is_empty() { (self.steps()) (self.drawings()) }
+                    @if !self.trace.candidates.is_empty() { (candidates(&self.trace.candidates)) }
+                }
+            }
+        }
+    }
+
+    /// The lines from the start of the loop to the last nearby one that a recipe or a blocker comes from.
+    fn source(&self, files: &mut SourceFiles) -> Option<Markup> {
+        let report = &self.trace.report;
+        let (path, first, _) = excerpt::position(report.place.as_ref()?);
+        let lines_of = |places: &mut dyn Iterator<Item = &Place>| {
+            places.map(excerpt::position).filter(|at| at.0 == path).map(|at| at.1).collect_vec()
+        };
+        let blamed = lines_of(&mut report.obstacles.iter().flat_map(|it| it.place.iter().chain(&it.other)));
+        let used = lines_of(&mut self.trace.places.values());
+        let is_near = |line: &&u32| (first..first.saturating_add(MAX_SOURCE_LINES)).contains(line);
+        let last = *used.iter().chain(&blamed).filter(is_near).max().unwrap_or(&first);
+        let lines = (1..=last).zip(files.text(&path)?.trim_start_matches('\u{feff}').lines()).skip(first as usize - 1);
+        let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
+        Some(html! {
+            div.source {
+                h3 { "Source" }
+                pre { @for (number, line) in lines { span.blamed[blamed.contains(&number)] { i { (number) } (printable(line)) } } }
+            }
+        })
+    }
+
+    fn blockers(&self) -> Option<Markup> {
+        let report = Some(&self.trace.report).filter(|report| !report.obstacles.is_empty())?;
+        let advice = report.obstacles.iter().filter_map(|obstacle| advice::for_reason(obstacle.reason, self.language));
+        Some(html! {
+            h3 { @if report.decision.is_some() { "Not as asked" } @else { "Blockers" } }
+            ul.blockers {
+                @for obstacle in &report.obstacles {
+                    li {
+                        span.tag.refused { (obstacle.reason) } " " (obstacle)
+                        @if let Some(place) = &obstacle.place { " " span.place { (position(place)) } }
+                        @if let Some(other) = &obstacle.other { " " span.place { "and " (position(other)) } }
+                    }
+                }
+            }
+            h3 { "What would help" }
+            ul.advice {
+                @for advice in advice.unique() {
+                    li { @for (part, is_code) in advice.split('`').zip([false, true].into_iter().cycle()) {
+                        @if is_code { code { (part) } } @else { (part) }
+                    } }
+                }
+            }
+        })
+    }
+
+    fn step_id(&self, stage: usize, step: usize) -> String {
+        format!("{}-{}-{}", self.id, stage + 1, step + 1)
+    }
+
+    /// The stages in the order that they run. Each that has a plan of its own links to that plan's last step.
+    fn chain(&self, decision: &Decision) -> Markup {
+        let stages =
+            self.trace.stages.iter().enumerate().filter(|(_, stage)| !["loop", "chain"].contains(&&*stage.name));
+        let has_remainder = matches!(decision.tail, Tail::Scalar | Tail::Epilogue);
+        html! {
+            h3 { "Chain of stages" }
+            ol.chain {
+                @if decision.checks > 0 {
+                    li { span { b { (count(decision.checks as usize, "check")) } "at run time" } }
+                }
+                @for (index, stage) in stages {
+                    @let (role, width) = stage.name.rsplit_once(' ').unwrap_or((&stage.name, ""));
+                    li { a href={ "#" (self.step_id(index, stage.steps.len() - 1)) } { b { (role) } (width.replace('x', " × ")) } }
+                }
+                li { span { b { "scalar loop" } @if has_remainder { "what is left" } @else { "only as a fallback" } } }
+            }
+        }
+    }
+
+    fn steps(&self) -> Markup {
+        html! {
+            nav.steps aria-label="Transforms" {
+                h3 { "Transforms" }
+                @for (index, stage) in self.trace.stages.iter().enumerate() {
+                    h4 { (stage.name) }
+                    @for (position, step) in stage.steps.iter().enumerate() {
+                        @let changes = step.snapshot.changes();
+                        a.idle[position > 0 && changes.is_empty()] href={ "#" (self.step_id(index, position)) } {
+                            span.name { (step.transform) }
+                            @for (number, sign, class) in marks(changes) { span class=(class) { (sign) (number) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn drawings(&self) -> Markup {
+        let describe = |location| self.trace.places.get(&location).map(position);
+        html! {
+            div.drawings {
+                @for (index, stage) in self.trace.stages.iter().enumerate() {
+                    @for (position, step) in stage.steps.iter().enumerate() {
+                        @let changes = step.snapshot.changes();
+                        figure id=(self.step_id(index, position)) {
+                            figcaption {
+                                span.name { b { (stage.name) } " after " b { (step.transform) } }
+                                @for (number, sign, class) in marks(changes) { span class=(class) { (sign) " " (number) " " (class) } }
+                                @if changes.blocks > 0 { span { (count(changes.blocks, "block")) " new, changed or gone" } }
+                                @if changes.is_empty() { span { @if position == 0 { "a new plan" } @else { "no change" } } }
+                            }
+                            div.canvas { (PreEscaped(step.snapshot.svg(&describe))) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn marks(changes: Changes) -> impl Iterator<Item = (usize, char, &'static str)> {
+    let Changes { added, changed, moved, removed, .. } = changes;
+    let all = [(added, '+', "added"), (changed, '~', "changed"), (moved, '>', "moved"), (removed, '−', "removed")];
+    all.into_iter().filter(|&(number, ..)| number > 0)
+}
+
+fn candidates(candidates: &[Candidate]) -> Markup {
+    let worst =
+        candidates.iter().map(|candidate| candidate.score).filter(|score| score.is_finite()).fold(0.0, f64::max);
+    let bar = |candidate: &Candidate| format!("--share:{:.0}%", (candidate.score / worst).min(1.0) * 100.0);
+    html! {
+        aside.candidates {
+            h3 { "Candidates" }
+            table {
+                thead { tr { @for heading in HEADINGS { th { (heading) } } } }
+                tbody {
+                    @for candidate in candidates {
+                        tr.chosen[candidate.is_chosen] style=(bar(candidate)) { @for cell in cells(candidate) { td { (cell) } } }
+                    }
+                }
+            }
+            p {
+                b { "Cycles" } " are for one iteration of the source loop. The " b { "score" } " is the time of whole runs, "
+                "with checks and tails, as a share of the scalar loop's, plus a charge for code size. Lower is better."
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Records how the plans of each loop take shape.
+
+use rustc_hash::FxHashMap;
+use vplan::Plan;
+use vplan::dump::{History, Snapshot};
+use vplan_ir::Location;
+use vplan_vectorize::{Candidate, Observer};
+
+use crate::passes::{Study, Subject};
+use crate::report::{LoopReport, Place};
+
+/// All that happened to one loop.
+pub struct LoopTrace {
+    /// How it ended.
+    pub report: LoopReport,
+    /// Its plans, in the order that they were begun.
+    pub stages: Vec<Stage>,
+    /// The ways to run it that were compared.
+    pub candidates: Vec<Candidate>,
+    /// The plan that was lowered, with nothing marked.
+    pub result: Option<Snapshot>,
+    /// Where its recipes come from.
+    pub places: FxHashMap<Location, Place>,
+}
+
+/// One plan, through its transforms.
+pub struct Stage {
+    /// The observer's name for it.
+    pub name: String,
+    /// At least one.
+    pub steps: Vec<Step>,
+}
+
+/// A plan just after a transform.
+pub struct Step {
+    /// The name of the transform.
+    pub transform: String,
+    /// The plan, marked with what differs from the step before.
+    pub snapshot: Snapshot,
+}
+
+/// A trace that still lacks its remark.
+#[derive(Default)]
+struct Draft {
+    stages: Vec<(Stage, History)>,
+    candidates: Vec<Candidate>,
+    latest: Option<Snapshot>,
+    locations: Vec<Location>,
+}
+
+/// Traces the loops of one function.
+pub struct Tracer {
+    is_on: bool,
+    drafts: Vec<Draft>,
+    loops: Vec<LoopTrace>,
+}
+
+impl Tracer {
+    /// One that is not on records nothing.
+    pub fn new(is_on: bool) -> Self {
+        Self { is_on, drafts: Vec::new(), loops: Vec::new() }
+    }
+
+    /// The loops, in the order of their remarks.
+    pub fn into_loops(self) -> Vec<LoopTrace> {
+        self.loops
+    }
+}
+
+impl Observer for Tracer {
+    fn before_loop(&mut self, _location: Option<Location>) {
+        self.drafts.extend(self.is_on.then(Draft::default));
+    }
+
+    fn after_transform(&mut self, stage: &str, transform: &str, plan: &Plan) {
+        let Some(draft) = self.drafts.last_mut() else { return };
+        let index = draft.stages.iter().position(|(known, _)| known.name == stage).unwrap_or_else(|| {
+            draft.stages.push((Stage { name: stage.into(), steps: Vec::new() }, History::default()));
+            draft.stages.len() - 1
+        });
+        let (stage, history) = &mut draft.stages[index];
+        stage.steps.push(Step { transform: transform.into(), snapshot: history.record(plan) });
+        draft.latest = Some(Snapshot::new(plan));
+        draft.locations.extend(plan.recipes_in(None).into_iter().filter_map(|id| plan.location(id)));
+        draft.locations.sort_unstable();
+        draft.locations.dedup();
+    }
+
+    fn after_costing(&mut self, candidates: &[Candidate]) {
+        if let Some(draft) = self.drafts.last_mut() {
+            draft.candidates.extend_from_slice(candidates);
+        }
+    }
+}
+
+impl Study for Tracer {
+    fn conclude(&mut self, subject: &Subject<'_>) {
+        let place = |&location: &Location| Some((location, Place::new(subject.module, Some(location))?));
+        self.loops.extend(self.drafts.drain(..).zip(subject.loops).map(|(draft, report)| LoopTrace {
+            report: report.clone(),
+            stages: draft.stages.into_iter().map(|(stage, _)| stage).collect(),
+            candidates: draft.candidates,
+            result: draft.latest.filter(|_| report.decision.is_some()),
+            places: draft.locations.iter().filter_map(place).collect(),
+        }));
+    }
+}

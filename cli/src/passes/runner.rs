@@ -1,0 +1,150 @@
+//! Takes one function through the passes.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use vplan::Plan;
+use vplan_ir::analysis::Cfg;
+use vplan_ir::target::UnknownTarget;
+use vplan_ir::{Function, Location};
+use vplan_llvm::{FunctionText, Module, ReadFunction};
+use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline};
+
+use super::fault::{self, Fault};
+use super::targets::Targets;
+use super::{Scope, Study, Subject};
+use crate::flags::PassFlags;
+use crate::input::Input;
+use crate::report::LoopReport;
+use crate::timing::Timings;
+
+/// What is left of a function once it is dropped.
+#[derive(Default)]
+pub struct FunctionResult {
+    pub text: Option<FunctionText>,
+    pub loops: Vec<LoopReport>,
+    pub printed: String,
+    pub timings: Timings,
+    pub unknown_target: Option<UnknownTarget>,
+    /// With this, nothing that the passes did is kept.
+    pub fault: Option<Fault>,
+}
+
+/// What all the functions of a module share.
+pub struct Runner<'a> {
+    input: &'a Input,
+    module: &'a Module<'a>,
+    flags: &'a PassFlags,
+    scope: Scope,
+    pipeline: Pipeline,
+    options: Options,
+    targets: Targets,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(input: &'a Input, module: &'a Module<'a>, flags: &'a PassFlags, scope: Scope) -> Self {
+        let (pipeline, options) = (flags.pipeline(), flags.options());
+        Self { input, module, flags, scope, pipeline, options, targets: Targets::new(module, flags.target()) }
+    }
+
+    pub fn run(&self, index: usize, budget: &mut Option<u64>, study: &mut dyn Study) -> Result<FunctionResult> {
+        let (module, name) = (self.module, self.module.function_name(index));
+        let mut result = FunctionResult::default();
+        let read = result.timings.measure("read", || module.read_function(index));
+        let mut read = read.map_err(|error| self.input.locate(&error))?;
+
+        if self.flags.selects(name) {
+            match fault::contain(name, || self.transform(index, &mut read, budget, study, &mut result)) {
+                Ok(is_changed) => {
+                    study.conclude(&Subject { module, index, after: &read.function, is_changed, loops: &result.loops });
+                }
+                Err(fault) if self.options.verify_each => bail!("{}: {fault}", self.input.name),
+                Err(fault) => return Ok(FunctionResult { fault: Some(fault), ..result }),
+            }
+        }
+        if self.flags.reprint && result.text.is_none() {
+            result.text = Some(result.timings.measure("write", || module.write_function(&read)));
+        }
+        Ok(result)
+    }
+
+    /// Runs the passes and says whether they changed the function. If this fails or panics, `budget` is as it was and
+    /// `result` has no text and no loops.
+    fn transform(
+        &self,
+        index: usize,
+        read: &mut ReadFunction,
+        budget: &mut Option<u64>,
+        study: &mut dyn Study,
+        result: &mut FunctionResult,
+    ) -> Result<bool> {
+        let (module, name, target) = (self.module, self.module.function_name(index), self.targets.of(index));
+        if self.scope == Scope::DemandedLoops {
+            disable_undemanded_loops(&mut read.function);
+        }
+        let print = |function: &Function| module.write_function_as(&read.source, function);
+        let mut watcher = Watcher { flags: self.flags, print: &print, result, pass_start: None, study };
+        let mut context = Context::new(target.ok(), &self.options);
+        context.budget = *budget;
+        context.observer = Some(&mut watcher);
+        let outcome = self.pipeline.run(&mut read.function, &mut context)?;
+        let budget_left = context.budget;
+        result.unknown_target = watcher.pass_start.and(target.err()).cloned();
+
+        let loops = outcome.remarks.into_iter().map(|remark| LoopReport::new(module, name, remark)).collect();
+        if outcome.changed {
+            #[cfg(debug_assertions)]
+            super::planted::plant(&mut read.function);
+            result.timings.measure("verify", || fault::verify(&read.function))?;
+            result.text = Some(result.timings.measure("write", || module.write_function(read)));
+        }
+        (result.loops, *budget) = (loops, budget_left);
+        Ok(outcome.changed)
+    }
+}
+
+fn disable_undemanded_loops(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    for &block in cfg.reverse_post_order() {
+        if function.successors(block).iter().any(|&header| cfg.dominates(header, block))
+            && let Some((branch, _)) = function.terminator(block)
+        {
+            function.loop_hints_mut(branch).vectorize.get_or_insert(false);
+        }
+    }
+}
+
+/// Times the passes over one function, and prints it after those that the user names.
+struct Watcher<'a> {
+    flags: &'a PassFlags,
+    print: &'a dyn Fn(&Function) -> FunctionText,
+    result: &'a mut FunctionResult,
+    /// When the latest pass started, if any has.
+    pass_start: Option<Instant>,
+    study: &'a mut dyn Study,
+}
+
+impl Observer for Watcher<'_> {
+    fn before_pass(&mut self, _pass: &str) {
+        self.pass_start = Some(Instant::now());
+    }
+
+    fn after_pass(&mut self, pass: &str, function: &Function) {
+        self.result.timings.add(pass, self.pass_start.map(|start| start.elapsed()).unwrap_or_default());
+        if self.flags.prints_after(pass) {
+            self.result.printed += &format!("; after {pass}\n{}", (self.print)(function));
+        }
+    }
+
+    fn before_loop(&mut self, location: Option<Location>) {
+        self.study.before_loop(location);
+    }
+
+    fn after_transform(&mut self, stage: &str, transform: &str, plan: &Plan) {
+        self.study.after_transform(stage, transform, plan);
+    }
+
+    fn after_costing(&mut self, candidates: &[Candidate]) {
+        self.study.after_costing(candidates);
+    }
+}
