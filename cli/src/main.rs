@@ -4,6 +4,7 @@
 //! it did, and [`toolchain`], which drives clang and opt.
 
 mod cc;
+mod check;
 mod dump;
 mod explain;
 mod failure;
@@ -40,6 +41,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Show the plans of each loop in a file, as text, for Graphviz or as a page
     Dump(dump::Arguments),
+    /// Interpret each function of a file before and after vectorizing it, and compare
+    Check(check::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Command::Cxx => cc::run(Driver::Cxx, &for_clang),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
+        Command::Check(arguments) => check::run(arguments),
     };
     result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }

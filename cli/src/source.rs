@@ -95,7 +95,7 @@ impl Source {
 
     fn run_clang(&self, driver: Driver, bitcode: &Path, scratch: &Path) -> Result<Optimizer> {
         let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
-        let mut arguments = vec!["-O3".into(), "-c".into()];
+        let mut arguments = vec!["-O3".into(), "-c".into(), "-fno-discard-value-names".into()];
         arguments.extend(self.compiler_flags.iter().cloned().chain([self.file_argument().into()]));
         let jobs = Jobs::ask(&toolchain.program(driver.name()), &arguments, scratch)?;
         failure::relay(&jobs.diagnostics);

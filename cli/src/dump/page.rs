@@ -60,11 +60,6 @@ fn loop_link(trace: &LoopTrace, number: usize) -> Markup {
     }
 }
 
-fn position(place: &Place) -> String {
-    let (path, line, column) = excerpt::position(place);
-    printable(&format!("{}:{line}:{column}", path.display()))
-}
-
 /// The part of the page for one loop.
 struct Section<'t> {
     trace: &'t LoopTrace,
@@ -79,7 +74,7 @@ impl Section<'_> {
             section.loop id=(self.id) {
                 header {
                     h2 { code { (report.function_name()) } }
-                    @if let Some(place) = &report.place { span.place { (position(place)) } }
+                    @if let Some(place) = &report.place { span.place { (excerpt::shown(place)) } }
                     @match &report.decision {
                         Some(decision) => span.tag.done { (format!("vectorized, expected to run {:.1} times as fast", decision.speedup)) },
                         None => span.tag.refused { "not vectorized" },
@@ -130,8 +125,8 @@ impl Section<'_> {
                 @for obstacle in &report.obstacles {
                     li {
                         span.tag.refused { (obstacle.reason) } " " (obstacle)
-                        @if let Some(place) = &obstacle.place { " " span.place { (position(place)) } }
-                        @if let Some(other) = &obstacle.other { " " span.place { "and " (position(other)) } }
+                        @if let Some(place) = &obstacle.place { " " span.place { (excerpt::shown(place)) } }
+                        @if let Some(other) = &obstacle.other { " " span.place { "and " (excerpt::shown(other)) } }
                     }
                 }
             }
@@ -189,7 +184,7 @@ impl Section<'_> {
     }
 
     fn drawings(&self) -> Markup {
-        let describe = |location| self.trace.places.get(&location).map(position);
+        let describe = |location| self.trace.places.get(&location).map(excerpt::shown);
         html! {
             div.drawings {
                 @for (index, stage) in self.trace.stages.iter().enumerate() {

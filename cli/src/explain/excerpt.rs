@@ -41,6 +41,12 @@ pub fn position(place: &Place) -> (PathBuf, u32, u32) {
     (report::path_of(location), location.line, location.column)
 }
 
+/// The same, as text.
+pub fn shown(place: &Place) -> String {
+    let (path, line, column) = position(place);
+    report::printable(&format!("{}:{line}:{column}", path.display()))
+}
+
 /// Makes excerpts of the files of one program.
 pub struct Excerpts {
     language: Language,

@@ -171,7 +171,11 @@ impl Ran {
         let output =
             command.output().unwrap_or_else(|error| panic!("this test needs {:?}: {error}", command.get_program()));
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+        // The command gets over a fault of its own, and no test may.
+        let is_planted = command.get_envs().any(|(name, _)| name == "VPLAN_PLANTED_FAULT");
+        assert!(is_planted || !stderr.contains("a fault in vplan"), "{stderr}");
+        Self { status: output.status.code(), stdout, stderr }
     }
 
     /// The standard error of a run that ended with this status.

@@ -1,0 +1,177 @@
+//! Watches a scalar run for the promises that the interpreter does not check.
+//!
+//! The vectorizer may rely on them, so an input that breaks one shows nothing. This shares no code with the alias
+//! analysis, whose faults it would otherwise excuse.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::analysis::Cfg;
+use vplan_ir::interpret::Lane;
+use vplan_ir::{Access, Function, Inst, InstKind, Scope, ScopeList, Value, ValueDef};
+
+use super::numbers::is_within;
+use super::rounding;
+use super::sample::Sample;
+use super::shape::moved_value;
+
+/// A loop whose source says that some accesses carry no dependence.
+struct ParallelLoop {
+    accesses: FxHashSet<Value>,
+    /// The branches into it, and the one that goes round again.
+    entries: Vec<Value>,
+    latch: Value,
+}
+
+/// What a function promises, or leaves open.
+pub struct Promises<'f> {
+    function: &'f Function,
+    parallel_loops: Vec<ParallelLoop>,
+    reorderable: FxHashSet<Value>,
+}
+
+impl<'f> Promises<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        let cfg = Cfg::new(function);
+        let branch = |block| function.terminator(block).map(|(branch, _)| branch);
+        let parallel_loop = |&block| {
+            let latch = branch(block)?;
+            let accesses = function.loop_hints(latch)?.independent_accesses.iter().copied().collect();
+            let header = *function.successors(block).iter().find(|&&header| cfg.dominates(header, block))?;
+            let entries = cfg.predecessors(header).iter().filter(|&&from| !cfg.dominates(header, from));
+            Some(ParallelLoop { accesses, entries: entries.filter_map(|&from| branch(from)).collect(), latch })
+        };
+        let parallel_loops = cfg.reverse_post_order().iter().filter_map(parallel_loop);
+        let parallel_loops = parallel_loops.filter(|it| !it.accesses.is_empty()).collect();
+        Self { function, parallel_loops, reorderable: rounding::reorderable(function) }
+    }
+
+    fn scopes(&self, list: Option<ScopeList>) -> &[Scope] {
+        list.zip(self.function.alias_oracle.as_ref()).map_or(&[], |(list, oracle)| oracle.scopes(list))
+    }
+}
+
+/// When one instruction last touched a byte, and when it did before that.
+struct Touch<'f> {
+    by: Value,
+    access: &'f Access,
+    is_store: bool,
+    steps: [u64; 2],
+}
+
+/// The record of one run.
+pub struct Audit<'a> {
+    promises: &'a Promises<'a>,
+    sample: &'a Sample,
+    /// The first lane of each value, and the step at which it was last computed.
+    latest: FxHashMap<Value, (Lane, u64)>,
+    /// The step at which each scope last began anew.
+    renewed: FxHashMap<Scope, u64>,
+    touches: FxHashMap<u64, Vec<Touch<'a>>>,
+    /// The instructions so far.
+    pub steps: u64,
+    /// For each object, the end of the bytes that were touched.
+    pub touched: Vec<usize>,
+    /// Why the run shows nothing, and the instruction that made it so.
+    pub objection: Option<(&'static str, Value)>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(promises: &'a Promises<'a>, sample: &'a Sample) -> Self {
+        let arguments = promises.function.arguments().iter().zip(&sample.arguments);
+        let arguments = arguments.map(|(&value, lanes)| (value, (lanes[0], 0)));
+        let globals = sample.globals.iter().map(|&(value, address)| (value, (Some(address), 0)));
+        let (latest, touched) = (arguments.chain(globals).collect(), vec![0; sample.objects.len()]);
+        let (renewed, touches) = (FxHashMap::default(), FxHashMap::default());
+        Self { promises, sample, latest, renewed, touches, steps: 0, touched, objection: None }
+    }
+
+    /// Takes note of an instruction that has run.
+    pub fn observe(&mut self, value: Value, lanes: &[Lane]) {
+        self.steps += 1;
+        if self.objection.is_none()
+            && let Some(inst) = self.promises.function.inst(value)
+        {
+            self.objection = self.object_to(value, inst, lanes).map(|objection| (objection, value));
+            self.latest.insert(value, (lanes.first().copied().flatten(), self.steps));
+        }
+    }
+
+    fn lane(&self, value: Value) -> Lane {
+        match self.promises.function.def(value) {
+            ValueDef::GlobalOffset { base, bytes } => Some(self.lane(*base)?.wrapping_add_signed(*bytes)),
+            _ => self.latest.get(&value).map_or(self.promises.function.constant_bits(value), |latest| latest.0),
+        }
+    }
+
+    fn object_to(&mut self, value: Value, inst: &'a Inst, lanes: &[Lane]) -> Option<&'static str> {
+        let Promises { function, reorderable, .. } = self.promises;
+        let (ty, range) = (function.ty(value).element(), function.value_attrs(value).range);
+        if range.is_some_and(|range| lanes.iter().flatten().any(|&bits| !is_within(bits, ty, range))) {
+            return Some("a value is outside its declared range");
+        }
+        if reorderable.contains(&value) && !lanes.iter().flatten().all(|&bits| rounding::has_bits_to_spare(bits, ty)) {
+            return Some("fast-math flags allow other rounding");
+        }
+        match &inst.kind {
+            InstKind::Load(access) | InstKind::Store(access) => return self.access(value, inst, access),
+            InstKind::DeclareScopes(list) => {
+                self.renewed.extend(self.promises.scopes(Some(*list)).iter().map(|&scope| (scope, self.steps)));
+            }
+            InstKind::Opaque(opaque) if &*opaque.name == "call llvm.assume" => {
+                let holds = inst.operands.first().is_none_or(|&condition| self.lane(condition) == Some(1));
+                return (!holds).then_some("an assumption is false");
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn access(&mut self, by: Value, inst: &Inst, access: &'a Access) -> Option<&'static str> {
+        let (address, ty) = (self.lane(inst.operands[0])?, self.promises.function.ty(moved_value(by, inst)));
+        let end = address + u64::from(ty.bits().div_ceil(8));
+        if let Some(index) = self.sample.objects.iter().position(|object| object.range().contains(&address)) {
+            self.touched[index] = self.touched[index].max((end - self.sample.objects[index].address) as usize);
+        }
+        let is_store = matches!(inst.kind, InstKind::Store(_));
+        for byte in address..end {
+            let now = Touch { by, access, is_store, steps: [self.steps; 2] };
+            let conflicts = self.touches.get(&byte).into_iter().flatten().filter(|it| it.is_store || is_store);
+            if let Some(objection) = conflicts.filter_map(|earlier| self.object_to_pair(earlier, &now)).next() {
+                return Some(objection);
+            }
+            let touches = self.touches.entry(byte).or_default();
+            match touches.iter_mut().find(|touch| touch.by == by) {
+                Some(touch) => touch.steps = [self.steps, touch.steps[0]],
+                None => touches.push(now),
+            }
+        }
+        None
+    }
+
+    /// Why two accesses, of which one writes, were not to touch the same byte.
+    fn object_to_pair(&self, earlier: &Touch<'_>, now: &Touch<'_>) -> Option<&'static str> {
+        let promises = self.promises;
+        let tags = earlier.access.tag.zip(now.access.tag).zip(promises.function.alias_oracle.as_ref());
+        if tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right)) {
+            return Some("accesses of different types overlap");
+        }
+        let stays_out = |outside: &Access, inside: &Access| {
+            let is_excluded = |scope: &&Scope| {
+                promises.scopes(outside.excluded_scopes).contains(scope)
+                    && self.renewed.get(scope).is_none_or(|&step| step < earlier.steps[0])
+            };
+            let domains = promises.scopes(inside.scopes).iter().into_group_map_by(|scope| scope.domain);
+            domains.values().any(|scopes| scopes.iter().all(is_excluded))
+        };
+        if stays_out(earlier.access, now.access) || stays_out(now.access, earlier.access) {
+            return Some("pointers that were declared not to alias overlap");
+        }
+        let step_of = |branch: &Value| self.latest.get(branch).map_or(0, |latest| latest.1);
+        let is_carried = |parallel: &ParallelLoop| {
+            let earlier_iterations = parallel.entries.iter().map(step_of).max().unwrap_or(0)..step_of(&parallel.latch);
+            [earlier.by, now.by].iter().all(|access| parallel.accesses.contains(access))
+                && earlier.steps.iter().any(|step| earlier_iterations.contains(step))
+        };
+        promises.parallel_loops.iter().any(is_carried).then_some("iterations that were declared independent are not")
+    }
+}

@@ -1,0 +1,122 @@
+//! Guesses what each pointer of a function points to, from the accesses that are made through it.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::{Function, GepStep, Inst, InstKind, Op, Scalar, Value, ValueDef, sign_extend};
+
+/// Where an access goes, counted from some pointer.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Reach {
+    /// The part that is constant.
+    pub offset: i64,
+    /// The least step of the part that varies, if there is one; 0 if the step is not known.
+    pub stride: Option<u64>,
+}
+
+/// Something that is read or written through a pointer.
+#[derive(Clone)]
+pub struct Field {
+    pub reach: Reach,
+    pub element: Scalar,
+    pub align: u64,
+    /// The loads and stores of it.
+    pub accesses: Vec<Value>,
+}
+
+impl Field {
+    /// For an array, the bytes from one element to the next.
+    pub fn stride(&self) -> Option<u64> {
+        let size = self.element.bytes();
+        self.reach.stride.map(|stride| if stride >= size && stride.is_multiple_of(size) { stride } else { size })
+    }
+}
+
+/// The fields behind each argument, global and loaded pointer of a function.
+pub struct Shapes<'f> {
+    pub function: &'f Function,
+    /// In the order that the function first names them.
+    pub globals: Vec<Value>,
+    fields: FxHashMap<Value, Vec<Field>>,
+}
+
+impl<'f> Shapes<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        let insts = || function.blocks().flat_map(|block| function.body(block));
+        let global = |&operand: &Value| match function.def(operand) {
+            ValueDef::Global(_) => Some(operand),
+            ValueDef::GlobalOffset { base, .. } => Some(*base),
+            _ => None,
+        };
+        let globals = insts().flat_map(|(_, inst)| &inst.operands).filter_map(global).unique().collect();
+        let mut fields: FxHashMap<Value, Vec<Field>> = FxHashMap::default();
+        for (value, inst) in insts() {
+            let (InstKind::Load(access) | InstKind::Store(access)) = inst.kind else { continue };
+            let element = function.ty(moved_value(value, inst)).element();
+            for (root, reach) in roots(function, inst.operands[0]) {
+                fields.entry(root).or_default().push(Field {
+                    reach,
+                    element,
+                    align: access.align,
+                    accesses: vec![value],
+                });
+            }
+        }
+        Self { function, globals, fields }
+    }
+
+    /// The fields behind values that all hold one pointer. Arrays come first.
+    pub fn behind(&self, pointers: &[Value]) -> Vec<Field> {
+        let mut merged: Vec<Field> = Vec::new();
+        for field in pointers.iter().filter_map(|pointer| self.fields.get(pointer)).flatten() {
+            match merged.iter_mut().find(|known| (known.reach, known.element) == (field.reach, field.element)) {
+                Some(known) => {
+                    known.accesses.extend(&field.accesses);
+                    known.align = known.align.max(field.align);
+                }
+                None => merged.push(field.clone()),
+            }
+        }
+        merged.sort_by_key(|field| (field.reach.stride.is_none(), field.reach.offset));
+        merged
+    }
+}
+
+/// What a load gives or a store takes.
+pub fn moved_value(access: Value, inst: &Inst) -> Value {
+    if matches!(inst.kind, InstKind::Store(_)) { inst.operands[1] } else { access }
+}
+
+/// The pointers that an address is made from by arithmetic and choices.
+fn roots(function: &Function, address: Value) -> Vec<(Value, Reach)> {
+    let (mut pending, mut seen, mut roots) = (vec![(address, Reach::default())], FxHashSet::default(), Vec::new());
+    while let Some((value, mut reach)) = pending.pop() {
+        match function.def(value) {
+            _ if !seen.insert(value) => {}
+            ValueDef::GlobalOffset { base, bytes } => {
+                pending.push((*base, Reach { offset: reach.offset.wrapping_add(*bytes), ..reach }));
+            }
+            ValueDef::Inst(Inst { kind: InstKind::Gep(gep), operands, .. }) => {
+                for (&step, &index) in gep.steps.iter().zip(&operands[1..]) {
+                    let constant = function.constant_bits(index);
+                    match (step, constant.map(|bits| sign_extend(bits, function.ty(index).element().bits()))) {
+                        (GepStep::Field(bytes), _) => reach.offset = reach.offset.wrapping_add(bytes as i64),
+                        (GepStep::Scaled(scale), Some(index)) => {
+                            reach.offset = reach.offset.wrapping_add(index.wrapping_mul(scale as i64));
+                        }
+                        (GepStep::Scaled(scale), None) => reach.stride = Some(reach.stride.unwrap_or(scale).min(scale)),
+                    }
+                }
+                pending.push((operands[0], reach));
+            }
+            ValueDef::Inst(Inst { kind: InstKind::Op(Op::Select), operands, .. }) => {
+                pending.extend(operands[1..].iter().map(|&operand| (operand, reach)));
+            }
+            ValueDef::Inst(Inst { kind: InstKind::Phi, operands, .. }) => {
+                let reach = Reach { stride: reach.stride.or(Some(0)), ..reach };
+                pending.extend(operands.iter().map(|&operand| (operand, reach)));
+            }
+            _ => roots.push((value, reach)),
+        }
+    }
+    roots
+}
