@@ -25,7 +25,13 @@ impl Lowerer<'_> {
     }
 
     /// The address and the mask for one part, as a masked instruction takes them. A plain one needs no mask.
-    fn place(&mut self, pattern: Pattern, address: ValueId, mask: Option<ValueId>, part: u32) -> (Value, Option<Value>) {
+    fn place(
+        &mut self,
+        pattern: Pattern,
+        address: ValueId,
+        mask: Option<ValueId>,
+        part: u32,
+    ) -> (Value, Option<Value>) {
         let (width, is_reverse) = (self.width(address), pattern == Pattern::Reverse);
         let mask = mask.map(|mask| {
             let lanes = self.part(mask, part, width);

@@ -51,7 +51,16 @@ impl Memory {
     /// An access of which nothing more is known.
     pub fn new(id: AccessId, element: Scalar, access: Access) -> Self {
         let (address, footprint) = (Address::Unknown, Footprint::default());
-        Self { id, element, access, address, footprint, is_independent: false, is_readable: false, apart_from: Vec::new() }
+        Self {
+            id,
+            element,
+            access,
+            address,
+            footprint,
+            is_independent: false,
+            is_readable: false,
+            apart_from: Vec::new(),
+        }
     }
 
     /// Its address, if that is affine.

@@ -2,6 +2,7 @@
 //!
 //! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and run a [`Pipeline`] over the function.
 
+mod loops;
 mod observer;
 mod options;
 mod pipeline;

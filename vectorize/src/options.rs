@@ -52,7 +52,7 @@ pub struct Options {
     pub force_epilogue_vf: Option<u32>,
     /// The kind of tail.
     pub tail: Option<Tail>,
-    /// Whether to verify plans after each transform, and the function after each pass that changes it.
+    /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,
 }
 

@@ -1,8 +1,8 @@
 //! A list of passes, read from text and run over one function at a time.
 
-use vplan_ir::Function;
+use vplan_ir::{Function, verify};
 
-use crate::{Observer, Options, Remark};
+use crate::{Observer, Options, Remark, loops};
 
 /// What passes are given besides the function.
 #[non_exhaustive]
@@ -76,13 +76,13 @@ impl Default for Pipeline {
 
 impl Pipeline {
     /// The name of every pass.
-    pub const PASS_NAMES: &[&str] = &["loop-vectorize"];
+    pub const PASS_NAMES: &[&str] = &[loops::NAME];
 
     /// Reads pass names separated by commas. The empty text runs nothing.
     pub fn parse(text: &str) -> Result<Self, PipelineError> {
         let names = text.split(',').map(str::trim).filter(|_| !text.trim().is_empty());
         let passes = names.map(|name| match name {
-            "loop-vectorize" => Ok(Pass::LoopVectorize),
+            loops::NAME => Ok(Pass::LoopVectorize),
             _ => Err(PipelineError::UnknownPass { name: name.into() }),
         });
         Ok(Self { passes: passes.collect::<Result<_, _>>()? })
@@ -90,15 +90,20 @@ impl Pipeline {
 
     /// Runs the passes over a function that [verifies](vplan_ir::verify).
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
-        let outcome = Outcome::default();
+        let mut outcome = Outcome::default();
         for pass in &self.passes {
-            let name = match pass {
-                Pass::LoopVectorize => "loop-vectorize",
+            let (name, run) = match pass {
+                Pass::LoopVectorize => (loops::NAME, loops::run),
             };
-            if let Some(observer) = &mut context.observer {
-                observer.before_pass(name);
-                observer.after_pass(name, function);
+            context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
+            let Outcome { changed, remarks } = run(function, context)?;
+            if changed {
+                // This is cheap beside the pass, and keeps a fault of ours from reaching the host.
+                verify(function).map_err(|error| PassError { pass: name, cause: error.to_string() })?;
             }
+            outcome.changed |= changed;
+            outcome.remarks.extend(remarks);
+            context.observer.iter_mut().for_each(|observer| observer.after_pass(name, function));
         }
         Ok(outcome)
     }

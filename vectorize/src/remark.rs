@@ -71,7 +71,7 @@ impl fmt::Display for Reason {
 }
 
 /// One thing that stands in the way.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Blocker {
     /// Its kind.

@@ -2,7 +2,7 @@
 
 use vplan_ir::interpret::evaluate;
 use vplan_ir::{BinaryOp, CastOp, Flags, Location, Op, Scalar, low_bits};
-use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType};
+use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
 
 use crate::{BlockId, Plan, RecipeId};
 
@@ -103,6 +103,15 @@ impl Builder<'_> {
             _ if widens => self.cast(if signed { CastOp::SExt } else { CastOp::ZExt }, value, to),
             _ => self.cast(CastOp::Trunc, value, to),
         }
+    }
+
+    /// A value with a lane for each iteration: itself, unless it is uniform.
+    pub fn spread(&mut self, value: ValueId, width: Width) -> ValueId {
+        if !self.plan.is_uniform(value) {
+            return value;
+        }
+        let (ty, values, masks) = (ValueType::varying(self.plan.element(value), width), Values::new(), Values::new());
+        self.define(ty, |result| Recipe::Blend { default: value, values, masks, result })
     }
 
     /// The address `base + index * scale`.

@@ -1,1 +1,72 @@
-//! x
+//! The one cost model. It looks at nothing but the plan that would be lowered and the target's prices.
+//!
+//! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
+//! in; the longest chain from a phi to its next value; and stores that later loads have to wait for.
+
+mod prices;
+mod registers;
+mod waits;
+
+use slotmap::SecondaryMap;
+use vplan_ir::target::{Cycles, Price, Target, Unit};
+
+pub(crate) use prices::Pricer;
+
+use crate::{BlockId, Plan, Stage};
+
+/// A masked access that takes this long for one vector is worth a branch to avoid.
+pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
+/// What taking the backedge adds to a round, beyond its instructions.
+const BACKEDGE: Cycles = Cycles(30);
+/// The frequency of a block that runs in every round.
+const ALWAYS: u32 = 64;
+
+/// What a stage is expected to take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StageCost {
+    /// One round of its loop, in a long run.
+    pub round: Cycles,
+    /// Everything before and after the loop.
+    pub overhead: Cycles,
+    /// About how many instructions it has.
+    pub size: u32,
+}
+
+/// Costs a stage at the width that it has. A scalar stage, before predication, stands for the source loop.
+pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
+    let (pricer, frequencies) = (Pricer::new(plan, target), frequencies(plan, stage.region));
+    let (mut inside, mut outside, mut size) = (Price::FREE, Price::FREE, 0);
+    let mut latencies = SecondaryMap::new();
+    for id in plan.recipes_in(None) {
+        let price = pricer.recipe(id) + pricer.conversions(id);
+        latencies.insert(id, price.latency);
+        size += pricer.instructions(id);
+        match frequencies.get(plan.block_of(id)) {
+            Some(&frequency) => inside += price * frequency,
+            None => outside += price,
+        }
+    }
+    let pressure = registers::pressure(&pricer, stage);
+    let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
+    let round = busy.max(waits::carried(plan, stage, &latencies)).max(waits::forwarding(plan, stage));
+    StageCost { round: round + BACKEDGE, overhead: weight(outside + pressure.set_up), size }
+}
+
+/// One number to compare pieces of work by, when it is not known which unit will be the busiest.
+pub(crate) fn weight(price: Price) -> Cycles {
+    (price.throughput() + price.busy(Unit::Issue)) / 2
+}
+
+/// How often each block of a loop runs, if every branch goes each of its ways alike.
+fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
+    let mut frequencies: SecondaryMap<BlockId, u32> = SecondaryMap::new();
+    for block in plan.deep_order(Some(region)) {
+        let shares =
+            plan.predecessors(block).iter().map(|&from| frequencies[from].div_ceil(plan.successors(from).len() as u32));
+        let inherited = || plan.parent(block).and_then(|parent| frequencies.get(parent)).copied().unwrap_or(ALWAYS);
+        let frequency = shares.reduce(|sum, share| sum + share).unwrap_or_else(inherited);
+        frequencies.insert(block, frequency.min(ALWAYS));
+    }
+    frequencies
+}

@@ -3,11 +3,14 @@
 //! A [`Plan`] is self-contained. It reaches the scalar function only through its live-ins and through the phis that
 //! its [`Leave`](vplan_recipes::Recipe::Leave) recipes name.
 
+mod accumulator;
 mod builder;
 mod clone;
 pub mod cost;
 pub mod dump;
 mod plan;
+mod ranges;
+mod stage;
 pub mod transform;
 mod traverse;
 mod verify;
@@ -15,5 +18,6 @@ mod verify;
 pub use builder::{Builder, Place};
 pub use clone::Copied;
 pub use plan::{BlockId, Def, LoopShape, Plan, RecipeId, Region, RegionKind, Symbol};
+pub use stage::Stage;
 pub use verify::{Fault, VerifyError};
 pub use vplan_recipes as recipes;

@@ -1,0 +1,97 @@
+//! What is known about each load and store of the loop.
+
+use vplan_ir::analysis::{Affine, Atom, Expr};
+use vplan_ir::{Access, InstKind, ScopeList, Value};
+use vplan_recipes::{AccessId, Address, Memory};
+
+use super::source::Source;
+
+/// A wider table would seem to overlap everything.
+const MAX_SPREAD: i128 = 1 << 20;
+
+/// A load or a store, with the pointer from before the loop that an affine address is reached from.
+pub(super) struct Described {
+    pub value: Value,
+    pub memory: Memory,
+    pub base: Option<Value>,
+}
+
+/// Describes the loop's accesses, in order.
+pub(super) fn describe(source: &mut Source<'_>) -> Vec<Described> {
+    let function = source.analyses.function;
+    let body = || source.blocks.iter().flat_map(|&block| function.body(block));
+    let renewed: Vec<ScopeList> = body()
+        .filter_map(|(_, inst)| if let InstKind::DeclareScopes(list) = inst.kind { Some(list) } else { None })
+        .collect();
+    let found: Vec<(Value, Value, Value, Access)> = body()
+        .filter_map(|(value, inst)| match inst.kind {
+            InstKind::Load(access) => Some((value, inst.operands[0], value, access)),
+            InstKind::Store(access) => Some((value, inst.operands[0], inst.operands[1], access)),
+            _ => None,
+        })
+        .collect();
+    let mut all: Vec<Described> = Vec::new();
+    for (id, (value, pointer, data, access)) in (0..).zip(found) {
+        let mut memory = Memory::new(AccessId(id), function.ty(data).element(), access);
+        let base = base_of(source, value, pointer);
+        memory.address = address_of(source, pointer, base.is_some());
+        memory.footprint = source.analyses.aliasing.footprint(pointer, &access, &renewed);
+        memory.is_independent = source.hints.independent_accesses.contains(&value);
+        memory.is_readable = source.always_runs(value);
+        all.push(Described { value, memory, base });
+    }
+    let certain: Vec<Memory> =
+        all.iter().map(|access| &access.memory).filter(|memory| memory.is_readable).cloned().collect();
+    for Described { memory, .. } in all.iter_mut().filter(|access| !access.memory.is_readable) {
+        let twin = certain.iter().find(|other| other.is_same_place(memory)).map(|twin| twin.access.align);
+        let align = twin.or_else(|| (!function.attrs.sanitized && lies_in_object(source, memory)).then_some(1));
+        // Its own alignment holds only under its guard.
+        memory.access.align = memory.access.align.min(align.unwrap_or(u64::MAX));
+        memory.is_readable = align.is_some();
+    }
+    all
+}
+
+fn base_of(source: &mut Source<'_>, access: Value, pointer: Value) -> Option<Value> {
+    let mut base = source.scev.base_of(pointer)?;
+    // Arithmetic that only a guarded access needs may be poison.
+    while let Some(inst) = source.analyses.function.inst(base).filter(|inst| matches!(inst.kind, InstKind::Gep(_)))
+        && !source.always_runs(access)
+    {
+        base = inst.operands[0];
+    }
+    Some(base)
+}
+
+fn address_of(source: &mut Source<'_>, pointer: Value, has_base: bool) -> Address {
+    let (expr, mut assumed) = (source.scev.of(pointer), Vec::new());
+    if let Some(affine) = source.scev.affine(&expr, &mut assumed).filter(|_| has_base)
+        && source.assume(&assumed)
+    {
+        return Address::Affine(affine);
+    }
+    let (varying, start) = source.scev.split_varying(&expr);
+    match source.scev.bounds(&varying).range(true) {
+        (low, high) if high - low < MAX_SPREAD => {
+            Address::Within { start: start.plus(low as i64), spread: (high - low) as u64 }
+        }
+        _ => Address::Unknown,
+    }
+}
+
+/// Whether every iteration's address is known to be in an object that can be read.
+fn lies_in_object(source: &mut Source<'_>, memory: &Memory) -> bool {
+    let Some(Affine { start, step }) = memory.affine() else { return false };
+    let is_object = |factors: &[Atom]| match *factors {
+        [Atom::Value(object)] => source.analyses.function.value_attrs(object).readable_bytes,
+        _ => 0,
+    };
+    let (object, offset) = start.partition(|term| term.coefficient == 1 && is_object(&term.factors) > 0);
+    let ([object], Some(step)) = (object.terms(), step.as_signed()) else { return false };
+    let size = i128::from(is_object(&object.factors));
+    // An offset that is not a constant could be poison, and then no bounds hold.
+    let Some(offset) = Expr::as_signed(&offset).map(i128::from) else { return false };
+    let end =
+        source.scev.bounds(&source.last.clone()).range(false).1.checked_mul(step.into()).map(|span| offset + span);
+    end.is_some_and(|end| offset.min(end) >= 0 && offset.max(end) + i128::from(memory.element.bytes()) <= size)
+}

@@ -1,0 +1,101 @@
+//! What a whole route is worth: its time over likely trip counts, beside the scalar loop's, and its size.
+
+use itertools::Itertools;
+use vplan::cost::StageCost;
+use vplan_ir::target::Target;
+
+use super::route::{Count, Route};
+use super::stages::Kind;
+
+/// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
+/// of the time. They leave all sorts of remainders.
+const LIKELY_COUNTS: [u64; 16] = [2, 5, 8, 14, 19, 29, 44, 63, 90, 157, 256, 603, 1024, 2022, 4096, 10007];
+/// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
+const SURROUNDINGS: f64 = 6.0;
+/// This many instructions are taken to cost as much as the loop's whole time.
+const DEAR_SIZE: f64 = 2500.0;
+
+pub(super) struct Scorer {
+    counts: Vec<u64>,
+    scalar: StageCost,
+    /// The cycles for a branch that depends on the trip count, and for a loop that ends when it does.
+    guard: f64,
+    exit: f64,
+    /// The cycles for the run-time checks, and their number.
+    checks: (f64, usize),
+}
+
+impl Scorer {
+    pub fn new(target: &Target, scalar: StageCost, count: Count, estimate: Option<u64>, checks: (f64, usize)) -> Self {
+        let counts = match estimate {
+            _ if count.is_known() => vec![count.most],
+            Some(typical) => (4..12).map(|eighths| typical.saturating_mul(eighths) / 8 + eighths % 2).collect(),
+            None if count.most < 256 => {
+                (1..=16).map(|step| count.least + (count.most - count.least) * step * 3 / 49 + 1).collect()
+            }
+            None => LIKELY_COUNTS.into(),
+        };
+        let possible = |number: u64| {
+            (number / count.multiple * count.multiple).min(count.most).max(count.least.max(count.multiple))
+        };
+        let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
+        Self {
+            counts: counts.into_iter().map(possible).collect(),
+            scalar,
+            guard: 0.5 + mispredict / 16.0,
+            exit: 0.5 + mispredict / 5.0,
+            checks,
+        }
+    }
+
+    fn scalar_time(&self, iterations: u64) -> f64 {
+        if iterations == 0 { 0.0 } else { self.scalar.round.as_f64() * iterations as f64 + self.exit }
+    }
+
+    fn time(&self, route: &Route, costs: &[StageCost], iterations: u64) -> f64 {
+        if iterations < route.threshold {
+            return self.guard + self.scalar_time(iterations);
+        }
+        let (mut time, mut rest) = (self.checks.0 + if route.threshold > 1 { self.guard } else { 0.0 }, iterations);
+        for (leg, cost) in route.legs.iter().zip(costs) {
+            let lanes = u64::from(leg.width.lanes());
+            let rounds = match leg.kind {
+                Kind::Whole => rest / lanes,
+                Kind::Masked => rest.div_ceil(lanes),
+                Kind::Overlap => (iterations >= lanes).into(),
+            };
+            // An overlapping stage's test goes the same way as that of the stage before it.
+            time += if leg.is_guarded && leg.kind != Kind::Overlap { self.guard } else { 0.0 };
+            if rounds > 0 {
+                time += cost.overhead.as_f64()
+                    + cost.round.as_f64() * rounds as f64
+                    + if leg.max_rounds > 1 { self.exit } else { 0.0 };
+                if leg.kind != Kind::Whole {
+                    return time;
+                }
+                rest %= lanes;
+            }
+        }
+        time + if route.rest.is_known() { 0.0 } else { self.guard } + self.scalar_time(rest)
+    }
+
+    /// The instructions that a route adds to the function; fewer than none if it replaces a larger scalar loop.
+    pub fn growth(&self, route: &Route, costs: &[StageCost]) -> i64 {
+        let stages: u32 =
+            route.legs.iter().zip_eq(costs).map(|(leg, cost)| cost.size + 3 * u32::from(leg.is_guarded)).sum();
+        let keeps_scalar = route.rest.most > 0 || route.threshold > 1 || self.checks.1 > 0;
+        i64::from(stages) + 4 * self.checks.1 as i64 - if keeps_scalar { 0 } else { self.scalar.size.into() }
+    }
+
+    /// Below 1 for a route that is better than the scalar loop.
+    pub fn score(&self, route: &Route, costs: &[StageCost]) -> f64 {
+        // A product and square roots round alike everywhere, which logarithms do not.
+        let ratios = self
+            .counts
+            .iter()
+            .map(|&count| (SURROUNDINGS + self.time(route, costs, count)) / (SURROUNDINGS + self.scalar_time(count)));
+        let product: f64 = ratios.cycle().take(LIKELY_COUNTS.len()).product();
+        let mean = (0..LIKELY_COUNTS.len().ilog2()).fold(product, |value, _| value.sqrt());
+        mean * (1.0 + self.growth(route, costs) as f64 / DEAR_SIZE).max(0.9)
+    }
+}

@@ -1,0 +1,55 @@
+//! Runs transforms, verifies what they make if the user asks, and shows it to the observer.
+
+use vplan::Plan;
+use vplan_ir::Location;
+
+use crate::{Candidate, Observer, PassError};
+
+pub(super) struct Trace<'a, 'o> {
+    verifies: bool,
+    observer: Option<&'a mut (dyn Observer + 'o)>,
+    fault: Option<String>,
+}
+
+impl<'a, 'o> Trace<'a, 'o> {
+    /// The trace of the loop at `location`.
+    pub fn new(verifies: bool, mut observer: Option<&'a mut (dyn Observer + 'o)>, location: Option<Location>) -> Self {
+        observer.iter_mut().for_each(|observer| observer.before_loop(location));
+        Self { verifies, observer, fault: None }
+    }
+
+    /// Runs `work` on a plan that is only being costed, which the observer is spared.
+    pub fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let observer = self.observer.take();
+        let result = work(self);
+        self.observer = observer;
+        result
+    }
+
+    /// Notes that `transform` has run.
+    pub fn record(&mut self, stage: &str, transform: &str, plan: &Plan) {
+        if self.verifies
+            && self.fault.is_none()
+            && let Err(error) = plan.verify()
+        {
+            self.fault = Some(format!("after {transform}, {error}\n{plan}"));
+        }
+        self.observer.iter_mut().for_each(|observer| observer.after_transform(stage, transform, plan));
+    }
+
+    /// Runs a transform on a plan that is named after its stage.
+    pub fn run(&mut self, plan: &mut Plan, transform: &str, work: impl FnOnce(&mut Plan)) {
+        work(plan);
+        self.record(&plan.name, transform, plan);
+    }
+
+    pub fn compared(&mut self, candidates: impl FnOnce() -> Vec<Candidate>) {
+        if let Some(observer) = &mut self.observer {
+            observer.after_costing(&candidates());
+        }
+    }
+
+    pub fn finish(self) -> Result<(), PassError> {
+        self.fault.map_or(Ok(()), |cause| Err(PassError { pass: super::NAME, cause }))
+    }
+}

@@ -1,0 +1,66 @@
+//! How many vector registers a loop needs, and what it costs if the target has fewer.
+
+use itertools::Itertools;
+use slotmap::SecondaryMap;
+use vplan_ir::Scalar;
+use vplan_ir::target::{Price, Work};
+use vplan_recipes::{Recipe, ValueId};
+
+use super::Pricer;
+use super::prices::{has_steps, is_by_lanes};
+use crate::Stage;
+
+pub(super) struct Pressure {
+    /// The extra work in each round.
+    pub spills: Price,
+    /// Filling the registers that hold invariants.
+    pub set_up: Price,
+}
+
+pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
+    let (plan, target, body) = (pricer.plan, pricer.target, stage.body(pricer.plan));
+    let is_vector = |recipe: &Recipe| !is_by_lanes(recipe) && !has_steps(recipe) && !recipe.is_phi();
+    let readers =
+        body.iter().filter(|&&id| is_vector(&plan[id]) && plan.width_of(id).is_some_and(|width| width.vf > 1));
+    let invariants =
+        readers.flat_map(|&id| plan[id].operands()).filter(|&operand| plan.is_uniform(operand)).unique().collect_vec();
+
+    let positions: SecondaryMap<_, usize> = body.iter().copied().zip(0..).collect();
+    let mut changes = vec![0i64; body.len() + 1];
+    for (position, &id) in body.iter().enumerate().filter(|&(_, &id)| !is_by_lanes(&plan[id]) && !has_steps(&plan[id]))
+    {
+        for &result in plan[id].results().iter().filter(|&&result| pricer.held_as(result) != Scalar::BOOL) {
+            // A user that is a phi, or is after the loop, keeps the value to the end.
+            let read_at = |user| positions.get(user).copied().filter(|&at| at > position).unwrap_or(body.len());
+            let is_induction = plan[id].is_header_phi() && plan[id].next().is_none();
+            let last = plan.users(result).iter().map(|&user| read_at(user)).max().filter(|_| !is_induction);
+            let registers = i64::from(held(pricer, result, plan[id].next().is_some() || last == Some(body.len())));
+            changes[position] += registers;
+            changes[last.unwrap_or(body.len())] -= registers;
+        }
+    }
+    let live = changes.iter().scan(0, |live, change| {
+        *live += change;
+        Some(*live as u32)
+    });
+    let (peak, lanes) = (live.max().filter(|_| stage.width.vf > 1).unwrap_or(0), (target.vector_bits / 32).max(1));
+    let price = |work: Work| target.price(work, Scalar::I32, lanes);
+    // Invariants are the first to go, since they need no store.
+    let reloaded = (peak + invariants.len() as u32).saturating_sub(target.vector_registers);
+    let set_up = invariants.iter().fold(Price::FREE, |sum, &value| match plan.constant_bits(value) {
+        Some(_) => sum + price(Work::Load),
+        None => sum + price(Work::Broadcast),
+    });
+    Pressure {
+        spills: price(Work::Load) * reloaded
+            + (price(Work::Store) + price(Work::Load)) * peak.saturating_sub(target.vector_registers),
+        set_up,
+    }
+}
+
+/// The registers that a value ties up. The back end can finish with some parts of a temporary before it starts on
+/// the others, but not so with a value that is carried.
+fn held(pricer: &Pricer<'_>, value: ValueId, is_carried: bool) -> u32 {
+    let uf = pricer.plan.ty(value).width.map_or(1, |width| width.uf);
+    if is_carried { pricer.registers(value) } else { pricer.registers(value) / uf * uf.min(2) }
+}

@@ -1,0 +1,61 @@
+//! The parts of a plan that is one stage.
+
+use vplan_ir::Scalar;
+use vplan_recipes::{Recipe, ValueId, Width};
+
+use crate::{BlockId, Plan, RecipeId, Symbol};
+
+/// A plan of the shape `preheader -> loop -> middle`, which runs the iterations from [`Symbol::First`] up to
+/// [`Symbol::End`], at least one. It starts from the [`Symbol::Resume`] state, and its middle block hands on the next.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Stage {
+    /// The block before the loop.
+    pub preheader: BlockId,
+    /// The loop.
+    pub region: BlockId,
+    /// Its first block. From predication until branches are made again, that is its only one.
+    pub header: BlockId,
+    /// The block after the loop.
+    pub middle: BlockId,
+    /// The iterations in one round.
+    pub width: Width,
+    /// The number of the iteration in lane 0.
+    pub index: ValueId,
+}
+
+impl Stage {
+    /// Finds the parts of a plan that has this shape.
+    pub fn of(plan: &Plan) -> Option<Self> {
+        let (preheader, region) = (plan.preheader(), *plan.successors(plan.preheader()).first()?);
+        let (header, width) = (plan.region(region)?.entry, plan.loop_shape(region)?.width);
+        let index = plan.phis(header).find(|&id| matches!(plan[id], Recipe::CanonicalIvPhi { .. }))?;
+        Some(Self {
+            preheader,
+            region,
+            header,
+            middle: *plan.successors(region).first()?,
+            width,
+            index: plan[index].results()[0],
+        })
+    }
+
+    /// The recipes of the loop, in order.
+    pub fn body(&self, plan: &Plan) -> Vec<RecipeId> {
+        plan.recipes_in(Some(self.region))
+    }
+
+    /// Whether a recipe is in the loop.
+    pub fn contains(&self, plan: &Plan, id: RecipeId) -> bool {
+        plan.is_inside(plan.block_of(id), self.region)
+    }
+
+    /// Whether a value exists before the loop.
+    pub fn is_invariant(&self, plan: &Plan, value: ValueId) -> bool {
+        plan.definer(value).is_none_or(|id| plan.block_of(id) == self.preheader)
+    }
+
+    pub(crate) fn count(plan: &mut Plan, symbol: Symbol) -> ValueId {
+        plan.symbol(symbol, Scalar::I64)
+    }
+}

@@ -1,0 +1,65 @@
+//! Gives a dear masked access a plain twin, for the rounds in which every lane is on.
+//!
+//! ```text
+//!                                       branch-on-cond (all-lanes %on)
+//! store %p, %x if %on     =>    whole:  widen-store %p, %x
+//!                               part:   store %p, %x if %on
+//! ```
+//!
+//! A condition that a branch predictor could learn is mostly true or mostly false, and one that it could not is
+//! seldom true in all lanes. So the new branch is predictable either way.
+
+use vplan_ir::target::Target;
+use vplan_recipes::{CloneRecipe, Opcode, Operation, Pattern, Recipe};
+
+use crate::cost::{self, Pricer};
+use crate::{Place, Plan, RecipeId, Stage};
+
+/// Splits the loop of a stage whose accesses have their final form.
+pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
+    for id in stage.body(plan) {
+        let Some((mask, twin)) = plan[id].mask().filter(|&mask| !plan.is_uniform(mask)).zip(unmasked(plan, id)) else {
+            continue;
+        };
+        let pricer = Pricer::new(plan, target);
+        if stage.width.vf < 4 || cost::weight(pricer.recipe(id)) < cost::DEAR_ACCESS * stage.width.uf.into() {
+            continue;
+        }
+        let (head, location) = (plan.block_of(id), plan.location(id));
+        let is_whole = plan.before(id).across_lanes(Opcode::AllLanes, &[mask]);
+        let tail = plan.split_block(id, "rejoin");
+        plan.at_end(head).branch(Opcode::BranchOnCond, &[is_whole]);
+        let [whole, part] = ["all-lanes", "some-lanes"].map(|name| {
+            let block = plan.add_block(name, Some(stage.region));
+            plan.connect(head, block);
+            plan.connect(block, tail);
+            block
+        });
+        let (masked, result) = (plan[id].clone(), plan[id].results().first().copied());
+        let copies = [(whole, twin), (part, masked)].map(|(block, recipe)| {
+            let copy = recipe.clone_recipe(&mut |old| plan.fresh(plan.ty(old)));
+            plan.insert(Place::End(block), copy, location)
+        });
+        match result {
+            Some(result) => plan.replace(
+                id,
+                Recipe::WidenPhi { incoming: copies.iter().map(|&copy| plan[copy].results()[0]).collect(), result },
+            ),
+            None => plan.remove(id),
+        }
+    }
+}
+
+/// The same access to consecutive elements, with no mask.
+fn unmasked(plan: &Plan, id: RecipeId) -> Option<Recipe> {
+    let (memory, operands) = (plan[id].memory()?.clone(), plan[id].operands());
+    let (pattern, address, bits) = (memory.pattern(), operands[0], memory.element.bits());
+    match plan[id] {
+        _ if pattern == Pattern::Scattered || bits < 8 || !bits.is_power_of_two() => None,
+        Recipe::WidenLoad { result, .. }
+        | Recipe::Replicate { operation: Operation::Load(_), result: Some(result), .. } => {
+            Some(Recipe::WidenLoad { memory, pattern, address, mask: None, result })
+        }
+        _ => Some(Recipe::WidenStore { memory, pattern, address, value: operands[1], mask: None }),
+    }
+}

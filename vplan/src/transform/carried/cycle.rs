@@ -1,0 +1,129 @@
+//! The recipes on the way from a header phi to its own next value.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::{Op, Scalar};
+use vplan_recipes::{Opcode, Recipe, ValueId, Values};
+
+use crate::{Builder, Plan, RecipeId, Stage};
+
+pub(super) struct Cycle {
+    pub stage: Stage,
+    pub id: RecipeId,
+    pub phi: ValueId,
+    pub start: ValueId,
+    pub next: ValueId,
+    /// The recipes that depend on the phi and that `next` depends on, in order.
+    pub steps: Vec<RecipeId>,
+    /// The phi, and their results.
+    pub values: FxHashSet<ValueId>,
+}
+
+/// A select or a blend: each lane takes the last of `values` whose mask is on, or else `default`.
+pub(super) struct Choice {
+    pub default: ValueId,
+    pub values: Values,
+    pub masks: Values,
+}
+
+impl Choice {
+    pub fn of(recipe: &Recipe) -> Option<Self> {
+        match (recipe, recipe.as_op()) {
+            (Recipe::Blend { default, values, masks, .. }, _) => {
+                Some(Self { default: *default, values: values.clone(), masks: masks.clone() })
+            }
+            (_, Some((Op::Select, _, &[mask, value, default]))) => {
+                Some(Self { default, values: [value].as_slice().into(), masks: [mask].as_slice().into() })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn options(&self) -> impl Iterator<Item = ValueId> + '_ {
+        self.values.iter().copied().chain([self.default])
+    }
+
+    /// The same choice among what `map` gives for each option.
+    pub fn among(&self, builder: &mut Builder<'_>, map: impl Fn(ValueId) -> ValueId) -> ValueId {
+        let choices = self.values.iter().zip(&self.masks);
+        choices.fold(map(self.default), |other, (&value, &mask)| builder.op(Op::Select, &[mask, map(value), other]))
+    }
+}
+
+impl Cycle {
+    /// `None` if the phi's next value does not depend on it.
+    pub fn through(plan: &Plan, stage: Stage, id: RecipeId) -> Option<Self> {
+        let (phi, start, next) = (plan[id].results()[0], plan[id].operands()[0], plan[id].next()?);
+        let body = plan.recipes(stage.header).filter(|&id| !plan[id].is_phi()).collect_vec();
+        let mut reached: FxHashSet<ValueId> = [phi].into_iter().collect();
+        for &id in &body {
+            if plan[id].operands().iter().any(|operand| reached.contains(operand)) {
+                reached.extend(plan[id].results());
+            }
+        }
+        let mut values: FxHashSet<ValueId> = [*reached.get(&next)?].into_iter().collect();
+        let mut steps: Vec<RecipeId> = Vec::new();
+        for &id in body.iter().rev() {
+            if plan[id].results().iter().any(|result| values.contains(result)) {
+                values.extend(plan[id].operands().into_iter().filter(|operand| reached.contains(operand)));
+                steps.push(id);
+            }
+        }
+        steps.reverse();
+        Some(Self { stage, id, phi, start, next, steps, values })
+    }
+
+    /// Whether nothing but the cycle reads its values, apart from the final one after the loop.
+    pub fn is_closed(&self, plan: &Plan) -> bool {
+        self.values.iter().all(|&value| {
+            plan.users(value).iter().all(|&user| {
+                plan[user].results().iter().any(|result| self.values.contains(result))
+                    || (value == self.next && matches!(plan[user].as_instruction(), Some((Opcode::ExtractLast, _))))
+            })
+        })
+    }
+
+    /// The step as a choice whose masks owe nothing to the cycle.
+    pub fn choice(&self, plan: &Plan, id: RecipeId) -> Option<Choice> {
+        Choice::of(&plan[id]).filter(|choice| !choice.masks.iter().any(|mask| self.values.contains(mask)))
+    }
+
+    /// Every step as such a choice.
+    pub fn choices(&self, plan: &Plan) -> Option<Vec<Choice>> {
+        self.steps.iter().map(|&id| self.choice(plan, id)).collect()
+    }
+
+    /// A mask of the lanes in which `choices` take anything but the phi. It is never poison.
+    pub fn is_replaced(&self, plan: &mut Plan, choices: &[Choice]) -> ValueId {
+        let [no, yes] = [0, 1].map(|bit| plan.constant(Scalar::BOOL, bit));
+        let mut flags: FxHashMap<ValueId, ValueId> = [(self.phi, no)].into_iter().collect();
+        let mut builder = self.builder(plan);
+        for (&id, choice) in self.steps.iter().zip(choices) {
+            let flag = choice.among(&mut builder, |option| flags.get(&option).copied().unwrap_or(yes));
+            flags.insert(builder.plan[id].results()[0], flag);
+        }
+        builder.op(Op::Freeze, &[flags[&self.next]])
+    }
+
+    /// A builder for the place where every operand of the cycle exists.
+    pub fn builder<'p>(&self, plan: &'p mut Plan) -> Builder<'p> {
+        let last = self.steps.last().copied().unwrap_or(self.id);
+        Builder { location: plan.location(last), place: plan.after(last), plan }
+    }
+
+    /// Makes the users of the final value, after the loop, read what `result` computes there.
+    pub fn finish(&self, plan: &mut Plan, result: impl FnOnce(&mut Builder<'_>) -> ValueId) {
+        let extracts =
+            plan.users(self.next).iter().copied().filter(|&user| !self.stage.contains(plan, user)).collect_vec();
+        let result = result(&mut plan.at(plan.start_of(self.stage.middle)));
+        for id in extracts {
+            plan.replace_uses(plan[id].results()[0], result);
+            plan.remove(id);
+        }
+    }
+
+    /// Removes the phi and its steps, once the loop has another way to compute the final value.
+    pub fn remove(&self, plan: &mut Plan) {
+        self.steps.iter().rev().chain([&self.id]).for_each(|&id| plan.remove(id));
+    }
+}

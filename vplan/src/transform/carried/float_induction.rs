@@ -1,0 +1,23 @@
+//! A float that gains or loses an invariant in each iteration, where reassociation lets steps be multiplied out.
+
+use vplan_ir::{BinaryOp, Flags, Op};
+use vplan_recipes::{Recipe, Step};
+
+use super::Cycle;
+use crate::Plan;
+
+pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
+    let (direction, flags, step) = match plan.op_of(cycle.next) {
+        Some((Op::Binary(BinaryOp::FAdd), flags, &[phi, step] | &[step, phi])) if phi == cycle.phi => {
+            (Step::Add, flags, step)
+        }
+        Some((Op::Binary(BinaryOp::FSub), flags, &[phi, step])) if phi == cycle.phi => (Step::Subtract, flags, step),
+        _ => return false,
+    };
+    let fits = flags.contains(Flags::REASSOC) && cycle.stage.is_invariant(plan, step);
+    if fits {
+        let (flags, start, result) = (flags.without_poison(), cycle.start, cycle.phi);
+        plan.replace(cycle.id, Recipe::WidenIntOrFpInduction { direction, flags, start, step, result });
+    }
+    fits
+}

@@ -1,0 +1,209 @@
+//! Adds up narrow terms with the instructions that sum groups of lanes, instead of widening each lane.
+//!
+//! ```text
+//! %wide: <32 i32> = widen-cast zext %bytes         %sums: <4 i64> = group-sum abs-diff-bytes %bytes, 0
+//! %next: <32 i32> = widen add %sum, %wide     =>   %next: <4 i64> = widen add %sum, %sums
+//! ```
+
+use vplan_ir::target::{Price, Target, Work};
+use vplan_ir::{BinaryOp, CastOp, Flags, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
+use vplan_recipes::{Opcode, ValueId, ValueType, Width};
+
+use crate::accumulator::Accumulator;
+use crate::ranges::Ranges;
+use crate::{Builder, Plan, Stage};
+
+/// A sum with more terms keeps the others whole.
+const MAX_TERMS: usize = 16;
+
+/// One summand, which counts only in the lanes where each condition has the given outcome.
+#[derive(Clone)]
+struct Term {
+    value: ValueId,
+    conditions: Vec<(ValueId, bool)>,
+    is_negated: bool,
+}
+
+/// A term as a sum of groups. With no second operand, the first is summed as it is.
+struct Grouping {
+    sum: GroupSum,
+    left: ValueId,
+    right: Option<ValueId>,
+    /// Whether the first operand is a signed byte, for an instruction that takes unsigned ones.
+    is_biased: bool,
+}
+
+/// Groups the integer sums of a flat stage that has its width.
+pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
+    for accumulator in Accumulator::all(plan, stage).into_iter().filter(|found| found.op == ReduceOp::Add) {
+        let (element, mut ranges) = (plan.element(accumulator.total), Ranges::default());
+        let exists = |sum: GroupSum| {
+            u32::from(sum.operand_bits()) < element.bits()
+                && stage.width.vf > sum.group()
+                && target.price(Work::GroupSum(sum), Scalar::Int(sum.operand_bits()), stage.width.vf)
+                    != Price::IMPOSSIBLE
+        };
+        let terms = terms(plan, accumulator.term);
+        let groupings: Vec<_> = terms.iter().map(|term| grouping(plan, &mut ranges, term.value, &exists)).collect();
+        if groupings.iter().all(Option::is_none) {
+            continue;
+        }
+        let mut sums: Vec<ValueId> = Vec::new();
+        let mut builder = accumulator.in_loop(plan);
+        for (term, grouping) in terms.iter().zip(groupings) {
+            let value = match grouping {
+                Some(grouping) => grouped(&mut builder, stage.width, term, &grouping, element),
+                None => masked(&mut builder, term, term.value),
+            };
+            let value = builder.spread(value, stage.width);
+            let (op, zero) = (
+                if term.is_negated { BinaryOp::Sub } else { BinaryOp::Add },
+                builder.plan.int(builder.plan.element(value), 0),
+            );
+            match sums.iter_mut().find(|sum| builder.plan.ty(**sum) == builder.plan.ty(value)) {
+                Some(sum) => *sum = builder.op(op, &[*sum, value]),
+                None => sums.push(builder.op(op, &[zero, value])),
+            }
+        }
+        let lanes: Vec<ValueId> =
+            sums.into_iter().map(|sum| plan.accumulate(stage, ReduceOp::Add, plan.ty(sum), sum)).collect();
+        accumulator.replace(plan, |builder| {
+            lanes.into_iter().fold(builder.plan.int(element, 0), |total, lanes| {
+                let part = builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[lanes]);
+                let part = builder.resize(part, element, true);
+                builder.op(BinaryOp::Add, &[total, part])
+            })
+        });
+    }
+}
+
+fn terms(plan: &Plan, value: ValueId) -> Vec<Term> {
+    let (mut pending, mut terms) = (vec![Term { value, conditions: Vec::new(), is_negated: false }], Vec::new());
+    while let Some(term) = pending.pop() {
+        let is_zero = |value: ValueId| plan.constant_bits(value) == Some(0);
+        let under = |value: ValueId, condition: (ValueId, bool)| Term {
+            value,
+            conditions: [&term.conditions[..], &[condition]].concat(),
+            ..term
+        };
+        let is_own = plan.users(term.value).len() == 1 && pending.len() + terms.len() < MAX_TERMS;
+        match plan.op_of(term.value).filter(|_| is_own) {
+            Some((Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), _, &[left, right])) => {
+                let is_negated = term.is_negated != (op == BinaryOp::Sub);
+                pending.extend([Term { value: right, is_negated, ..term.clone() }, Term { value: left, ..term }]);
+            }
+            Some((Op::Select, _, &[condition, value, zero])) if is_zero(zero) => {
+                pending.push(under(value, (condition, true)))
+            }
+            Some((Op::Select, _, &[condition, zero, value])) if is_zero(zero) => {
+                pending.push(under(value, (condition, false)))
+            }
+            _ if is_zero(term.value) => {}
+            _ => terms.push(term),
+        }
+    }
+    terms
+}
+
+/// The value that an extension widens, if it has the same numeric value read as signed.
+fn unextended(plan: &Plan, ranges: &mut Ranges, value: ValueId) -> ValueId {
+    match plan.op_of(value) {
+        Some((Op::Cast(CastOp::SExt), _, &[source])) => source,
+        Some((Op::Cast(CastOp::ZExt), _, &[source])) if ranges.of(plan, source).is_non_negative() => source,
+        _ => value,
+    }
+}
+
+fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(GroupSum) -> bool) -> Option<Grouping> {
+    use GroupSum::*;
+    let inner = unextended(plan, ranges, term);
+    let mut fits = |value: ValueId, bits: u32, signed: bool| ranges.fits(plan, value, bits, signed);
+    let pair =
+        |sum: GroupSum, left: ValueId, right: ValueId| Grouping { sum, left, right: Some(right), is_biased: false };
+    let alone = |sum: GroupSum, is_biased: bool| Grouping { sum, left: term, right: None, is_biased };
+    let mut options: Vec<Grouping> = Vec::new();
+    if let Some((left, right)) = absolute_difference(plan, inner)
+        && plan.element(left).bits() > 8
+        && fits(left, 8, false)
+        && fits(right, 8, false)
+    {
+        options.push(pair(AbsDiffBytes, left, right));
+    }
+    if let Some((Op::Binary(BinaryOp::Mul), _, &[left, right])) =
+        plan.op_of(inner).filter(|_| plan.element(inner).bits() >= 32)
+    {
+        let kinds = [(DotSignedBytes, true, true), (DotUnsignedBytes, false, false), (DotMixedBytes, false, true)];
+        for ((sum, left_signed, right_signed), (left, right)) in
+            itertools::iproduct!(kinds, [(left, right), (right, left)])
+        {
+            options
+                .extend((fits(left, 8, left_signed) && fits(right, 8, right_signed)).then(|| pair(sum, left, right)));
+        }
+        // Two products of the least words overflow 32 bits, which only a wider sum would see.
+        if fits(left, 16, true) && fits(right, 16, true) && (plan.element(term).bits() <= 32 || fits(inner, 31, true)) {
+            options.push(pair(DotWords, left, right));
+        }
+    }
+    if fits(term, 8, false) {
+        options.extend([alone(AbsDiffBytes, false), alone(DotUnsignedBytes, false)]);
+    } else if fits(term, 8, true) {
+        options.extend([alone(DotSignedBytes, false), alone(AbsDiffBytes, true)]);
+    }
+    options.extend(fits(term, 16, true).then(|| alone(DotWords, false)));
+    options.into_iter().find(|option| exists(option.sum))
+}
+
+/// The two values whose distance this is.
+fn absolute_difference(plan: &Plan, value: ValueId) -> Option<(ValueId, ValueId)> {
+    let difference = |value: ValueId| match plan.op_of(value)? {
+        (Op::Binary(BinaryOp::Sub), _, &[left, right]) => Some((left, right)),
+        _ => None,
+    };
+    match plan.op_of(value)? {
+        (Op::Intrinsic(Intrinsic::Abs), _, &[inner]) => difference(inner),
+        (Op::Select, _, &[condition, if_true, if_false]) => {
+            let (larger, smaller) = difference(if_true).filter(|&(a, b)| difference(if_false) == Some((b, a)))?;
+            let (Op::ICmp(predicate), _, &[left, right]) = plan.op_of(condition)? else { return None };
+            let is = |wide: ValueId, compared: ValueId| {
+                wide == compared
+                    || matches!(plan.op_of(wide), Some((Op::Cast(CastOp::ZExt), _, &[source])) if source == compared && !predicate.is_signed())
+            };
+            let is_greater = |predicate: IntPredicate| {
+                matches!(predicate, IntPredicate::Ugt | IntPredicate::Uge | IntPredicate::Sgt | IntPredicate::Sge)
+            };
+            let holds = (is_greater(predicate) && is(larger, left) && is(smaller, right))
+                || (is_greater(predicate.swapped()) && is(larger, right) && is(smaller, left));
+            holds.then_some((larger, smaller))
+        }
+        _ => None,
+    }
+}
+
+/// `value` where the term counts, and zero elsewhere.
+fn masked(builder: &mut Builder<'_>, term: &Term, value: ValueId) -> ValueId {
+    let zero = builder.plan.int(builder.plan.element(value), 0);
+    term.conditions.iter().rev().fold(value, |value, &(condition, outcome)| {
+        builder.op(Op::Select, &if outcome { [condition, value, zero] } else { [condition, zero, value] })
+    })
+}
+
+fn grouped(builder: &mut Builder<'_>, width: Width, term: &Term, grouping: &Grouping, total: Scalar) -> ValueId {
+    let &Grouping { sum, left, right, is_biased } = grouping;
+    let (narrow, wide) = (Scalar::Int(sum.operand_bits()), Scalar::Int(sum.result_bits()));
+    let mut operand = |value: ValueId| {
+        let value = builder.resize(value, narrow, false);
+        masked(builder, term, value)
+    };
+    let (mut left, right) = (operand(left), right.map(operand));
+    let right = right.unwrap_or_else(|| builder.plan.int(narrow, (sum != GroupSum::AbsDiffBytes).into()));
+    if is_biased {
+        let bias = builder.plan.int(narrow, 128);
+        left = builder.op(BinaryOp::Xor, &[left, bias]);
+    }
+    let (left, ty) =
+        (builder.spread(left, width), ValueType::varying(wide, Width { vf: width.vf / sum.group(), ..width }));
+    let sums = builder.instruction(Opcode::GroupSum(sum), Flags::empty(), &[left, right], ty);
+    let bias = builder.plan.int(wide, if is_biased { 128 * i64::from(sum.group()) } else { 0 });
+    let sums = builder.op(BinaryOp::Sub, &[sums, bias]);
+    if total.bits() > wide.bits() { builder.resize(sums, total, true) } else { sums }
+}

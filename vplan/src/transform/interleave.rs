@@ -1,0 +1,108 @@
+//! Joins the accesses to the fields of records into one wide access, where the target makes that cheaper.
+//!
+//! ```text
+//! %re = gather %p + 8 * i         =>    %re, %im = interleave-load fields 0+1 of 2 %p + 8 * i
+//! %im = gather %p + 8 * i + 4
+//! ```
+//!
+//! Loads join at the first of them and stores at the last, so the others must be free to pass what lies between.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use vplan_ir::Flags;
+use vplan_ir::target::Target;
+use vplan_recipes::{Group, Pattern, Recipe, ValueId, Values};
+
+use crate::cost::{self, Pricer};
+use crate::{Place, Plan, RecipeId, Stage};
+
+const MAX_FACTOR: u64 = 8;
+
+/// Forms the groups of a flat stage that has its width and its masks. `reads_gaps` allows reading the bytes between
+/// the fields of a load, which lie in the same object.
+pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bool) {
+    let mut accesses = plan.recipes(stage.header).filter(|&id| plan[id].memory().is_some()).collect_vec();
+    let mut waiting = accesses.iter().copied().filter(|&id| factor(&plan[id]).is_some()).collect_vec();
+    while let Some(&first) = waiting.first() {
+        let members = record_of(plan, first, &waiting, &accesses);
+        waiting.retain(|id| members.iter().all(|(_, member)| member != id));
+        let Some((factor, memory)) = factor(&plan[first]).zip(plan[first].memory()) else { continue };
+        let fields = members.iter().filter_map(|&(field, id)| Some((field, plan[id].memory()?.clone())));
+        let group = Group::new(factor, fields.collect(), memory.stride().is_some_and(|stride| stride < 0));
+        let (is_store, mask) = (plan[first].writes(), plan[first].mask());
+        let pricer = Pricer::new(plan, target);
+        let together = pricer.group(&group, is_store, mask.is_some(), stage.width.vf);
+        let apart = pricer.cheapest_access(first) * members.len() as u32;
+        if cost::weight(together * stage.width.uf) > cost::weight(apart)
+            || (!is_store && group.has_gaps() && !reads_gaps)
+        {
+            continue;
+        }
+
+        let is_member = |id: &RecipeId| members.iter().any(|(_, member)| member == id);
+        let at = if is_store { accesses.iter().rposition(is_member) } else { accesses.iter().position(is_member) };
+        let Some(at) = at else { continue };
+        let address = address_before(plan, members[0].1, accesses[at]);
+        let stored: Values = members.iter().filter(|_| is_store).map(|&(_, id)| plan[id].operands()[1]).collect();
+        let results: Values = members.iter().flat_map(|&(_, id)| plan[id].results()).copied().collect();
+        accesses[at] = plan.before(accesses[at]).push(Recipe::Interleave {
+            group: Arc::new(group),
+            address,
+            stored,
+            mask,
+            results,
+        });
+        accesses.retain(|id| !is_member(id));
+        members.iter().for_each(|&(_, id)| plan.remove(id));
+    }
+}
+
+/// The fields in each record of a strided access.
+fn factor(recipe: &Recipe) -> Option<u32> {
+    let (Recipe::WidenLoad { memory, pattern: Pattern::Scattered, .. }
+    | Recipe::WidenStore { memory, pattern: Pattern::Scattered, .. }) = recipe
+    else {
+        return None;
+    };
+    let (stride, bytes) = (memory.stride()?.unsigned_abs(), memory.element.bytes());
+    (stride.is_multiple_of(bytes) && (2..=MAX_FACTOR).contains(&(stride / bytes))).then_some((stride / bytes) as u32)
+}
+
+/// `first`, and the later accesses that can join it, each with its field, by field.
+fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[RecipeId]) -> Vec<(u32, RecipeId)> {
+    let distance = |id: RecipeId| {
+        let (mine, theirs) = (plan[first].memory()?, plan[id].memory()?);
+        let bytes = theirs.affine()?.start.distance_from(&mine.affine()?.start)?;
+        let is_alike = (mine.element, mine.stride(), plan[first].writes(), plan[first].mask())
+            == (theirs.element, theirs.stride(), plan[id].writes(), plan[id].mask());
+        let size = mine.element.bytes() as i64;
+        (is_alike && bytes % size == 0 && bytes.unsigned_abs() < mine.stride()?.unsigned_abs()).then_some(bytes / size)
+    };
+    let mut members = vec![(0, first)];
+    let mut between: Vec<RecipeId> = Vec::new();
+    for &id in accesses.iter().skip_while(|&&id| id != first).skip(1) {
+        let passes = |mover: RecipeId| between.iter().all(|&other| !plan[mover].conflicts_with(&plan[other]));
+        let joins = distance(id).filter(|&field| {
+            waiting.contains(&id)
+                && members.iter().all(|&(other, _): &(i64, RecipeId)| {
+                    (1..factor(&plan[first]).map_or(0, i64::from)).contains(&(field - other).abs())
+                })
+                && if plan[id].writes() { members.iter().all(|&(_, member)| passes(member)) } else { passes(id) }
+        });
+        match joins {
+            Some(field) => members.push((field, id)),
+            None => between.push(id),
+        }
+    }
+    members.sort_by_key(|&(field, _)| field);
+    members.iter().map(|&(field, id)| ((field - members[0].0) as u32, id)).collect()
+}
+
+/// The address of `member`, computed again before `place`.
+fn address_before(plan: &mut Plan, member: RecipeId, place: RecipeId) -> ValueId {
+    let address = plan[member].operands()[0];
+    let Some(&Recipe::VectorPointer { base, index, stride, .. }) = plan.recipe_of(address) else { return address };
+    let (ty, flags) = (plan.ty(address), Flags::empty());
+    plan.at(Place::Before(place)).define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result })
+}

@@ -1,0 +1,95 @@
+//! Lets a stage run rounds in which not every lane counts.
+//!
+//! ```text
+//!                                     %on = active-lane-mask %index, $end
+//! %x = widen-load %p            =>    %x = widen-load %p if %on
+//! %next = widen add %sum, %x          %next = widen add %sum, (widen-select %on, %x, 0)
+//! ```
+
+use itertools::Itertools;
+use vplan_ir::{Flags, IntPredicate, Op, Scalar};
+use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
+
+use crate::accumulator::Accumulator;
+use crate::{Place, Plan, RecipeId, Stage, Symbol};
+
+/// Masks off the lanes from [`Symbol::End`] on, in a flat stage, so that it can end anywhere. With `carries_mask`,
+/// each round computes the next one's mask.
+pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
+    let Some(&Recipe::CanonicalIvPhi { start, next: next_index, .. }) = plan.recipe_of(stage.index) else { return };
+    let (end, body) = (Stage::count(plan, Symbol::End), stage.body(plan));
+    let on = if carries_mask {
+        let next = active_lanes(plan, stage, Place::End(stage.header), next_index, end);
+        let ty = plan.ty(next);
+        plan.at(plan.start_of(stage.header)).define(ty, |result| Recipe::ActiveLaneMaskPhi { start, end, next, result })
+    } else {
+        active_lanes(plan, stage, plan.after_phis(stage.header), stage.index, end)
+    };
+
+    // Lane 0 is always on, so what runs once for all lanes needs no mask.
+    for &id in &body {
+        if !plan[id].effects().is_empty() && plan.width_of(id).is_some() && !plan.is_safe_division(&plan[id]) {
+            restrict(plan, id, on);
+        }
+    }
+    mask_carried(plan, stage, on, |_| true);
+    for id in plan.recipes(stage.middle).collect_vec() {
+        plan.edit(id, |recipe| {
+            if let Recipe::Instruction { opcode: opcode @ Opcode::ExtractLast, operands, .. } = recipe {
+                *opcode = Opcode::ExtractLastActive;
+                operands.push(on);
+            }
+        });
+    }
+    if let Some(branch) = plan.terminator(stage.header) {
+        plan.remove(branch);
+        let mut builder = plan.at_end(stage.header);
+        let is_done = builder.op(IntPredicate::Uge, &[next_index, end]);
+        builder.branch(Opcode::BranchOnCond, &[is_done]);
+    }
+}
+
+/// Lets a flat stage of one round start before [`Symbol::Fresh`], by keeping the lanes that run a second time out of
+/// the reductions that would count them twice. Its stores must be harmless to repeat, and it must carry nothing
+/// whose value depends on where the stage starts.
+pub fn mask_repeats(plan: &mut Plan, stage: Stage) {
+    let fresh = Stage::count(plan, Symbol::Fresh);
+    let place = plan.after_phis(stage.header);
+    let repeated = active_lanes(plan, stage, place, stage.index, fresh);
+    let on = plan.at(place).not(repeated);
+    mask_carried(plan, stage, on, |phi| matches!(phi, Recipe::ReductionPhi { op, .. } if !op.is_idempotent()));
+}
+
+fn active_lanes(plan: &mut Plan, stage: Stage, place: Place, index: ValueId, end: ValueId) -> ValueId {
+    let accesses = plan.recipes(stage.header).filter_map(|id| plan[id].memory().map(|memory| memory.element.bits()));
+    let bits = accesses.min().unwrap_or(32).clamp(8, 64).next_power_of_two() as u8;
+    let ty = ValueType::varying(Scalar::BOOL, stage.width);
+    plan.at(place).instruction(Opcode::ActiveLaneMask(bits), Flags::empty(), &[index, end], ty)
+}
+
+fn restrict(plan: &mut Plan, id: RecipeId, on: ValueId) {
+    let mask = plan[id].mask().map_or(on, |mask| plan.before(id).restrict(Some(on), mask));
+    plan.edit(id, |recipe| recipe.mask_mut().into_iter().for_each(|slot| *slot = Some(mask)));
+}
+
+/// Makes the chosen accumulators keep their value in the lanes that are off.
+fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&Recipe) -> bool) {
+    let accumulators = Accumulator::all(plan, stage);
+    for id in plan.phis(stage.header).filter(|&id| is_chosen(&plan[id])).collect_vec() {
+        let (Recipe::ReductionPhi { result: phi, .. } | Recipe::WidenPhi { result: phi, .. }) = plan[id] else {
+            continue;
+        };
+        let Some((next, step)) = plan[id].next().and_then(|next| Some((next, plan.definer(next)?))) else { continue };
+        if let Some(accumulator) = accumulators.iter().find(|accumulator| accumulator.phi() == id) {
+            let (element, term) = (plan.element(phi), accumulator.term);
+            let identity = plan.constant(element, accumulator.op.identity(element));
+            let masked = plan.before(step).op(Op::Select, &[on, term, identity]);
+            plan.edit(step, |step| step.map_operands(&mut |operand| if operand == term { masked } else { operand }));
+        } else if matches!(plan[step], Recipe::Reduction { .. }) {
+            restrict(plan, step, on);
+        } else if next != phi {
+            let kept = plan.at_end(stage.header).op(Op::Select, &[on, next, phi]);
+            plan.replace_uses_if(next, kept, |plan, user| user == id || !stage.contains(plan, user));
+        }
+    }
+}

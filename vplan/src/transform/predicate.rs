@@ -1,0 +1,163 @@
+//! Turns the branches of a loop's body into masks, which leaves it one block.
+//!
+//! ```text
+//! header: branch-on-cond %c          header: %x = load %p if %c
+//! then:   %x = load %p          =>           %y = select %c, %x, 0
+//! join:   %y = phi 0, %x
+//! ```
+//!
+//! What has no effect runs in all lanes and keeps its flags: it may be poison in a lane that is off, but nothing
+//! reads it there, since masks combine by a logical and.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::{BinaryOp, IntPredicate, Op, Scalar};
+use vplan_recipes::{Opcode, Operation, Recipe, ValueId, Values};
+
+use crate::{BlockId, Builder, Place, Plan, RecipeId, Stage};
+
+/// `None` has every lane on.
+type Mask = Option<ValueId>;
+
+/// Flattens a stage whose loop has only basic blocks and no side exits.
+pub fn predicate(plan: &mut Plan, stage: Stage) {
+    let blocks = plan.shallow_order(Some(stage.region));
+    let mut masks = Masks::new(plan, &blocks);
+    let (latch, flat) = (blocks[blocks.len() - 1], plan.add_block("flat", Some(stage.region)));
+    for (position, &block) in blocks.iter().enumerate() {
+        for id in plan.recipes(block).collect_vec() {
+            let mut builder = Builder { location: plan.location(id), ..plan.at_end(flat) };
+            match builder.plan[id] {
+                ref recipe if recipe.is_terminator() && block != latch => continue,
+                Recipe::WidenPhi { .. } if position > 0 => {
+                    masks.blend(&mut builder, position, id);
+                    continue;
+                }
+                ref recipe if needs_mask(builder.plan, recipe) => {
+                    let mask = masks.of_block(&mut builder, position, 0);
+                    plan.edit(id, |recipe| recipe.mask_mut().into_iter().for_each(|slot| *slot = mask));
+                }
+                _ => {}
+            }
+            plan.move_to(id, Place::End(flat));
+        }
+    }
+    plan.terminator(stage.header).into_iter().for_each(|branch| plan.remove(branch));
+    plan.recipes(flat).collect_vec().into_iter().for_each(|id| plan.move_to(id, Place::End(stage.header)));
+    blocks[1..].iter().chain([&flat]).for_each(|&block| plan.remove_block(block));
+    plan.set_exiting(stage.region, stage.header);
+}
+
+fn needs_mask(plan: &Plan, recipe: &Recipe) -> bool {
+    match recipe {
+        Recipe::Replicate { operation: Operation::Load(memory), .. } => !memory.is_readable,
+        _ => !recipe.effects().is_empty() && !plan.is_safe_division(recipe),
+    }
+}
+
+/// Blocks are named by their position in reverse post-order.
+struct Masks {
+    blocks: Vec<BlockId>,
+    predecessors: Vec<Vec<usize>>,
+    dominator: Vec<usize>,
+    post_dominator: Vec<usize>,
+    known: FxHashMap<(usize, usize), Mask>,
+}
+
+impl Masks {
+    fn new(plan: &Plan, blocks: &[BlockId]) -> Self {
+        let position: FxHashMap<BlockId, usize> = blocks.iter().copied().zip(0..).collect();
+        let positions = |edges: &[BlockId]| edges.iter().map(|block| position[block]).collect_vec();
+        let predecessors = blocks.iter().map(|&block| positions(plan.predecessors(block))).collect_vec();
+        let last = blocks.len() - 1;
+        // Seen from the latch, with positions counted from there, post-dominators are dominators.
+        let mirrored =
+            blocks.iter().rev().map(|&block| positions(plan.successors(block)).iter().map(|to| last - to).collect());
+        let post_dominator = dominators(&mirrored.collect_vec()).into_iter().rev().map(|above| last - above).collect();
+        let dominator = dominators(&predecessors);
+        Self { blocks: blocks.to_vec(), predecessors, dominator, post_dominator, known: FxHashMap::default() }
+    }
+
+    /// The lanes that reach `block`, among those that reach its dominator `root`.
+    fn of_block(&mut self, builder: &mut Builder<'_>, block: usize, root: usize) -> Mask {
+        if block == root {
+            return None;
+        }
+        if let Some(&known) = self.known.get(&(block, root)) {
+            return known;
+        }
+        let mask = if self.post_dominator[self.dominator[block]] == block {
+            self.of_block(builder, self.dominator[block], root)
+        } else {
+            let sources = self.predecessors[block].iter().copied().unique().collect_vec();
+            let edges: Option<Vec<ValueId>> =
+                sources.into_iter().map(|from| self.of_edge(builder, from, block, root)).collect();
+            edges.and_then(|edges| any_of(builder, edges))
+        };
+        self.known.insert((block, root), mask);
+        mask
+    }
+
+    fn of_edge(&mut self, builder: &mut Builder<'_>, from: usize, to: usize, root: usize) -> Mask {
+        let within = self.of_block(builder, from, root);
+        let takes =
+            builder.plan.successors(self.blocks[from]).iter().map(|&block| block == self.blocks[to]).collect_vec();
+        if takes.iter().all(|&takes| takes) {
+            return within;
+        }
+        let branch = builder.plan[builder.plan.terminator(self.blocks[from])?].clone();
+        let condition = match branch.as_instruction()? {
+            (Opcode::Switch, [value, cases @ ..]) => {
+                // The default edge is taken unless a case goes elsewhere.
+                let cases = cases.iter().zip(&takes[1..]).filter(|&(_, &case)| case != takes[0]);
+                let hits = cases.map(|(&case, _)| builder.op(IntPredicate::Eq, &[*value, case])).collect_vec();
+                let hit = any_of(builder, hits)?;
+                if takes[0] { builder.not(hit) } else { hit }
+            }
+            (_, operands) if takes[0] => operands[0],
+            (_, operands) => builder.not(operands[0]),
+        };
+        Some(builder.restrict(within, condition))
+    }
+
+    /// Replaces a phi. It need only be right in lanes that reach the block's dominator, which shortens its masks.
+    fn blend(&mut self, builder: &mut Builder<'_>, block: usize, id: RecipeId) {
+        let (incoming, phi) = (builder.plan[id].operands(), builder.plan[id].results()[0]);
+        let counts = incoming.iter().counts();
+        let default = incoming.iter().copied().rev().max_by_key(|value| counts[value]).unwrap_or(phi);
+        let (mut values, mut masks) = (Values::new(), Values::new());
+        for (from, &value) in self.predecessors[block].clone().into_iter().zip(&incoming).unique() {
+            if value != default {
+                let mask = self.of_edge(builder, from, block, self.dominator[block]);
+                masks.push(mask.unwrap_or_else(|| builder.plan.constant(Scalar::BOOL, 1)));
+                values.push(value);
+            }
+        }
+        let blended = match (values.as_slice(), masks.as_slice()) {
+            ([], _) => default,
+            (&[value], &[mask]) => builder.op(Op::Select, &[mask, value, default]),
+            _ => builder.define(builder.plan.ty(phi), |result| Recipe::Blend { default, values, masks, result }),
+        };
+        builder.plan.replace_uses(phi, blended);
+        builder.plan.remove(id);
+    }
+}
+
+fn any_of(builder: &mut Builder<'_>, masks: Vec<ValueId>) -> Option<ValueId> {
+    masks.into_iter().reduce(|left, right| builder.op(BinaryOp::Or, &[left, right]))
+}
+
+/// The immediate dominator of each node of a graph whose edges all go to a later node.
+fn dominators(predecessors: &[Vec<usize>]) -> Vec<usize> {
+    let mut above: Vec<usize> = Vec::new();
+    for sources in predecessors {
+        let common = sources.iter().copied().reduce(|mut left, mut right| {
+            while left != right {
+                (left, right) = (left.min(right), above[left.max(right)]);
+            }
+            left
+        });
+        above.push(common.unwrap_or(0));
+    }
+    above
+}

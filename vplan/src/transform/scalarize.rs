@@ -1,0 +1,121 @@
+//! Decides what runs lane by lane: the accesses that the target cannot do as vectors or does slowly, the calls with
+//! no vector form, and the arithmetic that only feeds those.
+//!
+//! ```text
+//! %code = widen-load %p                %code = load %p
+//! %at = widen-gep %table, %code   =>   %at = gep %table, %code
+//! %x = gather %at                      %x = load %at
+//! ```
+
+use vplan_ir::target::Target;
+use vplan_ir::{BinaryOp, CastOp, Effects, Flags, Op};
+use vplan_recipes::{Callee, Opcode, Operation, Pattern, Recipe, Step, ValueId, ValueType};
+
+use crate::cost::{self, Pricer};
+use crate::{Plan, RecipeId, Stage, Symbol};
+
+/// How much arithmetic is worth repeating for each lane to save taking a vector apart.
+const MAX_DEPTH: u32 = 3;
+
+/// Chooses for a flat stage that has its width and its masks.
+pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
+    let body = stage.body(plan);
+    for &id in &body {
+        match plan[id].clone() {
+            Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } => {
+                let pricer = Pricer::new(plan, target);
+                if cost::weight(pricer.access_by_lanes(id)) < cost::weight(pricer.widened_access(id)) {
+                    replicate(plan, id);
+                }
+            }
+            Recipe::Replicate {
+                operation: Operation::Opaque(function),
+                flags,
+                operands,
+                mask,
+                result: Some(result),
+            } if !plan.is_uniform(result)
+                && function.variant_for(stage.width.vf).is_some()
+                && (mask.is_none() || !function.effects.contains(Effects::NEEDS_GUARD)) =>
+            {
+                plan.replace(id, Recipe::WidenCall { callee: Callee::Library(function), flags, operands, result });
+            }
+            // Every lane that is on would get the same result.
+            Recipe::Replicate { operation, flags, operands, mask: Some(mask), result }
+                if !plan.is_uniform(mask) && operands.iter().all(|&operand| plan.is_uniform(operand)) =>
+            {
+                let mut builder = plan.before(id);
+                let mask = Some(builder.across_lanes(Opcode::AnyLane, &[mask]));
+                let once = result.map(|result| builder.plan.fresh(ValueType::uniform(builder.plan.element(result))));
+                builder.push(Recipe::Replicate { operation, flags, operands, mask, result: once });
+                if let Some((result, once)) = result.zip(once) {
+                    let spread = builder.spread(once, stage.width);
+                    plan.replace_uses(result, spread);
+                }
+                plan.remove(id);
+            }
+            _ => {}
+        }
+    }
+    for id in body.into_iter().rev() {
+        if plan.has_recipe(id)
+            && let &[result] = plan[id].results()
+            && !plan.is_uniform(result)
+            && plan.users(result).iter().all(|&user| matches!(plan[user], Recipe::Replicate { .. }))
+            && !plan.users(result).is_empty()
+            && (matches!(plan[id], Recipe::WidenGep { .. } | Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. })
+                || is_cheap_by_lanes(plan, result, 0))
+        {
+            replicate(plan, id);
+            count_by_lanes(plan, stage, id);
+        }
+    }
+}
+
+/// Whether the lanes of a value can be had as scalars without taking a vector apart.
+fn is_cheap_by_lanes(plan: &Plan, value: ValueId, depth: u32) -> bool {
+    let Some(recipe) = plan.recipe_of(value).filter(|_| !plan.is_uniform(value)) else { return true };
+    match (recipe, recipe.as_op()) {
+        (Recipe::Replicate { .. } | Recipe::VectorPointer { .. } | Recipe::WidenPointerInduction { .. }, _) => true,
+        (Recipe::WidenIntOrFpInduction { direction: Step::Add, .. }, _) => plan.element(value).is_int(),
+        (Recipe::WidenLoad { pattern: Pattern::Consecutive | Pattern::Reverse, mask: None, .. }, _) => {
+            depth == 0 || plan.users(value).len() == 1
+        }
+        (_, Some((op, _, operands))) => {
+            use BinaryOp::*;
+            let cost = match op {
+                Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc) => 1,
+                Op::Binary(Add | Sub | And | Or | Xor | Shl | LShr | AShr | Mul) => 2,
+                _ => return false,
+            };
+            depth + cost <= MAX_DEPTH && operands.iter().all(|&operand| is_cheap_by_lanes(plan, operand, depth + cost))
+        }
+        _ => false,
+    }
+}
+
+/// Makes a widened recipe run once for each lane, if it has such a form.
+fn replicate(plan: &mut Plan, id: RecipeId) {
+    let recipe = &plan[id];
+    let (operation, flags) = match (recipe, recipe.as_op()) {
+        (Recipe::WidenLoad { memory, .. }, _) => (Operation::Load(memory.clone()), Flags::empty()),
+        (Recipe::WidenStore { memory, .. }, _) => (Operation::Store(memory.clone()), Flags::empty()),
+        (&Recipe::WidenGep { scale, flags, .. }, _) => (Operation::Gep(scale), flags),
+        (_, Some((op, flags, _))) => (Operation::Op(op), flags),
+        _ => return,
+    };
+    let (mut operands, mask, result) = (recipe.operands(), recipe.mask(), recipe.results().first().copied());
+    operands.truncate(operands.len() - usize::from(mask.is_some()));
+    plan.replace(id, Recipe::Replicate { operation, flags, operands, mask, result });
+}
+
+/// Computes an integer induction's lanes from the iteration number, as scalars.
+fn count_by_lanes(plan: &mut Plan, stage: Stage, id: RecipeId) {
+    let Recipe::WidenIntOrFpInduction { direction, flags, start, step, result } = plan[id] else { return };
+    let (first, ty) = (Stage::count(plan, Symbol::First), plan.ty(start));
+    plan.move_to(id, plan.after(id));
+    let mut builder = plan.before(id);
+    let index = builder.op(BinaryOp::Sub, &[stage.index, first]);
+    let base = builder.define(ty, |result| Recipe::DerivedIv { direction, flags, start, step, index, result });
+    plan.replace(id, Recipe::ScalarIvSteps { base, step, result });
+}
