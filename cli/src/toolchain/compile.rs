@@ -168,6 +168,8 @@ impl<'a> Compile<'a> {
     /// Makes the job's output from optimized bitcode. Its diagnostics are the caller's to print.
     pub fn back_end(&self, bitcode: &Path) -> Result<Output> {
         let mut command = self.step(None, false);
+        // The front end has warned of these.
+        command.arg("-Wno-unknown-warning-option");
         command.args(["-disable-llvm-passes", "-fno-caret-diagnostics", "-o"]).arg(self.output).args(["-x", "ir", "-"]);
         // The name of a temporary file would end up in `-S -emit-llvm`.
         command.stdin(File::open(bitcode).context("cannot read opt's output")?);
