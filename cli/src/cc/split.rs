@@ -62,6 +62,11 @@ fn write_remarks(loops: &[LoopReport], flags: &RemarkFlags, source: &str) -> Res
 
 fn generate_code(compile: &Compile<'_>, bitcode: &Path) -> Result<()> {
     let mut output = compile.back_end(bitcode)?;
+    // Without carets, which would point into the bitcode, clang leaves out this line too.
+    let errors = String::from_utf8_lossy(&output.stderr).matches("error: ").count();
+    if errors > 0 && !compile.has("-fno-caret-diagnostics") {
+        writeln!(output.stderr, "{} generated.", report::count(errors, "error"))?;
+    }
     // Given only IR, clang cannot point at the source of bad inline assembly or of a call to a forbidden function.
     if !output.status.success() && compile.input != "-" {
         output = Some(compile.dry_run()?).filter(|whole| !whole.status.success()).unwrap_or(output);
