@@ -40,6 +40,7 @@ impl Lowerer<'_> {
                     this.ir.group_sum(sum, left, right)
                 });
             }
+            Opcode::ExtractLast if self.plan.is_uniform(first) => self.scalar(first),
             Opcode::ExtractLast => self.lane_here(first, self.width(first).lanes() - 1),
             Opcode::ExtractLastActive => self.last_active(first, operands[1]),
             Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),

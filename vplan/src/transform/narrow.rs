@@ -30,12 +30,11 @@ pub fn narrow(plan: &mut Plan, stage: Stage) {
     let needs: Vec<_> = body.iter().map(|&id| demands.need(plan, id)).collect();
     for (id, need) in body.into_iter().zip(needs) {
         let &[result] = plan[id].results() else { continue };
-        if demands.of(plan, result) < plan.element(result).bits() {
+        if demands.of(plan, result) < plan.element(result).bits()
+            || matches!(plan[id], Recipe::WidenCast { op: CastOp::Trunc, .. })
+        {
             // The bits that nobody demands may change, and with them whatever the flags promise.
             plan.edit(id, |recipe| recipe.flags_mut().into_iter().for_each(|flags| *flags = flags.without_poison()));
-        } else if let Some((Op::Cast(CastOp::Trunc) | Op::Binary(BinaryOp::And | BinaryOp::Shl), ..)) = plan[id].as_op()
-        {
-            plan.edit(id, |recipe| recipe.flags_mut().into_iter().for_each(|flags| *flags = Flags::empty()));
         }
         need.into_iter().for_each(|need| rewrite(plan, id, result, need));
     }
@@ -160,8 +159,10 @@ fn rewrite(plan: &mut Plan, id: RecipeId, result: ValueId, need: Need) {
         _ => plan.element(value).bits(),
     };
     let mut floor = data.iter().map(at_hand).max().unwrap_or(0);
-    if floor == 0 && op == Op::Select {
-        floor = plan.mask_element(recipe.operands()[if recipe.as_op().is_some() { 0 } else { data.len() }]).bits();
+    if floor == 0 {
+        // A choice among invariants is best made at the width of its mask.
+        let Some(mask) = recipe.operands().into_iter().find(|&operand| !plan.is_uniform(operand)) else { return };
+        floor = plan.mask_element(mask).bits();
     }
     let bits = need.unsigned.min(need.signed).max(floor).clamp(8, 64).next_power_of_two();
     if bits >= plan.element(data[0]).bits() {

@@ -33,6 +33,9 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
         Recipe::DerivedIv { start, index, .. } if plan.constant_bits(index) == Some(0) => {
             return (plan.element(start) == plan.element(result)).then_some(start);
         }
+        Recipe::Instruction { opcode: Opcode::ExtractLast, ref operands, .. } if plan.is_uniform(operands[0]) => {
+            return Some(operands[0]);
+        }
         Recipe::WidenPhi { ref incoming, .. } if incoming.iter().all(|&value| value == incoming[0]) => {
             return (plan.ty(incoming[0]) == plan.ty(result)).then_some(incoming[0]);
         }

@@ -48,14 +48,6 @@ pub fn widen(plan: &mut Plan, stage: Stage) {
         };
         plan.replace(id, widened);
     }
-    for id in plan.recipes(stage.middle).collect::<Vec<_>>() {
-        if let (Some((Opcode::ExtractLast, &[value])), &[result]) = (plan[id].as_instruction(), plan[id].results())
-            && plan.is_uniform(value)
-        {
-            plan.replace_uses(result, value);
-            plan.remove(id);
-        }
-    }
 }
 
 /// Whether a vector of this type lies in memory as an array of it does.

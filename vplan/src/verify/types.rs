@@ -190,7 +190,9 @@ impl Types<'_> {
                 self.alike(&[previous, current, result]) && self.varies(result)
             }
             (Opcode::ExtractLast | Opcode::ReductionResult(_), &[value], Some(result)) => {
-                self.varies(value) && self.alike(&[value, result]) && self.uniform(&[result])
+                (self.varies(value) || opcode == Opcode::ExtractLast)
+                    && self.alike(&[value, result])
+                    && self.uniform(&[result])
             }
             (Opcode::ExtractLastActive, &[value, mask], Some(result)) => {
                 self.varies(mask) && masks(&[mask]) && self.alike(&[value, result]) && self.uniform(&[result])
