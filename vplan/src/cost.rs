@@ -17,7 +17,9 @@ use crate::{BlockId, Plan, Stage};
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
 /// What taking the backedge adds to a round, beyond its instructions.
-const BACKEDGE: Cycles = Cycles(30);
+const BACKEDGE: Cycles = Cycles(40);
+/// A core takes one branch in a cycle at most.
+const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 /// The frequency of a block that runs in every round.
 const ALWAYS: u32 = 64;
 
@@ -49,7 +51,8 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     }
     let pressure = registers::pressure(&pricer, stage);
     let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
-    let round = busy.max(waits::carried(plan, stage, &latencies)).max(waits::forwarding(plan, stage));
+    let round =
+        busy.max(SHORTEST_ROUND).max(waits::carried(plan, stage, &latencies)).max(waits::forwarding(plan, stage));
     StageCost { round: round + BACKEDGE, overhead: weight(outside + pressure.set_up), size }
 }
 

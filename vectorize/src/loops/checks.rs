@@ -46,6 +46,16 @@ impl Window {
         known.grows = [0, 1].map(|end| known.grows[end] || self.grows[end]);
     }
 
+    /// Whether its check holds whenever those of `windows` do.
+    pub fn follows_from(&self, windows: &[Self]) -> bool {
+        windows.iter().any(|known| {
+            known.key == self.key
+                && known.ends[0] <= self.ends[0]
+                && known.ends[1] >= self.ends[1]
+                && (0..2).all(|end| known.grows[end] || !self.grows[end])
+        })
+    }
+
     /// The check for rounds of `lanes` iterations, at least 2.
     pub fn condition(&self, lanes: u32) -> Condition {
         let [down, up] = self.grows.map(|grows| i128::from(grows) * i128::from(self.key.2) * i128::from(lanes - 1));

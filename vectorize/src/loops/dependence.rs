@@ -102,8 +102,12 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     let mut apart: Vec<Vec<AccessId>> =
         vec![Vec::new(); accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0)];
     for (first, second, relation) in relations {
+        let is_apart = match &relation {
+            Relation::ApartWithin(iterations) => *iterations >= order.max_lanes.into(),
+            Relation::Ordered(window) => window.as_ref().is_some_and(|window| window.follows_from(&order.windows)),
+        };
         match relation {
-            Relation::ApartWithin(iterations) if iterations >= order.max_lanes.into() => {
+            _ if is_apart => {
                 apart[first.memory.id.0 as usize].push(second.memory.id);
                 apart[second.memory.id.0 as usize].push(first.memory.id);
             }

@@ -17,6 +17,8 @@ use crate::{Blocker, Candidate, Decision, Options, Reason, Tail};
 
 /// A route has to score below this, since the model is not exact and a loss is worse than a missed gain.
 const WORTHWHILE: f64 = 0.9;
+/// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
+const PARTIAL_REGISTER: f64 = 1.15;
 /// This many of the VFs that do best alone are tried with every UF and tail.
 const FINALISTS: usize = 2;
 /// What a function that is optimized for size may grow by, in instructions.
@@ -158,20 +160,25 @@ impl Planner<'_> {
         Some(())
     }
 
-    /// From a quarter of a register of the widest type in memory, to a whole one of the narrowest.
-    fn vfs(&self) -> Vec<u32> {
+    /// The lanes that fill a register with the narrowest type in memory, and with the widest.
+    fn fitting(&self) -> [u32; 2] {
         let plan = &self.stages.template;
         let bits = parts(plan).body(plan).into_iter().filter_map(|id| match &plan[id] {
             Recipe::ReductionPhi { result, .. } => Some(plan.element(*result).bits()).filter(|&bits| bits >= 8),
             recipe => recipe.memory().map(|memory| memory.element.bits().max(8)),
         });
         let (narrowest, widest) = bits.minmax().into_option().unwrap_or((32, 32));
-        let fitting = |bits: u32| (self.stages.target.vector_bits / bits).clamp(2, Options::MAX_VF);
-        let most = fitting(narrowest)
+        [narrowest, widest].map(|bits| (self.stages.target.vector_bits / bits).clamp(2, Options::MAX_VF))
+    }
+
+    /// From a quarter of a register of the widest type, to a whole one of the narrowest.
+    fn vfs(&self) -> Vec<u32> {
+        let [of_narrowest, of_widest] = self.fitting();
+        let most = of_narrowest
             .max(self.request.epilogue_vf.unwrap_or(2))
             .min(self.max_lanes() / self.request.uf.unwrap_or(1));
         let all = (1..=most.max(2).ilog2()).rev().map(|log| 1 << log);
-        self.request.vf.map_or_else(|| all.filter(|&vf| vf * 4 >= fitting(widest).min(most)).collect(), |vf| vec![vf])
+        self.request.vf.map_or_else(|| all.filter(|&vf| vf * 4 >= of_widest.min(most)).collect(), |vf| vec![vf])
     }
 
     fn search(&mut self, trace: &mut Trace<'_, '_>) {
@@ -223,7 +230,12 @@ impl Planner<'_> {
         let costs = route.legs.iter().map(|leg| self.stages.cost(leg.width, leg.kind, trace)).collect_vec();
         let allowed = if self.request.goal == Goal::MinSize { 0 } else { SMALL_GROWTH };
         if !is_for_size || self.scorer.growth(&route, &costs) <= allowed {
-            self.scored.push(Scored { score: self.scorer.score(&route, &costs), main: costs[0], route });
+            let is_partial = route.main().vf < self.fitting()[1].min(self.max_lanes());
+            self.scored.push(Scored {
+                score: self.scorer.score(&route, &costs) * if is_partial { PARTIAL_REGISTER } else { 1.0 },
+                main: costs[0],
+                route,
+            });
         }
     }
 }

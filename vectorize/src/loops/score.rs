@@ -9,11 +9,11 @@ use super::stages::Kind;
 
 /// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
 /// of the time. They leave all sorts of remainders.
-const LIKELY_COUNTS: [u64; 16] = [2, 5, 8, 14, 19, 29, 44, 63, 90, 157, 256, 603, 1024, 2022, 4096, 10007];
+const LIKELY_COUNTS: [u64; 16] = [3, 8, 13, 22, 31, 44, 64, 101, 250, 603, 1024, 2022, 3001, 4096, 10007, 20000];
 /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
 const SURROUNDINGS: f64 = 6.0;
 /// This many instructions are taken to cost as much as the loop's whole time.
-const DEAR_SIZE: f64 = 2500.0;
+const DEAR_SIZE: f64 = 4000.0;
 
 pub(super) struct Scorer {
     counts: Vec<u64>,

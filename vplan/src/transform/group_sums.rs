@@ -15,6 +15,8 @@ use crate::{Builder, Plan, Stage};
 
 /// A sum with more terms keeps the others whole.
 const MAX_TERMS: usize = 16;
+/// How far up its operands a term is followed.
+const MAX_DEPTH: u32 = 6;
 
 /// One summand, which counts only in the lanes where each condition has the given outcome.
 #[derive(Clone)]
@@ -150,7 +152,21 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
         options.extend([alone(DotSignedBytes, false), alone(AbsDiffBytes, true)]);
     }
     options.extend(fits(term, 16, true).then(|| alone(DotWords, false)));
-    options.into_iter().find(|option| exists(option.sum))
+    // Lanes that come in wide would have to be packed first, which costs what grouping saves.
+    let bits = widest_source(plan, term, MAX_DEPTH);
+    options.into_iter().find(|option| bits <= option.sum.operand_bits().into() && exists(option.sum))
+}
+
+/// The widest lanes that a value is computed from.
+fn widest_source(plan: &Plan, value: ValueId, depth: u32) -> u32 {
+    match plan.op_of(value) {
+        _ if plan.is_uniform(value) => 0,
+        _ if plan.element(value) == Scalar::BOOL => plan.mask_element(value).bits(),
+        Some((_, _, operands)) if depth > 0 && operands.iter().all(|&operand| plan.element(operand).is_int()) => {
+            operands.iter().map(|&operand| widest_source(plan, operand, depth - 1)).max().unwrap_or(0)
+        }
+        _ => plan.element(value).bits(),
+    }
 }
 
 /// The two values whose distance this is.
