@@ -2,17 +2,25 @@
 //!
 //! A case is a string of bytes. A property takes one, so proptest, libFuzzer and this package's binary can all run it.
 
+mod calls;
+mod census;
 mod choices;
+mod cloning;
 mod differential;
 mod evolution;
 pub mod loops;
+mod lowered;
 mod native;
+pub mod plans;
 mod property;
 mod tally;
 
+pub use census::Census;
 pub use choices::{CASE_BYTES, random_case, shrink};
+pub use cloning::check_clones;
 pub use differential::{Failure, Verdict, check_loops, compare, vectorize};
 pub use evolution::{Compared, check_counter_analyses, check_loop_analyses};
+pub use lowered::check_lowering;
 pub use native::{check_native, compare_native, llvm_text};
 pub use property::{Sweep, assert_holds, caught, smallest_failure, sweep};
 pub use tally::Tally;

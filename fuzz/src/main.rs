@@ -10,8 +10,8 @@ use clap::{Args, Parser};
 use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    Failure, Tally, check_counter_analyses, check_loop_analyses, check_loops, check_native, llvm_text, random_case,
-    shrink, smallest_failure, sweep, vectorize,
+    Failure, Tally, check_clones, check_counter_analyses, check_loop_analyses, check_loops, check_lowering,
+    check_native, llvm_text, random_case, shrink, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::target::Target;
 
@@ -34,6 +34,10 @@ enum Command {
         #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
         targets: Vec<&'static str>,
     },
+    /// Check clones of generated plans and of their regions
+    Clones(Run),
+    /// Interpret generated plans before and after lowering
+    Lowering(Run),
     /// Compare scalar evolution and ranges with runs of small loops of narrow counters
     Counters(Run),
     /// Compare scalar evolution and ranges with runs of whole loops
@@ -71,6 +75,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
+        Command::Clones(run) => property("clones", check_clones, &run)?,
+        Command::Lowering(run) => property("lowering", check_lowering, &run)?,
         Command::Counters(run) => property("counters", check_counter_analyses, &run)?,
         Command::Analyses(run) => property("analyses", check_loop_analyses, &run)?,
         Command::Print { run, target } => print(&run, target).map(|()| true)?,

@@ -15,6 +15,19 @@ use crate::{BlockId, Def, Place, Plan, RecipeId, Region, Symbol};
 pub struct Copied {
     blocks: SecondaryMap<BlockId, BlockId>,
     values: SecondaryMap<ValueId, ValueId>,
+    side_exits: Vec<SideExit>,
+}
+
+/// An edge that leaves a copied region from inside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SideExit {
+    /// The block of the source that it starts at.
+    pub from: BlockId,
+    /// The block of the source that it goes to.
+    pub to: BlockId,
+    /// The new, empty block next to the copy that the copy's edge goes to. It leads nowhere yet.
+    pub landing: BlockId,
 }
 
 impl Copied {
@@ -26,6 +39,11 @@ impl Copied {
     /// What stands for a value that the copied recipes define or read.
     pub fn value(&self, old: ValueId) -> Option<ValueId> {
         self.values.get(old).copied()
+    }
+
+    /// The side exits of a copied region, in deep order.
+    pub fn side_exits(&self) -> &[SideExit] {
+        &self.side_exits
     }
 }
 
@@ -53,27 +71,37 @@ impl Excerpt {
         excerpt
     }
 
-    /// Adds the blocks to `plan`. Those whose parent was not taken go into `parent`, and edges to blocks that were
-    /// not taken are dropped. `outside` gives the value for an operand that no copied recipe defines.
+    /// Adds the blocks to `plan`. Those whose parent was not taken go into `parent`, and lose their edges to blocks
+    /// that were not taken. `outside` gives the value for an operand that no copied recipe defines.
     fn paste(
         self,
         plan: &mut Plan,
         parent: Option<BlockId>,
         outside: &mut dyn FnMut(&mut Plan, ValueId) -> ValueId,
     ) -> Copied {
-        let blocks = self.blocks.into_iter().map(|(old, block)| (old, plan.blocks.insert(block))).collect();
-        let mut copied = Copied { blocks, values: SecondaryMap::new() };
-        for &new in copied.blocks.values() {
+        let order: Vec<(BlockId, BlockId)> =
+            self.blocks.into_iter().map(|(old, block)| (old, plan.blocks.insert(block))).collect();
+        let mut copied = Copied { blocks: order.iter().copied().collect(), ..Copied::default() };
+        for (from, new) in order {
             let block = &mut plan.blocks[new];
-            block.parent = block.parent.and_then(|old| copied.block(old)).or(parent);
-            for edges in [&mut block.predecessors, &mut block.successors] {
-                *edges = edges.iter().filter_map(|&old| copied.block(old)).collect();
-            }
+            let inner_parent = block.parent.and_then(|old| copied.block(old));
+            block.parent = inner_parent.or(parent);
+            block.predecessors = block.predecessors.iter().filter_map(|&old| copied.block(old)).collect();
             block.region = block.region.map(|Region { kind, entry, exiting }| Region {
                 kind,
                 entry: copied.blocks[entry],
                 exiting: copied.blocks[exiting],
             });
+            for to in std::mem::take(&mut block.successors) {
+                if let Some(target) = copied.block(to) {
+                    plan.blocks[new].successors.push(target);
+                } else if inner_parent.is_some() {
+                    // The edge has to keep its position, since the block's branch indexes by it.
+                    let landing = plan.add_block("side-exit", parent);
+                    plan.connect(new, landing);
+                    copied.side_exits.push(SideExit { from, to, landing });
+                }
+            }
         }
 
         let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
@@ -119,12 +147,13 @@ impl Plan {
         })
     }
 
-    /// Copies a region of this plan into `parent`, with no edge to or from it. Operands from outside it stay.
+    /// Copies a region of this plan into `parent`, with no edge to or from it but its
+    /// [side exits](Copied::side_exits). Operands from outside it stay.
     pub fn clone_region(&mut self, region: BlockId, parent: Option<BlockId>) -> Copied {
         Excerpt::new(self, self.with_contents(region)).paste(self, parent, &mut |_, old| old)
     }
 
-    /// Copies a region of `source` into `parent`, with no edge to or from it. `outside` gives this plan's value for
+    /// Copies a region of `source` into `parent`, as [`Self::clone_region`] does. `outside` gives this plan's value for
     /// each result of a recipe outside the region; live-ins, constants and symbols carry over by themselves.
     pub fn clone_region_from(
         &mut self,

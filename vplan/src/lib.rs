@@ -8,6 +8,8 @@ mod builder;
 mod clone;
 pub mod cost;
 pub mod dump;
+pub mod interpret;
+pub mod isomorphism;
 mod plan;
 mod ranges;
 mod stage;
@@ -16,7 +18,7 @@ mod traverse;
 mod verify;
 
 pub use builder::{Builder, Place};
-pub use clone::Copied;
+pub use clone::{Copied, SideExit};
 pub use plan::{BlockId, Def, LoopShape, Plan, RecipeId, Region, RegionKind, Symbol};
 pub use stage::Stage;
 pub use verify::{Fault, VerifyError};

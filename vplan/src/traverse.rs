@@ -1,43 +1,52 @@
 //! Reverse post-orders of a plan's blocks.
 
-use slotmap::SecondaryMap;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::{BlockId, Plan, RecipeId};
 
+type Edges = SmallVec<[BlockId; 2]>;
+
 impl Plan {
     /// The blocks directly in `region`, or at the top, in reverse post-order. A region among them is one node.
     pub fn shallow_order(&self, region: Option<BlockId>) -> Vec<BlockId> {
+        self.search(region, &mut Edges::new())
+    }
+
+    /// Gives the shallow order, and adds to `exits` the targets of the edges that leave `region`. Finding both at once
+    /// keeps a nest of loops from being searched twice at each level.
+    fn search(&self, region: Option<BlockId>, exits: &mut Edges) -> Vec<BlockId> {
         let entry = region.and_then(|region| self.region(region)).map_or(self.entry, |region| region.entry);
         if self.region(entry).is_none() && self.successors(entry).is_empty() {
             return vec![entry];
         }
-        let mut seen: SecondaryMap<BlockId, ()> = SecondaryMap::with_capacity(self.blocks.len());
-        let mut stack = vec![(entry, self.shallow_successors(entry))];
-        let mut order: Vec<BlockId> = Vec::new();
-        while let Some((block, pending)) = stack.last_mut() {
+        let mut seen: FxHashSet<BlockId> = FxHashSet::from_iter([entry]);
+        let visit = |block: BlockId| (block, self.shallow_successors(block), 0);
+        let (mut stack, mut order, known) = (vec![visit(entry)], Vec::new(), exits.len());
+        while let Some((block, successors, tried)) = stack.last_mut() {
+            *tried += 1;
             // The last successor is visited first, so that the first one comes first in the result.
-            match pending.pop() {
-                Some(next) if next != entry && self.parent(next) == region && seen.insert(next, ()).is_none() => {
-                    stack.push((next, self.shallow_successors(next)));
-                }
+            match successors.iter().nth_back(*tried - 1) {
+                Some(&next) if self.parent(next) == region && seen.insert(next) => stack.push(visit(next)),
                 Some(_) => {}
                 None => {
+                    let leaves = |&to: &BlockId| region.is_some_and(|region| !self.is_inside(to, region));
+                    exits.extend(successors.iter().copied().rev().filter(leaves));
                     order.push(*block);
                     stack.pop();
                 }
             }
         }
+        exits[known..].reverse();
         order.reverse();
         order
     }
 
     /// A block's successors and, for a loop, the targets of its side exits.
-    pub fn shallow_successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
-        let mut successors: SmallVec<[BlockId; 2]> = self.successors(block).into();
+    pub fn shallow_successors(&self, block: BlockId) -> Edges {
+        let mut successors: Edges = self.successors(block).into();
         if self.loop_shape(block).is_some() {
-            let inner = self.shallow_order(Some(block)).into_iter().flat_map(|inner| self.shallow_successors(inner));
-            successors.extend(inner.filter(|&target| !self.is_inside(target, block)));
+            self.search(Some(block), &mut successors);
         }
         successors
     }

@@ -65,7 +65,7 @@ fn funnel(function: &mut Function, sources: &[Block], header: Block, are_latches
     let moved: FxHashSet<Block> = sources.iter().copied().collect();
     for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
         let Some(inst) = function.inst(phi) else { continue };
-        let (through, mut others): (Vec<(Block, Value)>, Vec<(Block, Value)>) =
+        let (through, mut others): (Vec<_>, Vec<_>) =
             inst.blocks.iter().copied().zip(inst.operands.iter().copied()).partition(|(from, _)| moved.contains(from));
         let (ty, same) = (function.ty(phi), through.iter().map(|&(_, value)| value).all_equal_value());
         others.push((block, same.unwrap_or_else(|_| Builder::new(function, block).phi(ty, &through))));

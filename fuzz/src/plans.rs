@@ -1,0 +1,66 @@
+//! Generates plans that verify and run without a trap, each with the function that it could be lowered into.
+//!
+//! The [`maker`] keeps a pool of the values that may be used at the current place, and knows which of them are never
+//! poison. Only those become masks, conditions, divisors and addresses. What may be reassociated gets small whole
+//! numbers, so a plan has just one result.
+//!
+//! A new kind of recipe is one function and one line in the table of [`statement`].
+
+mod access;
+mod control;
+mod header;
+mod maker;
+mod statement;
+
+use slotmap::SecondaryMap;
+use vplan::interpret::{Interpreter, Outcome, Stop};
+use vplan::{Plan, Symbol};
+use vplan_ir::interpret::{Lane, Memory};
+use vplan_ir::{Function, Value};
+
+use crate::calls;
+use crate::choices::Choices;
+
+/// A plan and what to run it on.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Case {
+    /// The plan.
+    pub plan: Plan,
+    /// Its live-ins are this function's arguments, and it leaves to this function's blocks. The entry is still empty.
+    pub host: Function,
+    /// Whether it has symbols and hands its state on, so that it cannot be lowered.
+    pub is_stage: bool,
+    /// Its input.
+    pub state: State,
+}
+
+impl Case {
+    /// The case that these bytes describe.
+    pub fn generate(bytes: &[u8]) -> Self {
+        maker::Maker::new(Choices::new(bytes)).finish()
+    }
+}
+
+/// All that a run of a plan starts from.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct State {
+    /// The memory.
+    pub memory: Memory,
+    /// The values of the function.
+    pub live_ins: SecondaryMap<Value, Lane>,
+    /// The symbols.
+    pub symbols: Vec<(Symbol, Lane)>,
+}
+
+impl State {
+    /// Interprets a plan on a copy of this state.
+    pub fn run(&self, plan: &Plan) -> Result<(Outcome, Memory), Stop> {
+        let (mut interpreter, mut memory) = (Interpreter::new(plan), self.memory.clone());
+        interpreter.host = calls::host;
+        self.live_ins.iter().for_each(|(value, &lane)| interpreter.set_live_in(value, lane));
+        self.symbols.iter().for_each(|&(symbol, lane)| interpreter.set_symbol(symbol, lane));
+        Ok((interpreter.run(&mut memory)?, memory))
+    }
+}

@@ -1,0 +1,122 @@
+//! Addresses, and the recipes that go to memory.
+
+use std::sync::Arc;
+
+use vplan_ir::{Access, AliasTag, Flags, Scalar};
+use vplan_recipes::{AccessId, Address, Group, Memory, Operation, Pattern, Recipe, ValueId, ValueType, Values};
+
+use super::maker::{INTEGERS, Known, Maker, Shape};
+
+/// From its middle, this reaches over 8 + 24 records of four 8-byte fields either way.
+pub(super) const BUFFER_BYTES: usize = 2048;
+
+impl Maker<'_> {
+    pub fn memory(&mut self, element: Scalar) -> Arc<Memory> {
+        let (facts, mut access) = (self.choices.byte(), Access::aligned(element.bytes()));
+        access.tag = (facts & 1 != 0).then_some(AliasTag(0));
+        let mut memory = Memory::new(AccessId(self.statements as u32), element, access);
+        (memory.is_independent, memory.is_readable) = (facts & 2 != 0, facts & 4 != 0);
+        if facts & 8 != 0 {
+            memory.address = Address::Within { start: vplan_ir::analysis::Expr::int(64, 0), spread: u64::MAX };
+        }
+        memory.into()
+    }
+
+    /// Addresses that are `stride` bytes apart.
+    fn evenly(&mut self, base: ValueId, stride: i64) -> ValueId {
+        let (index, flags) = (self.small(Scalar::I64, Shape::Uniform, 7), self.flags(Flags::INBOUNDS | Flags::NUSW));
+        let stride = self.input(Scalar::I64, stride);
+        self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result })
+    }
+
+    pub fn scattered(&mut self, base: ValueId, scale: u64, shape: Shape) -> ValueId {
+        let ty = self.choices.pick(&INTEGERS);
+        let (index, flags) = (self.small(ty, shape, 31), self.flags(Flags::INBOUNDS | Flags::NUSW | Flags::NUW));
+        let ty = ValueType { element: Scalar::Ptr, ..self.plan.ty(index) };
+        let is_widened = !ty.is_uniform() && !self.choices.chance(30);
+        self.build().define(ty, |result| match is_widened {
+            true => Recipe::WidenGep { scale, flags, base, index, result },
+            false => Recipe::replicated(Operation::Gep(scale), flags, &[base, index], result),
+        })
+    }
+
+    fn address(&mut self, base: ValueId, ty: Scalar) -> (Pattern, ValueId) {
+        let pattern = self.choices.pick(&[Pattern::Consecutive, Pattern::Reverse, Pattern::Scattered]);
+        let address = match pattern {
+            Pattern::Consecutive => self.evenly(base, ty.bytes() as i64),
+            Pattern::Reverse => self.evenly(base, -(ty.bytes() as i64)),
+            Pattern::Scattered => self.scattered(base, ty.bytes(), Shape::Varying),
+        };
+        (pattern, address)
+    }
+
+    pub fn load_at(&mut self, ty: Scalar, pattern: Pattern, address: ValueId, mask: Option<ValueId>) -> ValueId {
+        let memory = self.memory(ty);
+        self.varying(ty, |result| Recipe::WidenLoad { memory, pattern, address, mask, result })
+    }
+
+    /// Lanes that are never poison, from nothing but inputs.
+    pub fn read_input(&mut self, ty: Scalar) -> ValueId {
+        let (base, index) = (self.buffers[0], self.plan.int(Scalar::I64, self.choices.between(0, 63)));
+        let (flags, stride) = (Flags::empty(), self.plan.int(Scalar::I64, ty.bytes() as i64));
+        let address = self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result });
+        self.load_at(ty, Pattern::Consecutive, address, None)
+    }
+
+    /// Stores a number or a mask in an object of its own, so that it shows in the result.
+    pub fn record(&mut self, value: ValueId) {
+        let Some(ty) = Some(self.plan.ty(value)).filter(|ty| ty.width.is_none_or(|width| width == self.width)) else {
+            return;
+        };
+        let value = if ty.element == Scalar::BOOL { self.build().resize(value, Scalar::I8, false) } else { value };
+        let (element, lanes) = (self.plan.element(value), self.width.lanes() as u64);
+        let start = self.state.memory.allocate((lanes * element.bytes()) as usize, 8);
+        let (base, index) = (self.live_in(Scalar::Ptr, start), self.plan.int(Scalar::I64, 0));
+        let (flags, stride) = (Flags::empty(), self.plan.int(Scalar::I64, element.bytes() as i64));
+        let address = self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result });
+        let memory = self.memory(element);
+        self.build().push(Recipe::WidenStore { memory, pattern: Pattern::Consecutive, address, value, mask: None });
+    }
+
+    /// A scalar load or store, with its operands and the type of its result.
+    pub fn scalar_access(&mut self, shape: Shape) -> (Operation, Vec<Known>, Option<Scalar>) {
+        let ty = self.number_type();
+        let address = Known { value: self.scattered(self.buffers[1], ty.bytes(), shape), is_defined: false };
+        match self.choices.chance(50) {
+            false => (Operation::Load(self.memory(ty)), vec![address], Some(ty)),
+            true => (Operation::Store(self.memory(ty)), vec![address, self.any(ty, shape)], None),
+        }
+    }
+}
+
+pub(super) fn load(maker: &mut Maker<'_>) {
+    let (ty, buffer) = (maker.number_type(), maker.choices.below(2));
+    let ((pattern, address), mask) = (maker.address(maker.buffers[buffer], ty), maker.mask(Shape::Either));
+    let value = maker.load_at(ty, pattern, address, mask);
+    maker.pool.push(Known { value, is_defined: buffer == 0 && mask.is_none() });
+}
+
+pub(super) fn store(maker: &mut Maker<'_>) {
+    let ty = maker.number_type();
+    let ((pattern, address), mask) = (maker.address(maker.buffers[1], ty), maker.mask(Shape::Either));
+    let (value, memory) = (maker.any(ty, Shape::Either).value, maker.memory(ty));
+    maker.build().push(Recipe::WidenStore { memory, pattern, address, value, mask });
+}
+
+pub(super) fn interleave(maker: &mut Maker<'_>) {
+    let (ty, factor, is_reverse) = (maker.number_type(), maker.choices.between(2, 4), maker.choices.chance(30));
+    let fields: Vec<u32> = (0..factor as u32).filter(|&field| field == 0 || !maker.choices.chance(25)).collect();
+    let group = Arc::new(Group::new(
+        factor as u32,
+        fields.iter().map(|&field| (field, maker.memory(ty))).collect(),
+        is_reverse,
+    ));
+    let address = maker.evenly(maker.buffers[1], factor * ty.bytes() as i64 * if is_reverse { -1 } else { 1 });
+    let (mask, mut stored, mut results) = (maker.mask(Shape::Either), Values::new(), Values::new());
+    match maker.choices.chance(40) {
+        false => results.extend(fields.iter().map(|_| maker.plan.fresh(ValueType::varying(ty, maker.width)))),
+        true => stored.extend(fields.iter().map(|_| maker.any(ty, Shape::Either).value)),
+    }
+    results.iter().for_each(|&result| maker.offer_unsure(result));
+    maker.build().push(Recipe::Interleave { group, address, stored, mask, results });
+}

@@ -1,0 +1,72 @@
+//! The plan's own operations, most of which work across lanes.
+
+use vplan_ir::interpret::{Lane, Trap, evaluate};
+use vplan_ir::{Flags, GroupSum, ReduceOp, Scalar, low_bits, sign_extend};
+use vplan_recipes::{Opcode, ValueId};
+
+use super::{Cause, Machine};
+
+impl Machine<'_> {
+    /// One lane of the result.
+    pub(super) fn instruction(
+        &self,
+        opcode: Opcode,
+        flags: Flags,
+        operands: &[ValueId],
+        result: ValueId,
+        lane: usize,
+    ) -> Result<Lane, Cause> {
+        let (first, last) = (operands[0], operands[operands.len() - 1]);
+        let (all, ty) = (&self.lanes[first], self.plan.element(result));
+        let reduced = |op: ReduceOp| combine(op, flags, ty, all[0], all[1..].iter().copied());
+        Ok(match opcode {
+            Opcode::Not => self.get(first, lane).map(|bit| bit ^ 1),
+            Opcode::LogicalAnd => {
+                self.get(first, lane).and_then(|bit| if bit == 0 { Some(0) } else { self.get(last, lane) })
+            }
+            Opcode::ActiveLaneMask(_) => self.is_before(first, lane, last),
+            Opcode::Splice if lane > 0 => self.get(last, lane - 1),
+            Opcode::Splice | Opcode::ExtractLast => all[all.len() - 1],
+            Opcode::ExtractLastActive if self.lanes[last].contains(&None) => None,
+            Opcode::ExtractLastActive => {
+                self.get(first, self.lanes[last].iter().rposition(|&bit| bit == Some(1)).ok_or(Cause::NoActiveLane)?)
+            }
+            Opcode::AnyLane => reduced(ReduceOp::Or)?,
+            Opcode::AllLanes => reduced(ReduceOp::And)?,
+            Opcode::ReductionResult(op) => reduced(op)?,
+            Opcode::GroupSum(sum) => {
+                let members = lane * sum.group() as usize..(lane + 1) * sum.group() as usize;
+                let terms = members.map(|member| term(sum, self.get(first, member)?, self.get(last, member)?));
+                terms.sum::<Option<i64>>().map(|total| total as u64 & low_bits(ty.bits()))
+            }
+            _ => return Err(Trap::Unsupported.into()),
+        })
+    }
+
+    /// Whether `index + lane` is before `end`, with no wrapping.
+    pub(super) fn is_before(&self, index: ValueId, lane: usize, end: ValueId) -> Lane {
+        Some((u128::from(self.get(index, 0)?) + (lane as u128) < self.get(end, 0)?.into()).into())
+    }
+}
+
+/// Combines `start` with `lanes`, in order. Integer flags would speak of partial results, which nothing fixes.
+pub(super) fn combine(
+    op: ReduceOp,
+    flags: Flags,
+    ty: Scalar,
+    start: Lane,
+    mut lanes: impl Iterator<Item = Lane>,
+) -> Result<Lane, Cause> {
+    Ok(lanes.try_fold(start, |total, lane| evaluate(op.op(), flags & Flags::FAST, ty, ty, &[total, lane]))?)
+}
+
+fn term(sum: GroupSum, left: u64, right: u64) -> Option<i64> {
+    let signed = |bits: u64| sign_extend(bits, sum.operand_bits().into());
+    match sum {
+        GroupSum::AbsDiffBytes => Some((left as i64 - right as i64).abs()),
+        GroupSum::DotWords | GroupSum::DotSignedBytes => Some(signed(left) * signed(right)),
+        GroupSum::DotUnsignedBytes => Some(left as i64 * right as i64),
+        GroupSum::DotMixedBytes => Some(left as i64 * signed(right)),
+        _ => None,
+    }
+}

@@ -1,0 +1,66 @@
+//! Widened accesses. Each lane goes to its own address, and what the recipe says of the addresses is checked.
+
+use std::sync::Arc;
+
+use vplan_ir::interpret::Trap;
+use vplan_recipes::{Group, Memory, Pattern, ValueId};
+
+use super::{Cause, Machine};
+
+impl Machine<'_> {
+    /// For each lane in order, writes `stored` to the `fields` of its record, or reads `results` from them.
+    pub(super) fn transfer(
+        &mut self,
+        fields: &[(u32, Arc<Memory>)],
+        address: ValueId,
+        mask: Option<ValueId>,
+        stored: &[ValueId],
+        results: &[ValueId],
+    ) -> Result<(), Cause> {
+        for lane in 0..self.plan.lane_count(address) {
+            if !self.is_on(mask, lane)? {
+                results.iter().for_each(|&result| self.set(result, lane, None));
+                continue;
+            }
+            let record = self.get(address, lane).ok_or(Trap::PoisonAddress)?;
+            for (position, (field, memory)) in fields.iter().enumerate() {
+                let (ty, align) = (memory.element, memory.access.align);
+                let address = record.wrapping_add(u64::from(*field) * ty.bytes());
+                match stored.get(position) {
+                    Some(&value) => self.memory.store(address, ty, align, self.get(value, lane))?,
+                    None => self.set(results[position], lane, self.memory.load(address, ty, align)?),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_records(&self, group: &Group, address: ValueId, mask: Option<ValueId>) -> Result<(), Cause> {
+        let pattern = if group.is_reverse { Pattern::Reverse } else { Pattern::Consecutive };
+        self.check_pattern(pattern, u64::from(group.factor) * group.element().bytes(), address, mask)
+    }
+
+    /// Checks that each lane that is on lies the right multiple of `size` bytes after the lowest of its vector.
+    pub(super) fn check_pattern(
+        &self,
+        pattern: Pattern,
+        size: u64,
+        address: ValueId,
+        mask: Option<ValueId>,
+    ) -> Result<(), Cause> {
+        let vf = self.plan.ty(address).width.map_or(1, |width| width.vf as usize);
+        for lane in 0..self.plan.lane_count(address) {
+            let lowest = match pattern {
+                _ if !self.is_on(mask, lane)? => continue,
+                Pattern::Scattered => continue,
+                Pattern::Consecutive => lane / vf * vf,
+                Pattern::Reverse => lane / vf * vf + vf - 1,
+            };
+            let (start, own) = self.get(address, lowest).zip(self.get(address, lane)).ok_or(Trap::PoisonAddress)?;
+            if own.wrapping_sub(start) != lane.abs_diff(lowest) as u64 * size {
+                return Err(Cause::WrongPattern);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,7 @@
+//! The verifier, the isomorphism checker and the interpreter, each on one small plan. `fuzz/` has generated ones.
+
+mod interpret;
+mod isomorphism;
+mod sample;
+mod traverse;
+mod verify;
