@@ -80,16 +80,16 @@ fn explain(report: &LoopReport, language: Language, excerpts: &mut Excerpts) -> 
     let prefix = if report.decision.is_some() { "not as asked: " } else { "" };
     for obstacle in &report.obstacles {
         marks.push(Mark { place: obstacle.place.clone(), label: format!("{prefix}{obstacle}") });
-        if obstacle.other.is_some() {
+        if obstacle.other.is_some() && obstacle.other != obstacle.place {
             marks.push(Mark { place: obstacle.other.clone(), label: "the other access".into() });
         }
     }
     let (elements, unplaced) = excerpts.show(marks);
 
     let notes = unplaced.into_iter().chain(report.decision.iter().flat_map(describe));
-    let helps = report.obstacles.iter().filter_map(|obstacle| advice::for_reason(obstacle.reason, language));
+    let helps = report.obstacles.iter().filter_map(|obstacle| advice::for_obstacle(obstacle, language));
     let checked = report.decision.as_ref().filter(|decision| decision.checks > 0);
-    let helps = helps.chain(checked.and_then(|_| advice::for_checks(language))).unique();
+    let helps = helps.chain(checked.map(|_| advice::for_checks(language))).unique();
     Group::with_title(title)
         .elements(elements)
         .elements(notes.map(|note| Level::NOTE.message(note)))

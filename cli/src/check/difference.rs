@@ -50,7 +50,8 @@ impl Comparison<'_> {
         for (title, outcome) in [("  scalar:", self.expected), ("  vectorized:", self.found)] {
             lines.push(title.into());
             lines.push(match &outcome.result {
-                Ok(lanes) => format!("    returns {}", self.lanes(lanes, ty)).trim_end().into(),
+                Ok(lanes) if lanes.is_empty() => "    returns nothing".into(),
+                Ok(lanes) => format!("    returns {}", self.lanes(lanes, ty)),
                 Err(stop) => format!("    stops: {}", describe(*stop)),
             });
             if let Some((object, index)) = place {

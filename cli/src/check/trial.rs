@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Stop, Trap};
-use vplan_ir::{Function, InstKind, Value};
+use vplan_ir::{Effects, Function, Inst, InstKind, Value};
 
 use super::audit::{Audit, Promises};
 use super::difference::Comparison;
@@ -56,9 +56,12 @@ pub fn compare(mut before: Function, subject: &Subject<'_>, effort: Effort) -> V
     let (shapes, promises) = (Shapes::new(&before), Promises::new(&before));
     let mut trial = Trial { before: &before, after: &after, subject, shapes, promises, steps: 0 };
 
-    // One instruction stands for each new block that has vector code.
+    // One instruction stands for each new block that has vector code, or accesses that were made lane by lane.
     let new_blocks = after.blocks().filter(|&block| !before.has_block(block));
-    let witness = |block| after.insts(block).iter().copied().find(|&value| after.ty(value).is_vector());
+    let does_work = |(value, inst): &(Value, &Inst)| {
+        after.ty(*value).is_vector() || inst.effects().intersects(Effects::READS | Effects::WRITES)
+    };
+    let witness = |block| after.body(block).find(does_work).map(|(value, _)| value);
     let mut unreached: FxHashSet<Value> = new_blocks.filter_map(witness).collect();
     let vector_blocks = unreached.len();
 
@@ -163,15 +166,20 @@ impl Trial<'_> {
     }
 
     fn place(&self, function: &Function, value: Value) -> String {
-        let place = Place::new(self.subject.module, function.inst(value).and_then(|inst| inst.location));
+        // A phi has no place of its own.
+        let block = function.block_of(value).map_or(&[][..], |block| function.insts(block));
+        let mut from_here = block.iter().skip_while(|&&other| other != value);
+        let place = from_here.find_map(|&value| Place::new(self.subject.module, function.inst(value)?.location));
         place.map(|place| format!(" at {}", crate::explain::excerpt::shown(&place))).unwrap_or_default()
     }
 
     fn describe(&self, function: &Function, stop: Stop) -> String {
         let what = match (stop.trap, function.inst(stop.value).map(|inst| &inst.kind)) {
             (Trap::Unsupported, Some(InstKind::Opaque(opaque))) => match opaque.name.split_once(' ') {
-                Some((_, callee)) => format!("the interpreter cannot call `{}`", crate::symbol::demangle(callee)),
-                None => format!("the interpreter cannot run `{}`", printable(&opaque.name)),
+                Some(("call" | "invoke", callee)) => {
+                    format!("the interpreter cannot call `{}`", crate::symbol::demangle(callee))
+                }
+                _ => format!("the interpreter cannot run `{}`", printable(&opaque.name)),
             },
             (Trap::Unsupported, _) => {
                 format!("the interpreter cannot run `{}`", printable(&function.show_inst(stop.value)))

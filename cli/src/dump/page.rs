@@ -6,7 +6,7 @@ use vplan::dump::Changes;
 use vplan_vectorize::{Candidate, Decision, Tail};
 
 use super::plain::{HEADINGS, cells};
-use super::trace::LoopTrace;
+use super::trace::{LoopTrace, Step};
 use crate::explain::{advice, excerpt};
 use crate::report::{Place, count, printable};
 use crate::source::{Language, SourceFiles};
@@ -118,7 +118,7 @@ impl Section<'_> {
 
     fn blockers(&self) -> Option<Markup> {
         let report = Some(&self.trace.report).filter(|report| !report.obstacles.is_empty())?;
-        let advice = report.obstacles.iter().filter_map(|obstacle| advice::for_reason(obstacle.reason, self.language));
+        let advice = report.obstacles.iter().filter_map(|obstacle| advice::for_obstacle(obstacle, self.language));
         Some(html! {
             h3 { @if report.decision.is_some() { "Not as asked" } @else { "Blockers" } }
             ul.blockers {
@@ -158,7 +158,7 @@ impl Section<'_> {
                 }
                 @for (index, stage) in stages {
                     @let (role, width) = stage.name.rsplit_once(' ').unwrap_or((&stage.name, ""));
-                    li { a href={ "#" (self.step_id(index, stage.steps.len() - 1)) } { b { (role) } (width.replace('x', " × ")) } }
+                    li { a href={ "#" (self.step_id(index, stage.runs().count() - 1)) } { b { (role) } (width.replace('x', " × ")) } }
                 }
                 li { span { b { "scalar loop" } @if has_remainder { "what is left" } @else { "only as a fallback" } } }
             }
@@ -171,11 +171,10 @@ impl Section<'_> {
                 h3 { "Transforms" }
                 @for (index, stage) in self.trace.stages.iter().enumerate() {
                     h4 { (stage.name) }
-                    @for (position, step) in stage.steps.iter().enumerate() {
-                        @let changes = step.snapshot.changes();
-                        a.idle[position > 0 && changes.is_empty()] href={ "#" (self.step_id(index, position)) } {
-                            span.name { (step.transform) }
-                            @for (number, sign, class) in marks(changes) { span class=(class) { (sign) (number) } }
+                    @for (position, run) in stage.runs().enumerate() {
+                        a.idle[position > 0 && run[0].is_idle()] href={ "#" (self.step_id(index, position)) } {
+                            span.name title=(names(run)) { (names(run)) }
+                            @for (number, sign, class) in marks(run[0].snapshot.changes()) { span class=(class) { (sign) (number) } }
                         }
                     }
                 }
@@ -188,22 +187,26 @@ impl Section<'_> {
         html! {
             div.drawings {
                 @for (index, stage) in self.trace.stages.iter().enumerate() {
-                    @for (position, step) in stage.steps.iter().enumerate() {
-                        @let changes = step.snapshot.changes();
+                    @for (position, run) in stage.runs().enumerate() {
+                        @let changes = run[0].snapshot.changes();
                         figure id=(self.step_id(index, position)) {
                             figcaption {
-                                span.name { b { (stage.name) } " after " b { (step.transform) } }
+                                span.name { b { (stage.name) } " after " b { (names(run)) } }
                                 @for (number, sign, class) in marks(changes) { span class=(class) { (sign) " " (number) " " (class) } }
                                 @if changes.blocks > 0 { span { (count(changes.blocks, "block")) " new, changed or gone" } }
                                 @if changes.is_empty() { span { @if position == 0 { "a new plan" } @else { "no change" } } }
                             }
-                            div.canvas { (PreEscaped(step.snapshot.svg(&describe))) }
+                            div.canvas { (PreEscaped(run[0].snapshot.svg(&describe))) }
                         }
                     }
                 }
             }
         }
     }
+}
+
+fn names(run: &[Step]) -> String {
+    run.iter().map(|step| &step.transform).join(", ")
 }
 
 fn marks(changes: Changes) -> impl Iterator<Item = (usize, char, &'static str)> {

@@ -45,7 +45,7 @@ fn shown<'t>(trace: &'t LoopTrace, after: &[String]) -> Vec<Shown<'t>> {
     let show = steps.map(|(stage, (index, step))| Shown {
         caption: format!("{}, after {}", stage.name, step.transform),
         snapshot: &step.snapshot,
-        is_repeat: is_all && index > 0 && step.snapshot.changes().is_empty(),
+        is_repeat: is_all && index > 0 && step.is_idle(),
     });
     show.collect()
 }

@@ -15,7 +15,7 @@ pub struct LoopTrace {
     pub report: LoopReport,
     /// Its plans, in the order that they were begun.
     pub stages: Vec<Stage>,
-    /// The ways to run it that were compared.
+    /// The ways to run it that were compared: the scalar loop, then the others from the best to the worst.
     pub candidates: Vec<Candidate>,
     /// The plan that was lowered, with nothing marked.
     pub result: Option<Snapshot>,
@@ -31,12 +31,27 @@ pub struct Stage {
     pub steps: Vec<Step>,
 }
 
+impl Stage {
+    /// The steps, with each run of those that change nothing as one.
+    pub fn runs(&self) -> impl Iterator<Item = &[Step]> {
+        let (first, rest) = self.steps.split_at(1);
+        [first].into_iter().chain(rest.chunk_by(|a, b| a.is_idle() && b.is_idle()))
+    }
+}
+
 /// A plan just after a transform.
 pub struct Step {
     /// The name of the transform.
     pub transform: String,
     /// The plan, marked with what differs from the step before.
     pub snapshot: Snapshot,
+}
+
+impl Step {
+    /// Whether nothing is marked, which goes for the first step of a plan too.
+    pub fn is_idle(&self) -> bool {
+        self.snapshot.changes().is_empty()
+    }
 }
 
 /// A trace that still lacks its remark.
@@ -79,7 +94,9 @@ impl Observer for Tracer {
             draft.stages.len() - 1
         });
         let (stage, history) = &mut draft.stages[index];
-        stage.steps.push(Step { transform: transform.into(), snapshot: history.record(plan) });
+        // The transforms go on with a duplicate of the imported plan, and all duplicates of a plan have the same ids.
+        let snapshot = if transform == "import" { history.record(&plan.duplicate()) } else { history.record(plan) };
+        stage.steps.push(Step { transform: transform.into(), snapshot });
         draft.latest = Some(Snapshot::new(plan));
         draft.locations.extend(plan.recipes_in(None).into_iter().filter_map(|id| plan.location(id)));
         draft.locations.sort_unstable();
@@ -89,6 +106,7 @@ impl Observer for Tracer {
     fn after_costing(&mut self, candidates: &[Candidate]) {
         if let Some(draft) = self.drafts.last_mut() {
             draft.candidates.extend_from_slice(candidates);
+            draft.candidates.sort_by(|a, b| (a.vf > 1).cmp(&(b.vf > 1)).then(a.score.total_cmp(&b.score)));
         }
     }
 }

@@ -2,20 +2,46 @@
 
 use vplan_vectorize::Reason;
 
+use crate::report::Obstacle;
 use crate::source::Language::{self, C, Cxx, Llvm, Rust};
 
+/// The functions of libm that have a vector form, without their suffix for `float`.
+const MATH_FUNCTIONS: [&str; 26] = [
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "exp", "exp10", "exp2",
+    "expm1", "hypot", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "sqrt", "tan", "tanh",
+];
+
 /// What the user can do about a blocker.
-pub fn for_reason(reason: Reason, language: Language) -> Option<&'static str> {
+pub fn for_obstacle(obstacle: &Obstacle, language: Language) -> Option<&'static str> {
+    let callee = obstacle.detail.as_str();
+    let math = MATH_FUNCTIONS.into_iter().find(|&name| matches!(callee.strip_prefix(name), Some("" | "f")));
+    let meets_itself = obstacle.place.is_some() && obstacle.place == obstacle.other;
+    Some(match (obstacle.reason, language, math) {
+        (Reason::Call, C | Cxx, Some("sqrt")) => "it may set `errno`: compile with `-fno-math-errno`",
+        (Reason::Call, C | Cxx, Some(_)) => {
+            "it may set `errno`, and needs a vector library: compile with `-fno-math-errno -fveclib=libmvec`"
+        }
+        (Reason::UnknownAlias, C | Cxx, _) if meets_itself => {
+            "two iterations may update the same element; if none ever do, put\n\
+             `#pragma clang loop vectorize(assume_safety)` before the loop"
+        }
+        (reason, ..) => for_reason(reason, language)?,
+    })
+}
+
+fn for_reason(reason: Reason, language: Language) -> Option<&'static str> {
     about_settings(reason, language).or_else(|| about_code(reason, language)).or_else(|| about_memory(reason, language))
 }
 
 /// How to be rid of run-time checks.
-pub fn for_checks(language: Language) -> Option<&'static str> {
+pub fn for_checks(language: Language) -> &'static str {
     match language {
-        C => Some("if the arrays never overlap, declare the pointers `restrict` to drop the checks for that"),
-        Cxx => Some("if the arrays never overlap, declare the pointers `__restrict` to drop the checks for that"),
-        Rust => Some("slices that are arguments of the function need no checks for overlap"),
-        Llvm => Some("`noalias` arguments need no checks for overlap"),
+        C => "`restrict` pointers need no check for overlap, and a `size_t` counter that steps by 1 none for wrapping",
+        Cxx => {
+            "`__restrict` pointers need no check for overlap, and a `size_t` counter that steps by 1 none for wrapping"
+        }
+        Rust => "slices that are arguments of the function need no check for overlap",
+        Llvm => "`noalias` arguments need no check for overlap, and `nsw` or `nuw` counters none for wrapping",
     }
 }
 
@@ -68,21 +94,17 @@ fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
         }
         (Reason::EarlyExit, _) => "keep a flag in place of leaving, and test it after the loop or after each block",
         (Reason::UnknownTripCount, C | Cxx) => {
-            "count with a `size_t` up to a bound that is copied to a local variable before the loop"
+            "count with a `size_t` up to a bound that is copied to a local variable before the loop;\n\
+             if the loop searches for its end, find that first"
         }
         (Reason::UnknownTripCount, Rust) => "loop over a range or a slice whose length is known before the loop",
         (Reason::UnknownTripCount, Llvm) => {
             "count with an `nsw` or `nuw` step up to a bound that the loop leaves alone"
         }
-        (Reason::Call, C | Cxx) => {
-            "let the compiler see the function's body, or move the call out of the loop;\n\
-             for a math function, use `-fno-math-errno`, with `-fveclib=libmvec` for the likes of `sin` and `exp`"
-        }
+        (Reason::Call, C | Cxx) => "let the compiler see the function's body, or move the call out of the loop",
         (Reason::Call, Rust) => "mark the function `#[inline]`, or move the call out of the loop",
         (Reason::Call, Llvm) => "inline the call, or give it `memory(none)` and a \"vector-function-abi-variant\"",
-        (Reason::UnsupportedInstruction, _) => {
-            "move it out of the loop; volatile and atomic accesses and inline assembly always run one at a time"
-        }
+        (Reason::UnsupportedInstruction, _) => "move the instruction that has no vector form out of the loop",
         (Reason::UnsupportedType, _) => "keep to scalar integers of up to 64 bits and floats of 32 or 64 bits",
         (Reason::CarriedValue, _) => {
             "compute the value from the index, or make it a sum, product, minimum or maximum that is used only\n\

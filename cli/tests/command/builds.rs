@@ -53,16 +53,19 @@ fn cmake_takes_it_for_clang() {
 
 #[test]
 fn the_cc_crate_takes_it_for_clang() {
-    let (sandbox, variables) = project(&[]);
-    let mut build = ::cc::Build::new();
-    for (name, value) in variables {
-        build.env(name, value);
+    const IS_BUILD_SCRIPT: &str = "VPLAN_TEST_IS_BUILD_SCRIPT";
+    if std::env::var_os(IS_BUILD_SCRIPT).is_some() {
+        let (mut build, triple) = (::cc::Build::new(), "x86_64-unknown-linux-gnu");
+        build.target(triple).host(triple).opt_level(3).debug(true).cargo_metadata(false).out_dir("tmp");
+        assert!(build.get_compiler().is_like_clang());
+        assert!(!build.is_flag_supported("-fno-such-flag").unwrap());
+        return build.flag_if_supported("-Dadd=supported").file("add.c").compile("add");
     }
-    let triple = "x86_64-unknown-linux-gnu";
-    build.target(triple).host(triple).opt_level(3).debug(true).cargo_metadata(false).out_dir(sandbox.path("tmp"));
-    assert!(build.get_compiler().is_like_clang());
-    assert!(!build.is_flag_supported("-fno-such-flag").unwrap());
-    build.flag_if_supported("-Dadd=supported").file(sandbox.path("add.c")).compile("add");
+    // The crate reads `CC` from its own process, so this test runs again as the build script.
+    let (sandbox, variables) = project(&[]);
+    let mut script = sandbox.command(&format!("{IS_BUILD_SCRIPT}=1 env"));
+    script.arg(std::env::current_exe().unwrap()).args(["--exact", "builds::the_cc_crate_takes_it_for_clang"]);
+    Ran::new(script.envs(variables)).exits(0);
     assert_has(&sandbox.run("nm tmp/libadd.a").quietly(), "T supported");
     assert_vectorized(&sandbox, &["supported"]);
 }

@@ -80,18 +80,20 @@ fn a_reordered_sum_is_compared_only_where_it_is_exact() {
 #[test]
 #[cfg(debug_assertions)]
 fn a_wrong_function_fails_with_its_input_and_both_results() {
+    use itertools::Itertools;
+
     let sandbox = Sandbox::new(&[("k.ll", &module(&["f", "g"]))]);
     let run = |flags| sandbox.run(&format!("VPLAN_PLANTED_FAULT=wrong:g vplan check k.ll --tail scalar {flags}"));
     let ran = run("--force-vf 4 --force-uf 1");
     assert_has(&ran.stdout, "passed      f: 100 inputs\nFAILED      g: a[");
     assert_has(&ran.stdout, "k.ll: 1 passed, 1 failed,");
     // The fault turns each `+ 1` into `- 1`.
-    let first_element = |title: &str| {
-        let after_title = ran.stdout.split_once(title).unwrap().1;
-        after_title.split_once("..").unwrap().1.split(['=', ',']).nth(1).unwrap().trim().parse::<i64>().unwrap()
-    };
-    let input = first_element("input:");
-    assert_eq!([first_element("scalar:"), first_element("vectorized:")], [input + 1, input - 1], "{}", ran.stdout);
+    let row = ran.stdout.split_once("vectorized:\n").unwrap().1.lines().nth(1).unwrap().split_once('=').unwrap().0;
+    let rows = ran.stdout.lines().filter_map(|line| line.strip_prefix(row)?.strip_prefix('='));
+    let rows = rows.map(|row| row.split(',').map(|number| number.trim().parse::<i32>().unwrap()).collect_vec());
+    let (input, scalar, vectorized) = rows.collect_tuple().unwrap();
+    let (at, _) = scalar.iter().zip(&vectorized).find_position(|(a, b)| a != b).unwrap();
+    assert_eq!([scalar[at], vectorized[at]], [input[at].wrapping_add(1), input[at].wrapping_sub(1)]);
     assert_eq!(ran, run("--force-vf 4 --force-uf 1"));
     assert_ne!(ran, run("--force-vf 4 --force-uf 1 --seed 1"));
     assert_eq!(ran.exits(1), "");

@@ -36,6 +36,10 @@ fn after_shows_transforms_with_their_changes() {
     );
     assert_has(&all, ": no change\n");
 
+    // Recipes are matched by their ids, which must be those of one plan from the import on.
+    let cleaned = run("remove-dead").quietly();
+    assert!(!cleaned.lines().any(|line| line.starts_with(['+', '~', '>'])), "{cleaned}");
+
     let widened = run("widen").quietly();
     assert_eq!(widened.matches(", after ").count(), 1);
     assert!(widened.lines().any(|line| line.starts_with(['~', '+']) && line.contains("widen-load")), "{widened}");

@@ -74,6 +74,28 @@ fn following_the_advice_works() {
 }
 
 #[test]
+fn advice_fits_the_very_blocker_and_works() {
+    let sandbox = Sandbox::new(&[]);
+    let safety = "#pragma clang loop vectorize(assume_safety)";
+    for (body, advice, pragma, flags) in [
+        ("a[i] = sqrtf(a[i]);", "compile with `-fno-math-errno`\n", "", "-fno-math-errno"),
+        ("a[i] = expf(a[i]);", "`-fno-math-errno -fveclib=libmvec`", "", "-fno-math-errno -fveclib=libmvec"),
+        ("a[at[i]]++;", "two iterations may update the same element", safety, ""),
+        ("*(V float *)&a[i] *= 2;", "no vector form (volatile store)", "", "-UV -DV="),
+    ] {
+        let source = format!(
+            "#include <math.h>\nvoid f(float *a, int *at, int n) {{\nPRAGMA\nfor (int i = 0; i < n; i++) {body} }}"
+        );
+        sandbox.write("before.c", source.replace("PRAGMA", ""));
+        sandbox.write("after.c", source.replace("PRAGMA", pragma));
+        let before = sandbox.run("vplan explain before.c -- -DV=volatile").quietly();
+        assert_has(&before, advice);
+        assert_lacks(&before, "restrict");
+        assert_has(&sandbox.run(&format!("vplan explain after.c -- -DV=volatile {flags}")).quietly(), "1 of 1 loop");
+    }
+}
+
+#[test]
 fn a_cxx_loop_in_a_library_is_shown_at_the_call_once() {
     let source = "#include <numeric>
 static inline int total(const int *a, int n) {
@@ -84,7 +106,7 @@ void add(float *a, float *b, int n) { for (int i = 0; i < n; i++) a[i] += b[i]; 
 ";
     let output = Sandbox::new(&[("k.cpp", source)]).run("vplan explain k.cpp").quietly();
     assert_has(&output, "loop in `k::twice(int*, int*, int)` vectorized\n --> k.cpp:3:10\n");
-    assert_has(&output, "declare the pointers `__restrict`");
+    assert_has(&output, "`__restrict` pointers need no check");
     assert_has(&output, "2 of 2 loops vectorized");
 }
 

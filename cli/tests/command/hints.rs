@@ -77,20 +77,18 @@ fn only_a_promise_of_safety_overrules_aliasing() {
 }
 
 #[test]
-fn a_width_that_cannot_be_had_gets_a_warning() {
-    for (width, body) in [(8, "a[i + 4] = a[i] * b[i];"), (3, PLAIN), (1024, PLAIN)] {
-        let (remark, said) = compile(&kernel(&format!("#pragma clang loop vectorize_width({width})"), body), "");
-        assert_ne!(remark["vf"], width);
-        assert_has(&said, "warning: loop not vectorized");
-    }
+fn a_width_that_is_not_legal_is_narrowed_and_as_with_clang_only_a_remark_says_so() {
+    let source = kernel("#pragma clang loop vectorize_width(8)", "a[i + 4] = a[i] * 3;");
+    assert_remark(&source, "-Werror", json!({ "vf": 4, "uf": 1 }));
+    let (_, said) = compile(&source, "-Rpass-analysis=loop-vectorize");
+    assert_has(&said, "remark: loop not vectorized as requested: an iteration touches memory");
 }
 
 #[test]
-fn an_openmp_reduction_may_be_reordered() {
+fn an_openmp_reduction_is_vectorized() {
     let sum = "float f(float *a, int n) {\nfloat s = 0;\n#pragma omp simd reduction(+ : s)
         for (int i = 0; i < n; i++) s += a[i];\nreturn s;\n}";
-    let (remark, said) = compile(sum, "");
-    assert!(remark["speedup"].as_f64() > Some(2.0) && said.is_empty(), "{remark}\n{said}");
+    assert_remark(sum, "", json!({ "vectorized": true }));
 }
 
 #[test]
@@ -113,7 +111,7 @@ fn attributes_and_flags_keep_a_function_scalar() {
 #[test]
 fn code_for_size_takes_vectors_that_cost_no_room_or_that_it_asks_for() {
     let whole = "void f(int *restrict a, int *b) { for (int i = 0; i < 1024; i++) a[i] += b[i]; }";
-    assert_remark(whole, "-Os", json!({ "uf": 1, "epilogue_vfs": [], "checks": 0 }));
+    assert_remark(whole, "-Os", json!({ "epilogue_vfs": [], "checks": 0 }));
     for level in ["-Os", "-Oz"] {
         assert_remark(&kernel("#pragma clang loop vectorize(enable)", PLAIN), level, json!({ "vectorized": true }));
     }

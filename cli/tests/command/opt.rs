@@ -96,8 +96,8 @@ fn a_demanded_loop_that_is_refused_gets_a_warning() {
 #[test]
 fn an_unknown_target_is_left_alone_with_one_warning() {
     let sandbox = Sandbox::new(&[]);
-    for (triple, cause) in [("target triple = \"riscv64-linux-gnu\"\n", "riscv64-linux-gnu"), ("", "no target triple")]
-    {
+    let riscv = "target datalayout = \"e-p:64:64\"\ntarget triple = \"riscv64-linux-gnu\"\n";
+    for (triple, cause) in [(riscv, "riscv64-linux-gnu"), ("", "no target triple")] {
         let text = module(&["f", "g"]).replace(TRIPLE, triple);
         let ran = sandbox.feed("vplan opt", &text);
         assert_eq!(ran.stdout, text);

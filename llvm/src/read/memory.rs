@@ -47,15 +47,25 @@ impl Reader<'_, '_> {
         Ok(self.access(ty)?.filter(|_| is_simple))
     }
 
-    pub(super) fn load(&mut self) -> Parse<Parsed> {
+    /// The same for a load or a store, whose name then says why it is opaque.
+    fn is_simple_access(&mut self) -> bool {
+        let first = self.lexer.word();
         let is_simple = self.is_simple();
+        if !is_simple {
+            self.draft.name = format!("{first} {}", self.draft.name).into();
+        }
+        is_simple
+    }
+
+    pub(super) fn load(&mut self) -> Parse<Parsed> {
+        let is_simple = self.is_simple_access();
         let ty = self.ty()?;
         self.next_operand()?;
         Ok((self.finish_access(&ty, is_simple, Effects::READS)?.map(InstKind::Load), self.lower(&ty)))
     }
 
     pub(super) fn store(&mut self) -> Parse<Parsed> {
-        let is_simple = self.is_simple();
+        let is_simple = self.is_simple_access();
         let ty = self.typed_operand()?;
         self.next_operand()?;
         self.draft.order = Some(&[1, 0]);

@@ -78,7 +78,8 @@ impl<'p> Printer<'p> {
         match self.plan.region(block).map(|region| region.kind) {
             Some(RegionKind::Loop(shape)) => {
                 let rounds = shape.max_rounds.map(|rounds| format!(", rounds <= {rounds}")).unwrap_or_default();
-                format!("loop {name} (VF {}, UF {}{rounds})", shape.width.vf, shape.width.uf)
+                let kind = if name.starts_with("loop") { "" } else { "loop " };
+                format!("{kind}{name} (VF {}, UF {}{rounds})", shape.width.vf, shape.width.uf)
             }
             Some(RegionKind::Replicator(width)) => {
                 format!("replicator {name} (lanes {})", width.map_or(1, |width| width.lanes()))
