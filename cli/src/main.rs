@@ -47,6 +47,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    // Given `CC="vplan cc"`, the `cc` crate leaves out the second word when it probes the compiler and its flags.
+    let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
+    if first.starts_with('-') && !first.starts_with("--") && !["-", "-h", "-V"].contains(&first) {
+        arguments.insert(1, "cc".into());
+    }
     // What follows a compiler's name is clang's to read, `--help` and `--` too.
     let is_compiler = arguments.get(1).is_some_and(|name| name == "cc" || name == "c++");
     let for_clang = if is_compiler { arguments.split_off(2) } else { Vec::new() };

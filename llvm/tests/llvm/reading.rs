@@ -28,8 +28,8 @@ fn only_what_the_ir_lacks_is_opaque() {
     assert_eq!(opaque_names(SYNTAX, "unwinds"), "invoke resolver, landingpad, resume");
     assert_eq!(
         opaque_names(SYNTAX, "memory"),
-        "alloca, load, load, load, store, cmpxchg, atomicrmw, fence, va_arg, addrspacecast, call llvm.assume, call, \
-         call chosen"
+        "alloca, load, volatile load, atomic load, atomic store, cmpxchg, atomicrmw, fence, va_arg, addrspacecast, \
+         call llvm.assume, call, call chosen"
     );
     let future = "define void @f(i8 %x, ptr %p) {
         %a = add nuw novel i8 %x, 1
