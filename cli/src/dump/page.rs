@@ -216,9 +216,7 @@ fn marks(changes: Changes) -> impl Iterator<Item = (usize, char, &'static str)> 
 }
 
 fn candidates(candidates: &[Candidate]) -> Markup {
-    let worst =
-        candidates.iter().map(|candidate| candidate.score).filter(|score| score.is_finite()).fold(0.0, f64::max);
-    let bar = |candidate: &Candidate| format!("--share:{:.0}%", (candidate.score / worst).min(1.0) * 100.0);
+    let bar = |candidate: &Candidate| format!("--share:{:.0}%", candidate.score.min(1.0) * 100.0);
     html! {
         aside.candidates {
             h3 { "Candidates" }

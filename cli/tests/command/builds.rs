@@ -56,7 +56,8 @@ fn the_cc_crate_takes_it_for_clang() {
     const IS_BUILD_SCRIPT: &str = "VPLAN_TEST_IS_BUILD_SCRIPT";
     if std::env::var_os(IS_BUILD_SCRIPT).is_some() {
         let (mut build, triple) = (::cc::Build::new(), "x86_64-unknown-linux-gnu");
-        build.target(triple).host(triple).opt_level(3).debug(true).cargo_metadata(false).out_dir("tmp");
+        build.target(triple).host(triple).opt_level(3).debug(true).cargo_metadata(false);
+        build.out_dir(std::env::temp_dir());
         assert!(build.get_compiler().is_like_clang());
         assert!(!build.is_flag_supported("-fno-such-flag").unwrap());
         return build.flag_if_supported("-Dadd=supported").file("add.c").compile("add");
