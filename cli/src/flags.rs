@@ -13,8 +13,11 @@ use crate::symbol::is_named;
 type Spelled<T> = (String, T);
 
 /// What to run, and on what.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct PassFlags {
+    /// Whether nobody will read all the blockers of a loop.
+    #[arg(skip)]
+    pub brief_refusals: bool,
     /// The passes to run, separated by commas; "" only reads and writes
     #[arg(long, value_name = "PIPELINE", value_parser = |text: &str| Pipeline::parse(text).map(|pipeline| (text.to_owned(), pipeline)))]
     passes: Option<Spelled<Pipeline>>,
@@ -65,6 +68,7 @@ impl PassFlags {
         options.force_epilogue_vf = self.force_epilogue_vf;
         options.tail = self.tail;
         options.verify_each = self.verify_each;
+        options.brief_refusals = self.brief_refusals;
         options
     }
 

@@ -37,7 +37,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let input = Input::read(&arguments.input)?;
-    let mut done = passes::run(&input, &arguments.passes, Scope::AllLoops)?;
+    let mut flags = arguments.passes.clone();
+    flags.brief_refusals = arguments.remarks.remarks.is_none();
+    let mut done = passes::run(&input, &flags, Scope::AllLoops)?;
     done.warn(&input, &arguments.passes);
     for refused in done.loops.iter().filter(|report| report.deserves_warning()) {
         failure::say(refused.warning(&input.name));

@@ -125,12 +125,13 @@ fn plan_loop(
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
 ) -> Option<(Decision, Plan)> {
-    let mut source = Source::new(analyses, id, hints, blockers)?;
+    let mut source = Source::new(analyses, id, hints, blockers)
+        .filter(|_| blockers.is_empty() || !options.brief_refusals || hints.vectorize == Some(true))?;
     let (mut scalar, boundary) = import::import(&mut source);
-    trace.record("loop", "import", &scalar);
+
     let (template, order) = stages::template(&mut source, &scalar, trace, blockers)?;
     let stages = stages::Stages::new(template, target, !analyses.function.attrs.sanitized);
-    let request = planner::Request::new(options, hints, analyses.function.attrs.goal);
+    let request = planner::Request::new(options, hints, analyses.function.attrs.goal, blockers);
     let (decision, route) = planner::choose(&mut source, &mut scalar, &stages, &order, request, trace, blockers)?;
     let chain = chain::build(&mut source, &boundary, &stages, &order, &route, trace);
     Some((decision, chain))

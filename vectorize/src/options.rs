@@ -54,6 +54,8 @@ pub struct Options {
     pub tail: Option<Tail>,
     /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,
+    /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.
+    pub brief_refusals: bool,
 }
 
 impl Options {

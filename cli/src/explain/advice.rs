@@ -73,7 +73,10 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
         (Reason::AlreadyVectorized, C | Cxx) => "remove any `vectorize(disable)` or `vectorize_width(1)` pragma",
         (Reason::AlreadyVectorized, _) => "use IR that LLVM's vectorizer has not seen, or explain the source file",
         (Reason::BisectLimit, _) => "raise `--bisect-limit`",
-        (Reason::NeedsScalarIteration | Reason::NotRepeatable, _) => "leave the choice of the tail to vplan",
+        (Reason::UnsupportedWidth, _) => {
+            "ask for a width of 2, 4, 8, 16, 32 or 64, and an interleave count of at most 16"
+        }
+        (Reason::NotRepeatable, _) => "leave the choice of the tail to vplan",
         (Reason::NotProfitable, C | Cxx) => {
             "try `-march=native`, or overrule the estimate with `#pragma clang loop vectorize(enable)` and measure"
         }

@@ -105,7 +105,7 @@ impl<'a> Scev<'a> {
         }
         let bits = self.bits(value);
         match inst.kind {
-            InstKind::Phi => self.of_induction(value, bits, None),
+            InstKind::Phi => self.of_induction(value, bits, None).or_else(|| self.of_trailing(value)),
             InstKind::Gep(_) => Some(&self.of(inst.operands[0]) + &self.gep_offset(inst)?),
             InstKind::Op(Op::Cast(CastOp::Trunc | CastOp::PtrToInt)) => Some(self.of(inst.operands[0]).truncated(bits)),
             InstKind::Op(Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt))) => {
@@ -162,7 +162,10 @@ impl<'a> Scev<'a> {
             };
             pointer = match inst.kind {
                 InstKind::Gep(_) => inst.operands[0],
-                _ => self.induction(pointer)?.start,
+                _ => self
+                    .induction(pointer)
+                    .map(|found| found.start)
+                    .or_else(|| self.of_trailing(pointer).and(self.start_and_next(pointer)).map(|(start, _)| start))?,
             };
         }
         None

@@ -38,7 +38,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn new(options: &Options, hints: &LoopHints, goal: Goal) -> Self {
+    pub fn new(options: &Options, hints: &LoopHints, goal: Goal, blockers: &mut Vec<Blocker>) -> Self {
         let lanes = |number: u32| 1 << number.clamp(2, Options::MAX_VF).ilog2();
         let (vf, epilogue_vf) = (
             options.force_vf.or(hints.width.filter(|&width| width > 1)).map(lanes),
@@ -50,6 +50,11 @@ impl Request {
             .tail
             .or(epilogue_vf.map(|_| Tail::Epilogue))
             .or((hints.fold_tail == Some(true)).then_some(Tail::Fold));
+        if vf != options.force_vf.or(hints.width.filter(|&width| width > 1))
+            || uf < options.force_uf.or(hints.interleave.filter(|&count| count > 0))
+        {
+            blockers.push(Blocker::new(Reason::UnsupportedWidth, None));
+        }
         let insists = vf.is_some() || hints.vectorize == Some(true);
         Self { vf, uf, epilogue_vf, tail, may_fold: hints.fold_tail != Some(false), insists, goal }
     }
@@ -122,6 +127,12 @@ pub(super) fn choose(
         let is_for_size = best.is_none() && request.goal != Goal::Speed;
         blockers
             .insert(0, Blocker::new(if is_for_size { Reason::OptimizedForSize } else { Reason::NotProfitable }, None));
+        let plan = &stages.template;
+        let ordered = parts(plan)
+            .body(plan)
+            .into_iter()
+            .filter(|&id| matches!(plan[id], Recipe::Reduction { .. }) && !is_for_size);
+        blockers.splice(..0, ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id))));
         return None;
     };
     let (route, speedup) = (chosen.route.clone(), (scalar.round.as_f64() / per_iteration(chosen)) as f32);

@@ -81,7 +81,9 @@ impl<'a> Source<'a> {
         };
         for (&block, _) in exiting.iter().zip(&counts).filter(|(_, count)| count.is_none()) {
             let branch = function.terminator(block).filter(|(_, end)| !matches!(end.kind, InstKind::Opaque(_)));
-            blockers.extend(branch.map(|(_, branch)| Blocker::new(reason, branch.location)));
+            // A latch's branch is at the loop's own place, so the test says more.
+            let test = |branch: &Inst| function.inst(*branch.operands.first()?)?.location;
+            blockers.extend(branch.map(|(_, branch)| Blocker::new(reason, test(branch).or(branch.location))));
         }
         let Some(count) = counts.into_iter().flatten().reduce(ExitCount::or) else {
             blockers.extend(exiting.is_empty().then(|| Blocker::new(Reason::UnknownTripCount, None)));
@@ -90,7 +92,8 @@ impl<'a> Source<'a> {
         self.exit = exit_of(self.latch).filter(|_| exiting.len() == 1);
         self.last = count.last;
         if !(self.require(count.conditions) && self.assume(&count.assumed)) {
-            blockers.push(Blocker::new(Reason::UnknownTripCount, None).with_detail("the counter wraps"));
+            let location = function.terminator(exiting[0]).and_then(|(_, end)| end.location);
+            blockers.push(Blocker::new(Reason::UnknownTripCount, location).with_detail("the counter wraps"));
         }
     }
 

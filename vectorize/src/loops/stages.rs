@@ -45,6 +45,7 @@ pub(super) fn template(
 ) -> Option<(Plan, Order)> {
     let mut template = scalar.duplicate();
     let (stage, plan) = (parts(&template), &mut template);
+    trace.record("loop", "import", plan);
     trace.run(plan, "remove-dead", remove_dead);
     trace.run(plan, "predicate", |plan| predicate(plan, stage));
     let order = dependence::analyze(source, plan, stage, blockers);
@@ -55,7 +56,7 @@ pub(super) fn template(
     trace.run(plan, "sink-stores", |plan| sink_stores(plan, stage));
     if let Err(failures) = widen_carried(plan, stage) {
         let reason =
-            |failure: &Uncarried| if failure.needs_reassociation { Reason::FloatOrder } else { Reason::CarriedValue };
+            |failure: &Uncarried| if failure.needs_fast_math { Reason::FloatOrder } else { Reason::CarriedValue };
         blockers.extend(failures.iter().map(|failure| Blocker::new(reason(failure), failure.location)));
     }
     if !blockers.is_empty() {

@@ -19,7 +19,7 @@ mod recurrence;
 mod reduction;
 
 use itertools::Itertools;
-use vplan_ir::{BinaryOp, Flags, Intrinsic, Location, Op};
+use vplan_ir::{BinaryOp, Location, Op};
 use vplan_recipes::Recipe;
 
 use crate::{Plan, Stage};
@@ -35,8 +35,8 @@ const KINDS: [fn(&mut Plan, &Cycle) -> bool; 5] =
 pub struct Uncarried {
     /// Where it is updated.
     pub location: Option<Location>,
-    /// Whether it might fit if float operations could be reordered.
-    pub needs_reassociation: bool,
+    /// Whether it would fit if its float operations had fast-math flags.
+    pub needs_fast_math: bool,
 }
 
 /// Replaces each plain phi in the header of a flat, widened stage. With an error, the plan is of no further use.
@@ -46,23 +46,32 @@ pub fn widen_carried(plan: &mut Plan, stage: Stage) -> Result<(), Vec<Uncarried>
         match Cycle::through(plan, stage, id) {
             None => delayed.push(id),
             Some(cycle) if KINDS.iter().any(|kind| kind(plan, &cycle)) => {}
-            Some(cycle) => {
-                let is_strict_sum = |op: Op, flags: Flags| {
-                    use BinaryOp::*;
-                    matches!(op, Op::Binary(FAdd | FSub) | Op::Intrinsic(Intrinsic::FMulAdd))
-                        && !flags.contains(Flags::REASSOC)
-                };
-                let mut ops = cycle.steps.iter().filter_map(|&id| plan[id].as_op()).filter(|op| op.0 != Op::Select);
-                failures.push(Uncarried {
-                    location: cycle.steps.iter().rev().find_map(|&id| plan.location(id)),
-                    needs_reassociation: ops.clone().next().is_some()
-                        && ops.all(|(op, flags, _)| is_strict_sum(op, flags)),
-                });
-            }
+            Some(cycle) => failures.push(Uncarried {
+                location: cycle.steps.iter().rev().find_map(|&id| plan.location(id)),
+                needs_fast_math: needs_fast_math(plan, &cycle),
+            }),
         }
     }
     if let Err(id) = recurrence::widen(plan, stage, &delayed) {
-        failures.push(Uncarried { location: plan.location(id), needs_reassociation: false });
+        failures.push(Uncarried { location: plan.location(id), needs_fast_math: false });
     }
     if failures.is_empty() { Ok(()) } else { Err(failures) }
+}
+
+/// Whether the cycle is a float reduction or induction in all but its flags.
+fn needs_fast_math(plan: &Plan, cycle: &Cycle) -> bool {
+    if let &[compare, select] = cycle.steps.as_slice()
+        && let (Some((Op::FCmp(_), _, &[left, right])), Some((Op::Select, _, &[_, yes, no]))) =
+            (plan[compare].as_op(), plan[select].as_op())
+    {
+        return cycle.is_closed(plan) && [(left, right), (right, left)].contains(&(yes, no));
+    }
+    let mut ops = cycle
+        .steps
+        .iter()
+        .filter(|&&id| cycle.choice(plan, id).is_none())
+        .map(|&id| Some(reduction::step(plan, cycle, id)?.0));
+    let is_induction = matches!(plan.op_of(cycle.next), Some((Op::Binary(BinaryOp::FAdd | BinaryOp::FSub), _, operands))
+        if operands.iter().all(|&operand| operand == cycle.phi || cycle.stage.is_invariant(plan, operand)));
+    matches!(ops.all_equal_value(), Ok(Some(op)) if op.rounds() && (is_induction || cycle.is_closed(plan)))
 }

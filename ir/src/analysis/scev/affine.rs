@@ -5,7 +5,7 @@ use crate::IntPredicate;
 use crate::analysis::bounds::limits;
 use crate::analysis::{Atom, Condition, Expr};
 
-/// A wider counter could overflow the 64-bit arithmetic that checks it.
+/// A wider counter could overflow the 64-bit arithmetic that checks it, unless its step is a constant.
 const MAX_CHECKED_BITS: u32 = 32;
 /// A narrower counter is a remainder that is meant to wrap, so that its check would only fail.
 const MIN_CHECKED_BITS: u32 = 8;
@@ -39,7 +39,9 @@ impl NoWrap {
         let (least, most) = limits(self.counter.start.bits(), self.signed);
         let span = Expr::int(64, (most - least) as i64);
         let end = self.extended(64).at(last).plus(-least as i64);
-        [Condition::new(last.clone(), IntPredicate::Ule, span.clone()), Condition::new(end, IntPredicate::Ule, span)]
+        let step = self.counter.step.as_signed().map_or(1, |step| step.unsigned_abs().max(1));
+        let most_steps = Expr::int(64, ((most - least) as u64 / step) as i64);
+        [Condition::new(last.clone(), IntPredicate::Ule, most_steps), Condition::new(end, IntPredicate::Ule, span)]
     }
 
     fn extended(&self, bits: u32) -> Affine {
@@ -53,9 +55,10 @@ impl Scev<'_> {
         let (bits, iteration) = (expr.bits(), Atom::Iteration(self.id));
         let plain = expr.rebuilt(bits, |atom| match atom {
             Atom::Extended(inner, signed) if !self.is_invariant(inner) => {
-                let counter = self
-                    .affine(inner, assumed)
-                    .filter(|_| (MIN_CHECKED_BITS..=MAX_CHECKED_BITS).contains(&inner.bits()))?;
+                let counter = self.affine(inner, assumed).filter(|counter| {
+                    inner.bits() >= MIN_CHECKED_BITS
+                        && (inner.bits() <= MAX_CHECKED_BITS || counter.step.as_constant().is_some())
+                })?;
                 let no_wrap = NoWrap { counter, signed: *signed };
                 let extended = no_wrap.extended(bits).at(&Expr::atom(bits, iteration.clone()));
                 assumed.push(no_wrap);

@@ -33,13 +33,29 @@ fn summands(inst: &Inst) -> std::ops::Range<usize> {
 }
 
 impl<'a> Scev<'a> {
-    pub(super) fn induction(&self, phi: Value) -> Option<Induction<'a>> {
+    /// What a phi of the header takes on entry, and on the way back.
+    pub(super) fn start_and_next(&self, phi: Value) -> Option<(Value, Value)> {
         let the_loop = &self.loops[self.id];
         let inst = self.function.inst(phi).filter(|inst| matches!(inst.kind, InstKind::Phi))?;
         if self.function.block_of(phi) != Some(the_loop.header) {
             return None;
         }
-        let (start, next) = (inst.incoming(the_loop.preheader?)?, inst.incoming(the_loop.latch()?)?);
+        inst.incoming(the_loop.preheader?).zip(inst.incoming(the_loop.latch()?))
+    }
+
+    /// A phi that takes a counter's value from the iteration before, and starts one step behind that counter.
+    pub(super) fn of_trailing(&mut self, phi: Value) -> Option<Expr> {
+        let ((start, next), mut assumed) = (self.start_and_next(phi)?, Vec::new());
+        let next = self.of(next);
+        let step = self
+            .affine(&next, &mut assumed)
+            .filter(|ahead| assumed.is_empty() && &ahead.start - &ahead.step == self.of(start))?
+            .step;
+        Some(&next - &step)
+    }
+
+    pub(super) fn induction(&self, phi: Value) -> Option<Induction<'a>> {
+        let (start, next) = self.start_and_next(phi)?;
         Some(Induction { start, links: self.links(next, phi, &mut { SEARCH_BUDGET })? })
     }
 
