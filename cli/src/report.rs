@@ -62,7 +62,8 @@ pub struct Obstacle {
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.reason.describe())?;
-        if self.detail.is_empty() { Ok(()) } else { write!(f, " ({})", printable(&self.detail)) }
+        // The detail of a call is a symbol, and any other stays as it is.
+        if self.detail.is_empty() { Ok(()) } else { write!(f, " ({})", symbol::demangle(&self.detail)) }
     }
 }
 

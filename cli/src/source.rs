@@ -76,9 +76,12 @@ impl Source {
     }
 
     fn language(&self) -> Result<Language> {
-        Ok(match self.file.extension().and_then(|extension| extension.to_str()) {
+        let extension = self.file.extension().map(|extension| extension.to_string_lossy());
+        Ok(match extension.as_deref().map(str::to_ascii_lowercase).as_deref() {
+            // Only here does the case matter, as it does to clang.
+            _ if extension.as_deref() == Some("C") => Language::Cxx,
             Some("c" | "i") => Language::C,
-            Some("cpp" | "cc" | "cxx" | "c++" | "C" | "ii") => Language::Cxx,
+            Some("cpp" | "cc" | "cxx" | "c++" | "ii") => Language::Cxx,
             Some("rs") => Language::Rust,
             // The reader knows what to say about bitcode.
             Some("ll" | "bc") => Language::Llvm,

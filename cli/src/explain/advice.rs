@@ -97,7 +97,7 @@ fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
         }
         (Reason::EarlyExit, _) => "keep a flag in place of leaving, and test it after the loop or after each block",
         (Reason::UnknownTripCount, C | Cxx) => {
-            "count with a `size_t` up to a bound that is copied to a local variable before the loop;\n\
+            "count with a `size_t`, and copy the bound and the pointers to local variables before the loop;\n\
              if the loop searches for its end, find that first"
         }
         (Reason::UnknownTripCount, Rust) => "loop over a range or a slice whose length is known before the loop",

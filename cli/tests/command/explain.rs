@@ -142,6 +142,12 @@ fn ir_needs_neither_llvm_nor_debug_information() {
 }
 
 #[test]
+fn a_callee_is_demangled_and_an_extension_may_be_in_capitals() {
+    let text = TRIPLE.to_owned() + &function("f", "\n  call void @_ZN1k3logEv()", "") + "declare void @_ZN1k3logEv()\n";
+    assert_has(&Sandbox::new(&[("K.LL", &text)]).run("vplan explain K.LL").quietly(), "side effects (k::log())");
+}
+
+#[test]
 fn ir_whose_source_is_gone_still_has_places() {
     let sandbox = Sandbox::new(&[("k.c", ADD)]);
     sandbox.run("clang-22 -O1 -g -S -emit-llvm k.c").quietly();
