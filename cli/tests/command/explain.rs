@@ -34,7 +34,7 @@ fn every_blocker_is_marked_at_its_own_place_with_advice() {
 float f(float *a, int n) {
   float sum = 0;
   for (int i = 0; i < n; i++) {
-    sum += a[i];
+    a[i] = sum += 0.1f;
     note(i);
   }
   return sum;
@@ -44,7 +44,7 @@ float f(float *a, int n) {
         sandbox.write("mes données/é k.c", text);
         let output = sandbox.run("vplan explain 'mes données/é k.c'").quietly();
         assert_has(&output, "loop in `f` not vectorized\n --> mes données/é k.c:4:3\n");
-        assert_marked(&output, "sum += a[i];", "+=", "order of floating-point operations");
+        assert_marked(&output, "a[i] = sum += 0.1f;", "+=", "order of floating-point operations");
         assert_marked(&output, "note(i);", "note", "a call may have side effects");
         assert_has(&output, "#pragma clang fp reassociate(on)");
         assert_has(&output, "move the call out of the loop");
