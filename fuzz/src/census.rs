@@ -43,6 +43,11 @@ impl Census {
         Self(names.into_iter().counts().into_iter().map(|(name, count)| (name, count as u64)).collect())
     }
 
+    /// The variants of [`Recipe`] that never came up.
+    pub fn missing_recipes(&self) -> Vec<RecipeKind> {
+        RecipeKind::ALL.iter().copied().filter(|kind| !self.0.contains_key(&format!("{kind:?}"))).collect()
+    }
+
     /// The recipes, opcodes and shapes that never came up.
     pub fn missing(&self) -> Vec<String> {
         let others = "Not,LogicalAnd,ActiveLaneMask,Splice,ExtractLast,ExtractLastActive,AnyLane,AllLanes,ReductionResult,\

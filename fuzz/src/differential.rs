@@ -2,19 +2,21 @@
 
 use std::fmt;
 
+use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
 use vplan_ir::target::Target;
-use vplan_ir::{Function, verify};
-use vplan_vectorize::{Context, Pipeline, Remark};
+use vplan_ir::{Function, Location, verify};
+use vplan_vectorize::{Context, Observer, Pipeline, Remark};
 
-use crate::loops::{Case, Input};
+use crate::Census;
+use crate::loops::{Case, Input, without_facts};
 use crate::property::{caught, kind_of};
 
 /// How a case that did not fail went.
 #[derive(Clone, Debug)]
 pub enum Verdict {
-    /// The results agree. These are the remarks on its loops.
-    Passed(Vec<Remark>),
+    /// The results agree. These are the remarks on its loops, and the parts of their plans.
+    Passed(Vec<Remark>, Census),
     /// The scalar function traps, so the case shows nothing.
     Discarded(Trap),
 }
@@ -43,7 +45,7 @@ impl Failure {
     pub(crate) fn new(kind: &str, cause: &str, case: &Case, input: Option<&Input>, after: Option<&Function>) -> Self {
         let mut report = format!("{kind}: {cause}\noptions: {case}\n");
         report.extend(input.map(|input| format!("input: {input}\n")));
-        report += &format!("\nbefore:\n{}\n", case.function);
+        report += &format!("\nbefore:\n{}\n", case.declared);
         report.extend(after.map(|after| format!("\nafter:\n{after}\n")));
         Self { kind: kind.into(), report }
     }
@@ -55,9 +57,9 @@ pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
         Ok(case) => case,
         Err(trap) => return Ok(Verdict::Discarded(trap)),
     };
-    let (after, remarks) = vectorize(&case)?;
-    match compare(&case, &after) {
-        Ok(()) => Ok(Verdict::Passed(remarks)),
+    let Vectorized { function, remarks, census } = vectorize(&case)?;
+    match compare(&case, &function) {
+        Ok(()) => Ok(Verdict::Passed(remarks, census)),
         Err(mut failure) => {
             failure.report.extend(remarks.iter().map(|remark| format!("{:?}\n", remark.decision)));
             Err(failure)
@@ -65,13 +67,47 @@ pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
     }
 }
 
+/// What the default pipeline made of a case.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Vectorized {
+    /// The function, in a form that can be run.
+    pub function: Function,
+    /// The remarks on its loops.
+    pub remarks: Vec<Remark>,
+    /// The parts of the plans that were lowered.
+    pub census: Census,
+}
+
+/// For each loop, the parts of its latest chain.
+struct Chains(Vec<Census>);
+
+impl Observer for Chains {
+    fn before_loop(&mut self, _: Option<Location>) {
+        self.0.push(Census::default());
+    }
+
+    fn after_transform(&mut self, stage: &str, _: &str, plan: &Plan) {
+        if let Some(latest) = self.0.last_mut().filter(|_| stage == "chain") {
+            *latest = Census::of(plan);
+        }
+    }
+}
+
 /// Runs the default pipeline on a copy of the case's function.
-pub fn vectorize(case: &Case) -> Result<(Function, Vec<Remark>), Failure> {
-    check_valid("the generator made invalid code", case, &case.function)?;
+pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
+    let (mut chains, mut census) = (Chains(Vec::new()), Census::default());
+    let (after, remarks) = run_pipeline(case, &mut chains)?;
+    chains.0.into_iter().for_each(|chain| census += chain);
+    Ok(Vectorized { function: without_facts(&after), remarks, census })
+}
+
+pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Vec<Remark>), Failure> {
+    check_valid("the generator made invalid code", case, &case.declared)?;
     let target = Target::named(case.target).expect("cases name known targets");
-    let mut after = case.function.clone();
-    let mut run = || Pipeline::default().run(&mut after, &mut Context::new(Some(&target), &case.options));
-    match caught(|| Ok(run())) {
+    let (mut after, mut context) = (case.declared.clone(), Context::new(Some(&target), &case.options));
+    context.observer = Some(observer);
+    match caught(|| Ok(Pipeline::default().run(&mut after, &mut context))) {
         Ok(Ok(outcome)) => Ok((after, outcome.remarks)),
         Ok(Err(error)) => {
             Err(Failure::new(&kind_of("invalid", &error.cause), &error.to_string(), case, None, Some(&after)))

@@ -3,7 +3,7 @@
 //! The [`maker`] builds a function with no poison flags, and says where its arguments come from. Then the function is
 //! run on each input: [`input`] cuts every buffer down to the bytes that were touched, and [`flags`] adds poison flags
 //! that held in all runs. So whatever a guard keeps from happening is out of bounds or poison, and no kind of loop has
-//! to work that out for itself.
+//! to work that out for itself. Last, [`facts`] adds what a host might know.
 //!
 //! A new kind of statement, expression or reduction is one function and one line in the table of its file.
 //!
@@ -15,6 +15,7 @@ mod carried;
 mod control;
 mod counter;
 mod expression;
+mod facts;
 mod flags;
 mod input;
 mod maker;
@@ -30,6 +31,7 @@ use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Tail};
 
+pub(crate) use facts::{argument_behind, without_facts};
 pub use input::{Argument, Buffer, Input};
 
 use crate::choices::{Choices, random_stream};
@@ -43,6 +45,8 @@ const INPUTS: u64 = 4;
 pub struct Case {
     /// The scalar function. It returns nothing: its results go to memory.
     pub function: Function,
+    /// The same as the vectorizer gets it: with alias tags, globals, calls and hints.
+    pub declared: Function,
     /// One of [`Target::NAMES`].
     pub target: &'static str,
     /// The choices that are forced.
@@ -63,7 +67,12 @@ impl Case {
         let inputs = (0..INPUTS).map(|index| Input::generate(&function, &signature, random_stream(seed, index)));
         let inputs = inputs.collect::<Result<Vec<Input>, Trap>>()?;
         flags::add_true_flags(&mut function, &inputs, flag_percent, random_stream(seed, INPUTS))?;
-        Ok(Self { function, target, options, inputs })
+        let declared = if seed == 0 {
+            function.clone()
+        } else {
+            facts::with_facts(&function, &inputs, random_stream(seed, INPUTS + 1))?
+        };
+        Ok(Self { function, declared, target, options, inputs })
     }
 }
 

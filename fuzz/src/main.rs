@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
     Failure, Tally, check_clones, check_counter_analyses, check_loop_analyses, check_loops, check_lowering,
-    check_native, llvm_text, random_case, shrink, smallest_failure, sweep, vectorize,
+    check_native, check_text, check_transforms, llvm_text, plant_faults, random_case, shrink, smallest_failure, sweep,
+    vectorize,
 };
 use vplan_ir::target::Target;
 
@@ -34,6 +35,10 @@ enum Command {
         #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
         targets: Vec<&'static str>,
     },
+    /// Interpret the plans of loops after each transform, and check their clones
+    Transforms(Run),
+    /// Print vectorized loops as LLVM text, read that, and interpret it
+    Text(Run),
     /// Check clones of generated plans and of their regions
     Clones(Run),
     /// Interpret generated plans before and after lowering
@@ -42,6 +47,12 @@ enum Command {
     Counters(Run),
     /// Compare scalar evolution and ranges with runs of whole loops
     Analyses(Run),
+    /// Plant faults in a scratch copy of the source, and see that the tests catch each
+    Faults {
+        /// Only those whose name contains this
+        #[arg(default_value = "")]
+        filter: String,
+    },
     /// Print the scalar functions as an LLVM module, to make a file test of one or to give them to other tools
     Print {
         #[command(flatten)]
@@ -75,10 +86,13 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
+        Command::Transforms(run) => property("transforms", check_transforms, &run)?,
+        Command::Text(run) => property("text", check_text, &run)?,
         Command::Clones(run) => property("clones", check_clones, &run)?,
         Command::Lowering(run) => property("lowering", check_lowering, &run)?,
         Command::Counters(run) => property("counters", check_counter_analyses, &run)?,
         Command::Analyses(run) => property("analyses", check_loop_analyses, &run)?,
+        Command::Faults { filter } => faults(&filter)?,
         Command::Print { run, target } => print(&run, target).map(|()| true)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -129,6 +143,16 @@ fn loops(run: &Run) -> anyhow::Result<bool> {
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
+}
+
+fn faults(filter: &str) -> anyhow::Result<bool> {
+    let (mut planted, mut caught) = (0, 0);
+    plant_faults(filter, |name, failure| {
+        println!("{name:44} {}", failure.unwrap_or("NOT CAUGHT"));
+        (planted, caught) = (planted + 1, caught + usize::from(failure.is_some()));
+    })?;
+    println!("{caught} of {planted} faults caught");
+    Ok(caught == planted)
 }
 
 fn target_name(name: &str) -> Result<&'static str, String> {
@@ -212,8 +236,8 @@ fn show(bytes: &[u8]) -> bool {
     }
     match Case::generate(bytes) {
         Ok(case) => {
-            println!("passed\noptions: {case}\n\nbefore:\n{}", case.function);
-            vectorize(&case).iter().for_each(|(after, remarks)| println!("\nafter:\n{after}\n{remarks:#?}"));
+            println!("passed\noptions: {case}\n\nbefore:\n{}", case.declared);
+            vectorize(&case).iter().for_each(|after| println!("\nafter:\n{}\n{:#?}", after.function, after.remarks));
         }
         Err(trap) => println!("discarded: {trap}"),
     }

@@ -13,7 +13,7 @@ use vplan_ir::interpret::{Interpreter, Lane, lane_refines};
 use vplan_ir::{Function, Scalar};
 
 use crate::loops::{Argument, Case, Input};
-use crate::{Failure, Verdict, compare, vectorize};
+use crate::{Failure, Vectorized, Verdict, compare, vectorize};
 
 /// The prefixes of the two versions' symbols, and the names of their files.
 const VERSIONS: [&str; 2] = ["scalar", "vector"];
@@ -28,10 +28,10 @@ pub fn check_native(cases: &[Vec<u8>], target: &'static str) -> Result<Vec<Resul
     for (position, bytes) in cases.iter().enumerate() {
         outcomes.push(match Case::generate(bytes).map(|case| Case { target, ..case }) {
             Err(trap) => Ok(Verdict::Discarded(trap)),
-            Ok(case) => vectorize(&case).and_then(|(after, remarks)| {
+            Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census }| {
                 compare(&case, &after)?;
                 ready.push((position, case, after));
-                Ok(Verdict::Passed(remarks))
+                Ok(Verdict::Passed(remarks, census))
             }),
         });
     }

@@ -6,7 +6,7 @@ use std::fmt;
 use itertools::Itertools;
 use vplan_vectorize::{Reason, Remark};
 
-use crate::{Failure, Verdict};
+use crate::{Census, Failure, Verdict};
 
 /// Counts of outcomes. They do not depend on the order in which cases are added.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct Tally {
     pub loops: u64,
     /// Those of them that were vectorized.
     pub vectorized: u64,
+    /// The parts of their plans.
+    pub census: Census,
     /// For each kind of failure, the numbers of the cases that show it.
     pub failures: BTreeMap<String, Vec<u64>>,
     /// How often each refusal, tail and width came up, by heading and name.
@@ -31,7 +33,10 @@ impl Tally {
     pub fn add(&mut self, index: u64, outcome: &Result<Verdict, Failure>) {
         self.cases += 1;
         match outcome {
-            Ok(Verdict::Passed(remarks)) => remarks.iter().for_each(|remark| self.add_remark(remark)),
+            Ok(Verdict::Passed(remarks, census)) => {
+                remarks.iter().for_each(|remark| self.add_remark(remark));
+                self.census += census.clone();
+            }
             Ok(Verdict::Discarded(_)) => self.discarded += 1,
             Err(failure) => self.failures.entry(failure.kind.clone()).or_default().push(index),
         }
@@ -57,6 +62,7 @@ impl Tally {
         self.discarded += other.discarded;
         self.loops += other.loops;
         self.vectorized += other.vectorized;
+        self.census += other.census;
         for (kind, cases) in other.failures {
             self.failures.entry(kind).or_default().extend(cases);
         }
@@ -76,6 +82,7 @@ impl fmt::Display for Tally {
             let commonest = group.sorted_by_key(|&(_, &count)| std::cmp::Reverse(count));
             writeln!(f, "{heading}: {}", commonest.map(|((_, name), count)| format!("{name} ({count})")).format(", "))?;
         }
+        writeln!(f, "{}", self.census)?;
         for (kind, cases) in &self.failures {
             writeln!(f, "FAILED {} times: {kind}; first in cases {}", cases.len(), cases.iter().take(5).format(", "))?;
         }

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use vplan_fuzz::loops::Case;
-use vplan_fuzz::{CASE_BYTES, Tally, check_loops, check_native, compare, compare_native, random_case, shrink};
+use vplan_fuzz::{
+    CASE_BYTES, Tally, assert_holds, check_loops, check_native, check_text, check_transforms, compare, compare_native,
+    random_case, shrink,
+};
 use vplan_ir::{Access, BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value};
 
 proptest! {
@@ -25,6 +28,19 @@ fn seeded_loops_keep_their_results() {
     assert!(tally.failures.is_empty(), "{tally}see one with `cargo run -p vplan-fuzz -- loops --case NUMBER`");
     assert!(tally.discarded * 100 < tally.cases, "{tally}");
     assert!(tally.vectorized * 2 >= tally.loops, "too few loops reach vector code:\n{tally}");
+    assert_eq!(tally.census.missing_recipes(), [], "{tally}");
+}
+
+#[test]
+fn each_transform_keeps_the_result_and_each_plan_clones() {
+    let census = assert_holds("transforms", check_transforms, 400);
+    assert_eq!(census.missing_recipes(), [], "{census}");
+}
+
+#[test]
+fn printed_loops_read_as_the_same_code() {
+    let census = assert_holds("text", check_text, 500);
+    assert_eq!(census.missing_recipes(), [], "{census}");
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Generated plans: their clones, their lowering and the orders of their blocks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use petgraph::graphmap::DiGraphMap;
+use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -36,15 +36,17 @@ fn all_blocks(plan: &Plan) -> BTreeSet<BlockId> {
 
 /// The reverse post-order that petgraph finds, when each region directly in `region` is one node.
 fn reference_order(plan: &Plan, region: Option<BlockId>, is_deep: bool) -> Vec<BlockId> {
-    let mut graph: DiGraphMap<BlockId, ()> = DiGraphMap::new();
+    let mut graph: DiGraph<BlockId, ()> = DiGraph::new();
+    let nodes: BTreeMap<BlockId, NodeIndex> =
+        all_blocks(plan).into_iter().map(|block| (block, graph.add_node(block))).collect();
     let entry = region.map_or(plan.preheader(), |region| plan.region(region).unwrap().entry);
-    graph.add_node(entry);
     for block in all_blocks(plan).into_iter().filter(|&block| plan.parent(block) == region) {
-        // Of two edges to one block, the last counts.
+        // petgraph takes the oldest edge first, and a plan its last.
         let targets = targets(plan, block).into_iter().filter(|&to| plan.parent(to) == region).rev().unique();
-        targets.collect_vec().into_iter().rev().for_each(|to| _ = graph.add_edge(block, to, ()));
+        targets.for_each(|to| _ = graph.add_edge(nodes[&block], nodes[&to], ()));
     }
-    let order = DfsPostOrder::new(&graph, entry).iter(&graph).collect_vec().into_iter().rev();
+    let order =
+        DfsPostOrder::new(&graph, nodes[&entry]).iter(&graph).map(|node| graph[node]).collect_vec().into_iter().rev();
     let inside =
         |block: BlockId| plan.region(block).filter(|_| is_deep).map(|_| reference_order(plan, Some(block), true));
     order.flat_map(|block| std::iter::once(block).chain(inside(block).into_iter().flatten())).collect()

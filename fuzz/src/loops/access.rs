@@ -133,7 +133,7 @@ impl Maker<'_> {
         array
     }
 
-    fn pointer_induction(&mut self, start: Value, ty: Scalar) -> Value {
+    pub fn pointer_induction(&mut self, start: Value, ty: Scalar) -> Value {
         let (phi, step) = (self.header_phi(start), self.choices.pick(&[1, 1, 1, -1, 2, 3]));
         let next = self.at(self.current.header, |this| this.advance(phi, step, ty));
         self.carry(phi, next);

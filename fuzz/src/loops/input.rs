@@ -110,7 +110,7 @@ impl Input {
         Self { buffers: buffers.collect(), arguments: arguments.collect() }
     }
 
-    /// Runs a function, and shows each scalar instruction to `observe` with its operands and its result.
+    /// Runs a function, and shows each instruction but a phi to `observe` with its operands and its result.
     pub(super) fn trace(
         &self,
         function: &Function,
@@ -122,7 +122,7 @@ impl Input {
         let mut operands: Vec<Lane> = Vec::new();
         let run = Interpreter::new(function).run_observed(&mut memory, &arguments, |value, lanes| {
             let result = lanes.first().copied().flatten();
-            if let Some(inst) = function.inst(value).filter(|inst| inst.blocks.is_empty()) {
+            if let Some(inst) = function.inst(value).filter(|inst| inst.kind != InstKind::Phi) {
                 let lane =
                     |&operand: &Value| known.get(operand).map_or_else(|| function.constant_bits(operand), |&lane| lane);
                 operands.clear();

@@ -1,9 +1,9 @@
 //! What the body of a loop is made of.
 
-use vplan_ir::{BinaryOp, IntPredicate, Scalar, Value};
+use vplan_ir::{BinaryOp, CastOp, IntPredicate, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
-use super::source::Source;
+use super::source::{Data, Source};
 use super::{carried, reduction};
 
 type Kind = fn(&mut Maker<'_>);
@@ -13,12 +13,13 @@ const ANYWHERE: &[(usize, Kind)] = &[(20, store), (6, update), (7, conditional),
 
 /// Statements that run in every iteration.
 const UNCONDITIONAL: &[(usize, Kind)] = &[
-    (44, anywhere),
+    (42, anywhere),
     (30, reduction::reduction),
     (7, carried::recurrence),
     (5, carried::integer_induction),
     (3, carried::float_induction),
     (5, last_value),
+    (2, pointer_value),
     (3, counted_exit),
     (1, early_exit),
     (1, carried::feedback),
@@ -140,6 +141,16 @@ fn last_value(maker: &mut Maker<'_>) {
     let ty = maker.any_type();
     let value = if maker.choices.chance(15) { maker.condition() } else { maker.value(ty) };
     maker.keep(value);
+}
+
+/// Uses a pointer induction as a number. Only its distance from its start is the same in every layout of memory.
+fn pointer_value(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let start = maker.array(Data::Any(ty), false);
+    let ends = [maker.pointer_induction(start, ty), start];
+    let ends = ends.map(|pointer| maker.build().cast(CastOp::PtrToInt, pointer, Scalar::I64));
+    let distance = maker.op(BinaryOp::Sub, &ends);
+    maker.consume(distance);
 }
 
 fn counted_exit(maker: &mut Maker<'_>) {

@@ -1,0 +1,184 @@
+//! The faults: first those that cloning is known for, then those of analysis, legality, transforms and lowering.
+
+use super::Fault;
+
+const CLONES: (&str, &str) = ("plans", "clones_equal_their_sources");
+const LOWERING: (&str, &str) = ("plans", "lowered_plans_do_what_the_plans_do");
+const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
+const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
+const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
+
+const TAKE_RECIPE: &str = "source[recipe].clone()";
+const MAP_OPERANDS: &str = "plan.recipes[id].recipe.map_operands(&mut |old| copied.values[old])";
+const MAP_PREDECESSORS: &str = "block.predecessors.iter().filter_map(|&old| copied.block(old)).collect()";
+
+const fn in_cloner(name: &'static str, right: &'static str, wrong: &'static str) -> Fault {
+    Fault { name, test: CLONES, file: "vplan/src/clone.rs", right, wrong }
+}
+
+pub(super) const FAULTS: &[Fault] = &[
+    in_cloner(
+        "clone-loses-recurrence-backedge",
+        TAKE_RECIPE,
+        "let mut r = RIGHT; if let Recipe::FirstOrderRecurrencePhi { start, next, .. } = &mut r { *next = *start } r",
+    ),
+    in_cloner(
+        "clone-loses-lane-mask-backedge",
+        TAKE_RECIPE,
+        "let mut r = RIGHT; if let Recipe::ActiveLaneMaskPhi { next, result, .. } = &mut r { *next = *result } r",
+    ),
+    in_cloner(
+        "clone-loses-widened-phi-backedge",
+        TAKE_RECIPE,
+        "let mut r = RIGHT;
+         if let (Recipe::WidenPhi { incoming: i, .. }, Some(_)) = (&mut r, source.loop_headed_by(id)) { i[1] = i[0] } r",
+    ),
+    in_cloner(
+        "clone-loses-gep-flags",
+        TAKE_RECIPE,
+        "let mut r = RIGHT; if let Recipe::WidenGep { flags, .. } = &mut r { flags.clear() } r",
+    ),
+    in_cloner(
+        "clone-loses-replicate-flags",
+        TAKE_RECIPE,
+        "let mut r = RIGHT; if let Recipe::Replicate { flags, .. } = &mut r { flags.clear() } r",
+    ),
+    in_cloner(
+        "clone-maps-only-first-result",
+        "copied.values.insert(old, new)",
+        "copied.values.insert(old, if old == recipe.results()[0] { new } else { copied.values[recipe.results()[0]] })",
+    ),
+    in_cloner("clone-swaps-predecessors", MAP_PREDECESSORS, "block.predecessors.reverse(); RIGHT"),
+    in_cloner(
+        "clone-keeps-old-operand",
+        MAP_OPERANDS,
+        "let old = plan[id].mask(); RIGHT; if let Some(mask) = plan.recipes[id].recipe.mask_mut() { *mask = old }",
+    ),
+    in_cloner(
+        "clone-keeps-old-incoming-block",
+        MAP_PREDECESSORS,
+        "if block.predecessors.len() > 1 { block.predecessors.clone() } else { RIGHT }",
+    ),
+    in_cloner("clone-loses-ufs", "self.ufs.clone()", "vec![1]"),
+    in_cloner("clone-loses-side-exits", "inner_parent.is_some()", "false"),
+    Fault {
+        name: "exit-count-trusts-flags-beside-other-exits",
+        test: COUNTERS,
+        file: "ir/src/analysis/trip_count.rs",
+        right: "self.is_only_way_out(block)",
+        wrong: "true",
+    },
+    Fault {
+        name: "wrap-checks-dropped",
+        test: LOOPS,
+        file: "vectorize/src/loops/source.rs",
+        right: "no_wrap.conditions(&self.last)",
+        wrong: "no_wrap.conditions(&Expr::int(64, 0))",
+    },
+    Fault {
+        name: "dependence-distance-off-by-one",
+        test: LOOPS,
+        file: "vectorize/src/loops/dependence.rs",
+        right: "ahead as u32",
+        wrong: "RIGHT + 1",
+    },
+    Fault {
+        name: "overlap-window-off-by-one",
+        test: LOOPS,
+        file: "vectorize/src/loops/checks.rs",
+        right: "i128::from(lanes - 1)",
+        wrong: "RIGHT - 1",
+    },
+    Fault {
+        name: "overlap-range-too-short",
+        test: LOOPS,
+        file: "vectorize/src/loops/checks.rs",
+        right: "step * last",
+        wrong: "step * &last.plus(-1)",
+    },
+    Fault {
+        name: "guarded-load-speculated",
+        test: LOOPS,
+        file: "vplan/src/transform/predicate.rs",
+        right: "!memory.is_readable",
+        wrong: "false",
+    },
+    Fault {
+        name: "tail-mask-dropped-from-stores",
+        test: TRANSFORMS,
+        file: "vplan/src/transform/mask_tail.rs",
+        right: "restrict(plan, id, on)",
+        wrong: "if !plan[id].writes() { RIGHT }",
+    },
+    Fault {
+        name: "repeated-lanes-counted-twice",
+        test: LOOPS,
+        file: "vplan/src/transform/mask_tail.rs",
+        right: "!op.is_idempotent()",
+        wrong: "false",
+    },
+    Fault {
+        name: "nsw-kept-on-reduction",
+        test: LOOPS,
+        file: "vplan/src/accumulator.rs",
+        right: "Recipe::widened(op.op(), Flags::empty(), &[phi, term], next)",
+        wrong: "let flags = if op == ReduceOp::Add { Flags::NSW } else { Flags::empty() };
+                Recipe::widened(op.op(), flags, &[phi, term], next)",
+    },
+    Fault {
+        name: "wrong-resume-value",
+        test: LOOPS,
+        file: "vectorize/src/loops/chain.rs",
+        right: "Arrival { block: middle, index: end, state }",
+        wrong: "Arrival { block: middle, index: end, state: here.state.clone() }",
+    },
+    Fault {
+        name: "last-value-off-by-one",
+        test: LOOPS,
+        file: "vectorize/src/loops/chain.rs",
+        right: "Arrival { index: last, ..done }",
+        wrong: "done",
+    },
+    Fault {
+        name: "store-mask-dropped",
+        test: LOWERING,
+        file: "lowering/src/memory.rs",
+        right: "self.write(address, vector, mask, access_of(memory))",
+        wrong: "let mask = mask.filter(|_| pattern == Pattern::Scattered); RIGHT",
+    },
+    Fault {
+        name: "mask-not-reversed",
+        test: LOOPS,
+        file: "lowering/src/memory.rs",
+        right: "self.oriented(lanes, is_reverse)",
+        wrong: "lanes",
+    },
+    Fault {
+        name: "lane-mask-off-by-one",
+        test: LOWERING,
+        file: "lowering/src/across.rs",
+        right: "IntPredicate::Sgt",
+        wrong: "IntPredicate::Sge",
+    },
+    Fault {
+        name: "splice-takes-first-part",
+        test: LOWERING,
+        file: "lowering/src/across.rs",
+        right: "this.part(first, width.uf - 1, width)",
+        wrong: "this.part(first, 0, width)",
+    },
+    Fault {
+        name: "start-in-every-accumulator",
+        test: LOWERING,
+        file: "lowering/src/phis.rs",
+        right: "op.is_idempotent()",
+        wrong: "true",
+    },
+    Fault {
+        name: "gap-read-past-the-end",
+        test: LOOPS,
+        file: "lowering/src/interleave.rs",
+        right: "group.trailing_gap() > 0",
+        wrong: "false",
+    },
+];

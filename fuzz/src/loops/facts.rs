@@ -1,0 +1,187 @@
+//! Tells a function what a host would know about it: alias tags and scopes, globals, calls and hints. Each is true on
+//! the case's inputs, and none changes what the function does, so [`without_facts`] can take them all away again.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashMap;
+use vplan_ir::analysis::Cfg;
+use vplan_ir::interpret::Trap;
+use vplan_ir::{
+    AliasOracle, AliasTag, BinaryOp, Flags, Function, Global, Goal, InstKind, Op, Scalar, Scope, ScopeList, Value,
+    ValueDef,
+};
+
+use super::Input;
+use crate::calls;
+
+/// Accesses of different classes never meet. List `2k` has the scope of class `k`, and list `2k + 1` all others.
+#[derive(Debug)]
+struct Classes(Vec<Vec<Scope>>);
+
+impl AliasOracle for Classes {
+    fn tags_may_alias(&self, a: AliasTag, b: AliasTag) -> bool {
+        a == b
+    }
+
+    fn scopes(&self, list: ScopeList) -> &[Scope] {
+        &self.0[list.0 as usize]
+    }
+}
+
+pub(super) fn with_facts(plain: &Function, inputs: &[Input], mut rng: Rng) -> Result<Function, Trap> {
+    let mut function = plain.clone();
+    let (cfg, insts) = (Cfg::new(plain), plain.blocks().flat_map(|block| plain.insts(block)).copied().collect_vec());
+    let goes_back = |block| plain.successors(block).iter().any(|&to| cfg.dominates(to, block));
+    let latches = plain
+        .blocks()
+        .filter(|&block| goes_back(block))
+        .filter_map(|block| Some(plain.terminator(block)?.0))
+        .collect_vec();
+    if rng.u8(..100) < 20 {
+        add_alias_facts(&mut function, &insts, &latches, inputs, &mut rng)?;
+    }
+    if rng.u8(..100) < 15 {
+        add_globals(&mut function, &mut rng);
+    }
+    if rng.u8(..100) < 20 {
+        insts.iter().for_each(|&value| add_call(&mut function, value, &mut rng));
+    }
+    if rng.u8(..100) < 20 {
+        latches.iter().for_each(|&latch| add_hints(&mut function, latch, &mut rng));
+        function.attrs.goal = if rng.u8(..4) == 0 { Goal::Size } else { Goal::Speed };
+        (function.attrs.sanitized, function.attrs.must_progress) = (rng.u8(..4) == 0, rng.bool());
+    }
+    Ok(function)
+}
+
+/// The same function in a form that can be interpreted and compiled with no host behind it.
+pub(crate) fn without_facts(function: &Function) -> Function {
+    let mut plain = calls::inlined(function);
+    plain.alias_oracle = None;
+    for &value in function.blocks().flat_map(|block| function.insts(block)) {
+        let Some(inst) = plain.inst_mut(value) else { continue };
+        inst.operands.iter_mut().for_each(|operand| *operand = argument_behind(function, *operand).unwrap_or(*operand));
+        if let InstKind::Load(access)
+        | InstKind::Store(access)
+        | InstKind::MaskedLoad(access)
+        | InstKind::MaskedStore(access) = &mut inst.kind
+        {
+            *access = vplan_ir::Access::aligned(access.align);
+        }
+        if let Some(old) = plain.take_loop_hints(value) {
+            let hints = plain.loop_hints_mut(value);
+            (hints.must_progress, hints.is_vectorized) = (old.must_progress, old.is_vectorized);
+        }
+    }
+    plain
+}
+
+/// The argument that a global stands for.
+pub(crate) fn argument_behind(function: &Function, value: Value) -> Option<Value> {
+    let ValueDef::Global(global) = function.def(value) else { return None };
+    Some(function.arguments()[global.name.strip_prefix("argument")?.parse::<usize>().ok()?])
+}
+
+/// Puts accesses that ever touch one byte into one class, and finds whether any iteration depends on another.
+fn add_alias_facts(
+    function: &mut Function,
+    insts: &[Value],
+    latches: &[Value],
+    inputs: &[Input],
+    rng: &mut Rng,
+) -> Result<(), Trap> {
+    let is_access = |&value: &Value| {
+        function.inst(value).is_some_and(|inst| matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)))
+    };
+    let accesses = insts.iter().copied().filter(is_access).collect_vec();
+    let (mut classes, mut is_independent) = (UnionFind::<usize>::new(accesses.len()), true);
+    for input in inputs {
+        // For each byte: the first access to it, that one's iteration, and whether it is written, or met in another.
+        let (mut bytes, mut iteration): (FxHashMap<u64, (usize, u64, bool, bool)>, u64) = Default::default();
+        input.trace(function, |value, inst, operands, _| {
+            iteration += u64::from(latches.contains(&value));
+            let (InstKind::Load(access) | InstKind::Store(access), &[Some(address), ..]) = (&inst.kind, operands)
+            else {
+                return;
+            };
+            let position = accesses.iter().position(|&access| access == value).unwrap_or_default();
+            for byte in address..address + access.align {
+                let (first, when, is_written, is_shared) =
+                    bytes.entry(byte).or_insert((position, iteration, false, false));
+                classes.union(*first, position);
+                (*is_written, *is_shared) = (*is_written || operands.len() == 2, *is_shared || *when != iteration);
+                is_independent &= !(*is_written && *is_shared);
+            }
+        })?;
+    }
+    let count = accesses.len() as u32;
+    let list = |list: u32| {
+        (0..count).filter(|&id| (id == list / 2) == list.is_multiple_of(2)).map(|id| Scope { id, domain: 0 }).collect()
+    };
+    function.alias_oracle = Some(Arc::new(Classes((0..2 * count).map(list).collect())));
+    let style = rng.u8(..3);
+    for (&value, class) in accesses.iter().zip(classes.into_labeling()).filter(|_| rng.u8(..10) > 0) {
+        let Some(InstKind::Load(access) | InstKind::Store(access)) =
+            function.inst_mut(value).map(|inst| &mut inst.kind)
+        else {
+            continue;
+        };
+        let class = class as u32;
+        match style {
+            0 => access.tag = Some(AliasTag(class)),
+            1 => (access.scopes, access.excluded_scopes) = (Some(ScopeList(2 * class)), Some(ScopeList(2 * class + 1))),
+            _ if is_independent => {
+                latches.iter().for_each(|&latch| function.loop_hints_mut(latch).independent_accesses.push(value))
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Makes some pointer arguments globals. Of those that may share a buffer, only one is distinct.
+fn add_globals(function: &mut Function, rng: &mut Rng) {
+    let (mut has_shared, insts) =
+        (false, function.blocks().flat_map(|block| function.insts(block)).copied().collect_vec());
+    for (position, argument) in function.arguments().to_vec().into_iter().enumerate() {
+        if function.ty(argument).element() != Scalar::Ptr || rng.u8(..3) == 0 {
+            continue;
+        }
+        let (mut global, mut attrs) = (Global::new(&format!("argument{position}")), function.value_attrs(argument));
+        global.is_distinct = std::mem::take(&mut attrs.no_alias) || !std::mem::replace(&mut has_shared, true);
+        let global = function.add_value(ValueDef::Global(global), Scalar::Ptr.into());
+        *function.value_attrs_mut(global) = attrs;
+        for &value in &insts {
+            let operands = function.inst_mut(value).into_iter().flat_map(|inst| &mut inst.operands);
+            operands.filter(|operand| **operand == argument).for_each(|operand| *operand = global);
+        }
+    }
+}
+
+/// Makes a call of a subtraction, unless it may be the step of a phi.
+fn add_call(function: &mut Function, value: Value, rng: &mut Rng) {
+    let Some(inst) =
+        function.inst(value).filter(|inst| matches!(inst.op(), Some(Op::Binary(BinaryOp::Sub | BinaryOp::FSub))))
+    else {
+        return;
+    };
+    let is_step = function.inst(inst.operands[0]).is_some_and(|left| left.kind == InstKind::Phi);
+    if let Some(inst) = function.inst_mut(value).filter(|_| !is_step) {
+        let variants = [&[][..], &[2], &[4], &[2, 4, 8]][rng.usize(..4)];
+        (inst.kind, inst.flags) = (InstKind::Opaque(calls::call(variants)), Flags::empty());
+    }
+}
+
+fn add_hints(function: &mut Function, latch: Value, rng: &mut Rng) {
+    if function.inst(latch).is_some_and(|inst| inst.blocks.len() == 2) && rng.bool() {
+        function.set_branch_weights(latch, &[1 << rng.u32(..10), 1 << rng.u32(..10)]);
+    }
+    let hints = function.loop_hints_mut(latch);
+    hints.vectorize = rng.bool().then_some(true);
+    hints.width = rng.bool().then(|| [2, 4, 8, 16, 3, 128][rng.usize(..6)]);
+    hints.interleave = rng.bool().then(|| rng.u32(1..=5));
+    hints.fold_tail = rng.bool().then(|| rng.bool());
+}

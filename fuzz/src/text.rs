@@ -1,0 +1,55 @@
+//! The properties of LLVM text: any bytes are read or refused, and what is printed reads as the same code.
+
+use regex_lite::Regex;
+use vplan_ir::Function;
+use vplan_llvm::{Module, ReadError, decode};
+
+use crate::loops::Case;
+use crate::{Census, Failure, compare, llvm_text, vectorize};
+
+/// The functions of a module, and its text with each of them printed from its instructions.
+fn reprint(text: &str) -> Result<(Vec<Function>, String), ReadError> {
+    let module = Module::parse(text)?;
+    let all = (0..module.function_count()).map(|index| module.read_function(index)).collect::<Result<Vec<_>, _>>()?;
+    let mut output: Vec<u8> = Vec::new();
+    module
+        .write(all.iter().map(|read| Some(module.write_function(read))).collect(), &mut output)
+        .expect("a vector takes any bytes");
+    Ok((
+        all.into_iter().map(|read| read.function).collect(),
+        String::from_utf8(output).expect("the writer writes text"),
+    ))
+}
+
+/// Reads any bytes as a module. If that works, its reprint must read as the same functions.
+pub fn check_reader(bytes: &[u8]) -> Result<(), Failure> {
+    let Some((first, printed)) = decode(bytes).ok().and_then(|text| reprint(text).ok()) else { return Ok(()) };
+    let (second, _) =
+        reprint(&printed).map_err(|error| Failure::plain("a reprint is refused", format!("{error}\n\n{printed}")))?;
+    let size = |function: &Function| function.blocks().map(|block| function.insts(block).len()).collect::<Vec<usize>>();
+    match first.iter().map(size).eq(second.iter().map(size)) {
+        true => Ok(()),
+        false => Err(Failure::plain("a reprint has other instructions", printed)),
+    }
+}
+
+/// Vectorizes the loops that `bytes` describe, and prints them. What that reads as must give the scalar function's
+/// results, and print as the same text.
+pub fn check_text(bytes: &[u8]) -> Result<Census, Failure> {
+    let Ok(case) = Case::generate(bytes) else { return Ok(Census::default()) };
+    let vectorized = vectorize(&case)?;
+    let text = llvm_text(&[&vectorized.function], case.target)
+        .map_err(|error| Failure::plain("the code cannot be printed", error.to_string()))?;
+    let (functions, again) =
+        reprint(&text).map_err(|error| Failure::plain("printed code is refused", format!("{error}\n\n{text}")))?;
+    let zeros = Regex::new(r"<(\w+ (0|false|0\.0)(, )?)+>").expect("the pattern is valid");
+    let [ours, theirs] = [&text, &again].map(|text| zeros.replace_all(text, "zeroinitializer"));
+    if let Some((first, second)) = ours.lines().zip(theirs.lines()).find(|(first, second)| first != second) {
+        return Err(Failure::plain("printed code reads as other code", format!("\n{first}\n{second}\n\n{text}")));
+    }
+    // An instruction that only one target has is printed as a call, which cannot be interpreted.
+    if !text.contains("@llvm.x86.") && !text.contains("@llvm.aarch64.") {
+        compare(&case, &functions[0])?;
+    }
+    Ok(vectorized.census)
+}

@@ -1,0 +1,168 @@
+//! The properties of plans that the vectorizer makes: each transform keeps what the plan does, and each plan clones.
+//!
+//! Plans run from the state in which the scalar function first reaches their loop, if the run-time checks pass there.
+
+use itertools::Itertools;
+use slotmap::SecondaryMap;
+use vplan::interpret::{Cause, Outcome};
+use vplan::isomorphism::compare_plans;
+use vplan::{Def, Plan, Symbol};
+use vplan_ir::analysis::{Cfg, Loop, Loops, form_loops};
+use vplan_ir::interpret::{Interpreter, Lane, Memory, lane_refines};
+use vplan_ir::{Builder, Function, Location, Value};
+use vplan_recipes::Recipe;
+use vplan_vectorize::Observer;
+
+use crate::cloning::check_clone;
+use crate::differential::run_pipeline;
+use crate::loops::{Case, Input, argument_behind, without_facts};
+use crate::plans::State;
+use crate::{Census, Failure};
+
+/// The most rounds that a stage is run for, and the most iterations at width 1.
+const ROUNDS: u64 = 3;
+const SCALAR_ITERATIONS: u64 = 12;
+
+struct Snapshot {
+    stage: String,
+    transform: String,
+    plan: Plan,
+}
+
+/// For each loop, the plans that a transform has changed.
+#[derive(Default)]
+struct Recorder(Vec<Vec<Snapshot>>);
+
+impl Observer for Recorder {
+    fn before_loop(&mut self, _: Option<Location>) {
+        self.0.push(Vec::new());
+    }
+
+    fn after_transform(&mut self, stage: &str, transform: &str, plan: &Plan) {
+        let snapshots = self.0.last_mut().expect("a plan belongs to a loop");
+        if snapshots.last().is_none_or(|last| compare_plans(&last.plan, plan).is_err()) {
+            snapshots.push(Snapshot { stage: stage.into(), transform: transform.into(), plan: plan.duplicate() });
+        }
+    }
+}
+
+/// Vectorizes the loops that `bytes` describe and checks each plan on the way. Counts those that were interpreted.
+pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
+    let (Ok(case), mut recorder, mut census) = (Case::generate(bytes), Recorder::default(), Census::default()) else {
+        return Ok(Census::default());
+    };
+    run_pipeline(&case, &mut recorder)?;
+    // Forming loops is deterministic, so these are the values that the plans name.
+    let (mut function, mut cfg) = (case.declared.clone(), Cfg::new(&case.declared));
+    let mut loops = Loops::new(&function, &cfg);
+    form_loops(&mut function, &mut cfg, &mut loops);
+    for (&id, snapshots) in loops.ids().iter().zip(&recorder.0) {
+        let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain");
+        let entry = |input: &Input| Entry::new(&function, &loops[id], input, &snapshots[0].plan);
+        let entries = chain
+            .into_iter()
+            .flat_map(|chain| case.inputs.iter().filter_map(entry).filter(|entry| entry.enters(&chain.plan)));
+        let Some(entry) = entries.max_by_key(|entry| entry.iterations) else {
+            snapshots.iter().try_for_each(|snapshot| check_clone(&snapshot.plan, None).map(drop))?;
+            continue;
+        };
+        for (position, snapshot) in snapshots.iter().enumerate() {
+            let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
+            let is_masked =
+                snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");
+            let Some(state) = entry.state_for(&snapshot.plan, is_masked) else { continue };
+            refines(&snapshot.plan, &reference.plan, &state).map_err(|cause| {
+                let Snapshot { stage, transform, plan } = snapshot;
+                let before = &snapshots[position.saturating_sub(1)].plan;
+                let details = format!("{cause}, in {stage}\noptions: {case}\nsymbols: {:?}\n\nbefore:\n{before}\nafter:\n{plan}\n{function}", state.symbols);
+                Failure::plain(&format!("{transform} changes the result"), details)
+            })?;
+            check_clone(&snapshot.plan, Some(&state))?;
+            census += Census::of(&snapshot.plan);
+        }
+    }
+    Ok(census)
+}
+
+/// The first time that a run reaches a loop.
+struct Entry {
+    state: State,
+    /// How many iterations then get as far as the latch.
+    iterations: u64,
+}
+
+impl Entry {
+    fn new(function: &Function, the_loop: &Loop, input: &Input, imported: &Plan) -> Option<Self> {
+        let (preheader, mut plain) = (the_loop.preheader?, without_facts(function));
+        let (jump, backedge) = (function.terminator(preheader)?.0, function.terminator(the_loop.latch()?)?.0);
+        let (mut memory, arguments) = input.instantiate();
+        let (mut entries, mut iterations) = (0, 0);
+        let count = |value: Value, _: &[Lane]| {
+            entries += u32::from(value == jump);
+            iterations += u64::from(entries == 1 && value == backedge);
+        };
+        Interpreter::new(&plain).run_observed(&mut memory.clone(), &arguments, count).ok()?;
+        if iterations == 0 {
+            return None;
+        }
+
+        plain.retain_insts(preheader, |value| value != jump);
+        Builder::new(&mut plain, preheader).ret(None);
+        let mut live_ins: SecondaryMap<Value, Lane> =
+            function.arguments().iter().copied().zip(arguments.clone()).collect();
+        let note = |value: Value, lanes: &[Lane]| _ = live_ins.insert(value, lanes.first().copied().flatten());
+        Interpreter::new(&plain).run_observed(&mut memory, &arguments, note).ok()?;
+        for &operand in function.blocks().flat_map(|block| function.body(block)).flat_map(|(_, inst)| &inst.operands) {
+            let of_global = argument_behind(function, operand).map(|argument| live_ins[argument]);
+            live_ins.extend(of_global.or(function.constant_bits(operand).map(Some)).map(|lane| (operand, lane)));
+        }
+
+        // An imported plan has the loop's phis in order, after its own count.
+        let header = imported.region(imported.main_loop()?)?.entry;
+        let phis = imported.phis(header).filter(|&id| !matches!(imported[id], Recipe::CanonicalIvPhi { .. }));
+        let symbols = phis.zip_eq(function.phis(the_loop.header)).filter_map(|(id, (_, phi))| {
+            let Def::Symbol(symbol) = imported.def(imported[id].operands()[0]) else { return None };
+            Some((symbol, live_ins[phi.incoming(preheader)?]))
+        });
+        Some(Self { state: State { symbols: symbols.collect(), memory, live_ins }, iterations })
+    }
+
+    /// Whether a chain gets to its main loop, which it shows by overrunning a limit of no rounds.
+    fn enters(&self, chain: &Plan) -> bool {
+        let mut probe = chain.duplicate();
+        probe.main_loop().into_iter().for_each(|region| probe.set_max_rounds(region, Some(0)));
+        self.state.run(&probe).is_err_and(|stop| stop.cause == Cause::TooManyRounds)
+    }
+
+    /// The state with a range of iterations that a stage can run, if the loop has enough.
+    fn state_for(&self, plan: &Plan, is_masked: bool) -> Option<State> {
+        let shape = plan.loop_shape(plan.main_loop()?)?;
+        let lanes = u64::from(shape.width.lanes());
+        let most =
+            (ROUNDS * lanes).max(SCALAR_ITERATIONS).min(shape.max_rounds.unwrap_or(u64::MAX).saturating_mul(lanes));
+        let end =
+            if is_masked { self.iterations.min(most - lanes / 2) } else { self.iterations.min(most) / lanes * lanes };
+        let mut state = self.state.clone();
+        state.symbols.extend(
+            [(Symbol::First, 0), (Symbol::Fresh, 0), (Symbol::Step, 1), (Symbol::End, end)]
+                .map(|(symbol, number)| (symbol, Some(number))),
+        );
+        (end > 0).then_some(state)
+    }
+}
+
+fn refines(plan: &Plan, reference: &Plan, state: &State) -> Result<(), String> {
+    let run = |plan: &Plan, name: &str| -> Result<(Outcome, Memory), String> {
+        let place = |id| format!(", at `{}`", vplan::dump::Printer::new(plan).recipe(id));
+        state.run(plan).map_err(|stop| format!("{name} stops: {stop}{}", stop.recipe.map(place).unwrap_or_default()))
+    };
+    let ((wanted, allowed), (found, memory)) = (run(reference, "the first plan")?, run(plan, "the plan")?);
+    memory.refines(&allowed).map_err(|mismatch| mismatch.to_string())?;
+    let leave =
+        plan.recipes_in(None).into_iter().find(|&id| matches!(plan[id], Recipe::Leave { to, .. } if to == found.to));
+    let types = leave.into_iter().flat_map(|id| plan[id].operands()).map(|value| plan.element(value));
+    let agrees = (found.to, &found.phis, found.values.len()) == (wanted.to, &wanted.phis, wanted.values.len())
+        && itertools::izip!(&found.values, &wanted.values, types)
+            .all(|(found, wanted, ty)| lane_refines(found[0], wanted[0], ty));
+    if agrees { Ok(()) } else { Err(format!("{found:?}, not {wanted:?}")) }
+}
