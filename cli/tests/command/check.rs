@@ -108,3 +108,21 @@ fn a_wrong_return_value_fails() {
     assert_eq!(ran.stdout.matches("    returns ").count(), 2);
     assert_eq!(ran.exits(1), "");
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn reading_or_writing_too_much_fails_though_every_value_is_right() {
+    let source = "int reads(int *a, int n) { int s = 0; for (int i = 0; i < n; i++) s |= a[i]; return s; }
+        void writes(int *a, long n) { for (long i = 0; i < n; i++) if (a[i] < 0) a[i] = a[i] < -4 ? a[i] + 9 : a[i] * 3; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for (name, tail, cause) in [
+        ("reads", "fold", "in the vector code, an access is out of bounds at k.c:1:"),
+        ("writes", "scalar", "only the vector code writes a["),
+    ] {
+        let flags = format!("--only-function {name} --force-vf 8 --force-uf 1 --tail {tail} -- -march=x86-64-v4");
+        assert_has(&sandbox.run(&format!("vplan check k.c {flags}")).quietly(), "1 passed");
+        let ran = sandbox.run(&format!("VPLAN_PLANTED_FAULT=unmasked:{name} vplan check k.c {flags}"));
+        assert_has(&ran.stdout, &format!("FAILED      {name}: {cause}"));
+        assert_eq!(ran.exits(1), "");
+    }
+}
