@@ -13,9 +13,7 @@ impl Lowerer<'_> {
         let plan = self.plan;
         for block in plan.shallow_order(region) {
             let start = self.start_of(block);
-            if start != self.ir.block {
-                self.enter(start);
-            }
+            self.enter(start);
             match plan.region(block) {
                 Some(inner @ Region { kind: RegionKind::Loop(shape), .. }) => self.lower_loop(block, inner, shape),
                 Some(inner @ Region { kind: RegionKind::Replicator(width), .. }) => {
@@ -32,15 +30,19 @@ impl Lowerer<'_> {
 
     fn start_of(&mut self, block: BlockId) -> Block {
         if !self.first.contains_key(block) {
-            self.first.insert(block, self.ir.function.add_block());
+            let start = self.ir.function.add_block();
+            self.ir.function.set_block_name(start, &format!("vector.{}", self.plan.block_name(block)));
+            self.first.insert(block, start);
         }
         self.first[block]
     }
 
-    /// Makes `block` the current one, and the last in the layout.
+    /// Makes `block` the current one. If it is new, it becomes the last in the layout.
     fn enter(&mut self, block: Block) {
-        self.ir.function.move_block(block, None);
-        self.lowered.blocks.push(block);
+        if self.entered.insert(block) {
+            self.ir.function.move_block(block, None);
+            self.lowered.blocks.push(block);
+        }
         self.ir.block = block;
     }
 
@@ -48,13 +50,24 @@ impl Lowerer<'_> {
         self.plan.successors(block).iter().map(|&to| self.start_of(to)).collect()
     }
 
+    /// Moves on to the only successor of `block`, if it has one. One that nothing else leads to needs no new block.
+    fn go_on(&mut self, block: BlockId) {
+        for &next in self.plan.successors(block) {
+            let has_phis = self.plan.phis(next).next().is_some();
+            if self.plan.predecessors(next).len() == 1 && self.plan.parent(next) == self.plan.parent(block) && !has_phis
+            {
+                self.first.insert(next, self.ir.block);
+            } else {
+                let start = self.start_of(next);
+                self.ir.jump(start);
+            }
+        }
+    }
+
     /// Ends a basic block, unless it is the last of a region, which the region does.
     fn end_block(&mut self, block: BlockId) {
+        let Some(id) = self.plan.terminator(block) else { return self.go_on(block) };
         let (plan, targets) = (self.plan, self.targets(block));
-        let Some(id) = plan.terminator(block) else {
-            targets.into_iter().for_each(|target| _ = self.ir.jump(target));
-            return;
-        };
         self.ir.location = plan.location(id);
         match (&plan[id], targets.as_slice()) {
             (Recipe::Leave { to, phis, values }, _) => {
@@ -92,17 +105,22 @@ impl Lowerer<'_> {
     fn lower_loop(&mut self, block: BlockId, region: Region, shape: LoopShape) {
         let (plan, preheader) = (self.plan, self.ir.block);
         let repeats = shape.max_rounds != Some(1);
+        if !repeats {
+            self.first.insert(region.entry, preheader);
+        }
         let header = self.start_of(region.entry);
-        self.ir.jump(header);
+        if repeats {
+            self.ir.jump(header);
+        }
         self.loops.push((block, preheader));
         self.enter(header);
         let phis = plan.phis(region.entry).map(|id| self.open_header_phi(id, preheader, repeats)).collect_vec();
         self.blocks_in(Some(block));
         phis.into_iter().for_each(|phi| self.close_header_phi(phi));
-        match (plan.terminator(region.exiting), self.targets(block).first()) {
-            (_, Some(&after)) if !repeats => _ = self.ir.jump(after),
+        match (plan.terminator(region.exiting), plan.successors(block).first()) {
+            (_, Some(_)) if !repeats => self.go_on(block),
             (Some(id), Some(&after)) => {
-                let is_done = self.condition(&plan[id]);
+                let (is_done, after) = (self.condition(&plan[id]), self.start_of(after));
                 let backedge = self.ir.branch(is_done, after, header);
                 self.lowered.backedges.push(backedge);
             }
@@ -121,7 +139,7 @@ impl Lowerer<'_> {
             self.blocks_in(Some(block));
         }
         self.lane = None;
-        self.targets(block).into_iter().for_each(|after| _ = self.ir.jump(after));
+        self.go_on(block);
     }
 
     /// Emits `work` to run only if `condition` holds. Otherwise its result is poison.

@@ -34,10 +34,12 @@ pub struct Lowered {
 /// If the plan has a symbol, or hands its state on instead of leaving to a block.
 pub fn lower(plan: &Plan, function: &mut Function) -> Lowered {
     let entry = function.add_block();
+    function.set_block_name(entry, "vector.entry");
     let mut lowerer = Lowerer {
         plan,
         ir: Builder::new(function, entry),
         lowered: Lowered { blocks: vec![entry], backedges: Vec::new() },
+        entered: [entry].into_iter().collect(),
         forms: SecondaryMap::new(),
         splats: FxHashMap::default(),
         expansions: FxHashMap::default(),
@@ -48,8 +50,8 @@ pub fn lower(plan: &Plan, function: &mut Function) -> Lowered {
         kept: Vec::new(),
     };
     lowerer.blocks_in(None);
-    let Lowerer { lowered, kept, .. } = lowerer;
-    remove_unused(function, &lowered.blocks, kept);
+    let Lowerer { lowered, entered, kept, .. } = lowerer;
+    remove_unused(function, &lowered.blocks, &entered, kept);
     lowered
 }
 
@@ -57,6 +59,7 @@ struct Lowerer<'a> {
     plan: &'a Plan,
     ir: Builder<'a>,
     lowered: Lowered,
+    entered: FxHashSet<Block>,
     forms: SecondaryMap<ValueId, values::Forms>,
     /// By scalar, lanes and the block that holds the splat.
     splats: FxHashMap<(Value, u32, Block), Value>,
@@ -73,8 +76,7 @@ struct Lowerer<'a> {
 }
 
 /// Recipes emit every part and lane, though a user may want just one.
-fn remove_unused(function: &mut Function, blocks: &[Block], mut pending: Vec<Value>) {
-    let is_new: FxHashSet<Block> = blocks.iter().copied().collect();
+fn remove_unused(function: &mut Function, blocks: &[Block], is_new: &FxHashSet<Block>, mut pending: Vec<Value>) {
     for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
         if inst.is_terminator() || inst.effects().intersects(Effects::WRITES | Effects::MAY_LEAVE) {
             pending.push(value);

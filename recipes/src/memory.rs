@@ -78,6 +78,11 @@ impl Memory {
         self.element == other.element && self.affine().is_some() && self.address == other.address
     }
 
+    /// Whether no two iterations touch the same byte.
+    pub fn has_own_bytes(&self) -> bool {
+        self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())
+    }
+
     /// Whether the two may change places, even if one is a store.
     pub fn is_apart_from(&self, other: &Self) -> bool {
         self.apart_from.binary_search(&other.id).is_ok()

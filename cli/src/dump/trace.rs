@@ -94,8 +94,7 @@ impl Observer for Tracer {
             draft.stages.len() - 1
         });
         let (stage, history) = &mut draft.stages[index];
-        // The transforms go on with a duplicate of the imported plan, and all duplicates of a plan have the same ids.
-        let snapshot = if transform == "import" { history.record(&plan.duplicate()) } else { history.record(plan) };
+        let snapshot = history.record(plan);
         stage.steps.push(Step { transform: transform.into(), snapshot });
         draft.latest = Some(Snapshot::new(plan));
         draft.locations.extend(plan.recipes_in(None).into_iter().filter_map(|id| plan.location(id)));

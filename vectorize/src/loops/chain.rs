@@ -65,7 +65,7 @@ pub(super) fn build(
     let windows = order.windows.iter().map(|window| window.condition(route.main().lanes()));
     let checks = chain.source.conditions.iter().cloned().chain(windows).collect_vec();
     if let Some(is_safe) = chain.all_hold(here.block, &checks) {
-        here = chain.unless(here, is_safe, "checked");
+        here = chain.unless(here, is_safe, "safe");
     }
 
     let mut going = Some(here);
@@ -116,8 +116,8 @@ impl Chain<'_, '_> {
     /// The runs for which `condition` holds, and the others.
     fn fork(&mut self, here: Arrival, condition: ValueId, name: &str) -> [Arrival; 2] {
         self.at(here.block).branch(Opcode::BranchOnCond, &[condition]);
-        [name, "skip"].map(|name| {
-            let block = self.plan.add_block(name, None);
+        [name.to_owned(), format!("not-{name}")].map(|name| {
+            let block = self.plan.add_block(&name, None);
             self.plan.connect(here.block, block);
             Arrival { block, ..here.clone() }
         })
@@ -161,7 +161,7 @@ impl Chain<'_, '_> {
                     is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]))
                 }
             };
-            let [entered, skipped] = self.fork(here, has_work, "enter");
+            let [entered, skipped] = self.fork(here, has_work, "needed");
             (entered, Some(skipped))
         } else {
             (here, None)
@@ -220,7 +220,7 @@ impl Chain<'_, '_> {
             Some(here) => {
                 let operands = [here.index, self.iterations];
                 let is_done = self.at(here.block).op(IntPredicate::Eq, &operands);
-                let done = self.unless(here, is_done, "none-left");
+                let done = self.unless(here, is_done, "finished");
                 self.finished.push(done);
             }
             None => {}

@@ -177,8 +177,7 @@ impl Analysis<'_, '_> {
         }
         positions.sort_unstable();
         if self.ranges.len() <= MAX_CHECKS && self.ranges.iter().all(|(known, _)| *known != positions) {
-            let is_affine = pair.iter().all(|memory| memory.affine().is_some());
-            self.ranges.push((positions, blame(if is_affine { Reason::Dependence } else { Reason::UnknownAlias })));
+            self.ranges.push((positions, blame(Reason::Dependence)));
         }
         Ok(Relation::ApartWithin(u64::MAX))
     }

@@ -51,10 +51,10 @@ fn is_widened(recipe: &Recipe) -> bool {
 
 /// Whether both touch the same bytes in each lane, and no bytes of another lane.
 fn is_same_place(plan: &Plan, first: RecipeId, second: RecipeId) -> bool {
-    plan[first].memory().zip(plan[second].memory()).is_some_and(|(first, second)| {
-        first.is_same_place(second)
-            && first.stride().is_some_and(|stride| stride.unsigned_abs() >= first.element.bytes())
-    })
+    plan[first]
+        .memory()
+        .zip(plan[second].memory())
+        .is_some_and(|(first, second)| first.is_same_place(second) && first.has_own_bytes())
 }
 
 fn can_pass(plan: &Plan, id: RecipeId, others: &[RecipeId]) -> bool {

@@ -95,7 +95,7 @@ fn is_cheap_by_lanes(plan: &Plan, value: ValueId, depth: u32) -> bool {
 }
 
 /// Makes a widened recipe run once for each lane, if it has such a form.
-fn replicate(plan: &mut Plan, id: RecipeId) {
+pub(super) fn replicate(plan: &mut Plan, id: RecipeId) {
     let recipe = &plan[id];
     let (operation, flags) = match (recipe, recipe.as_op()) {
         (Recipe::WidenLoad { memory, .. }, _) => (Operation::Load(memory.clone()), Flags::empty()),
