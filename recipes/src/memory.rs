@@ -83,9 +83,10 @@ impl Memory {
         self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())
     }
 
-    /// Whether the two may change places, even if one is a store.
+    /// Whether the two may change places, even if one is a store. Both must say so: one may have taken over the lanes
+    /// of a third.
     pub fn is_apart_from(&self, other: &Self) -> bool {
-        self.apart_from.binary_search(&other.id).is_ok()
+        self.apart_from.binary_search(&other.id).is_ok() && other.apart_from.binary_search(&self.id).is_ok()
     }
 
     /// How the addresses of neighbouring iterations lie.

@@ -11,6 +11,8 @@ use crate::{Plan, RecipeId};
 const MISPREDICTED_ONCE_IN: u64 = 8;
 /// A call of a pure function that nothing more is known about.
 const CALL: Cycles = Cycles::whole(15);
+/// What a call for each lane adds, since no vector register lives through it.
+const SAVING_VECTORS: Cycles = Cycles::whole(3);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pricer<'a> {
@@ -167,6 +169,7 @@ impl<'a> Pricer<'a> {
                     (Operation::Gep(_), _) => self.scalar(BinaryOp::Add),
                     (Operation::Load(memory), _) => self.target.price(Work::Load, memory.element, 1),
                     (Operation::Store(memory), _) => self.target.price(Work::Store, memory.element, 1),
+                    _ if vf > 1 => stall(CALL + SAVING_VECTORS),
                     _ => stall(CALL),
                 };
                 (once + mask.map_or(Price::FREE, |_| self.branch_on_data())) * width.lanes()
