@@ -78,6 +78,13 @@ impl Memory {
         self.element == other.element && self.affine().is_some() && self.address == other.address
     }
 
+    /// How many iterations after `other` it comes to the same address, if both have one constant stride and it does.
+    pub fn lag_behind(&self, other: &Self) -> Option<u64> {
+        let stride = self.stride().filter(|&stride| other.stride() == Some(stride))?;
+        let bytes = other.affine()?.start.distance_from(&self.affine()?.start)?;
+        u64::try_from(bytes.checked_div(stride)?).ok().filter(|_| bytes % stride == 0)
+    }
+
     /// Whether no two iterations touch the same byte.
     pub fn has_own_bytes(&self) -> bool {
         self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())

@@ -11,13 +11,14 @@ use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target, Unit};
 
 pub(crate) use prices::Pricer;
+use waits::Waits;
 
 use crate::{BlockId, Plan, Stage};
 
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
 /// What taking the backedge adds to a round, beyond its instructions.
-const BACKEDGE: Cycles = Cycles(40);
+const BACKEDGE: Cycles = Cycles(60);
 /// A core takes one branch in a cycle at most.
 const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 /// The frequency of a block that runs in every round.
@@ -51,9 +52,13 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     }
     let pressure = registers::pressure(&pricer, stage);
     let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
-    let round =
-        busy.max(SHORTEST_ROUND).max(waits::carried(plan, stage, &latencies)).max(waits::forwarding(plan, stage));
-    StageCost { round: round + BACKEDGE, overhead: weight(outside + pressure.set_up), size }
+    let waits = Waits { plan, stage, body: &stage.body(plan), latencies: &latencies };
+    let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
+    StageCost {
+        round: round + BACKEDGE + waits.under_tail_mask(),
+        overhead: weight(outside + pressure.set_up) + waits.after_tail_mask(),
+        size,
+    }
 }
 
 /// One number to compare pieces of work by, when it is not known which unit will be the busiest.

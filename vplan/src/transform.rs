@@ -1,6 +1,6 @@
 //! Plan-to-plan transforms. Each keeps what the plan computes, and each file opens with an example.
 //!
-//! Most take a [`Stage`](crate::Stage), and expect the order in which they are listed here.
+//! Most take a [`Stage`](crate::Stage), and expect the order that `docs/plans.md` gives.
 
 // From a scalar stage to one that can run at any width.
 mod carried;
@@ -13,6 +13,7 @@ mod widen;
 mod bypass_masks;
 mod divide;
 mod form_replicators;
+mod forward_stores;
 mod group_sums;
 mod interleave;
 mod mask_tail;
@@ -31,6 +32,7 @@ pub use carried::{Uncarried, widen_carried};
 pub use divide::divide;
 pub use fold_inductions::fold_inductions;
 pub use form_replicators::form_replicators;
+pub use forward_stores::forward_stores;
 pub use group_sums::sum_groups;
 pub use hoist::hoist;
 pub use interleave::interleave;

@@ -116,7 +116,8 @@ impl<'t> Stages<'t> {
         let stage = parts(plan);
         trace.run(plan, "resize-reductions", |plan| resize_reductions(plan, stage, target));
         match kind {
-            Kind::Whole => {}
+            Kind::Whole if is_one_round => {}
+            Kind::Whole => trace.run(plan, "forward-stores", |plan| forward_stores(plan, stage)),
             Kind::Masked => {
                 trace.run(plan, "mask-tail", |plan| mask_tail(plan, stage, target.has_mask_registers && !is_one_round))
             }

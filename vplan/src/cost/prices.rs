@@ -9,6 +9,7 @@ use crate::{Plan, RecipeId};
 
 /// A branch on data is taken to be predicted wrongly once in this many times.
 const MISPREDICTED_ONCE_IN: u64 = 8;
+
 /// A call of a pure function that nothing more is known about.
 const CALL: Cycles = Cycles::whole(15);
 /// What a call for each lane adds, since no vector register lives through it.
@@ -218,7 +219,7 @@ impl<'a> Pricer<'a> {
             }
             Opcode::ActiveLaneMask(bits) => {
                 let price = |work: Work| self.target.price(work, Scalar::Int(bits), vf);
-                self.scalar(BinaryOp::Add) * 4 + price(Work::Broadcast) + price(Work::Op(IntPredicate::Sgt.into())) * uf
+                self.scalar(BinaryOp::Add) * 6 + price(Work::Broadcast) + price(Work::Op(IntPredicate::Sgt.into())) * uf
             }
             Opcode::Splice => price(Work::Splice) * uf,
             Opcode::ExtractLast => self.target.price(Work::Unpack, self.plan.element(operands[0]), vf.min(2)),

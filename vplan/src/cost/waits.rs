@@ -1,56 +1,96 @@
 //! How long a round has to wait for the one before it.
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use slotmap::SecondaryMap;
 use vplan_ir::target::Cycles;
-use vplan_recipes::{Memory, ValueId};
+use vplan_recipes::{Opcode, Recipe, ValueId};
 
 use crate::{Plan, RecipeId, Stage};
 
-/// From a store, through the load that reads it, to the next store.
+/// From a store to the result of the load that reads it.
 const FORWARDED: Cycles = Cycles::whole(7);
-/// The wait of a load that needs bytes from two stores, and so gets them from neither until both are in the cache.
-const STALLED: Cycles = Cycles::whole(14);
+/// The same, where the store cannot hand its bytes over and has to reach the cache first: it is masked, or has only
+/// some of them.
+const STALLED: Cycles = Cycles::whole(18);
+/// What a store loses by waiting for a mask that comes from a general register, as timed on Zen 4.
+const MASKED_STORE: Cycles = Cycles::whole(2);
 /// After this many vectors, a store is in the cache.
 const VECTORS_IN_FLIGHT: u64 = 8;
 
-/// The longest chain from a header phi to its next value.
-pub(super) fn carried(plan: &Plan, stage: Stage, latencies: &SecondaryMap<RecipeId, Cycles>) -> Cycles {
-    let body = stage.body(plan);
-    let chains = plan.phis(stage.header).filter_map(|phi| {
-        let next = plan[phi].next()?;
-        let mut ready: SecondaryMap<ValueId, Cycles> = [(plan[phi].results()[0], Cycles::ZERO)].into_iter().collect();
-        for &id in body.iter().filter(|&&id| plan.block_of(id) != stage.header || !plan[id].is_phi()) {
-            if let Some(start) = plan[id].operands().into_iter().filter_map(|operand| ready.get(operand).copied()).max()
-            {
-                ready.extend(plan[id].results().iter().map(|&result| (result, start + latencies[id])));
-            }
-        }
-        ready.get(next).copied()
-    });
-    chains.max().unwrap_or_default()
+pub(super) struct Waits<'a> {
+    pub plan: &'a Plan,
+    pub stage: Stage,
+    pub body: &'a [RecipeId],
+    pub latencies: &'a SecondaryMap<RecipeId, Cycles>,
 }
 
-/// The longest wait for a load of what a recent iteration stored.
-pub(super) fn forwarding(plan: &Plan, stage: Stage) -> Cycles {
-    let body = stage.body(plan);
-    let accesses = |writes: bool| -> Vec<&Memory> {
-        let recipes = body.iter().map(|&id| &plan[id]).filter(|recipe| recipe.writes() == writes);
-        recipes.flat_map(|recipe| recipe.memories()).map(|memory| &**memory).collect()
-    };
-    let (vf, lanes) = (u64::from(stage.width.vf), u64::from(stage.width.lanes()));
-    let waits = iproduct!(accesses(true), accesses(false)).filter_map(|(store, load)| {
-        let stride = store.stride().filter(|&stride| stride != 0 && load.stride() == Some(stride))?;
-        let bytes = store.affine()?.start.distance_from(&load.affine()?.start)?;
-        let iterations =
-            u64::try_from(bytes.checked_div(stride)?).ok().filter(|&count| count > 0 && bytes % stride == 0)?;
-        Some(match iterations {
-            _ if !iterations.is_multiple_of(vf) && iterations < VECTORS_IN_FLIGHT * vf => {
-                STALLED * lanes / iterations.max(vf)
+impl Waits<'_> {
+    /// The longest way from the results of `from` to any of `to`, within a round.
+    fn chain(&self, from: RecipeId, to: &[ValueId]) -> Option<Cycles> {
+        let plan = self.plan;
+        let mut ready: SecondaryMap<ValueId, Cycles> =
+            plan[from].results().iter().map(|&result| (result, Cycles::ZERO)).collect();
+        for &id in self.body.iter().filter(|&&id| plan.block_of(id) != self.stage.header || !plan[id].is_phi()) {
+            if let Some(start) = plan[id].operands().into_iter().filter_map(|operand| ready.get(operand).copied()).max()
+            {
+                ready.extend(plan[id].results().iter().map(|&result| (result, start + self.latencies[id])));
             }
-            _ if load.id < store.id => FORWARDED * lanes / iterations,
-            _ => Cycles::ZERO,
-        })
-    });
-    waits.max().unwrap_or_default()
+        }
+        to.iter().filter_map(|&value| ready.get(value).copied()).max()
+    }
+
+    /// The longest chain from a header phi to its next value.
+    pub fn carried(&self) -> Cycles {
+        let chains = self.plan.phis(self.stage.header).filter_map(|phi| self.chain(phi, &[self.plan[phi].next()?]));
+        chains.max().unwrap_or_default()
+    }
+
+    /// Each store with each load, and the iterations from the one to the other where they meet.
+    fn meetings(&self) -> impl Iterator<Item = (RecipeId, RecipeId, u64)> {
+        let plan = self.plan;
+        let accesses = |writes: bool| {
+            let recipes = self.body.iter().copied().filter(|&id| plan[id].writes() == writes);
+            recipes.flat_map(|id| plan[id].memories().map(move |memory| (id, memory))).collect_vec()
+        };
+        iproduct!(accesses(true), accesses(false))
+            .filter_map(|((store, stored), (load, loaded))| Some((store, load, loaded.lag_behind(stored)?)))
+    }
+
+    /// The longest wait for a load of what a recent iteration stored.
+    pub fn forwarding(&self) -> Cycles {
+        let (vf, lanes) = (u64::from(self.stage.width.vf), u64::from(self.stage.width.lanes()));
+        let waits = self.meetings().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag)).map(
+            |(store, load, lag)| {
+                let stalls = !lag.is_multiple_of(vf) || self.plan[store].mask().is_some();
+                let wait = match self.chain(load, &self.plan[store].operands()) {
+                    Some(work) => work + if stalls { STALLED } else { FORWARDED },
+                    None if stalls => STALLED,
+                    None => Cycles::ZERO,
+                };
+                wait * lanes / lag.max(vf)
+            },
+        );
+        waits.max().unwrap_or_default()
+    }
+
+    /// The stores that a mask keeps from running past the last iteration.
+    fn tail_stores(&self) -> Vec<RecipeId> {
+        let plan = self.plan;
+        let is_tail =
+            self.body.iter().any(|&id| matches!(plan[id].as_instruction(), Some((Opcode::ActiveLaneMask(_), _))));
+        let is_masked = |id: RecipeId| plan[id].mask().is_some() && !matches!(plan[id], Recipe::Replicate { .. });
+        self.body.iter().copied().filter(|&id| is_tail && plan[id].writes() && is_masked(id)).collect()
+    }
+
+    /// What those add to each round.
+    pub fn under_tail_mask(&self) -> Cycles {
+        MASKED_STORE * self.tail_stores().len() as u64 * self.stage.width.uf.into()
+    }
+
+    /// What they cost an update in place. The next run is likely to load the bytes past this one's end, and must wait
+    /// although the store left them alone.
+    pub fn after_tail_mask(&self) -> Cycles {
+        let stores = self.tail_stores();
+        if self.meetings().any(|(store, _, lag)| lag == 0 && stores.contains(&store)) { STALLED } else { Cycles::ZERO }
+    }
 }
