@@ -36,12 +36,12 @@ pub(super) const FAULTS: &[Fault] = &[
     in_cloner(
         "clone-loses-gep-flags",
         TAKE_RECIPE,
-        "let mut r = RIGHT; if let Recipe::WidenGep { flags, .. } = &mut r { flags.clear() } r",
+        "let mut r = RIGHT; if let Recipe::WidenGep { flags, .. } = &mut r { *flags &= !*flags } r",
     ),
     in_cloner(
         "clone-loses-replicate-flags",
         TAKE_RECIPE,
-        "let mut r = RIGHT; if let Recipe::Replicate { flags, .. } = &mut r { flags.clear() } r",
+        "let mut r = RIGHT; if let Recipe::Replicate { flags, .. } = &mut r { *flags &= !*flags } r",
     ),
     in_cloner(
         "clone-maps-only-first-result",
