@@ -84,7 +84,7 @@ pub fn plant_faults(filter: &str, mut report: impl FnMut(&str, Option<&str>)) ->
     for test in chosen.iter().map(|fault| fault.test).unique() {
         run(test, "")?.map_or(Ok(()), |text| bail!("{} fails with no fault:\n{text}", test.1))?;
     }
-    let summary = Regex::new(r"(?m)^(case \d+ of \d+ fails\n[^:\n]*|FAILED \d+ times: [^;]*)")?;
+    let summary = Regex::new(r"(?m)^(case \d+ of \d+ fails\n[^:\n]*|\d+ cases: \d+ failed)")?;
     for fault in chosen {
         let failure = run(fault.test, fault.name)?;
         let how = failure.map(|text| {

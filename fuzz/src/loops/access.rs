@@ -101,7 +101,7 @@ impl Maker<'_> {
             return self.choices.pick(&known);
         }
         let mut base = self.shared_array(data);
-        let walk = match self.choices.below(40) {
+        let walk = match self.choices.below(43) {
             0..23 => Walk::Stride(1),
             23..26 => Walk::Reversed,
             26..29 => Walk::Stride(self.choices.pick(&[2, 3, 4, -1, -2, 5, 8, 17])),
@@ -114,7 +114,10 @@ impl Maker<'_> {
             37 => Walk::RuntimeStride(self.argument(Source::OneOf(&[1, 1, 1, 2, 0, -1, 3]), Scalar::I64)),
             _ => match self.choices.chance(50) {
                 false => Walk::Narrow(self.argument(Source::Between(8, 20), Scalar::I32), self.choices.chance(50)),
-                true => Walk::Narrow(self.argument(Source::Between(0, 255), Scalar::I8), self.choices.chance(50)),
+                true => Walk::Narrow(
+                    self.argument(Source::OneOf(&[0, 3, 100, 110, 120, 126, 200, 236, 248, 254]), Scalar::I8),
+                    self.choices.chance(50),
+                ),
             },
         };
         let stream = Stream { base, data, walk, has_rows: self.row.is_some() && self.choices.chance(60) };

@@ -32,6 +32,7 @@ enum Place {
 #[derive(Debug)]
 pub(super) struct Counter {
     pub start: Value,
+    pub trips: Variable,
     pub test: Test,
     /// Whether the test is also made before the loop.
     pub is_guarded: bool,
@@ -88,7 +89,7 @@ impl Counter {
         };
         let predicate = if step > 0 { upward } else { upward.swapped() };
         let is_small = ty == Scalar::I8 || place == Place::NearZero;
-        Self { start, test, is_guarded, bound, step, predicate, is_signed, is_small, element }
+        Self { start, trips, test, is_guarded, bound, step, predicate, is_signed, is_small, element }
     }
 
     /// Makes the phi, and offers it to the body.

@@ -31,6 +31,8 @@ pub(super) struct Loop {
     pub after: Block,
     /// An `i64` that changes evenly and stays small, once something has asked for it.
     pub index: Option<Value>,
+    /// How often the counter lets it run.
+    pub trips: Option<Variable>,
     pub streams: Vec<Stream>,
     /// How many values of [`Maker::pool`] are defined before the loop.
     pub invariants: usize,

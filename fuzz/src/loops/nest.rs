@@ -51,7 +51,7 @@ fn outer_loop(maker: &mut Maker<'_>) {
 fn inner_loop(maker: &mut Maker<'_>) {
     let counter = Counter::choose(maker);
     let (header, after) = (maker.new_block("loop"), maker.new_block("after"));
-    maker.current = Loop { header, after, invariants: maker.pool.len(), ..Loop::default() };
+    maker.current = Loop { header, after, trips: Some(counter.trips), invariants: maker.pool.len(), ..Loop::default() };
     let bypass = enter_loop(maker, &counter);
 
     let phi = counter.open(maker);

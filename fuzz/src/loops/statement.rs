@@ -1,6 +1,6 @@
 //! What the body of a loop is made of.
 
-use vplan_ir::{BinaryOp, CastOp, IntPredicate, Scalar, Value};
+use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
 use super::source::{Data, Source};
@@ -13,13 +13,15 @@ const ANYWHERE: &[(usize, Kind)] = &[(20, store), (6, update), (7, conditional),
 
 /// Statements that run in every iteration.
 const UNCONDITIONAL: &[(usize, Kind)] = &[
-    (42, anywhere),
+    (40, anywhere),
     (30, reduction::reduction),
     (7, carried::recurrence),
     (5, carried::integer_induction),
     (3, carried::float_induction),
     (5, last_value),
     (2, pointer_value),
+    (3, shifted_copy),
+    (3, touching_copy),
     (3, counted_exit),
     (1, early_exit),
     (1, carried::feedback),
@@ -151,6 +153,30 @@ fn pointer_value(maker: &mut Maker<'_>) {
     let ends = ends.map(|pointer| maker.build().cast(CastOp::PtrToInt, pointer, Scalar::I64));
     let distance = maker.op(BinaryOp::Sub, &ends);
     maker.consume(distance);
+}
+
+/// `a[i + d] = a[i] + x`, at a distance that is next to a number of lanes.
+fn shifted_copy(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let (stream, distance) = (maker.record_stream(ty, 1), maker.choices.pick(&[3, 7, 4, 8, 15, 5, 2, -3, -7]));
+    let distance = maker.number(Scalar::I64, distance);
+    let (from, to) = (maker.address(stream, None), maker.address(stream, Some(distance)));
+    let operands = [maker.load_at(from, ty), maker.invariant(ty)];
+    let sum = maker.op(add(ty), &operands);
+    maker.store_at(to, sum);
+}
+
+/// `a[i] = a[k] + x` or `a[k] = a[i] + x`, where `k` is next to the last `i`, so that a check of ranges has to be exact.
+fn touching_copy(maker: &mut Maker<'_>) {
+    let (ty, index) = (maker.any_type(), maker.index());
+    let slack = maker.signature.variable(Source::Between(-2, 1));
+    let terms = maker.current.trips.map(|trips| (1, trips)).into_iter().chain([(1, slack)]).collect();
+    let (array, last) = (maker.array(Data::Any(ty), false), maker.argument(Source::Sum(0, terms), Scalar::I64));
+    let [from, to] = if maker.choices.chance(50) { [index, last] } else { [last, index] }
+        .map(|index| maker.build().ptr_add(array, index, ty.bytes(), Flags::empty()));
+    let operands = [maker.load_at(from, ty), maker.invariant(ty)];
+    let sum = maker.op(add(ty), &operands);
+    maker.store_at(to, sum);
 }
 
 fn counted_exit(maker: &mut Maker<'_>) {

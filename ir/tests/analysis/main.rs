@@ -2,6 +2,7 @@
 
 mod aliasing;
 mod bounds;
+mod exits;
 mod expr;
 mod graphs;
 
