@@ -59,7 +59,7 @@ impl Case {
     /// The case that these bytes describe, or the trap that its scalar function ran into.
     pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let target = choices.pick(&Target::NAMES);
+        let target = choices.pick(Target::NAMES);
         let options = choose_options(&mut choices);
         let seed = u64::from_le_bytes([choices.byte(), choices.byte(), choices.byte(), 0, 0, 0, 0, 0]);
         let flag_percent = choices.pick(&[0, 50, 90, 100, 100]);

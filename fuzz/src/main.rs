@@ -156,7 +156,7 @@ fn faults(filter: &str) -> anyhow::Result<bool> {
 }
 
 fn target_name(name: &str) -> Result<&'static str, String> {
-    let known = Target::NAMES.into_iter().find(|&known| known == name);
+    let known = Target::NAMES.iter().copied().find(|&known| known == name);
     known.ok_or_else(|| format!("the targets are {}", Target::NAMES.join(", ")))
 }
 

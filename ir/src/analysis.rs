@@ -12,12 +12,15 @@ mod scev;
 mod transfer;
 mod trip_count;
 
-pub use alias::{Aliasing, Footprint};
+pub use alias::Footprint;
 pub use bounds::Bounds;
 pub use cfg::Cfg;
-pub use expr::{Atom, Condition, Expr, Term};
-pub use loop_form::{form_loops, lacks_form};
+pub use expr::{Atom, Expr, Term};
 pub use loops::{Loop, LoopId, Loops};
-pub use ranges::Ranges;
-pub use scev::{Affine, NoWrap, Scev};
-pub use trip_count::ExitCount;
+pub use scev::Affine;
+// What only vplan's own vectorizer needs is no part of the stable API.
+#[doc(hidden)]
+pub use {
+    alias::Aliasing, expr::Condition, loop_form::form_loops, loop_form::lacks_form, ranges::Ranges, scev::NoWrap,
+    scev::Scev, trip_count::ExitCount,
+};

@@ -47,11 +47,11 @@ pub enum UnknownTarget {
 
 impl Target {
     /// The names that [`Self::named`] knows.
-    pub const NAMES: [&str; 5] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"];
+    pub const NAMES: &[&str] = &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"];
 
     /// One of [`Self::NAMES`], with its widest vectors.
     pub fn named(name: &str) -> Result<Self, UnknownTarget> {
-        match Self::NAMES.into_iter().find(|&known| known == name) {
+        match Self::NAMES.iter().copied().find(|&known| known == name) {
             Some("aarch64") => Ok(aarch64::target(None, "")),
             Some(level) => Ok(x86::target(Some(level), None, "", Some(512))),
             None => Err(UnknownTarget::Name(name.into())),

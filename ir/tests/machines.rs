@@ -161,8 +161,9 @@ fn the_preferred_width_overrules_the_tuning_but_not_the_features() {
     assert_eq!(bits(X86, "znver4", "", Some(128)), 128);
     assert_eq!(bits(X86, "znver4", "-evex512", Some(512)), 256);
     assert_eq!(bits(X86, "znver3", "", Some(512)), 256);
-    assert_eq!(Target::NAMES.map(|name| Target::named(name).unwrap().vector_bits), [128, 128, 256, 512, 128]);
-    assert_eq!(Target::NAMES.map(|name| Target::named(name).unwrap().name), Target::NAMES);
+    let targets: Vec<_> = Target::NAMES.iter().map(|name| Target::named(name).unwrap()).collect();
+    assert_eq!(targets.iter().map(|target| target.vector_bits).collect::<Vec<_>>(), [128, 128, 256, 512, 128]);
+    assert_eq!(targets.iter().map(|target| target.name).collect::<Vec<_>>(), Target::NAMES);
 }
 
 #[test]

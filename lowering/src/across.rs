@@ -7,6 +7,7 @@ use vplan_recipes::{Opcode, ValueId, Width};
 use crate::Lowerer;
 
 impl Lowerer<'_> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn instruction(&mut self, opcode: Opcode, flags: Flags, operands: &[ValueId], result: ValueId) {
         let (first, width) = (operands[0], self.width(result));
         let scalar = match opcode {
@@ -46,7 +47,8 @@ impl Lowerer<'_> {
             Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),
             Opcode::AllLanes => self.reduce_all(ReduceOp::And, flags, first),
             Opcode::ReductionResult(op) => self.reduce_all(op, flags, first),
-            _ => unreachable!("{opcode:?} has no result, or no lowering"),
+            Opcode::BranchOnCond | Opcode::BranchOnCount | Opcode::Switch => unreachable!("a branch has no result"),
+            _ => unreachable!("{opcode:?} has no lowering"),
         };
         self.set_scalar(result, scalar);
     }

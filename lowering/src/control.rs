@@ -19,7 +19,8 @@ impl Lowerer<'_> {
                 Some(inner @ Region { kind: RegionKind::Replicator(width), .. }) => {
                     self.lower_replicator(block, inner, width.map_or(1, |width| width.lanes()));
                 }
-                _ => {
+                Some(other) => unreachable!("{:?} has no lowering", other.kind),
+                None => {
                     plan.recipes(block).filter(|&id| !plan[id].is_terminator()).for_each(|id| self.recipe(id));
                     self.end_block(block);
                 }
@@ -80,7 +81,7 @@ impl Lowerer<'_> {
             }
             (Recipe::Instruction { opcode: Opcode::Switch, operands, .. }, [default, others @ ..]) => {
                 let number = |&case: &ValueId| {
-                    sign_extend(plan.constant_bits(case).unwrap_or_default(), plan.element(case).bits())
+                    sign_extend(plan.constant_bits(case).expect("cases are constants"), plan.element(case).bits())
                 };
                 let cases = operands[1..].iter().map(number).zip(others.iter().copied()).collect_vec();
                 let value = self.scalar(operands[0]);
@@ -90,7 +91,8 @@ impl Lowerer<'_> {
                 let condition = self.condition(branch);
                 self.ir.branch(condition, if_true, if_false);
             }
-            _ => {}
+            (_, []) => {}
+            (other, _) => unreachable!("{:?} does not fit its successors", other.kind()),
         }
     }
 

@@ -36,7 +36,9 @@ impl Lowerer<'_> {
             };
             for (parts, (field, _)) in fields.iter_mut().zip(&group.members) {
                 let places = (0..vf).map(|lane| record_of(group, lane, vf) * group.factor + field);
-                parts.push(self.ir.permute(records, places.map(|at| at + at / vf * vf - start_of(at / vf))));
+                // What lies in a piece that was moved back is that much further on in it.
+                let moved_by = |piece: u32| piece * vf - start_of(piece);
+                parts.push(self.ir.permute(records, places.map(|place| place + moved_by(place / vf))));
             }
         }
         results.iter().zip(fields).for_each(|(&result, parts)| self.set_parts(result, parts));

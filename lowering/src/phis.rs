@@ -138,6 +138,7 @@ impl Lowerer<'_> {
                 let back = self.times(by, -1);
                 self.advance(value, back)
             }
+            _ => unreachable!("{direction:?} has no lowering"),
         }
     }
 

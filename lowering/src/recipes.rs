@@ -10,6 +10,7 @@ use crate::memory::access_of;
 
 impl Lowerer<'_> {
     /// Emits any recipe but a terminator.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn recipe(&mut self, id: RecipeId) {
         let plan = self.plan;
         let (recipe, width) = (&plan[id], plan.width_of(id).unwrap_or(Width::SCALAR));
@@ -97,14 +98,27 @@ impl Lowerer<'_> {
                 let value = self.expand(expr);
                 self.set_scalar(*result, value);
             }
-            _ => match (recipe.as_op(), recipe.results()) {
-                (Some((op, flags, operands)), &[result]) => self.each_part(result, |this, part| {
+            &Recipe::Widen { result, .. }
+            | &Recipe::WidenCast { result, .. }
+            | &Recipe::WidenCall { result, .. }
+            | &Recipe::WidenSelect { result, .. } => {
+                let (op, flags, operands) = recipe.as_op().expect("only a library call is no operation");
+                self.each_part(result, |this, part| {
                     let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
                     let inst = Inst::new(InstKind::Op(op), &vectors).with_flags(flags);
                     this.ir.push(inst, Type::vector(plan.element(result), width.vf))
-                }),
-                _ => unreachable!("{:?} is out of place, or has no lowering", recipe.kind()),
-            },
+                });
+            }
+            Recipe::Instruction { .. }
+            | Recipe::BranchOnMask { .. }
+            | Recipe::Leave { .. }
+            | Recipe::CanonicalIvPhi { .. }
+            | Recipe::ActiveLaneMaskPhi { .. }
+            | Recipe::WidenIntOrFpInduction { .. }
+            | Recipe::WidenPointerInduction { .. }
+            | Recipe::FirstOrderRecurrencePhi { .. }
+            | Recipe::ReductionPhi { .. } => unreachable!("{:?} is out of place", recipe.kind()),
+            _ => unreachable!("{:?} has no lowering", recipe.kind()),
         }
     }
 

@@ -85,6 +85,11 @@ impl Memory {
         u64::try_from(bytes.checked_div(stride)?).ok().filter(|_| bytes % stride == 0)
     }
 
+    /// Whether a vector of its type lies in memory as an array of it does.
+    pub fn packs_densely(&self) -> bool {
+        self.element.bits() >= 8 && self.element.bits().is_power_of_two()
+    }
+
     /// Whether no two iterations touch the same byte.
     pub fn has_own_bytes(&self) -> bool {
         self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())
@@ -92,7 +97,7 @@ impl Memory {
 
     /// Whether the two may change places, even if one is a store. Both must say so: one may have taken over the lanes
     /// of a third.
-    pub fn is_apart_from(&self, other: &Self) -> bool {
+    pub(crate) fn is_apart_from(&self, other: &Self) -> bool {
         self.apart_from.binary_search(&other.id).is_ok() && other.apart_from.binary_search(&self.id).is_ok()
     }
 
@@ -108,6 +113,7 @@ impl Memory {
 
 /// How the addresses of a widened access's lanes lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Pattern {
     /// Each directly after the one before.
     Consecutive,

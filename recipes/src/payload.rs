@@ -41,7 +41,7 @@ pub enum Opcode {
 
 impl Opcode {
     /// Whether it ends a block.
-    pub fn is_branch(self) -> bool {
+    pub(crate) fn is_branch(self) -> bool {
         matches!(self, Self::BranchOnCond | Self::BranchOnCount | Self::Switch)
     }
 }
@@ -87,6 +87,7 @@ impl Operation {
 
 /// How an induction moves from one iteration to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Step {
     /// The step is added. For a pointer it is a number of bytes.
     Add,
@@ -107,8 +108,13 @@ pub struct Group {
 }
 
 impl Group {
-    /// A group of at least one member.
+    /// A group with these members.
+    ///
+    /// # Panics
+    ///
+    /// If there are none.
     pub fn new(factor: u32, members: Vec<(u32, Arc<Memory>)>, is_reverse: bool) -> Self {
+        assert!(!members.is_empty(), "a group has at least one member");
         Self { factor, members, is_reverse }
     }
 

@@ -25,6 +25,8 @@ macro_rules! recipes {
         /// One step of a plan. The documentation of each variant explains its fields.
         ///
         /// A header phi takes `start`, a uniform value, on entry to its loop, and `next` on the way back.
+        ///
+        /// The fields of a variant never change. New facts go into its payload, or into a new variant.
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Recipe {

@@ -6,6 +6,43 @@ use vplan_ir::{Effects, Flags, Op};
 
 use crate::{Callee, Memory, Opcode, Operation, Recipe, ValueId};
 
+/// The variants that touch no memory and take no mask. A match that uses this has no wildcard, so it has to be told
+/// of each new variant.
+macro_rules! never_masked {
+    () => {
+        Self::Instruction { .. }
+            | Self::Widen { .. }
+            | Self::WidenCast { .. }
+            | Self::WidenCall { .. }
+            | Self::WidenSelect { .. }
+            | Self::WidenGep { .. }
+            | Self::VectorPointer { .. }
+            | Self::Blend { .. }
+            | Self::CanonicalIvPhi { .. }
+            | Self::ActiveLaneMaskPhi { .. }
+            | Self::WidenIntOrFpInduction { .. }
+            | Self::WidenPointerInduction { .. }
+            | Self::FirstOrderRecurrencePhi { .. }
+            | Self::ReductionPhi { .. }
+            | Self::WidenPhi { .. }
+            | Self::WidenCanonicalIv { .. }
+            | Self::DerivedIv { .. }
+            | Self::ScalarIvSteps { .. }
+            | Self::BranchOnMask { .. }
+            | Self::PredInstPhi { .. }
+            | Self::ExpandScev { .. }
+            | Self::Leave { .. }
+    };
+}
+
+/// Where in a block a recipe belongs. A phi has the value that it takes on a loop's way back.
+enum Role {
+    HeaderPhi(Option<ValueId>),
+    Phi(Option<ValueId>),
+    Body,
+    Terminator,
+}
+
 impl Recipe {
     /// The recipe that does `op` on vectors.
     pub fn widened(op: Op, flags: Flags, operands: &[ValueId], result: ValueId) -> Self {
@@ -51,7 +88,7 @@ impl Recipe {
             Self::WidenLoad { memory, .. }
             | Self::WidenStore { memory, .. }
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => Some(memory),
-            _ => None,
+            Self::Replicate { .. } | Self::Interleave { .. } | Self::Reduction { .. } | never_masked!() => None,
         }
     }
 
@@ -63,7 +100,7 @@ impl Recipe {
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => {
                 Some(Arc::make_mut(memory))
             }
-            _ => None,
+            Self::Replicate { .. } | Self::Interleave { .. } | Self::Reduction { .. } | never_masked!() => None,
         }
     }
 
@@ -81,19 +118,23 @@ impl Recipe {
             | Self::Interleave { mask, .. }
             | Self::Replicate { mask, .. }
             | Self::Reduction { condition: mask, .. } => *mask,
-            _ => None,
+            never_masked!() => None,
         }
     }
 
-    /// The place for its mask, if it can run under one.
-    pub fn mask_mut(&mut self) -> Option<&mut Option<ValueId>> {
+    /// Makes it run under another mask, or under none.
+    ///
+    /// # Panics
+    ///
+    /// If it is given a mask and has no place for one.
+    pub fn set_mask(&mut self, new: Option<ValueId>) {
         match self {
             Self::WidenLoad { mask, .. }
             | Self::WidenStore { mask, .. }
             | Self::Interleave { mask, .. }
             | Self::Replicate { mask, .. }
-            | Self::Reduction { condition: mask, .. } => Some(mask),
-            _ => None,
+            | Self::Reduction { condition: mask, .. } => *mask = new,
+            never_masked!() => assert!(new.is_none(), "{:?} cannot run under a mask", self.kind()),
         }
     }
 
@@ -130,72 +171,66 @@ impl Recipe {
         }
     }
 
-    /// Whether it belongs at the start of a block.
-    pub fn is_phi(&self) -> bool {
-        self.is_header_phi() || matches!(self, Self::WidenPhi { .. } | Self::PredInstPhi { .. })
-    }
-
-    /// Whether it can only be in a loop's header. A [`Self::WidenPhi`] can be elsewhere too.
-    pub fn is_header_phi(&self) -> bool {
-        matches!(
-            self,
-            Self::CanonicalIvPhi { .. }
-                | Self::ActiveLaneMaskPhi { .. }
-                | Self::WidenIntOrFpInduction { .. }
-                | Self::WidenPointerInduction { .. }
-                | Self::FirstOrderRecurrencePhi { .. }
-                | Self::ReductionPhi { .. }
-        )
-    }
-
-    /// For a phi in a header, the value that it takes on the way back, if it has one.
-    pub fn next(&self) -> Option<ValueId> {
-        match self {
+    fn role(&self) -> Role {
+        match *self {
             Self::CanonicalIvPhi { next, .. }
             | Self::ActiveLaneMaskPhi { next, .. }
             | Self::FirstOrderRecurrencePhi { next, .. }
-            | Self::ReductionPhi { next, .. } => Some(*next),
-            Self::WidenPhi { incoming, .. } => incoming.get(1).copied(),
-            _ => None,
-        }
-    }
-
-    /// Whether it ends a block.
-    pub fn is_terminator(&self) -> bool {
-        matches!(self, Self::BranchOnMask { .. } | Self::Leave { .. })
-            || self.as_instruction().is_some_and(|(opcode, _)| opcode.is_branch())
-    }
-
-    /// What it may do besides giving its results and, for a terminator, moving on.
-    pub fn effects(&self) -> Effects {
-        match self {
-            Self::Widen { op, .. } => Operation::Op(*op).effects(),
-            Self::Replicate { operation, .. } => operation.effects(),
-            Self::WidenLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
-            Self::Interleave { stored, .. } if stored.is_empty() => Effects::READS | Effects::NEEDS_GUARD,
-            Self::WidenStore { .. } | Self::Interleave { .. } => Effects::WRITES | Effects::NEEDS_GUARD,
+            | Self::ReductionPhi { next, .. } => Role::HeaderPhi(Some(next)),
+            Self::WidenIntOrFpInduction { .. } | Self::WidenPointerInduction { .. } => Role::HeaderPhi(None),
+            Self::WidenPhi { ref incoming, .. } => Role::Phi(incoming.get(1).copied()),
+            Self::PredInstPhi { .. } => Role::Phi(None),
+            Self::Instruction { opcode, .. } if opcode.is_branch() => Role::Terminator,
+            Self::BranchOnMask { .. } | Self::Leave { .. } => Role::Terminator,
             Self::Instruction { .. }
+            | Self::Widen { .. }
             | Self::WidenCast { .. }
             | Self::WidenCall { .. }
             | Self::WidenSelect { .. }
             | Self::WidenGep { .. }
             | Self::VectorPointer { .. }
             | Self::Blend { .. }
-            | Self::CanonicalIvPhi { .. }
-            | Self::ActiveLaneMaskPhi { .. }
-            | Self::WidenIntOrFpInduction { .. }
-            | Self::WidenPointerInduction { .. }
-            | Self::FirstOrderRecurrencePhi { .. }
-            | Self::ReductionPhi { .. }
-            | Self::WidenPhi { .. }
+            | Self::WidenLoad { .. }
+            | Self::WidenStore { .. }
+            | Self::Interleave { .. }
             | Self::WidenCanonicalIv { .. }
             | Self::DerivedIv { .. }
             | Self::ScalarIvSteps { .. }
-            | Self::BranchOnMask { .. }
-            | Self::PredInstPhi { .. }
+            | Self::Replicate { .. }
             | Self::Reduction { .. }
-            | Self::ExpandScev { .. }
-            | Self::Leave { .. } => Effects::empty(),
+            | Self::ExpandScev { .. } => Role::Body,
+        }
+    }
+
+    /// Whether it belongs at the start of a block.
+    pub fn is_phi(&self) -> bool {
+        matches!(self.role(), Role::HeaderPhi(_) | Role::Phi(_))
+    }
+
+    /// Whether it can only be in a loop's header. A [`Self::WidenPhi`] can be elsewhere too.
+    pub fn is_header_phi(&self) -> bool {
+        matches!(self.role(), Role::HeaderPhi(_))
+    }
+
+    /// For a phi in a header, the value that it takes on the way back, if it has one.
+    pub fn next(&self) -> Option<ValueId> {
+        if let Role::HeaderPhi(next) | Role::Phi(next) = self.role() { next } else { None }
+    }
+
+    /// Whether it ends a block.
+    pub fn is_terminator(&self) -> bool {
+        matches!(self.role(), Role::Terminator)
+    }
+
+    /// What it may do besides giving its results and, for a terminator, moving on.
+    pub fn effects(&self) -> Effects {
+        match self {
+            Self::Widen { op, .. } if op.is_division() => Effects::NEEDS_GUARD,
+            Self::Replicate { operation, .. } => operation.effects(),
+            Self::WidenLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
+            Self::Interleave { stored, .. } if stored.is_empty() => Effects::READS | Effects::NEEDS_GUARD,
+            Self::WidenStore { .. } | Self::Interleave { .. } => Effects::WRITES | Effects::NEEDS_GUARD,
+            Self::Reduction { .. } | never_masked!() => Effects::empty(),
         }
     }
 

@@ -8,6 +8,8 @@ mod options;
 mod pipeline;
 mod remark;
 
+pub use {vplan, vplan_ir};
+
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
 pub use pipeline::{Context, Outcome, PassError, Pipeline, PipelineError};

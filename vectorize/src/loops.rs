@@ -7,7 +7,9 @@ mod checks;
 mod dependence;
 mod import;
 mod install;
+mod instructions;
 mod planner;
+mod request;
 mod route;
 mod score;
 mod source;
@@ -53,7 +55,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         let hints = hints_of(analyses, id);
         let mut trace = Trace::new(context.options.verify_each, context.observer.as_deref_mut(), hints.location);
         let mut blockers: Vec<Blocker> = Vec::new();
-        let planned = match excluded(analyses, id, &hints, context.target, context.budget) {
+        let planned = match admit(analyses, id, &hints, context.target, context.budget) {
             Ok(target) => plan_loop(analyses, id, &hints, target, context.options, &mut trace, &mut blockers),
             Err(reason) => {
                 blockers.push(Blocker::new(reason, None));
@@ -91,7 +93,7 @@ fn hints_of(analyses: Analyses<'_>, id: LoopId) -> LoopHints {
 }
 
 /// The target, unless the loop is to be left alone whatever it holds.
-fn excluded<'t>(
+fn admit<'t>(
     analyses: Analyses<'_>,
     id: LoopId,
     hints: &LoopHints,
@@ -102,7 +104,7 @@ fn excluded<'t>(
     let reasons = [
         (hints.is_vectorized, Reason::AlreadyVectorized),
         (attrs.goal == Goal::Unoptimized, Reason::Unoptimized),
-        (hints.vectorize == Some(false) || hints.width == Some(1), Reason::Disabled),
+        (hints.vectorize == Some(false) || (hints.width == Some(1) && hints.interleave <= Some(1)), Reason::Disabled),
         (attrs.no_implicit_float || target.is_some_and(|target| target.vector_bits == 0), Reason::NoVectorRegisters),
         (target.is_none(), Reason::UnknownTarget),
         (!analyses.loops[id].is_innermost, Reason::OuterLoop),
@@ -130,8 +132,8 @@ fn plan_loop(
     let (mut scalar, boundary) = import::import(&mut source);
 
     let (template, order) = stages::template(&mut source, &scalar, trace, blockers)?;
-    let stages = stages::Stages::new(template, target, !analyses.function.attrs.sanitized);
-    let request = planner::Request::new(options, hints, analyses.function.attrs.goal, blockers);
+    let stages = stages::Stages::new(template, target, &analyses.function.attrs);
+    let request = request::Request::new(options, hints, analyses.function.attrs.goal, blockers);
     let (decision, route) = planner::choose(&mut source, &mut scalar, &stages, &order, request, trace, blockers)?;
     let chain = chain::build(&mut source, &boundary, &stages, &order, &route, trace);
     Some((decision, chain))

@@ -59,7 +59,7 @@ reasons! {
     TooManyChecks = "too-many-checks": "too many pointers would have to be checked for overlap",
     TooLarge = "too-large": "the loop is too large to analyze",
     TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
-    UnsupportedWidth = "unsupported-width": "a width must be a power of two up to 64, and an interleave count at most 16",
+    UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
     NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
     NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
 }

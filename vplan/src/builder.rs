@@ -1,13 +1,13 @@
 //! Adds recipes at a place in a plan, and works out their types.
 
-use vplan_ir::interpret::evaluate;
-use vplan_ir::{BinaryOp, CastOp, Flags, Location, Op, Scalar, low_bits};
+use vplan_ir::{CastOp, Flags, Location, Op, Scalar};
 use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
 
 use crate::{BlockId, Plan, RecipeId};
 
 /// Where a recipe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
     /// Directly before this recipe.
     Before(RecipeId),
@@ -17,6 +17,7 @@ pub enum Place {
 
 /// Adds recipes one after the other. A result varies if any operand does, and constants are folded.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Builder<'p> {
     /// The plan being built.
     pub plan: &'p mut Plan,
@@ -45,6 +46,11 @@ impl Plan {
 }
 
 impl Builder<'_> {
+    /// The same builder, with another location for what it adds.
+    pub fn located(self, location: Option<Location>) -> Self {
+        Self { location, ..self }
+    }
+
     /// Adds any recipe.
     pub fn push(&mut self, recipe: Recipe) -> RecipeId {
         self.plan.insert(self.place, recipe, self.location)
@@ -78,7 +84,7 @@ impl Builder<'_> {
     }
 
     /// Any operation, with the type of its result's lanes.
-    pub fn typed_op(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> ValueId {
+    pub(crate) fn typed_op(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> ValueId {
         self.plan.folded(op, flags, operands, element).unwrap_or_else(|| match self.type_from(element, operands) {
             ty if ty.is_uniform() => {
                 self.define(ty, |result| Recipe::replicated(Operation::Op(op), flags, operands, result))
@@ -164,34 +170,6 @@ impl Builder<'_> {
                 &[within, mask],
                 self.type_from(Scalar::BOOL, &[within, mask]),
             ),
-        }
-    }
-}
-
-impl Plan {
-    /// An existing value that an operation is sure to give.
-    pub(crate) fn folded(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> Option<ValueId> {
-        use BinaryOp::*;
-        let constants: smallvec::SmallVec<[Option<u64>; 3]> =
-            operands.iter().map(|&value| self.constant_bits(value)).collect();
-        let all = low_bits(element.bits());
-        match (op, constants.as_slice()) {
-            (Op::Select, &[Some(condition), ..]) => Some(operands[2 - condition as usize]),
-            (Op::Select, _) if operands[1] == operands[2] => Some(operands[1]),
-            (Op::Binary(Add | Sub | Or | Xor | Shl | LShr | AShr), [_, Some(0)]) => Some(operands[0]),
-            (Op::Binary(Mul | UDiv), [_, Some(1)]) => Some(operands[0]),
-            (Op::Binary(And), &[_, Some(ones)]) if ones == all => Some(operands[0]),
-            (Op::Binary(Add | Or | Xor), [Some(0), _]) | (Op::Binary(Mul), [Some(1), _]) => Some(operands[1]),
-            (Op::Binary(Mul | And), [Some(0), _] | [_, Some(0)]) => Some(self.constant(element, 0)),
-            (_, all)
-                if all.iter().all(Option::is_some)
-                    && element != Scalar::Ptr
-                    && !matches!(op, Op::Intrinsic(vplan_ir::Intrinsic::FMulAdd)) =>
-            {
-                let bits = evaluate(op, flags, self.element(operands[operands.len() - 1]), element, all).ok()??;
-                Some(self.constant(element, bits))
-            }
-            _ => None,
         }
     }
 }

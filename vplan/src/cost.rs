@@ -53,9 +53,10 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let pressure = registers::pressure(&pricer, stage);
     let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
     let waits = Waits { plan, stage, body: &stage.body(plan), latencies: &latencies };
+    let is_loop = plan.loop_shape(stage.region).is_some_and(|shape| shape.max_rounds != Some(1));
     let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
     StageCost {
-        round: round + BACKEDGE + waits.under_tail_mask(),
+        round: round + BACKEDGE * is_loop.into() + waits.under_tail_mask(),
         overhead: weight(outside + pressure.set_up) + waits.after_tail_mask(),
         size,
     }

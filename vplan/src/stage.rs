@@ -55,7 +55,8 @@ impl Stage {
         plan.definer(value).is_none_or(|id| plan.block_of(id) == self.preheader)
     }
 
-    pub(crate) fn count(plan: &mut Plan, symbol: Symbol) -> ValueId {
+    /// One of the stage's inputs that is the number of an iteration.
+    pub(crate) fn iteration(plan: &mut Plan, symbol: Symbol) -> ValueId {
         plan.symbol(symbol, Scalar::I64)
     }
 }

@@ -1,6 +1,4 @@
 //! Plan-to-plan transforms. Each keeps what the plan computes, and each file opens with an example.
-//!
-//! Most take a [`Stage`](crate::Stage), and expect the order that `docs/plans.md` gives.
 
 // From a scalar stage to one that can run at any width.
 mod carried;
@@ -14,37 +12,42 @@ mod bypass_masks;
 mod divide;
 mod form_replicators;
 mod forward_stores;
-mod group_sums;
 mod interleave;
 mod mask_tail;
 mod narrow;
 mod reduce_in_loop;
 mod resize_reductions;
 mod scalarize;
+mod sum_groups;
 // Clean-up, for any plan.
 mod hoist;
 mod remove_dead;
 mod share;
 mod simplify;
 
-pub use bypass_masks::bypass_masks;
-pub use carried::{Uncarried, widen_carried};
-pub use divide::divide;
-pub use fold_inductions::fold_inductions;
-pub use form_replicators::form_replicators;
-pub use forward_stores::forward_stores;
-pub use group_sums::sum_groups;
 pub use hoist::hoist;
-pub use interleave::interleave;
-pub use mask_tail::{mask_repeats, mask_tail};
-pub use merge_accesses::merge_accesses;
-pub use narrow::narrow;
-pub use predicate::predicate;
-pub use reduce_in_loop::reduce_in_loop;
 pub use remove_dead::remove_dead;
-pub use resize_reductions::resize_reductions;
-pub use scalarize::scalarize;
 pub use share::share;
 pub use simplify::simplify;
-pub use sink_stores::sink_stores;
-pub use widen::widen;
+
+/// The steps of vplan's own vectorizer. They expect its order, and are no part of the stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use super::bypass_masks::bypass_masks;
+    pub use super::carried::{Uncarried, widen_carried};
+    pub use super::divide::divide;
+    pub use super::fold_inductions::fold_inductions;
+    pub use super::form_replicators::form_replicators;
+    pub use super::forward_stores::forward_stores;
+    pub use super::interleave::interleave;
+    pub use super::mask_tail::{mask_repeats, mask_tail};
+    pub use super::merge_accesses::merge_accesses;
+    pub use super::narrow::narrow;
+    pub use super::predicate::predicate;
+    pub use super::reduce_in_loop::reduce_in_loop;
+    pub use super::resize_reductions::resize_reductions;
+    pub use super::scalarize::scalarize;
+    pub use super::sink_stores::sink_stores;
+    pub use super::sum_groups::sum_groups;
+    pub use super::widen::widen;
+}

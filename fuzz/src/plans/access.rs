@@ -45,7 +45,7 @@ impl Maker<'_> {
         let address = match pattern {
             Pattern::Consecutive => self.evenly(base, ty.bytes() as i64),
             Pattern::Reverse => self.evenly(base, -(ty.bytes() as i64)),
-            Pattern::Scattered => self.scattered(base, ty.bytes(), Shape::Varying),
+            _ => self.scattered(base, ty.bytes(), Shape::Varying),
         };
         (pattern, address)
     }

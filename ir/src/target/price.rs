@@ -86,7 +86,7 @@ pub enum Unit {
 
 impl Unit {
     /// Every unit.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: &[Self] = &[
         Self::Issue,
         Self::Load,
         Self::Store,

@@ -69,7 +69,7 @@ fn read_price(cell: &str) -> Option<Price> {
     price.latency = Cycles::whole(words.next()?.parse().ok()?);
     words.try_fold(price, |price, word| {
         let (letter, time) = (char::from(word.as_bytes()[0]), word.get(1..)?);
-        let unit = Unit::ALL.into_iter().find(|unit| unit.letter() == letter)?;
+        let unit = Unit::ALL.iter().copied().find(|unit| unit.letter() == letter)?;
         Some(price.with(unit, Cycles(time.parse().ok()?)))
     })
 }

@@ -62,8 +62,7 @@ pub(super) fn build(
         let has_enough = chain.has_at_least(here.block, iterations, route.threshold);
         here = chain.unless(here, has_enough, "enough");
     }
-    let windows = order.windows.iter().map(|window| window.condition(route.main().lanes()));
-    let checks = chain.source.conditions.iter().cloned().chain(windows).collect_vec();
+    let checks = order.checks(chain.source, route.main().lanes());
     if let Some(is_safe) = chain.all_hold(here.block, &checks) {
         here = chain.unless(here, is_safe, "safe");
     }
@@ -76,7 +75,7 @@ pub(super) fn build(
             Kind::Masked => "masked",
             Kind::Overlap => "overlap",
         };
-        let stage = stages.specialize(role, leg.width, leg.kind, Some(leg.max_rounds), trace);
+        let stage = stages.specialize(role, leg, trace);
         let repeat_checks =
             order.repeat_windows.iter().flatten().map(|window| window.condition(leg.width.lanes().max(2)));
         going = going.and_then(|here| chain.run(here, leg, &stage, &repeat_checks.collect_vec()));
@@ -93,7 +92,7 @@ pub(super) fn build(
 
 impl Chain<'_, '_> {
     fn at(&mut self, block: BlockId) -> Builder<'_> {
-        Builder { location: self.source.hints.location, ..self.plan.at_end(block) }
+        self.plan.at_end(block).located(self.source.hints.location)
     }
 
     fn has_at_least(&mut self, block: BlockId, count: ValueId, least: u64) -> ValueId {

@@ -7,16 +7,26 @@ use vplan_recipes::{Address, Memory};
 /// Accesses whose constant offsets are this close are checked as one.
 const NEIGHBOURHOOD: i64 = 1024;
 
-/// An expression without its constant, the constant, and the neighbourhood that the constant is in.
-fn split(expr: &Expr) -> (Expr, i128, i64) {
+/// An expression without its constant, and the neighbourhood that the constant is in.
+#[derive(Clone, PartialEq)]
+struct Near {
+    terms: Expr,
+    neighbourhood: i64,
+}
+
+/// An expression as that, and its constant.
+fn split(expr: &Expr) -> (Near, i128) {
     let offset = expr.offset();
-    (expr.plus(offset.wrapping_neg()), offset.into(), offset.wrapping_add(NEIGHBOURHOOD / 2).div_euclid(NEIGHBOURHOOD))
+    let neighbourhood = offset.wrapping_add(NEIGHBOURHOOD / 2).div_euclid(NEIGHBOURHOOD);
+    (Near { terms: expr.plus(offset.wrapping_neg()), neighbourhood }, offset.into())
 }
 
 /// For streams of one stride: the distances between them at which lanes of one round would collide.
 #[derive(Clone, PartialEq)]
 pub(super) struct Window {
-    key: (Expr, i64, u64),
+    /// The distance between the streams.
+    distance: Near,
+    stride: u64,
     /// The distance must not lie strictly between these. Each end that grows moves by a stride for each further lane.
     ends: [i128; 2],
     grows: [bool; 2],
@@ -32,16 +42,20 @@ impl Window {
         }
         // A distance and its negation are one key.
         let (mut distance, negated) = (distance.clone(), -distance);
-        if split(&negated).0 < split(&distance).0 {
+        if split(&negated).0.terms < split(&distance).0.terms {
             (distance, ends, grows) = (negated, [-ends[1], -ends[0]], [grows[1], grows[0]]);
         }
-        let (terms, offset, neighbourhood) = split(&distance);
-        Self { key: (terms, neighbourhood, stride.unsigned_abs()), ends: ends.map(|end| end - offset), grows }
+        let (distance, offset) = split(&distance);
+        Self { distance, stride: stride.unsigned_abs(), ends: ends.map(|end| end - offset), grows }
+    }
+
+    fn is_alike(&self, other: &Self) -> bool {
+        self.distance == other.distance && self.stride == other.stride
     }
 
     /// Adds it to a list, where it may only widen one that is there.
     pub fn add_to(self, windows: &mut Vec<Self>) {
-        let Some(known) = windows.iter_mut().find(|known| known.key == self.key) else { return windows.push(self) };
+        let Some(known) = windows.iter_mut().find(|known| known.is_alike(&self)) else { return windows.push(self) };
         known.ends = [known.ends[0].min(self.ends[0]), known.ends[1].max(self.ends[1])];
         known.grows = [0, 1].map(|end| known.grows[end] || self.grows[end]);
     }
@@ -49,7 +63,7 @@ impl Window {
     /// Whether its check holds whenever those of `windows` do.
     pub fn follows_from(&self, windows: &[Self]) -> bool {
         windows.iter().any(|known| {
-            known.key == self.key
+            known.is_alike(self)
                 && known.ends[0] <= self.ends[0]
                 && known.ends[1] >= self.ends[1]
                 && (0..2).all(|end| known.grows[end] || !self.grows[end])
@@ -58,17 +72,17 @@ impl Window {
 
     /// The check for rounds of `lanes` iterations, at least 2.
     pub fn condition(&self, lanes: u32) -> Condition {
-        let [down, up] = self.grows.map(|grows| i128::from(grows) * i128::from(self.key.2) * i128::from(lanes - 1));
+        let [down, up] = self.grows.map(|grows| i128::from(grows) * i128::from(self.stride) * i128::from(lanes - 1));
         let (first, count) = (self.ends[0] - down + 1, self.ends[1] + up - (self.ends[0] - down) - 1);
-        Condition::new(self.key.0.plus(-first as i64), IntPredicate::Uge, Expr::int(64, count.max(0) as i64))
+        Condition::new(self.distance.terms.plus(-first as i64), IntPredicate::Uge, Expr::int(64, count.max(0) as i64))
     }
 }
 
 /// The bytes that some accesses with one step touch in the whole loop.
 #[derive(Clone)]
 pub(super) struct Extent {
-    /// The start without its constant, that constant's neighbourhood, and the step.
-    key: (Expr, i64, Expr),
+    start: Near,
+    step: Expr,
     /// From the start, the first byte of the first iteration and the one after its last.
     ends: [i128; 2],
 }
@@ -80,16 +94,16 @@ impl Extent {
             Address::Within { start, spread } => (start, Expr::int(64, 0), *spread),
             _ => return None,
         };
-        let (terms, offset, neighbourhood) = split(start);
-        Some(Self {
-            key: (terms, neighbourhood, step),
-            ends: [offset, offset + i128::from(spread + memory.element.bytes())],
-        })
+        let (start, offset) = split(start);
+        Some(Self { start, step, ends: [offset, offset + i128::from(spread + memory.element.bytes())] })
     }
 
     /// Adds it to a list, where it may only widen one that is there. Gives its position.
     pub fn add_to(self, extents: &mut Vec<Self>) -> usize {
-        let position = extents.iter().position(|known| known.key == self.key).unwrap_or(extents.len());
+        let position = extents
+            .iter()
+            .position(|known| known.start == self.start && known.step == self.step)
+            .unwrap_or(extents.len());
         match extents.get_mut(position) {
             Some(known) => known.ends = [known.ends[0].min(self.ends[0]), known.ends[1].max(self.ends[1])],
             None => extents.push(self),
@@ -99,7 +113,7 @@ impl Extent {
 
     /// Its lowest address and its length, up to the iteration `last`.
     fn span(&self, last: &Expr) -> (Expr, Expr) {
-        let (start, _, step) = &self.key;
+        let (start, step) = (&self.start.terms, &self.step);
         let (travel, zero) = (step * last, Expr::int(64, 0));
         let back = match step.as_signed() {
             Some(0..) => zero,
@@ -125,10 +139,10 @@ impl Extent {
     /// That its length does not wrap. An access that runs in every iteration shows that by not faulting.
     pub fn is_measurable(&self, last: &Expr) -> Vec<Condition> {
         let at_most = |expr: Expr, limit: u64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit as i64));
-        match self.key.2.as_signed() {
+        match self.step.as_signed() {
             Some(0) => Vec::new(),
             Some(step) => vec![at_most(last.clone(), (1 << 61) / step.unsigned_abs())],
-            None => vec![at_most(last.clone(), 1 << 31), at_most(self.key.2.plus(1 << 30), 1 << 31)],
+            None => vec![at_most(last.clone(), 1 << 31), at_most(self.step.plus(1 << 30), 1 << 31)],
         }
     }
 }

@@ -20,7 +20,7 @@ const MAX_ACCESSES: usize = 512;
 /// No loop gains enough to pay for more.
 const MAX_CHECKS: usize = 128;
 /// A refusal names this many pairs at most.
-const MAX_BLOCKERS: usize = 8;
+const MAX_BLOCKERS: usize = 32;
 /// A check that is sure to fail for this many iterations is not worth making.
 const TELLING_ITERATIONS: u64 = 64;
 /// Accesses this near each other are taken to be fields of one record.
@@ -37,6 +37,18 @@ pub(super) struct Order {
     pub windows: Vec<Window>,
     /// What must hold as well for iterations to run twice; `None` if they never may.
     pub repeat_windows: Option<Vec<Window>>,
+}
+
+impl Order {
+    /// Every check that must pass before rounds of up to `lanes` iterations run.
+    pub fn checks(&self, source: &Source<'_>, lanes: u32) -> Vec<Condition> {
+        source
+            .conditions
+            .iter()
+            .cloned()
+            .chain(self.windows.iter().map(|window| window.condition(lanes.max(2))))
+            .collect()
+    }
 }
 
 struct Access {
@@ -96,7 +108,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     this.check_ranges(&mut found);
     let checks = this.source.conditions.len() + this.order.windows.len();
     found.extend((checks > MAX_CHECKS).then(|| Blocker::new(Reason::TooManyChecks, None)));
-    blockers.extend(found.into_iter().dedup().take(MAX_BLOCKERS));
+    blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
 
     let mut order = this.order;
     let mut apart: Vec<Vec<AccessId>> =

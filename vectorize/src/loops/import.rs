@@ -15,6 +15,8 @@ use super::access::{self, Described};
 use super::boundary::{Boundary, Counter, Supply, derive};
 use super::source::Source;
 
+const HAS_EVERY_EDGE: &str = "a phi has a value for each edge into its block";
+
 struct Importer<'s, 'a> {
     source: &'s mut Source<'a>,
     plan: Plan,
@@ -124,7 +126,7 @@ impl Importer<'_, '_> {
     }
 
     fn at(&mut self, home: BlockId, inst: &Inst) -> Builder<'_> {
-        Builder { location: inst.location, ..self.plan.at_end(home) }
+        self.plan.at_end(home).located(inst.location)
     }
 
     fn affine_address(&mut self, home: BlockId, access: Value, memory: &Memory) -> Option<ValueId> {
@@ -192,7 +194,7 @@ impl Importer<'_, '_> {
             }
         } else {
             let [start, next] =
-                [self.source.preheader, self.source.latch].map(|from| inst.incoming(from).unwrap_or(phi));
+                [self.source.preheader, self.source.latch].map(|from| inst.incoming(from).expect(HAS_EVERY_EDGE));
             let part = self.hand_on(next, Some(start));
             self.boundary.resumed.push((phi, Supply::State(part)));
             let incoming = [self.plan.symbol(Symbol::Resume(part as u32), self.element(phi)), self.value(next)];
@@ -224,7 +226,7 @@ impl Importer<'_, '_> {
     fn results(&mut self, middle: BlockId) {
         let (function, latch) = (self.source.analyses.function, self.source.latch);
         for (phi, inst) in self.source.exit.into_iter().flat_map(|exit| function.phis(exit)) {
-            let value = inst.incoming(latch).unwrap_or(phi);
+            let value = inst.incoming(latch).expect(HAS_EVERY_EDGE);
             let supply = if !self.source.is_inside(value) {
                 Supply::Invariant(value)
             } else if let Some(counter) = Counter::of(self.source, value) {

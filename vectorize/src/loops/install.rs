@@ -11,9 +11,8 @@ use vplan_recipes::Recipe;
 const ALWAYS_LEGAL_BITS: u32 = 256;
 
 pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Plan, target: &Target) {
-    let (header, Some(preheader), Some(latch)) = (the_loop.header, the_loop.preheader, the_loop.latch()) else {
-        return;
-    };
+    let header = the_loop.header;
+    let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
     let lowered = vplan_lowering::lower(chain, function);
     lowered.blocks.iter().for_each(|&block| function.move_block(block, Some(header)));
     remove_incoming(function, header, preheader);
@@ -25,8 +24,10 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     if let Some((backedge, _)) = function.terminator(latch) {
         let old = function.loop_hints_mut(backedge);
         old.is_vectorized = true;
-        (hints.location, hints.must_progress, hints.no_unroll, hints.is_vectorized) =
-            (old.location, old.must_progress, old.no_unroll, true);
+        hints.is_vectorized = true;
+        hints.location = old.location;
+        hints.must_progress = old.must_progress;
+        hints.no_unroll = old.no_unroll;
     }
     lowered.backedges.iter().for_each(|&backedge| *function.loop_hints_mut(backedge) = hints.clone());
 

@@ -4,14 +4,15 @@ use itertools::{Itertools, iproduct};
 use vplan::Plan;
 use vplan::cost::{self, StageCost};
 use vplan::transform::remove_dead;
-use vplan_ir::{Goal, LoopHints};
+use vplan_ir::Goal;
 use vplan_recipes::{Recipe, Width};
 
 use super::dependence::Order;
+use super::request::Request;
 use super::route::{Count, Route, endings};
 use super::score::Scorer;
 use super::source::Source;
-use super::stages::{Stages, parts};
+use super::stages::{Kind, Stages, parts};
 use super::trace::Trace;
 use crate::{Blocker, Candidate, Decision, Options, Reason, Tail};
 
@@ -19,50 +20,17 @@ use crate::{Blocker, Candidate, Decision, Options, Reason, Tail};
 const WORTHWHILE: f64 = 0.9;
 /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
 const PARTIAL_REGISTER: f64 = 1.15;
-/// This many of the VFs that do best alone are tried with every UF and tail.
+/// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
 const FINALISTS: usize = 2;
+const LONG_RUN: u64 = 64;
+/// A known count of up to this many vectors is also tried with no loop at all.
+const MOST_AT_ONCE: u32 = 8;
 /// What a function that is optimized for size may grow by, in instructions.
 const SMALL_GROWTH: i64 = 8;
 
-/// What the user asks for, by option or by pragma.
-#[derive(Clone, Copy)]
-pub(super) struct Request {
-    vf: Option<u32>,
-    uf: Option<u32>,
-    epilogue_vf: Option<u32>,
-    tail: Option<Tail>,
-    may_fold: bool,
-    /// Whether to vectorize at any cost.
-    insists: bool,
-    goal: Goal,
-}
-
-impl Request {
-    pub fn new(options: &Options, hints: &LoopHints, goal: Goal, blockers: &mut Vec<Blocker>) -> Self {
-        let lanes = |number: u32| 1 << number.clamp(2, Options::MAX_VF).ilog2();
-        let (vf, epilogue_vf) = (
-            options.force_vf.or(hints.width.filter(|&width| width > 1)).map(lanes),
-            options.force_epilogue_vf.map(lanes),
-        );
-        let uf =
-            options.force_uf.or(hints.interleave.filter(|&count| count > 0)).map(|uf| uf.clamp(1, Options::MAX_UF));
-        let tail = options
-            .tail
-            .or(epilogue_vf.map(|_| Tail::Epilogue))
-            .or((hints.fold_tail == Some(true)).then_some(Tail::Fold));
-        if vf != options.force_vf.or(hints.width.filter(|&width| width > 1))
-            || uf < options.force_uf.or(hints.interleave.filter(|&count| count > 0))
-        {
-            blockers.push(Blocker::new(Reason::UnsupportedWidth, None));
-        }
-        let insists = vf.is_some() || hints.vectorize == Some(true);
-        Self { vf, uf, epilogue_vf, tail, may_fold: hints.fold_tail != Some(false), insists, goal }
-    }
-}
-
 struct Scored {
     route: Route,
-    main: StageCost,
+    cycles_per_iteration: f64,
     score: f64,
 }
 
@@ -71,6 +39,7 @@ struct Planner<'a> {
     order: &'a Order,
     request: Request,
     count: Count,
+    scalar: StageCost,
     scorer: Scorer,
     scored: Vec<Scored>,
 }
@@ -78,83 +47,92 @@ struct Planner<'a> {
 /// The best route. `blockers` get the reason if there is none, or if it is not what was asked for.
 pub(super) fn choose(
     source: &mut Source<'_>,
-    scalar: &mut Plan,
+    scalar_plan: &mut Plan,
     stages: &Stages<'_>,
     order: &Order,
     request: Request,
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
 ) -> Option<(Decision, Route)> {
-    remove_dead(scalar);
-    let (count, scalar) = (source.count_bounds(), cost::of_stage(scalar, parts(scalar), stages.target));
-    let conditions =
-        source.conditions.iter().cloned().chain(order.windows.iter().map(|window| window.condition(2))).collect_vec();
-    let check_time = conditions.iter().map(|check| 0.5 + 0.25 * (check.left.size() + check.right.size()) as f64).sum();
-    let scorer = Scorer::new(stages.target, scalar, count, source.estimate(), (check_time, conditions.len()));
-    let mut planner = Planner { stages, order, request, count, scorer, scored: Vec::new() };
+    remove_dead(scalar_plan);
+    let scalar = cost::of_stage(scalar_plan, parts(scalar_plan), stages.target);
+    let count = source.count_bounds();
+    let checks = order.checks(source, 2);
+    let scorer = Scorer::new(stages.target, scalar, count, source.estimate(), &checks);
+    let mut planner = Planner { stages, order, request, count, scalar, scorer, scored: Vec::new() };
     planner.make_legal(blockers)?;
     planner.search(trace);
 
-    let Planner { request, scored, .. } = planner;
-    let best = scored.iter().min_by(|a, b| a.score.total_cmp(&b.score));
-    let per_iteration = |candidate: &Scored| candidate.main.round.as_f64() / f64::from(candidate.route.main().lanes());
-    let chosen = best.filter(|best| {
-        request.insists || (best.score < WORTHWHILE && per_iteration(best) < WORTHWHILE * scalar.round.as_f64())
-    });
-    trace.compared(|| {
-        let (cycles_per_iteration, is_chosen) = (scalar.round.as_f64(), chosen.is_none());
-        let first = Candidate {
+    let best = planner.scored.iter().min_by(|a, b| a.score.total_cmp(&b.score));
+    let chosen = best.filter(|best| planner.request.insists || planner.is_worthwhile(best));
+    trace.compared(|| planner.candidates(chosen));
+    let Some(chosen) = chosen else {
+        blockers.splice(..0, planner.refusal());
+        return None;
+    };
+    let (Width { vf, uf }, epilogue_vfs) = (chosen.route.main(), chosen.route.epilogue_vfs());
+    if planner.request.epilogue_vf.is_some_and(|asked| epilogue_vfs.first() != Some(&asked)) {
+        blockers.push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
+    }
+    let speedup = (scalar.round.as_f64() / chosen.cycles_per_iteration) as f32;
+    let decision = Decision { vf, uf, epilogue_vfs, tail: chosen.route.tail, checks: checks.len() as u32, speedup };
+    Some((decision, chosen.route.clone()))
+}
+
+impl Planner<'_> {
+    fn is_for_size(&self) -> bool {
+        self.request.goal != Goal::Speed && !self.request.insists
+    }
+
+    fn is_worthwhile(&self, candidate: &Scored) -> bool {
+        candidate.score < WORTHWHILE && candidate.cycles_per_iteration < WORTHWHILE * self.scalar.round.as_f64()
+    }
+
+    /// Why no route was taken. A float reduction that has to stay in order is the likeliest cause of a poor score.
+    fn refusal(&self) -> Vec<Blocker> {
+        if self.scored.is_empty() && self.is_for_size() {
+            return vec![Blocker::new(Reason::OptimizedForSize, None)];
+        }
+        let plan = &self.stages.template;
+        let ordered = parts(plan).body(plan).into_iter().filter(|&id| matches!(plan[id], Recipe::Reduction { .. }));
+        let ordered = ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id)));
+        ordered.chain([Blocker::new(Reason::NotProfitable, None)]).collect()
+    }
+
+    fn candidates(&self, chosen: Option<&Scored>) -> Vec<Candidate> {
+        let scalar = Candidate {
             vf: 1,
             uf: 1,
             epilogue_vfs: Vec::new(),
             tail: Tail::Scalar,
-            cycles_per_iteration,
+            cycles_per_iteration: self.scalar.round.as_f64(),
             score: 1.0,
-            is_chosen,
+            is_chosen: chosen.is_none(),
         };
-        let others = scored.iter().map(|candidate @ Scored { route, score, .. }| Candidate {
+        let others = self.scored.iter().map(|&Scored { ref route, cycles_per_iteration, score }| Candidate {
             vf: route.main().vf,
             uf: route.main().uf,
             epilogue_vfs: route.epilogue_vfs(),
             tail: route.tail,
-            cycles_per_iteration: per_iteration(candidate),
-            score: *score,
+            cycles_per_iteration,
+            score,
             is_chosen: chosen.is_some_and(|chosen| chosen.route == *route),
         });
-        [first].into_iter().chain(others).collect()
-    });
-    let Some(chosen) = chosen else {
-        let is_for_size = best.is_none() && request.goal != Goal::Speed;
-        blockers
-            .insert(0, Blocker::new(if is_for_size { Reason::OptimizedForSize } else { Reason::NotProfitable }, None));
-        let plan = &stages.template;
-        let ordered = parts(plan)
-            .body(plan)
-            .into_iter()
-            .filter(|&id| matches!(plan[id], Recipe::Reduction { .. }) && !is_for_size);
-        blockers.splice(..0, ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id))));
-        return None;
-    };
-    let (route, speedup) = (chosen.route.clone(), (scalar.round.as_f64() / per_iteration(chosen)) as f32);
-    let (Width { vf, uf }, epilogue_vfs) = (route.main(), route.epilogue_vfs());
-    if request.epilogue_vf.is_some_and(|asked| epilogue_vfs.first() != Some(&asked)) {
-        blockers.push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
+        [scalar].into_iter().chain(others).collect()
     }
-    Some((Decision { vf, uf, epilogue_vfs, tail: route.tail, checks: conditions.len() as u32, speedup }, route))
-}
 
-impl Planner<'_> {
-    /// The most lanes that a round can have.
+    /// The most lanes that a round can have. Under a mask, it need not be full.
     fn max_lanes(&self) -> u32 {
-        let folds = self.request.tail == Some(Tail::Fold)
-            || (self.request.tail.is_none() && !self.request.insists && self.request.may_fold);
+        let Request { tail, insists, may_fold, .. } = self.request;
+        let folds = tail.map_or(may_fold && !insists, |tail| tail == Tail::Fold);
         let filled = if folds { self.count.most.min(1 << 32).next_power_of_two() } else { self.count.most };
         filled.min(self.order.max_lanes.into()) as u32
     }
 
     /// Cuts the request down to what is legal.
     fn make_legal(&mut self, blockers: &mut Vec<Blocker>) -> Option<()> {
-        let (max_lanes, request) = (self.max_lanes(), &mut self.request);
+        let max_lanes = self.max_lanes();
+        let request = &mut self.request;
         if request.vf.unwrap_or(2) * request.uf.unwrap_or(1) > max_lanes {
             let too_few =
                 || Blocker::new(Reason::TooFewIterations, None).with_detail(format!("at most {}", self.count.most));
@@ -162,7 +140,7 @@ impl Planner<'_> {
                 .push(self.order.limit.clone().filter(|_| max_lanes == self.order.max_lanes).unwrap_or_else(too_few));
             let widest = 1 << max_lanes.checked_ilog2().filter(|&log| log > 0)?;
             request.vf = request.vf.map(|vf| vf.min(widest));
-            request.uf = request.uf.map(|uf| uf.min(max_lanes / request.vf.unwrap_or(2)));
+            request.uf = request.uf.zip(request.vf).map(|(uf, vf)| uf.min(max_lanes / vf));
         }
         if request.tail == Some(Tail::Overlap) && !(self.order.repeat_windows.is_some() && self.stages.can_restart()) {
             blockers.push(Blocker::new(Reason::NotRepeatable, None));
@@ -182,69 +160,66 @@ impl Planner<'_> {
         [narrowest, widest].map(|bits| (self.stages.target.vector_bits / bits).clamp(2, Options::MAX_VF))
     }
 
-    /// From a quarter of a register of the widest type, to a whole one of the narrowest.
-    fn vfs(&self) -> Vec<u32> {
+    /// The VFs that do best, from a quarter of a register of the widest type to a whole one of the narrowest.
+    fn finalists(&self, trace: &mut Trace<'_, '_>) -> Vec<u32> {
+        if let Some(vf) = self.request.vf {
+            return vec![vf];
+        }
         let [of_narrowest, of_widest] = self.fitting();
-        let most = of_narrowest
-            .max(self.request.epilogue_vf.unwrap_or(2))
-            .min(self.max_lanes() / self.request.uf.unwrap_or(1));
-        let all = (1..=most.max(2).ilog2()).rev().map(|log| 1 << log);
-        self.request.vf.map_or_else(|| all.filter(|&vf| vf * 4 >= of_widest.min(most)).collect(), |vf| vec![vf])
+        let wanted = of_narrowest.max(2 * self.request.epilogue_vf.unwrap_or(1)).min(Options::MAX_VF);
+        let most = wanted.min(self.max_lanes() / self.request.uf.unwrap_or(1)).max(2);
+        let least = (of_widest.min(most) / 4).max(self.request.epilogue_vf.map_or(2, |lanes| (2 * lanes).min(most)));
+        let vfs = (1..=most.ilog2()).map(|log| 1 << log).filter(|&vf| vf >= least || vf * 2 > most);
+        let time_for_most = |vf: u32| {
+            // A VF that only a folded loop can fill has no such route, and is always tried.
+            let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, true);
+            route.map(|route| self.stages.cost(&route.legs[0], trace).round * (Options::MAX_VF / vf).into())
+        };
+        let vfs = vfs.collect_vec();
+        let ranked = vfs.iter().copied().map(time_for_most).zip(vfs.iter().copied()).sorted();
+        ranked.take(FINALISTS + usize::from(self.count.most < LONG_RUN)).map(|(_, vf)| vf).collect()
     }
 
     fn search(&mut self, trace: &mut Trace<'_, '_>) {
-        let (request, is_for_size) = (self.request, self.request.goal != Goal::Speed && !self.request.insists);
-        let alone = |vf: u32| {
-            let route = Route::new(
-                Tail::Scalar,
-                &endings(Width { vf, uf: 1 }, Tail::Scalar, None, self.count)[0],
-                self.count,
-                true,
-            );
-            // In a long run, what counts is the round; a VF that only a folded loop can fill is always tried.
-            let round = route.map_or(0, |route| {
-                self.stages.cost(route.main(), route.legs[0].kind, trace).round.0.saturating_mul(64) / u64::from(vf)
-            });
-            (round, vf)
-        };
-        let is_short = self.count.most < 64;
-        let finalists =
-            self.vfs().into_iter().map(alone).sorted().take(FINALISTS + usize::from(is_short)).collect_vec();
+        let (request, max_lanes) = (self.request, self.max_lanes());
         let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.can_restart());
         let tails = Tail::ALL.iter().copied().filter(|&tail| match request.tail {
             Some(asked) => tail == asked,
             None => (tail != Tail::Overlap || repeats.is_some()) && (tail != Tail::Fold || request.may_fold),
         });
-        for ((_, vf), tail) in iproduct!(finalists, tails.collect_vec()) {
-            // A known small count is best done with no loop at all.
-            let all_at_once = u32::try_from(self.count.most / u64::from(vf))
-                .ok()
-                .filter(|uf| self.count.is_known() && (1..=8).contains(uf));
-            let ufs =
-                request.uf.map_or_else(|| [1, 2, 4].into_iter().chain(all_at_once).unique().collect(), |uf| vec![uf]);
-            for main in
-                ufs.into_iter().map(|uf| Width { vf, uf }).filter(|main| main.lanes() <= self.max_lanes()).collect_vec()
-            {
+        let full_vf = self.fitting()[1].min(max_lanes);
+        for (vf, tail) in iproduct!(self.finalists(trace), tails.collect_vec()) {
+            let vectors = u32::try_from(self.count.most / u64::from(vf)).ok();
+            let at_once = vectors.filter(|uf| self.count.is_known() && (1..=MOST_AT_ONCE).contains(uf));
+            let ufs = request.uf.map_or_else(|| [1, 2, 4].into_iter().chain(at_once).unique().collect(), |uf| vec![uf]);
+            for main in ufs.into_iter().map(|uf| Width { vf, uf }).filter(|main| main.lanes() <= max_lanes) {
                 let epilogue_vf = request.epilogue_vf.filter(|&lanes| lanes <= vf && lanes < main.lanes());
+                if epilogue_vf.is_none()
+                    && request.epilogue_vf.is_some_and(|lanes| lanes == vf && 2 * vf <= max_lanes)
+                    && request.uf.is_none()
+                {
+                    continue;
+                }
                 for ending in endings(main, tail, epilogue_vf, self.count) {
-                    let route = Route::new(tail, &ending, self.count, repeats.is_some_and(Vec::is_empty));
-                    route.into_iter().for_each(|route| self.consider(route, is_for_size, trace));
+                    if let Some(route) = Route::new(tail, &ending, self.count, repeats.is_some_and(Vec::is_empty)) {
+                        self.consider(route, if vf < full_vf { PARTIAL_REGISTER } else { 1.0 }, trace);
+                    }
                 }
             }
         }
     }
 
-    fn consider(&mut self, route: Route, is_for_size: bool, trace: &mut Trace<'_, '_>) {
+    fn consider(&mut self, route: Route, handicap: f64, trace: &mut Trace<'_, '_>) {
         if self.scored.iter().any(|known| known.route.legs == route.legs) {
             return;
         }
-        let costs = route.legs.iter().map(|leg| self.stages.cost(leg.width, leg.kind, trace)).collect_vec();
+        let costs = route.legs.iter().map(|leg| self.stages.cost(leg, trace)).collect_vec();
         let allowed = if self.request.goal == Goal::MinSize { 0 } else { SMALL_GROWTH };
-        if !is_for_size || self.scorer.growth(&route, &costs) <= allowed {
-            let is_partial = route.main().vf < self.fitting()[1].min(self.max_lanes());
+        if !self.is_for_size() || self.scorer.growth(&route, &costs) <= allowed {
+            let cycles_per_iteration = costs[0].round.as_f64() / f64::from(route.main().lanes());
             self.scored.push(Scored {
-                score: self.scorer.score(&route, &costs) * if is_partial { PARTIAL_REGISTER } else { 1.0 },
-                main: costs[0],
+                score: self.scorer.score(&route, &costs) * handicap,
+                cycles_per_iteration,
                 route,
             });
         }

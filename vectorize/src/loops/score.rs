@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use vplan::cost::StageCost;
-use vplan_ir::target::Target;
+use vplan_ir::analysis::Condition;
+use vplan_ir::target::{Target, Work};
+use vplan_ir::{BinaryOp, IntPredicate, Scalar};
 
 use super::route::{Count, Route};
 use super::stages::Kind;
@@ -10,6 +12,11 @@ use super::stages::Kind;
 /// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
 /// of the time. They leave all sorts of remainders.
 const LIKELY_COUNTS: [u64; 16] = [3, 8, 13, 22, 31, 44, 64, 101, 250, 603, 1024, 2022, 3001, 4096, 10007, 20000];
+/// Below this bound, any trip count is taken to be as likely as any other.
+const SMALL_BOUND: u64 = 256;
+/// How often a branch on the trip count, and the end of a loop, are taken to be mispredicted.
+const GUARD_MISPREDICTED: f64 = 1.0 / 16.0;
+const EXIT_MISPREDICTED: f64 = 1.0 / 5.0;
 /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
 const SURROUNDINGS: f64 = 6.0;
 /// This many instructions are taken to cost as much as the loop's whole time.
@@ -21,30 +28,41 @@ pub(super) struct Scorer {
     /// The cycles for a branch that depends on the trip count, and for a loop that ends when it does.
     guard: f64,
     exit: f64,
-    /// The cycles for the run-time checks, and their number.
-    checks: (f64, usize),
+    check_time: f64,
+    check_size: u32,
+}
+
+/// The trip counts to score by.
+fn likely_counts(count: Count, estimate: Option<u64>) -> Vec<u64> {
+    let samples = LIKELY_COUNTS.len() as u64;
+    let counts: Vec<u64> = match estimate {
+        _ if count.is_known() => vec![count.most],
+        // From half of it to one and a half times, odd and even.
+        Some(typical) => (4..12).map(|eighths| typical.saturating_mul(eighths) / 8 + eighths % 2).collect(),
+        // Evenly spread, but so that they are not all multiples of one power of two.
+        None if count.most < SMALL_BOUND => {
+            (1..=samples).map(|step| count.least + (count.most - count.least) * step / (samples + 1) + 1).collect()
+        }
+        None => LIKELY_COUNTS.into(),
+    };
+    let least = count.least.max(count.multiple);
+    counts.into_iter().map(|number| (number / count.multiple * count.multiple).min(count.most).max(least)).collect()
 }
 
 impl Scorer {
-    pub fn new(target: &Target, scalar: StageCost, count: Count, estimate: Option<u64>, checks: (f64, usize)) -> Self {
-        let counts = match estimate {
-            _ if count.is_known() => vec![count.most],
-            Some(typical) => (4..12).map(|eighths| typical.saturating_mul(eighths) / 8 + eighths % 2).collect(),
-            None if count.most < 256 => {
-                (1..=16).map(|step| count.least + (count.most - count.least) * step * 3 / 49 + 1).collect()
-            }
-            None => LIKELY_COUNTS.into(),
-        };
-        let possible = |number: u64| {
-            (number / count.multiple * count.multiple).min(count.most).max(count.least.max(count.multiple))
-        };
+    pub fn new(target: &Target, scalar: StageCost, count: Count, estimate: Option<u64>, checks: &[Condition]) -> Self {
+        let time_of = |work: Work| target.price(work, Scalar::I64, 1).throughput().as_f64();
+        // An instruction for each atom, one to compare and one to join the checks.
+        let check_size = checks.iter().map(|check| check.left.size() + check.right.size() + 2).sum::<usize>() as u32;
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
+        let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
         Self {
-            counts: counts.into_iter().map(possible).collect(),
+            counts: likely_counts(count, estimate),
             scalar,
-            guard: 0.5 + mispredict / 16.0,
-            exit: 0.5 + mispredict / 5.0,
-            checks,
+            guard: branch + mispredict * GUARD_MISPREDICTED,
+            exit: branch + mispredict * EXIT_MISPREDICTED,
+            check_time: f64::from(check_size) * time_of(Work::Op(BinaryOp::Add.into())),
+            check_size,
         }
     }
 
@@ -56,7 +74,7 @@ impl Scorer {
         if iterations < route.threshold {
             return self.guard + self.scalar_time(iterations);
         }
-        let (mut time, mut rest) = (self.checks.0 + if route.threshold > 1 { self.guard } else { 0.0 }, iterations);
+        let (mut time, mut rest) = (self.check_time + if route.threshold > 1 { self.guard } else { 0.0 }, iterations);
         for (leg, cost) in route.legs.iter().zip(costs) {
             let lanes = u64::from(leg.width.lanes());
             let rounds = match leg.kind {
@@ -83,8 +101,8 @@ impl Scorer {
     pub fn growth(&self, route: &Route, costs: &[StageCost]) -> i64 {
         let stages: u32 =
             route.legs.iter().zip_eq(costs).map(|(leg, cost)| cost.size + 3 * u32::from(leg.is_guarded)).sum();
-        let keeps_scalar = route.rest.most > 0 || route.threshold > 1 || self.checks.1 > 0;
-        i64::from(stages) + 4 * self.checks.1 as i64 - if keeps_scalar { 0 } else { self.scalar.size.into() }
+        let keeps_scalar = route.rest.most > 0 || route.threshold > 1 || self.check_size > 0;
+        i64::from(stages + self.check_size) - if keeps_scalar { 0 } else { self.scalar.size.into() }
     }
 
     /// Below 1 for a route that is better than the scalar loop.
@@ -96,6 +114,6 @@ impl Scorer {
             .map(|&count| (SURROUNDINGS + self.time(route, costs, count)) / (SURROUNDINGS + self.scalar_time(count)));
         let product: f64 = ratios.cycle().take(LIKELY_COUNTS.len()).product();
         let mean = (0..LIKELY_COUNTS.len().ilog2()).fold(product, |value, _| value.sqrt());
-        mean * (1.0 + self.growth(route, costs) as f64 / DEAR_SIZE).max(0.9)
+        mean * (1.0 + self.growth(route, costs).max(0) as f64 / DEAR_SIZE)
     }
 }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use vplan::Plan;
 use vplan_ir::analysis::{Atom, Condition, ExitCount, Expr, LoopId, NoWrap, Scev};
-use vplan_ir::{Block, Constant, Effects, Inst, InstKind, LoopHints, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Block, Constant, Inst, InstKind, LoopHints, Scalar, Value, ValueDef};
 use vplan_recipes::{Recipe, ValueId, ValueType};
 
-use super::Analyses;
 use super::route::Count;
+use super::{Analyses, instructions};
 use crate::{Blocker, Reason};
 
 /// Several analyses are quadratic in these.
@@ -45,16 +45,7 @@ impl<'a> Source<'a> {
             blockers.push(Blocker::new(Reason::TooLarge, None));
             return None;
         }
-        let mut imports = true;
-        for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
-            if let Some(blocker) = check_instruction(analyses, id, value, inst) {
-                imports &=
-                    matches!(blocker.reason, Reason::Call | Reason::UnsupportedInstruction | Reason::StrictFloat)
-                        && has_scalar_types(analyses, value, inst)
-                        && !inst.is_terminator();
-                blockers.push(blocker);
-            }
-        }
+        let imports = instructions::check(analyses, id, blockers);
         let Some((preheader, latch)) = the_loop.preheader.zip(the_loop.latch()) else {
             blockers.push(Blocker::new(Reason::ControlFlow, None));
             return None;
@@ -63,11 +54,11 @@ impl<'a> Source<'a> {
         let (conditions, has_guards) = (Vec::new(), blocks.len() > 1);
         let mut source =
             Self { analyses, scev, id, hints, blocks, preheader, latch, exit: None, last, conditions, has_guards };
-        source.count(blockers);
+        source.count_exits(blockers);
         imports.then_some(source)
     }
 
-    fn count(&mut self, blockers: &mut Vec<Blocker>) {
+    fn count_exits(&mut self, blockers: &mut Vec<Blocker>) {
         let (function, loops, id) = (self.analyses.function, self.analyses.loops, self.id);
         let exit_of = |block: Block| function.successors(block).iter().copied().find(|&to| !loops.contains(id, to));
         let exiting = self.blocks.iter().copied().filter(|&block| exit_of(block).is_some()).collect_vec();
@@ -156,6 +147,8 @@ impl<'a> Source<'a> {
     pub fn live_in(&mut self, plan: &mut Plan, value: Value) -> ValueId {
         let element = self.analyses.function.ty(value).element();
         match *self.analyses.function.def(value) {
+            // It only passes through, to a phi of the exit block.
+            _ if self.analyses.function.ty(value).is_vector() => plan.live_in(value, element, None),
             ValueDef::Constant(Constant::Bits(bits)) => plan.constant(element, bits),
             ValueDef::Constant(Constant::Poison) => plan.poison(element),
             _ => {
@@ -179,54 +172,5 @@ impl<'a> Source<'a> {
             .collect();
         let recipe = |result| Recipe::ExpandScev { expr: expr.clone().into(), operands, result };
         plan.at_end(plan.preheader()).define(ValueType::uniform(element), recipe)
-    }
-}
-
-fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
-    let (result, mut operands) =
-        (analyses.function.ty(value), inst.operands.iter().map(|&operand| analyses.function.ty(operand)));
-    let is_scalar =
-        |ty: Type| !ty.is_vector() && (ty.element().is_element() || matches!(inst.kind, InstKind::Opaque(_)));
-    (result == Type::VOID || (!result.is_vector() && result.element().is_element())) && operands.all(is_scalar)
-}
-
-fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
-    let (function, cfg, header) = (analyses.function, analyses.cfg, analyses.loops[id].header);
-    let blocker = |reason: Reason| Blocker::new(reason, inst.location);
-    let goes_back = |&to: &Block| {
-        to != header
-            && analyses.loops.contains(id, to)
-            && cfg.position(to) <= function.block_of(value).and_then(|from| cfg.position(from))
-    };
-    let is_float = |value: &Value| function.ty(*value).element().is_float();
-    let harmful = Effects::READS | Effects::WRITES | Effects::MAY_LEAVE | Effects::CONVERGENT;
-    match &inst.kind {
-        _ if inst.effects().contains(Effects::HINT) => None,
-        InstKind::Opaque(opaque) if opaque.is_terminator || opaque.effects.intersects(harmful) => {
-            Some(match opaque.name.split_once(' ') {
-                _ if function.attrs.strict_float && opaque.name.contains("constrained") => blocker(Reason::StrictFloat),
-                Some(("call" | "invoke", callee)) => blocker(Reason::Call).with_detail(callee),
-                _ if matches!(&*opaque.name, "call" | "invoke") => blocker(Reason::Call),
-                _ if opaque.is_terminator => blocker(Reason::ControlFlow).with_detail(&*opaque.name),
-                _ => blocker(Reason::UnsupportedInstruction).with_detail(&*opaque.name),
-            })
-        }
-        _ if inst.is_terminator() && inst.blocks.iter().any(goes_back) => {
-            Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
-        }
-        _ if !has_scalar_types(analyses, value, inst) => Some(blocker(Reason::UnsupportedType)),
-        InstKind::Op(_) | InstKind::Opaque(_)
-            if function.attrs.strict_float && inst.operands.iter().chain([&value]).any(is_float) =>
-        {
-            Some(blocker(Reason::StrictFloat))
-        }
-        InstKind::Op(_)
-        | InstKind::Gep(_)
-        | InstKind::Load(_)
-        | InstKind::Store(_)
-        | InstKind::Phi
-        | InstKind::Opaque(_) => None,
-        _ if inst.is_terminator() => None,
-        _ => Some(blocker(Reason::UnsupportedType)),
     }
 }

@@ -4,12 +4,15 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use vplan::cost::{self, StageCost};
-use vplan::transform::*;
+use vplan::transform::internal::*;
+use vplan::transform::{hoist, remove_dead, share, simplify};
 use vplan::{Plan, Stage};
+use vplan_ir::FunctionAttrs;
 use vplan_ir::target::Target;
 use vplan_recipes::{Recipe, Width};
 
 use super::dependence::{self, Order};
+use super::route::Leg;
 use super::source::Source;
 use super::trace::Trace;
 use crate::{Blocker, Reason};
@@ -73,45 +76,42 @@ pub(super) fn template(
 pub(super) struct Stages<'t> {
     pub template: Plan,
     pub target: &'t Target,
-    reads_gaps: bool,
-    costs: RefCell<FxHashMap<(Width, Kind), StageCost>>,
+    attrs: &'t FunctionAttrs,
+    costs: RefCell<FxHashMap<(Width, Kind, bool), StageCost>>,
 }
 
 impl<'t> Stages<'t> {
-    pub fn new(template: Plan, target: &'t Target, reads_gaps: bool) -> Self {
-        Self { template, target, reads_gaps, costs: RefCell::default() }
+    pub fn new(template: Plan, target: &'t Target, attrs: &'t FunctionAttrs) -> Self {
+        Self { template, target, attrs, costs: RefCell::default() }
     }
 
     /// Whether a stage may start before the iteration that its state belongs to.
     pub fn can_restart(&self) -> bool {
         let plan = &self.template;
-        !plan.phis(parts(plan).header).any(|id| match plan[id] {
-            Recipe::WidenIntOrFpInduction { result, .. } => plan.element(result).is_float(),
-            ref phi => matches!(phi, Recipe::FirstOrderRecurrencePhi { .. }),
+        plan.phis(parts(plan).header).all(|id| match plan[id] {
+            // A float induction starts from the state, and the others from the iteration number.
+            Recipe::WidenIntOrFpInduction { result, .. } => plan.element(result).is_int(),
+            Recipe::CanonicalIvPhi { .. } | Recipe::WidenPointerInduction { .. } => true,
+            Recipe::ReductionPhi { .. } | Recipe::WidenPhi { .. } => true,
+            _ => false,
         })
     }
 
-    pub fn cost(&self, width: Width, kind: Kind, trace: &mut Trace<'_, '_>) -> StageCost {
-        *self.costs.borrow_mut().entry((width, kind)).or_insert_with(|| {
-            let plan = trace.unobserved(|trace| self.specialize("candidate", width, kind, None, trace));
+    pub fn cost(&self, leg: &Leg, trace: &mut Trace<'_, '_>) -> StageCost {
+        *self.costs.borrow_mut().entry((leg.width, leg.kind, leg.max_rounds == 1)).or_insert_with(|| {
+            let plan = trace.unobserved(|trace| self.specialize("candidate", leg, trace));
             cost::of_stage(&plan, parts(&plan), self.target)
         })
     }
 
-    pub fn specialize(
-        &self,
-        role: &str,
-        width: Width,
-        kind: Kind,
-        max_rounds: Option<u64>,
-        trace: &mut Trace<'_, '_>,
-    ) -> Plan {
+    pub fn specialize(&self, role: &str, leg: &Leg, trace: &mut Trace<'_, '_>) -> Plan {
+        let &Leg { width, kind, max_rounds, .. } = leg;
         let mut clone = self.template.duplicate();
-        let (plan, target, is_one_round) = (&mut clone, self.target, max_rounds == Some(1));
+        let (plan, target, is_one_round) = (&mut clone, self.target, max_rounds == 1);
         plan.name = format!("{role} {width}");
         trace.run(plan, "set-width", |plan| {
             plan.set_width(width);
-            plan.set_max_rounds(parts(plan).region, max_rounds);
+            plan.set_max_rounds(parts(plan).region, Some(max_rounds));
         });
         let stage = parts(plan);
         trace.run(plan, "resize-reductions", |plan| resize_reductions(plan, stage, target));
@@ -127,11 +127,11 @@ impl<'t> Stages<'t> {
         if is_one_round && width.uf == 1 {
             trace.run(plan, "reduce-in-loop", |plan| reduce_in_loop(plan, stage));
         }
-        trace.run(plan, "divide", |plan| divide(plan, stage));
+        trace.run(plan, "divide", |plan| divide(plan, stage, !self.attrs.strict_float));
         trace.run(plan, "remove-dead", remove_dead);
         trace.run(plan, "narrow", |plan| narrow(plan, stage));
         clean(plan, trace);
-        trace.run(plan, "interleave", |plan| interleave(plan, stage, target, self.reads_gaps));
+        trace.run(plan, "interleave", |plan| interleave(plan, stage, target, !self.attrs.sanitized));
         trace.run(plan, "hoist", |plan| hoist(plan, stage));
         trace.run(plan, "scalarize", |plan| scalarize(plan, stage, target));
         if kind == Kind::Whole && !is_one_round {

@@ -119,7 +119,7 @@ impl<'a> Pricer<'a> {
         let (plan, recipe, width) = (self.plan, &self.plan[id], self.width(id));
         let Width { vf, uf } = width;
         let of_result = |work: Work| self.target.price(work, plan.element(recipe.results()[0]), vf);
-        let is_loop_of = |lanes: u32, price: Price| {
+        let in_sequence = |lanes: u32, price: Price| {
             let mut all = price * lanes;
             all.latency = price.latency * lanes.into();
             all
@@ -191,7 +191,7 @@ impl<'a> Pricer<'a> {
                 // Only the steps are on the way from the chain to the result.
                 let mut aside = (masking + lanes) * uf;
                 aside.latency = Cycles::ZERO;
-                aside + is_loop_of(steps, step)
+                aside + in_sequence(steps, step)
             }
             Recipe::VectorPointer { .. }
             | Recipe::CanonicalIvPhi { .. }
@@ -206,6 +206,7 @@ impl<'a> Pricer<'a> {
         }
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn instruction(&self, id: RecipeId, opcode: Opcode, operands: &[ValueId]) -> Price {
         let Width { vf, uf } = self.plan.ty(operands[0]).width.unwrap_or(self.width(id));
         let price = |work: Work| self.target.price(work, self.held_as(operands[0]), vf);
@@ -292,7 +293,7 @@ impl<'a> Pricer<'a> {
             _ if is_store => whole.busy(unit),
             _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
         };
-        let mut total = Unit::ALL.into_iter().fold(whole, |total, unit| total.with(unit, share(unit)));
+        let mut total = Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
         if is_masked || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }

@@ -1,14 +1,14 @@
-//! How many vector registers a loop needs, and what it costs if the target has fewer.
+//! How many registers a loop needs, and what it costs if the target has fewer.
 
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::Scalar;
 use vplan_ir::target::{Price, Work};
-use vplan_recipes::{Recipe, ValueId};
+use vplan_recipes::{Operation, Recipe, ValueId};
 
 use super::Pricer;
 use super::prices::{has_steps, is_by_lanes};
-use crate::Stage;
+use crate::{RecipeId, Stage};
 
 pub(super) struct Pressure {
     /// The extra work in each round.
@@ -52,7 +52,9 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
         None => sum + price(Work::Broadcast),
     });
     Pressure {
-        spills: price(Work::Load) * reloaded
+        spills: target.price(Work::Load, Scalar::I64, 1)
+            * general(pricer, stage, &body).saturating_sub(target.integer_registers)
+            + price(Work::Load) * reloaded
             + (price(Work::Store) + price(Work::Load)) * peak.saturating_sub(target.vector_registers),
         set_up,
     }
@@ -63,4 +65,27 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
 fn held(pricer: &Pricer<'_>, value: ValueId, is_carried: bool) -> u32 {
     let uf = pricer.plan.ty(value).width.map_or(1, |width| width.uf);
     if is_carried { pricer.registers(value) } else { pricer.registers(value) / uf * uf.min(2) }
+}
+
+/// The general registers that stay live through the loop: its scalar phis, and the invariants that scalar work reads.
+/// Addresses a constant apart share one.
+fn general(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> u32 {
+    let plan = pricer.plan;
+    let is_scalar = |id: RecipeId| has_steps(&plan[id]) || is_by_lanes(&plan[id]);
+    let bare = |value: ValueId| match plan.recipe_of(value) {
+        Some(Recipe::Replicate { operation: Operation::Gep(_), operands, .. })
+            if plan.constant_bits(operands[1]).is_some() =>
+        {
+            operands[0]
+        }
+        _ => value,
+    };
+    let read = body.iter().filter(|&&id| is_scalar(id)).flat_map(|&id| plan[id].operands());
+    let invariants =
+        read.filter(|&value| stage.is_invariant(plan, value) && plan.constant_bits(value).is_none()).map(bare);
+    let phis = plan
+        .phis(stage.header)
+        .map(|id| plan[id].results()[0])
+        .filter(|&phi| plan.is_uniform(phi) || stage.width.vf == 1);
+    invariants.chain(phis).filter(|&value| !plan.element(value).is_float()).unique().count() as u32
 }

@@ -144,6 +144,7 @@ impl<'p> Printer<'p> {
             Pattern::Consecutive => plain.to_owned(),
             Pattern::Reverse => format!("{plain} reverse"),
             Pattern::Scattered => scattered.to_owned(),
+            _ => format!("{plain} {pattern:?}"),
         };
         let stepping = |name: &str, direction: Step, flags: Flags| {
             format!("{name}{}{flags}", if direction == Step::Subtract { " down" } else { "" })

@@ -55,6 +55,7 @@ impl Machine<'_> {
                 Pattern::Scattered => continue,
                 Pattern::Consecutive => lane / vf * vf,
                 Pattern::Reverse => lane / vf * vf + vf - 1,
+                _ => unreachable!("{pattern:?} has no meaning here"),
             };
             let (start, own) = self.get(address, lowest).zip(self.get(address, lane)).ok_or(Trap::PoisonAddress)?;
             if own.wrapping_sub(start) != lane.abs_diff(lowest) as u64 * size {

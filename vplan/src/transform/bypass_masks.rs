@@ -15,6 +15,9 @@ use vplan_recipes::{CloneRecipe, Opcode, Operation, Pattern, Recipe};
 use crate::cost::{self, Pricer};
 use crate::{Place, Plan, RecipeId, Stage};
 
+/// With fewer, all are on too often by chance for the branch to be predictable.
+const FEWEST_LANES: u32 = 4;
+
 /// Splits the loop of a stage whose accesses have their final form.
 pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
     for id in stage.body(plan) {
@@ -22,7 +25,8 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
             continue;
         };
         let pricer = Pricer::new(plan, target);
-        if stage.width.vf < 4 || cost::weight(pricer.recipe(id)) < cost::DEAR_ACCESS * stage.width.uf.into() {
+        if stage.width.vf < FEWEST_LANES || cost::weight(pricer.recipe(id)) < cost::DEAR_ACCESS * stage.width.uf.into()
+        {
             continue;
         }
         let (head, location) = (plan.block_of(id), plan.location(id));
@@ -53,9 +57,9 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
 /// The same access to consecutive elements, with no mask.
 fn unmasked(plan: &Plan, id: RecipeId) -> Option<Recipe> {
     let (memory, operands) = (plan[id].memory()?.clone(), plan[id].operands());
-    let (pattern, address, bits) = (memory.pattern(), operands[0], memory.element.bits());
+    let (pattern, address) = (memory.pattern(), operands[0]);
     match plan[id] {
-        _ if pattern == Pattern::Scattered || bits < 8 || !bits.is_power_of_two() => None,
+        _ if pattern == Pattern::Scattered || !memory.packs_densely() => None,
         Recipe::WidenLoad { result, .. }
         | Recipe::Replicate { operation: Operation::Load(_), result: Some(result), .. } => {
             Some(Recipe::WidenLoad { memory, pattern, address, mask: None, result })

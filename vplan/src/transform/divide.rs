@@ -1,9 +1,9 @@
-//! Widens the integer divisions that might trap. Those of up to 32 bits are exact in floats, which never trap; the
-//! others divide by 1 in the lanes that are off.
+//! Widens the integer divisions that might trap. Lanes that are off divide by 1, and operands of up to 32 bits divide
+//! exactly as floats, which vectors can do.
 //!
 //! ```text
-//! %q = udiv %a, %b if %on    =>    %q = fptosi (fdiv (sitofp %a), (sitofp %b))
-//!                            or    %q = widen udiv %a, (widen-select %on, %b, 1)
+//! %q = udiv %a, %b if %on    =>    %safe = widen-select %on, %b, 1
+//!                                  %q = fptosi (fdiv (sitofp %a), (sitofp %safe))
 //! ```
 
 use vplan_ir::{BinaryOp, CastOp, Op, Scalar};
@@ -15,8 +15,8 @@ use crate::{Builder, Plan, Stage};
 /// Below 2 to this power, a quotient that is not whole is too far from the next whole number to round up to it.
 const EXACT_IN_F32: u32 = 23;
 
-/// Widens the divisions of a flat stage that has its masks.
-pub fn divide(plan: &mut Plan, stage: Stage) {
+/// Widens the divisions of a flat stage that has its masks. Floats raise exception flags, so they need permission.
+pub fn divide(plan: &mut Plan, stage: Stage, may_use_floats: bool) {
     let mut ranges = Ranges::default();
     for id in stage.body(plan) {
         let Recipe::Replicate {
@@ -29,14 +29,18 @@ pub fn divide(plan: &mut Plan, stage: Stage) {
         else {
             continue;
         };
-        if !op.is_division() || plan.is_uniform(result) || stage.width.vf == 1 {
+        if !op.is_division() || plan.is_uniform(result) || stage.width.vf == 1 || plan.element(result) == Scalar::BOOL {
             continue;
         }
         let ([dividend, divisor], signed) = ([operands[0], operands[1]], matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
         let bits = [dividend, divisor].map(|operand| ranges.of(plan, operand).needed_bits(signed));
-        let (bits, element) = (bits[0].max(bits[1]), plan.element(result));
+        let element = plan.element(result);
+        // The least number divided by -1 needs one bit more, where the type has it.
+        let bits = (bits[0] + u32::from(signed)).min(element.bits()).max(bits[1]).max(2);
         let mut builder = plan.before(id);
-        let value = if bits <= 32 && element.bits() > 1 {
+        let one = builder.plan.int(element, 1);
+        let divisor = mask.map_or(divisor, |mask| builder.op(Op::Select, &[mask, divisor, one]));
+        let value = if bits <= 32 && may_use_floats {
             let quotient = in_floats(&mut builder, [dividend, divisor], bits, signed);
             let quotient = builder.resize(quotient, element, signed);
             if matches!(op, BinaryOp::URem | BinaryOp::SRem) {
@@ -45,12 +49,8 @@ pub fn divide(plan: &mut Plan, stage: Stage) {
             } else {
                 quotient
             }
-        } else if element.bits() > 1 {
-            let one = builder.plan.int(element, 1);
-            let divisor = mask.map_or(divisor, |mask| builder.op(Op::Select, &[mask, divisor, one]));
-            builder.op_with(op, flags, &[dividend, divisor])
         } else {
-            continue;
+            builder.op_with(op, flags, &[dividend, divisor])
         };
         let value = builder.spread(value, stage.width);
         plan.replace_uses(result, value);

@@ -95,7 +95,7 @@ fn enclose(plan: &mut Plan, stage: Stage, members: &[RecipeId], mask: ValueId) {
     for &id in members {
         plan.move_to(id, Place::End(body));
         replicate(plan, id);
-        plan.edit(id, |recipe| recipe.mask_mut().into_iter().for_each(|mask| *mask = None));
+        plan.edit(id, |recipe| recipe.set_mask(None));
         if let &[value] = plan[id].results()
             && plan.users(value).iter().any(|user| !members.contains(user))
         {

@@ -29,7 +29,7 @@ pub fn forward_stores(plan: &mut Plan, stage: Stage) {
             && let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address)
         {
             let (index, flags, types) =
-                (Stage::count(plan, Symbol::First), Flags::empty(), [address, result].map(|value| plan.ty(value)));
+                (Stage::iteration(plan, Symbol::First), Flags::empty(), [address, result].map(|value| plan.ty(value)));
             let mut builder = plan.at_end(stage.preheader);
             let address =
                 builder.define(types[0], |result| Recipe::VectorPointer { flags, base, index, stride, result });

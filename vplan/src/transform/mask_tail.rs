@@ -16,8 +16,10 @@ use crate::{Place, Plan, RecipeId, Stage, Symbol};
 /// Masks off the lanes from [`Symbol::End`] on, in a flat stage, so that it can end anywhere. With `carries_mask`,
 /// each round computes the next one's mask.
 pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
-    let Some(&Recipe::CanonicalIvPhi { start, next: next_index, .. }) = plan.recipe_of(stage.index) else { return };
-    let (end, body) = (Stage::count(plan, Symbol::End), stage.body(plan));
+    let Some(&Recipe::CanonicalIvPhi { start, next: next_index, .. }) = plan.recipe_of(stage.index) else {
+        unreachable!("a stage's index is its canonical induction")
+    };
+    let (end, body) = (Stage::iteration(plan, Symbol::End), stage.body(plan));
     let on = if carries_mask {
         let next = active_lanes(plan, stage, Place::End(stage.header), next_index, end);
         let ty = plan.ty(next);
@@ -53,7 +55,7 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
 /// the reductions that would count them twice. Its stores must be harmless to repeat, and it must carry nothing
 /// whose value depends on where the stage starts.
 pub fn mask_repeats(plan: &mut Plan, stage: Stage) {
-    let fresh = Stage::count(plan, Symbol::Fresh);
+    let fresh = Stage::iteration(plan, Symbol::Fresh);
     let place = plan.after_phis(stage.header);
     let repeated = active_lanes(plan, stage, place, stage.index, fresh);
     let on = plan.at(place).not(repeated);
@@ -69,15 +71,22 @@ fn active_lanes(plan: &mut Plan, stage: Stage, place: Place, index: ValueId, end
 
 fn restrict(plan: &mut Plan, id: RecipeId, on: ValueId) {
     let mask = plan[id].mask().map_or(on, |mask| plan.before(id).restrict(Some(on), mask));
-    plan.edit(id, |recipe| recipe.mask_mut().into_iter().for_each(|slot| *slot = Some(mask)));
+    plan.edit(id, |recipe| recipe.set_mask(Some(mask)));
 }
 
 /// Makes the chosen accumulators keep their value in the lanes that are off.
 fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&Recipe) -> bool) {
     let accumulators = Accumulator::all(plan, stage);
     for id in plan.phis(stage.header).filter(|&id| is_chosen(&plan[id])).collect_vec() {
-        let (Recipe::ReductionPhi { result: phi, .. } | Recipe::WidenPhi { result: phi, .. }) = plan[id] else {
-            continue;
+        let phi = match plan[id] {
+            Recipe::ReductionPhi { result, .. } | Recipe::WidenPhi { result, .. } => result,
+            // A lane of these never feeds an earlier one.
+            Recipe::CanonicalIvPhi { .. }
+            | Recipe::ActiveLaneMaskPhi { .. }
+            | Recipe::WidenIntOrFpInduction { .. }
+            | Recipe::WidenPointerInduction { .. }
+            | Recipe::FirstOrderRecurrencePhi { .. } => continue,
+            ref other => unreachable!("{:?} cannot be masked", other.kind()),
         };
         let Some((next, step)) = plan[id].next().and_then(|next| Some((next, plan.definer(next)?))) else { continue };
         if let Some(accumulator) = accumulators.iter().find(|accumulator| accumulator.phi() == id) {

@@ -94,7 +94,7 @@ fn absorb(plan: &mut Plan, kept: RecipeId, gone: RecipeId, mask: Option<ValueId>
     let Some(other) = plan[gone].memory().cloned() else { return };
     plan.remove(gone);
     plan.edit(kept, |recipe| {
-        recipe.mask_mut().into_iter().for_each(|slot| *slot = mask);
+        recipe.set_mask(mask);
         if let Some(Memory { access, apart_from, .. }) = recipe.memory_mut() {
             access.align = access.align.min(other.access.align);
             access.tag = access.tag.filter(|&tag| Some(tag) == other.access.tag);

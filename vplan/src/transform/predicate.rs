@@ -35,7 +35,7 @@ pub fn predicate(plan: &mut Plan, stage: Stage) {
                 }
                 ref recipe if needs_mask(builder.plan, recipe) => {
                     let mask = masks.of_block(&mut builder, position, 0);
-                    plan.edit(id, |recipe| recipe.mask_mut().into_iter().for_each(|slot| *slot = mask));
+                    plan.edit(id, |recipe| recipe.set_mask(mask));
                 }
                 _ => {}
             }
@@ -105,18 +105,19 @@ impl Masks {
         if takes.iter().all(|&takes| takes) {
             return within;
         }
-        let branch = builder.plan[builder.plan.terminator(self.blocks[from])?].clone();
-        let condition = match branch.as_instruction()? {
-            (Opcode::Switch, [value, cases @ ..]) => {
-                // The default edge is taken unless a case goes elsewhere.
-                let cases = cases.iter().zip(&takes[1..]).filter(|&(_, &case)| case != takes[0]);
-                let hits = cases.map(|(&case, _)| builder.op(IntPredicate::Eq, &[*value, case])).collect_vec();
-                let hit = any_of(builder, hits)?;
-                if takes[0] { builder.not(hit) } else { hit }
-            }
-            (_, operands) if takes[0] => operands[0],
-            (_, operands) => builder.not(operands[0]),
-        };
+        let branch = builder.plan.terminator(self.blocks[from]).map(|id| builder.plan[id].clone());
+        let condition =
+            match branch.as_ref().and_then(Recipe::as_instruction).expect("a block with a choice has a branch") {
+                (Opcode::Switch, [value, cases @ ..]) => {
+                    // The default edge is taken unless a case goes elsewhere.
+                    let cases = cases.iter().zip(&takes[1..]).filter(|&(_, &case)| case != takes[0]);
+                    let hits = cases.map(|(&case, _)| builder.op(IntPredicate::Eq, &[*value, case])).collect_vec();
+                    let hit = any_of(builder, hits).expect("some case differs from the default");
+                    if takes[0] { builder.not(hit) } else { hit }
+                }
+                (_, operands) if takes[0] => operands[0],
+                (_, operands) => builder.not(operands[0]),
+            };
         Some(builder.restrict(within, condition))
     }
 
@@ -124,7 +125,12 @@ impl Masks {
     fn blend(&mut self, builder: &mut Builder<'_>, block: usize, id: RecipeId) {
         let (incoming, phi) = (builder.plan[id].operands(), builder.plan[id].results()[0]);
         let counts = incoming.iter().counts();
-        let default = incoming.iter().copied().rev().max_by_key(|value| counts[value]).unwrap_or(phi);
+        let default = incoming
+            .iter()
+            .copied()
+            .rev()
+            .max_by_key(|value| counts[value])
+            .expect("a block that is reached has an edge");
         let (mut values, mut masks) = (Values::new(), Values::new());
         for (from, &value) in self.predecessors[block].clone().into_iter().zip(&incoming).unique() {
             if value != default {

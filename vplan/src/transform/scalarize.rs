@@ -112,7 +112,7 @@ pub(super) fn replicate(plan: &mut Plan, id: RecipeId) {
 /// Computes an integer induction's lanes from the iteration number, as scalars.
 fn count_by_lanes(plan: &mut Plan, stage: Stage, id: RecipeId) {
     let Recipe::WidenIntOrFpInduction { direction, flags, start, step, result } = plan[id] else { return };
-    let (first, ty) = (Stage::count(plan, Symbol::First), plan.ty(start));
+    let (first, ty) = (Stage::iteration(plan, Symbol::First), plan.ty(start));
     plan.move_to(id, plan.after(id));
     let mut builder = plan.before(id);
     let index = builder.op(BinaryOp::Sub, &[stage.index, first]);

@@ -8,7 +8,6 @@
 //!
 //! A division that may trap and a call stay as they are, for the transforms that know the width and the target.
 
-use vplan_ir::Scalar;
 use vplan_recipes::{Opcode, Operation, Recipe, ValueType};
 
 use crate::{Plan, Stage};
@@ -34,7 +33,7 @@ pub fn widen(plan: &mut Plan, stage: Stage) {
                 Recipe::WidenGep { scale, flags, base, index, result }
             }
             (Operation::Load(memory) | Operation::Store(memory), &[address, ..], _)
-                if plan.is_uniform(address) || !packs_densely(memory.element) =>
+                if plan.is_uniform(address) || !memory.packs_densely() =>
             {
                 continue;
             }
@@ -48,9 +47,4 @@ pub fn widen(plan: &mut Plan, stage: Stage) {
         };
         plan.replace(id, widened);
     }
-}
-
-/// Whether a vector of this type lies in memory as an array of it does.
-fn packs_densely(element: Scalar) -> bool {
-    element.bits() >= 8 && element.bits().is_power_of_two()
 }

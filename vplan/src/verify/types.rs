@@ -4,7 +4,7 @@ use itertools::Itertools;
 use vplan_ir::{CastOp, Op, Scalar};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, ValueType, Width};
 
-use crate::{Plan, RecipeId};
+use crate::{Def, Plan, RecipeId};
 
 pub(super) fn fit(plan: &Plan, id: RecipeId) -> bool {
     let recipe = &plan[id];
@@ -126,7 +126,10 @@ impl Types<'_> {
             }
             Recipe::ExpandScev { expr, result, .. } => {
                 self.uniform(&operands)
-                    && operands.len() == expr.values().len()
+                    && operands
+                        .iter()
+                        .map(|&operand| self.plan.def(operand))
+                        .eq(expr.values().into_iter().map(Def::LiveIn))
                     && self.plan.ty(*result) == ValueType::uniform(Scalar::Int(expr.bits() as u8))
             }
             Recipe::Leave { to, phis, values } => to.is_none() || (self.uniform(values) && phis.len() == values.len()),

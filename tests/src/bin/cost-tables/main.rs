@@ -96,7 +96,7 @@ fn format_row(cells: &[Option<Price>]) -> String {
         None => "-".to_owned(),
         Some(_) if index > 0 && cells[index - 1] == *cell => "=".to_owned(),
         Some(price) => {
-            let units = Unit::ALL.into_iter().filter(|&unit| price.busy(unit) != Cycles::ZERO);
+            let units = Unit::ALL.iter().copied().filter(|&unit| price.busy(unit) != Cycles::ZERO);
             let units = units.map(|unit| format!(" {}{}", unit.letter(), price.busy(unit).0));
             format!("{}{}", price.latency.as_f64(), units.format(""))
         }

@@ -38,7 +38,7 @@ impl Cost {
 
     pub fn price(self) -> Price {
         let busy = |unit| Cycles((self.busy[unit as usize] * 100.0).round() as u64);
-        let mut price = Unit::ALL.into_iter().fold(Price::FREE, |price, unit| price.with(unit, busy(unit)));
+        let mut price = Unit::ALL.iter().copied().fold(Price::FREE, |price, unit| price.with(unit, busy(unit)));
         // However wide the work is, its last result cannot be there before the units are done with it.
         price.latency = Cycles::whole((self.latency.round() as u64).max(price.throughput().0.div_ceil(100)));
         price

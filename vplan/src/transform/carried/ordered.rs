@@ -29,7 +29,7 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
         Some((Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma), _, &[left, right, _])) => {
             builder.op_with(BinaryOp::FMul, flags.without_poison(), &[left, right])
         }
-        _ => step.operands().into_iter().find(|&operand| operand != cycle.phi).unwrap_or(cycle.phi),
+        _ => step.operands().into_iter().find(|&operand| operand != cycle.phi).expect("a step reads the phi just once"),
     };
     // A reduction counts its lanes by its operands, so one of them has to vary.
     let vector = builder.spread(vector, cycle.stage.width);

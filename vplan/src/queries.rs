@@ -1,0 +1,31 @@
+//! Questions about single recipes that both transforms and the cost model ask.
+
+use vplan_ir::{BinaryOp, Op, Scalar, low_bits};
+use vplan_recipes::{Opcode, Recipe, ValueId};
+
+use crate::Plan;
+
+/// How far up its operands a mask is followed.
+const MAX_DEPTH: u32 = 24;
+
+impl Plan {
+    /// The integer type as wide as the comparison that a mask comes from, which is its form in a vector register.
+    pub(crate) fn mask_element(&self, mut mask: ValueId) -> Scalar {
+        for _ in 0..MAX_DEPTH {
+            let Some(recipe) = self.recipe_of(mask).filter(|_| self.element(mask) == Scalar::BOOL) else { break };
+            if let Some((Opcode::ActiveLaneMask(bits), _)) = recipe.as_instruction() {
+                return Scalar::Int(bits);
+            }
+            let Some(source) = recipe.operands().into_iter().find(|&operand| !self.is_uniform(operand)) else { break };
+            mask = source;
+        }
+        Scalar::Int(self.element(mask).bits().clamp(8, 64).next_power_of_two() as u8)
+    }
+
+    /// Whether a recipe is a division that cannot trap, whatever its dividend is.
+    pub(crate) fn is_safe_division(&self, recipe: &Recipe) -> bool {
+        let Some((Op::Binary(op), _, &[_, divisor])) = recipe.as_op() else { return false };
+        let overflows = matches!(op, BinaryOp::SDiv | BinaryOp::SRem).then(|| low_bits(self.element(divisor).bits()));
+        op.is_division() && self.constant_bits(divisor).is_some_and(|bits| bits != 0 && Some(bits) != overflows)
+    }
+}
