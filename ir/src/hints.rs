@@ -27,6 +27,8 @@ pub struct FunctionAttrs {
     pub no_implicit_float: bool,
     /// It reads the floating-point environment, so float operations have effects.
     pub strict_float: bool,
+    /// Its back end may approximate float operations, whatever their flags say.
+    pub loose_float: bool,
     /// Its loops either end or have effects.
     pub must_progress: bool,
     /// A sanitizer or memory tagging checks its accesses, so it must read nothing that its source does not read.

@@ -25,6 +25,7 @@ bitflags::bitflags! {
         const MUST_PROGRESS = 1 << 11;
         const SANITIZED = 1 << 12;
         const NO_BUILTIN = 1 << 13;
+        const LOOSE_FLOAT = 1 << 14;
     }
 }
 
@@ -49,6 +50,7 @@ impl Traits {
         attrs.goal = goals.into_iter().find(|&(flag, _)| self.contains(flag)).map_or(Goal::Speed, |(_, goal)| goal);
         attrs.no_implicit_float = self.contains(Self::NO_IMPLICIT_FLOAT);
         attrs.strict_float = self.contains(Self::STRICT_FLOAT);
+        attrs.loose_float = self.contains(Self::LOOSE_FLOAT);
         attrs.must_progress = self.contains(Self::MUST_PROGRESS);
         attrs.sanitized = self.contains(Self::SANITIZED);
         attrs
@@ -99,6 +101,7 @@ impl Attributes {
                 };
             }
             Token::Text if lexer.eat(Token::Equals) => {
+                let is_false = lexer.spelling() == "\"false\"";
                 let value = lexer.expect(Token::Text, "a string")?;
                 match first.spelling().trim_matches('"') {
                     "target-cpu" => self.cpu = Some(value),
@@ -107,8 +110,13 @@ impl Attributes {
                     "prefer-vector-width" => self.prefer_width = Some(value),
                     "vector-function-abi-variant" => self.variants = Some(value),
                     "min-legal-vector-width" => self.min_width = Some(MinWidth { value, group: None }),
+                    "unsafe-fp-math" | "reciprocal-estimates" if !is_false => self.traits |= Traits::LOOSE_FLOAT,
                     _ => {}
                 }
+            }
+            // NEON is illegal in SME's streaming mode.
+            Token::Text if first.spelling().starts_with("\"aarch64_pstate_sm_") => {
+                self.traits |= Traits::NO_IMPLICIT_FLOAT
             }
             Token::Word if lexer.token == Token::LeftParen => {
                 let mut traits = Traits::NO_READS | Traits::NO_WRITES;

@@ -43,7 +43,7 @@ pub struct Memory {
     /// Whether its address can be read in every iteration, even one in which its guard is false.
     pub is_readable: bool,
     /// The accesses, ascending, that touch none of its bytes in any one round, so that their order does not matter.
-    /// If its address is invariant, that holds for the whole loop.
+    /// If its address is invariant, that holds for the whole loop. Each of them lists this one too.
     pub apart_from: Vec<AccessId>,
 }
 
@@ -95,10 +95,9 @@ impl Memory {
         self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())
     }
 
-    /// Whether the two may change places, even if one is a store. Both must say so: one may have taken over the lanes
-    /// of a third.
+    /// Whether the two may change places, even if one is a store.
     pub(crate) fn is_apart_from(&self, other: &Self) -> bool {
-        self.apart_from.binary_search(&other.id).is_ok() && other.apart_from.binary_search(&self.id).is_ok()
+        self.apart_from.binary_search(&other.id).is_ok()
     }
 
     /// How the addresses of neighbouring iterations lie.

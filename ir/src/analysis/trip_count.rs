@@ -74,7 +74,8 @@ impl Scev<'_> {
             Eq => return None,
             Ne => {
                 let gap = Affine { start: &left.start - &right.start, step: &left.step - &right.step };
-                count_to_zero(&gap, must_end, &mut conditions)?
+                // A counter that wraps may end the loop where its affine form would step over zero.
+                count_to_zero(&gap, must_end && assumed.is_empty(), &mut conditions)?
             }
             _ if right.step.as_constant() != Some(0) => return None,
             _ => {

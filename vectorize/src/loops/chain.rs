@@ -102,12 +102,11 @@ impl Chain<'_, '_> {
 
     fn all_hold(&mut self, block: BlockId, conditions: &[Condition]) -> Option<ValueId> {
         conditions.iter().fold(None, |all, Condition { left, predicate, right }| {
-            let (sides, has_guards) =
-                ([left, right].map(|side| self.source.expand(&mut self.plan, side)), self.source.has_guards);
+            let sides = [left, right].map(|side| self.source.expand(&mut self.plan, side));
             let mut builder = self.at(block);
             let holds = builder.op(*predicate, &sides);
-            // A check on an address that is never used may be poison, and may then go either way.
-            let holds = if has_guards { builder.op(Op::Freeze, &[holds]) } else { holds };
+            // A check on an address or a step that is never used may be poison, and may then go either way.
+            let holds = builder.op(Op::Freeze, &[holds]);
             Some(all.map_or(holds, |all| builder.op(BinaryOp::And, &[all, holds])))
         })
     }

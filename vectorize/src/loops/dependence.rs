@@ -182,7 +182,10 @@ impl Analysis<'_, '_> {
         let mut positions = [0; 2];
         for (position, access) in positions.iter_mut().zip([first, second]) {
             let extent = Extent::of(&access.memory).ok_or_else(|| blame(Reason::UnknownAlias))?;
-            if access.is_guarded && !self.source.require(extent.is_measurable(&self.source.last)) {
+            // A last iteration that is cut short may not reach the access.
+            if (access.is_guarded || self.source.exit.is_none())
+                && !self.source.require(extent.is_measurable(&self.source.last))
+            {
                 return Err(blame(Reason::UnknownAlias));
             }
             *position = extent.add_to(&mut self.extents);

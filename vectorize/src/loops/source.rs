@@ -30,8 +30,6 @@ pub(super) struct Source<'a> {
     pub last: Expr,
     /// What has to be checked before the loop for the analysis to hold.
     pub conditions: Vec<Condition>,
-    /// Whether a value that a check reads may be poison without harm to the scalar loop.
-    pub has_guards: bool,
 }
 
 impl<'a> Source<'a> {
@@ -51,9 +49,8 @@ impl<'a> Source<'a> {
             return None;
         };
         let (scev, last) = (Scev::new(function, analyses.cfg, analyses.loops, id), Expr::int(64, -1));
-        let (conditions, has_guards) = (Vec::new(), blocks.len() > 1);
-        let mut source =
-            Self { analyses, scev, id, hints, blocks, preheader, latch, exit: None, last, conditions, has_guards };
+        let conditions = Vec::new();
+        let mut source = Self { analyses, scev, id, hints, blocks, preheader, latch, exit: None, last, conditions };
         source.count_exits(blockers);
         imports.then_some(source)
     }

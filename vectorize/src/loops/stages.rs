@@ -127,7 +127,7 @@ impl<'t> Stages<'t> {
         if is_one_round && width.uf == 1 {
             trace.run(plan, "reduce-in-loop", |plan| reduce_in_loop(plan, stage));
         }
-        trace.run(plan, "divide", |plan| divide(plan, stage, !self.attrs.strict_float));
+        trace.run(plan, "divide", |plan| divide(plan, stage, !self.attrs.strict_float && !self.attrs.loose_float));
         trace.run(plan, "remove-dead", remove_dead);
         trace.run(plan, "narrow", |plan| narrow(plan, stage));
         clean(plan, trace);

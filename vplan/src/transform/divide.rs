@@ -15,7 +15,8 @@ use crate::{Builder, Plan, Stage};
 /// Below 2 to this power, a quotient that is not whole is too far from the next whole number to round up to it.
 const EXACT_IN_F32: u32 = 23;
 
-/// Widens the divisions of a flat stage that has its masks. Floats raise exception flags, so they need permission.
+/// Widens the divisions of a flat stage that has its masks. Floats raise exception flags and must round correctly, so they
+/// need permission.
 pub fn divide(plan: &mut Plan, stage: Stage, may_use_floats: bool) {
     let mut ranges = Ranges::default();
     for id in stage.body(plan) {

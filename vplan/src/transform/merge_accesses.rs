@@ -91,16 +91,21 @@ fn either(builder: &mut Builder<'_>, left: Option<ValueId>, right: Option<ValueI
 
 /// Makes `kept` stand for `gone` as well, under `mask`.
 fn absorb(plan: &mut Plan, kept: RecipeId, gone: RecipeId, mask: Option<ValueId>) {
-    let Some(other) = plan[gone].memory().cloned() else { return };
+    let [mine, theirs] = [kept, gone].map(|id| plan[id].memory().cloned().expect("only accesses are merged"));
     plan.remove(gone);
-    plan.edit(kept, |recipe| {
-        recipe.set_mask(mask);
-        if let Some(Memory { access, apart_from, .. }) = recipe.memory_mut() {
-            access.align = access.align.min(other.access.align);
-            access.tag = access.tag.filter(|&tag| Some(tag) == other.access.tag);
-            apart_from.retain(|id| other.apart_from.binary_search(id).is_ok());
-        }
-    });
+    plan.edit(kept, |recipe| recipe.set_mask(mask));
+    for id in plan.recipes(plan.block_of(kept)).filter(|&id| plan[id].memory().is_some()).collect_vec() {
+        plan.edit(id, |recipe| {
+            let Some(Memory { access, apart_from, .. }) = recipe.memory_mut() else { return };
+            if id == kept {
+                access.align = access.align.min(theirs.access.align);
+                access.tag = access.tag.filter(|&tag| Some(tag) == theirs.access.tag);
+                apart_from.retain(|id| theirs.apart_from.binary_search(id).is_ok());
+            } else if apart_from.binary_search(&theirs.id).is_err() {
+                apart_from.retain(|&id| id != mine.id);
+            }
+        });
+    }
 }
 
 /// The first load stays, so the second's mask has to be computed before it.

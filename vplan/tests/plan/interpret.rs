@@ -57,7 +57,7 @@ fn undefined_behaviour_stops_a_run() {
     assert_eq!(stops(12, |s| poisoned(s, s.index)), Trap::PoisonAddress.into());
     let masked = |s: &mut Sample| {
         let poison = s.plan.poison(Scalar::BOOL);
-        s.edit(s.loaded, |load| *load.mask_mut().unwrap() = Some(poison));
+        s.edit(s.loaded, |load| load.set_mask(Some(poison)));
     };
     assert_eq!(stops(12, masked), Trap::PoisonMask.into());
 }

@@ -64,9 +64,7 @@ fn operands() {
         let (zero, one) = (s.plan.int(Scalar::I8, 0), s.plan.int(Scalar::I8, 1));
         s.rewire(s.mask, zero, one);
     });
-    differs("numbers of operands", |s| {
-        s.plan.edit(s.recipe(s.loaded), |load| *load.mask_mut().unwrap() = Some(s.mask))
-    });
+    differs("numbers of operands", |s| s.plan.edit(s.recipe(s.loaded), |load| load.set_mask(Some(s.mask))));
 }
 
 #[test]

@@ -63,9 +63,7 @@ fn placement() {
     rejects(Fault::Placement, |s| s.plan.move_to(s.recipe(s.sum), s.plan.start_of(s.latch)));
     rejects(Fault::Placement, |s| s.plan.move_to(s.recipe(s.next_sum), Place::End(s.end)));
     rejects(Fault::Placement, |s| s.plan.at_end(s.latch).branch(Opcode::BranchOnCount, &[s.index, s.index]));
-    rejects(Fault::Placement, |s| {
-        s.plan.edit(s.plan.users(s.address)[1], |store| *store.mask_mut().unwrap() = Some(s.mask))
-    });
+    rejects(Fault::Placement, |s| s.plan.edit(s.plan.users(s.address)[1], |store| store.set_mask(Some(s.mask))));
     let phis: [fn(&Sample, _) -> Recipe; 2] = [
         |s, result| Recipe::PredInstPhi { value: s.loaded, result },
         |s, result| Recipe::WidenPhi { incoming: [s.loaded; 2][..].into(), result },
@@ -104,7 +102,7 @@ fn types() {
     rejects(Fault::Type, |s| s.plan.set_type(s.total, ValueType::uniform(Scalar::I32)));
     rejects(Fault::Type, |s| s.rewire(s.next_sum, s.loaded, s.mask));
     rejects(Fault::Type, |s| s.rewire(s.loaded, s.address, s.sum));
-    rejects(Fault::Type, |s| s.plan.edit(s.recipe(s.loaded), |load| *load.mask_mut().unwrap() = Some(s.sum)));
+    rejects(Fault::Type, |s| s.plan.edit(s.recipe(s.loaded), |load| load.set_mask(Some(s.sum))));
     rejects(Fault::Type, |s| s.plan.at_end(s.middle).op(BinaryOp::FAdd, &[s.total, s.total]));
     rejects(Fault::Type, |s| s.plan.at_end(s.middle).op(BinaryOp::Add, &[s.total]));
 }

@@ -1,6 +1,6 @@
 //! A float sum or product whose order must stay. Its terms are computed as vectors, and taken in lane by lane.
 
-use vplan_ir::{BinaryOp, Intrinsic, Op};
+use vplan_ir::{BinaryOp, Flags, Intrinsic, Op};
 use vplan_recipes::{Recipe, ValueType};
 
 use super::{Cycle, reduction};
@@ -33,7 +33,7 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     };
     // A reduction counts its lanes by its operands, so one of them has to vary.
     let vector = builder.spread(vector, cycle.stage.width);
-    let (chain, flags) = (builder.plan.fresh(uniform), flags.without_poison());
+    let (chain, flags) = (builder.plan.fresh(uniform), flags.without_poison() - Flags::NSZ);
     let next = builder.define(uniform, |result| Recipe::Reduction { op, flags, chain, vector, condition, result });
     plan.before(cycle.id).push(Recipe::ReductionPhi { op, start: cycle.start, next, result: chain });
     cycle.finish(plan, |_| next);

@@ -69,7 +69,8 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<(ReduceOp, Flags)> {
     let op = found.filter(|_| cycle.is_closed(plan))?;
     // A lane that never took a step still holds the start value, which the flags say nothing about.
     let always_steps = cycle.steps.iter().all(|&id| cycle.choice(plan, id).is_none());
-    Some((op, if op.rounds() || !always_steps { shared.without_poison() } else { shared }))
+    let shared = if always_steps { shared } else { shared.without_poison() - Flags::NSZ };
+    Some((op, if op.rounds() { shared.without_poison() } else { shared }))
 }
 
 /// How a recipe combines exactly one of the cycle's values with something else.
