@@ -1,9 +1,9 @@
 //! Generates functions with loops, each with inputs on which it is well defined.
 //!
-//! The [`maker`] builds a function with no poison flags, and says where its arguments come from. Then the function is
-//! run on each input: [`input`] cuts every buffer down to the bytes that were touched, and [`flags`] adds poison flags
+//! The `maker` builds a function with no poison flags, and says where its arguments come from. Then the function is
+//! run on each input: `input` cuts every buffer down to the bytes that were touched, and `flags` adds poison flags
 //! that held in all runs. So whatever a guard keeps from happening is out of bounds or poison, and no kind of loop has
-//! to work that out for itself. Last, [`facts`] adds what a host might know.
+//! to work that out for itself. Last, `facts` adds what a host might know.
 //!
 //! A new kind of statement, expression or reduction is one function and one line in the table of its file.
 //!

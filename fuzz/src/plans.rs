@@ -1,10 +1,10 @@
 //! Generates plans that verify and run without a trap, each with the function that it could be lowered into.
 //!
-//! The [`maker`] keeps a pool of the values that may be used at the current place, and knows which of them are never
+//! The `maker` keeps a pool of the values that may be used at the current place, and knows which of them are never
 //! poison. Only those become masks, conditions, divisors and addresses. What may be reassociated gets small whole
 //! numbers, so a plan has just one result.
 //!
-//! A new kind of recipe is one function and one line in the table of [`statement`].
+//! A new kind of recipe is one function and one line in the table of `statement`.
 
 mod access;
 mod control;

@@ -117,6 +117,8 @@ impl Entry {
             live_ins.extend(of_global.or(function.constant_bits(operand).map(Some)).map(|lane| (operand, lane)));
         }
 
+        // A stage need not be able to run the last iteration of a loop with several exits.
+        let iterations = iterations.min(imported.loop_shape(imported.main_loop()?)?.max_rounds.unwrap_or(u64::MAX));
         // An imported plan has the loop's phis in order, after its own count.
         let header = imported.region(imported.main_loop()?)?.entry;
         let phis = imported.phis(header).filter(|&id| !matches!(imported[id], Recipe::CanonicalIvPhi { .. }));

@@ -100,7 +100,8 @@ fn add_alias_facts(
     let (mut classes, mut is_independent) = (UnionFind::<usize>::new(accesses.len()), true);
     for input in inputs {
         // For each byte: the first access to it, that one's iteration, and whether it is written, or met in another.
-        let (mut bytes, mut iteration): (FxHashMap<u64, (usize, u64, bool, bool)>, u64) = Default::default();
+        let mut bytes: FxHashMap<u64, (usize, u64, bool, bool)> = FxHashMap::default();
+        let mut iteration = 0;
         input.trace(function, |value, inst, operands, _| {
             iteration += u64::from(latches.contains(&value));
             let (InstKind::Load(access) | InstKind::Store(access), &[Some(address), ..]) = (&inst.kind, operands)
