@@ -11,7 +11,7 @@ use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target, Unit};
 
 pub(crate) use prices::Pricer;
-use waits::Waits;
+use waits::{Timing, Waits};
 
 use crate::{BlockId, Plan, Stage};
 
@@ -40,10 +40,10 @@ pub struct StageCost {
 pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let (pricer, frequencies) = (Pricer::new(plan, target), frequencies(plan, stage.region));
     let (mut inside, mut outside, mut size) = (Price::FREE, Price::FREE, 0);
-    let mut latencies = SecondaryMap::new();
-    for id in plan.recipes_in(None) {
+    let mut timings = SecondaryMap::new();
+    for (position, id) in plan.recipes_in(None).into_iter().enumerate() {
         let price = pricer.recipe(id) + pricer.conversions(id);
-        latencies.insert(id, price.latency);
+        timings.insert(id, Timing { position, latency: price.latency });
         size += pricer.instructions(id);
         match frequencies.get(plan.block_of(id)) {
             Some(&frequency) => inside += price * frequency,
@@ -52,7 +52,7 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     }
     let pressure = registers::pressure(&pricer, stage);
     let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
-    let waits = Waits { plan, stage, body: &stage.body(plan), latencies: &latencies };
+    let waits = Waits { plan, stage, body: &stage.body(plan), timings: &timings };
     let is_loop = plan.loop_shape(stage.region).is_some_and(|shape| shape.max_rounds != Some(1));
     let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
     StageCost {

@@ -1,5 +1,6 @@
 //! The parts of a plan that is one stage.
 
+use rustc_hash::FxHashSet;
 use vplan_ir::Scalar;
 use vplan_recipes::{Recipe, ValueId, Width};
 
@@ -48,6 +49,20 @@ impl Stage {
     /// Whether a recipe is in the loop.
     pub fn contains(&self, plan: &Plan, id: RecipeId) -> bool {
         plan.is_inside(plan.block_of(id), self.region)
+    }
+
+    /// The recipes of the loop that depend on the results of `from` within one round.
+    pub(crate) fn dependents(&self, plan: &Plan, from: RecipeId) -> FxHashSet<RecipeId> {
+        let (mut found, mut pending) = (FxHashSet::default(), vec![from]);
+        while let Some(id) = pending.pop() {
+            for &user in plan[id].results().iter().flat_map(|&result| plan.users(result)) {
+                let starts_next_round = plan.block_of(user) == self.header && plan[user].is_phi();
+                if !starts_next_round && self.contains(plan, user) && found.insert(user) {
+                    pending.push(user);
+                }
+            }
+        }
+        found
     }
 
     /// Whether a value exists before the loop.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use vplan::{Plan, RecipeId, Stage};
-use vplan_ir::analysis::{Condition, Expr};
+use vplan_ir::analysis::{Affine, Condition, Expr};
 use vplan_ir::{IntPredicate, Intrinsic};
 use vplan_recipes::{AccessId, Memory};
 
@@ -69,6 +69,7 @@ enum Relation {
 struct Analysis<'s, 'a> {
     source: &'s mut Source<'a>,
     order: Order,
+    most_iterations: u64,
     extents: Vec<Extent>,
     /// Pairs of extents to check, each with a pair of accesses to blame.
     ranges: Vec<([usize; 2], Blocker)>,
@@ -91,7 +92,8 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         blockers.push(Blocker::new(Reason::TooLarge, None).with_detail(format!("{} loads and stores", accesses.len())));
         return order;
     }
-    let mut this = Analysis { source, order, extents: Vec::new(), ranges: Vec::new() };
+    let most_iterations = source.count_bounds().most;
+    let mut this = Analysis { source, order, most_iterations, extents: Vec::new(), ranges: Vec::new() };
     let (mut relations, mut found) = (Vec::new(), Vec::new());
     for (first, second) in accesses.iter().tuple_combinations().filter(|(first, second)| first.writes || second.writes)
     {
@@ -155,14 +157,18 @@ impl Analysis<'_, '_> {
         }
         let is_promised = pair[0].is_independent && pair[1].is_independent;
         let streams = pair[0].affine().zip(pair[1].affine()).filter(|(first, second)| first.step == second.step);
-        if let Some((distance, step)) = streams.map(|(first, second)| (&second.start - &first.start, &first.step)) {
-            match (distance.as_signed(), step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE)) {
+        if let Some((Affine { start, step }, later)) = streams {
+            match (
+                later.start.distance_from(start),
+                step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE),
+            ) {
                 (Some(distance), Some(stride)) => return self.at_known_distance(distance, stride, pair, blame),
                 _ if is_promised => {}
                 (Some(distance), None) if distance.unsigned_abs() < NEAR => {
                     return self.at_unknown_stride(distance, step, pair, blame);
                 }
                 (None, Some(stride)) if stride != 0 => {
+                    let distance = &later.start - start;
                     // Strided accesses will want to change places, to form groups.
                     let is_strided = pair.iter().any(|memory| stride.unsigned_abs() != memory.element.bytes());
                     Window::new(&distance, stride, pair, is_strided).add_to(&mut self.order.windows);
@@ -204,7 +210,7 @@ impl Analysis<'_, '_> {
         pair: [&Memory; 2],
         blame: &dyn Fn(Reason) -> Blocker,
     ) -> Result<Relation, Blocker> {
-        let last = self.source.count_bounds().most.saturating_sub(1);
+        let last = self.most_iterations.saturating_sub(1);
         let [first, second] = pair.map(|memory| i128::from(memory.element.bytes()));
         let touches = |distance: i128| -second < distance && distance < first;
         // The fewest iterations, at least 1, that `first` has to be ahead, or behind, for the two to meet.
@@ -253,7 +259,7 @@ impl Analysis<'_, '_> {
         if self.ranges.len() > MAX_CHECKS {
             return blockers.push(Blocker::new(Reason::TooManyChecks, None));
         }
-        let telling = Expr::int(64, self.source.count_bounds().most.clamp(1, TELLING_ITERATIONS) as i64 - 1);
+        let telling = Expr::int(64, self.most_iterations.clamp(1, TELLING_ITERATIONS) as i64 - 1);
         for ([first, second], blocker) in std::mem::take(&mut self.ranges) {
             let apart = |last: &Expr| self.extents[first].apart_from(&self.extents[second], last);
             let check = apart(&self.source.last);

@@ -19,7 +19,7 @@ use crate::{Blocker, Candidate, Decision, Options, Reason, Tail};
 /// A route has to score below this, since the model is not exact and a loss is worse than a missed gain.
 const WORTHWHILE: f64 = 0.9;
 /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
-const PARTIAL_REGISTER: f64 = 1.15;
+const PARTIAL_REGISTER: f64 = 1.25;
 /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
 const FINALISTS: usize = 2;
 const LONG_RUN: u64 = 64;

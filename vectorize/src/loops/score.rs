@@ -20,7 +20,7 @@ const EXIT_MISPREDICTED: f64 = 1.0 / 5.0;
 /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
 const SURROUNDINGS: f64 = 6.0;
 /// This many instructions are taken to cost as much as the loop's whole time.
-const DEAR_SIZE: f64 = 4000.0;
+const DEAR_SIZE: f64 = 6000.0;
 
 pub(super) struct Scorer {
     counts: Vec<u64>,

@@ -1,6 +1,7 @@
 //! How long a round has to wait for the one before it.
 
 use itertools::{Itertools, iproduct};
+use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 use vplan_ir::target::Cycles;
 use vplan_recipes::{Opcode, Recipe, ValueId};
@@ -21,22 +22,29 @@ pub(super) struct Waits<'a> {
     pub plan: &'a Plan,
     pub stage: Stage,
     pub body: &'a [RecipeId],
-    pub latencies: &'a SecondaryMap<RecipeId, Cycles>,
+    pub timings: &'a SecondaryMap<RecipeId, Timing>,
+}
+
+/// A recipe's place in the plan's order, and the time from its operands to its results.
+pub(super) struct Timing {
+    pub position: usize,
+    pub latency: Cycles,
 }
 
 impl Waits<'_> {
     /// The longest way from the results of `from` to any of `to`, within a round.
     fn chain(&self, from: RecipeId, to: &[ValueId]) -> Option<Cycles> {
         let plan = self.plan;
-        let mut ready: SecondaryMap<ValueId, Cycles> =
+        let mut ready: FxHashMap<ValueId, Cycles> =
             plan[from].results().iter().map(|&result| (result, Cycles::ZERO)).collect();
-        for &id in self.body.iter().filter(|&&id| plan.block_of(id) != self.stage.header || !plan[id].is_phi()) {
-            if let Some(start) = plan[id].operands().into_iter().filter_map(|operand| ready.get(operand).copied()).max()
+        for id in self.stage.dependents(plan, from).into_iter().sorted_by_key(|&id| self.timings[id].position) {
+            if let Some(start) =
+                plan[id].operands().into_iter().filter_map(|operand| ready.get(&operand).copied()).max()
             {
-                ready.extend(plan[id].results().iter().map(|&result| (result, start + self.latencies[id])));
+                ready.extend(plan[id].results().iter().map(|&result| (result, start + self.timings[id].latency)));
             }
         }
-        to.iter().filter_map(|&value| ready.get(value).copied()).max()
+        to.iter().filter_map(|&value| ready.get(&value).copied()).max()
     }
 
     /// The longest chain from a header phi to its next value.

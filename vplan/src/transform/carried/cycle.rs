@@ -54,22 +54,27 @@ impl Cycle {
     /// `None` if the phi's next value does not depend on it.
     pub fn through(plan: &Plan, stage: Stage, id: RecipeId) -> Option<Self> {
         let (phi, start, next) = (plan[id].results()[0], plan[id].operands()[0], plan[id].next()?);
-        let body = plan.recipes(stage.header).filter(|&id| !plan[id].is_phi()).collect_vec();
-        let mut reached: FxHashSet<ValueId> = [phi].into_iter().collect();
-        for &id in &body {
-            if plan[id].operands().iter().any(|operand| reached.contains(operand)) {
-                reached.extend(plan[id].results());
+        let reached = stage.dependents(plan, id);
+        let is_reached =
+            |value: ValueId| plan.definer(value).is_some_and(|definer| definer == id || reached.contains(&definer));
+        // Back from the next value, each recipe after its operands.
+        let (mut values, mut steps) = (FxHashSet::default(), Vec::new());
+        let mut pending = vec![(Some(next).filter(|&next| is_reached(next))?, false)];
+        while let Some((value, is_ready)) = pending.pop() {
+            let step = plan.definer(value)?;
+            if is_ready {
+                steps.push(step);
+            } else if values.insert(value) && step != id {
+                pending.push((value, true));
+                pending.extend(
+                    plan[step]
+                        .operands()
+                        .into_iter()
+                        .filter(|&operand| is_reached(operand))
+                        .map(|operand| (operand, false)),
+                );
             }
         }
-        let mut values: FxHashSet<ValueId> = [*reached.get(&next)?].into_iter().collect();
-        let mut steps: Vec<RecipeId> = Vec::new();
-        for &id in body.iter().rev() {
-            if plan[id].results().iter().any(|result| values.contains(result)) {
-                values.extend(plan[id].operands().into_iter().filter(|operand| reached.contains(operand)));
-                steps.push(id);
-            }
-        }
-        steps.reverse();
         Some(Self { stage, id, phi, start, next, steps, values })
     }
 
