@@ -52,6 +52,8 @@ pub struct Opaque {
     pub is_terminator: bool,
     /// Whether it must follow the phis of its block directly, as a landing pad must. Edges into it cannot be split.
     pub is_pad: bool,
+    /// Whether it only uses its pointers: no copy of one outlives it, or is its result.
+    pub keeps_no_pointer: bool,
     /// For a call, the functions that do the same on vectors. The operands are then exactly the arguments.
     pub variants: Vec<VectorVariant>,
 }
@@ -59,7 +61,15 @@ pub struct Opaque {
 impl Opaque {
     /// An instruction in the middle of a block.
     pub fn new(id: HostId, name: &str, effects: Effects) -> Self {
-        Self { id, name: name.into(), effects, is_terminator: false, is_pad: false, variants: Vec::new() }
+        Self {
+            id,
+            name: name.into(),
+            effects,
+            is_terminator: false,
+            is_pad: false,
+            keeps_no_pointer: false,
+            variants: Vec::new(),
+        }
     }
 
     /// The widest variant that can do `lanes` lanes in a whole number of calls.

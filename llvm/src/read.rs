@@ -84,6 +84,7 @@ struct Draft<'t> {
     effects: Effects,
     is_terminator: bool,
     is_pad: bool,
+    keeps_no_pointer: bool,
     variants: Vec<VectorVariant>,
 }
 
@@ -171,6 +172,7 @@ impl<'m, 't> Reader<'m, 't> {
             let mut opaque = Opaque::new(HostId(self.source.templates.len() as u32), &draft.name, draft.effects);
             (opaque.is_terminator, opaque.is_pad, opaque.variants) =
                 (draft.is_terminator, draft.is_pad, draft.variants);
+            opaque.keeps_no_pointer = draft.keeps_no_pointer;
             (inst.kind, draft.call) = (InstKind::Opaque(Arc::new(opaque)), None);
             let holes = first_hole..self.source.holes.len();
             self.source.templates.push(Template { span, holes, location: inst.location });

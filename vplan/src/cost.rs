@@ -3,6 +3,9 @@
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
 //! in; the longest chain from a phi to its next value; and stores that later loads have to wait for.
 
+mod accesses;
+mod forms;
+mod operations;
 mod prices;
 mod registers;
 mod waits;

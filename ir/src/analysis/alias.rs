@@ -114,6 +114,7 @@ impl<'f> Aliasing<'f> {
         for (value, inst) in function.blocks().flat_map(|block| function.body(block)) {
             let operands = match inst.kind {
                 InstKind::Load(_) | InstKind::Op(Op::ICmp(_)) => continue,
+                InstKind::Opaque(ref opaque) if opaque.keeps_no_pointer => continue,
                 InstKind::Store(_) => &inst.operands[1..],
                 _ if sources(function.def(value)).is_some() => continue,
                 _ => &inst.operands[..],

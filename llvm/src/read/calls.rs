@@ -182,6 +182,9 @@ impl<'t> Reader<'_, 't> {
             _ if call.has_bundles => Effects::UNKNOWN | call.attributes.traits.effects() | call.effects,
             _ => call.attributes.traits.effects() | call.effects,
         };
+        let only_uses =
+            |name: &str| matches!(name.split('.').next(), Some("lifetime" | "memcpy" | "memmove" | "memset"));
+        self.draft.keeps_no_pointer = intrinsic.is_some_and(only_uses) && !call.has_bundles;
         let is_plain = call.callee.is_some() && !call.has_bundles && !self.draft.is_terminator;
         if let Some(list) = call.attributes.variants
             && is_plain

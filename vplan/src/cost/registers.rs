@@ -7,7 +7,7 @@ use vplan_ir::target::{Price, Work};
 use vplan_recipes::{Operation, Recipe, ValueId};
 
 use super::Pricer;
-use super::prices::{has_steps, is_by_lanes};
+use super::forms::{has_steps, is_by_lanes};
 use crate::{RecipeId, Stage};
 
 pub(super) struct Pressure {

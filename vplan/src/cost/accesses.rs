@@ -1,0 +1,73 @@
+//! The price of each way to do an access, which transforms choose by.
+
+use vplan_ir::Scalar;
+use vplan_ir::target::{Price, Unit, Work};
+use vplan_recipes::{Group, Pattern, Recipe, Width};
+
+use super::{Pricer, weight};
+use crate::RecipeId;
+
+impl Pricer<'_> {
+    /// A widened load or store, as the target's own instruction.
+    pub fn widened_access(&self, id: RecipeId) -> Price {
+        let (recipe, Width { vf, uf }) = (&self.plan[id], self.width(id));
+        let (Recipe::WidenLoad { memory, pattern, mask, .. } | Recipe::WidenStore { memory, pattern, mask, .. }) =
+            recipe
+        else {
+            return Price::IMPOSSIBLE;
+        };
+        let price = |work: Work| self.target.price(work, memory.element, vf);
+        let [plain, masked, scattered] = match recipe.writes() {
+            true => [Work::Store, Work::MaskedStore, Work::Scatter],
+            false => [Work::Load, Work::MaskedLoad, Work::Gather],
+        };
+        let access = match (pattern, mask) {
+            (Pattern::Scattered, _) => price(scattered),
+            (_, Some(_)) => price(masked),
+            (_, None) => price(plain),
+        };
+        let reversals = if *pattern == Pattern::Reverse { 1 + u32::from(mask.is_some()) } else { 0 };
+        (access
+            + price(Work::Reverse) * reversals
+            + mask.map_or(Price::FREE, |mask| self.fit_mask(mask, memory.element, vf)))
+            * uf
+    }
+
+    /// The same access done for each lane, with the moves between vectors and scalars that it would take.
+    pub fn access_by_lanes(&self, id: RecipeId) -> Price {
+        let (recipe, width) = (&self.plan[id], self.width(id));
+        let Some(memory) = recipe.memory() else { return Price::IMPOSSIBLE };
+        let (access, moves) = if recipe.writes() { (Work::Store, Work::Unpack) } else { (Work::Load, Work::Pack) };
+        let addresses = if memory.affine().is_some() {
+            Price::FREE
+        } else {
+            self.target.price(Work::Unpack, Scalar::I32, width.vf)
+        };
+        let each =
+            self.target.price(access, memory.element, 1) + recipe.mask().map_or(Price::FREE, |_| self.branch_on_data());
+        each * width.lanes() + (self.target.price(moves, memory.element, width.vf) + addresses) * width.uf
+    }
+
+    pub fn cheapest_access(&self, id: RecipeId) -> Price {
+        std::cmp::min_by_key(self.widened_access(id), self.access_by_lanes(id), |&price| weight(price))
+    }
+
+    /// One vector of each member of a group.
+    pub fn group(&self, group: &Group, is_store: bool, is_masked: bool, vf: u32) -> Price {
+        let price = |work: Work| self.target.price(work, group.element(), vf);
+        let whole = price(if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) });
+        // A field that nobody wants takes no shuffles.
+        let share = |unit: Unit| match unit {
+            Unit::Load | Unit::Store => whole.busy(unit),
+            _ if is_store => whole.busy(unit),
+            _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
+        };
+        let mut total = Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
+        if is_masked || (is_store && group.has_gaps()) {
+            total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
+        }
+        total
+            + price(Work::Reverse)
+                * (u32::from(is_masked) * group.factor + u32::from(group.is_reverse) * group.members.len() as u32)
+    }
+}

@@ -1,0 +1,57 @@
+//! The price of a pure operation, given what its operands are.
+
+use vplan_ir::target::{Price, Work};
+use vplan_ir::{BinaryOp, CastOp, Intrinsic, Op, Scalar};
+use vplan_recipes::ValueId;
+
+use super::Pricer;
+
+impl Pricer<'_> {
+    /// One vector, or one scalar, of a pure operation.
+    pub(super) fn op(&self, op: Op, operands: &[ValueId], result: ValueId, vf: u32) -> Price {
+        use BinaryOp::*;
+        let (last, to) = (operands[operands.len() - 1], self.plan.element(result));
+        let (from, constant) = (self.plan.element(last), self.plan.constant_bits(last));
+        let price = |work: Work| {
+            self.target.price(
+                work,
+                if vf > 1 { self.held_as(operands[operands.len().saturating_sub(2)]) } else { from },
+                vf,
+            )
+        };
+        let plain = |op: BinaryOp| price(Work::Op(op.into()));
+        match op {
+            Op::Cast(CastOp::ZExt | CastOp::SExt)
+                if vf == 1 && self.plan.recipe_of(last).is_some_and(|source| source.memory().is_some()) =>
+            {
+                Price::FREE
+            }
+            Op::Cast(CastOp::SExt) if from == Scalar::BOOL && vf > 1 && !self.target.has_mask_registers => {
+                self.fit_mask(last, to, vf)
+            }
+            Op::Cast(CastOp::ZExt) if from == Scalar::BOOL && vf > 1 && !self.target.has_mask_registers => {
+                self.fit_mask(last, to, vf) + self.target.price(Work::Op(And.into()), to, vf)
+            }
+            Op::Cast(_) => self.target.price(Work::Convert(op, to), from, vf),
+            Op::Intrinsic(intrinsic) if intrinsic.changes_type() => self.target.price(Work::Convert(op, to), from, vf),
+            Op::Select if to == Scalar::BOOL => plain(And),
+            Op::Select if operands[1..].iter().any(|&option| self.plan.constant_bits(option) == Some(0)) && vf > 1 => {
+                self.fit_mask(operands[0], to, vf)
+                    + self.target.price(Work::Op(And.into()), Scalar::Int(to.bits() as u8), vf)
+            }
+            Op::Select => self.fit_mask(operands[0], to, vf) + price(Work::Op(op)),
+            Op::Binary(Mul | UDiv) if constant.is_some_and(u64::is_power_of_two) => price(Work::ByConstant(LShr)),
+            Op::Binary(URem) if constant.is_some_and(u64::is_power_of_two) => plain(And),
+            Op::Binary(SDiv | SRem) if constant.is_some_and(u64::is_power_of_two) => {
+                price(Work::ByConstant(AShr)) * 3 + plain(Add)
+            }
+            Op::Binary(op) if constant.is_some() || (op.is_shift() && vf > 1 && self.plan.is_uniform(last)) => {
+                price(Work::ByConstant(op))
+            }
+            Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) if constant.is_some() && vf > 1 => {
+                price(Work::ByConstant(Shl)) * 2 + plain(Or)
+            }
+            _ => price(Work::Op(op)),
+        }
+    }
+}
