@@ -52,7 +52,8 @@ pub(super) const FAULTS: &[Fault] = &[
     in_cloner(
         "clone-keeps-old-operand",
         MAP_OPERANDS,
-        "let old = plan[id].mask(); RIGHT; if let Some(mask) = plan.recipes[id].recipe.mask_mut() { *mask = old }",
+        "let old = plan[id].mask(); RIGHT;
+         if let Recipe::WidenStore { mask, .. } = &mut plan.recipes[id].recipe { *mask = old }",
     ),
     in_cloner(
         "clone-keeps-old-incoming-block",
