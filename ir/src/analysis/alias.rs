@@ -69,12 +69,18 @@ impl<'f> Aliasing<'f> {
 
     /// Whether a store and another access may touch the same byte.
     pub fn may_conflict(&self, a: &Footprint, b: &Footprint) -> bool {
-        let objects_differ = a.origins.as_ref().zip(b.origins.as_ref()).is_some_and(|(left, right)| {
-            left.iter().all(|&left| right.iter().all(|&right| are_apart(left, right) || are_apart(right, left)))
-        });
+        let objects_differ = objects_differ(a, b, |origin| origin);
         let tags = a.tag.zip(b.tag).zip(self.function.alias_oracle.as_ref());
         let tags_differ = tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right));
         !(objects_differ || tags_differ || excludes(a, b) || excludes(b, a))
+    }
+
+    /// The same, if nothing that the source promises is believed: no tag, no scope, and no `restrict` argument.
+    pub fn may_share_object(&self, a: &Footprint, b: &Footprint) -> bool {
+        !objects_differ(a, b, |(value, origin)| match self.function.def(value) {
+            ValueDef::Argument(_) => (value, Origin::Outside),
+            _ => (value, origin),
+        })
     }
 
     fn origins(&self, pointer: Value) -> Option<Vec<(Value, Origin)>> {
@@ -129,6 +135,13 @@ impl<'f> Aliasing<'f> {
         }
         escaped
     }
+}
+
+fn objects_differ(a: &Footprint, b: &Footprint, view: impl Fn((Value, Origin)) -> (Value, Origin)) -> bool {
+    a.origins.as_ref().zip(b.origins.as_ref()).is_some_and(|(left, right)| {
+        let mut pairs = left.iter().flat_map(|&left| right.iter().map(move |&right| (left, right)));
+        pairs.all(|(left, right)| are_apart(view(left), view(right)) || are_apart(view(right), view(left)))
+    })
 }
 
 fn are_apart((left, left_origin): (Value, Origin), (right, right_origin): (Value, Origin)) -> bool {

@@ -19,6 +19,8 @@ use crate::{Blocker, Options, Reason};
 const MAX_ACCESSES: usize = 512;
 /// No loop gains enough to pay for more.
 const MAX_CHECKS: usize = 128;
+/// An overlapping stage saves less than more checks would cost.
+const MAX_REPEAT_CHECKS: usize = 8;
 /// A refusal names this many pairs at most.
 const MAX_BLOCKERS: usize = 32;
 /// A check that is sure to fail for this many iterations is not worth making.
@@ -113,6 +115,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
 
     let mut order = this.order;
+    order.repeat_windows.take_if(|windows| windows.len() > MAX_REPEAT_CHECKS);
     let mut apart: Vec<Vec<AccessId>> =
         vec![Vec::new(); accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0)];
     for (first, second, relation) in relations {
@@ -152,7 +155,11 @@ impl Analysis<'_, '_> {
         blame: &dyn Fn(Reason) -> Blocker,
     ) -> Result<Relation, Blocker> {
         let pair = [&*first.memory, &*second.memory];
-        if !self.source.analyses.aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
+        let aliasing = self.source.analyses.aliasing;
+        if !aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
+            if first.writes != second.writes && aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
+                self.doubt_promise(pair);
+            }
             return Ok(Relation::ApartWithin(u64::MAX));
         }
         let is_promised = pair[0].is_independent && pair[1].is_independent;
@@ -201,6 +208,18 @@ impl Analysis<'_, '_> {
             self.ranges.push((positions, blame(Reason::Dependence)));
         }
         Ok(Relation::ApartWithin(u64::MAX))
+    }
+
+    /// Real code passes one array as both input and output, whatever its types and `restrict` say. That survives
+    /// vectors, since each lane loads before it stores, but not an iteration that runs twice.
+    fn doubt_promise(&mut self, pair: [&Memory; 2]) {
+        let Some((first, second)) = pair[0].affine().zip(pair[1].affine()) else { return };
+        let strides = pair.map(|memory| memory.stride().map_or(memory.element.bytes(), i64::unsigned_abs));
+        let (distance, stride) = (&second.start - &first.start, strides[0].max(strides[1]).min(MAX_STRIDE));
+        if !strides.contains(&0) && distance.as_signed().is_none_or(|bytes| bytes.unsigned_abs() < stride) {
+            let window = Window::new(&distance, stride as i64, pair, true);
+            self.order.repeat_windows.iter_mut().for_each(|windows| window.clone().add_to(windows));
+        }
     }
 
     fn at_known_distance(
