@@ -115,7 +115,7 @@ recipes! {
     /// A vector of addresses, `base + index * scale`.
     WidenGep { scale: u64, flags: Flags } (base: ValueId, index: ValueId) -> result: ValueId;
     /// The addresses `base + (index + lane) * stride`, from uniform operands. The stride is in bytes, and its sign
-    /// is the direction. A consecutive access needs only one of them for each vector.
+    /// is the direction. A consecutive access needs only one of them for each vector. The flags hold for lane 0.
     VectorPointer { flags: Flags } (base: ValueId, index: ValueId, stride: ValueId) -> result: ValueId;
     /// What a phi becomes under masks: each lane takes the last of `values` whose mask is on, or else `default`.
     Blend {} (default: ValueId, values: Values, masks: Values) -> result: ValueId;
