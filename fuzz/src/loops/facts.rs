@@ -85,6 +85,17 @@ pub(crate) fn argument_behind(function: &Function, value: Value) -> Option<Value
     Some(function.arguments()[global.name.strip_prefix("argument")?.parse::<usize>().ok()?])
 }
 
+/// How a run has used one byte so far.
+#[derive(Default)]
+struct ByteUse {
+    /// The first access to it, and that one's iteration.
+    first: usize,
+    iteration: u64,
+    is_written: bool,
+    /// Whether another iteration has met it.
+    is_shared: bool,
+}
+
 /// Puts accesses that ever touch one byte into one class, and finds whether any iteration depends on another.
 fn add_alias_facts(
     function: &mut Function,
@@ -99,8 +110,7 @@ fn add_alias_facts(
     let accesses = insts.iter().copied().filter(is_access).collect_vec();
     let (mut classes, mut is_independent) = (UnionFind::<usize>::new(accesses.len()), true);
     for input in inputs {
-        // For each byte: the first access to it, that one's iteration, and whether it is written, or met in another.
-        let mut bytes: FxHashMap<u64, (usize, u64, bool, bool)> = FxHashMap::default();
+        let mut bytes: FxHashMap<u64, ByteUse> = FxHashMap::default();
         let mut iteration = 0;
         input.trace(function, |value, inst, operands, _| {
             iteration += u64::from(latches.contains(&value));
@@ -110,11 +120,11 @@ fn add_alias_facts(
             };
             let position = accesses.iter().position(|&access| access == value).unwrap_or_default();
             for byte in address..address + access.align {
-                let (first, when, is_written, is_shared) =
-                    bytes.entry(byte).or_insert((position, iteration, false, false));
-                classes.union(*first, position);
-                (*is_written, *is_shared) = (*is_written || operands.len() == 2, *is_shared || *when != iteration);
-                is_independent &= !(*is_written && *is_shared);
+                let used = bytes.entry(byte).or_insert(ByteUse { first: position, iteration, ..ByteUse::default() });
+                classes.union(used.first, position);
+                used.is_written |= operands.len() == 2;
+                used.is_shared |= used.iteration != iteration;
+                is_independent &= !(used.is_written && used.is_shared);
             }
         })?;
     }

@@ -167,9 +167,10 @@ fn aarch64(mnemonic: &str, operands: &str) -> (Instruction, bool) {
         writes.push("flags".into());
     } else if mnemonic == "bl" {
         (reads, writes) = (names(&["v0", "unknown"]), names(&["v0"]));
-    } else if target.contains('[') || matches!(mnemonic, "movk" | "bsl" | "bit" | "bif" | "fmla" | "mla" | "mls") {
-        reads.extend(writes.clone());
-    } else if sources.starts_with('#') && !mnemonic.contains("mov") && !mnemonic.contains("mvn") {
+    } else if target.contains('[')
+        || matches!(mnemonic, "movk" | "bsl" | "bit" | "bif" | "fmla" | "mla" | "mls")
+        || (sources.starts_with('#') && !mnemonic.contains("mov") && !mnemonic.contains("mvn"))
+    {
         reads.extend(writes.clone());
     } else if starts_with_any(mnemonic, &["cs", "fcsel", "cneg", "cinc", "cinv"]) {
         reads.push("flags".into());
