@@ -1,6 +1,7 @@
 //! The property of whole loops: on every input, the vectorized function does what the scalar one allows.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
@@ -104,8 +105,8 @@ pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
 
 pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Vec<Remark>), Failure> {
     check_valid("the generator made invalid code", case, &case.declared)?;
-    let target = Target::named(case.target).expect("cases name known targets");
-    let (mut after, mut context) = (case.declared.clone(), Context::new(Some(&target), &case.options));
+    let target = target_named(case.target);
+    let (mut after, mut context) = (case.declared.clone(), Context::new(Some(target), &case.options));
     context.observer = Some(observer);
     match caught(|| Ok(Pipeline::default().run(&mut after, &mut context))) {
         Ok(Ok(outcome)) => Ok((after, outcome.remarks)),
@@ -114,6 +115,13 @@ pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(
         }
         Err(panic) => Err(Failure::new(&panic.kind, &panic.report[panic.kind.len() + 2..], case, None, None)),
     }
+}
+
+/// One of [`Target::NAMES`]. Reading its costs anew for each case would take as long as the case.
+pub(crate) fn target_named(name: &str) -> &'static Target {
+    static TARGETS: LazyLock<Vec<Target>> =
+        LazyLock::new(|| Target::NAMES.iter().flat_map(|name| Target::named(name)).collect());
+    &TARGETS[Target::NAMES.iter().position(|&known| known == name).expect("cases name known targets")]
 }
 
 fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failure> {

@@ -16,6 +16,10 @@ use vplan_fuzz::{
 };
 use vplan_ir::target::Target;
 
+/// Generators and checkers spend much of their time on small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// How many smaller cases are tried for each native failure that is shown.
 const NATIVE_SHRINK_TRIES: usize = 400;
 
