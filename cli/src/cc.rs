@@ -1,4 +1,4 @@
-//! `vplan cc` and `vplan c++`: clang, with vplan in the place of LLVM's loop vectorizer.
+//! `vplan cc` and `vplan c++`: clang, with vplan in the place of LLVM's vectorizers.
 //!
 //! clang's driver turns the command line into jobs. Each job that optimizes is split into the front end, the first
 //! half of its own pipeline, vplan, the second half and the back end. If there is no such job, clang takes over.
@@ -29,7 +29,7 @@ struct Flags {
     passes: PassFlags,
     #[command(flatten)]
     remarks: RemarkFlags,
-    /// Run LLVM's loop vectorizer on the loops that vplan leaves
+    /// Run LLVM's vectorizers on what vplan leaves
     #[arg(long)]
     then_llvm: bool,
 }

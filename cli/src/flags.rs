@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use vplan_ir::target::Target;
-use vplan_vectorize::{Options, Pipeline, Tail};
+use vplan_vectorize::{Options, Pipeline, Registry, Tail};
 
+use crate::passes::Scope;
 use crate::symbol::is_named;
 
 /// The text of an option, and what it stands for.
@@ -15,10 +16,10 @@ type Spelled<T> = (String, T);
 /// What to run, and on what.
 #[derive(Args, Clone)]
 pub struct PassFlags {
-    /// Whether nobody will read all the blockers of a loop.
+    /// Whether nobody will read all the blockers of a loop, or the remarks on seeds.
     #[arg(skip)]
     pub brief_refusals: bool,
-    /// The passes to run, separated by commas; "" only reads and writes
+    /// The passes to run, separated by commas; "" only reads and writes [default: loop-vectorize,bottom-up-vec]
     #[arg(long, value_name = "PIPELINE", value_parser = |text: &str| Pipeline::parse(text).map(|pipeline| (text.to_owned(), pipeline)))]
     passes: Option<Spelled<Pipeline>>,
     /// The machine to vectorize for [default: each function's own attributes]
@@ -43,7 +44,7 @@ pub struct PassFlags {
     #[arg(long)]
     pub time_passes: bool,
     /// Print each function after this pass, or after all
-    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(Pipeline::PASS_NAMES.iter().chain(&["all"])))]
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(Registry::default().function_passes().map(|pass| pass.name).chain(["all"])))]
     print_after: Vec<String>,
     /// Write every function from vplan's own IR, changed or not
     #[arg(long)]
@@ -54,7 +55,7 @@ pub struct PassFlags {
     /// Leave this function alone; may be repeated
     #[arg(long, value_name = "NAME")]
     skip_function: Vec<String>,
-    /// Vectorize only the first N loops that can be
+    /// Vectorize only the first N loops and seeds that can be
     #[arg(long, value_name = "N")]
     pub bisect_limit: Option<u64>,
 }
@@ -87,8 +88,12 @@ impl PassFlags {
     }
 
     /// The passes to run.
-    pub fn pipeline(&self) -> Pipeline {
-        self.passes.as_ref().map(|(_, pipeline)| pipeline.clone()).unwrap_or_default()
+    pub fn pipeline(&self, scope: Scope) -> Pipeline {
+        match &self.passes {
+            Some((_, pipeline)) => pipeline.clone(),
+            None if scope.straight_line => Pipeline::default(),
+            None => Pipeline::parse("loop-vectorize").expect("the pass is built in"),
+        }
     }
 
     /// The machine to vectorize for, if the user chose one.
@@ -133,10 +138,10 @@ pub enum RemarkFormat {
     Json,
 }
 
-/// Whether to report on each loop, and where.
+/// Whether to report on each loop and seed, and where.
 #[derive(Args)]
 pub struct RemarkFlags {
-    /// Say what was done with each loop
+    /// Say what was done with each loop, and with straight-line code
     #[arg(long, value_name = "FORMAT")]
     pub remarks: Option<RemarkFormat>,
     /// Where remarks go [default: standard error]

@@ -32,9 +32,9 @@ use crate::toolchain::Driver;
 enum Command {
     /// Vectorize a file of LLVM IR
     Opt(opt::Arguments),
-    /// Run clang, with vplan in the place of LLVM's loop vectorizer
+    /// Run clang, with vplan in the place of LLVM's vectorizers
     Cc,
-    /// Run clang++, with vplan in the place of LLVM's loop vectorizer
+    /// Run clang++, with vplan in the place of LLVM's vectorizers
     #[command(name = "c++")]
     Cxx,
     /// Say of each loop in a file what was done, or why not and what would help
@@ -43,6 +43,9 @@ enum Command {
     Dump(dump::Arguments),
     /// Interpret each function of a file before and after vectorizing it, and compare
     Check(check::Arguments),
+    /// List the passes that --passes can name
+    #[command(long_flag = "list-passes")]
+    Passes,
 }
 
 fn main() -> ExitCode {
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Passes => opt::list_passes(),
     };
     result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use vplan_vectorize::{PassInfo, Registry};
 
 use crate::failure::{self, Failure};
 use crate::flags::{PassFlags, RemarkFlags};
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Where the IR goes, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// List the passes that --passes can name, and do nothing else
+    #[arg(long)]
+    list_passes: bool,
     #[command(flatten)]
     passes: PassFlags,
     #[command(flatten)]
@@ -29,6 +33,9 @@ pub struct Arguments {
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.list_passes {
+        return list_passes();
+    }
     let remarks_path = arguments.remarks.remarks_output.as_deref();
     if let Some(remarks) = remarks_path.and_then(output::destination)
         && [&arguments.input, &arguments.output].iter().any(|path| output::destination(path).as_ref() == Some(&remarks))
@@ -39,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let input = Input::read(&arguments.input)?;
     let mut flags = arguments.passes.clone();
     flags.brief_refusals = arguments.remarks.remarks.is_none();
-    let mut done = passes::run(&input, &flags, Scope::AllLoops)?;
+    let mut done = passes::run(&input, &flags, Scope::ALL)?;
     done.warn(&input, &arguments.passes);
     for refused in done.loops.iter().filter(|report| report.deserves_warning()) {
         failure::say(refused.warning(&input.name));
@@ -47,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut remarks_file = remarks_path.map(Output::create).transpose()?;
     if let Some(format) = arguments.remarks.remarks {
-        let remarks = report::render(&done.loops, format, &input.name)?;
+        let remarks = report::render(&done.loops, &done.seeds, format, &input.name)?;
         match &mut remarks_file {
             Some(file) => file.write(|writer| writer.write_all(remarks.as_bytes()))?,
             None => failure::relay(remarks.as_bytes()),
@@ -57,4 +64,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     output.write(|writer| done.write(writer))?;
     remarks_file.map_or(Ok(()), Output::keep)?;
     output.keep()
+}
+
+/// Prints the name and the summary of each pass.
+pub fn list_passes() -> Result<()> {
+    let (registry, line) = (Registry::default(), |pass: PassInfo| format!("  {:25}{}\n", pass.name, pass.summary));
+    let functions: String = registry.function_passes().map(line).collect();
+    let patches: String = registry.patch_passes().map(line).collect();
+    Ok(write!(
+        std::io::stdout(),
+        "Function passes:\n{functions}Patch passes, over regions of instructions:\n{patches}"
+    )?)
 }

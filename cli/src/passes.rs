@@ -21,20 +21,24 @@ use self::runner::Runner;
 use crate::failure;
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::LoopReport;
+use crate::report::{LoopReport, SeedReport};
 use crate::symbol::is_named;
 use crate::timing::Timings;
 
 /// Room for input that nests as deep as the reader allows, in a build with no optimization too.
 const STACK_BYTES: usize = 64 << 20;
 
-/// Which loops may be vectorized.
+/// What the compiler's own flags allow to be vectorized.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
-    /// Any that the source does not rule out.
-    AllLoops,
-    /// Those that a pragma asks for, as at `-O1`.
-    DemandedLoops,
+pub struct Scope {
+    /// Any loop that the source does not rule out. Otherwise only those that a pragma asks for, as at `-O1`.
+    pub all_loops: bool,
+    /// Straight-line code.
+    pub straight_line: bool,
+}
+
+impl Scope {
+    pub const ALL: Self = Self { all_loops: true, straight_line: true };
 }
 
 /// A module after the passes.
@@ -43,6 +47,8 @@ pub struct Done<'t> {
     texts: Vec<Option<FunctionText>>,
     /// What became of each loop, in the order of the module.
     pub loops: Vec<LoopReport>,
+    /// What became of each seed of straight-line code, unless nobody will read that.
+    pub seeds: Vec<SeedReport>,
     /// What the user should hear even with no remarks.
     pub warnings: Vec<String>,
 }
@@ -121,13 +127,15 @@ pub fn run_and_study<'t, S: Study>(
             None => studies.par_iter_mut().enumerate().with_max_len(1).map(|each| run(each, &mut None)).collect(),
         };
 
-        let (mut texts, mut loops, mut faults, mut unknown_target) = (Vec::new(), Vec::new(), Vec::new(), None);
+        let (mut texts, mut loops, mut seeds) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut faults, mut unknown_target) = (Vec::new(), None);
         for result in results {
             let result = result?;
             failure::relay(result.printed.as_bytes());
             timings.merge(&result.timings);
             texts.push(result.text);
             loops.extend(result.loops);
+            seeds.extend(result.seeds);
             faults.extend(result.fault);
             unknown_target = unknown_target.or(result.unknown_target);
         }
@@ -136,6 +144,6 @@ pub fn run_and_study<'t, S: Study>(
             failure::say(timings);
         }
         let warnings = unknown_target.iter().map(targets::describe_unknown).collect();
-        Ok((Done { module, texts, loops, warnings }, studies))
+        Ok((Done { module, texts, loops, seeds, warnings }, studies))
     })
 }

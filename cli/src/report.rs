@@ -1,5 +1,7 @@
 //! Remarks with their places in the source, as text and as JSON.
 
+mod seed;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,7 @@ use vplan_ir::Location;
 use vplan_llvm::{Module, SourceLocation};
 use vplan_vectorize::{Decision, Reason, Remark};
 
+pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
 use crate::symbol;
 
@@ -193,11 +196,17 @@ struct JsonBlocker<'a> {
     detail: Option<&'a str>,
 }
 
-/// The remarks on all of `loops`. In text, `file` stands in for a place that is not known.
-pub fn render(loops: &[LoopReport], format: RemarkFormat, file: &str) -> serde_json::Result<String> {
+/// The remarks on all `loops`, then on all `seeds`. In text, `file` stands in for a place that is not known.
+pub fn render(
+    loops: &[LoopReport],
+    seeds: &[SeedReport],
+    format: RemarkFormat,
+    file: &str,
+) -> serde_json::Result<String> {
+    let (loops, seeds) = (loops.iter(), seeds.iter());
     match format {
-        RemarkFormat::Text => Ok(loops.iter().map(|report| report.text(file)).collect()),
-        RemarkFormat::Json => loops.iter().map(LoopReport::json).collect(),
+        RemarkFormat::Text => Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).collect()),
+        RemarkFormat::Json => loops.map(LoopReport::json).chain(seeds.map(SeedReport::json)).collect(),
     }
 }
 

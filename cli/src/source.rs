@@ -60,7 +60,7 @@ impl Source {
             if !self.compiler_flags.is_empty() {
                 bail!(Failure::Usage("LLVM IR is not compiled, so it takes no compiler flags".into()));
             }
-            return Ok(ScalarIr { input: Input::read(&self.file)?, language, scope: Scope::AllLoops });
+            return Ok(ScalarIr { input: Input::read(&self.file)?, language, scope: Scope::ALL });
         }
         let scratch = toolchain::scratch_folder()?;
         let bitcode = scratch.path().join("front.bc");

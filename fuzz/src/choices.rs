@@ -1,18 +1,26 @@
 //! A string of bytes read as decisions, so that any fuzzer or shrinker of bytes can drive a generator.
 
+use std::borrow::Cow;
+
 /// Each decision takes one byte. Zero is always the simplest choice, and so is everything after the last byte.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Choices<'a> {
-    bytes: &'a [u8],
+    bytes: Cow<'a, [u8]>,
+    taken: usize,
 }
 
 impl<'a> Choices<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes }
+        Self { bytes: bytes.into(), taken: 0 }
+    }
+
+    pub fn owning(bytes: Vec<u8>) -> Self {
+        Self { bytes: bytes.into(), taken: 0 }
     }
 
     pub fn byte(&mut self) -> u8 {
-        self.bytes.split_off_first().copied().unwrap_or(0)
+        self.taken += 1;
+        self.bytes.get(self.taken - 1).copied().unwrap_or(0)
     }
 
     /// A number below `end`, which is 1 to 256. A smaller byte never gives a greater number.

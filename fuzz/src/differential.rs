@@ -7,7 +7,7 @@ use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Location, verify};
-use vplan_vectorize::{Context, Observer, Pipeline, Remark};
+use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
 use crate::Census;
 use crate::loops::{Case, Input, without_facts};
@@ -58,7 +58,7 @@ pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
         Ok(case) => case,
         Err(trap) => return Ok(Verdict::Discarded(trap)),
     };
-    let Vectorized { function, remarks, census } = vectorize(&case)?;
+    let Vectorized { function, remarks, census, .. } = vectorize(&case)?;
     match compare(&case, &function) {
         Ok(()) => Ok(Verdict::Passed(remarks, census)),
         Err(mut failure) => {
@@ -68,7 +68,7 @@ pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
     }
 }
 
-/// What the default pipeline made of a case.
+/// What its pipeline made of a case.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Vectorized {
@@ -76,6 +76,8 @@ pub struct Vectorized {
     pub function: Function,
     /// The remarks on its loops.
     pub remarks: Vec<Remark>,
+    /// The remarks on its straight-line code.
+    pub seeds: Vec<Seed>,
     /// The parts of the plans that were lowered.
     pub census: Census,
 }
@@ -95,21 +97,22 @@ impl Observer for Chains {
     }
 }
 
-/// Runs the default pipeline on a copy of the case's function.
+/// Runs the case's pipeline on a copy of its function.
 pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
     let (mut chains, mut census) = (Chains(Vec::new()), Census::default());
-    let (after, remarks) = run_pipeline(case, &mut chains)?;
+    let (after, Outcome { remarks, seeds, .. }) = run_pipeline(case, &mut chains)?;
     chains.0.into_iter().for_each(|chain| census += chain);
-    Ok(Vectorized { function: without_facts(&after), remarks, census })
+    Ok(Vectorized { function: without_facts(&after), remarks, seeds, census })
 }
 
-pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Vec<Remark>), Failure> {
+pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Outcome), Failure> {
     check_valid("the generator made invalid code", case, &case.declared)?;
     let target = target_named(case.target);
     let (mut after, mut context) = (case.declared.clone(), Context::new(Some(target), &case.options));
     context.observer = Some(observer);
-    match caught(|| Ok(Pipeline::default().run(&mut after, &mut context))) {
-        Ok(Ok(outcome)) => Ok((after, outcome.remarks)),
+    let pipeline = crate::blocks::registry().parse(case.passes).expect("cases name known passes");
+    match caught(|| Ok(pipeline.run(&mut after, &mut context))) {
+        Ok(Ok(outcome)) => Ok((after, outcome)),
         Ok(Err(error)) => {
             Err(Failure::new(&kind_of("invalid", &error.cause), &error.to_string(), case, None, Some(&after)))
         }

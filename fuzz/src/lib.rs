@@ -2,6 +2,7 @@
 //!
 //! A case is a string of bytes. A property takes one, so proptest, libFuzzer and this package's binary can all run it.
 
+mod blocks;
 mod calls;
 mod census;
 mod choices;
@@ -18,6 +19,7 @@ mod tally;
 mod text;
 mod transforms;
 
+pub use blocks::{Verdicts, check_blocks};
 pub use census::Census;
 pub use choices::{CASE_BYTES, random_case, shrink};
 pub use cloning::check_clones;

@@ -1,4 +1,4 @@
-//! Generates functions with loops, each with inputs on which it is well defined.
+//! Generates functions with loops or with straight-line code, each with inputs on which it is well defined.
 //!
 //! The `maker` builds a function with no poison flags, and says where its arguments come from. Then the function is
 //! run on each input: `input` cuts every buffer down to the bytes that were touched, and `flags` adds poison flags
@@ -23,13 +23,14 @@ mod nest;
 mod reduction;
 mod source;
 mod statement;
+mod straight;
 
 use std::fmt;
 
 use vplan_ir::Function;
 use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
-use vplan_vectorize::{Options, Tail};
+use vplan_vectorize::{Options, Pipeline, Tail};
 
 pub(crate) use facts::{argument_behind, without_facts};
 pub use input::{Argument, Buffer, Input};
@@ -49,6 +50,8 @@ pub struct Case {
     pub declared: Function,
     /// One of [`Target::NAMES`].
     pub target: &'static str,
+    /// The pipeline.
+    pub passes: &'static str,
     /// The choices that are forced.
     pub options: Options,
     /// The inputs.
@@ -56,14 +59,30 @@ pub struct Case {
 }
 
 impl Case {
-    /// The case that these bytes describe, or the trap that its scalar function ran into.
+    /// The loops that these bytes describe, or the trap that the scalar function ran into.
     pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let target = choices.pick(Target::NAMES);
-        let options = choose_options(&mut choices);
+        let (target, options) = (choices.pick(Target::NAMES), choose_options(&mut choices));
+        Self::complete(choices, nest::make_function, target, Pipeline::DEFAULT, options)
+    }
+
+    /// The same for straight-line code.
+    pub fn generate_block(bytes: &[u8]) -> Result<Self, Trap> {
+        let mut choices = Choices::new(bytes);
+        let (target, passes) = (choices.pick(Target::NAMES), choices.pick(crate::blocks::PIPELINES));
+        Self::complete(choices, straight::make_function, target, passes, Options::default())
+    }
+
+    fn complete(
+        mut choices: Choices<'_>,
+        make_function: fn(Choices<'_>) -> (Function, source::Signature),
+        target: &'static str,
+        passes: &'static str,
+        options: Options,
+    ) -> Result<Self, Trap> {
         let seed = u64::from_le_bytes([choices.byte(), choices.byte(), choices.byte(), 0, 0, 0, 0, 0]);
         let flag_percent = choices.pick(&[0, 50, 90, 100, 100]);
-        let (mut function, signature) = nest::make_function(choices);
+        let (mut function, signature) = make_function(choices);
         let inputs = (0..INPUTS).map(|index| Input::generate(&function, &signature, random_stream(seed, index)));
         let inputs = inputs.collect::<Result<Vec<Input>, Trap>>()?;
         flags::add_true_flags(&mut function, &inputs, flag_percent, random_stream(seed, INPUTS))?;
@@ -72,7 +91,7 @@ impl Case {
         } else {
             facts::with_facts(&function, &inputs, random_stream(seed, INPUTS + 1))?
         };
-        Ok(Self { function, declared, target, options, inputs })
+        Ok(Self { function, declared, target, passes, options, inputs })
     }
 }
 
@@ -91,7 +110,7 @@ fn choose_options(choices: &mut Choices<'_>) -> Options {
 /// The target and the forced choices, as options of `vplan opt`.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--target {}", self.target)?;
+        write!(f, "--target {} --passes '{}'", self.target, self.passes)?;
         let Options { force_vf, force_uf, force_epilogue_vf, tail, .. } = &self.options;
         for (name, number) in [("vf", force_vf), ("uf", force_uf), ("epilogue-vf", force_epilogue_vf)] {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;

@@ -5,6 +5,7 @@ use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Lane, lane_refines};
 use vplan_ir::{Builder, Function, Value, verify};
 
+use crate::differential::target_named;
 use crate::plans::Case;
 use crate::property::kind_of;
 use crate::{Census, Failure, calls};
@@ -12,7 +13,7 @@ use crate::{Census, Failure, calls};
 /// The function `host`, whose entry is empty, with the plan's code as its body.
 pub(crate) fn function(plan: &Plan, host: &Function) -> Function {
     let mut function = host.clone();
-    let first = vplan_lowering::lower(plan, &mut function).blocks[0];
+    let first = vplan_lowering::lower(plan, &mut function, target_named("x86-64-v3")).blocks[0];
     Builder::new(&mut function, host.entry().expect("a host has an entry")).jump(first);
     function
 }

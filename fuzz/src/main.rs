@@ -10,10 +10,11 @@ use clap::{Args, Parser};
 use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    Failure, Tally, check_clones, check_counter_analyses, check_loop_analyses, check_loops, check_lowering,
-    check_native, check_text, check_transforms, llvm_text, plant_faults, random_case, shrink, smallest_failure, sweep,
-    vectorize,
+    Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_loop_analyses, check_loops,
+    check_lowering, check_native, check_text, check_transforms, llvm_text, plant_faults, random_case, shrink,
+    smallest_failure, sweep, vectorize,
 };
+use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
 
 /// Generators and checkers spend much of their time on small allocations.
@@ -31,6 +32,8 @@ const BATCH: u64 = 50;
 enum Command {
     /// Interpret loops before and after vectorization
     Loops(Run),
+    /// Interpret straight-line code before and after vectorization
+    Blocks(Run),
     /// Compile both versions with clang, and run them between guard pages
     Native {
         #[command(flatten)]
@@ -84,11 +87,21 @@ struct Run {
     /// How many kinds of failure to show a small case of
     #[arg(long, default_value_t = 1, value_name = "KINDS")]
     show: usize,
+    /// For `native` and `print`: make straight-line code instead of loops
+    #[arg(long)]
+    blocks: bool,
+}
+
+impl Run {
+    fn generator(&self) -> fn(&[u8]) -> Result<Case, Trap> {
+        if self.blocks { Case::generate_block } else { Case::generate }
+    }
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
+        Command::Blocks(run) => property("blocks", check_blocks, &run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
         Command::Transforms(run) => property("transforms", check_transforms, &run)?,
         Command::Text(run) => property("text", check_text, &run)?,
@@ -167,31 +180,31 @@ fn target_name(name: &str) -> Result<&'static str, String> {
 fn native(run: &Run, targets: &[&'static str]) -> anyhow::Result<bool> {
     let target_of = |index: u64| targets[(index / BATCH) as usize % targets.len()];
     if let Some(text) = &run.replay {
-        return show_native(&decode(text)?, targets[0], 0);
+        return show_native(run, &decode(text)?, targets[0], 0);
     }
     if let Some(index) = run.case {
-        return show_native(&random_case(run.seed, index), target_of(index), NATIVE_SHRINK_TRIES);
+        return show_native(run, &random_case(run.seed, index), target_of(index), NATIVE_SHRINK_TRIES);
     }
     let batch = |number: u64| {
         let indices = number * BATCH..run.cases.min((number + 1) * BATCH);
         let cases: Vec<Vec<u8>> = indices.clone().map(|index| random_case(run.seed, index)).collect();
         let mut tally = Tally::default();
-        let outcomes = check_native(&cases, target_of(indices.start))?;
+        let outcomes = check_native(run.generator(), &cases, target_of(indices.start))?;
         indices.zip(&outcomes).for_each(|(index, outcome)| tally.add(index, outcome));
         anyhow::Ok(tally)
     };
     let batches = (0..run.cases.div_ceil(BATCH)).into_par_iter().map(batch);
     let tally = quietly(|| batches.try_reduce(Tally::default, |first, second| Ok(first.merge(second))))?;
     for cases in tally.failures.values().take(run.show) {
-        show_native(&random_case(run.seed, cases[0]), target_of(cases[0]), 0)?;
+        show_native(run, &random_case(run.seed, cases[0]), target_of(cases[0]), 0)?;
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
 }
 
 /// Runs one case natively and tells whether it passes. If not, prints it after `tries` to make it smaller.
-fn show_native(bytes: &[u8], target: &'static str, tries: usize) -> anyhow::Result<bool> {
-    let failure = |bytes: &[u8]| anyhow::Ok(check_native(&[bytes.to_vec()], target)?.remove(0).err());
+fn show_native(run: &Run, bytes: &[u8], target: &'static str, tries: usize) -> anyhow::Result<bool> {
+    let failure = |bytes: &[u8]| anyhow::Ok(check_native(run.generator(), &[bytes.to_vec()], target)?.remove(0).err());
     let Some(first) = failure(bytes)? else {
         println!("the case does not fail");
         return Ok(true);
@@ -199,7 +212,8 @@ fn show_native(bytes: &[u8], target: &'static str, tries: usize) -> anyhow::Resu
     let fails_alike = |bytes: &[u8]| matches!(failure(bytes), Ok(Some(next)) if next.kind == first.kind);
     let bytes = quietly(|| shrink(bytes, tries, fails_alike));
     let shown = failure(&bytes)?.unwrap_or(first);
-    println!("{shown}\nreplay with: native --targets {target} --replay '{}'\n", hex::encode(&bytes));
+    let blocks = if run.blocks { " --blocks" } else { "" };
+    println!("{shown}\nreplay with: native{blocks} --targets {target} --replay '{}'\n", hex::encode(&bytes));
     Ok(false)
 }
 
@@ -209,7 +223,7 @@ fn print(run: &Run, target: &str) -> anyhow::Result<()> {
         (None, Some(index)) => vec![random_case(run.seed, index)],
         (None, None) => (0..run.cases).map(|index| random_case(run.seed, index)).collect(),
     };
-    let functions: Vec<_> = cases.iter().flat_map(|bytes| Case::generate(bytes)).map(|case| case.function).collect();
+    let functions: Vec<_> = cases.iter().flat_map(|bytes| run.generator()(bytes)).map(|case| case.function).collect();
     print!("{}", llvm_text(&functions.iter().collect::<Vec<_>>(), target)?);
     Ok(())
 }

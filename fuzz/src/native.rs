@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use vplan_ir::interpret::{Interpreter, Lane, lane_refines};
+use vplan_ir::interpret::{Interpreter, Lane, Trap, lane_refines};
 use vplan_ir::{Function, Scalar};
 
 use crate::loops::{Argument, Case, Input};
@@ -22,13 +22,17 @@ const VERSIONS: [&str; 2] = ["scalar", "vector"];
 ///
 /// It needs `clang-22`, or the `clang` in the folder that `LLVM_BIN` names. For another architecture than this one it
 /// needs GCC's cross libraries and `qemu-user` too. The error is for a tool that is missing or broken.
-pub fn check_native(cases: &[Vec<u8>], target: &'static str) -> Result<Vec<Result<Verdict, Failure>>> {
+pub fn check_native(
+    generate: fn(&[u8]) -> Result<Case, Trap>,
+    cases: &[Vec<u8>],
+    target: &'static str,
+) -> Result<Vec<Result<Verdict, Failure>>> {
     let mut outcomes: Vec<Result<Verdict, Failure>> = Vec::new();
     let mut ready: Vec<(usize, Case, Function)> = Vec::new();
     for (position, bytes) in cases.iter().enumerate() {
-        outcomes.push(match Case::generate(bytes).map(|case| Case { target, ..case }) {
+        outcomes.push(match generate(bytes).map(|case| Case { target, ..case }) {
             Err(trap) => Ok(Verdict::Discarded(trap)),
-            Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census }| {
+            Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census, .. }| {
                 compare(&case, &after)?;
                 ready.push((position, case, after));
                 Ok(Verdict::Passed(remarks, census))

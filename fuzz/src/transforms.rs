@@ -13,7 +13,7 @@ use vplan_ir::{Builder, Function, Location, Value};
 use vplan_recipes::Recipe;
 use vplan_vectorize::Observer;
 
-use crate::cloning::check_clone;
+use crate::cloning::{Reference, check_clone};
 use crate::differential::run_pipeline;
 use crate::loops::{Case, Input, argument_behind, without_facts};
 use crate::plans::State;
@@ -63,7 +63,7 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
             .into_iter()
             .flat_map(|chain| case.inputs.iter().filter_map(entry).filter(|entry| entry.enters(&chain.plan)));
         let Some(entry) = entries.max_by_key(|entry| entry.iterations) else {
-            snapshots.iter().try_for_each(|snapshot| check_clone(&snapshot.plan, None).map(drop))?;
+            snapshots.iter().try_for_each(|snapshot| check_clone(&snapshot.plan, None, None).map(drop))?;
             continue;
         };
         for (position, snapshot) in snapshots.iter().enumerate() {
@@ -77,7 +77,7 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
                 let details = format!("{cause}, in {stage}\noptions: {case}\nsymbols: {:?}\n\nbefore:\n{before}\nafter:\n{plan}\n{function}", state.symbols);
                 Failure::plain(&format!("{transform} changes the result"), details)
             })?;
-            check_clone(&snapshot.plan, Some(&state))?;
+            check_clone(&snapshot.plan, Some(&Reference::new(&snapshot.plan, &state)?), None)?;
             census += Census::of(&snapshot.plan);
         }
     }

@@ -47,7 +47,7 @@ fn printed_loops_read_as_the_same_code() {
 fn compiled_loops_keep_their_results() {
     for (seed, target) in [(1, "x86-64"), (2, "aarch64")] {
         let cases: Vec<Vec<u8>> = (0..30).map(|index| random_case(seed, index)).collect();
-        for outcome in check_native(&cases, target).unwrap() {
+        for outcome in check_native(Case::generate, &cases, target).unwrap() {
             outcome.unwrap_or_else(|failure| panic!("{failure}"));
         }
     }

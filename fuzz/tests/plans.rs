@@ -13,7 +13,7 @@ use vplan_fuzz::{CASE_BYTES, assert_holds, check_clones, check_lowering};
 
 #[test]
 fn clones_equal_their_sources() {
-    let census = assert_holds("clones", check_clones, 1000);
+    let census = assert_holds("clones", check_clones, 2500);
     assert!(census.missing().is_empty(), "{census}");
 }
 

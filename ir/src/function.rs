@@ -241,6 +241,24 @@ impl Function {
         value
     }
 
+    /// Gives a block these instructions, each of which is in it already or in no block. Those that it had and that are
+    /// not among them are removed; their uses are the caller's to remove.
+    pub fn replace_insts(&mut self, block: Block, insts: Vec<Value>) {
+        let old = std::mem::replace(&mut self.blocks[block].insts, insts);
+        old.iter().for_each(|&value| self.values[value].block = None);
+        self.blocks[block].insts.iter().for_each(|&value| self.values[value].block = Some(block));
+        for value in old {
+            if self.values[value].block.is_none() {
+                self.remove_value(value);
+            }
+        }
+    }
+
+    /// Removes an instruction that is in no block. Its uses are the caller's to remove.
+    pub fn remove_value(&mut self, value: Value) {
+        self.values.remove(value);
+    }
+
     /// Removes the instructions of a block that `keep` rejects. Their uses are the caller's to remove.
     pub fn retain_insts(&mut self, block: Block, mut keep: impl FnMut(Value) -> bool) {
         self.blocks[block].insts.retain(|&value| keep(value) || self.values.remove(value).is_none());

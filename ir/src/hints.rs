@@ -1,6 +1,6 @@
 //! What a host knows about a function, a value or a loop beyond its instructions.
 
-use crate::{Location, Value};
+use crate::{HostId, Location, Value};
 
 /// What a function is compiled for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +52,8 @@ pub struct ValueAttrs {
     pub well_defined: bool,
     /// The integer is poison unless it lies from the first bound up to, not including, the second. It may wrap.
     pub range: Option<(u64, u64)>,
+    /// The instruction belongs to a set that the host has marked, for passes over such sets. This names the set.
+    pub patch: Option<HostId>,
 }
 
 /// What the source, or an earlier pass, says about a loop. It is kept on the branch that goes back to the header.

@@ -242,6 +242,16 @@ impl IntPredicate {
     }
 }
 
+impl FloatPredicate {
+    /// The same comparison, for swapped operands.
+    pub fn swapped(self) -> Self {
+        use FloatPredicate::*;
+        let mut pairs =
+            [(Ogt, Olt), (Oge, Ole), (Ugt, Ult), (Uge, Ule)].into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+        pairs.find(|&(one, _)| one == self).map_or(self, |(_, other)| other)
+    }
+}
+
 impl Intrinsic {
     /// The number of operands.
     pub fn arity(self) -> usize {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use price::{Cycles, Price, Unit, Work};
 
+use crate::ReduceOp;
 use table::Table;
 
 /// A machine to vectorize for. It is cheap to clone.
@@ -87,6 +88,11 @@ impl Target {
             _ => Err(UnknownTarget::Triple(triple.into())),
         }
     }
+
+    /// Whether a reduction should reach the back end as shuffles and plain operations, since it knows nothing better.
+    pub fn expands(&self, op: ReduceOp) -> bool {
+        self.abilities.expanded.contains(&op)
+    }
 }
 
 /// Where a machine differs from its cost table, which also serves CPUs with other features.
@@ -103,4 +109,6 @@ struct Abilities {
     dot_bytes: bool,
     /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
     mixed_dot_bits: Option<(u32, u32)>,
+    /// The reductions that have no instruction or idiom of their own.
+    expanded: &'static [ReduceOp],
 }

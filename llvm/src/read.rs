@@ -183,7 +183,8 @@ impl<'m, 't> Reader<'m, 't> {
         self.function.place(value, block, self.function.insts(block).len());
         self.set_attrs(value, draft.attrs);
         self.attach(value, &attachments, is_terminator);
-        let source = InstSource { offset, name, shape, records, attachments: attachments.span };
+        let source =
+            InstSource { offset, name, shape, ends_block: is_terminator, records, attachments: attachments.span };
         self.source.insts.insert(value, source);
         if let Some(alloca) = draft.alloca {
             self.source.allocas.insert(value, alloca);

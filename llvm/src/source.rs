@@ -68,6 +68,7 @@ pub(crate) struct InstSource {
     pub offset: u32,
     pub name: Option<Name>,
     pub shape: Shape,
+    pub ends_block: bool,
     /// The debug records before it.
     pub records: Span,
     /// Each `, !kind !1`.

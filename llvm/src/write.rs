@@ -16,6 +16,8 @@ mod merge;
 mod names;
 mod operands;
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use vplan_ir::{Function, Inst, Value};
 
 pub use self::merge::FunctionText;
@@ -65,6 +67,23 @@ impl Context<'_> {
     fn original(&self, value: Value, inst: &Inst) -> Option<&InstSource> {
         self.source.insts.get(value).filter(|source| source.shape == Shape::of(&inst.kind, self.function.ty(value)))
     }
+
+    /// The debug records to print before each instruction. Those of one that is gone pass to the next in its block.
+    fn debug_records(&self) -> FxHashMap<Value, Vec<Span>> {
+        let (mut records, mut waiting) = (FxHashMap::default(), Vec::new());
+        if self.source.insts.values().all(|source| source.records.is_empty()) {
+            return records;
+        }
+        for (value, source) in self.source.insts.iter().sorted_by_key(|(_, source)| source.offset) {
+            waiting.extend(Some(source.records).filter(|span| !span.is_empty()));
+            if self.function.has_value(value) && !waiting.is_empty() {
+                records.insert(value, std::mem::take(&mut waiting));
+            } else if source.ends_block {
+                waiting.clear();
+            }
+        }
+        records
+    }
 }
 
 struct Printer<'a> {
@@ -103,7 +122,7 @@ impl Printer<'_> {
     }
 
     fn body(&mut self) {
-        let cx = self.cx;
+        let (cx, records) = (self.cx, self.cx.debug_records());
         for &block in &cx.names.layout {
             let is_entry = cx.function.entry() == Some(block);
             if !(is_entry && cx.names.is_entry_label_implied) {
@@ -114,9 +133,9 @@ impl Printer<'_> {
                 continue;
             }
             for (value, inst) in cx.function.body(block) {
-                if let Some(source) = cx.source.insts.get(value).filter(|source| !source.records.is_empty()) {
+                for &span in records.get(&value).into_iter().flatten() {
                     put!(self, "    ");
-                    self.copy(source.records);
+                    self.copy(span);
                     put!(self, "\n");
                 }
                 self.instruction(value, inst);

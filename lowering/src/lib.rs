@@ -7,14 +7,18 @@ mod interleave;
 mod memory;
 mod phis;
 mod recipes;
+mod reductions;
 mod values;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan::{BlockId, Plan};
 use vplan_ir::analysis::Expr;
+use vplan_ir::target::Target;
 use vplan_ir::{Block, Builder, Effects, Function, Value};
 use vplan_recipes::ValueId;
+
+pub use reductions::expand_reductions;
 
 /// What lowering added to a function.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +36,7 @@ pub struct Lowered {
 /// # Panics
 ///
 /// If the plan has a symbol, or hands its state on instead of leaving to a block.
-pub fn lower(plan: &Plan, function: &mut Function) -> Lowered {
+pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     let entry = function.add_block();
     function.set_block_name(entry, "vector.entry");
     let mut lowerer = Lowerer {
@@ -52,6 +56,7 @@ pub fn lower(plan: &Plan, function: &mut Function) -> Lowered {
     lowerer.blocks_in(None);
     let Lowerer { lowered, entered, kept, .. } = lowerer;
     remove_unused(function, &lowered.blocks, &entered, kept);
+    expand_reductions(function, &lowered.blocks, |op, _| target.expands(op));
     lowered
 }
 

@@ -1,16 +1,23 @@
-//! The vplan loop vectorizer, for compilers to embed.
+//! The vplan vectorizers, for compilers to embed.
 //!
 //! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and run a [`Pipeline`] over the function.
 
 mod loops;
 mod observer;
 mod options;
+mod patch;
 mod pipeline;
+mod reductions;
+mod registers;
 mod remark;
+mod seed;
+mod straight;
 
 pub use {vplan, vplan_ir};
 
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
-pub use pipeline::{Context, Outcome, PassError, Pipeline, PipelineError};
+pub use patch::{Patch, PatchPass, PatchPipeline};
+pub use pipeline::{Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry};
 pub use remark::{Blocker, Decision, Reason, Remark};
+pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};

@@ -80,7 +80,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         }
         chains.iter().for_each(|(id, chain)| install::install(function, &cfg, &loops[*id], chain, target));
     }
-    Ok(Outcome { changed, remarks })
+    Ok(Outcome { changed, remarks, ..Outcome::default() })
 }
 
 fn hints_of(analyses: Analyses<'_>, id: LoopId) -> LoopHints {

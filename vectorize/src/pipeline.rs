@@ -1,17 +1,27 @@
-//! A list of passes, read from text and run over one function at a time.
+//! A list of passes, run over one function at a time.
 
+mod registry;
+mod text;
+
+use std::fmt;
+use std::sync::Arc;
+
+use vplan_ir::target::Target;
 use vplan_ir::{Function, verify};
 
-use crate::{Observer, Options, Remark, loops};
+pub use registry::{PassInfo, Registry};
+pub use text::{Arguments, PipelineError};
+
+use crate::{Observer, Options, Remark, Seed};
 
 /// What passes are given besides the function.
 #[non_exhaustive]
 pub struct Context<'a> {
-    /// The machine that the function is for. With none, passes that need one leave the code alone and say so.
-    pub target: Option<&'a vplan_ir::target::Target>,
+    /// The machine that the function is for. With none, passes that need one leave the code alone.
+    pub target: Option<&'a Target>,
     /// The user's choices.
     pub options: &'a Options,
-    /// How many more loops may be vectorized, if there is a limit. Passes count it down.
+    /// How many more loops and seeds may be vectorized, if there is a limit. Passes count it down.
     pub budget: Option<u64>,
     /// Who watches.
     pub observer: Option<&'a mut dyn Observer>,
@@ -19,12 +29,12 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// A context with no budget and no observer.
-    pub fn new(target: Option<&'a vplan_ir::target::Target>, options: &'a Options) -> Self {
+    pub fn new(target: Option<&'a Target>, options: &'a Options) -> Self {
         Self { target, options, budget: None, observer: None }
     }
 }
 
-/// What a pipeline did to a function.
+/// What a pass or a pipeline did to a function.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -32,9 +42,13 @@ pub struct Outcome {
     pub changed: bool,
     /// One remark for each loop, in the order of their headers.
     pub remarks: Vec<Remark>,
+    /// One remark for each seed of straight-line code that was tried.
+    pub seeds: Vec<Seed>,
+    /// Lines that passes have printed for the user.
+    pub printed: String,
 }
 
-/// A pass made something that its verifier rejects. This is a fault in vplan; the function must not be used.
+/// A pass made something that its verifier rejects. This is a fault in the pass; the function must not be used.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{pass} made invalid code: {cause}")]
 #[non_exhaustive]
@@ -45,64 +59,66 @@ pub struct PassError {
     pub cause: String,
 }
 
-/// The text of a pipeline is wrong.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum PipelineError {
-    /// No pass has this name.
-    #[error("no pass is named `{name}`; the passes are: {}", Pipeline::PASS_NAMES.join(", "))]
-    UnknownPass {
-        /// The name as it was written.
-        name: String,
-    },
+impl PassError {
+    /// The error of the pass with this name.
+    pub fn new(pass: &'static str, cause: impl fmt::Display) -> Self {
+        Self { pass, cause: cause.to_string() }
+    }
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Pass {
-    LoopVectorize,
+/// A pass over one function at a time. Several threads may run it at once.
+pub trait FunctionPass: Send + Sync {
+    /// Takes a function that [verifies](vplan_ir::verify), and leaves one that does.
+    fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError>;
 }
 
-/// Passes, in the order that they run.
-#[derive(Clone, Debug)]
+impl<F: Fn(&mut Function, &mut Context<'_>) -> Result<Outcome, PassError> + Send + Sync> FunctionPass for F {
+    fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
+        self(function, context)
+    }
+}
+
+/// Function passes, in the order that they run. The default is [`Self::DEFAULT`].
+#[derive(Clone)]
 pub struct Pipeline {
-    passes: Vec<Pass>,
+    passes: Vec<(&'static str, Arc<dyn FunctionPass>)>,
 }
 
 impl Default for Pipeline {
     fn default() -> Self {
-        Self { passes: vec![Pass::LoopVectorize] }
+        Self::parse(Self::DEFAULT).expect("the default names built-in passes")
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.passes.iter().map(|(name, _)| name)).finish()
     }
 }
 
 impl Pipeline {
-    /// The name of every pass.
-    pub const PASS_NAMES: &[&str] = &[loops::NAME];
+    /// Loops first, then straight-line code.
+    pub const DEFAULT: &str = "loop-vectorize,bottom-up-vec";
 
-    /// Reads pass names separated by commas. The empty text runs nothing.
+    /// Reads a pipeline of built-in passes; see [`Registry::parse`].
     pub fn parse(text: &str) -> Result<Self, PipelineError> {
-        let names = text.split(',').map(str::trim).filter(|_| !text.trim().is_empty());
-        let passes = names.map(|name| match name {
-            loops::NAME => Ok(Pass::LoopVectorize),
-            _ => Err(PipelineError::UnknownPass { name: name.into() }),
-        });
-        Ok(Self { passes: passes.collect::<Result<_, _>>()? })
+        Registry::default().parse(text)
     }
 
     /// Runs the passes over a function that [verifies](vplan_ir::verify).
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
         let mut outcome = Outcome::default();
-        for pass in &self.passes {
-            let (name, run) = match pass {
-                Pass::LoopVectorize => (loops::NAME, loops::run),
-            };
+        for (name, pass) in &self.passes {
             context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
-            let Outcome { changed, remarks } = run(function, context)?;
+            let Outcome { changed, remarks, seeds, printed } = pass.run(function, context)?;
             if changed {
-                // This is cheap beside the pass, and keeps a fault of ours from reaching the host.
-                verify(function).map_err(|error| PassError { pass: name, cause: error.to_string() })?;
+                // This is cheap beside the pass, and keeps a fault from reaching the host.
+                verify(function).map_err(|error| PassError::new(name, error))?;
             }
             outcome.changed |= changed;
             outcome.remarks.extend(remarks);
+            outcome.seeds.extend(seeds);
+            outcome.printed += &printed;
             context.observer.iter_mut().for_each(|observer| observer.after_pass(name, function));
         }
         Ok(outcome)

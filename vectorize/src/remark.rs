@@ -1,21 +1,20 @@
 //! What was done with each loop, or why not.
 
-use std::fmt;
-
 use vplan_ir::Location;
 
 use crate::Tail;
 
+/// Defines an enum of reasons, each with its name in remarks and its description.
 macro_rules! reasons {
-    ($($variant:ident = $name:literal: $text:literal,)*) => {
-        /// Why a loop stays scalar, or why a choice that was asked for was not taken.
+    ($(#[$meta:meta])* $enum:ident { $($variant:ident = $name:literal: $text:literal,)* }) => {
+        $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
-        pub enum Reason {
+        pub enum $enum {
             $(#[doc = $text] $variant,)*
         }
 
-        impl Reason {
+        impl $enum {
             /// Every reason.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
@@ -33,40 +32,44 @@ macro_rules! reasons {
                 }
             }
         }
+
+        impl std::fmt::Display for $enum {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
     };
 }
+pub(crate) use reasons;
 
 reasons! {
-    UnknownTarget = "unknown-target": "the target is not one that vplan knows",
-    NoVectorRegisters = "no-vector-registers": "the function may not use vector registers",
-    Unoptimized = "unoptimized": "the function is not to be optimized",
-    StrictFloat = "strict-float": "the function reads the floating-point environment",
-    OptimizedForSize = "optimized-for-size": "the function is optimized for size, and vectors would make it larger",
-    Disabled = "disabled": "vectorization is turned off for this loop",
-    AlreadyVectorized = "already-vectorized": "the loop is vectorized already, or is the remainder of one that is",
-    BisectLimit = "bisect-limit": "the loop is past the bisect limit",
-    OuterLoop = "outer-loop": "the loop has another loop inside it",
-    ControlFlow = "control-flow": "the loop has a branch that cannot become a mask",
-    EarlyExit = "early-exit": "the loop can leave on a condition that is not a count",
-    UnknownTripCount = "unknown-trip-count": "the number of iterations cannot be computed before the loop",
-    Call = "call": "a call may have side effects",
-    UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
-    UnsupportedType = "unsupported-type": "a value has a type that a vector cannot hold",
-    CarriedValue = "carried-value": "a value is carried from one iteration to the next in a way that lanes cannot share",
-    FloatOrder = "float-order": "vectors would change the order of floating-point operations",
-    Dependence = "dependence": "an iteration touches memory that a nearby one writes",
-    UnknownAlias = "unknown-alias": "two accesses may touch the same memory, and no run-time check can tell",
-    TooManyChecks = "too-many-checks": "too many pointers would have to be checked for overlap",
-    TooLarge = "too-large": "the loop is too large to analyze",
-    TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
-    UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
-    NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
-    NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+    /// Why a loop stays scalar, or why a choice that was asked for was not taken.
+    Reason {
+        UnknownTarget = "unknown-target": "the target is not one that vplan knows",
+        NoVectorRegisters = "no-vector-registers": "the function may not use vector registers",
+        Unoptimized = "unoptimized": "the function is not to be optimized",
+        StrictFloat = "strict-float": "the function reads the floating-point environment",
+        OptimizedForSize = "optimized-for-size": "the function is optimized for size, and vectors would make it larger",
+        Disabled = "disabled": "vectorization is turned off for this loop",
+        AlreadyVectorized = "already-vectorized": "the loop is vectorized already, or is the remainder of one that is",
+        BisectLimit = "bisect-limit": "the loop is past the bisect limit",
+        OuterLoop = "outer-loop": "the loop has another loop inside it",
+        ControlFlow = "control-flow": "the loop has a branch that cannot become a mask",
+        EarlyExit = "early-exit": "the loop can leave on a condition that is not a count",
+        UnknownTripCount = "unknown-trip-count": "the number of iterations cannot be computed before the loop",
+        Call = "call": "a call may have side effects",
+        UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
+        UnsupportedType = "unsupported-type": "a value has a type that a vector cannot hold",
+        CarriedValue = "carried-value": "a value is carried from one iteration to the next in a way that lanes cannot share",
+        FloatOrder = "float-order": "vectors would change the order of floating-point operations",
+        Dependence = "dependence": "an iteration touches memory that a nearby one writes",
+        UnknownAlias = "unknown-alias": "two accesses may touch the same memory, and no run-time check can tell",
+        TooManyChecks = "too-many-checks": "too many pointers would have to be checked for overlap",
+        TooLarge = "too-large": "the loop is too large to analyze",
+        TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
+        UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
+        NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
+        NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
     }
 }
 

@@ -11,7 +11,7 @@ mod registers;
 mod waits;
 
 use slotmap::SecondaryMap;
-use vplan_ir::target::{Cycles, Price, Target, Unit};
+use vplan_ir::target::{Cycles, Price, Target};
 
 pub(crate) use prices::Pricer;
 use waits::{Timing, Waits};
@@ -21,7 +21,7 @@ use crate::{BlockId, Plan, Stage};
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
 /// What taking the backedge adds to a round, beyond its instructions.
-const BACKEDGE: Cycles = Cycles(60);
+const BACKEDGE: Cycles = Cycles(100);
 /// A core takes one branch in a cycle at most.
 const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 /// The frequency of a block that runs in every round.
@@ -60,14 +60,9 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
     StageCost {
         round: round + BACKEDGE * is_loop.into() + waits.under_tail_mask(),
-        overhead: weight(outside + pressure.set_up) + waits.after_tail_mask(),
+        overhead: (outside + pressure.set_up).weight() + waits.after_tail_mask(),
         size,
     }
-}
-
-/// One number to compare pieces of work by, when it is not known which unit will be the busiest.
-pub(crate) fn weight(price: Price) -> Cycles {
-    (price.throughput() + price.busy(Unit::Issue)) / 2
 }
 
 /// How often each block of a loop runs, if every branch goes each of its ways alike.

@@ -7,11 +7,13 @@ use regex_lite::Regex;
 
 use crate::failure::{self, Failure};
 use crate::input::indent_like;
-use crate::report::{self, LoopReport, Place};
+use crate::report::{self, LoopReport, Place, SeedReport};
 use crate::source::SourceFiles;
 use crate::toolchain::{Compile, Optimizer};
 
+/// The names that clang's flags know the two vectorizers by.
 const PASS: &str = "loop-vectorize";
+const STRAIGHT_PASS: &str = "slp-vectorizer";
 
 /// clang's three groups of remarks, each with the option that gives the same remarks in opt.
 const GROUPS: [(&str, &str); 3] =
@@ -30,8 +32,8 @@ type Position = (PathBuf, u32, u32);
 /// Prints the diagnostics of one compile job.
 pub struct Diagnostics<'a> {
     compile: &'a Compile<'a>,
-    /// Whether vplan's remarks are wanted, for each of [`GROUPS`].
-    wanted: [bool; 3],
+    /// Whether remarks on loops, and on straight-line code, are wanted in each of [`GROUPS`].
+    wanted: [[bool; 3]; 2],
     sources: SourceFiles,
     errors: usize,
 }
@@ -39,8 +41,9 @@ pub struct Diagnostics<'a> {
 impl<'a> Diagnostics<'a> {
     /// Reads the job's `-R` flags.
     pub fn new(compile: &'a Compile<'a>) -> Self {
-        let matches = |pattern| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(PASS));
-        let wanted = GROUPS.map(|(group, _)| pattern(compile, group).is_some_and(matches));
+        let matches = |pattern: &str, pass: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(pass));
+        let is_wanted = |group: &str, pass: &str| pattern(compile, group).is_some_and(|it| matches(it, pass));
+        let wanted = [PASS, STRAIGHT_PASS].map(|pass| GROUPS.map(|(group, _)| is_wanted(group, pass)));
         Self { compile, wanted, sources: SourceFiles::default(), errors: 0 }
     }
 
@@ -51,13 +54,13 @@ impl<'a> Diagnostics<'a> {
         }
     }
 
-    /// Warns of each `-mllvm` option that is meant for the vectorizer that does not run.
+    /// Warns of each `-mllvm` option that is meant for a vectorizer that does not run.
     pub fn warn_of_vectorizer_options(&self) {
-        let is_for_loops = |option: &&str| {
-            ["vector", "interleave", "tail-folding", "predicate-over"].iter().any(|word| option.contains(word))
-                && !["slp", "vector-combine", "vector-library"].iter().any(|word| option.contains(word))
+        let is_for_vectorizer = |option: &&str| {
+            ["vector", "slp", "interleave", "tail-folding", "predicate-over"].iter().any(|word| option.contains(word))
+                && !["vector-combine", "vector-library"].iter().any(|word| option.contains(word))
         };
-        for option in self.compile.values("-mllvm").filter(is_for_loops) {
+        for option in self.compile.values("-mllvm").filter(is_for_vectorizer) {
             self.warn(&format!("-mllvm {option} has no effect on vplan, which takes its options from VPLAN_FLAGS"));
         }
     }
@@ -71,7 +74,7 @@ impl<'a> Diagnostics<'a> {
 
     /// Prints what the flags ask to hear of a loop.
     pub fn report(&mut self, report: &LoopReport) {
-        let [passed, missed, analysis] = self.wanted;
+        let [passed, missed, analysis] = self.wanted[0];
         let at = position(report.place.as_ref());
         let unplaced = if at.is_none() { format!(" in function '{}'", report.function_name()) } else { String::new() };
         if analysis {
@@ -93,6 +96,19 @@ impl<'a> Diagnostics<'a> {
             if report.deserves_warning() {
                 self.pass_failed(at, &message);
             }
+        }
+    }
+
+    /// Prints what the flags ask to hear of straight-line code.
+    pub fn report_seed(&mut self, report: &SeedReport) {
+        let ([passed, missed, analysis], at) = (self.wanted[1], position(report.place.as_ref()));
+        for (place, reason) in report.packs().filter(|_| analysis) {
+            let message = format!("values stay scalar: {} [-Rpass-analysis={STRAIGHT_PASS}]", reason.describe());
+            self.print(position(place).or(at.clone()), Severity::Remark, &message);
+        }
+        let (is_wanted, group) = if report.is_vectorized() { (passed, "pass") } else { (missed, "pass-missed") };
+        if is_wanted {
+            self.print(at, Severity::Remark, &format!("{} [-R{group}={STRAIGHT_PASS}]", report.summary()));
         }
     }
 

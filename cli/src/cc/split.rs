@@ -12,8 +12,8 @@ use crate::failure::{self, Failure};
 use crate::flags::RemarkFlags;
 use crate::input::Input;
 use crate::output::Output;
-use crate::passes;
-use crate::report::{self, LoopReport};
+use crate::passes::{self, Done};
+use crate::report;
 use crate::toolchain::Compile;
 
 /// Makes the job's output. The files between the steps go into `scratch`.
@@ -36,7 +36,8 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
         let mut done = passes::run(&input, &flags.passes, optimizer.scope())?;
         done.warnings.iter().for_each(|warning| diagnostics.warn(warning));
         done.loops.iter().for_each(|report| diagnostics.report(report));
-        write_remarks(&done.loops, &flags.remarks, &source)?;
+        done.seeds.iter().for_each(|report| diagnostics.report_seed(report));
+        write_remarks(&done, &flags.remarks, &source)?;
         let mut file = Output::create(&vectorized)?;
         file.write(|writer| done.write(writer))?;
         file.keep()?;
@@ -46,9 +47,9 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
     generate_code(compile, &optimized)
 }
 
-fn write_remarks(loops: &[LoopReport], flags: &RemarkFlags, source: &str) -> Result<()> {
+fn write_remarks(done: &Done<'_>, flags: &RemarkFlags, source: &str) -> Result<()> {
     let Some(format) = flags.remarks else { return Ok(()) };
-    let remarks = report::render(loops, format, source)?;
+    let remarks = report::render(&done.loops, &done.seeds, format, source)?;
     match &flags.remarks_output {
         None => failure::relay(remarks.as_bytes()),
         Some(path) if path == Path::new("-") => std::io::stdout().write_all(remarks.as_bytes())?,

@@ -56,13 +56,13 @@ pub fn compare(mut before: Function, subject: &Subject<'_>, effort: Effort) -> V
     let (shapes, promises) = (Shapes::new(&before), Promises::new(&before));
     let mut trial = Trial { before: &before, after: &after, subject, shapes, promises, steps: 0 };
 
-    // One instruction stands for each new block that has vector code, or accesses that were made lane by lane.
-    let new_blocks = after.blocks().filter(|&block| !before.has_block(block));
+    // One instruction stands for each block that has new vector code, or accesses that were made lane by lane.
     let does_work = |(value, inst): &(Value, &Inst)| {
-        after.ty(*value).is_vector() || inst.effects().intersects(Effects::READS | Effects::WRITES)
+        let touches_memory = inst.effects().intersects(Effects::READS | Effects::WRITES);
+        !before.has_value(*value) && (after.ty(*value).is_vector() || touches_memory)
     };
     let witness = |block| after.body(block).find(does_work).map(|(value, _)| value);
-    let mut unreached: FxHashSet<Value> = new_blocks.filter_map(witness).collect();
+    let mut unreached: FxHashSet<Value> = after.blocks().filter_map(witness).collect();
     let vector_blocks = unreached.len();
 
     let decisions = subject.loops.iter().filter_map(|report| report.decision.as_ref());

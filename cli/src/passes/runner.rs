@@ -15,7 +15,7 @@ use super::targets::Targets;
 use super::{Scope, Study, Subject};
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::LoopReport;
+use crate::report::{LoopReport, SeedReport};
 use crate::timing::Timings;
 
 /// What is left of a function once it is dropped.
@@ -23,6 +23,7 @@ use crate::timing::Timings;
 pub struct FunctionResult {
     pub text: Option<FunctionText>,
     pub loops: Vec<LoopReport>,
+    pub seeds: Vec<SeedReport>,
     pub printed: String,
     pub timings: Timings,
     pub unknown_target: Option<UnknownTarget>,
@@ -43,7 +44,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(input: &'a Input, module: &'a Module<'a>, flags: &'a PassFlags, scope: Scope) -> Self {
-        let (pipeline, options) = (flags.pipeline(), flags.options());
+        let (pipeline, options) = (flags.pipeline(scope), flags.options());
         Self { input, module, flags, scope, pipeline, options, targets: Targets::new(module, flags.target()) }
     }
 
@@ -69,7 +70,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the passes and says whether they changed the function. If this fails or panics, `budget` is as it was and
-    /// `result` has no text and no loops.
+    /// `result` has no text and no remarks.
     fn transform(
         &self,
         index: usize,
@@ -79,7 +80,7 @@ impl<'a> Runner<'a> {
         result: &mut FunctionResult,
     ) -> Result<bool> {
         let (module, name, target) = (self.module, self.module.function_name(index), self.targets.of(index));
-        if self.scope == Scope::DemandedLoops {
+        if !self.scope.all_loops {
             disable_undemanded_loops(&mut read.function);
         }
         let print = |function: &Function| module.write_function_as(&read.source, function);
@@ -98,6 +99,9 @@ impl<'a> Runner<'a> {
             result.timings.measure("verify", || fault::verify(&read.function))?;
             result.text = Some(result.timings.measure("write", || module.write_function(read)));
         }
+        let seeds = outcome.seeds.into_iter().filter(|_| !self.options.brief_refusals);
+        result.seeds = seeds.map(|seed| SeedReport::new(module, name, seed)).collect();
+        result.printed += &outcome.printed;
         (result.loops, *budget) = (loops, budget_left);
         Ok(outcome.changed)
     }

@@ -1,9 +1,9 @@
 //! LLVM's pipeline, cut in two where its loop vectorizer stands.
 //!
 //! ```text
-//! whole    a,function(b,loop-vectorize<...>,c),d
+//! whole    a,function(b,loop-vectorize<...>,c,slp-vectorizer,e),d
 //! first    a,function(b,loop-simplify,lcssa)
-//! second   function(c),d
+//! second   function(c,e),d
 //! ```
 
 use std::fs::File;
@@ -15,8 +15,8 @@ use anyhow::{Context, Result};
 use super::success_of;
 use crate::passes::Scope;
 
-/// Whether LLVM's `slp-vectorizer` stays in the second half, where clang has it. vplan vectorizes only loops.
-const KEEP_LLVM_SLP: bool = true;
+/// LLVM's straight-line vectorizer, as it stands in a pipeline.
+const SLP: &str = ",slp-vectorizer,";
 
 /// The two halves of a pipeline, and the `opt` that runs them.
 pub struct Optimizer {
@@ -32,7 +32,6 @@ impl Optimizer {
         // Printing loses the option that coroutines get at every level of optimization.
         let pipeline = pipeline.trim().replace(",coro-split,", ",coro-split<reuse-storage>,");
         let pipeline = pipeline.replace(",coro-split)", ",coro-split<reuse-storage>)");
-        let pipeline = if KEEP_LLVM_SLP { pipeline } else { pipeline.replace(",slp-vectorizer,", ",") };
         let cut = Cut::new(&pipeline).context("LLVM's pipeline has no loop vectorizer whose place vplan could take")?;
         Ok(Self { opt: opt.into(), options: Vec::new(), discards_names: false, cut })
     }
@@ -69,10 +68,10 @@ impl Optimizer {
         self.discards_names = true;
     }
 
-    /// The loops that LLVM's vectorizer would have looked at.
+    /// What LLVM's vectorizers would have looked at.
     pub fn scope(&self) -> Scope {
         let is_limited = self.cut.vectorizer.split(['<', ';', '>']).any(|option| option == "vectorize-forced-only");
-        if is_limited { Scope::DemandedLoops } else { Scope::AllLoops }
+        Scope { all_loops: !is_limited, straight_line: self.cut.after.contains(SLP) }
     }
 
     /// Optimizes bitcode up to the cut. The standard output is the scalar IR as text.
@@ -84,12 +83,12 @@ impl Optimizer {
         success_of(&mut command, "run the passes before vplan")
     }
 
-    /// Verifies IR and optimizes it from the cut on, starting with LLVM's loop vectorizer if asked to.
-    pub fn second_half(&self, text: &Path, bitcode: &Path, with_llvm_vectorizer: bool) -> Result<Output> {
+    /// Verifies IR and optimizes it from the cut on, with LLVM's vectorizers if asked to.
+    pub fn second_half(&self, text: &Path, bitcode: &Path, with_llvm_vectorizers: bool) -> Result<Output> {
         let Cut { before: _, adaptor, vectorizer, after } = &self.cut;
-        let vectorizer = if with_llvm_vectorizer { format!("{vectorizer},") } else { String::new() };
+        let rest = if with_llvm_vectorizers { format!("{vectorizer},{after}") } else { after.replace(SLP, ",") };
         // Function passes use these analyses only if they are there already, as the first half left them.
-        let passes = format!("require<globals-aa>,require<profile-summary>,{adaptor}({vectorizer}{after}");
+        let passes = format!("require<globals-aa>,require<profile-summary>,{adaptor}({rest}");
         success_of(self.command(&passes, text)?.arg("-o").arg(bitcode), "run the passes after vplan")
     }
 

@@ -13,4 +13,5 @@ mod manual;
 mod opt;
 mod opt_files;
 mod page;
+mod pipelines;
 mod sandbox;

@@ -1,17 +1,24 @@
 //! The manual keeps up with the command.
 
-use vplan_vectorize::{Reason, Tail};
+use vplan_vectorize::{PackReason, Reason, Registry, Tail};
 
 use crate::sandbox::*;
 
 const MANUAL: &str = include_str!("../../../docs/command-line.md");
 
 #[test]
-fn it_has_every_reason_and_tail() {
+fn it_has_every_reason_tail_and_pass() {
     let names = Reason::ALL.iter().map(|reason| reason.name()).chain(Tail::ALL.iter().map(|tail| tail.name()));
-    for name in names {
+    let registry = Registry::default();
+    for name in names.chain(registry.function_passes().chain(registry.patch_passes()).map(|pass| pass.name)) {
         assert!(MANUAL.contains(&format!("\n| `{name}` | ")), "docs/command-line.md lacks `{name}`");
     }
+}
+
+#[test]
+fn it_has_every_reason_to_pack() {
+    let page = include_str!("../../../docs/straight-line.md");
+    PackReason::ALL.iter().for_each(|reason| assert_has(page, &format!("\n| `{reason}` | ")));
 }
 
 #[test]

@@ -6,12 +6,16 @@ use vplan::isomorphism::compare_regions;
 use vplan::{BlockId, Copied, Plan};
 use vplan_recipes::{Recipe, ValueId, Values};
 
-use super::{failure, runs_alike};
+use super::{Reference, failure, runs_alike};
 use crate::Failure;
-use crate::plans::State;
 
 /// Clones the region at `position` in deep order into a twin of `source`: from the twin itself, or from `source`.
-pub(super) fn check(source: &Plan, position: usize, from_other: bool, state: Option<&State>) -> Result<(), Failure> {
+pub(super) fn check(
+    source: &Plan,
+    position: usize,
+    from_other: bool,
+    reference: Option<&Reference<'_>>,
+) -> Result<(), Failure> {
     let mut twin = source.duplicate();
     let (ours, theirs) = (source.deep_order(None), twin.deep_order(None));
     let (region, parent) = (theirs[position], twin.parent(theirs[position]));
@@ -45,7 +49,7 @@ pub(super) fn check(source: &Plan, position: usize, from_other: bool, state: Opt
 
     let fail = |kind: &str, cause: String| failure(kind, &cause, source, &twin);
     twin.verify().map_err(|error| fail("a region's clone is invalid in its place", error.to_string()))?;
-    runs_alike(source, &twin, state).map_err(|cause| fail("a region's clone runs differently", cause))
+    runs_alike(&twin, reference).map_err(|cause| fail("a region's clone runs differently", cause))
 }
 
 fn edit_phis(plan: &mut Plan, block: BlockId, change: impl Fn(&mut Values)) {

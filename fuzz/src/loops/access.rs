@@ -34,15 +34,21 @@ pub(super) struct Stream {
 
 impl Maker<'_> {
     pub fn load(&mut self, data: Data) -> Value {
-        let stream = self.stream(data, 35);
-        let address = self.near_address(stream);
+        let address = self.usual_address(data);
         self.load_at(address, data.ty())
     }
 
     pub fn store(&mut self, value: Value) {
-        let stream = self.stream(Data::Any(self.ty(value)), 35);
-        let address = self.near_address(stream);
+        let address = self.usual_address(Data::Any(self.ty(value)));
         self.store_at(address, value);
+    }
+
+    fn usual_address(&mut self, data: Data) -> Value {
+        if let Some(lane) = self.lane {
+            return self.lane_address(lane, data);
+        }
+        let stream = self.stream(data, 35);
+        self.near_address(stream)
     }
 
     pub fn load_at(&mut self, address: Value, ty: Scalar) -> Value {

@@ -9,17 +9,18 @@ type Kind = fn(&mut Maker<'_>, Scalar) -> Value;
 
 const LEAVES: &[(usize, Kind)] = &[(10, load), (5, earlier), (3, invariant)];
 
+/// Here and for floats, the kinds that branch come last.
 const INTEGERS: &[(usize, Kind)] = &[
     (20, arithmetic),
     (5, shift),
     (3, division),
-    (3, guarded_division),
     (6, integer_intrinsic),
     (6, widened_arithmetic),
     (4, conversion),
     (4, select),
     (1, hidden_poison),
     (2, counted_condition),
+    (3, guarded_division),
     (3, merged),
     (3, guarded_load),
 ];
@@ -44,7 +45,10 @@ impl Maker<'_> {
         } else if self.depth >= MAX_DEPTH || !self.choices.chance(65 - 15 * self.depth) {
             self.choices.weighted(LEAVES)
         } else {
-            self.choices.weighted(if ty.is_float() { FLOATS } else { INTEGERS })
+            // Branches part the lanes of straight-line code, so few are wanted there.
+            let (kinds, branching) = if ty.is_float() { (FLOATS, 2) } else { (INTEGERS, 3) };
+            let is_straight = self.lane.is_some() && !self.choices.chance(10);
+            self.choices.weighted(&kinds[..kinds.len() - if is_straight { branching } else { 0 }])
         };
         self.depth += 1;
         let value = kind(self, ty);

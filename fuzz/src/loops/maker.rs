@@ -4,6 +4,7 @@ use vplan_ir::{Block, Builder, CastOp, Function, Op, Scalar, Type, Value};
 
 use super::access::Stream;
 use super::source::{Array, Data, Parameter, Signature, Source, Variable};
+use super::straight::Lane;
 use crate::choices::Choices;
 
 /// A value that is stored after the loop, as each way out of the loop sees it.
@@ -52,6 +53,8 @@ pub(super) struct Maker<'a> {
     /// The counter of the enclosing loop, if there is one.
     pub row: Option<Value>,
     pub current: Loop,
+    /// In straight-line code, the lane at hand.
+    pub lane: Option<Lane>,
     /// How deep expressions and branches are nested here.
     pub depth: usize,
     no_alias_percent: usize,
@@ -80,6 +83,7 @@ impl<'a> Maker<'a> {
             arrays: Vec::new(),
             row: None,
             current: Loop::default(),
+            lane: None,
             depth: 0,
         }
     }

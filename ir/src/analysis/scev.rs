@@ -10,6 +10,7 @@ mod extension;
 mod induction;
 
 use rustc_hash::FxHashMap;
+use slotmap::Key;
 
 pub use affine::{Affine, NoWrap};
 
@@ -45,6 +46,11 @@ impl<'a> Scev<'a> {
         Self { function, cfg, loops, id, ranges: Ranges::new(function), guards: None, known, extensions, depth: 0 }
     }
 
+    /// Looks at no loop, so every phi is an atom. Only [`Self::of`] may be asked.
+    pub fn outside_loops(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops) -> Self {
+        Self::new(function, cfg, loops, LoopId::null())
+    }
+
     /// The expression of a scalar integer or pointer.
     pub fn of(&mut self, value: Value) -> Expr {
         if let Some(known) = self.known.get(&value) {
@@ -78,7 +84,7 @@ impl<'a> Scev<'a> {
     }
 
     pub(super) fn is_inside(&self, value: Value) -> bool {
-        self.loops.defines(self.id, self.function, value)
+        !self.id.is_null() && self.loops.defines(self.id, self.function, value)
     }
 
     pub(super) fn is_tracked(&self, value: Value) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::features::{Features, Names, find};
 use super::table::{self, Table};
 use super::{Abilities, Cycles, Target};
+use crate::ReduceOp;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
@@ -74,6 +75,7 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             narrow_element_bits: vector_bits,
             dot_bytes: set.contains(Set::DOTPROD),
             mixed_dot_bits: set.contains(Set::I8MM).then_some((64, 128)),
+            expanded: &[ReduceOp::Mul, ReduceOp::FMul],
         },
         table: Arc::new(Table::read(&[table::NEON])),
     }

@@ -48,6 +48,21 @@ impl Target {
         }
     }
 
+    /// The price of an operation that keeps its type, whose last operand has `bits` in every lane.
+    pub fn price_by_constant(&self, op: Op, bits: u64, element: Scalar, lanes: u32) -> Price {
+        use BinaryOp::*;
+        let by_constant = |op: BinaryOp| self.price(Work::ByConstant(op), element, lanes);
+        let plain = |op: Op| self.price(Work::Op(op), element, lanes);
+        match op {
+            Op::Binary(Mul | UDiv) if bits.is_power_of_two() => by_constant(LShr),
+            Op::Binary(URem) if bits.is_power_of_two() => plain(And.into()),
+            Op::Binary(SDiv | SRem) if bits.is_power_of_two() => by_constant(AShr) * 3 + plain(Add.into()),
+            Op::Binary(op) => by_constant(op),
+            Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) if lanes > 1 => by_constant(Shl) * 2 + plain(Or.into()),
+            _ => plain(op),
+        }
+    }
+
     /// How many of `element` a register holds. A mask has at most a lane for each byte.
     fn fitting(&self, element: Scalar) -> u32 {
         let bits = if element.bits() < 32 { self.abilities.narrow_element_bits } else { self.vector_bits };

@@ -143,6 +143,11 @@ impl Price {
     pub fn throughput(&self) -> Cycles {
         self.busy.into_iter().max().unwrap_or_default()
     }
+
+    /// One number to compare pieces of work by, when it is not known which unit will be the busiest.
+    pub fn weight(&self) -> Cycles {
+        (self.throughput() + self.busy(Unit::Issue)) / 2
+    }
 }
 
 /// One piece of work after the other.
@@ -165,6 +170,14 @@ impl Mul<u32> for Price {
     type Output = Self;
     fn mul(self, copies: u32) -> Self {
         if copies == 0 { Self::FREE } else { Self { busy: self.busy.map(|time| time * copies.into()), ..self } }
+    }
+}
+
+/// One of several like parts of the work.
+impl Div<u32> for Price {
+    type Output = Self;
+    fn div(self, parts: u32) -> Self {
+        Self { busy: self.busy.map(|time| time / parts.into()), ..self }
     }
 }
 

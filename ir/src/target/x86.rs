@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::features::{Features, Names, find};
 use super::table::{self, Table};
 use super::{Abilities, Cycles, Target};
+use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 
 bitflags::bitflags! {
     /// Instructions, and below them the tuning, which comes from the CPU to tune for.
@@ -150,6 +151,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         dot_bytes: false,
         mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
             .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
+        expanded: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
     };
     Target {
         name,

@@ -1,6 +1,6 @@
 //! The metadata in a function: attachments, debug records and metadata arguments.
 
-use vplan_ir::{AliasTag, InstKind, Location, LoopHints, ScopeList, Value};
+use vplan_ir::{AliasTag, HostId, InstKind, Location, LoopHints, ScopeList, Value};
 
 use super::Reader;
 use crate::Module;
@@ -22,6 +22,7 @@ pub struct Attachments {
     is_well_defined: bool,
     profile: Option<u32>,
     hints: Option<u32>,
+    patch: Option<u32>,
 }
 
 impl Attachments {
@@ -56,6 +57,7 @@ impl Reader<'_, '_> {
                 "!noundef" => found.is_well_defined = true,
                 "!prof" => found.profile = node,
                 "!llvm.loop" => found.hints = node,
+                "!sandboxvec" => found.patch = node,
                 _ => {}
             }
         }
@@ -69,6 +71,9 @@ impl Reader<'_, '_> {
         let (module, function) = (self.module, &mut self.function);
         if found.is_well_defined {
             function.value_attrs_mut(value).well_defined = true;
+        }
+        if let Some(node) = found.patch.filter(|&node| module.tuples.property(Item::Node(node)).0 == "sandboxregion") {
+            function.value_attrs_mut(value).patch = Some(HostId(node));
         }
         // Several intervals are in order, so the first bound and the last enclose them all.
         if let Some(node) = found.range

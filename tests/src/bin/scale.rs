@@ -23,7 +23,7 @@ struct Shape {
     function: fn(&str, usize) -> String,
 }
 
-const SHAPES: [Shape; 8] = [
+const SHAPES: [Shape; 9] = [
     Shape { name: "instructions in a loop", usual: 300, copies: 10, function: instructions },
     Shape { name: "sums in a loop", usual: 20, copies: 10, function: sums },
     Shape { name: "pointers in a loop", usual: 12, copies: 20, function: pointers },
@@ -32,6 +32,7 @@ const SHAPES: [Shape; 8] = [
     Shape { name: "loops in a function", usual: 100, copies: 1, function: loops },
     Shape { name: "nesting", usual: 100, copies: 40, function: nest },
     Shape { name: "functions", usual: 100, copies: 1, function: functions },
+    Shape { name: "straight-line block", usual: 5000, copies: 1, function: straight },
 ];
 
 /// A loop `tag` of `%n` iterations from the block `tag.before` to `tag.after`, with `%tag.x` loaded from `%a`.
@@ -111,6 +112,18 @@ fn nest(name: &str, size: usize) -> String {
 
 fn functions(name: &str, size: usize) -> String {
     each(size, |k| define(&format!("{name}.{k}"), "", &update("l")))
+}
+
+/// Records of eight lanes, with `size` instructions in all.
+fn straight(name: &str, size: usize) -> String {
+    let lane = |k: usize| {
+        format!(" %from{k} = getelementptr i32, ptr %a, i64 {k}\n %to{k} = getelementptr i32, ptr %p, i64 {k}\n")
+            + &format!(
+                " %x{k} = load i32, ptr %from{k}\n %y{k} = mul i32 %x{k}, {}\n store i32 %y{k}, ptr %to{k}\n",
+                k % 8 + 3
+            )
+    };
+    define(name, ", ptr noalias %p", &each(size / 5, lane))
 }
 
 /// The least processor time, and the least peak memory, of a few runs on this module.

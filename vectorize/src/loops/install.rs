@@ -7,13 +7,10 @@ use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, LoopHints};
 use vplan_recipes::Recipe;
 
-/// Wider vectors are split by LLVM's back end unless the function asks for them.
-const ALWAYS_LEGAL_BITS: u32 = 256;
-
 pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Plan, target: &Target) {
     let header = the_loop.header;
     let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
-    let lowered = vplan_lowering::lower(chain, function);
+    let lowered = vplan_lowering::lower(chain, function, target);
     lowered.blocks.iter().for_each(|&block| function.move_block(block, Some(header)));
     remove_incoming(function, header, preheader);
     if let Some(jump) = function.terminator(preheader).map(|(jump, _)| jump).and_then(|jump| function.inst_mut(jump)) {
@@ -33,11 +30,8 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
 
     let recipes = chain.recipes_in(None);
     let types = recipes.iter().flat_map(|&id| chain[id].results()).map(|&result| chain.ty(result));
-    let widest =
-        types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0).min(target.vector_bits);
-    if widest > ALWAYS_LEGAL_BITS {
-        function.attrs.needed_vector_bits = function.attrs.needed_vector_bits.max(widest);
-    }
+    let widest = types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0);
+    crate::registers::rely_on(function, widest, target);
 
     let resumes = recipes.iter().any(|&id| matches!(chain[id], Recipe::Leave { to, .. } if to == Some(header)));
     let has_dead_entries =

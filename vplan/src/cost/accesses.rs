@@ -4,7 +4,7 @@ use vplan_ir::Scalar;
 use vplan_ir::target::{Price, Unit, Work};
 use vplan_recipes::{Group, Pattern, Recipe, Width};
 
-use super::{Pricer, weight};
+use super::Pricer;
 use crate::RecipeId;
 
 impl Pricer<'_> {
@@ -49,7 +49,7 @@ impl Pricer<'_> {
     }
 
     pub fn cheapest_access(&self, id: RecipeId) -> Price {
-        std::cmp::min_by_key(self.widened_access(id), self.access_by_lanes(id), |&price| weight(price))
+        std::cmp::min_by_key(self.widened_access(id), self.access_by_lanes(id), Price::weight)
     }
 
     /// One vector of each member of a group.

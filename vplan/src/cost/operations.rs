@@ -1,7 +1,7 @@
 //! The price of a pure operation, given what its operands are.
 
 use vplan_ir::target::{Price, Work};
-use vplan_ir::{BinaryOp, CastOp, Intrinsic, Op, Scalar};
+use vplan_ir::{BinaryOp, CastOp, Op, Scalar};
 use vplan_recipes::ValueId;
 
 use super::Pricer;
@@ -12,13 +12,8 @@ impl Pricer<'_> {
         use BinaryOp::*;
         let (last, to) = (operands[operands.len() - 1], self.plan.element(result));
         let (from, constant) = (self.plan.element(last), self.plan.constant_bits(last));
-        let price = |work: Work| {
-            self.target.price(
-                work,
-                if vf > 1 { self.held_as(operands[operands.len().saturating_sub(2)]) } else { from },
-                vf,
-            )
-        };
+        let element = if vf > 1 { self.held_as(operands[operands.len().saturating_sub(2)]) } else { from };
+        let price = |work: Work| self.target.price(work, element, vf);
         let plain = |op: BinaryOp| price(Work::Op(op.into()));
         match op {
             Op::Cast(CastOp::ZExt | CastOp::SExt)
@@ -40,17 +35,8 @@ impl Pricer<'_> {
                     + self.target.price(Work::Op(And.into()), Scalar::Int(to.bits() as u8), vf)
             }
             Op::Select => self.fit_mask(operands[0], to, vf) + price(Work::Op(op)),
-            Op::Binary(Mul | UDiv) if constant.is_some_and(u64::is_power_of_two) => price(Work::ByConstant(LShr)),
-            Op::Binary(URem) if constant.is_some_and(u64::is_power_of_two) => plain(And),
-            Op::Binary(SDiv | SRem) if constant.is_some_and(u64::is_power_of_two) => {
-                price(Work::ByConstant(AShr)) * 3 + plain(Add)
-            }
-            Op::Binary(op) if constant.is_some() || (op.is_shift() && vf > 1 && self.plan.is_uniform(last)) => {
-                price(Work::ByConstant(op))
-            }
-            Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) if constant.is_some() && vf > 1 => {
-                price(Work::ByConstant(Shl)) * 2 + plain(Or)
-            }
+            _ if let Some(bits) = constant => self.target.price_by_constant(op, bits, element, vf),
+            Op::Binary(op) if op.is_shift() && vf > 1 && self.plan.is_uniform(last) => price(Work::ByConstant(op)),
             _ => price(Work::Op(op)),
         }
     }

@@ -25,8 +25,7 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
             continue;
         };
         let pricer = Pricer::new(plan, target);
-        if stage.width.vf < FEWEST_LANES || cost::weight(pricer.recipe(id)) < cost::DEAR_ACCESS * stage.width.uf.into()
-        {
+        if stage.width.vf < FEWEST_LANES || pricer.recipe(id).weight() < cost::DEAR_ACCESS * stage.width.uf.into() {
             continue;
         }
         let (head, location) = (plan.block_of(id), plan.location(id));

@@ -14,7 +14,7 @@ use vplan_ir::Flags;
 use vplan_ir::target::Target;
 use vplan_recipes::{Group, Pattern, Recipe, ValueId, Values};
 
-use crate::cost::{self, Pricer};
+use crate::cost::Pricer;
 use crate::{Place, Plan, RecipeId, Stage};
 
 const MAX_FACTOR: u64 = 8;
@@ -34,9 +34,7 @@ pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bo
         let pricer = Pricer::new(plan, target);
         let together = pricer.group(&group, is_store, mask.is_some(), stage.width.vf);
         let apart = pricer.cheapest_access(first) * members.len() as u32;
-        if cost::weight(together * stage.width.uf) > cost::weight(apart)
-            || (!is_store && group.has_gaps() && !reads_gaps)
-        {
+        if (together * stage.width.uf).weight() > apart.weight() || (!is_store && group.has_gaps() && !reads_gaps) {
             continue;
         }
 

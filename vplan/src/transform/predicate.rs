@@ -125,6 +125,14 @@ impl Masks {
     fn blend(&mut self, builder: &mut Builder<'_>, block: usize, id: RecipeId) {
         let (incoming, phi) = (builder.plan[id].operands(), builder.plan[id].results()[0]);
         let counts = incoming.iter().counts();
+        if counts.len() > 2
+            && let Some(Some(choice)) =
+                self.choice(builder.plan, self.dominator[block], block, &incoming, &mut (counts.len() - 1))
+        {
+            let chosen = choice.build(builder);
+            builder.plan.replace_uses(phi, chosen);
+            return builder.plan.remove(id);
+        }
         let default = incoming
             .iter()
             .copied()
@@ -146,6 +154,55 @@ impl Masks {
         };
         builder.plan.replace_uses(phi, blended);
         builder.plan.remove(id);
+    }
+
+    /// Which of the `incoming` values of a phi in `block` a lane at `from` gets; `Some(None)` if it never gets there.
+    /// It fails unless that takes only two-way branches, and at most `budget` of them.
+    fn choice(
+        &self,
+        plan: &Plan,
+        from: usize,
+        block: usize,
+        incoming: &[ValueId],
+        budget: &mut usize,
+    ) -> Option<Option<Choice>> {
+        let way = |to: BlockId, budget: &mut usize| match self.blocks.iter().position(|&other| other == to)? {
+            to if to == block => Some(
+                self.predecessors[block].iter().position(|&it| it == from).map(|edge| Choice::Value(incoming[edge])),
+            ),
+            to if to > block => Some(None),
+            to => self.choice(plan, to, block, incoming, budget),
+        };
+        let branch = plan.terminator(self.blocks[from]).and_then(|id| plan[id].as_instruction());
+        match (plan.successors(self.blocks[from]), branch) {
+            (&[only], _) => way(only, budget),
+            (&[taken, other], Some((Opcode::BranchOnCond, &[condition]))) => {
+                *budget = budget.checked_sub(1)?;
+                Some(match (way(taken, budget)?, way(other, budget)?) {
+                    (Some(taken), Some(other)) => Some(Choice::Select(condition, Box::new([taken, other]))),
+                    (taken, other) => taken.or(other),
+                })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A phi as nested selects on the branches' own conditions, which need no masks to be combined.
+enum Choice {
+    Value(ValueId),
+    Select(ValueId, Box<[Choice; 2]>),
+}
+
+impl Choice {
+    fn build(&self, builder: &mut Builder<'_>) -> ValueId {
+        match self {
+            Self::Value(value) => *value,
+            Self::Select(condition, options) => {
+                let operands = [*condition, options[0].build(builder), options[1].build(builder)];
+                builder.op(Op::Select, &operands)
+            }
+        }
     }
 }
 

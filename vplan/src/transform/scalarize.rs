@@ -11,7 +11,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, CastOp, Effects, Flags, Op};
 use vplan_recipes::{Callee, Opcode, Operation, Pattern, Recipe, Step, ValueId, ValueType};
 
-use crate::cost::{self, Pricer};
+use crate::cost::Pricer;
 use crate::{Plan, RecipeId, Stage, Symbol};
 
 /// How much arithmetic is worth repeating for each lane to save taking a vector apart.
@@ -24,7 +24,7 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
         match plan[id].clone() {
             Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } => {
                 let pricer = Pricer::new(plan, target);
-                if cost::weight(pricer.access_by_lanes(id)) < cost::weight(pricer.widened_access(id)) {
+                if pricer.access_by_lanes(id).weight() < pricer.widened_access(id).weight() {
                     replicate(plan, id);
                 }
             }

@@ -35,8 +35,8 @@ fn summands(inst: &Inst) -> std::ops::Range<usize> {
 impl<'a> Scev<'a> {
     /// What a phi of the header takes on entry, and on the way back.
     pub(super) fn start_and_next(&self, phi: Value) -> Option<(Value, Value)> {
+        let inst = self.function.inst(phi).filter(|inst| matches!(inst.kind, InstKind::Phi) && self.is_inside(phi))?;
         let the_loop = &self.loops[self.id];
-        let inst = self.function.inst(phi).filter(|inst| matches!(inst.kind, InstKind::Phi))?;
         if self.function.block_of(phi) != Some(the_loop.header) {
             return None;
         }

@@ -1,0 +1,166 @@
+//! Where loads and stores are, and which of them may touch the same byte.
+//!
+//! All answers come from the function as it was before the pass. No edit changes what a value is, so they stay true.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use vplan_ir::analysis::{Aliasing, Cfg, Expr, Footprint, Loops, Scev};
+use vplan_ir::{Access, Block, Function, GepStep, Inst, InstKind, Scalar, Type, Value, ValueDef, sign_extend};
+
+use super::editor::Editor;
+
+/// How many steps of address arithmetic are followed back.
+const MAX_STEPS: usize = 64;
+
+/// Addresses with one base are a constant distance apart, and come from one pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Base(u32);
+
+/// The bytes of one load or store.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub base: Base,
+    pub offset: i64,
+    pub ty: Type,
+    /// Its address in the function as it was.
+    pointer: Value,
+}
+
+impl Place {
+    pub fn end(self) -> i64 {
+        self.offset + i64::from(self.ty.bits().div_ceil(8))
+    }
+
+    /// Whether its elements lie in memory as they would in a longer vector.
+    pub fn is_dense(self) -> bool {
+        matches!(self.ty.element().bits(), 8 | 16 | 32 | 64)
+    }
+
+    /// Whether one vector can hold this and then `next`.
+    pub fn adjoins(self, next: Self) -> bool {
+        self.is_dense() && (self.base, self.end(), self.ty.element()) == (next.base, next.offset, next.ty.element())
+    }
+}
+
+type LoadIndex = FxHashMap<(Base, i64, Scalar), SmallVec<[Value; 1]>>;
+
+pub(super) struct Memory<'f> {
+    function: &'f Function,
+    scev: Scev<'f>,
+    aliasing: Aliasing<'f>,
+    /// By the first pointer, and by the part of the address that is no constant.
+    bases: FxHashMap<(Value, Option<Expr>), Base>,
+    places: FxHashMap<Value, Option<Place>>,
+    footprints: FxHashMap<Value, Footprint>,
+    loads: FxHashMap<Block, LoadIndex>,
+}
+
+/// The facts of a plain load or store.
+pub(super) fn access_of(inst: &Inst) -> Option<Access> {
+    if let InstKind::Load(access) | InstKind::Store(access) = inst.kind { Some(access) } else { None }
+}
+
+impl<'f> Memory<'f> {
+    pub fn new(function: &'f Function, cfg: &'f Cfg, loops: &'f Loops) -> Self {
+        Self {
+            function,
+            scev: Scev::outside_loops(function, cfg, loops),
+            aliasing: Aliasing::new(function),
+            bases: FxHashMap::default(),
+            places: FxHashMap::default(),
+            footprints: FxHashMap::default(),
+            loads: FxHashMap::default(),
+        }
+    }
+
+    /// The place of a plain load or store of a type that a vector can hold.
+    pub fn place(&mut self, access: Value) -> Option<Place> {
+        if let Some(&known) = self.places.get(&access) {
+            return known;
+        }
+        let function = self.function;
+        let inst = function.has_value(access).then(|| function.inst(access))??;
+        access_of(inst)?;
+        let (pointer, ty) = (inst.operands[0], function.ty(inst.operands.get(1).copied().unwrap_or(access)));
+        let (base, offset) = self.address(pointer);
+        // Far from the ends of `i64`, sums and differences of offsets do not wrap.
+        let is_usable = ty.element().is_element() && offset.unsigned_abs() < 1 << 60;
+        let place = is_usable.then_some(Place { base, offset, ty, pointer });
+        self.places.insert(access, place);
+        place
+    }
+
+    /// Notes that the new `access` starts where `first` does.
+    pub fn add(&mut self, access: Value, ty: Type, first: Value) {
+        let place = self.place(first).map(|place| Place { ty, ..place });
+        self.places.insert(access, place);
+    }
+
+    /// A scalar load in `block` that has not been erased.
+    pub fn load_at(&mut self, editor: &Editor<'_>, block: Block, key: (Base, i64, Scalar)) -> Option<Value> {
+        if !self.loads.contains_key(&block) {
+            let (function, mut index) = (self.function, LoadIndex::default());
+            for (load, _) in function.body(block).filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_))) {
+                if let Some(place) = self.place(load).filter(|place| !place.ty.is_vector()) {
+                    index.entry((place.base, place.offset, place.ty.element())).or_default().push(load);
+                }
+            }
+            self.loads.insert(block, index);
+        }
+        let loads = self.loads.get_mut(&block)?.get(&key)?;
+        loads.iter().take(MAX_STEPS).copied().find(|&load| editor.block(load).is_some())
+    }
+
+    /// Whether two instructions that touch memory, of which one writes, may touch the same byte.
+    pub fn may_overlap(&mut self, editor: &Editor<'_>, a: Value, b: Value) -> bool {
+        let Some((left, right)) = self.place(a).zip(self.place(b)) else { return true };
+        if left.base == right.base {
+            return left.offset < right.end() && right.offset < left.end();
+        }
+        for (value, place) in [(a, left), (b, right)] {
+            self.footprints.entry(value).or_insert_with(|| {
+                let access = access_of(editor.inst(value)).expect("only an access has a place");
+                self.aliasing.footprint(place.pointer, &access, &[])
+            });
+        }
+        self.aliasing.may_conflict(&self.footprints[&a], &self.footprints[&b])
+    }
+
+    fn address(&mut self, pointer: Value) -> (Base, i64) {
+        let (mut root, mut offset, mut varying) = (pointer, 0_i64, None);
+        for _ in 0..MAX_STEPS {
+            let (source, bytes) = match self.function.def(root) {
+                ValueDef::GlobalOffset { base, bytes } => (*base, Some(*bytes)),
+                ValueDef::Inst(inst) if let InstKind::Gep(gep) = &inst.kind => {
+                    (inst.operands[0], self.constant_offset(&gep.steps, &inst.operands[1..]))
+                }
+                _ => break,
+            };
+            match bytes {
+                _ if varying.is_some() => {}
+                Some(bytes) => offset = offset.wrapping_add(bytes),
+                None => varying = Some(root),
+            }
+            root = source;
+        }
+        let rest = varying.map(|varying| {
+            let expr = self.scev.of(varying);
+            offset = offset.wrapping_add(expr.offset());
+            expr.plus(expr.offset().wrapping_neg())
+        });
+        let fresh = Base(self.bases.len() as u32);
+        (*self.bases.entry((root, rest)).or_insert(fresh), offset)
+    }
+
+    fn constant_offset(&self, steps: &[GepStep], indices: &[Value]) -> Option<i64> {
+        steps.iter().zip(indices).try_fold(0_i64, |sum, (&step, &index)| {
+            Some(sum.wrapping_add(match step {
+                GepStep::Field(bytes) => bytes as i64,
+                GepStep::Scaled(scale) => {
+                    let bits = self.function.constant_bits(index)?;
+                    sign_extend(bits, self.function.ty(index).element().bits()).wrapping_mul(scale as i64)
+                }
+            }))
+        })
+    }
+}

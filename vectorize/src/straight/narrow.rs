@@ -1,0 +1,135 @@
+//! Does in narrow lanes what C has promoted to wide ones.
+//!
+//! ```text
+//! x = zext <8 x i8> a to i32           x = zext <8 x i8> a to i16
+//! y = mul x, 3                  =>     y = mul x, 3
+//! z = lshr y, 2                        z = lshr y, 2
+//! trunc z to i8                        trunc z to i8
+//! ```
+//!
+//! The low bits of a sum or a product need only the low bits of its operands. A right shift, a minimum and the like
+//! need all of them, so their operands must be known to fit.
+
+use std::cmp::Ordering;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::{BinaryOp, CastOp, Inst, InstKind, Intrinsic, Op, Scalar, Value, low_bits};
+
+use super::cost;
+use super::editor::Mark;
+use super::lanes::{Source, source_of};
+use super::tree::Tree;
+
+/// How far up the operands narrow lanes may reach.
+const MAX_DEPTH: u32 = 32;
+
+/// Narrows what leads to each truncation that was made since `mark`, where that is cheaper.
+pub(super) fn narrow(tree: &mut Tree<'_, '_>, mark: Mark) {
+    for root in tree.shop.editor.added(mark) {
+        let editor = &tree.shop.editor;
+        let is_root = editor.block(root).is_some() && editor.inst(root).op() == Some(CastOp::Trunc.into());
+        let Some(&wide) = editor.inst(root).operands.first().filter(|_| is_root) else { continue };
+        let (least, most) = (editor.ty(root).element().bits(), editor.ty(wide).element().bits());
+        for bits in [8, 16, 32].into_iter().filter(|bits| (least..most).contains(bits)) {
+            let trial = tree.shop.editor.mark();
+            let mut narrower = Narrower { tree, bits, done: FxHashMap::default() };
+            if narrower.can_narrow(wide) {
+                let narrow = narrower.low_bits(wide, root, 0);
+                let result = resize(tree, narrow, least, CastOp::ZExt, root);
+                tree.shop.editor.replace(root, result);
+                tree.shop.editor.remove_dead(trial);
+                let (before, after) = cost::of_edit(&tree.shop.editor, trial, tree.shop.loops, tree.shop.target);
+                if after < before {
+                    break;
+                }
+                tree.shop.editor.undo(trial);
+            }
+        }
+    }
+}
+
+struct Narrower<'t, 'a, 'f> {
+    tree: &'t mut Tree<'a, 'f>,
+    bits: u32,
+    done: FxHashMap<Value, Value>,
+}
+
+impl Narrower<'_, '_, '_> {
+    /// The low bits of a vector, for `user`.
+    fn low_bits(&mut self, value: Value, user: Value, depth: u32) -> Value {
+        if let Some(&done) = self.done.get(&value) {
+            return done;
+        }
+        let editor = &self.tree.shop.editor;
+        let ty = editor.ty(value).with_element(Scalar::Int(self.bits as u8));
+        if let Some(lanes) = self.constant_lanes(value) {
+            let lanes = lanes.into_iter().map(|lane| Some(lane? & low_bits(self.bits))).collect_vec();
+            return self.tree.cursor(user, user).constant(ty, &lanes);
+        }
+        let narrow = match editor.block(value).map(|_| editor.inst(value).clone()) {
+            Some(inst) if let Some(Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt))) = inst.op() => {
+                resize(self.tree, inst.operands[0], self.bits, cast, value)
+            }
+            Some(Inst { kind, mut operands, .. }) if depth < MAX_DEPTH && self.can_narrow(value) => {
+                let first = usize::from(kind == InstKind::Op(Op::Select));
+                operands[first..].iter_mut().for_each(|it| *it = self.low_bits(*it, value, depth + 1));
+                self.tree.cursor(value, value).push(Inst::new(kind, &operands), ty)
+            }
+            // This is not kept for other users, which it may not dominate.
+            _ => return resize(self.tree, value, self.bits, CastOp::ZExt, user),
+        };
+        self.done.insert(value, narrow);
+        narrow
+    }
+
+    /// Whether the low bits of `value` come from the same instruction on the low bits of its operands.
+    fn can_narrow(&mut self, value: Value) -> bool {
+        use {BinaryOp::*, Intrinsic::*};
+        let Some(inst) = self.tree.shop.editor.function().inst(value) else { return false };
+        let is_short_shift = || {
+            let amounts = self.constant_lanes(inst.operands[1]);
+            amounts.is_some_and(|amounts| amounts.into_iter().flatten().all(|amount| amount < self.bits.into()))
+        };
+        match inst.kind {
+            InstKind::Shuffle(_) | InstKind::Op(Op::Select | Op::Binary(Add | Sub | Mul | And | Or | Xor)) => true,
+            InstKind::Op(Op::Binary(Shl)) => is_short_shift(),
+            InstKind::Op(Op::Binary(shift @ (LShr | AShr))) => {
+                is_short_shift() && self.operands_fit(value, shift == AShr)
+            }
+            InstKind::Op(Op::Intrinsic(SMin | SMax | Abs)) => self.operands_fit(value, true),
+            InstKind::Op(Op::Intrinsic(UMin | UMax)) => self.operands_fit(value, false),
+            _ => false,
+        }
+    }
+
+    /// Asks the scalar instructions that `vector` stands for. A lane with none is shifted by zero, and needs no more
+    /// than its low bits.
+    fn operands_fit(&mut self, vector: Value, signed: bool) -> bool {
+        let (original, ranges) = (self.tree.shop.original, &mut self.tree.shop.ranges);
+        let fits = |&member: &Value| {
+            let inst = original.has_value(member).then(|| original.inst(member)).flatten();
+            inst.filter(|_| !original.ty(member).is_vector())
+                .is_some_and(|inst| inst.operands.iter().all(|&it| ranges.of(it).needed_bits(signed) <= self.bits))
+        };
+        self.tree.members.get(&vector).is_some_and(|members| members.iter().all(fits))
+    }
+
+    fn constant_lanes(&self, value: Value) -> Option<Vec<Option<u64>>> {
+        let editor = &self.tree.shop.editor;
+        let lanes = (0..editor.ty(value).lanes()).map(|lane| source_of(editor, value, lane));
+        lanes.map(|source| if let Source::Constant(bits) = source { Some(bits) } else { None }).collect()
+    }
+}
+
+/// `value` with lanes of `bits` bits, made before `next`.
+fn resize(tree: &mut Tree<'_, '_>, value: Value, bits: u32, extension: CastOp, next: Value) -> Value {
+    let ty = tree.shop.editor.ty(value);
+    let cast = match bits.cmp(&ty.element().bits()) {
+        Ordering::Less => CastOp::Trunc,
+        Ordering::Equal => return value,
+        Ordering::Greater => extension,
+    };
+    let inst = Inst::new(InstKind::Op(cast.into()), &[value]);
+    tree.cursor(next, next).push(inst, ty.with_element(Scalar::Int(bits as u8)))
+}
