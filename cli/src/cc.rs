@@ -4,9 +4,10 @@
 //! half of its own pipeline, vplan, the second half and the back end. If there is no such job, clang takes over.
 
 mod diagnostics;
-mod split;
+pub mod split;
 
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -20,22 +21,22 @@ use crate::failure::{self, Failure};
 use crate::flags::{PassFlags, RemarkFlags};
 use crate::toolchain::{self, Compile, Driver, Job, Jobs, Toolchain};
 
-/// The options that `vplan cc` and `vplan c++` read from the environment.
+/// The options that `vplan cc`, `vplan c++` and `vplan cargo` read from the environment.
 #[derive(Parser)]
 #[command(name = "VPLAN_FLAGS", no_binary_name = true, args_override_self = true)]
 #[command(override_usage = "VPLAN_FLAGS='[OPTIONS]' vplan cc [CLANG'S ARGUMENTS]")]
-struct Flags {
+pub struct Flags {
     #[command(flatten)]
-    passes: PassFlags,
+    pub passes: PassFlags,
     #[command(flatten)]
-    remarks: RemarkFlags,
+    pub remarks: RemarkFlags,
     /// Run LLVM's vectorizers on what vplan leaves
     #[arg(long)]
-    then_llvm: bool,
+    pub then_llvm: bool,
 }
 
 impl Flags {
-    fn from_environment() -> Result<Self> {
+    pub fn from_environment() -> Result<Self> {
         let text = std::env::var_os("VPLAN_FLAGS").unwrap_or_default();
         let words = text.to_str().and_then(shlex::split);
         let words = words.ok_or(Failure::Usage("VPLAN_FLAGS has an unclosed quote, or is not UTF-8".into()))?;
@@ -48,6 +49,9 @@ pub fn run(driver: Driver, arguments: &[OsString]) -> Result<()> {
     let flags = Flags::from_environment()?;
     let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
     let clang = toolchain.program(driver.name());
+    if arguments == ["--vplan-identity"] {
+        return Ok(writeln!(std::io::stdout(), "{}", crate::install::identity(&clang)?)?);
+    }
     let is_for_driver = |argument: &OsString| argument == "-###" || argument == "-fdriver-only";
     let is_job = arguments.first().is_some_and(|first| first.to_string_lossy().starts_with("-cc1"));
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod difference;
+mod inputs;
 mod numbers;
 mod rounding;
 mod sample;
@@ -13,10 +14,12 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use vplan_vectorize::Observer;
 
+pub use self::inputs::{Inputs, Outcome, drop_lifetime_markers};
+pub use self::sample::{Request, Sample};
 use self::trial::{Effort, Verdict};
 use crate::failure::Failure;
 use crate::flags::PassFlags;
-use crate::passes::{self, Study, Subject};
+use crate::passes::{self, Study, Subject, Versions};
 use crate::report::{count, printable};
 use crate::source::Source;
 use crate::symbol;
@@ -48,11 +51,14 @@ struct Checker {
 impl Observer for Checker {}
 
 impl Study for Checker {
+    const IS_SLOW: bool = true;
+
     fn conclude(&mut self, subject: &Subject<'_>) {
         if subject.is_changed
-            && let Ok(before) = subject.module.read_function(subject.index)
+            && let Versions::Llvm { module, index, after } = subject.versions
+            && let Ok(before) = module.read_function(index)
         {
-            self.verdict = Some(trial::compare(before.function, subject, self.effort));
+            self.verdict = Some(trial::compare(before.function, after.clone(), subject, self.effort));
         }
     }
 }
@@ -62,6 +68,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     // A function that a fault left scalar would agree with itself.
     arguments.passes.verify_each = true;
     let (ir, effort) = (arguments.source.scalar_ir()?, Effort { inputs: arguments.inputs, seed: arguments.seed });
+    if ir.input.is_clif {
+        bail!(Failure::Usage("`vplan check` takes no .clif file; `vplan run` compares the two versions of one".into()));
+    }
     let begin = |_: &str| Checker { effort, verdict: None };
     let (done, checkers) = passes::run_and_study(&ir.input, &arguments.passes, ir.scope, &begin)?;
     done.warn(&ir.input, &arguments.passes);

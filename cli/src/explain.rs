@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         write!(stdout, ", not counting {} in system libraries", foreign.len())?;
     }
     writeln!(stdout)?;
-    if shown.is_empty() && ir.language != Language::Llvm {
+    if shown.is_empty() && !ir.language.is_ir() {
         writeln!(
             stdout,
             "note: a loop is gone by now if it was unused, fully unrolled, or turned into a call or a formula"

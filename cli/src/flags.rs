@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
+use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Pipeline, Registry, Tail};
 
+use crate::failure::Failure;
 use crate::passes::Scope;
 use crate::symbol::is_named;
 
@@ -19,6 +22,9 @@ pub struct PassFlags {
     /// Whether nobody will read all the blockers of a loop, or the remarks on seeds.
     #[arg(skip)]
     pub brief_refusals: bool,
+    /// The target of a back end other than LLVM.
+    #[arg(skip)]
+    back_end: Option<Target>,
     /// The passes to run, separated by commas; "" only reads and writes [default: loop-vectorize,bottom-up-vec]
     #[arg(long, value_name = "PIPELINE", value_parser = |text: &str| Pipeline::parse(text).map(|pipeline| (text.to_owned(), pipeline)))]
     passes: Option<Spelled<Pipeline>>,
@@ -51,7 +57,7 @@ pub struct PassFlags {
     pub reprint: bool,
     /// Run the passes on this function alone; may be repeated
     #[arg(long, value_name = "NAME")]
-    only_function: Vec<String>,
+    pub only_function: Vec<String>,
     /// Leave this function alone; may be repeated
     #[arg(long, value_name = "NAME")]
     skip_function: Vec<String>,
@@ -98,7 +104,28 @@ impl PassFlags {
 
     /// The machine to vectorize for, if the user chose one.
     pub fn target(&self) -> Option<&Target> {
-        self.target.as_ref().map(|(_, target)| target)
+        self.back_end.as_ref().or(self.target.as_ref().map(|(_, target)| target))
+    }
+
+    /// The name that `--target` gives.
+    pub fn target_name(&self) -> Option<&str> {
+        self.target.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    /// Vectorizes for what Cranelift can do on a machine.
+    pub fn use_cranelift(&mut self, isa: &dyn TargetIsa) -> anyhow::Result<()> {
+        let target = vplan_cranelift::target(isa).with_context(|| format!("vplan knows no {} machine", isa.name()))?;
+        self.back_end = Some(target.clone());
+        Ok(())
+    }
+
+    /// For Cranelift's IR: whether the loop vectorizer runs. No other pass can.
+    pub fn runs_loop_vectorizer_alone(&self) -> Result<bool, Failure> {
+        match self.passes.as_ref().map(|(text, _)| text.trim()) {
+            None | Some("loop-vectorize") => Ok(true),
+            Some("") => Ok(false),
+            Some(_) => Err(Failure::Usage("the only pass for a .clif file is loop-vectorize".into())),
+        }
     }
 
     /// Whether the passes run on the function with this symbol.

@@ -1,4 +1,4 @@
-//! LLVM IR as it comes in, and errors that point into it.
+//! IR as it comes in, and errors that point into it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,8 +13,10 @@ use crate::failure::Failure;
 pub struct Input {
     /// Its path, or a description in angle brackets.
     pub name: String,
-    /// What should be LLVM's text.
+    /// What should be the text of a module.
     pub bytes: Vec<u8>,
+    /// Whether that is Cranelift's, and not LLVM's.
+    pub is_clif: bool,
 }
 
 impl Input {
@@ -23,7 +25,18 @@ impl Input {
         let is_standard = path == "-";
         let name = if is_standard { "<stdin>".into() } else { path.display().to_string() };
         let bytes = if is_standard { read_to_limit(io::stdin(), 0) } else { read_file(path) };
-        Ok(Self { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name })
+        let is_clif = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif"));
+        Ok(Self { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name, is_clif })
+    }
+
+    /// LLVM's text, which a compiler has made from a source.
+    pub fn compiled_from(source: impl std::fmt::Display, bytes: Vec<u8>) -> Self {
+        Self { name: format!("<IR of {source}>"), bytes, is_clif: false }
+    }
+
+    /// The extension for a copy of it.
+    pub fn extension(&self) -> &'static str {
+        if self.is_clif { "clif" } else { "ll" }
     }
 
     /// Checks and indexes the top level.

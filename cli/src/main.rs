@@ -3,6 +3,7 @@
 //! Each subcommand has a module. They share [`passes`], which runs vplan over a module, [`report`], which says what
 //! it did, and [`toolchain`], which drives clang and opt.
 
+mod cargo;
 mod cc;
 mod check;
 mod dump;
@@ -10,33 +11,45 @@ mod explain;
 mod failure;
 mod flags;
 mod input;
+mod install;
 mod opt;
 mod output;
 mod passes;
 mod report;
+mod run;
 mod source;
 mod symbol;
 mod timing;
 mod toolchain;
 
 use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::toolchain::Driver;
+
+/// A sixth of the time on a large module would go to the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A loop vectorizer in the place of LLVM's.
 #[derive(Parser)]
 #[command(name = "vplan", version)]
 enum Command {
-    /// Vectorize a file of LLVM IR
+    /// Vectorize a file of LLVM's or Cranelift's IR
     Opt(opt::Arguments),
     /// Run clang, with vplan in the place of LLVM's vectorizers
     Cc,
     /// Run clang++, with vplan in the place of LLVM's vectorizers
     #[command(name = "c++")]
     Cxx,
+    /// Run cargo, with vplan in the place of LLVM's vectorizers
+    Cargo,
+    /// Compile a file with Cranelift before and after vectorizing it, compare the two, and time them
+    Run(run::Arguments),
     /// Say of each loop in a file what was done, or why not and what would help
     Explain(explain::Arguments),
     /// Show the plans of each loop in a file, as text, for Graphviz or as a page
@@ -46,26 +59,45 @@ enum Command {
     /// List the passes that --passes can name
     #[command(long_flag = "list-passes")]
     Passes,
+    /// Make vplan-cc and vplan-c++, which are the compilers as one word
+    Links {
+        /// Where they go [default: beside vplan]
+        folder: Option<PathBuf>,
+    },
+    /// Print a script that completes vplan's arguments in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(result) = cargo::serve(&arguments[1.min(arguments.len())..]) {
+        return result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS);
+    }
     // Given `CC="vplan cc"`, the `cc` crate leaves out the second word when it probes the compiler and its flags.
     let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
     if first.starts_with('-') && !first.starts_with("--") && !["-", "-h", "-V"].contains(&first) {
         arguments.insert(1, "cc".into());
     }
-    // What follows a compiler's name is clang's to read, `--help` and `--` too.
-    let is_compiler = arguments.get(1).is_some_and(|name| name == "cc" || name == "c++");
-    let for_clang = if is_compiler { arguments.split_off(2) } else { Vec::new() };
+    // What follows a compiler's name is its own to read, `--help` and `--` too.
+    let is_compiler = arguments.get(1).is_some_and(|name| name == "cc" || name == "c++" || name == "cargo");
+    let passed_on = if is_compiler { arguments.split_off(2) } else { Vec::new() };
     let result = match Command::parse_from(arguments) {
         Command::Opt(arguments) => opt::run(&arguments),
-        Command::Cc => cc::run(Driver::C, &for_clang),
-        Command::Cxx => cc::run(Driver::Cxx, &for_clang),
+        Command::Cc => cc::run(Driver::C, &passed_on),
+        Command::Cxx => cc::run(Driver::Cxx, &passed_on),
+        Command::Cargo => cargo::run(&passed_on),
+        Command::Run(arguments) => run::run(arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Passes => opt::list_passes(),
+        Command::Links { folder } => install::link_compilers(folder),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "vplan", &mut script);
+            std::io::stdout().write_all(&script).map_err(Into::into)
+        }
     };
     result.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! `vplan opt`: LLVM IR in, LLVM IR out.
+//! `vplan opt`: IR in, IR out.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use crate::report;
 /// The arguments of `vplan opt`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file of LLVM IR as text, or - for standard input
+    /// A file of LLVM IR as text, a .clif file, or - for standard input
     #[arg(default_value = "-")]
     input: PathBuf,
     /// Where the IR goes, or - for standard output

@@ -3,6 +3,7 @@
 //! A thread reads, changes, prints and drops one function at a time, so only text outlives a function. Results are
 //! put together in the order of the module, which makes them the same on any number of threads.
 
+mod clif;
 mod fault;
 #[cfg(debug_assertions)]
 mod planted;
@@ -12,6 +13,7 @@ mod targets;
 use std::io::{self, Write};
 
 use anyhow::{Context as _, Result};
+use indicatif::{ProgressBar, ProgressDrawTarget};
 use rayon::prelude::*;
 use vplan_ir::Function;
 use vplan_llvm::{FunctionText, Module};
@@ -21,7 +23,7 @@ use self::runner::Runner;
 use crate::failure;
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::{LoopReport, SeedReport};
+use crate::report::{LoopReport, Places, SeedReport};
 use crate::symbol::is_named;
 use crate::timing::Timings;
 
@@ -43,8 +45,8 @@ impl Scope {
 
 /// A module after the passes.
 pub struct Done<'t> {
-    module: Module<'t>,
-    texts: Vec<Option<FunctionText>>,
+    written: Written<'t>,
+    symbols: Vec<String>,
     /// What became of each loop, in the order of the module.
     pub loops: Vec<LoopReport>,
     /// What became of each seed of straight-line code, unless nobody will read that.
@@ -53,10 +55,16 @@ pub struct Done<'t> {
     pub warnings: Vec<String>,
 }
 
+enum Written<'t> {
+    /// A module, and the text of each function that has changed.
+    Llvm(Box<Module<'t>>, Vec<Option<FunctionText>>),
+    Text(String),
+}
+
 impl Done<'_> {
     /// The symbol of each function that has a body.
     pub fn symbols(&self) -> impl Iterator<Item = &str> {
-        (0..self.module.function_count()).map(|index| self.module.function_name(index))
+        self.symbols.iter().map(String::as_str)
     }
 
     /// Prints the [warnings](Self::warnings), and one for each function that `flags` name and the module lacks.
@@ -69,28 +77,44 @@ impl Done<'_> {
 
     /// Writes the module, and gives up the text of its changed functions.
     pub fn write(&mut self, writer: &mut impl Write) -> io::Result<()> {
-        self.module.write(std::mem::take(&mut self.texts), writer)
+        match &mut self.written {
+            Written::Llvm(module, texts) => module.write(std::mem::take(texts), writer),
+            Written::Text(text) => writer.write_all(text.as_bytes()),
+        }
     }
 }
 
 /// Watches the loops of one function, and then looks at the result, on the thread that has it.
 pub trait Study: Observer + Send {
+    /// Whether it takes long enough to want a progress bar.
+    const IS_SLOW: bool = false;
+
     /// The passes are through with the function. Not called for one that they skip or fail on.
     fn conclude(&mut self, subject: &Subject<'_>);
 }
 
 /// A function that the passes are through with.
 pub struct Subject<'a> {
-    /// Its module, which still has it as it was.
-    pub module: &'a Module<'a>,
-    /// Its index there.
-    pub index: usize,
-    /// The function as it is now.
-    pub after: &'a Function,
+    /// Where its code comes from.
+    pub places: &'a dyn Places,
+    /// The function as it was, and as it is.
+    pub versions: Versions<'a>,
     /// Whether the passes changed it.
     pub is_changed: bool,
     /// What became of its loops.
     pub loops: &'a [LoopReport],
+}
+
+/// A function before and after the passes.
+#[derive(Clone, Copy)]
+pub enum Versions<'a> {
+    /// The module still has it as it was, at this index.
+    Llvm {
+        module: &'a Module<'a>,
+        index: usize,
+        after: &'a Function,
+    },
+    Clif([&'a cranelift_codegen::ir::Function; 2]),
 }
 
 struct NoStudy;
@@ -115,17 +139,27 @@ pub fn run_and_study<'t, S: Study>(
 ) -> Result<(Done<'t>, Vec<S>)> {
     let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")?;
     threads.install(|| {
+        if input.is_clif {
+            return clif::run(input, flags, begin);
+        }
         let mut timings = Timings::default();
         let module = timings.measure("scan", || input.parse())?;
         let runner = Runner::new(input, &module, flags, scope);
         let mut studies: Vec<S> =
             (0..module.function_count()).map(|index| begin(module.function_name(index))).collect();
-        let run = |(index, study): (usize, &mut S), budget: &mut Option<u64>| runner.run(index, budget, study);
+        let terminal = if S::IS_SLOW { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let progress = ProgressBar::with_draw_target(Some(studies.len() as u64), terminal);
+        let run = |(index, study): (usize, &mut S), budget: &mut Option<u64>| {
+            let result = runner.run(index, budget, study);
+            progress.inc(1);
+            result
+        };
         let results: Vec<_> = match flags.bisect_limit {
             mut budget @ Some(_) => studies.iter_mut().enumerate().map(|each| run(each, &mut budget)).collect(),
             // Functions differ so much in size that threads should share them out one by one.
             None => studies.par_iter_mut().enumerate().with_max_len(1).map(|each| run(each, &mut None)).collect(),
         };
+        progress.finish_and_clear();
 
         let (mut texts, mut loops, mut seeds) = (Vec::new(), Vec::new(), Vec::new());
         let (mut faults, mut unknown_target) = (Vec::new(), None);
@@ -144,6 +178,7 @@ pub fn run_and_study<'t, S: Study>(
             failure::say(timings);
         }
         let warnings = unknown_target.iter().map(targets::describe_unknown).collect();
-        Ok((Done { module, texts, loops, seeds, warnings }, studies))
+        let symbols = (0..module.function_count()).map(|index| module.function_name(index).into()).collect();
+        Ok((Done { written: Written::Llvm(module.into(), texts), symbols, loops, seeds, warnings }, studies))
     })
 }

@@ -18,6 +18,26 @@ use crate::symbol;
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
 const MAX_INLINE_DEPTH: usize = 256;
 
+/// Knows where the locations of a function lie.
+pub trait Places {
+    fn source_location(&self, location: Location) -> Option<SourceLocation>;
+
+    /// The call that the code at a location was inlined into.
+    fn inlined_at(&self, _location: Location) -> Option<Location> {
+        None
+    }
+}
+
+impl Places for Module<'_> {
+    fn source_location(&self, location: Location) -> Option<SourceLocation> {
+        Module::source_location(self, location)
+    }
+
+    fn inlined_at(&self, location: Location) -> Option<Location> {
+        Module::inlined_at(self, location)
+    }
+}
+
 /// A place in the source.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -29,7 +49,7 @@ pub struct Place {
 
 impl Place {
     /// Looks up a location of one of the module's functions.
-    pub fn new(module: &Module<'_>, location: Option<Location>) -> Option<Self> {
+    pub fn new(module: &dyn Places, location: Option<Location>) -> Option<Self> {
         let chain = std::iter::successors(location, |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH);
         let mut chain = chain.filter_map(|location| module.source_location(location)).filter(|place| place.line > 0);
         Some(Self { written: chain.next()?, calls: chain.collect() })
@@ -87,7 +107,7 @@ pub struct LoopReport {
 
 impl LoopReport {
     /// Looks up the places of a remark on a function of `module`.
-    pub fn new(module: &Module<'_>, function: &str, remark: Remark) -> Self {
+    pub fn new(module: &dyn Places, function: &str, remark: Remark) -> Self {
         let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle {
             reason: blocker.reason,
             place: Place::new(module, blocker.location),

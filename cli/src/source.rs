@@ -23,19 +23,26 @@ pub enum Language {
     Rust,
     /// LLVM's textual IR
     Llvm,
+    /// Cranelift's textual IR
+    Clif,
 }
 
 impl Language {
+    /// Whether it reaches the vectorizer as it is.
+    pub fn is_ir(self) -> bool {
+        matches!(self, Self::Llvm | Self::Clif)
+    }
+
     /// The end of a message about a function that is not in the IR.
     pub fn why_a_function_is_gone(self) -> &'static str {
-        if self == Self::Llvm { "" } else { "; one that is unused, or inlined into all its callers, is gone by now" }
+        if self.is_ir() { "" } else { "; one that is unused, or inlined into all its callers, is gone by now" }
     }
 }
 
 /// The arguments of a subcommand that takes a file in any [`Language`].
 #[derive(clap::Args)]
 pub struct Source {
-    /// A .c, .cpp, .rs or .ll file
+    /// A .c, .cpp, .rs, .ll or .clif file
     pub file: PathBuf,
     /// Flags for clang or rustc, such as -march=native; the default level is -O3
     #[arg(last = true, value_name = "COMPILER FLAGS")]
@@ -53,12 +60,12 @@ pub struct ScalarIr {
 }
 
 impl Source {
-    /// Compiles the file as far as the vectorizer. A `.ll` file is taken as it is.
+    /// Compiles the file as far as the vectorizer. IR is taken as it is.
     pub fn scalar_ir(&self) -> Result<ScalarIr> {
         let language = self.language()?;
-        if language == Language::Llvm {
+        if language.is_ir() {
             if !self.compiler_flags.is_empty() {
-                bail!(Failure::Usage("LLVM IR is not compiled, so it takes no compiler flags".into()));
+                bail!(Failure::Usage("IR is not compiled, so it takes no compiler flags".into()));
             }
             return Ok(ScalarIr { input: Input::read(&self.file)?, language, scope: Scope::ALL });
         }
@@ -67,11 +74,11 @@ impl Source {
         let optimizer = match language {
             Language::Rust => self.run_rustc(&bitcode)?,
             Language::Cxx => self.run_clang(Driver::Cxx, &bitcode, scratch.path())?,
-            Language::C | Language::Llvm => self.run_clang(Driver::C, &bitcode, scratch.path())?,
+            Language::C | Language::Llvm | Language::Clif => self.run_clang(Driver::C, &bitcode, scratch.path())?,
         };
         let first = optimizer.first_half(&bitcode)?;
         failure::relay(&first.stderr);
-        let input = Input { name: format!("<IR of {}>", self.file.display()), bytes: first.stdout };
+        let input = Input::compiled_from(self.file.display(), first.stdout);
         Ok(ScalarIr { input, language, scope: optimizer.scope() })
     }
 
@@ -85,8 +92,9 @@ impl Source {
             Some("rs") => Language::Rust,
             // The reader knows what to say about bitcode.
             Some("ll" | "bc") => Language::Llvm,
+            Some("clif") => Language::Clif,
             None if self.file == Path::new("-") => Language::Llvm,
-            _ => bail!(Failure::Usage(format!("{} is not a .c, .cpp, .rs or .ll file", self.file.display()))),
+            _ => bail!(Failure::Usage(format!("{} is not a .c, .cpp, .rs, .ll or .clif file", self.file.display()))),
         })
     }
 
@@ -128,7 +136,7 @@ impl Source {
         command.args(&self.compiler_flags).args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-bc"]);
         let status = toolchain::status_of(command.arg("-o").arg(bitcode).arg(self.file_argument()));
         match status.context("a Rust file needs rustc on the PATH, or named by RUSTC")? {
-            status if status.success() => Optimizer::standard(&opt),
+            status if status.success() => Optimizer::standard(&opt, "3"),
             status => bail!(Failure::of_program(status)),
         }
     }

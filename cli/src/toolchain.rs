@@ -44,6 +44,11 @@ pub struct Toolchain(PathBuf);
 impl Toolchain {
     /// The folder that `LLVM_BIN` names, or else that of the newest installed release that has all of `programs`.
     pub fn find(programs: &[&str]) -> Result<Self> {
+        Self::find_release(programs, None)
+    }
+
+    /// The same, but an installed release of the `preferred` version comes before the newest.
+    pub fn find_release(programs: &[&str], preferred: Option<u32>) -> Result<Self> {
         let missing_from = |folder: &Path| programs.iter().find(|program| !folder.join(program).is_file());
         if let Some(folder) = std::env::var_os("LLVM_BIN").filter(|folder| !folder.is_empty()).map(PathBuf::from) {
             return match missing_from(&folder) {
@@ -54,7 +59,11 @@ impl Toolchain {
         // Distributions link names such as `clang-22` to a folder that is not on the PATH. Links that lead to a
         // program of another name belong to a wrapper such as ccache.
         let stem = programs.first().map_or("clang", |program| program.trim_end_matches('+'));
-        let names = VERSIONS.rev().map(|version| format!("{stem}-{version}")).chain([stem.to_owned()]);
+        let names = preferred
+            .into_iter()
+            .chain(VERSIONS.rev())
+            .map(|version| format!("{stem}-{version}"))
+            .chain([stem.to_owned()]);
         let found = names.filter_map(|name| which::which_all(name).ok()).flatten();
         let found = found.filter_map(|path| path.canonicalize().ok());
         let found = found.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem)));
@@ -80,7 +89,7 @@ pub fn status_of(command: &mut Command) -> Result<ExitStatus> {
 }
 
 /// Runs a program that has no reason to fail, and keeps what it prints.
-fn success_of(command: &mut Command, purpose: &str) -> Result<Output> {
+pub fn success_of(command: &mut Command, purpose: &str) -> Result<Output> {
     let output = output_of(command)?;
     if !output.status.success() {
         let (program, said) = (command.get_program().display(), String::from_utf8_lossy(&output.stderr));

@@ -42,9 +42,15 @@ pub(crate) fn registry() -> Registry {
     registry
 }
 
-/// How often each kind of seed and each verdict has come up.
+/// How often each kind of outcome has come up.
 #[derive(Clone, Debug, Default)]
 pub struct Verdicts(pub BTreeMap<String, u64>);
+
+impl FromIterator<String> for Verdicts {
+    fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
+        Self(names.into_iter().counts().into_iter().map(|(name, count)| (name, count as u64)).collect())
+    }
+}
 
 impl AddAssign for Verdicts {
     fn add_assign(&mut self, other: Self) {
@@ -66,6 +72,5 @@ pub fn check_blocks(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let kept = after.seeds.iter().filter(|seed| seed.is_vectorized).collect_vec();
     let verdicts = after.seeds.iter().flat_map(|seed| &seed.bundles).map(|bundle| bundle.verdict.to_string());
     let seeds = kept.iter().map(|seed| format!("kept {}", seed.kind.name()));
-    let names = verdicts.chain(seeds).chain((!kept.is_empty()).then(|| "changed".into()));
-    Ok(Verdicts(names.counts().into_iter().map(|(name, count)| (name, count as u64)).collect()))
+    Ok(verdicts.chain(seeds).chain((!kept.is_empty()).then(|| "changed".into())).collect())
 }

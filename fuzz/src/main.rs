@@ -10,9 +10,9 @@ use clap::{Args, Parser};
 use rayon::prelude::*;
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_loop_analyses, check_loops,
-    check_lowering, check_native, check_text, check_transforms, llvm_text, plant_faults, random_case, shrink,
-    smallest_failure, sweep, vectorize,
+    Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
+    check_loops, check_lowering, check_native, check_text, check_transforms, llvm_text, plant_faults, random_case,
+    shrink, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
@@ -42,6 +42,8 @@ enum Command {
         #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
         targets: Vec<&'static str>,
     },
+    /// Compile vectorized code with Cranelift, run it between guard pages, and compare it with the interpreter
+    Cranelift(Run),
     /// Interpret the plans of loops after each transform, and check their clones
     Transforms(Run),
     /// Print vectorized loops as LLVM text, read that, and interpret it
@@ -103,6 +105,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Loops(run) => loops(&run)?,
         Command::Blocks(run) => property("blocks", check_blocks, &run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
+        Command::Cranelift(run) => property("cranelift", check_cranelift, &run)?,
         Command::Transforms(run) => property("transforms", check_transforms, &run)?,
         Command::Text(run) => property("text", check_text, &run)?,
         Command::Clones(run) => property("clones", check_clones, &run)?,

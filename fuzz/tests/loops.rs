@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    CASE_BYTES, Tally, assert_holds, check_loops, check_native, check_text, check_transforms, compare, compare_native,
-    random_case, shrink,
+    CASE_BYTES, Tally, assert_holds, check_cranelift, check_loops, check_native, check_text, check_transforms, compare,
+    compare_native, random_case, shrink,
 };
 use vplan_ir::{Access, BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value};
 
@@ -50,6 +50,14 @@ fn compiled_loops_keep_their_results() {
         for outcome in check_native(Case::generate, &cases, target).unwrap() {
             outcome.unwrap_or_else(|failure| panic!("{failure}"));
         }
+    }
+}
+
+#[test]
+fn loops_keep_their_results_through_cranelift() {
+    let outcomes = assert_holds("cranelift", check_cranelift, 150);
+    for name in ["vectorized in place", "vectorized with traps", "vectorized and translated"] {
+        assert!(outcomes.0.get(name).is_some_and(|&count| count >= 5), "too few {name}: {outcomes}");
     }
 }
 

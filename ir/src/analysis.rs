@@ -21,6 +21,6 @@ pub use scev::Affine;
 // What only vplan's own vectorizer needs is no part of the stable API.
 #[doc(hidden)]
 pub use {
-    alias::Aliasing, expr::Condition, loop_form::form_loops, loop_form::lacks_form, ranges::Ranges, scev::NoWrap,
-    scev::Scev, trip_count::ExitCount,
+    alias::Aliasing, alias::Escapes, expr::Condition, loop_form::form_loops, loop_form::lacks_form, ranges::Ranges,
+    scev::NoWrap, scev::Scev, trip_count::ExitCount,
 };

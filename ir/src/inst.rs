@@ -264,10 +264,13 @@ impl Inst {
 
     /// What it may do besides giving its result and, for a terminator, moving on.
     pub fn effects(&self) -> Effects {
+        let of_address = |access: &Access| {
+            Effects::NEEDS_GUARD | if access.may_trap { Effects::MAY_LEAVE } else { Effects::empty() }
+        };
         match &self.kind {
             InstKind::Op(op) if op.is_division() => Effects::NEEDS_GUARD,
-            InstKind::Load(_) | InstKind::MaskedLoad(_) => Effects::READS | Effects::NEEDS_GUARD,
-            InstKind::Store(_) | InstKind::MaskedStore(_) => Effects::WRITES | Effects::NEEDS_GUARD,
+            InstKind::Load(access) | InstKind::MaskedLoad(access) => Effects::READS | of_address(access),
+            InstKind::Store(access) | InstKind::MaskedStore(access) => Effects::WRITES | of_address(access),
             InstKind::Alloca { .. } | InstKind::Unreachable | InstKind::CallVariant(_) => Effects::NEEDS_GUARD,
             InstKind::DeclareScopes(_) => Effects::HINT,
             InstKind::Opaque(opaque) => opaque.effects,

@@ -42,11 +42,17 @@ pub struct Access {
     pub scopes: Option<ScopeList>,
     /// The scopes that it stays out of.
     pub excluded_scopes: Option<ScopeList>,
+    /// Whether a bad address makes it trap, which the program can observe, instead of being undefined behaviour.
+    /// Whether an address is bad is the same throughout each aligned page of [`Self::PAGE_BYTES`].
+    pub may_trap: bool,
 }
 
 impl Access {
+    /// The least unit in which memory can be protected.
+    pub const PAGE_BYTES: u64 = 4096;
+
     /// An access of which only the alignment is known.
     pub const fn aligned(align: u64) -> Self {
-        Self { align, tag: None, scopes: None, excluded_scopes: None }
+        Self { align, tag: None, scopes: None, excluded_scopes: None, may_trap: false }
     }
 }

@@ -7,11 +7,12 @@ mod price;
 mod table;
 mod x86;
 
+use std::fmt;
 use std::sync::Arc;
 
 pub use price::{Cycles, Price, Unit, Work};
 
-use crate::ReduceOp;
+use crate::{ReduceOp, Scalar};
 use table::Table;
 
 /// A machine to vectorize for. It is cheap to clone.
@@ -30,8 +31,21 @@ pub struct Target {
     pub has_mask_registers: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
+    /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
+    pub expanded_reductions: &'static [ReduceOp],
     abilities: Abilities,
     table: Arc<Table>,
+    /// A host's own prices, which stand in for the table and the abilities.
+    own_prices: Option<OwnPrices>,
+}
+
+#[derive(Clone)]
+struct OwnPrices(Arc<dyn Fn(Work, Scalar, u32) -> Price + Send + Sync>);
+
+impl fmt::Debug for OwnPrices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// A target that vplan has no description of.
@@ -89,14 +103,32 @@ impl Target {
         }
     }
 
-    /// Whether a reduction should reach the back end as shuffles and plain operations, since it knows nothing better.
-    pub fn expands(&self, op: ReduceOp) -> bool {
-        self.abilities.expanded.contains(&op)
+    /// A host's own machine, with vectors of `vector_bits`. `prices` answers as [`Self::price`] does, for a number of
+    /// lanes that is a power of two; [`Price::IMPOSSIBLE`] for a masked access, a gather, a scatter or a sum of groups
+    /// keeps that out of the code. It starts with 16 registers of each kind and none for masks, and expands every
+    /// reduction. Set the fields to change that.
+    pub fn custom(
+        name: &'static str,
+        vector_bits: u32,
+        prices: impl Fn(Work, Scalar, u32) -> Price + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name,
+            vector_bits,
+            vector_registers: 16,
+            integer_registers: 16,
+            has_mask_registers: false,
+            mispredict: Cycles::whole(16),
+            expanded_reductions: ReduceOp::ALL,
+            abilities: Abilities::default(),
+            table: Arc::default(),
+            own_prices: Some(OwnPrices(Arc::new(prices))),
+        }
     }
 }
 
 /// Where a machine differs from its cost table, which also serves CPUs with other features.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Abilities {
     fma: bool,
     gather: bool,
@@ -109,6 +141,4 @@ struct Abilities {
     dot_bytes: bool,
     /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
     mixed_dot_bits: Option<(u32, u32)>,
-    /// The reductions that have no instruction or idiom of their own.
-    expanded: &'static [ReduceOp],
 }

@@ -67,6 +67,13 @@ pub struct SourceLocation {
     pub column: u32,
 }
 
+impl SourceLocation {
+    /// A place in a file whose path, if it is relative, starts from the current directory.
+    pub fn new(file: &str, line: u32, column: u32) -> Self {
+        Self { file: file.into(), directory: String::new(), line, column }
+    }
+}
+
 impl<'t> Module<'t> {
     /// Checks and indexes everything but the bodies of functions. A byte-order mark, which LLVM refuses, is dropped.
     pub fn parse(text: &'t str) -> Result<Self, ReadError> {

@@ -56,7 +56,7 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     lowerer.blocks_in(None);
     let Lowerer { lowered, entered, kept, .. } = lowerer;
     remove_unused(function, &lowered.blocks, &entered, kept);
-    expand_reductions(function, &lowered.blocks, |op, _| target.expands(op));
+    expand_reductions(function, &lowered.blocks, |op, _| target.expanded_reductions.contains(&op));
     lowered
 }
 

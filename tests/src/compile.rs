@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::Serialize;
 use tempfile::TempDir;
 
@@ -137,6 +138,16 @@ impl KernelFile {
         let bitcode = self.scratch_path("bc");
         run(llvm("opt").arg(format!("-passes=function<eager-inv>({passes}")).arg(input).arg("-o").arg(&bitcode))?;
         Ok(Build { library: self.generate_code(&bitcode, "on")?, bitcode })
+    }
+
+    /// A build whose functions are this machine code, which refers to nothing outside itself.
+    pub fn build_from_code(&self, functions: &[(&str, &[u8])]) -> Result<Build> {
+        let function = |&(name, code): &(&str, &[u8])| {
+            format!(".globl {name}\n.type {name}, @function\n.p2align 6\n{name}:\n.byte {}\n", code.iter().format(","))
+        };
+        let (assembly, text) = (self.scratch_path("s"), functions.iter().map(function).join(""));
+        fs::write(&assembly, text + ".section .note.GNU-stack,\"\",@progbits\n")?;
+        Ok(Build { library: self.link(&assembly)?, bitcode: PathBuf::new() })
     }
 
     /// The library of a build, but with each `fmuladd` as a multiplication and an addition.

@@ -4,6 +4,11 @@
 //! A [`Runner`] checks such builds against the unoptimized one, and times them. [`verify`] does both steps for a list
 //! of [`Choice`]s. `docs/benchmark.md` describes the method.
 
+/// The code on this page is compiled and run with the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Embedding;
+
 mod case;
 mod choice;
 mod compile;

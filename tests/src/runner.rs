@@ -48,6 +48,11 @@ impl Runner {
         Ok(faults)
     }
 
+    /// The same for one kernel, whose builds must round just as the source says.
+    pub fn check_exactly(&self, file: &KernelFile, kernel: &Kernel, builds: &[Build]) -> Result<Vec<Option<Fault>>> {
+        self.compare(file, kernel, &file.reference, &builds.iter().map(|build| &*build.library).collect_vec())
+    }
+
     /// Nanoseconds a call for each build, all of which have passed the check. The first sets the length of a round.
     pub fn time(&self, file: &KernelFile, kernel: &Kernel, builds: &[&Build]) -> Result<Vec<f64>> {
         let libraries = builds.iter().map(|build| &*build.library);

@@ -1,6 +1,7 @@
 //! The vplan vectorizers, for compilers to embed.
 //!
-//! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and run a [`Pipeline`] over the function.
+//! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and call [`vectorize`]. A
+//! [`Pipeline`] gives the choice of passes and options, and [`FunctionLoops`] opens each step of the loop vectorizer.
 
 mod loops;
 mod observer;
@@ -15,9 +16,12 @@ mod straight;
 
 pub use {vplan, vplan_ir};
 
+pub use loops::{Chain, FunctionLoops, JoinError, LoopPlans};
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
 pub use patch::{Patch, PatchPass, PatchPipeline};
-pub use pipeline::{Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry};
+pub use pipeline::{
+    Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry, vectorize,
+};
 pub use remark::{Blocker, Decision, Reason, Remark};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};

@@ -4,6 +4,7 @@ use vplan::Plan;
 use vplan_ir::{Function, Location};
 
 use crate::Tail;
+use crate::loops::Route;
 
 /// Watches a pipeline run, to time it or to show what it does.
 pub trait Observer {
@@ -43,4 +44,6 @@ pub struct Candidate {
     pub score: f64,
     /// Whether it was taken.
     pub is_chosen: bool,
+    /// `None` for the scalar loop.
+    pub(crate) route: Option<Route>,
 }

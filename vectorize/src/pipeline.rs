@@ -78,6 +78,11 @@ impl<F: Fn(&mut Function, &mut Context<'_>) -> Result<Outcome, PassError> + Send
     }
 }
 
+/// Vectorizes the loops and the straight-line code of a function that [verifies](vplan_ir::verify), by cost alone.
+pub fn vectorize(function: &mut Function, target: &Target) -> Result<Outcome, PassError> {
+    Pipeline::default().run(function, &mut Context::new(Some(target), &Options::default()))
+}
+
 /// Function passes, in the order that they run. The default is [`Self::DEFAULT`].
 #[derive(Clone)]
 pub struct Pipeline {

@@ -15,7 +15,8 @@ impl FunctionPass for Expand {
         // Plain float operations would not heed the environment that such a function reads.
         let is_strict = function.attrs.strict_float;
         let changed = vplan_lowering::expand_reductions(function, &blocks, |op, element| {
-            (self.all || target.is_some_and(|target| target.expands(op))) && !(is_strict && element.is_float())
+            (self.all || target.is_some_and(|target| target.expanded_reductions.contains(&op)))
+                && !(is_strict && element.is_float())
         });
         Ok(Outcome { changed, ..Outcome::default() })
     }

@@ -58,6 +58,7 @@ reasons! {
         EarlyExit = "early-exit": "the loop can leave on a condition that is not a count",
         UnknownTripCount = "unknown-trip-count": "the number of iterations cannot be computed before the loop",
         Call = "call": "a call may have side effects",
+        MayTrap = "may-trap": "an access may trap, and no earlier iteration is sure to touch its page",
         UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
         UnsupportedType = "unsupported-type": "a value has a type that a vector cannot hold",
         CarriedValue = "carried-value": "a value is carried from one iteration to the next in a way that lanes cannot share",

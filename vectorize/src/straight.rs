@@ -17,7 +17,7 @@ mod tree;
 mod windows;
 
 use rustc_hash::FxHashSet;
-use vplan_ir::analysis::{Cfg, Loops, Ranges};
+use vplan_ir::analysis::{Cfg, Escapes, Loops, Ranges};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Goal, Value};
 
@@ -56,7 +56,7 @@ impl FunctionPass for BottomUp {
             return Ok(Outcome::default());
         };
         let (original, cfg) = (&*function, &Cfg::new(function));
-        let loops = &Loops::new(original, cfg);
+        let (loops, escapes) = (&Loops::new(original, cfg), &Escapes::default());
         let size: usize = original.blocks().map(|block| original.insts(block).len()).sum();
         let shop = Workshop {
             original,
@@ -65,7 +65,7 @@ impl FunctionPass for BottomUp {
             target,
             strict_flags: self.strict_flags,
             editor: Editor::new(original),
-            memory: Memory::new(original, cfg, loops),
+            memory: Memory::new(original, cfg, loops, escapes),
             ranges: Ranges::new(original),
             loaded: Loaded::default(),
             fuel: BASE_FUEL + FUEL_PER_INST * size as u64,

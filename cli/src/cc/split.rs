@@ -32,7 +32,7 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
     let first = optimizer.first_half(&unoptimized)?;
     diagnostics.relay(&first.stderr);
     {
-        let input = Input { name: format!("<IR of {source}>"), bytes: first.stdout };
+        let input = Input::compiled_from(&source, first.stdout);
         let mut done = passes::run(&input, &flags.passes, optimizer.scope())?;
         done.warnings.iter().for_each(|warning| diagnostics.warn(warning));
         done.loops.iter().for_each(|report| diagnostics.report(report));
@@ -47,7 +47,8 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
     generate_code(compile, &optimized)
 }
 
-fn write_remarks(done: &Done<'_>, flags: &RemarkFlags, source: &str) -> Result<()> {
+/// Writes the remarks that `VPLAN_FLAGS` asks for.
+pub fn write_remarks(done: &Done<'_>, flags: &RemarkFlags, source: &str) -> Result<()> {
     let Some(format) = flags.remarks else { return Ok(()) };
     let remarks = report::render(&done.loops, &done.seeds, format, source)?;
     match &flags.remarks_output {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use vplan_ir::interpret::{Lane, Memory, Mismatch, Stop, lane_refines};
 use vplan_ir::{Function, Scalar, sign_extend};
 
+use super::inputs::Outcome;
 use super::sample::{Object, Sample, argument_name};
-use super::trial::Outcome;
 
 /// The most elements that are shown of one object, and how many go on a line.
 const MAX_ELEMENTS: usize = 512;

@@ -26,6 +26,7 @@ pub struct Object {
     pub bytes: Vec<u8>,
     /// What it is shown as an array of.
     pub element: Scalar,
+    pub holds_floats: bool,
     /// Whether the function indexes it.
     pub is_array: bool,
     /// The places that it reads or writes by themselves, each with its type.
@@ -42,6 +43,16 @@ impl Object {
     }
 }
 
+/// Which input to make.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub seed: u64,
+    /// The greatest length.
+    pub longest: u64,
+    /// Whether it is for timing: all lengths are the greatest, nothing overlaps, and the numbers are small.
+    pub is_typical: bool,
+}
+
 /// One input.
 #[derive(Clone, Default)]
 pub struct Sample {
@@ -52,12 +63,16 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// The input for this seed, with lengths up to `longest`. Objects of unknown size get `object_bytes`.
-    pub fn generate(shapes: &Shapes<'_>, seed: u64, longest: u64, object_bytes: usize) -> Result<Self, String> {
+    /// The input for a request. Objects of unknown size get `object_bytes`.
+    pub fn generate(shapes: &Shapes<'_>, request: Request, object_bytes: usize) -> Result<Self, String> {
+        let Request { seed, longest, is_typical } = request;
         let (function, mut random) = (shapes.function, Rng::with_seed(seed));
-        let (length, style) = (random.u64(..=longest), Style::choose(&mut random));
+        let drawn = (random.u64(..=longest), Style::choose(&mut random));
+        let (length, style) =
+            if is_typical { (longest, [Style::Small, Style::Signed][seed as usize % 2]) } else { drawn };
         let (sample, addresses) = (Self::default(), Memory::default());
-        let mut maker = Maker { shapes, random, length, style, object_bytes, sample, addresses, shared: Vec::new() };
+        let mut maker =
+            Maker { shapes, random, length, style, is_typical, object_bytes, sample, addresses, shared: Vec::new() };
         for &global in &shapes.globals {
             let ValueDef::Global(symbol) = function.def(global) else { continue };
             let (name, attrs) = (symbol::demangle(&symbol.name), function.value_attrs(global));
@@ -122,6 +137,7 @@ struct Maker<'s> {
     length: u64,
     /// What most data is like.
     style: Style,
+    is_typical: bool,
     object_bytes: usize,
     sample: Sample,
     /// Has an empty object for each of the sample's, to learn its address.
@@ -134,7 +150,8 @@ impl Maker<'_> {
     fn single(&mut self, name: &str, ty: Scalar, values: &[Value]) -> Result<Lane, String> {
         let attrs = self.shapes.function.value_attrs(values[0]);
         Ok(match ty {
-            Scalar::Ptr => Some(self.pointer(name, values, attrs)?),
+            _ if ty == Scalar::Ptr || self.shapes.is_address(values) => Some(self.pointer(name, values, attrs)?),
+            Scalar::Int(32 | 64) if self.is_typical => Some(confine(self.length, ty, attrs.range)),
             _ => {
                 ty.is_element().then(|| confine(self.style.single(ty, self.length, &mut self.random), ty, attrs.range))
             }
@@ -145,7 +162,7 @@ impl Maker<'_> {
         let fields = self.shapes.behind(values);
         let is_array = fields.first().is_some_and(|field| field.stride().is_some());
         let can_share = |other: &&Shared| !other.is_exclusive && !attrs.no_alias && is_array;
-        let near = match (self.random.u8(..16), self.shared.last()) {
+        let near = match (if self.is_typical { 8 } else { self.random.u8(..16) }, self.shared.last()) {
             // A pointer that nothing is read through is likely to be the end of the array before it.
             (0..14, Some(&last)) if fields.is_empty() => Some((last, self.length as i64)),
             (0, Some(last)) if can_share(&last) => Some((*last, self.length as i64)),
@@ -176,8 +193,11 @@ impl Maker<'_> {
     fn object(&mut self, name: String, fields: &[Field], attrs: ValueAttrs, is_exact: bool) -> Result<u64, String> {
         let (align, array) = (alignment(fields, attrs), fields.first().and_then(Field::stride));
         // Some functions look behind their pointers, or walk down from them.
-        let behind =
-            if is_exact || array.is_none() { 0 } else { [0, 0, 0, 64, self.object_bytes / 2][self.random.usize(..5)] };
+        let behind = if is_exact || array.is_none() || self.is_typical {
+            0
+        } else {
+            [0, 0, 0, 64, self.object_bytes / 2][self.random.usize(..5)]
+        };
         let start = behind.next_multiple_of(align as usize);
         let least_bytes = start.saturating_add(attrs.readable_bytes as usize);
         let size = if is_exact { least_bytes } else { least_bytes.max(start + self.object_bytes) };
@@ -193,6 +213,7 @@ impl Maker<'_> {
             address,
             bytes,
             element,
+            holds_floats: fields.iter().any(|field| field.element.is_float()),
             is_array,
             singles,
             align,
@@ -234,7 +255,8 @@ impl Maker<'_> {
         let attrs = self.shapes.function.value_attrs(field.accesses[0]);
         let rows = (0..if ty == Scalar::Ptr { ROWS } else { 0 }).map(|row| format!("{name}.row{row}"));
         let rows = rows.map(|name| self.pointer(&name, &field.accesses, attrs)).collect::<Result<Vec<_>, _>>()?;
-        let style = if self.random.u8(..4) == 0 { Style::choose(&mut self.random) } else { self.style };
+        let style =
+            if self.random.u8(..4) == 0 && !self.is_typical { Style::choose(&mut self.random) } else { self.style };
         // A stream of its own keeps the rest of the input the same at any size of object.
         let mut random = self.random.fork();
         for at in (offset.rem_euclid(stride as i64) as usize..=last).step_by(stride as usize) {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::{Function, GepStep, Inst, InstKind, Op, Scalar, Value, ValueDef, sign_extend};
+use vplan_ir::{BinaryOp, Function, GepStep, Inst, InstKind, Op, Scalar, Value, ValueDef, sign_extend};
 
 /// Where an access goes, counted from some pointer.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub struct Shapes<'f> {
     /// In the order that the function first names them.
     pub globals: Vec<Value>,
     fields: FxHashMap<Value, Vec<Field>>,
+    /// What is compared with an address that is held as an integer.
+    ends: FxHashSet<Value>,
 }
 
 impl<'f> Shapes<'f> {
@@ -61,7 +63,16 @@ impl<'f> Shapes<'f> {
                 });
             }
         }
-        Self { function, globals, fields }
+        let is_address = |value: Value| roots(function, value).iter().any(|(root, _)| fields.contains_key(root));
+        let compared =
+            insts().filter(|(_, inst)| matches!(inst.op(), Some(Op::ICmp(_)))).map(|(_, inst)| &inst.operands);
+        let ends = compared.filter(|sides| sides.iter().any(|&side| is_address(side))).flatten().copied().collect();
+        Self { function, globals, fields, ends }
+    }
+
+    /// Whether values of an integer type hold an address, as they do in Cranelift's IR.
+    pub fn is_address(&self, values: &[Value]) -> bool {
+        values.iter().any(|value| self.fields.contains_key(value) || self.ends.contains(value))
     }
 
     /// The fields behind values that all hold one pointer. Arrays come first.
@@ -86,6 +97,16 @@ pub fn moved_value(access: Value, inst: &Inst) -> Value {
     if matches!(inst.kind, InstKind::Store(_)) { inst.operands[1] } else { access }
 }
 
+/// Whether an integer looks like an offset, and not like the address that it is added to.
+fn is_index(function: &Function, value: Value) -> bool {
+    let is_constant = |&value: &Value| function.constant_bits(value).is_some();
+    function.inst(value).map_or(is_constant(&value), |inst| match inst.kind {
+        InstKind::Op(op) => matches!(op, Op::Cast(_) | Op::Binary(BinaryOp::Mul | BinaryOp::Shl)),
+        InstKind::Phi => inst.operands.iter().any(is_constant),
+        _ => false,
+    })
+}
+
 /// The pointers that an address is made from by arithmetic and choices.
 fn roots(function: &Function, address: Value) -> Vec<(Value, Reach)> {
     let (mut pending, mut seen, mut roots) = (vec![(address, Reach::default())], FxHashSet::default(), Vec::new());
@@ -94,6 +115,25 @@ fn roots(function: &Function, address: Value) -> Vec<(Value, Reach)> {
             _ if !seen.insert(value) => {}
             ValueDef::GlobalOffset { base, bytes } => {
                 pending.push((*base, Reach { offset: reach.offset.wrapping_add(*bytes), ..reach }));
+            }
+            // An offset from null is an address that is held as an integer.
+            ValueDef::Inst(Inst { kind: InstKind::Gep(_), operands, .. })
+                if let &[base, address] = operands.as_slice()
+                    && function.constant_bits(base).is_some() =>
+            {
+                pending.push((address, reach));
+            }
+            ValueDef::Inst(Inst {
+                kind: InstKind::Op(Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub))),
+                operands,
+                ..
+            }) => {
+                let base = usize::from(*op == BinaryOp::Add && is_index(function, operands[0]));
+                match function.constant_bits(operands[1 - base]).filter(|_| *op == BinaryOp::Add) {
+                    Some(bytes) => reach.offset = reach.offset.wrapping_add(bytes as i64),
+                    None => reach.stride = reach.stride.or(Some(0)),
+                }
+                pending.push((operands[base], reach));
             }
             ValueDef::Inst(Inst { kind: InstKind::Gep(gep), operands, .. }) => {
                 for (&step, &index) in gep.steps.iter().zip(&operands[1..]) {

@@ -112,7 +112,7 @@ impl Observer for Tracer {
 
 impl Study for Tracer {
     fn conclude(&mut self, subject: &Subject<'_>) {
-        let place = |&location: &Location| Some((location, Place::new(subject.module, Some(location))?));
+        let place = |&location: &Location| Some((location, Place::new(subject.places, Some(location))?));
         self.loops.extend(self.drafts.drain(..).zip(subject.loops).map(|(draft, report)| LoopTrace {
             report: report.clone(),
             stages: draft.stages.into_iter().map(|(stage, _)| stage).collect(),

@@ -3,7 +3,7 @@
 use vplan_vectorize::Reason;
 
 use crate::report::Obstacle;
-use crate::source::Language::{self, C, Cxx, Llvm, Rust};
+use crate::source::Language::{self, C, Clif, Cxx, Llvm, Rust};
 
 /// The functions of libm that have a vector form, without their suffix for `float`.
 const MATH_FUNCTIONS: [&str; 26] = [
@@ -30,6 +30,9 @@ pub fn for_obstacle(obstacle: &Obstacle, language: Language) -> Option<&'static 
 }
 
 fn for_reason(reason: Reason, language: Language) -> Option<&'static str> {
+    if language == Clif {
+        return for_clif(reason);
+    }
     about_settings(reason, language).or_else(|| about_code(reason, language)).or_else(|| about_memory(reason, language))
 }
 
@@ -42,11 +45,28 @@ pub fn for_checks(language: Language) -> &'static str {
         }
         Rust => "slices that are arguments of the function need no check for overlap",
         Llvm => "`noalias` arguments need no check for overlap, and `nsw` or `nuw` counters none for wrapping",
+        Clif => "accesses in different alias regions need no check for overlap, and `i64` indices none for wrapping",
     }
+}
+
+/// Cranelift's IR has no pragmas and no flags on floats, so most advice does not apply to it.
+fn for_clif(reason: Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::UnknownTarget => "choose a machine with a `target` line, or with `--target`",
+        Reason::Call => "inline the call",
+        Reason::FloatOrder => "if other rounding is acceptable, keep several sums in the source",
+        Reason::UnknownAlias | Reason::TooManyChecks => "put accesses that never overlap into different alias regions",
+        Reason::NotProfitable => "overrule the estimate with `--force-vf`",
+        Reason::MayTrap => return for_reason(reason, Llvm),
+        _ => return None,
+    })
 }
 
 fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
     Some(match (reason, language) {
+        (Reason::MayTrap, _) => {
+            "make the access in every iteration, at a short and constant stride, or mark it `notrap`"
+        }
         (Reason::UnknownTarget, Llvm) => "give the module a `target triple`, or choose a machine with `--target`",
         (Reason::UnknownTarget, _) => "compile for x86-64 or aarch64",
         (Reason::NoVectorRegisters, C | Cxx) => {

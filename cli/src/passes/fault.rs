@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::Once;
 
 use anyhow::{Result, anyhow};
-use vplan_ir::Function;
 
 use crate::flags::PassFlags;
 use crate::input::Input;
@@ -53,11 +52,6 @@ pub fn contain<T>(function: &str, work: impl FnOnce() -> Result<T>) -> Result<T,
     result.map_err(|error| Fault { function: function.into(), cause: format!("{error:#}") })
 }
 
-/// Checks a function that the passes have changed.
-pub fn verify(function: &Function) -> Result<()> {
-    vplan_ir::verify(function).map_err(|error| anyhow!("the passes made invalid code: {error}"))
-}
-
 /// Warns of each fault, and saves the module with the commands that show them again.
 pub fn report(faults: &[Fault], input: &Input, flags: &PassFlags) {
     if faults.is_empty() {
@@ -75,7 +69,8 @@ pub fn report(faults: &[Fault], input: &Input, flags: &PassFlags) {
 }
 
 fn save(faults: &[Fault], input: &Input, flags: &PassFlags) -> Result<Vec<String>> {
-    let mut file = tempfile::Builder::new().prefix("vplan-fault-").suffix(".ll").tempfile()?;
+    let mut file =
+        tempfile::Builder::new().prefix("vplan-fault-").suffix(&format!(".{}", input.extension())).tempfile()?;
     let path: PathBuf = file.path().into();
     let command = |fault: &Fault| {
         let start = ["vplan", "opt", &path.to_string_lossy(), "-o", "/dev/null", "--verify-each"].map(String::from);

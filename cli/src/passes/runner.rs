@@ -12,7 +12,7 @@ use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline};
 
 use super::fault::{self, Fault};
 use super::targets::Targets;
-use super::{Scope, Study, Subject};
+use super::{Scope, Study, Subject, Versions};
 use crate::flags::PassFlags;
 use crate::input::Input;
 use crate::report::{LoopReport, SeedReport};
@@ -48,7 +48,7 @@ impl<'a> Runner<'a> {
         Self { input, module, flags, scope, pipeline, options, targets: Targets::new(module, flags.target()) }
     }
 
-    pub fn run(&self, index: usize, budget: &mut Option<u64>, study: &mut dyn Study) -> Result<FunctionResult> {
+    pub fn run(&self, index: usize, budget: &mut Option<u64>, study: &mut impl Study) -> Result<FunctionResult> {
         let (module, name) = (self.module, self.module.function_name(index));
         let mut result = FunctionResult::default();
         let read = result.timings.measure("read", || module.read_function(index));
@@ -57,7 +57,8 @@ impl<'a> Runner<'a> {
         if self.flags.selects(name) {
             match fault::contain(name, || self.transform(index, &mut read, budget, study, &mut result)) {
                 Ok(is_changed) => {
-                    study.conclude(&Subject { module, index, after: &read.function, is_changed, loops: &result.loops });
+                    let versions = Versions::Llvm { module, index, after: &read.function };
+                    study.conclude(&Subject { places: module, versions, is_changed, loops: &result.loops });
                 }
                 Err(fault) if self.options.verify_each => bail!("{}: {fault}", self.input.name),
                 Err(fault) => return Ok(FunctionResult { fault: Some(fault), ..result }),
@@ -76,7 +77,7 @@ impl<'a> Runner<'a> {
         index: usize,
         read: &mut ReadFunction,
         budget: &mut Option<u64>,
-        study: &mut dyn Study,
+        study: &mut dyn Observer,
         result: &mut FunctionResult,
     ) -> Result<bool> {
         let (module, name, target) = (self.module, self.module.function_name(index), self.targets.of(index));
@@ -95,8 +96,11 @@ impl<'a> Runner<'a> {
         let loops = outcome.remarks.into_iter().map(|remark| LoopReport::new(module, name, remark)).collect();
         if outcome.changed {
             #[cfg(debug_assertions)]
-            super::planted::plant(&mut read.function);
-            result.timings.measure("verify", || fault::verify(&read.function))?;
+            {
+                super::planted::plant(&mut read.function);
+                vplan_ir::verify(&read.function)
+                    .map_err(|error| anyhow::anyhow!("the passes made invalid code: {error}"))?;
+            }
             result.text = Some(result.timings.measure("write", || module.write_function(read)));
         }
         let seeds = outcome.seeds.into_iter().filter(|_| !self.options.brief_refusals);
@@ -125,7 +129,7 @@ struct Watcher<'a> {
     result: &'a mut FunctionResult,
     /// When the latest pass started, if any has.
     pass_start: Option<Instant>,
-    study: &'a mut dyn Study,
+    study: &'a mut dyn Observer,
 }
 
 impl Observer for Watcher<'_> {

@@ -36,13 +36,19 @@ impl Optimizer {
         Ok(Self { opt: opt.into(), options: Vec::new(), discards_names: false, cut })
     }
 
-    /// LLVM's standard pipeline at `-O3`.
-    pub fn standard(opt: &Path) -> Result<Self> {
+    /// LLVM's standard pipeline at a level such as `3` or `s`.
+    pub fn standard(opt: &Path, level: &str) -> Result<Self> {
         let mut command = Command::new(opt);
-        command.args(["-passes=default<O3>", "-print-pipeline-passes", "-disable-output", "/dev/null"]);
+        command.arg(format!("-passes=default<O{level}>")).args([
+            "-print-pipeline-passes",
+            "-disable-output",
+            "/dev/null",
+        ]);
         let printed = success_of(&mut command, "print its pipeline")?.stdout;
         let mut optimizer = Self::new(opt, &String::from_utf8_lossy(&printed))?;
-        optimizer.raise_thresholds_to_o3();
+        if level == "3" {
+            optimizer.raise_thresholds_to_o3();
+        }
         Ok(optimizer)
     }
 

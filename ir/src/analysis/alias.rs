@@ -1,6 +1,6 @@
 //! Whether two accesses can ever touch the same byte, in any iterations of a loop.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
@@ -32,11 +32,15 @@ pub struct Footprint {
     excluded_scopes: Vec<Scope>,
 }
 
+/// The pointers of one function that may be copied unseen. They are found when they are first needed.
+#[derive(Debug, Default)]
+pub struct Escapes(OnceLock<FxHashSet<Value>>);
+
 /// Alias analysis by objects, by the host's tags and by scopes.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Aliasing<'f> {
     function: &'f Function,
-    escaped: OnceCell<FxHashSet<Value>>,
+    escaped: &'f OnceLock<FxHashSet<Value>>,
 }
 
 /// The operands that a pointer is made from without leaving their objects.
@@ -51,9 +55,9 @@ fn sources(def: &ValueDef) -> Option<&[Value]> {
 }
 
 impl<'f> Aliasing<'f> {
-    /// Knows nothing yet.
-    pub fn new(function: &'f Function) -> Self {
-        Self { function, escaped: OnceCell::new() }
+    /// Keeps what it learns about `function` in `escapes`.
+    pub fn new(function: &'f Function, escapes: &'f Escapes) -> Self {
+        Self { function, escaped: &escapes.0 }
     }
 
     /// The footprint of an access through `pointer`. Scopes in `renewed` start anew in each iteration, so they say

@@ -1,7 +1,5 @@
 //! The edges of a function, and which blocks dominate which.
 
-use petgraph::algo::dominators;
-use petgraph::graph::{DiGraph, NodeIndex};
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -38,23 +36,32 @@ impl Cfg {
         let nodes = cfg.order.iter().enumerate();
         cfg.nodes = nodes.map(|(position, &block)| (block, Node { position, size: 1, ..Node::default() })).collect();
         if !cfg.order.is_empty() {
-            cfg.find_dominators(function);
+            cfg.find_dominators();
         }
         cfg
     }
 
-    fn find_dominators(&mut self, function: &Function) {
-        let mut graph: DiGraph<(), ()> = DiGraph::with_capacity(self.order.len(), 2 * self.order.len());
-        let indices: Vec<NodeIndex> = self.order.iter().map(|_| graph.add_node(())).collect();
-        for (&block, &index) in self.order.iter().zip(&indices) {
-            for &successor in function.successors(block) {
-                graph.add_edge(index, indices[self.nodes[successor].position], ());
+    /// Cooper, Harvey and Kennedy's algorithm, on positions in reverse post-order. A general graph library takes three
+    /// times as long, and every pass needs this for every function.
+    fn find_dominators(&mut self) {
+        let mut parents: Vec<Option<usize>> = vec![None; self.order.len()];
+        parents[0] = Some(0);
+        let mut is_settled = false;
+        while !std::mem::replace(&mut is_settled, true) {
+            for (position, &block) in self.order.iter().enumerate().skip(1) {
+                let sources = self.predecessors[block].iter().filter_map(|&from| self.position(from));
+                let common = sources.filter(|&from| parents[from].is_some()).reduce(|mut left, mut right| {
+                    while left != right {
+                        (left, right) = (left.min(right), parents[left.max(right)].unwrap_or(0));
+                    }
+                    left
+                });
+                is_settled &= std::mem::replace(&mut parents[position], common) == common;
             }
         }
-        let tree = dominators::simple_fast(&graph, indices[0]);
         // A dominator comes before its children in reverse post-order, so neither pass needs to recurse.
-        for (&block, &index) in self.order.iter().zip(&indices).rev() {
-            if let Some(parent) = tree.immediate_dominator(index).map(|parent| self.order[parent.index()]) {
+        for (&block, parent) in self.order.iter().zip(parents).skip(1).rev() {
+            if let Some(parent) = parent.map(|parent| self.order[parent]) {
                 self.nodes[block].parent = Some(parent);
                 self.nodes[block].first = self.nodes[parent].size;
                 self.nodes[parent].size += self.nodes[block].size;

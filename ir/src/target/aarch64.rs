@@ -67,6 +67,8 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         integer_registers: 29,
         has_mask_registers: false,
         mispredict: Cycles::whole(11),
+        expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
+        own_prices: None,
         abilities: Abilities {
             fma: true,
             gather: false,
@@ -75,7 +77,6 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             narrow_element_bits: vector_bits,
             dot_bytes: set.contains(Set::DOTPROD),
             mixed_dot_bits: set.contains(Set::I8MM).then_some((64, 128)),
-            expanded: &[ReduceOp::Mul, ReduceOp::FMul],
         },
         table: Arc::new(Table::read(&[table::NEON])),
     }

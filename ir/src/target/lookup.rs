@@ -18,6 +18,9 @@ impl Target {
         let Some(lanes) = lanes.checked_next_power_of_two().filter(|&lanes| lanes == 1 || self.vector_bits > 0) else {
             return Price::IMPOSSIBLE;
         };
+        if let Some(prices) = &self.own_prices {
+            return prices.0(work, element, lanes);
+        }
         match work {
             Work::Branch => self.measured(work, Scalar::BOOL, 1),
             Work::Op(op) => self.operation(op, stored(element), lanes),

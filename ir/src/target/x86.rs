@@ -151,7 +151,6 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         dot_bytes: false,
         mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
             .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
-        expanded: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
     };
     Target {
         name,
@@ -164,6 +163,8 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         integer_registers: if has(Set::EGPR) { 31 } else { 15 },
         has_mask_registers: avx512,
         mispredict: Cycles::whole(16),
+        expanded_reductions: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
+        own_prices: None,
         abilities,
         table: Arc::new(Table::read(tables(set, vector_bits))),
     }

@@ -35,7 +35,8 @@ fn function() -> Function {
 }
 
 fn may_conflict(function: &Function, accesses: [(Value, Access); 2], renewed: &[ScopeList]) -> bool {
-    let aliasing = Aliasing::new(function);
+    let escapes = vplan_ir::analysis::Escapes::default();
+    let aliasing = Aliasing::new(function, &escapes);
     let [a, b] = accesses.map(|(pointer, access)| aliasing.footprint(pointer, &access, renewed));
     assert_eq!(aliasing.may_conflict(&a, &b), aliasing.may_conflict(&b, &a));
     aliasing.may_conflict(&a, &b)

@@ -19,7 +19,7 @@ use super::boundary::{Boundary, Supply, derive};
 use super::dependence::Order;
 use super::route::{Leg, Route};
 use super::source::Source;
-use super::stages::{Kind, Stages, parts};
+use super::stages::{Kind, parts};
 use super::trace::Trace;
 
 /// An empty block that a run has come to, with its state.
@@ -42,7 +42,7 @@ struct Chain<'s, 'a> {
 pub(super) fn build(
     source: &mut Source<'_>,
     boundary: &Boundary,
-    stages: &Stages<'_>,
+    stages: &[Plan],
     order: &Order,
     route: &Route,
     trace: &mut Trace<'_, '_>,
@@ -68,17 +68,10 @@ pub(super) fn build(
     }
 
     let mut going = Some(here);
-    for (position, leg) in route.legs.iter().enumerate() {
-        let role = match leg.kind {
-            _ if position == 0 => "main",
-            Kind::Whole => "epilogue",
-            Kind::Masked => "masked",
-            Kind::Overlap => "overlap",
-        };
-        let stage = stages.specialize(role, leg, trace);
+    for (leg, stage) in route.legs.iter().zip_eq(stages) {
         let repeat_checks =
             order.repeat_windows.iter().flatten().map(|window| window.condition(leg.width.lanes().max(2)));
-        going = going.and_then(|here| chain.run(here, leg, &stage, &repeat_checks.collect_vec()));
+        going = going.and_then(|here| chain.run(here, leg, stage, &repeat_checks.collect_vec()));
     }
     chain.close(going, route, boundary);
 

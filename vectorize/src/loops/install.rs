@@ -44,7 +44,7 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     }
 }
 
-fn remove_incoming(function: &mut Function, block: Block, from: Block) {
+pub(super) fn remove_incoming(function: &mut Function, block: Block, from: Block) {
     for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
         if let Some(inst) = function.inst_mut(phi) {
             (inst.blocks, inst.operands) = inst

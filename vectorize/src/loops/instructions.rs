@@ -67,6 +67,7 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
                 _ => blocker(Reason::UnsupportedInstruction).with_detail(&*opaque.name),
             })
         }
+        InstKind::Load(access) | InstKind::Store(access) if access.may_trap => Some(blocker(Reason::MayTrap)),
         _ if inst.is_terminator() && inst.blocks.iter().any(goes_back) => {
             Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
         }

@@ -14,7 +14,7 @@ use super::score::Scorer;
 use super::source::Source;
 use super::stages::{Kind, Stages, parts};
 use super::trace::Trace;
-use crate::{Blocker, Candidate, Decision, Options, Reason, Tail};
+use crate::{Blocker, Candidate, Options, Reason, Tail};
 
 /// A route has to score below this, since the model is not exact and a loss is worse than a missed gain.
 const WORTHWHILE: f64 = 0.9;
@@ -44,7 +44,8 @@ struct Planner<'a> {
     scored: Vec<Scored>,
 }
 
-/// The best route. `blockers` get the reason if there is none, or if it is not what was asked for.
+/// Every way to run the loop, the scalar one first and one of them chosen; none if no width is legal. `blockers` get the
+/// reason if the scalar loop is chosen, or if the choice is not what was asked for.
 pub(super) fn choose(
     source: &mut Source<'_>,
     scalar_plan: &mut Plan,
@@ -53,30 +54,31 @@ pub(super) fn choose(
     request: Request,
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
-) -> Option<(Decision, Route)> {
+) -> Vec<Candidate> {
     remove_dead(scalar_plan);
     let scalar = cost::of_stage(scalar_plan, parts(scalar_plan), stages.target);
     let count = source.count_bounds();
     let checks = order.checks(source, 2);
     let scorer = Scorer::new(stages.target, scalar, count, source.estimate(), &checks);
     let mut planner = Planner { stages, order, request, count, scalar, scorer, scored: Vec::new() };
-    planner.make_legal(blockers)?;
+    if planner.make_legal(blockers).is_none() {
+        return Vec::new();
+    }
     planner.search(trace);
 
     let best = planner.scored.iter().min_by(|a, b| a.score.total_cmp(&b.score));
     let chosen = best.filter(|best| planner.request.insists || planner.is_worthwhile(best));
-    trace.compared(|| planner.candidates(chosen));
-    let Some(chosen) = chosen else {
-        blockers.splice(..0, planner.refusal());
-        return None;
-    };
-    let (Width { vf, uf }, epilogue_vfs) = (chosen.route.main(), chosen.route.epilogue_vfs());
-    if planner.request.epilogue_vf.is_some_and(|asked| epilogue_vfs.first() != Some(&asked)) {
-        blockers.push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
+    match (chosen, planner.request.epilogue_vf) {
+        (None, _) => _ = blockers.splice(..0, planner.refusal()),
+        (Some(chosen), Some(asked)) if chosen.route.epilogue_vfs().first() != Some(&asked) => {
+            blockers
+                .push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
+        }
+        _ => {}
     }
-    let speedup = (scalar.round.as_f64() / chosen.cycles_per_iteration) as f32;
-    let decision = Decision { vf, uf, epilogue_vfs, tail: chosen.route.tail, checks: checks.len() as u32, speedup };
-    Some((decision, chosen.route.clone()))
+    let candidates = planner.candidates(chosen);
+    trace.compared(&candidates);
+    candidates
 }
 
 impl Planner<'_> {
@@ -108,6 +110,7 @@ impl Planner<'_> {
             cycles_per_iteration: self.scalar.round.as_f64(),
             score: 1.0,
             is_chosen: chosen.is_none(),
+            route: None,
         };
         let others = self.scored.iter().map(|&Scored { ref route, cycles_per_iteration, score }| Candidate {
             vf: route.main().vf,
@@ -117,6 +120,7 @@ impl Planner<'_> {
             cycles_per_iteration,
             score,
             is_chosen: chosen.is_some_and(|chosen| chosen.route == *route),
+            route: Some(route.clone()),
         });
         [scalar].into_iter().chain(others).collect()
     }

@@ -7,7 +7,7 @@ use crate::Tail;
 
 /// What is known about a number of iterations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Count {
+pub(crate) struct Count {
     pub least: u64,
     pub most: u64,
     /// A power of two that divides it.
@@ -30,7 +30,7 @@ impl Count {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Leg {
+pub(crate) struct Leg {
     pub width: Width,
     pub kind: Kind,
     /// Whether it takes a test to know that the stage has work that it can do.
@@ -39,7 +39,7 @@ pub(super) struct Leg {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Route {
+pub(crate) struct Route {
     pub tail: Tail,
     /// With fewer iterations no stage could run, so they go straight to the scalar loop. 0 if there never are.
     pub threshold: u64,

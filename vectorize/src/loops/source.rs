@@ -18,7 +18,7 @@ pub(super) struct Source<'a> {
     pub analyses: Analyses<'a>,
     pub scev: Scev<'a>,
     pub id: LoopId,
-    pub hints: &'a LoopHints,
+    pub hints: LoopHints,
     /// In reverse post-order, so from the header to the latch.
     pub blocks: &'a [Block],
     pub preheader: Block,
@@ -34,7 +34,7 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// `None` if the loop cannot even be imported.
-    pub fn new(analyses: Analyses<'a>, id: LoopId, hints: &'a LoopHints, blockers: &mut Vec<Blocker>) -> Option<Self> {
+    pub fn new(analyses: Analyses<'a>, id: LoopId, hints: LoopHints, blockers: &mut Vec<Blocker>) -> Option<Self> {
         let (function, the_loop) = (analyses.function, &analyses.loops[id]);
         let blocks = the_loop.blocks.as_slice();
         if blocks.len() > MAX_BLOCKS

@@ -12,14 +12,14 @@ use vplan_ir::target::Target;
 use vplan_recipes::{Recipe, Width};
 
 use super::dependence::{self, Order};
-use super::route::Leg;
+use super::route::{Leg, Route};
 use super::source::Source;
 use super::trace::Trace;
 use crate::{Blocker, Reason};
 
 /// Which iterations a stage runs, of those that are left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// As many as fill its rounds.
     Whole,
     /// All, with the lanes after the last masked off.
@@ -104,7 +104,18 @@ impl<'t> Stages<'t> {
         })
     }
 
-    pub fn specialize(&self, role: &str, leg: &Leg, trace: &mut Trace<'_, '_>) -> Plan {
+    /// A plan for each stage of a route.
+    pub fn of_route(&self, route: &Route, trace: &mut Trace<'_, '_>) -> Vec<Plan> {
+        let role = |position: usize, leg: &Leg| match leg.kind {
+            _ if position == 0 => "main",
+            Kind::Whole => "epilogue",
+            Kind::Masked => "masked",
+            Kind::Overlap => "overlap",
+        };
+        route.legs.iter().enumerate().map(|(position, leg)| self.specialize(role(position, leg), leg, trace)).collect()
+    }
+
+    fn specialize(&self, role: &str, leg: &Leg, trace: &mut Trace<'_, '_>) -> Plan {
         let &Leg { width, kind, max_rounds, .. } = leg;
         let mut clone = self.template.duplicate();
         let (plan, target, is_one_round) = (&mut clone, self.target, max_rounds == 1);

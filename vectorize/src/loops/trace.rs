@@ -43,9 +43,9 @@ impl<'a, 'o> Trace<'a, 'o> {
         self.record(&plan.name, transform, plan);
     }
 
-    pub fn compared(&mut self, candidates: impl FnOnce() -> Vec<Candidate>) {
+    pub fn compared(&mut self, candidates: &[Candidate]) {
         if let Some(observer) = &mut self.observer {
-            observer.after_costing(&candidates());
+            observer.after_costing(candidates);
         }
     }
 

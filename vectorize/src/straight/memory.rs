@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use vplan_ir::analysis::{Aliasing, Cfg, Expr, Footprint, Loops, Scev};
+use vplan_ir::analysis::{Aliasing, Cfg, Escapes, Expr, Footprint, Loops, Scev};
 use vplan_ir::{Access, Block, Function, GepStep, Inst, InstKind, Scalar, Type, Value, ValueDef, sign_extend};
 
 use super::editor::Editor;
@@ -61,11 +61,11 @@ pub(super) fn access_of(inst: &Inst) -> Option<Access> {
 }
 
 impl<'f> Memory<'f> {
-    pub fn new(function: &'f Function, cfg: &'f Cfg, loops: &'f Loops) -> Self {
+    pub fn new(function: &'f Function, cfg: &'f Cfg, loops: &'f Loops, escapes: &'f Escapes) -> Self {
         Self {
             function,
             scev: Scev::outside_loops(function, cfg, loops),
-            aliasing: Aliasing::new(function),
+            aliasing: Aliasing::new(function, escapes),
             bases: FxHashMap::default(),
             places: FxHashMap::default(),
             footprints: FxHashMap::default(),

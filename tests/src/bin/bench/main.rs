@@ -1,5 +1,6 @@
 //! Checks kernels against their unoptimized builds, then times vplan beside LLVM's vectorizers.
 
+mod cranelift;
 mod race;
 
 use std::path::PathBuf;
@@ -39,6 +40,9 @@ struct Args {
     /// Check every forced VF, UF, epilogue VF and tail, and that the remarks account for each; time nothing
     #[arg(long, conflicts_with = "json")]
     sweep: bool,
+    /// Compile with Cranelift for this machine instead, with and without vplan
+    #[arg(long, conflicts_with_all = ["sweep", "json", "floats", "march", "flags", "check_only"])]
+    cranelift: bool,
     /// Also write the outcomes to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -54,12 +58,12 @@ fn main() -> Result<ExitCode> {
     }
     let sources = if args.files.is_empty() { kernel_sources()? } else { args.files };
     let floats = match &args.floats[..] {
-        [] if args.sweep => &[Floats::Strict],
+        [] if args.sweep || args.cranelift => &[Floats::Strict],
         [] => &[Floats::Strict, Floats::Default][..],
         floats => floats,
     };
     let options = tools::words(&args.flags)?;
-    let vplan = args.vplan.map_or_else(tools::vplan, Ok)?;
+    let vplan = args.vplan.or(args.cranelift.then(PathBuf::new)).map_or_else(tools::vplan, Ok)?;
     let runner = Runner { worker: env::current_exe()? };
 
     let (mut races, mut kernels, mut problems) = (Vec::new(), 0, 0);
@@ -73,7 +77,9 @@ fn main() -> Result<ExitCode> {
         if file.kernels.is_empty() {
             continue;
         }
-        if args.sweep {
+        if args.cranelift {
+            problems += cranelift::race(&runner, &file).context(file.title())?;
+        } else if args.sweep {
             let choices = Choice::matrix();
             let findings = verify(&runner, &vplan, &file, &choices, &options)?;
             findings.problems.iter().for_each(|problem| println!("{problem}"));

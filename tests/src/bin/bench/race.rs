@@ -74,12 +74,14 @@ pub fn print(title: &str, rows: &[Row]) {
             outcome.fault.iter().for_each(|fault| println!("    {name}: {fault}"));
         }
     }
-    let means = [0, 1, 2].map(|column| {
-        let logs = rows.iter().filter_map(|row| row.speedups()[column]).map(f64::ln).collect_vec();
-        (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
-    });
+    let means = [0, 1, 2].map(|column| geometric_mean(rows.iter().filter_map(|row| row.speedups()[column])));
     if means.iter().any(Option::is_some) {
         let [llvm, vplan, ratio] = means.map(|mean| figure(mean).unwrap_or_default());
         line("geometric mean", ["", &llvm, &vplan, &ratio]);
     }
+}
+
+pub fn geometric_mean(figures: impl Iterator<Item = f64>) -> Option<f64> {
+    let logs = figures.map(f64::ln).collect_vec();
+    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }

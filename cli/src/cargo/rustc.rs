@@ -1,0 +1,165 @@
+//! Stands between cargo and rustc, and between rustc and the linker.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use vplan_ir::target::Target;
+
+use super::LINK;
+use super::objects::{Codegen, Tools};
+use crate::cc::Flags;
+use crate::failure::{self, Failure};
+use crate::{install, toolchain};
+
+/// Options with which rustc adds passes of its own to LLVM's pipeline.
+const RUSTC_ONLY: [&str; 4] = ["instrument-coverage", "profile-generate", "profile-use", "passes"];
+
+/// What the wrapper tells the linker.
+#[derive(Serialize, Deserialize)]
+struct Link {
+    codegen: Codegen,
+    linker: String,
+    /// rustc shows what a linker says only if it fails, so messages go here instead.
+    messages: Option<PathBuf>,
+}
+
+/// rustc's arguments, with each option and its value as one.
+struct Invocation(Vec<(Option<(String, String)>, Vec<OsString>)>);
+
+impl Invocation {
+    fn new(arguments: &[OsString]) -> Self {
+        let (mut all, mut words) = (Vec::new(), arguments.iter());
+        while let Some(word) = words.next() {
+            let (mut text, mut own) = (word.to_string_lossy().into_owned(), vec![word.clone()]);
+            if ["-C", "-Z", "--crate-type", "--crate-name", "--target", "--out-dir", "--emit"].contains(&text.as_str())
+            {
+                own.extend(words.next().cloned());
+                text =
+                    [text.as_str(), &own[own.len() - 1].to_string_lossy()].join(if text.len() == 2 { "" } else { "=" });
+            }
+            let option = ["-C", "-Z", "--"].iter().find_map(|start| text.strip_prefix(start));
+            let option = option.map(|option| option.split_once('=').unwrap_or((option, "")));
+            all.push((option.map(|(name, value)| (name.replace('_', "-"), value.into())), own));
+        }
+        Self(all)
+    }
+
+    fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .flat_map(|(option, _)| option)
+            .filter(move |(own, _)| own == name)
+            .map(|(_, value)| value.as_str())
+    }
+
+    fn last(&self, name: &str) -> Option<&str> {
+        self.values(name).last()
+    }
+
+    fn without(&self, names: &[&str]) -> impl Iterator<Item = &OsString> {
+        let is_kept =
+            |option: &Option<(String, String)>| option.as_ref().is_none_or(|(name, _)| !names.contains(&name.as_str()));
+        self.0.iter().filter(move |(option, _)| is_kept(option)).flat_map(|(_, words)| words)
+    }
+
+    /// Whether it makes optimized machine code, which vplan can make in its place.
+    fn suits_vplan(&self) -> bool {
+        let emits = self.values("emit").flat_map(|kinds| kinds.split(',')).collect_vec();
+        let is_known =
+            |triple: &str| triple.contains("linux") && Target::for_machine(triple, None, None, None, None).is_ok();
+        matches!(self.last("opt-level"), Some("2" | "3" | "s" | "z"))
+            && emits.contains(&"link")
+            && emits.iter().all(|kind| ["link", "metadata", "dep-info"].contains(kind))
+            && self.last("target").is_none_or(is_known)
+            && !self.values("crate-type").any(|kind| ["proc-macro", "dylib"].contains(&kind))
+            && RUSTC_ONLY.iter().chain(&["sanitizer", "prefer-dynamic"]).all(|name| self.last(name).is_none())
+    }
+}
+
+/// `arguments` are a compiler and its arguments. `wrapper`, unless it is empty, is the user's own.
+pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
+    let (rustc, invocation) = (&arguments[0], Invocation::new(&arguments[1..]));
+    let mut command = Command::new(if wrapper.is_empty() { rustc } else { wrapper });
+    // Code that has been made crate by crate cannot be optimized again when it is linked.
+    command.args(Some(rustc).filter(|_| !wrapper.is_empty())).args(invocation.without(&["lto", "linker-plugin-lto"]));
+    let tools = || Tools::for_rustc(&std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    if arguments.last().is_some_and(|last| last == "-vV") {
+        // Cargo builds again whatever a compiler of another version has built.
+        let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
+        return Ok(writeln!(
+            std::io::stdout(),
+            "{}{}",
+            String::from_utf8_lossy(&version),
+            install::identity(&tools()?.opt())?
+        )?);
+    }
+    let name = invocation.last("crate-name").unwrap_or_default();
+    if !invocation.suits_vplan() {
+        return Err(command.exec()).context(toolchain::cannot_run(&command));
+    }
+    if invocation.last("lto").is_some_and(|kind| !["off", "no", "n", "false"].contains(&kind)) {
+        failure::warn(format_args!(
+            "`{name}` is built without link-time optimization, since vplan compiles crate by crate"
+        ));
+    }
+
+    let (flags, scratch) = (Flags::from_environment()?, toolchain::scratch_folder()?);
+    let is_off = |name: &str| invocation.last(name).is_some_and(|value| !["n", "no", "off", "false"].contains(&value));
+    let codegen = Codegen {
+        tools: tools()?,
+        name: name.into(),
+        level: invocation.last("opt-level").unwrap_or_default().into(),
+        is_static: invocation.last("relocation-model") == Some("static"),
+        code_model: invocation.last("code-model").map(Into::into),
+        llvm_options: invocation.values("llvm-args").flat_map(str::split_whitespace).map(Into::into).collect(),
+        vectorizes: [!is_off("no-vectorize-loops"), !is_off("no-vectorize-slp")],
+    };
+    let (linker, messages) = (invocation.last("linker").unwrap_or("cc").into(), scratch.path().join("messages"));
+    let link = Link { codegen, linker, messages: Some(messages.clone()) };
+    let mut own_linker = OsString::from("-Clinker=");
+    own_linker.push(install::own_path()?);
+    // One unit, since nothing would inline from one into another.
+    command
+        .args(["-Cno-prepopulate-passes", "-Clinker-plugin-lto", "-Cembed-bitcode=yes", "-Ccodegen-units=1"])
+        .arg(own_linker);
+    if flags.remarks.remarks.is_some() && invocation.last("debuginfo").is_none_or(|level| level == "0") {
+        command.arg("-Cdebuginfo=line-tables-only");
+    }
+    let status = toolchain::status_of(command.env(LINK, serde_json::to_string(&link)?))?;
+    failure::relay(&fs::read(messages).unwrap_or_default());
+    if !status.success() {
+        bail!(Failure::of_program(status));
+    }
+    let stem = format!("lib{name}{}", invocation.last("extra-filename").unwrap_or_default());
+    let extensions = invocation.values("crate-type").flat_map(|kinds| kinds.split(',')).filter_map(|kind| match kind {
+        "lib" | "rlib" => Some("rlib"),
+        "staticlib" => Some("a"),
+        _ => None,
+    });
+    let folder = Path::new(invocation.last("out-dir").unwrap_or("."));
+    extensions.unique().try_for_each(|it| link.codegen.compile_archive(&folder.join(format!("{stem}.{it}")), &flags))
+}
+
+/// Compiles the objects among a linker's arguments, and runs the linker that rustc would have run.
+pub fn link(link: &OsStr, arguments: &[OsString]) -> Result<()> {
+    let mut link: Link =
+        serde_json::from_str(&link.to_string_lossy()).with_context(|| format!("cannot read {LINK}"))?;
+    if let Some(messages) = link.messages.take() {
+        let mut again = Command::new(install::own_path()?);
+        again.args(arguments).env(LINK, serde_json::to_string(&link)?);
+        return Err(again.stderr(File::options().create(true).append(true).open(messages)?).exec().into());
+    }
+    let flags = Flags::from_environment()?;
+    let objects = arguments.iter().map(Path::new).filter(|path| path.to_string_lossy().ends_with(".rcgu.o"));
+    objects.into_iter().try_for_each(|object| link.codegen.compile_object(object, &flags))?;
+    let mut linker = Command::new(&link.linker);
+    linker.args(arguments.iter().filter(|argument| !argument.to_string_lossy().starts_with("-Wl,-plugin-opt")));
+    Err(linker.env_remove(LINK).exec()).context(toolchain::cannot_run(&linker))
+}

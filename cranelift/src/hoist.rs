@@ -1,0 +1,65 @@
+//! Computes before a loop what does not change in it.
+//!
+//! Cranelift does that itself, but only after we have run, and a heap base that is loaded inside the loop would make
+//! every address unknown. The instructions are copied, not moved, since each stands for one of Cranelift's.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::analysis::{Cfg, LoopId, Loops, form_loops};
+use vplan_ir::{Access, Builder, Effects, Function, Inst, InstKind, Type, Value};
+
+pub(crate) fn hoist(function: &mut Function, can_move: impl Fn(&Access) -> bool) {
+    let mut cfg = Cfg::new(function);
+    let mut loops = Loops::new(function, &cfg);
+    form_loops(function, &mut cfg, &mut loops);
+    loops
+        .ids()
+        .iter()
+        .filter(|&&id| loops[id].is_innermost)
+        .for_each(|&id| hoist_from(function, &loops, id, &can_move));
+}
+
+fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn Fn(&Access) -> bool) {
+    let (header, Some(preheader)) = (loops[id].header, loops[id].preheader) else { return };
+    let body = loops[id].blocks.iter().flat_map(|&block| function.insts(block)).copied().collect_vec();
+    let writers =
+        body.iter().filter_map(|&value| function.inst(value)).filter(|it| it.effects().contains(Effects::WRITES));
+    let written = writers.map(|it| if let InstKind::Store(access) = it.kind { access.tag } else { None }).unique();
+    let (written, oracle) = (written.collect_vec(), function.alias_oracle.clone());
+    let is_unchanged = |access: &Access| {
+        let differs =
+            |tag| access.tag.zip(tag).zip(oracle.as_ref()).is_some_and(|((a, b), it)| !it.tags_may_alias(a, b));
+        written.iter().copied().all(differs)
+    };
+
+    let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut made: FxHashMap<(InstKind, Vec<Value>, Type), Value> = FxHashMap::default();
+    for value in body {
+        // An anchor keeps its operands, and so the scalar loop stays as it is.
+        let Some(inst) = function.inst_mut(value).filter(|inst| !inst.effects().contains(Effects::HINT)) else {
+            continue;
+        };
+        inst.operands.iter_mut().for_each(|operand| *operand = copies.get(operand).copied().unwrap_or(*operand));
+        let inst: Inst = inst.clone();
+        if inst.operands.iter().any(|&operand| loops.defines(id, function, operand)) {
+            continue;
+        }
+        let is_safe = match &inst.kind {
+            InstKind::Load(access) if can_move(access) => true,
+            InstKind::Load(access) => {
+                !access.may_trap && is_unchanged(access) && function.block_of(value) == Some(header)
+            }
+            InstKind::Op(_) | InstKind::Gep(_) | InstKind::Opaque(_) => {
+                inst.effects().is_empty() && !inst.is_terminator()
+            }
+            _ => false,
+        };
+        let (ty, key) = (function.ty(value), (inst.kind.clone(), inst.operands.to_vec(), function.ty(value)));
+        let copy =
+            made.get(&key).copied().or_else(|| is_safe.then(|| Builder::new(function, preheader).push(inst, ty)));
+        if let Some(copy) = copy {
+            copies.insert(value, copy);
+            made.insert(key, copy);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Brings a copy of a function into a shape whose blocks and edges are those of vplan's IR, one for one.
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::dominator_tree::DominatorTree;
+use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode};
+use cranelift_codegen::loop_analysis::LoopAnalysis;
+use itertools::Itertools;
+
+/// Every cycle has an edge that goes back in the layout.
+pub(crate) fn may_loop(function: &Function) -> bool {
+    let goes_back = |from: Block| function.block_successors(from).any(|to| function.layout.pp_cmp(to, from).is_le());
+    function.layout.blocks().any(goes_back)
+}
+
+/// The copy has no aliases and no dead blocks. Its loops trap by branching, so that a bounds check is an exit.
+pub(crate) fn prepared(original: &Function) -> Function {
+    let mut function = original.clone();
+    function.dfg.resolve_all_aliases();
+    let cfg = ControlFlowGraph::with_function(&function);
+    let (dominators, mut loops) = (DominatorTree::with_function(&function, &cfg), LoopAnalysis::new());
+    loops.compute(&function, &cfg, &dominators);
+    for block in original.layout.blocks() {
+        if !dominators.is_reachable(block) {
+            function.layout.remove_block_and_insts(block);
+            continue;
+        }
+        function.layout.last_inst(block).into_iter().for_each(|branch| split_edges(&mut function, branch, block));
+        if loops.innermost_loop(block).is_some() {
+            original.layout.block_insts(block).for_each(|inst| branch_to_trap(&mut function, inst));
+        }
+    }
+    function
+}
+
+fn branch_to_trap(function: &mut Function, inst: Inst) {
+    let (InstructionData::CondTrap { opcode, arg, code }, Some(next)) =
+        (function.dfg.insts[inst], function.layout.next_inst(inst))
+    else {
+        return;
+    };
+    let (rest, trap) = (function.dfg.make_block(), function.dfg.make_block());
+    function.layout.split_block(rest, next);
+    function.layout.append_block(trap);
+    function.layout.set_cold(trap);
+    let mut cursor = FuncCursor::new(function).at_bottom(trap);
+    cursor.use_srcloc(inst);
+    cursor.ins().trap(code);
+    let (if_set, if_zero) = if opcode == Opcode::Trapnz { (trap, rest) } else { (rest, trap) };
+    function.replace(inst).brif(arg, if_set, &[], if_zero, &[]);
+}
+
+/// A phi has one value for each predecessor, and none that only an edge defines. Edges that need more get a block.
+fn split_edges(function: &mut Function, branch: Inst, from: Block) {
+    let dfg = &function.dfg;
+    let calls = dfg.insts[branch].branch_destination(&dfg.jump_tables, &dfg.exception_tables).to_vec();
+    let (is_call, edges) =
+        (dfg.insts[branch].opcode().is_call(), calls.iter().counts_by(|it| it.block(&dfg.value_lists)));
+    for (edge, call) in calls.into_iter().enumerate() {
+        let (target, mut arguments) =
+            (call.block(&function.dfg.value_lists), call.args(&function.dfg.value_lists).collect_vec());
+        if !is_call && (arguments.is_empty() || edges[&target] == 1) {
+            continue;
+        }
+        let (landing, mut own) = (function.dfg.make_block(), Vec::new());
+        for (argument, ty) in arguments.iter_mut().zip(function.dfg.block_param_types(target).collect_vec()) {
+            if argument.as_value().is_none() {
+                own.push(std::mem::replace(argument, BlockArg::Value(function.dfg.append_block_param(landing, ty))));
+            }
+        }
+        function.layout.insert_block_after(landing, from);
+        FuncCursor::new(function).at_bottom(landing).ins().jump(target, &arguments);
+        let dfg = &mut function.dfg;
+        let call = BlockCall::new(landing, own, &mut dfg.value_lists);
+        dfg.insts[branch].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)[edge] = call;
+    }
+}
