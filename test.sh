@@ -14,11 +14,13 @@ llvm-19                opt-19
 g++                    g++
 make                   make
 cmake                  cmake
+ccache                 ccache
 qemu-user              qemu-aarch64
 gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
 libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
 chromium               chromium
 graphviz               dot
+spirv-tools            spirv-val
 '
 
 missing=()

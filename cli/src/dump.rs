@@ -44,6 +44,8 @@ pub struct Arguments {
 enum Format {
     /// Each loop's remark, candidates and final plan
     Text,
+    /// Each loop's final plan in normal form, to compare with another dump
+    Normal,
     /// A graph of each loop's final plan, for Graphviz
     Dot,
     /// One page with everything, that needs no other file
@@ -59,6 +61,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if *format == Format::Html && !after.is_empty() {
         bail!(Failure::Usage("the page shows the plan after every transform, so it takes no --after".into()));
     }
+    if *format == Format::Normal && !after.is_empty() {
+        bail!(Failure::Usage("the normal form is that of the final plan, so it takes no --after".into()));
+    }
 
     let ir = source.scalar_ir()?;
     let is_shown = |symbol: &str| names.is_empty() || names.iter().any(|name| is_named(symbol, name));
@@ -73,6 +78,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let dump = match format {
         Format::Text => plain::text(&loops, after, &file),
+        Format::Normal => loops
+            .iter()
+            .flat_map(|it| Some(format!("; {}\n{}\n", it.report.function_name(), it.normal.as_ref()?)))
+            .collect(),
         Format::Dot => plain::dot(&loops, after, &file),
         Format::Html => page::render(&loops, &file, ir.language),
     };

@@ -6,6 +6,7 @@
 mod cargo;
 mod cc;
 mod check;
+mod diff;
 mod dump;
 mod explain;
 mod failure;
@@ -56,6 +57,8 @@ enum Command {
     Dump(dump::Arguments),
     /// Interpret each function of a file before and after vectorizing it, and compare
     Check(check::Arguments),
+    /// Show how two files of LLVM IR differ, once both are in their normal form
+    Diff(diff::Arguments),
     /// List the passes that --passes can name
     #[command(long_flag = "list-passes")]
     Passes,
@@ -90,6 +93,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Passes => opt::list_passes(),
         Command::Links { folder } => install::link_compilers(folder),
         Command::Completions { shell } => {

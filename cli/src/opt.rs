@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut remarks_file = remarks_path.map(Output::create).transpose()?;
     if let Some(format) = arguments.remarks.remarks {
-        let remarks = report::render(&done.loops, &done.seeds, format, &input.name)?;
+        let remarks = report::render(&done, format, &input.name)?;
         match &mut remarks_file {
             Some(file) => file.write(|writer| writer.write_all(remarks.as_bytes()))?,
             None => failure::relay(remarks.as_bytes()),

@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget};
 use rayon::prelude::*;
 use vplan_ir::Function;
 use vplan_llvm::{FunctionText, Module};
-use vplan_vectorize::Observer;
+use vplan_vectorize::{Observer, Skip};
 
 use self::runner::Runner;
 use crate::failure;
@@ -51,6 +51,8 @@ pub struct Done<'t> {
     pub loops: Vec<LoopReport>,
     /// What became of each seed of straight-line code, unless nobody will read that.
     pub seeds: Vec<SeedReport>,
+    /// Each function that a pass has left alone, by its symbol.
+    pub skips: Vec<(String, Skip)>,
     /// What the user should hear even with no remarks.
     pub warnings: Vec<String>,
 }
@@ -125,6 +127,11 @@ impl Study for NoStudy {
     fn conclude(&mut self, _subject: &Subject<'_>) {}
 }
 
+/// Threads whose stacks are large enough for the reader.
+pub fn threads() -> Result<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")
+}
+
 /// Reads a module and runs the passes. Prints what `--print-after` and `--time-passes` ask for, and warns of faults.
 pub fn run<'t>(input: &'t Input, flags: &PassFlags, scope: Scope) -> Result<Done<'t>> {
     Ok(run_and_study(input, flags, scope, &|_| NoStudy)?.0)
@@ -137,8 +144,7 @@ pub fn run_and_study<'t, S: Study>(
     scope: Scope,
     begin: &(dyn Fn(&str) -> S + Sync),
 ) -> Result<(Done<'t>, Vec<S>)> {
-    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")?;
-    threads.install(|| {
+    threads()?.install(|| {
         if input.is_clif {
             return clif::run(input, flags, begin);
         }
@@ -162,7 +168,7 @@ pub fn run_and_study<'t, S: Study>(
         progress.finish_and_clear();
 
         let (mut texts, mut loops, mut seeds) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut faults, mut unknown_target) = (Vec::new(), None);
+        let (mut skips, mut faults, mut unknown_target) = (Vec::new(), Vec::new(), None);
         for result in results {
             let result = result?;
             failure::relay(result.printed.as_bytes());
@@ -170,6 +176,7 @@ pub fn run_and_study<'t, S: Study>(
             texts.push(result.text);
             loops.extend(result.loops);
             seeds.extend(result.seeds);
+            skips.extend(result.skips);
             faults.extend(result.fault);
             unknown_target = unknown_target.or(result.unknown_target);
         }
@@ -179,6 +186,6 @@ pub fn run_and_study<'t, S: Study>(
         }
         let warnings = unknown_target.iter().map(targets::describe_unknown).collect();
         let symbols = (0..module.function_count()).map(|index| module.function_name(index).into()).collect();
-        Ok((Done { written: Written::Llvm(module.into(), texts), symbols, loops, seeds, warnings }, studies))
+        Ok((Done { written: Written::Llvm(module.into(), texts), symbols, loops, seeds, skips, warnings }, studies))
     })
 }

@@ -9,10 +9,11 @@ use itertools::Itertools;
 use serde::Serialize;
 use vplan_ir::Location;
 use vplan_llvm::{Module, SourceLocation};
-use vplan_vectorize::{Decision, Reason, Remark};
+use vplan_vectorize::{Decision, Reason, Remark, Skip};
 
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
+use crate::passes::Done;
 use crate::symbol;
 
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
@@ -193,7 +194,7 @@ impl LoopReport {
 }
 
 /// Scripts rely on the names and the order of these fields.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct JsonRemark<'a> {
     pass: &'a str,
     function: &'a str,
@@ -216,17 +217,25 @@ struct JsonBlocker<'a> {
     detail: Option<&'a str>,
 }
 
-/// The remarks on all `loops`, then on all `seeds`. In text, `file` stands in for a place that is not known.
-pub fn render(
-    loops: &[LoopReport],
-    seeds: &[SeedReport],
-    format: RemarkFormat,
-    file: &str,
-) -> serde_json::Result<String> {
-    let (loops, seeds) = (loops.iter(), seeds.iter());
+/// The remarks on all loops, then on all seeds, then on whole functions. In text, `file` stands in for a place that is
+/// not known.
+pub fn render(done: &Done<'_>, format: RemarkFormat, file: &str) -> serde_json::Result<String> {
+    let (loops, seeds, skips) = (done.loops.iter(), done.seeds.iter(), done.skips.iter());
     match format {
-        RemarkFormat::Text => Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).collect()),
-        RemarkFormat::Json => loops.map(LoopReport::json).chain(seeds.map(SeedReport::json)).collect(),
+        RemarkFormat::Text => {
+            let skips = skips.map(|(function, Skip { pass, reason, message, .. })| {
+                format!("{file}: remark: {pass} leaves `{}` alone: {message} [{reason}]\n", symbol::demangle(function))
+            });
+            Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).chain(skips).collect())
+        }
+        RemarkFormat::Json => {
+            let skips = skips.map(|(function, skip)| {
+                let remark =
+                    JsonRemark { pass: skip.pass, function, reason: Some(skip.reason), ..JsonRemark::default() };
+                Ok(serde_json::to_string(&remark)? + "\n")
+            });
+            loops.map(LoopReport::json).chain(seeds.map(SeedReport::json)).chain(skips).collect()
+        }
     }
 }
 

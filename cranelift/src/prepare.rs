@@ -2,6 +2,7 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::dominator_tree::DominatorTree;
+use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode};
 use cranelift_codegen::loop_analysis::LoopAnalysis;
@@ -9,8 +10,11 @@ use itertools::Itertools;
 
 /// Every cycle has an edge that goes back in the layout.
 pub(crate) fn may_loop(function: &Function) -> bool {
-    let goes_back = |from: Block| function.block_successors(from).any(|to| function.layout.pp_cmp(to, from).is_le());
-    function.layout.blocks().any(goes_back)
+    let mut passed = EntitySet::new();
+    function
+        .layout
+        .blocks()
+        .any(|from| passed.insert(from) && function.block_successors(from).any(|to| passed.contains(to)))
 }
 
 /// The copy has no aliases and no dead blocks. Its loops trap by branching, so that a bounds check is an exit.

@@ -11,6 +11,7 @@ mod cranelift;
 mod differential;
 mod evolution;
 mod faults;
+pub mod flow;
 pub mod loops;
 mod lowered;
 mod native;

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, Parser};
 use rayon::prelude::*;
+use vplan_fuzz::flow::{check_normalize, check_structurize};
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
     Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
@@ -34,6 +35,10 @@ enum Command {
     Loops(Run),
     /// Interpret straight-line code before and after vectorization
     Blocks(Run),
+    /// Normalize functions, and other spellings of them
+    Normalize(Run),
+    /// Structure random control flow, interpret it, and have spirv-val check it
+    Structurize(Run),
     /// Compile both versions with clang, and run them between guard pages
     Native {
         #[command(flatten)]
@@ -104,6 +109,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
         Command::Blocks(run) => property("blocks", check_blocks, &run)?,
+        Command::Normalize(run) => property("normalize", check_normalize, &run)?,
+        Command::Structurize(run) => property("structurize", check_structurize, &run)?,
         Command::Native { run, targets } => native(&run, &targets)?,
         Command::Cranelift(run) => property("cranelift", check_cranelift, &run)?,
         Command::Transforms(run) => property("transforms", check_transforms, &run)?,

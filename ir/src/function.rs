@@ -254,6 +254,11 @@ impl Function {
         }
     }
 
+    /// Takes the last instruction out of a block, to be [placed](Self::place) elsewhere.
+    pub fn take_last(&mut self, block: Block) -> Option<Value> {
+        self.blocks[block].insts.pop().inspect(|&value| self.values[value].block = None)
+    }
+
     /// Removes an instruction that is in no block. Its uses are the caller's to remove.
     pub fn remove_value(&mut self, value: Value) {
         self.values.remove(value);

@@ -46,6 +46,8 @@ pub struct Opaque {
     pub id: HostId,
     /// What to call it in messages: an opcode, or `call NAME`.
     pub name: Box<str>,
+    /// What else, besides its operands, tells it from others of that name; often empty. It only goes into hashes.
+    pub detail: Box<str>,
     /// What it may do.
     pub effects: Effects,
     /// Whether it ends its block. Its successors are then in [`Inst::blocks`].
@@ -64,6 +66,7 @@ impl Opaque {
         Self {
             id,
             name: name.into(),
+            detail: Box::default(),
             effects,
             is_terminator: false,
             is_pad: false,
@@ -193,6 +196,9 @@ pub enum InstKind {
     CallVariant(Arc<str>),
     /// Starts new instances of these scopes: accesses before and after it are not compared by them.
     DeclareScopes(ScopeList),
+    /// Marks the header of a structured construct. [`Inst::blocks`] has its merge block and, for a loop, its continue
+    /// block.
+    Merge,
     /// One value for each of [`Inst::blocks`], which has an entry for each edge into the block.
     Phi,
     /// No operands; one successor.
@@ -273,6 +279,7 @@ impl Inst {
             InstKind::Store(access) | InstKind::MaskedStore(access) => Effects::WRITES | of_address(access),
             InstKind::Alloca { .. } | InstKind::Unreachable | InstKind::CallVariant(_) => Effects::NEEDS_GUARD,
             InstKind::DeclareScopes(_) => Effects::HINT,
+            InstKind::Merge => Effects::CONVERGENT,
             InstKind::Opaque(opaque) => opaque.effects,
             InstKind::Op(_)
             | InstKind::Gep(_)

@@ -10,6 +10,8 @@ mod hints;
 mod inst;
 pub mod interpret;
 mod memory;
+#[doc(hidden)]
+pub mod normal;
 mod op;
 mod print;
 pub mod target;

@@ -327,6 +327,20 @@ impl Op {
         }
     }
 
+    /// Whether the first two operands may change places.
+    pub fn is_commutative(self) -> bool {
+        use Intrinsic::*;
+        match self {
+            Self::Binary(op) => op.is_commutative(),
+            Self::ICmp(predicate) => predicate.swapped() == predicate,
+            Self::FCmp(predicate) => predicate.swapped() == predicate,
+            Self::Intrinsic(op) => {
+                matches!(op, SMin | SMax | UMin | UMax | SAddSat | UAddSat | Minimum | Maximum | Fma | FMulAdd)
+            }
+            _ => false,
+        }
+    }
+
     /// Whether this is an integer division or remainder, the only operations that may trap.
     pub fn is_division(self) -> bool {
         matches!(self, Self::Binary(op) if op.is_division())

@@ -29,6 +29,11 @@ impl Function {
     pub fn show_inst(&self, value: Value) -> String {
         Printer::new(self).line(value)
     }
+
+    /// The text of a constant or a global's address.
+    pub fn show_constant(&self, value: Value) -> String {
+        Printer { function: self, values: FxHashMap::default(), blocks: FxHashMap::default() }.value(value)
+    }
 }
 
 struct Printer<'f> {
@@ -147,6 +152,7 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Insert => "insert",
         InstKind::Shuffle(_) => "shuffle",
         InstKind::DeclareScopes(_) => "declare_scopes",
+        InstKind::Merge => "merge",
         InstKind::Phi => "phi",
         InstKind::Jump => "jump",
         InstKind::Branch => "branch",

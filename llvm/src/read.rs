@@ -24,7 +24,7 @@ use vplan_ir::{
 use self::locals::Locals;
 use crate::error::{Fault, Parse, quote};
 use crate::lexer::{Lexer, Span, Token};
-use crate::source::{CallSource, InstSource, Shape, Template};
+use crate::source::{CallSource, Hole, InstSource, Shape, Template};
 use crate::types::Ty;
 use crate::{Cause, FunctionSource, Module, ReadError, ReadFunction, flags};
 
@@ -172,12 +172,19 @@ impl<'m, 't> Reader<'m, 't> {
             let mut opaque = Opaque::new(HostId(self.source.templates.len() as u32), &draft.name, draft.effects);
             (opaque.is_terminator, opaque.is_pad, opaque.variants) =
                 (draft.is_terminator, draft.is_pad, draft.variants);
+            if !draft.name.starts_with("call") && !draft.is_terminator {
+                // Such as the index of an `extractvalue`, which follows its last operand.
+                let last =
+                    self.source.holes[first_hole..].last().map(|(Hole::Operand(it) | Hole::Successor(it))| it.end);
+                opaque.detail = Span::new(last.unwrap_or(span.end), span.end).of(self.module.text).into();
+            }
             opaque.keeps_no_pointer = draft.keeps_no_pointer;
             (inst.kind, draft.call) = (InstKind::Opaque(Arc::new(opaque)), None);
             let holes = first_hole..self.source.holes.len();
             self.source.templates.push(Template { span, holes, location: inst.location });
         }
 
+        draft.call.iter_mut().for_each(|call| call.first_operand = inst.operands.first().copied());
         let (shape, is_terminator) = (Shape::of(&inst.kind, ty), inst.is_terminator());
         let (value, name) = self.define_inst(result, offset, inst, ty)?;
         self.function.place(value, block, self.function.insts(block).len());

@@ -84,6 +84,8 @@ pub(crate) struct CallSource {
     /// One for each argument, except for the alignment of a masked access.
     pub argument_attributes: SmallVec<[Span; 4]>,
     pub attributes: Span,
+    /// Shows whether the operands have changed places since.
+    pub first_operand: Option<Value>,
 }
 
 /// The text of an opaque instruction, from its opcode up to its attachments.

@@ -4,6 +4,7 @@
 //! [`Pipeline`] gives the choice of passes and options, and [`FunctionLoops`] opens each step of the loop vectorizer.
 
 mod loops;
+mod normalize;
 mod observer;
 mod options;
 mod patch;
@@ -13,15 +14,18 @@ mod registers;
 mod remark;
 mod seed;
 mod straight;
+mod structure;
 
 pub use {vplan, vplan_ir};
 
 pub use loops::{Chain, FunctionLoops, JoinError, LoopPlans};
+pub use normalize::Normalize;
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
 pub use patch::{Patch, PatchPass, PatchPipeline};
 pub use pipeline::{
     Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry, vectorize,
 };
-pub use remark::{Blocker, Decision, Reason, Remark};
+pub use remark::{Blocker, Decision, Reason, Remark, Skip};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};
+pub use structure::{Construct, ConstructKind, Structure, Unstructurable, structurize};

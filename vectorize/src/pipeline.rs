@@ -12,7 +12,7 @@ use vplan_ir::{Function, verify};
 pub use registry::{PassInfo, Registry};
 pub use text::{Arguments, PipelineError};
 
-use crate::{Observer, Options, Remark, Seed};
+use crate::{Observer, Options, Remark, Seed, Skip};
 
 /// What passes are given besides the function.
 #[non_exhaustive]
@@ -44,6 +44,8 @@ pub struct Outcome {
     pub remarks: Vec<Remark>,
     /// One remark for each seed of straight-line code that was tried.
     pub seeds: Vec<Seed>,
+    /// The passes that could not work on the function.
+    pub skips: Vec<Skip>,
     /// Lines that passes have printed for the user.
     pub printed: String,
 }
@@ -115,7 +117,7 @@ impl Pipeline {
         let mut outcome = Outcome::default();
         for (name, pass) in &self.passes {
             context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
-            let Outcome { changed, remarks, seeds, printed } = pass.run(function, context)?;
+            let Outcome { changed, remarks, seeds, skips, printed } = pass.run(function, context)?;
             if changed {
                 // This is cheap beside the pass, and keeps a fault from reaching the host.
                 verify(function).map_err(|error| PassError::new(name, error))?;
@@ -123,6 +125,7 @@ impl Pipeline {
             outcome.changed |= changed;
             outcome.remarks.extend(remarks);
             outcome.seeds.extend(seeds);
+            outcome.skips.extend(skips);
             outcome.printed += &printed;
             context.observer.iter_mut().for_each(|observer| observer.after_pass(name, function));
         }

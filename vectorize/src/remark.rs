@@ -139,3 +139,15 @@ impl Remark {
         self.blockers.first().filter(|_| self.decision.is_none()).map(|blocker| blocker.reason)
     }
 }
+
+/// A pass has left the whole function alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skip {
+    /// The name of the pass.
+    pub pass: &'static str,
+    /// The stable name of the cause.
+    pub reason: &'static str,
+    /// The cause in words.
+    pub message: String,
+}

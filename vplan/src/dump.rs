@@ -22,10 +22,12 @@
 mod dot;
 mod history;
 mod layout;
+mod normal;
 mod snapshot;
 mod svg;
 mod text;
 
 pub use history::History;
+pub use normal::normal_form;
 pub use snapshot::{Changes, Snapshot};
 pub use text::Printer;

@@ -50,7 +50,7 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
 /// Writes the remarks that `VPLAN_FLAGS` asks for.
 pub fn write_remarks(done: &Done<'_>, flags: &RemarkFlags, source: &str) -> Result<()> {
     let Some(format) = flags.remarks else { return Ok(()) };
-    let remarks = report::render(&done.loops, &done.seeds, format, source)?;
+    let remarks = report::render(done, format, source)?;
     match &flags.remarks_output {
         None => failure::relay(remarks.as_bytes()),
         Some(path) if path == Path::new("-") => std::io::stdout().write_all(remarks.as_bytes())?,

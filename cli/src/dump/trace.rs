@@ -19,6 +19,8 @@ pub struct LoopTrace {
     pub candidates: Vec<Candidate>,
     /// The plan that was lowered, with nothing marked.
     pub result: Option<Snapshot>,
+    /// The same in normal form.
+    pub normal: Option<String>,
     /// Where its recipes come from.
     pub places: FxHashMap<Location, Place>,
 }
@@ -60,6 +62,7 @@ struct Draft {
     stages: Vec<(Stage, History)>,
     candidates: Vec<Candidate>,
     latest: Option<Snapshot>,
+    normal: Option<String>,
     locations: Vec<Location>,
 }
 
@@ -88,7 +91,7 @@ impl Observer for Tracer {
     }
 
     fn after_transform(&mut self, stage: &str, transform: &str, plan: &Plan) {
-        let Some(draft) = self.drafts.last_mut() else { return };
+        let (Some(draft), name) = (self.drafts.last_mut(), stage) else { return };
         let index = draft.stages.iter().position(|(known, _)| known.name == stage).unwrap_or_else(|| {
             draft.stages.push((Stage { name: stage.into(), steps: Vec::new() }, History::default()));
             draft.stages.len() - 1
@@ -97,6 +100,7 @@ impl Observer for Tracer {
         let snapshot = history.record(plan);
         stage.steps.push(Step { transform: transform.into(), snapshot });
         draft.latest = Some(Snapshot::new(plan));
+        draft.normal = (name == "chain").then(|| vplan::dump::normal_form(plan));
         draft.locations.extend(plan.recipes_in(None).into_iter().filter_map(|id| plan.location(id)));
         draft.locations.sort_unstable();
         draft.locations.dedup();
@@ -118,6 +122,7 @@ impl Study for Tracer {
             stages: draft.stages.into_iter().map(|(stage, _)| stage).collect(),
             candidates: draft.candidates,
             result: draft.latest.filter(|_| report.decision.is_some()),
+            normal: draft.normal,
             places: draft.locations.iter().filter_map(place).collect(),
         }));
     }

@@ -99,7 +99,7 @@ pub(super) fn run<'t, S: Study>(
         failure::say(timings);
     }
     let written = Written::Text(written + &text[copied..]);
-    Ok((Done { written, symbols, loops, seeds: Vec::new(), warnings: Vec::new() }, studies))
+    Ok((Done { written, symbols, loops, seeds: Vec::new(), skips: Vec::new(), warnings: Vec::new() }, studies))
 }
 
 /// The machine that the user names, or else the first that the file does, or else this one.

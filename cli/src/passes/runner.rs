@@ -8,7 +8,7 @@ use vplan_ir::analysis::Cfg;
 use vplan_ir::target::UnknownTarget;
 use vplan_ir::{Function, Location};
 use vplan_llvm::{FunctionText, Module, ReadFunction};
-use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline};
+use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline, Skip};
 
 use super::fault::{self, Fault};
 use super::targets::Targets;
@@ -24,6 +24,7 @@ pub struct FunctionResult {
     pub text: Option<FunctionText>,
     pub loops: Vec<LoopReport>,
     pub seeds: Vec<SeedReport>,
+    pub skips: Vec<(String, Skip)>,
     pub printed: String,
     pub timings: Timings,
     pub unknown_target: Option<UnknownTarget>,
@@ -85,13 +86,14 @@ impl<'a> Runner<'a> {
             disable_undemanded_loops(&mut read.function);
         }
         let print = |function: &Function| module.write_function_as(&read.source, function);
-        let mut watcher = Watcher { flags: self.flags, print: &print, result, pass_start: None, study };
+        let mut watcher =
+            Watcher { flags: self.flags, print: &print, result, pass_start: None, needs_target: false, study };
         let mut context = Context::new(target.ok(), &self.options);
         context.budget = *budget;
         context.observer = Some(&mut watcher);
         let outcome = self.pipeline.run(&mut read.function, &mut context)?;
         let budget_left = context.budget;
-        result.unknown_target = watcher.pass_start.and(target.err()).cloned();
+        result.unknown_target = target.err().filter(|_| watcher.needs_target).cloned();
 
         let loops = outcome.remarks.into_iter().map(|remark| LoopReport::new(module, name, remark)).collect();
         if outcome.changed {
@@ -105,6 +107,7 @@ impl<'a> Runner<'a> {
         }
         let seeds = outcome.seeds.into_iter().filter(|_| !self.options.brief_refusals);
         result.seeds = seeds.map(|seed| SeedReport::new(module, name, seed)).collect();
+        result.skips = outcome.skips.into_iter().map(|skip| (name.into(), skip)).collect();
         result.printed += &outcome.printed;
         (result.loops, *budget) = (loops, budget_left);
         Ok(outcome.changed)
@@ -129,11 +132,14 @@ struct Watcher<'a> {
     result: &'a mut FunctionResult,
     /// When the latest pass started, if any has.
     pass_start: Option<Instant>,
+    /// Whether a pass has run that does nothing without a target.
+    needs_target: bool,
     study: &'a mut dyn Observer,
 }
 
 impl Observer for Watcher<'_> {
-    fn before_pass(&mut self, _pass: &str) {
+    fn before_pass(&mut self, pass: &str) {
+        self.needs_target |= ["loop-vectorize", "bottom-up-vec"].contains(&pass);
         self.pass_start = Some(Instant::now());
     }
 

@@ -1,17 +1,21 @@
 //! Tests of the `vplan` binary, run as a user runs it. Those of `cc` and `explain` need clang and opt.
 
 mod builds;
+mod cargo;
 mod cc;
 mod cc_pipeline;
 mod cc_remarks;
 mod check;
+mod diff;
 mod dump;
 mod explain;
 mod faults;
 mod hints;
+mod install;
 mod manual;
 mod opt;
 mod opt_files;
 mod page;
 mod pipelines;
+mod run;
 mod sandbox;

@@ -24,7 +24,7 @@ fn it_has_every_reason_to_pack() {
 #[test]
 fn it_has_every_option() {
     let sandbox = Sandbox::new(&[]);
-    let lines = ["opt", "explain", "dump", "check"].map(|command| format!("vplan {command} -h"));
+    let lines = ["opt", "run", "explain", "dump", "check"].map(|command| format!("vplan {command} -h"));
     for line in lines.iter().map(String::as_str).chain(["VPLAN_FLAGS=-h vplan cc"]) {
         let help = sandbox.run(line).quietly();
         assert_has(&help, "--force-vf");

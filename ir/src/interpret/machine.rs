@@ -109,7 +109,7 @@ impl Machine<'_> {
             InstKind::Unreachable => return Err(Trap::Unreachable),
             InstKind::Opaque(opaque) if opaque.effects.contains(Effects::HINT) && !opaque.is_terminator => {}
             InstKind::Opaque(_) | InstKind::CallVariant(_) => return Err(Trap::Unsupported),
-            InstKind::DeclareScopes(_) | InstKind::Phi => {}
+            InstKind::DeclareScopes(_) | InstKind::Merge | InstKind::Phi => {}
         }
         Ok(Flow::Next)
     }

@@ -44,6 +44,7 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
         InstKind::Reduce(op) => (1 + usize::from(op.rounds()), 0),
         InstKind::CallVariant(_) => (operands, 0),
         InstKind::Phi => (operands, operands),
+        InstKind::Merge => (0, inst.blocks.len().clamp(1, 2)),
         InstKind::Jump => (0, 1),
         InstKind::Branch => (1, 2),
         InstKind::Switch => (operands.max(1), operands),
@@ -180,7 +181,9 @@ impl Checker<'_> {
             }
             InstKind::CallVariant(_) | InstKind::Opaque(_) => Ok(()),
             InstKind::Phi => self.result(self.result != Type::VOID).and(self.rest_are(0, self.result)),
-            InstKind::DeclareScopes(_) | InstKind::Jump | InstKind::Unreachable => self.gives(Type::VOID),
+            InstKind::DeclareScopes(_) | InstKind::Merge | InstKind::Jump | InstKind::Unreachable => {
+                self.gives(Type::VOID)
+            }
             InstKind::Branch => self.operand_is(0, Scalar::BOOL).and(self.gives(Type::VOID)),
             InstKind::Switch => self.switch(),
             InstKind::Return => self.rest_are(0, self.function.result).and(self.gives(Type::VOID)),

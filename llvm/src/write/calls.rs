@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{Access, Inst, InstKind, Op, Scalar, Type, Value};
+use vplan_ir::{Access, Block, Inst, InstKind, Op, Scalar, Type, Value};
 
 use super::Printer;
 use crate::flags::{self, Words};
@@ -81,6 +81,15 @@ impl<'a> Printer<'a> {
         for (argument, &span) in arguments.iter_mut().zip(&source.argument_attributes) {
             argument.attributes = spaced(cx.text(span));
         }
+        if let [first, second, ..] = arguments.as_mut_slice()
+            && inst.op().is_some_and(Op::is_commutative)
+            && source.first_operand != Some(inst.operands[0])
+        {
+            match source.first_operand == Some(inst.operands[1]) {
+                true => std::mem::swap(&mut first.attributes, &mut second.attributes),
+                false => (first.attributes, second.attributes) = Default::default(),
+            }
+        }
         match &inst.kind {
             InstKind::MaskedLoad(access) => self.add_alignment(&callee, &mut arguments, 0, access),
             InstKind::MaskedStore(access) => self.add_alignment(&callee, &mut arguments, 1, access),
@@ -94,6 +103,27 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// Prints the marker of a structured construct.
+    pub(super) fn merge(&mut self, blocks: &[Block]) {
+        let (cx, function) = (self.cx, Quoted(&self.cx.function.name));
+        let address =
+            |&block: &Block| Argument::new("ptr", format_args!("blockaddress(@{function}, {})", cx.block(block)));
+        let mut arguments = blocks.iter().map(address).collect_vec();
+        if let [merge, next] = arguments.as_slice() {
+            put!(self, "call void (...) @llvm.spv.loop.merge(ptr {}, ptr {})", merge.value, next.value);
+            return self.declare("llvm.spv.loop.merge", "void", "...");
+        }
+        arguments.push(Argument::new("i32", 0));
+        put!(self, "call ");
+        self.callee(Type::VOID, "llvm.spv.selection.merge.p0", &arguments);
+    }
+
+    fn declare(&mut self, callee: &str, result: impl Display, parameters: impl Display) {
+        if self.cx.module.symbol(callee).is_none() && self.out.declarations.iter().all(|(name, _)| name != callee) {
+            self.out.declarations.push((callee.into(), format!("declare {result} @{callee}({parameters})")));
+        }
+    }
+
     /// Prints `type @callee(arguments)`, and declares the callee if the module does not.
     pub(super) fn callee(&mut self, result: Type, callee: &str, arguments: &[Argument]) {
         let result = self.cx.ty(result);
@@ -101,10 +131,7 @@ impl<'a> Printer<'a> {
             emit(&format_args!("{ty} {attributes}{value}"))
         });
         put!(self, "{result} @{callee}({list})");
-        if self.cx.module.symbol(callee).is_none() && self.out.declarations.iter().all(|(name, _)| name != callee) {
-            let types = arguments.iter().map(|argument| &argument.ty).format(", ");
-            self.out.declarations.push((callee.into(), format!("declare {result} @{callee}({types})")));
-        }
+        self.declare(callee, result, arguments.iter().map(|argument| &argument.ty).format(", "));
     }
 
     /// LLVM 19 to 22 all read the alignment as an argument, so that is the form to use unless the module has the same

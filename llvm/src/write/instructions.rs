@@ -82,6 +82,7 @@ impl Printer<'_> {
                 });
                 put!(self, "phi{flags} {} {edges}", cx.ty(ty));
             }
+            InstKind::Merge => self.merge(&inst.blocks),
             InstKind::Jump => put!(self, "br label {}", block(0)),
             InstKind::Branch => put!(self, "br {all}, label {}, label {}", block(0), block(1)),
             InstKind::Switch => {

@@ -25,8 +25,11 @@ pub struct FunctionLoops<'f> {
 impl<'f> FunctionLoops<'f> {
     /// Finds the loops of a function that [verifies](vplan_ir::verify).
     pub fn new(function: &'f Function) -> Self {
-        let mut cfg = Cfg::new(function);
-        let (mut loops, mut function) = (Loops::new(function, &cfg), Cow::Borrowed(function));
+        let (mut cfg, mut function) = (Cfg::new(function), Cow::Borrowed(function));
+        if let Some(reducible) = crate::structure::split_entries(&function, &cfg) {
+            (cfg, function) = (Cfg::new(&reducible), Cow::Owned(reducible));
+        }
+        let mut loops = Loops::new(&function, &cfg);
         if !loops.ids().is_empty() && lacks_form(&function, &cfg, &loops) {
             form_loops(function.to_mut(), &mut cfg, &mut loops);
         }

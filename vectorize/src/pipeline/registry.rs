@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Arguments, FunctionPass, Pipeline, PipelineError};
 use crate::patch::{self, MarkedPatches, Patch, PatchPass};
-use crate::{loops, reductions, straight};
+use crate::{Normalize, loops, reductions, straight, structure};
 
 type Maker<P> = Box<dyn Fn(&Arguments<'_>) -> Result<Arc<P>, PipelineError> + Send + Sync>;
 
@@ -63,6 +63,16 @@ impl Default for Registry {
             "expand-reductions",
             "Spells out the reductions that the target lacks, or <all>",
             |arguments| arguments.options(["all"]).map(|[all]| reductions::Expand { all }),
+        );
+        this.add_function_pass(
+            "normalize",
+            "Renames and reorders for diffing; takes <preserve-order;no-rename-all;no-fold-all;no-reorder-operands>",
+            Normalize::new,
+        );
+        this.add_function_pass(
+            structure::NAME,
+            "Structures control flow, and records that with <markers>",
+            |arguments| arguments.options(["markers"]).map(|[markers]| structure::Structurize { markers }),
         );
         let plain: [(_, _, fn(&mut Patch<'_>)); _] = [
             ("keep-if-cheaper", "Restores the scalar code unless the patch costs less", patch::keep_if_cheaper),

@@ -2,7 +2,7 @@
 //!
 //! After Porpodas, Rocha and Góes, "Look-Ahead SLP" (CGO 2018).
 
-use vplan_ir::{BinaryOp, InstKind, IntPredicate, Intrinsic, Op, Value, ValueDef};
+use vplan_ir::{BinaryOp, InstKind, Op, Value, ValueDef};
 
 use super::editor::Editor;
 use super::memory::Memory;
@@ -17,18 +17,6 @@ const SAME: u32 = 6;
 const FROM_ONE_VECTOR: u32 = 5;
 const CONSTANTS: u32 = 4;
 const ALIKE: u32 = 2;
-
-/// Whether the first two operands may change places.
-pub(super) fn commutes(op: Op) -> bool {
-    use Intrinsic::*;
-    match op {
-        Op::Binary(op) => op.is_commutative(),
-        Op::ICmp(predicate) => matches!(predicate, IntPredicate::Eq | IntPredicate::Ne),
-        Op::FCmp(predicate) => predicate.swapped() == predicate,
-        Op::Intrinsic(op) => matches!(op, SMin | SMax | UMin | UMax | SAddSat | UAddSat | Fma | FMulAdd),
-        _ => false,
-    }
-}
 
 /// The operation that a bundle may mix with `op`, by doing both and blending the results.
 pub(super) fn alternative(op: Op) -> Option<Op> {
@@ -69,7 +57,7 @@ fn at_depth(editor: &Editor<'_>, memory: &mut Memory<'_>, left: Value, right: Va
             }
             let mut pair = |i: usize, j: usize| at_depth(editor, memory, a.operands[i], b.operands[j], depth - 1);
             let straight: u32 = (0..op.arity().min(2)).map(|index| pair(index, index)).sum();
-            let crossed = if commutes(op) || commutes(other) { pair(0, 1) + pair(1, 0) } else { 0 };
+            let crossed = if op.is_commutative() || other.is_commutative() { pair(0, 1) + pair(1, 0) } else { 0 };
             ALIKE + straight.max(crossed) / 2
         }
         (&InstKind::Op(Op::FNeg), _) if depth > 0 => at_depth(editor, memory, a.operands[0], right, depth - 1),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 use vplan_ir::{BinaryOp, CastOp, Constant, Flags, Op, Value, low_bits};
 
-use super::affinity::{affinity, alternative, commutes};
+use super::affinity::{affinity, alternative};
 use super::editor::Editor;
 use super::memory::Memory;
 
@@ -96,7 +96,7 @@ fn with_copies(editor: &mut Editor<'_>, memory: &mut Memory<'_>, bundle: &[Value
 
 /// Swaps the operands of commutative lanes to suit the lanes that are settled. Those that have no choice come first.
 fn order_operands(editor: &Editor<'_>, memory: &mut Memory<'_>, views: &mut [View]) {
-    let is_free = |view: &View| !view.is_copy && view.op.is_some_and(commutes);
+    let is_free = |view: &View| !view.is_copy && view.op.is_some_and(Op::is_commutative);
     let (free, mut settled): (Vec<usize>, Vec<usize>) = (0..views.len()).partition(|&lane| is_free(&views[lane]));
     for lane in free {
         let nearest = settled.iter().copied().k_smallest_by_key(LOOK_BACK, |other| other.abs_diff(lane)).collect_vec();

@@ -41,6 +41,8 @@ pub struct Printer<'p> {
     plan: &'p Plan,
     pub(super) numbers: Numbers,
     blocks: SecondaryMap<BlockId, String>,
+    /// Names that stand in the place of numbers.
+    names: FxHashMap<ValueId, String>,
 }
 
 impl<'p> Printer<'p> {
@@ -58,7 +60,11 @@ impl<'p> Printer<'p> {
             let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
             (block, if *count == 1 { name.to_owned() } else { format!("{name}.{count}") })
         });
-        Self { plan, numbers, blocks: blocks.collect() }
+        Self { plan, numbers, blocks: blocks.collect(), names: FxHashMap::default() }
+    }
+
+    pub(super) fn with_names(plan: &'p Plan, names: FxHashMap<ValueId, String>) -> Self {
+        Self { names, ..Self::new(plan) }
     }
 
     /// The plan's name, and the widths that it is for.
@@ -103,6 +109,7 @@ impl<'p> Printer<'p> {
             (Def::Poison, _) => "poison".into(),
             (Def::Symbol(Symbol::Resume(index)), _) => format!("$resume{index}"),
             (Def::Symbol(symbol), _) => format!("${symbol:?}").to_lowercase(),
+            (Def::Recipe(_), _) if let Some(name) = self.names.get(&value) => format!("%{name}"),
             (Def::Recipe(_), _) => self.numbers.results.get(&value).map_or("%?".into(), |number| format!("%{number}")),
         }
     }
@@ -241,8 +248,13 @@ fn kebab(camel: &str) -> String {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let printer = Printer::new(self);
-        writeln!(f, "{}", printer.title())?;
-        printer.write_blocks(f, None, 0)
+        Printer::new(self).fmt(f)
+    }
+}
+
+impl fmt::Display for Printer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.title())?;
+        self.write_blocks(f, None, 0)
     }
 }

@@ -1,0 +1,69 @@
+//! `vplan cargo`.
+
+use crate::sandbox::*;
+
+const APP: &str = r#"
+fn main() {
+    let mut numbers: Vec<u32> = (0..std::hint::black_box(1000)).collect();
+    kernels::scale(&mut numbers, macros::three!());
+    println!("{} {} {}", total(&numbers), env!("BUILT"), cfg!(mine));
+}
+
+#[inline(never)]
+fn total(numbers: &[u32]) -> u32 {
+    numbers.iter().fold(0, |sum, &number| sum.wrapping_add(number))
+}
+
+#[test]
+fn panics_unwind() {
+    assert!(std::panic::catch_unwind(|| total(&std::hint::black_box(vec![1])[..2])).is_err());
+}
+"#;
+
+/// A program with a dependency, a build script and a procedural macro.
+fn project() -> Sandbox {
+    let manifest = |name: &str, more: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n{more}");
+    let uses = "[dependencies]\nkernels.path = 'kernels'\nmacros.path = 'macros'\n[workspace]\n";
+    Sandbox::new(&[
+        ("Cargo.toml", &manifest("app", uses)),
+        ("build.rs", r#"fn main() { println!("cargo::rustc-env=BUILT=built\ncargo::rustc-check-cfg=cfg(mine)"); }"#),
+        ("src/main.rs", APP),
+        ("kernels/Cargo.toml", &manifest("kernels", "")),
+        (
+            "kernels/src/lib.rs",
+            "#[inline(never)] pub fn scale(all: &mut [u32], by: u32) { for it in all { *it *= by; } }",
+        ),
+        ("macros/Cargo.toml", &manifest("macros", "[lib]\nproc-macro = true\n")),
+        (
+            "macros/src/lib.rs",
+            r#"use proc_macro::TokenStream; #[proc_macro] pub fn three(_: TokenStream) -> TokenStream { "3".parse().unwrap() }"#,
+        ),
+    ])
+}
+
+#[test]
+fn a_project_builds_runs_and_passes_its_tests() {
+    let sandbox = project();
+    let cargo = |flags: &str, line: &str| {
+        let line = format!("CARGO_TARGET_DIR=target RUSTFLAGS='--cfg mine' VPLAN_FLAGS='{flags}' vplan cargo {line}");
+        let ran = sandbox.run(&line);
+        assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+        ran
+    };
+    let ran = cargo("--remarks text", "run --release");
+    assert_eq!(ran.stdout, "1498500 built true\n");
+    for file in ["kernels/src/lib.rs:1:", "src/main.rs:10:"] {
+        let is_meant = |line: &str| line.contains(file) && line.contains("vectorized") && line.contains("vf ");
+        assert!(ran.stderr.lines().any(is_meant), "{}", ran.stderr);
+    }
+    let ran = cargo("--remarks text", "test --release");
+    assert_has(&ran.stdout, "1 passed");
+    assert_lacks(&ran.stderr, "Compiling kernels");
+    assert_has(&cargo("--force-vf 2", "build --release -p kernels").stderr, "Compiling kernels");
+}
+
+#[test]
+fn another_llvm_than_rustcs_is_named() {
+    let line = format!("LLVM_BIN={} vplan cargo build --release", llvm_bin(19).display());
+    assert_has(&project().run(&line).exits(1), "is of LLVM 19");
+}
