@@ -31,6 +31,11 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     let theirs = env::var_os("RUSTC_WRAPPER").filter(|wrapper| *wrapper != own_path).or(env::var_os(WRAPPER));
     let mut cargo = Command::new("cargo");
     cargo.args(arguments).env("RUSTC_WRAPPER", own_path).env(WRAPPER, theirs.unwrap_or_default());
+    // rustdoc does not go through the wrapper, and would look for bitcode in libraries that have none.
+    let variable = if env::var_os("RUSTDOCFLAGS").is_some() { "RUSTDOCFLAGS" } else { "CARGO_BUILD_RUSTDOCFLAGS" };
+    let mut flags = env::var_os(variable).unwrap_or_default();
+    flags.push(" -Clto=off");
+    cargo.env(variable, flags);
     // The version that the wrapper reports depends on `VPLAN_FLAGS`, which cargo's cache of it would not notice.
     Err(cargo.env("CARGO_CACHE_RUSTC_INFO", "0").exec()).context(toolchain::cannot_run(&cargo))
 }

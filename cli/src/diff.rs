@@ -1,7 +1,7 @@
 //! `vplan diff`: the differences between two files, function by function, once both are in their normal form.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -35,8 +35,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let threads = crate::passes::threads()?;
     let (old, new) = threads.install(|| rayon::join(|| sections(&arguments.old), || sections(&arguments.new)));
-    let (old, new) =
-        old.and_then(|old| Ok((old, new?))).map_err(|error| Failure::Reported(failure::explain(&error).max(2)))?;
+    let (old, new) = old.and_then(|old| Ok((old, new?))).map_err(|error| trouble(&error))?;
     let (mut text, [first, second]) =
         (String::new(), [&arguments.old, &arguments.new].map(|it| printable(&it.display().to_string())));
     for pair in old.iter().merge_join_by(&new, |a, b| a.0.cmp(b.0)) {
@@ -64,8 +63,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return Ok(());
     }
     // The status tells the result even to a reader that has stopped reading.
-    let _ = write!(anstream::stdout(), "--- {first}\n+++ {second}\n{text}");
-    bail!(Failure::Reported(1))
+    match write!(anstream::stdout(), "--- {first}\n+++ {second}\n{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(trouble(&error.into()).into()),
+        _ => bail!(Failure::Reported(1)),
+    }
+}
+
+fn trouble(error: &anyhow::Error) -> Failure {
+    Failure::Reported(failure::explain(error).max(2))
 }
 
 /// The normal text of each function by its symbol, and under `None` that of the globals and declarations.
@@ -89,6 +94,7 @@ fn sections(path: &Path) -> Result<BTreeMap<Option<String>, String>> {
     while let Some(line) = lines.next() {
         if let Some(name) = line.trim_start().starts_with("define ").then(|| names.next()).flatten() {
             let body = [line].into_iter().chain(lines.by_ref().take_while_inclusive(|line| !line.starts_with('}')));
+            (numbered.hashes, numbered.twins) = Default::default();
             sections.insert(Some(name.into()), body.map(|line| numbered.spell_out(line) + "\n").collect());
         } else if !["!", ";", "attributes ", "source_filename"].iter().any(|start| line.starts_with(start))
             && !line.is_empty()
@@ -106,6 +112,8 @@ struct Numbered<'t> {
     /// A string, which stays as it is; debug information; or a number.
     pattern: Rc<Regex>,
     hashes: FxHashMap<(String, u32), u64>,
+    /// How many distinct nodes with each hash the function has used. Only their order tells them apart.
+    twins: FxHashMap<u64, u64>,
 }
 
 impl<'t> Numbered<'t> {
@@ -118,6 +126,7 @@ impl<'t> Numbered<'t> {
             definitions: text.lines().filter_map(definition).collect(),
             pattern: pattern.into(),
             hashes: FxHashMap::default(),
+            twins: FxHashMap::default(),
         })
     }
 
@@ -142,7 +151,10 @@ impl<'t> Numbered<'t> {
                 let key = (found[0].to_owned(), depth);
                 let hash = self.hashes.get(&key).copied().unwrap_or_else(|| {
                     // The places of a loop are in its node, and are left out with their commas.
-                    vplan_ir::normal::hash(self.replaced(node, depth - 1).replace([',', ' '], ""))
+                    let hash = vplan_ir::normal::hash(self.replaced(node, depth - 1).replace([',', ' '], ""));
+                    let twins = self.twins.entry(hash).or_default();
+                    *twins += u64::from(node.starts_with("distinct"));
+                    vplan_ir::normal::hash(format_args!("{twins} {hash}"))
                 });
                 self.hashes.insert(key, hash);
                 format!("!{:06x}", hash >> 40)

@@ -19,6 +19,10 @@ use crate::symbol;
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
 const MAX_INLINE_DEPTH: usize = 256;
 
+/// Parts of the paths of headers and crates that come with a compiler or a system.
+const SYSTEM_PATHS: [&str; 6] =
+    ["/usr/include/", "/include/c++/", "/lib/clang/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
+
 /// Knows where the locations of a function lie.
 pub trait Places {
     fn source_location(&self, location: Location) -> Option<SourceLocation>;
@@ -54,6 +58,14 @@ impl Place {
         let chain = std::iter::successors(location, |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH);
         let mut chain = chain.filter_map(|location| module.source_location(location)).filter(|place| place.line > 0);
         Some(Self { written: chain.next()?, calls: chain.collect() })
+    }
+
+    /// The innermost part that the user wrote. In Rust and C++ a loop is often inside a library's iterator.
+    pub fn user_frame(&self) -> Option<&SourceLocation> {
+        std::iter::once(&self.written).chain(&self.calls).find(|location| {
+            let path = Path::new(&location.directory).join(&location.file);
+            !SYSTEM_PATHS.iter().any(|part| path.to_string_lossy().contains(part))
+        })
     }
 }
 
@@ -251,7 +263,8 @@ fn summarize(decision: &Decision) -> String {
 }
 
 fn place_or(place: Option<&Place>, otherwise: &str) -> String {
-    place.map_or_else(|| otherwise.into(), |place| printable(&place.to_string()))
+    let frame = place.map(|place| place.user_frame().unwrap_or(&place.written));
+    frame.map_or_else(|| otherwise.into(), |it| printable(&format!("{}:{}:{}", it.file, it.line, it.column)))
 }
 
 /// A number with its noun, such as `2 loops`.

@@ -43,6 +43,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     if arguments.passes.target_name().is_some() {
         bail!(Failure::Usage("`vplan run` compiles for this machine, so it takes no --target".into()));
     }
+    if arguments.passes.bisect_limit.is_some() {
+        bail!(Failure::Usage("`vplan run` takes each function alone, so it takes no --bisect-limit".into()));
+    }
     let ir = arguments.source.scalar_ir()?;
     arguments.passes.use_cranelift(&*vplan_cranelift::jit::host()?)?;
     if let Some(symbol) = &arguments.worker {

@@ -32,7 +32,7 @@ pub fn host() -> Result<OwnedTargetIsa, Error> {
 pub struct Compiled {
     module: ManuallyDrop<JITModule>,
     /// Takes the addresses of the arguments and of the results, each a `u64`, and calls the function.
-    entry: *const u8,
+    entry: usize,
     counts: (usize, usize),
 }
 
@@ -53,9 +53,9 @@ impl Compiled {
             return Err(Error::Unsupported(format!("a caller for a parameter or result of type {}", wide.value_type)));
         }
         let module = ManuallyDrop::new(JITModule::new(JITBuilder::with_isa(host()?, default_libcall_names())));
-        let mut this =
-            Self { module, entry: std::ptr::null(), counts: (signature.params.len(), signature.returns.len()) };
-        this.entry = define(&mut this.module, function).map_err(|error| Error::Unsupported(format!("it: {error}")))?;
+        let mut this = Self { module, entry: 0, counts: (signature.params.len(), signature.returns.len()) };
+        let entry = define(&mut this.module, function).map_err(|error| Error::Unsupported(format!("it: {error}")))?;
+        this.entry = entry.expose_provenance();
         Ok(this)
     }
 
@@ -75,7 +75,9 @@ impl Compiled {
         // SAFETY: `define` gave the entry this signature and the machine's C convention. It reads each argument and
         // writes each result once, and the caller answers for the rest.
         unsafe {
-            let entry = std::mem::transmute::<*const u8, extern "C" fn(*const u64, *mut u64)>(self.entry);
+            let entry = std::mem::transmute::<*const u8, extern "C" fn(*const u64, *mut u64)>(
+                std::ptr::with_exposed_provenance(self.entry),
+            );
             entry(arguments.as_ptr(), results.as_mut_ptr());
         }
         results

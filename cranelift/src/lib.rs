@@ -56,8 +56,8 @@ pub enum Error {
     Fault(#[from] PassError),
 }
 
-/// Vectorizes the loops of a function for `isa`, and gives a remark on each. Instructions outside those loops stay as
-/// they are, and a function with no vectorized loop does not change at all.
+/// Vectorizes the loops of a function for `isa`, and gives a remark on each. Outside those loops, only the shape of the
+/// control flow may change: edges are split, conditional traps in loops become branches, and dead blocks go. A function with no vectorized loop does not change at all.
 ///
 /// The function must be valid. If `isa` has `enable_verifier`, that is checked, and so is the result.
 pub fn vectorize(function: &mut clif::Function, isa: &dyn TargetIsa) -> Result<Vec<Remark>, Error> {

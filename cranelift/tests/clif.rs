@@ -69,7 +69,7 @@ fn run(function: &Function, at: u64, count: u64) -> (u64, Vec<u32>) {
 fn assert_vectorized_alike(scalar: &Function) -> Function {
     let mut vector = scalar.clone();
     assert_eq!(vectorize(&mut vector), None);
-    assert!(vector.to_string().contains("load.i32x4"), "{vector}");
+    assert!(vector.to_string().contains(".i32x4"), "{vector}");
     for (at, count) in [(0, 1), (8, 7), (4, 64), (20, 2995)] {
         assert_eq!(run(&vector, at, count), run(scalar, at, count), "{vector}");
     }
@@ -171,3 +171,11 @@ fn a_trap_comes_at_the_same_access_with_the_same_memory() {
         assert_eq!(outcomes[0].1.refines(&outcomes[1].1).and(outcomes[1].1.refines(&outcomes[0].1)), Ok(()));
     }
 }
+
+/// It compiles only if the types can go to another thread.
+const _: fn() = || {
+    use vplan_vectorize::{Chain, Context, Outcome, Pipeline, Registry, vplan::Plan, vplan_ir::Function};
+    fn is_send<T: Send>() {}
+    is_send::<(Function, Plan, Chain, Context<'_>, Outcome, Pipeline, Registry)>();
+    is_send::<(vplan_cranelift::Error, vplan_cranelift::jit::Compiled)>();
+};

@@ -17,7 +17,7 @@ pub(crate) const PIPELINES: &[&str] = &[
     "bottom-up-vec<>",
     "bottom-up-vec<>",
     "bottom-up-vec",
-    "bottom-up-vec<strict-flags>",
+    "bottom-up-vec<strict-flags;null>",
     "bottom-up-vec<undo-odd>",
     "at-128-bits<bottom-up-vec<>>,bottom-up-vec<>",
     "bottom-up-vec<>,expand-reductions<all>",

@@ -212,6 +212,8 @@ impl<'a> Placer<'a> {
                 self.place_operands(index, &block);
                 self.place(index);
             }
+            let attached = outputs.get(position + 1).filter(|&&next| nodes[next].is_attached);
+            attached.into_iter().for_each(|&next| self.place_operands(next, &block));
             output.into_iter().for_each(|&output| self.place(output));
             start = end;
         }

@@ -42,7 +42,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let chain = plans.join(&chosen, &stages)?;
     assert!(chain.plan().to_string().matches(" add ").count() > plans.template().to_string().matches(" add ").count());
     drop(plans);
-    let vectorized = loops.lower(&[chain], &target);
+    let vectorized = loops.lower(&[chain], &target)?;
     println!("{vectorized}");
     common::check(&vectorized, 77)
 }

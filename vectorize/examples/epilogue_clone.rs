@@ -28,7 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let candidate = plans.candidates().iter().find(|it| it.epilogue_vfs == [4]).ok_or("no such candidate")?.clone();
     let chain = plans.join(&candidate, &stages)?;
     drop(plans);
-    common::check(&loops.lower(&[chain], &target), 16 + 4 + 3)
+    common::check(&loops.lower(&[chain], &target)?, 16 + 4 + 3)
 }
 
 #[test]

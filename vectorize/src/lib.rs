@@ -22,7 +22,8 @@ pub use loops::{Chain, FunctionLoops, JoinError, LoopPlans};
 pub use normalize::Normalize;
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
-pub use patch::{Patch, PatchPass, PatchPipeline};
+use patch::PatchPipeline;
+pub use patch::{Patch, PatchPass};
 pub use pipeline::{
     Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry, vectorize,
 };

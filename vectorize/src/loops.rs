@@ -66,7 +66,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     // A function in which nothing is vectorized stays exactly as it was.
     let target = context.target.filter(|_| !chains.is_empty());
     if let Some(target) = target {
-        *function = loops.lower(&chains, target);
+        *function = loops.install(&chains, target);
     }
     Ok(Outcome { changed: target.is_some(), remarks, ..Outcome::default() })
 }

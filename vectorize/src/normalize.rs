@@ -7,6 +7,7 @@ use slotmap::SecondaryMap;
 use vplan_ir::normal::{self, Class, Node, Operand, Style};
 use vplan_ir::{Block, Effects, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
 
+use crate::structure::is_marker;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
 
 /// The options of the pass `normalize`. By default, all but the first are on.
@@ -132,10 +133,10 @@ impl Graph<'_> {
                 .map(|it| it.1)
                 .collect();
         }
-        // A tail call that must stay one is followed by its return.
+        // A tail call that must stay one is followed by its return, and a marker by its branch.
+        let is_tail_call = |it: &Inst| inst.kind == InstKind::Return && it.effects().contains(Effects::CONVERGENT);
         let before = || function.body(function.block_of(value)?).nth_back(1);
-        let is_attached =
-            inst.kind == InstKind::Return && before().is_some_and(|(_, it)| it.effects().contains(Effects::CONVERGENT));
+        let is_attached = inst.is_terminator() && before().is_some_and(|(_, it)| is_marker(it) || is_tail_call(it));
         Node {
             label: normal::hash(label(inst, function.ty(value))),
             class,

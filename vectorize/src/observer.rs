@@ -7,7 +7,7 @@ use crate::Tail;
 use crate::loops::Route;
 
 /// Watches a pipeline run, to time it or to show what it does.
-pub trait Observer {
+pub trait Observer: Send {
     /// A pass is about to run.
     fn before_pass(&mut self, _pass: &str) {}
 

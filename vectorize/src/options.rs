@@ -55,6 +55,7 @@ pub struct Options {
     /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,
     /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.
+    #[doc(hidden)]
     pub brief_refusals: bool,
 }
 

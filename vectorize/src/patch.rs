@@ -82,7 +82,7 @@ impl<F: Fn(&mut Patch<'_>) + Send + Sync> PatchPass for F {
 
 /// Patch passes, in the order that they run.
 #[derive(Clone, Default)]
-pub struct PatchPipeline(pub(crate) Vec<Arc<dyn PatchPass>>);
+pub(crate) struct PatchPipeline(pub(crate) Vec<Arc<dyn PatchPass>>);
 
 impl PatchPipeline {
     pub(crate) fn by_cost() -> Self {
@@ -90,7 +90,7 @@ impl PatchPipeline {
     }
 
     /// Runs each pass on a patch.
-    pub fn run(&self, patch: &mut Patch<'_>) {
+    pub(crate) fn run(&self, patch: &mut Patch<'_>) {
         self.0.iter().for_each(|pass| pass.run(patch));
     }
 }

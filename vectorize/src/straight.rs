@@ -43,7 +43,8 @@ pub(crate) struct BottomUp {
 impl BottomUp {
     pub fn new(arguments: &Arguments<'_>) -> Result<Self, PipelineError> {
         let ([strict_flags], rest) = arguments.options_and_rest(["strict-flags"])?;
-        let patch_passes = if arguments.text().is_some() { rest.patch_passes()? } else { PatchPipeline::by_cost() };
+        let names_passes = arguments.text().is_some() && !(strict_flags && rest.text() == Some(""));
+        let patch_passes = if names_passes { rest.patch_passes()? } else { PatchPipeline::by_cost() };
         Ok(Self { strict_flags, patch_passes })
     }
 }

@@ -45,6 +45,7 @@ pub enum ConstructKind {
     /// A branch with any number of ways.
     Switch,
     /// A loop.
+    #[non_exhaustive]
     Loop {
         /// The one block that goes back to the header. It may be the header.
         continue_block: Block,
@@ -162,22 +163,27 @@ pub(crate) struct Structurize {
     pub markers: bool,
 }
 
+/// Whether an instruction names the merge block of the branch that follows it.
+pub(crate) fn is_marker(inst: &Inst) -> bool {
+    let names = ["call llvm.spv.loop.merge", "call llvm.spv.selection.merge"];
+    match &inst.kind {
+        InstKind::Opaque(opaque) => names.iter().any(|name| opaque.name.starts_with(name)),
+        kind => *kind == InstKind::Merge,
+    }
+}
+
 impl FunctionPass for Structurize {
     fn run(&self, function: &mut Function, _: &mut Context<'_>) -> Result<Outcome, PassError> {
-        let is_marker = |inst: &Inst| match &inst.kind {
-            InstKind::Opaque(it) => {
-                ["loop", "selection"].iter().any(|kind| it.name.starts_with(&format!("call llvm.spv.{kind}.merge")))
-            }
-            kind => *kind == InstKind::Merge,
-        };
         let mut outcome = Outcome::default();
         // Markers name blocks, and would no longer be true of other constructs.
-        if function.blocks().flat_map(|block| function.body(block).nth_back(1)).any(|(_, inst)| is_marker(inst)) {
+        if function.blocks().flat_map(|block| function.body(block)).any(|(_, inst)| is_marker(inst)) {
             return Ok(outcome);
         }
         match rewrite(function) {
             Ok((structure, is_changed)) => {
-                let marks = self.markers && !structure.constructs.is_empty();
+                // SPIR-V has rules even for blocks that cannot be reached, so those go.
+                let has_dead_blocks = function.blocks().count() > structure.order.len();
+                let marks = self.markers && (has_dead_blocks || !structure.constructs.is_empty());
                 outcome.changed = is_changed || marks;
                 marks.then(|| mark(function, &structure));
             }

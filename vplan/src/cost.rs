@@ -22,6 +22,8 @@ use crate::{BlockId, Plan, Stage};
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
 /// What taking the backedge adds to a round, beyond its instructions.
 const BACKEDGE: Cycles = Cycles(100);
+/// Back ends unroll a small scalar loop, so that is charged less.
+const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core takes one branch in a cycle at most.
 const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 /// The frequency of a block that runs in every round.
@@ -58,8 +60,9 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let waits = Waits { plan, stage, body: &stage.body(plan), timings: &timings };
     let is_loop = plan.loop_shape(stage.region).is_some_and(|shape| shape.max_rounds != Some(1));
     let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
+    let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
     StageCost {
-        round: round + BACKEDGE * is_loop.into() + waits.under_tail_mask(),
+        round: round + backedge * is_loop.into() + waits.under_tail_mask(),
         overhead: (outside + pressure.set_up).weight() + waits.after_tail_mask(),
         size,
     }

@@ -69,15 +69,19 @@ impl Invocation {
         self.0.iter().filter(move |(option, _)| is_kept(option)).flat_map(|(_, words)| words)
     }
 
+    fn has_known_target(&self) -> bool {
+        let is_known =
+            |triple: &str| triple.contains("linux") && Target::for_machine(triple, None, None, None, None).is_ok();
+        self.last("target").is_none_or(is_known)
+    }
+
     /// Whether it makes optimized machine code, which vplan can make in its place.
     fn suits_vplan(&self) -> bool {
         let emits = self.values("emit").flat_map(|kinds| kinds.split(',')).collect_vec();
-        let is_known =
-            |triple: &str| triple.contains("linux") && Target::for_machine(triple, None, None, None, None).is_ok();
         matches!(self.last("opt-level"), Some("2" | "3" | "s" | "z"))
             && emits.contains(&"link")
             && emits.iter().all(|kind| ["link", "metadata", "dep-info"].contains(kind))
-            && self.last("target").is_none_or(is_known)
+            && self.has_known_target()
             && !self.values("crate-type").any(|kind| ["proc-macro", "dylib"].contains(&kind))
             && RUSTC_ONLY.iter().chain(&["sanitizer", "prefer-dynamic"]).all(|name| self.last(name).is_none())
     }
@@ -87,9 +91,13 @@ impl Invocation {
 pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     let (rustc, invocation) = (&arguments[0], Invocation::new(&arguments[1..]));
     let mut command = Command::new(if wrapper.is_empty() { rustc } else { wrapper });
+    command.args(Some(rustc).filter(|_| !wrapper.is_empty()));
     // Code that has been made crate by crate cannot be optimized again when it is linked.
-    command.args(Some(rustc).filter(|_| !wrapper.is_empty())).args(invocation.without(&["lto", "linker-plugin-lto"]));
-    let tools = || Tools::for_rustc(&std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    let dropped: &[&str] = if invocation.has_known_target() { &["lto", "linker-plugin-lto"] } else { &[] };
+    command.args(invocation.without(dropped));
+    // A wrapper for the workspace, such as clippy's, is followed by the compiler.
+    let compiler = arguments.iter().take(2).rfind(|word| Path::new(word).ends_with("rustc")).unwrap_or(rustc);
+    let tools = || Tools::for_rustc(compiler);
     if arguments.last().is_some_and(|last| last == "-vV") {
         // Cargo builds again whatever a compiler of another version has built.
         let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
@@ -101,13 +109,14 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
         )?);
     }
     let name = invocation.last("crate-name").unwrap_or_default();
-    if !invocation.suits_vplan() {
-        return Err(command.exec()).context(toolchain::cannot_run(&command));
-    }
-    if invocation.last("lto").is_some_and(|kind| !["off", "no", "n", "false"].contains(&kind)) {
+    let wants_lto = invocation.last("lto").is_some_and(|kind| !["off", "no", "n", "false"].contains(&kind));
+    if wants_lto && !dropped.is_empty() {
         failure::warn(format_args!(
             "`{name}` is built without link-time optimization, since vplan compiles crate by crate"
         ));
+    }
+    if !invocation.suits_vplan() {
+        return Err(command.exec()).context(toolchain::cannot_run(&command));
     }
 
     let (flags, scratch) = (Flags::from_environment()?, toolchain::scratch_folder()?);

@@ -5,14 +5,9 @@ use std::path::PathBuf;
 
 use annotate_snippets::{AnnotationKind, Element, Origin, Snippet};
 use itertools::Itertools;
-use vplan_llvm::SourceLocation;
 
 use crate::report::{self, Place};
 use crate::source::{Language, SourceFiles};
-
-/// Parts of the paths of headers and crates that come with a compiler or a system.
-const SYSTEM_PATHS: [&str; 6] =
-    ["/usr/include/", "/include/c++/", "/lib/clang/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
 
 /// Something to say about a place.
 pub struct Mark {
@@ -22,22 +17,14 @@ pub struct Mark {
     pub label: String,
 }
 
-/// The innermost part of a place that the user wrote. In Rust and C++ a loop is often inside a library's iterator.
-fn user_frame(place: &Place) -> Option<&SourceLocation> {
-    std::iter::once(&place.written).chain(&place.calls).find(|location| {
-        let path = std::path::Path::new(&location.directory).join(&location.file);
-        !SYSTEM_PATHS.iter().any(|part| path.to_string_lossy().contains(part))
-    })
-}
-
 /// Whether the user wrote this code, or a call that it was inlined into.
 pub fn reaches_user_code(place: &Place) -> bool {
-    user_frame(place).is_some()
+    place.user_frame().is_some()
 }
 
 /// The file, line and column at which a place is shown.
 pub fn position(place: &Place) -> (PathBuf, u32, u32) {
-    let location = user_frame(place).unwrap_or(&place.written);
+    let location = place.user_frame().unwrap_or(&place.written);
     (report::path_of(location), location.line, location.column)
 }
 

@@ -128,7 +128,7 @@ fn disable_undemanded_loops(function: &mut Function) {
 /// Times the passes over one function, and prints it after those that the user names.
 struct Watcher<'a> {
     flags: &'a PassFlags,
-    print: &'a dyn Fn(&Function) -> FunctionText,
+    print: &'a (dyn Fn(&Function) -> FunctionText + Sync),
     result: &'a mut FunctionResult,
     /// When the latest pass started, if any has.
     pass_start: Option<Instant>,

@@ -84,8 +84,11 @@ fn race(subject: &Subject<'_>) -> Result<Message> {
         timed =
             timed.or_else(|| find(Request { seed, longest: length, is_typical: true }).map_err(|it| cause = it).ok());
     }
-    let (timed, _) = timed.ok_or_else(|| anyhow!(cause))?;
+    let (timed, expected) = timed.ok_or_else(|| anyhow!(cause))?;
     let versions = compile(subject, &scalar, &timed)?;
+    if let Some(difference) = compare(&versions, &scalar, &timed, expected.as_ref())? {
+        return Ok(Message::Differs(difference));
+    }
     for seed in 0..INPUTS {
         let Ok((sample, expected)) = find(Request { seed, longest: 10 * seed, is_typical: false }) else { continue };
         // Globals come first, but where they lie is part of the code.

@@ -23,7 +23,7 @@ fn panics_unwind() {
 /// A program with a dependency, a build script and a procedural macro.
 fn project() -> Sandbox {
     let manifest = |name: &str, more: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n{more}");
-    let uses = "[dependencies]\nkernels.path = 'kernels'\nmacros.path = 'macros'\n[workspace]\n";
+    let uses = "[dependencies]\nkernels.path = 'kernels'\nmacros.path = 'macros'\n[workspace]\n[profile.release]\nlto = true\n";
     Sandbox::new(&[
         ("Cargo.toml", &manifest("app", uses)),
         ("build.rs", r#"fn main() { println!("cargo::rustc-env=BUILT=built\ncargo::rustc-check-cfg=cfg(mine)"); }"#),
@@ -31,7 +31,7 @@ fn project() -> Sandbox {
         ("kernels/Cargo.toml", &manifest("kernels", "")),
         (
             "kernels/src/lib.rs",
-            "#[inline(never)] pub fn scale(all: &mut [u32], by: u32) { for it in all { *it *= by; } }",
+            "#[doc = \"```\\nkernels::scale(&mut [1], 2);\\n```\"] #[inline(never)] pub fn scale(all: &mut [u32], by: u32) { for it in all { *it *= by; } }",
         ),
         ("macros/Cargo.toml", &manifest("macros", "[lib]\nproc-macro = true\n")),
         (
@@ -56,10 +56,10 @@ fn a_project_builds_runs_and_passes_its_tests() {
         let is_meant = |line: &str| line.contains(file) && line.contains("vectorized") && line.contains("vf ");
         assert!(ran.stderr.lines().any(is_meant), "{}", ran.stderr);
     }
-    let ran = cargo("--remarks text", "test --release");
-    assert_has(&ran.stdout, "1 passed");
-    assert_lacks(&ran.stderr, "Compiling kernels");
-    assert_has(&cargo("--force-vf 2", "build --release -p kernels").stderr, "Compiling kernels");
+    let ran = cargo("--remarks text", "test --release --workspace --exclude macros");
+    assert_eq!(ran.stdout.matches("ok. 1 passed").count(), 2, "{}", ran.stdout);
+    assert_lacks(&cargo("--remarks text", "build --release").stderr, "Compiling");
+    assert_has(&cargo("--force-vf 2", "build --release").stderr, "Compiling kernels");
 }
 
 #[test]

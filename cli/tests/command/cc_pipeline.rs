@@ -66,12 +66,12 @@ fn clang_19_takes_what_vplan_writes() {
 }
 
 #[test]
-fn llvm_vectorizes_straight_code_and_no_loops() {
+fn llvm_vectorizes_nothing_and_vplan_takes_its_flag_for_straight_code() {
     let pairs = "void pairs(double *restrict a, double *b) { a[0] = b[0] + b[2]; a[1] = b[1] + b[3]; }";
     let sandbox = Sandbox::new(&[("k.c", &format!("{ADD}{pairs}"))]);
     let assembly = sandbox.run("VPLAN_FLAGS=--passes= vplan cc -O2 -fno-unroll-loops -S -o - k.c").quietly();
-    assert_has(&assembly, "addpd");
-    assert_lacks(&assembly, "addps");
+    assert_lacks(&assembly, "addp");
+    assert_has(&sandbox.run("vplan cc -O2 -S -o - k.c").quietly(), "addpd");
     assert_lacks(&sandbox.run("vplan cc -O2 -fno-slp-vectorize -S -o - k.c").quietly(), "addpd");
 }
 

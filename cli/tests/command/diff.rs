@@ -43,3 +43,14 @@ fn two_spellings_of_a_loop_have_one_normal_plan() {
     assert_eq!(dump(&first), dump(&second));
     assert_ne!(dump(&first), dump(&first.replace("%x, 1", "%x, 2")));
 }
+
+#[test]
+fn scopes_that_look_alike_are_told_apart() {
+    let file = |excluded: &str| {
+        let text = module(&["f"]).replace("load i32, ptr %p, align 4", "load i32, ptr %p, align 4, !alias.scope !3");
+        text.replace("%y, ptr %p, align 4", &format!("%y, ptr %p, align 4, !noalias {excluded}"))
+            + "!0 = distinct !{!0}\n!1 = distinct !{!1, !0}\n!2 = distinct !{!2, !0}\n!3 = !{!1}\n!4 = !{!2}\n"
+    };
+    let sandbox = Sandbox::new(&[("a.ll", &file("!3")), ("b.ll", &file("!4"))]);
+    assert_eq!(sandbox.run("vplan diff a.ll b.ll").exits(1), "");
+}

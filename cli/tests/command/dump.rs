@@ -83,7 +83,7 @@ fn a_dump_that_cannot_be_made_overwrites_nothing() {
     sandbox.write("out", "precious");
     for (arguments, status, cause) in [
         ("k.ll -o ./k.ll", 2, "the dump would overwrite k.ll"),
-        ("k.ll -o out --format pdf", 2, "text, dot, html"),
+        ("k.ll -o out --format pdf", 2, "text, normal, dot, html"),
         ("k.ll -o out --format html --after widen", 2, "takes no --after"),
         ("k.ll -o out --function absent", 1, "no function named"),
         ("bad.ll -o out", 1, "bad.ll:1:"),

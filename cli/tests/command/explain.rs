@@ -160,7 +160,7 @@ fn ir_whose_source_is_gone_still_has_places() {
 fn what_cannot_be_explained_says_why() {
     let sandbox = Sandbox::new(&[("k.c", ADD), ("bad.c", "int f() { x; }"), ("bad.rs", "fn"), ("bad.ll", "define")]);
     for (arguments, status, cause) in [
-        ("k.py", 2, "k.py is not a .c, .cpp, .rs or .ll file"),
+        ("k.py", 2, "k.py is not a .c, .cpp, .rs, .ll or .clif file"),
         ("k.c -- -O0", 2, "at -O1 or above"),
         ("k.c -- -flto", 2, "link-time optimization"),
         ("bad.ll -- -O2", 2, "takes no compiler flags"),

@@ -34,7 +34,7 @@ fn bad_usage_has_status_2_and_says_what_is_allowed() {
         ("--force-uf 17", "1..=16"),
         ("--tail long", "scalar, epilogue, masked, fold, overlap"),
         ("--target pdp11", "x86-64-v3"),
-        ("--passes unroll", "no pass is named `unroll`"),
+        ("--passes unroll", "no function pass is named `unroll`"),
         ("--print-after unroll", "loop-vectorize"),
         ("--remarks xml", "text, json"),
         ("--remarks-output file", "--remarks <FORMAT>"),
@@ -143,7 +143,7 @@ fn passes_can_be_timed_and_watched() {
     let (sandbox, text) = (Sandbox::new(&[]), module(&["f"]));
     let times = sandbox.feed("vplan opt --time-passes --passes loop-vectorize", &text).exits(0);
     let steps = times.lines().map(|line| line.split_once(" ms  ").unwrap().1).collect_vec();
-    assert_eq!(steps, ["scan", "read", "loop-vectorize", "verify", "write", "total, summed over threads"]);
+    assert_eq!(steps, ["scan", "read", "loop-vectorize", "write", "total, summed over threads"]);
 
     let printed = sandbox.feed("vplan opt --print-after loop-vectorize", &text).exits(0);
     assert_has(&printed, "; after loop-vectorize\ndefine void @f(");

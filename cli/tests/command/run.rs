@@ -44,7 +44,7 @@ fn clif_is_vectorized_explained_and_dumped() {
     let sandbox = Sandbox::new(&[("k.clif", CLIF), ("saved.clif", &format!("\u{feff}{}", CLIF.replace('\n', "\r\n")))]);
     let text = sandbox.run("vplan opt k.clif").quietly();
     assert_has(&text, "f32x4");
-    assert_eq!(sandbox.run("vplan opt saved.clif").quietly(), text);
+    assert_eq!(sandbox.run("vplan opt saved.clif").quietly().replace('\r', ""), text);
     assert_has(&sandbox.run("vplan explain k.clif").quietly(), "k.clif:");
     assert_has(&sandbox.run("vplan dump k.clif --format dot").quietly(), "digraph");
 }

@@ -139,7 +139,7 @@ impl Emitter<'_> {
                 smallvec![self.cursor.ins().extractlane(whole, 0)]
             }
             _ => {
-                let whole = self.apply(Opcode::ScalarToVector, register_of(self.type_of(parts[0])), parts);
+                let whole = self.apply(Opcode::Splat, register_of(self.type_of(parts[0])), parts);
                 smallvec![self.reinterpret(whole, register_of(lane))]
             }
         })

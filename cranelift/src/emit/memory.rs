@@ -85,6 +85,8 @@ impl Emitter<'_> {
             let piece = self.cursor.ins().load(lane.unwrap_or(register), flags, address, offset as i32);
             let whole = match lane.map(register_of) {
                 None => piece,
+                // x86's back end cannot move a single byte into a vector.
+                Some(types::I8X16) if offset % 16 == 0 => self.cursor.ins().splat(types::I8X16, piece),
                 Some(view) if offset % 16 == 0 => self.cursor.ins().scalar_to_vector(view, piece),
                 Some(view) => {
                     let earlier = self.reinterpret(parts.remove(parts.len() - 1), view);

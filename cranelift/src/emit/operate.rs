@@ -130,6 +130,15 @@ impl Emitter<'_> {
             Op::Select => self.choose(a, b, operands[2]),
             Op::ICmp(predicate) => self.cursor.ins().icmp(predicate.name().parse::<IntCC>().ok()?, a, b),
             Op::FCmp(predicate) => self.compare_floats(predicate, a, b),
+            Op::Binary(BinaryOp::Mul) if ty == types::I8X16 => {
+                // The low byte of a product of words depends on their low bytes alone.
+                let [a, b] = [a, b].map(|bytes| self.reinterpret(bytes, types::I16X8));
+                let high = [self.with_number(Opcode::Ushr, a, 8), self.with_number(Opcode::Band, b, 0xff00)];
+                let (even, odd) = (self.cursor.ins().imul(a, b), self.like(Opcode::Imul, &high));
+                let even = self.with_number(Opcode::Band, even, 0xff);
+                let both = self.cursor.ins().bor(even, odd);
+                self.reinterpret(both, ty)
+            }
             Op::Intrinsic(Rint | NearbyInt) => self.cursor.ins().nearest(a),
             Op::Intrinsic(FMulAdd) => {
                 let product = self.cursor.ins().fmul(a, b);

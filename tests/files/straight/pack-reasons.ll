@@ -1,4 +1,4 @@
-; vplan opt --target x86-64-v3 --passes 'bottom-up-vec<strict-flags>' --remarks text
+; vplan opt --target x86-64-v3 --passes 'bottom-up-vec<strict-flags;null>' --remarks text
 
 define void @not_instructions(ptr noalias %out, i32 %a) {
   store i32 %a, ptr %out

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use vplan_ir::analysis::{Aliasing, Cfg, Escapes, LoopId, Loops, form_loops, lacks_form};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Goal, LoopHints};
@@ -9,7 +10,7 @@ use vplan_ir::{Function, Goal, LoopHints};
 use super::pages::{self, Split};
 use super::trace::Trace;
 use super::{Analyses, Chain, LoopPlans, install};
-use crate::{Blocker, Options, Reason};
+use crate::{Blocker, Options, PassError, Reason};
 
 /// The steps of the loop vectorizer, for a host that wants to take them itself: [analyze](Self::analyze) each loop,
 /// choose among its plans, and [lower](Self::lower) them all. The function that it was given never changes.
@@ -98,17 +99,27 @@ impl<'f> FunctionLoops<'f> {
         LoopPlans::new(analyses, id, hints, target, options, trace)
     }
 
-    /// The function with each chain in front of its loop. The other loops stay scalar.
+    /// The function with each chain in front of its loop. The other loops stay scalar. It is an error if two chains are
+    /// for one loop, or if the result does not verify.
     ///
     /// # Panics
     ///
-    /// If two chains are for one loop. A chain that was made from another `FunctionLoops` may panic too.
-    pub fn lower(self, chains: &[Chain], target: &Target) -> Function {
+    /// Perhaps, if a chain was made from another `FunctionLoops`.
+    pub fn lower(self, chains: &[Chain], target: &Target) -> Result<Function, PassError> {
+        if !chains.iter().map(|chain| chain.id).all_unique() {
+            return Err(PassError::new(super::NAME, "a loop can have only one chain"));
+        }
+        let function = self.install(chains, target);
+        vplan_ir::verify(&function).map_err(|error| PassError::new(super::NAME, error))?;
+        Ok(function)
+    }
+
+    pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
         let (mut function, headers) = (self.function.into_owned(), chains.iter().map(|it| self.loops[it.id].header));
         self.splits.iter().for_each(|split| split.set_may_trap(&mut function, true));
         let mut vectorized = rustc_hash::FxHashSet::default();
         for (chain, header) in chains.iter().zip(headers) {
-            assert!(vectorized.insert(header), "a loop can have only one chain");
+            vectorized.insert(header);
             install::install(&mut function, &self.cfg, &self.loops[chain.id], chain.plan(), target);
         }
         self.splits.iter().filter(|it| !vectorized.contains(&it.inner_header)).for_each(|it| it.undo(&mut function));

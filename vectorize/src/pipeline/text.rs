@@ -105,7 +105,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Reads patch passes separated by commas.
-    pub fn patch_passes(&self) -> Result<PatchPipeline, PipelineError> {
+    pub(crate) fn patch_passes(&self) -> Result<PatchPipeline, PipelineError> {
         let passes = self.passes("patch", &self.registry.patch_passes)?;
         Ok(PatchPipeline(passes.into_iter().map(|(_, pass)| pass).collect()))
     }

@@ -32,6 +32,7 @@ pub(super) struct Place {
 }
 
 pub(super) struct Nest {
+    layout: Vec<Block>,
     pub cfg: Cfg,
     pub loops: Loops,
     pub places: SecondaryMap<Block, Place>,
@@ -46,7 +47,7 @@ impl Nest {
             (block, Place { position, sources, ..Place::default() })
         };
         let (places, loops) = (function.blocks().enumerate().map(place).collect(), Loops::new(function, &cfg));
-        let mut this = Self { cfg, loops, places, of_loop: SecondaryMap::new() };
+        let mut this = Self { layout: function.blocks().collect(), cfg, loops, places, of_loop: SecondaryMap::new() };
         this.find_ways_on(function);
 
         // The blocks that a loop dominates through its own but does not hold.
@@ -106,12 +107,29 @@ impl Nest {
         }
     }
 
+    /// If the blocks from a loop's header to its latch are a construct already, the one block that they lead to, if any.
+    /// A loop has several right shapes, and this keeps the one that it has.
+    fn merge_by_layout(&self, function: &Function, id: LoopId) -> Option<Option<Block>> {
+        let (header, position) = (self.loops[id].header, |block: Block| self.places[block].position);
+        let span = position(header)..=position(self.loops[id].latch()?);
+        let (blocks, is_outside) = (self.layout.get(span.clone())?, |block: &Block| !span.contains(&position(*block)));
+        let targets = blocks.iter().flat_map(|&block| function.successors(block)).copied();
+        let merge = targets.filter(is_outside).dedup().at_most_one().ok()?;
+        let inner = blocks.get(1..)?.iter().copied();
+        let is_closed = inner.clone().chain(merge).all(|block| !self.places[block].is_claimed)
+            && !inner.flat_map(|block| self.cfg.predecessors(block)).any(is_outside);
+        let is_own = |merge: Block| !self.cfg.dominates(merge, header) && self.cfg.dominates(header, merge);
+        (is_closed && merge.is_none_or(is_own)).then_some(merge)
+    }
+
     /// Outer loops have had their pick of `exits`.
     fn claim(&mut self, function: &Function, id: LoopId, exits: &[Block]) {
         let (header, latch) = (self.loops[id].header, self.loops[id].latch());
         let open = exits.iter().copied().filter(|&exit| !self.places[exit].is_claimed);
         let mut followers = open.clone().filter(|&exit| self.places[exit].sources > 1).collect_vec();
-        if followers.is_empty() {
+        if let Some(merge) = self.merge_by_layout(function, id) {
+            followers = Vec::from_iter(merge);
+        } else if followers.is_empty() {
             // The other exits stay inside the loop, on its way out. That costs nothing for one that only returns.
             let from = |exit: Block| self.cfg.immediate_dominator(exit);
             let is_own = |exit: Block| from(exit).and_then(|from| self.loops.of_block(from)) == Some(id);

@@ -5,7 +5,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Builder, Effects, Function, InstKind, Scalar};
+use vplan_ir::{Block, Builder, Effects, Function, InstKind, Scalar, Value};
 
 use super::build::Exit;
 use super::ssa;
@@ -128,6 +128,21 @@ pub(crate) fn split_entries(original: &Function, cfg: &Cfg) -> Option<Function> 
         }
         ssa::remove_dead_blocks(&mut function);
         ssa::repair(&mut function, &twins).ok()?;
+        bypass_phis(&mut function, &blocks);
     }
     Some(function)
+}
+
+/// A block that is no longer an entry may have one predecessor left. Its phis would hide counters.
+fn bypass_phis(function: &mut Function, cycle: &[Block]) {
+    let phis = cycle.iter().filter(|&&block| function.has_block(block)).flat_map(|&block| function.phis(block));
+    let sources: FxHashMap<Value, Value> =
+        phis.filter(|(_, phi)| phi.operands.len() == 1).map(|(value, phi)| (value, phi.operands[0])).collect();
+    for value in function.blocks().flat_map(|block| function.insts(block)).copied().collect_vec() {
+        for operand in function.inst_mut(value).into_iter().flat_map(|inst| &mut inst.operands) {
+            while let Some(&source) = sources.get(operand) {
+                *operand = source;
+            }
+        }
+    }
 }
