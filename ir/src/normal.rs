@@ -212,12 +212,15 @@ impl<'a> Placer<'a> {
                 self.place_operands(index, &block);
                 self.place(index);
             }
+            if end + 1 == block.end {
+                // In code that cannot be reached, instructions may use each other.
+                (block.start..end).for_each(|index| self.place(index));
+            }
             let attached = outputs.get(position + 1).filter(|&&next| nodes[next].is_attached);
             attached.into_iter().for_each(|&next| self.place_operands(next, &block));
             output.into_iter().for_each(|&output| self.place(output));
             start = end;
         }
-        // In code that cannot be reached, instructions may use each other.
         block.for_each(|index| self.place(index));
     }
 

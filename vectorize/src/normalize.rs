@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::normal::{self, Class, Node, Operand, Style};
-use vplan_ir::{Block, Effects, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Block, CastOp, Effects, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
 
 use crate::structure::is_marker;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
@@ -133,18 +133,25 @@ impl Graph<'_> {
                 .map(|it| it.1)
                 .collect();
         }
-        // A tail call that must stay one is followed by its return, and a marker by its branch.
-        let is_tail_call = |it: &Inst| inst.kind == InstKind::Return && it.effects().contains(Effects::CONVERGENT);
-        let before = || function.body(function.block_of(value)?).nth_back(1);
-        let is_attached = inst.is_terminator() && before().is_some_and(|(_, it)| is_marker(it) || is_tail_call(it));
         Node {
             label: normal::hash(label(inst, function.ty(value))),
             class,
             operands: operands.into_iter().map(|operand| self.operand(operand)).collect(),
             commutes: inst.op().is_some_and(|op| op.is_commutative()),
             name: None,
-            is_attached,
+            is_attached: inst.is_terminator() && self.is_attached(value, inst),
         }
+    }
+
+    /// A marker is followed by its branch. Some calls are followed by a return, with at most a bitcast between.
+    fn is_attached(&self, value: Value, end: &Inst) -> bool {
+        let body = self.function.block_of(value).into_iter().flat_map(|block| self.function.body(block).rev().skip(1));
+        let before = body.map(|(_, inst)| inst).find(|inst| inst.op() != Some(CastOp::Bitcast.into()));
+        let must_return = |inst: &Inst| {
+            inst.effects().contains(Effects::CONVERGENT)
+                || matches!(&inst.kind, InstKind::Opaque(it) if it.name.starts_with("call llvm.experimental.deoptimize"))
+        };
+        before.is_some_and(|inst| is_marker(inst) || (end.kind == InstKind::Return && must_return(inst)))
     }
 
     fn operand(&self, value: Value) -> Operand {

@@ -34,6 +34,9 @@ pub enum Unstructurable {
     /// A value that no phi can hold, such as a token, would need one.
     #[error("a token would have to pass through a phi")]
     Token,
+    /// So would a stack object of fixed size that is not made at the function's entry.
+    #[error("a stack slot would have to pass through a phi")]
+    StackSlot,
 }
 
 /// What a construct is.
@@ -192,6 +195,7 @@ impl FunctionPass for Structurize {
                     Unstructurable::Exceptions => "exception-handling",
                     Unstructurable::IndirectBranch => "indirect-branch",
                     Unstructurable::Token => "token",
+                    Unstructurable::StackSlot => "stack-slot",
                 };
                 outcome.skips.push(Skip { pass: NAME, reason, message: cause.to_string() });
             }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Builder, Constant, Effects, Function, InstKind, Scalar, Type, Value};
+use vplan_ir::{Block, Builder, Constant, Effects, Function, Inst, InstKind, Scalar, Type, Value};
 
 use super::Unstructurable;
 
@@ -63,6 +63,9 @@ pub(super) fn repair(function: &mut Function, twins: &FxHashMap<Value, Value>) -
             let (ty, effects) = (function.ty(assigned[0].1), function.inst(assigned[0].1).map(|it| it.effects()));
             if matches!(ty.element(), Scalar::Opaque(_)) && effects.unwrap_or_default().contains(Effects::CONVERGENT) {
                 return Err(Unstructurable::Token);
+            }
+            if function.inst(assigned[0].1).is_some_and(|inst| is_stack_slot(function, inst)) {
+                return Err(Unstructurable::StackSlot);
             }
             let variable = variables.entry(value).or_insert_with(|| Variable::new(frontiers, ty, assigned));
             let found = variable.at_end(function, cfg, at);
@@ -163,4 +166,11 @@ impl Variable {
         self.known.extend(path.into_iter().map(|block| (block, value)));
         value
     }
+}
+
+/// Lifetime markers and the like must name an object of fixed size itself, and not a phi of it.
+fn is_stack_slot(function: &Function, inst: &Inst) -> bool {
+    let is_fixed = || inst.operands.iter().all(|&count| function.constant_bits(count).is_some());
+    matches!(&inst.kind, InstKind::Opaque(opaque) if &*opaque.name == "alloca" && is_fixed())
+        || matches!(inst.kind, InstKind::Alloca { .. })
 }
