@@ -133,19 +133,19 @@ impl Importer<'_> {
             }
         }
         match (dfg.insts[inst].opcode(), operands) {
-            (Opcode::Jump, _) => self.ir.jump(targets[0]),
+            (Opcode::Jump, _) => _ = self.ir.jump(targets[0]),
             (Opcode::Brif, &[test]) if self.ir.ty(test).element().is_int() => {
                 let condition = self.truth(test);
-                self.ir.branch(condition, targets[0], targets[1])
+                self.ir.branch(condition, targets[0], targets[1]);
             }
             (Opcode::BrTable, &[index]) => {
-                self.ir.switch(index, targets[0], &(0..).zip(targets[1..].to_vec()).collect_vec())
+                self.ir.switch(index, targets[0], &(0..).zip(targets[1..].to_vec()).collect_vec());
             }
             (Opcode::Return, _) => {
-                self.ir.ret(operands.first().copied().filter(|_| self.ir.function.result != Type::VOID))
+                self.ir.ret(operands.first().copied().filter(|_| self.ir.function.result != Type::VOID));
             }
-            _ => return self.opaque(inst, operands, &targets),
-        };
+            _ => self.opaque(inst, operands, &targets),
+        }
     }
 
     /// Makes `value` a result of `inst` that is never computed again.

@@ -119,8 +119,11 @@ fn fill(function: &mut Function, blocks: &[Block], choices: &mut Choices<'_>) {
     }
 }
 
-/// What a generated function stores and returns, for a few inputs.
-fn behaviour(function: &Function) -> Vec<(Result<Vec<Lane>, Trap>, Vec<Lane>)> {
+/// How a run ends, and what it has stored.
+type Run = (Result<Vec<Lane>, Trap>, Vec<Lane>);
+
+/// What a generated function does, for a few inputs.
+fn behaviour(function: &Function) -> Vec<Run> {
     let interpreter = Interpreter::new(function);
     let run = |input: u64| {
         let mut memory = Memory::default();

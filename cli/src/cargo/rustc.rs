@@ -30,8 +30,11 @@ struct Link {
     messages: Option<PathBuf>,
 }
 
+/// The name and the value of an option, if it is one, and its words.
+type Argument = (Option<(String, String)>, Vec<OsString>);
+
 /// rustc's arguments, with each option and its value as one.
-struct Invocation(Vec<(Option<(String, String)>, Vec<OsString>)>);
+struct Invocation(Vec<Argument>);
 
 impl Invocation {
     fn new(arguments: &[OsString]) -> Self {
