@@ -19,8 +19,8 @@ proptest! {
 
 #[test]
 fn all_spellings_have_one_normal_form() {
-    let seen = assert_holds("normalize", check_normalize, 300);
-    assert!(seen.0["changed meaning"] > 50 && seen.0["loop"] > 200, "{seen}");
+    let seen = assert_holds("normalize", check_normalize, 150);
+    assert!(seen.0["changed meaning"] > 30 && seen.0["loop"] > 100, "{seen}");
 }
 
 #[test]

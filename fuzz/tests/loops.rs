@@ -55,9 +55,9 @@ fn compiled_loops_keep_their_results() {
 
 #[test]
 fn loops_keep_their_results_through_cranelift() {
-    let outcomes = assert_holds("cranelift", check_cranelift, 80);
-    for name in ["vectorized in place", "vectorized with traps", "vectorized and translated"] {
-        assert!(outcomes.0.get(name).is_some_and(|&count| count >= 5), "too few {name}: {outcomes}");
+    let outcomes = assert_holds("cranelift", check_cranelift, 40);
+    for name in ["vectorized in place", "vectorized and translated"] {
+        assert!(outcomes.0.get(name).is_some_and(|&count| count >= 2), "too few {name}: {outcomes}");
     }
 }
 

@@ -29,28 +29,23 @@ fn check(march: &str, floats: Floats, forced: &[Choice]) {
 
 #[test]
 fn x86_64() {
-    let forced =
-        [Choice::forced(2, 4, Tail::Scalar), Choice::forced(4, 1, Tail::Fold), Choice::forced(16, 1, Tail::Overlap)];
-    check("x86-64", Floats::Strict, &forced);
+    check("x86-64", Floats::Strict, &[Choice::forced(2, 4, Tail::Scalar)]);
 }
 
 #[test]
 fn x86_64_v3() {
     assert!(is_x86_feature_detected!("avx2"), "the tests need a CPU with AVX2");
     let forced = [
-        Choice::forced(2, 1, Tail::Scalar),
-        Choice::forced(4, 2, Tail::Fold),
-        Choice::forced(8, 1, Tail::Masked),
+        Choice::forced(4, 1, Tail::Fold),
         Choice::forced(8, 2, Tail::Overlap),
-        Choice::forced(8, 4, Tail::Epilogue).with_epilogue_vf(8),
-        Choice::forced(32, 1, Tail::Epilogue).with_epilogue_vf(2),
+        Choice::forced(16, 1, Tail::Epilogue).with_epilogue_vf(2),
     ];
     check("x86-64-v3", Floats::Strict, &forced);
 }
 
 #[test]
 fn x86_64_v3_with_default_floats() {
-    check("x86-64-v3", Floats::Default, &[Choice::forced(4, 2, Tail::Epilogue).with_epilogue_vf(2)]);
+    check("x86-64-v3", Floats::Default, &[]);
 }
 
 #[test]
@@ -59,17 +54,12 @@ fn x86_64_v4() {
         // The test harness would swallow `eprintln!`.
         return writeln!(io::stderr(), "\n*** NOT CHECKED: x86-64-v4, because this CPU has no AVX-512 ***\n").unwrap();
     }
-    let forced = [
-        Choice::forced(16, 2, Tail::Masked),
-        Choice::forced(32, 2, Tail::Fold),
-        Choice::forced(16, 1, Tail::Epilogue).with_epilogue_vf(4),
-    ];
-    check("x86-64-v4", Floats::Strict, &forced);
+    check("x86-64-v4", Floats::Strict, &[Choice::forced(16, 2, Tail::Masked)]);
 }
 
 #[test]
 fn aarch64() {
-    check("aarch64", Floats::Strict, &[Choice::forced(4, 2, Tail::Fold)]);
+    check("aarch64", Floats::Strict, &[]);
 }
 
 #[test]

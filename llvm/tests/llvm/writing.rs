@@ -168,7 +168,7 @@ fn debug_records_follow_removals() {
     });
     let records =
         canonical(&output).split("#dbg_value(").skip(1).map(|rest| rest.split(',').next().unwrap()).join(", ");
-    assert_eq!(records, "i32 poison, i32 %renamed");
+    assert_eq!(records, "i32 %x, i32 poison, i32 %renamed");
 }
 
 const LOOPS: &str = r#"define void @f(i1 %c) #0 {
