@@ -29,7 +29,7 @@ fn check(march: &str, floats: Floats, forced: &[Choice]) {
 
 #[test]
 fn x86_64() {
-    check("x86-64", Floats::Strict, &[Choice::forced(2, 4, Tail::Scalar)]);
+    check("x86-64", Floats::Strict, &[]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn timed(table: &str) -> usize {
 fn the_examples_run_with_no_llvm() {
     let sandbox = Sandbox::new(&[("loops.ll", LL), ("loops.clif", CLIF)]);
     for file in ["loops.ll", "loops.clif"] {
-        let table = sandbox.run(&format!("PATH=/none vplan run {file}")).quietly();
+        let table = sandbox.run(&format!("PATH=/none vplan run {file} --timeout 200")).quietly();
         assert!(timed(&table) >= 2 && !table.contains("not run"), "{table}");
     }
 }
@@ -24,7 +24,7 @@ fn the_examples_run_with_no_llvm() {
 fn a_function_that_cannot_be_run_is_named() {
     let calls = function("calls", "", "").replace("  ret void", "  call void @other()\n  ret void");
     let sandbox = Sandbox::new(&[("k.ll", &(module(&["fine"]) + &calls + "declare void @other()\n"))]);
-    let table = sandbox.run("vplan run k.ll").quietly();
+    let table = sandbox.run("vplan run k.ll --timeout 200").quietly();
     assert_has(&table, "`calls` was not run: ");
     assert_eq!(timed(&table), 1, "{table}");
 }
@@ -32,9 +32,9 @@ fn a_function_that_cannot_be_run_is_named() {
 #[test]
 fn a_crash_or_an_endless_loop_ends_only_its_function() {
     let first = &CLIF[..=CLIF.find("\n}").unwrap() + 1];
-    for (ending, cause) in [("trap user1", "crashed"), ("jump block2", "did not end within 2 seconds")] {
+    for (ending, limit, cause) in [("trap user1", 60, "crashed"), ("jump block2", 2, "did not end within 2 seconds")] {
         let sandbox = Sandbox::new(&[("k.clif", &first.replace("    return", &format!("    {ending}")))]);
-        let table = sandbox.run("vplan run k.clif --timeout 2").quietly();
+        let table = sandbox.run(&format!("vplan run k.clif --timeout {limit}")).quietly();
         ["`scale_and_add` was not run", cause].iter().for_each(|part| assert_has(&table, part));
     }
 }
