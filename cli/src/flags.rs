@@ -43,6 +43,9 @@ pub struct PassFlags {
     /// Run the last iterations this way, if that is legal
     #[arg(long, value_parser = tail_parser())]
     tail: Option<Tail>,
+    /// Never read outside an object, not even in a page that the scalar loop reads
+    #[arg(long)]
+    stay_in_objects: bool,
     /// Verify plans after each transform, and fail on a fault in vplan instead of leaving the function scalar
     #[arg(long)]
     pub verify_each: bool,
@@ -74,6 +77,7 @@ impl PassFlags {
         options.force_uf = self.force_uf;
         options.force_epilogue_vf = self.force_epilogue_vf;
         options.tail = self.tail;
+        options.stay_in_objects = self.stay_in_objects;
         options.verify_each = self.verify_each;
         options.brief_refusals = self.brief_refusals;
         options
@@ -90,7 +94,8 @@ impl PassFlags {
             ("tail", self.tail.map(|tail| tail.to_string())),
             ("passes", self.passes.as_ref().map(|(text, _)| text.clone())),
         ];
-        options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
+        let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        options.chain(self.stay_in_objects.then(|| "--stay-in-objects".into())).collect()
     }
 
     /// The passes to run.

@@ -19,12 +19,15 @@ pub fn target(isa: &dyn TargetIsa) -> Option<&'static Target> {
 }
 
 fn through_cranelift(name: &'static str, machine: &str) -> Target {
+    // On AArch64, only the host knows whether its heap is tagged.
+    let is_x86 = machine.starts_with("x86");
     let machine = Target::named(machine).expect("the machine is built in");
     let registers = (machine.vector_registers, machine.integer_registers, machine.mispredict);
     let mut target = Target::custom(name, 128, move |work, element, lanes| price(&machine, work, element, lanes));
     (target.vector_registers, target.integer_registers, target.mispredict) = registers;
     // The emitter expands them, and knows a better way for masks.
     target.expanded_reductions = &[];
+    target.has_plain_pages = is_x86;
     target
 }
 

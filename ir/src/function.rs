@@ -203,6 +203,11 @@ impl Function {
         std::iter::successors(self.first_block, |&block| self.blocks[block].next)
     }
 
+    /// The next block in the layout.
+    pub fn block_after(&self, block: Block) -> Option<Block> {
+        self.blocks[block].next
+    }
+
     /// The instructions of a block, in order.
     pub fn insts(&self, block: Block) -> &[Value] {
         &self.blocks[block].insts

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Access, Block, Flags, Op, ReduceOp, ScopeList, Value};
+use crate::{Access, BinaryOp, Block, Flags, Op, ReduceOp, ScopeList, Value};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +58,19 @@ pub struct Opaque {
     pub keeps_no_pointer: bool,
     /// For a call, the functions that do the same on vectors. The operands are then exactly the arguments.
     pub variants: Vec<VectorVariant>,
+    /// What it computes, if a loop's vector form can do that with operations of this IR.
+    pub meaning: Option<Meaning>,
+}
+
+/// What an [`Opaque`] instruction computes, though its types are the host's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Meaning {
+    /// `left, right`: a pair of the wrapped sum, difference or product, and of whether it overflowed. The flag says
+    /// whether the operands are signed.
+    Checked(BinaryOp, bool),
+    /// `aggregate`: its member with this index.
+    Member(u32),
 }
 
 impl Opaque {
@@ -72,6 +85,7 @@ impl Opaque {
             is_pad: false,
             keeps_no_pointer: false,
             variants: Vec::new(),
+            meaning: None,
         }
     }
 

@@ -22,7 +22,7 @@ mod verify;
 pub use builder::Builder;
 pub use function::{Block, Function};
 pub use hints::{FunctionAttrs, Goal, LoopHints, ValueAttrs};
-pub use inst::{Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Opaque, VectorVariant};
+pub use inst::{Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Meaning, Opaque, VectorVariant};
 pub use memory::{Access, AliasOracle, AliasTag, Scope, ScopeList};
 pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, ReduceOp};
 pub use types::{Scalar, Type, low_bits, sign_extend};

@@ -45,6 +45,12 @@ pub struct Access {
     /// Whether a bad address makes it trap, which the program can observe, instead of being undefined behaviour.
     /// Whether an address is bad is the same throughout each aligned page of [`Self::PAGE_BYTES`].
     pub may_trap: bool,
+    /// For a load: whether it may leave its object, as long as each page that it touches holds some of that object.
+    /// The lanes outside are poison.
+    pub is_speculative: bool,
+    /// For a masked access at one address: whether the lanes that are on lie end to end there. Such a store compresses
+    /// its vector, and such a load expands.
+    pub is_packed: bool,
 }
 
 impl Access {
@@ -53,6 +59,6 @@ impl Access {
 
     /// An access of which only the alignment is known.
     pub const fn aligned(align: u64) -> Self {
-        Self { align, tag: None, scopes: None, excluded_scopes: None, may_trap: false }
+        Self { align, tag: None, scopes: None, excluded_scopes: None, may_trap: false, is_speculative: false, is_packed: false }
     }
 }

@@ -161,6 +161,9 @@ bitflags::bitflags! {
         const AFN = 1 << 14;
         /// Operations may be reassociated.
         const REASSOC = 1 << 15;
+        /// On the `freeze` of a pointer: the back end must forget which object it points into, since a
+        /// [speculative](crate::Access::is_speculative) load may be larger than that object.
+        const LAUNDER = 1 << 16;
     }
 }
 

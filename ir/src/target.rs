@@ -29,6 +29,10 @@ pub struct Target {
     pub integer_registers: u32,
     /// Whether masks have registers of their own.
     pub has_mask_registers: bool,
+    /// Whether memory is protected by whole pages alone, so that a search may read on to the end of a page.
+    pub has_plain_pages: bool,
+    /// Whether the back end has [packed](crate::Access::is_packed) accesses for whatever it can mask.
+    pub packs_lanes: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
@@ -98,7 +102,12 @@ impl Target {
         let has_short_pointers = triple.split('-').any(|part| part.ends_with("x32") || part.ends_with("ilp32"));
         match triple.split('-').next().filter(|_| !has_short_pointers) {
             Some("x86_64" | "x86_64h" | "amd64") => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
-            Some("aarch64" | "arm64" | "arm64e") => Ok(aarch64::target(cpu, features)),
+            Some("aarch64" | "arm64" | "arm64e") => {
+                // Android and Apple's systems may tag the heap, whatever the code was compiled with.
+                let has_plain_pages =
+                    triple.contains("linux") && !triple.contains("android") && !features.contains("+mte");
+                Ok(Self { has_plain_pages, ..aarch64::target(cpu, features) })
+            }
             _ => Err(UnknownTarget::Triple(triple.into())),
         }
     }
@@ -106,7 +115,7 @@ impl Target {
     /// A host's own machine, with vectors of `vector_bits`. `prices` answers as [`Self::price`] does, for a number of
     /// lanes that is a power of two; [`Price::IMPOSSIBLE`] for a masked access, a gather, a scatter or a sum of groups
     /// keeps that out of the code. It starts with 16 registers of each kind and none for masks, and expands every
-    /// reduction. Set the fields to change that.
+    /// reduction. It never reads outside an object. Set the fields to change that.
     pub fn custom(
         name: &'static str,
         vector_bits: u32,
@@ -118,6 +127,8 @@ impl Target {
             vector_registers: 16,
             integer_registers: 16,
             has_mask_registers: false,
+            has_plain_pages: false,
+            packs_lanes: false,
             mispredict: Cycles::whole(16),
             expanded_reductions: ReduceOp::ALL,
             abilities: Abilities::default(),

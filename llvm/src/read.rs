@@ -18,7 +18,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::{
-    Block, Effects, Flags, Function, HostId, Inst, InstKind, Opaque, Scalar, Type, Value, ValueAttrs, VectorVariant,
+    Block, Effects, Flags, Function, HostId, Inst, InstKind, Meaning, Opaque, Scalar, Type, Value, ValueAttrs, VectorVariant,
 };
 
 use self::locals::Locals;
@@ -86,6 +86,7 @@ struct Draft<'t> {
     is_pad: bool,
     keeps_no_pointer: bool,
     variants: Vec<VectorVariant>,
+    meaning: Option<Meaning>,
 }
 
 /// The kind that an instruction has if its types and flags allow, and the type of its result.
@@ -178,7 +179,7 @@ impl<'m, 't> Reader<'m, 't> {
                     self.source.holes[first_hole..].last().map(|(Hole::Operand(it) | Hole::Successor(it))| it.end);
                 opaque.detail = Span::new(last.unwrap_or(span.end), span.end).of(self.module.text).into();
             }
-            opaque.keeps_no_pointer = draft.keeps_no_pointer;
+            (opaque.keeps_no_pointer, opaque.meaning) = (draft.keeps_no_pointer, draft.meaning);
             (inst.kind, draft.call) = (InstKind::Opaque(Arc::new(opaque)), None);
             let holes = first_hole..self.source.holes.len();
             self.source.templates.push(Template { span, holes, location: inst.location });

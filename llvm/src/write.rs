@@ -15,6 +15,7 @@ mod instructions;
 mod merge;
 mod names;
 mod operands;
+mod packed;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;

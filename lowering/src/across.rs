@@ -1,7 +1,7 @@
 //! The plan's own operations, most of which work across lanes.
 
 use itertools::Itertools;
-use vplan_ir::{BinaryOp, CastOp, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Value};
+use vplan_ir::{Constant, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type, Value};
 use vplan_recipes::{Opcode, ValueId, Width};
 
 use crate::Lowerer;
@@ -43,18 +43,33 @@ impl Lowerer<'_> {
             }
             Opcode::ExtractLast if self.plan.is_uniform(first) => self.scalar(first),
             Opcode::ExtractLast => self.lane_here(first, self.width(first).lanes() - 1),
-            Opcode::ExtractLastActive => self.last_active(first, operands[1]),
+            Opcode::ExtractLastActive => {
+                let lane = self.last_lane(operands[1]);
+                self.extract_lane(first, lane)
+            }
+            Opcode::ExtractLane => {
+                let lane = self.scalar(operands[1]);
+                self.extract_lane(first, lane)
+            }
+            Opcode::FirstLane => self.first_lane(first),
+            Opcode::LastLane => self.last_lane(first),
+            Opcode::CountLanes => self.count_lanes(first),
+            Opcode::Lanes => return self.each_part(result, |this, part| this.vector_of(operands, part, width.vf)),
+            Opcode::Scan(op) => return self.scan(op, first, operands[1], result),
+            Opcode::Fill => return self.fill(first, operands[1], operands[2], result),
             Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),
             Opcode::AllLanes => self.reduce_all(ReduceOp::And, flags, first),
             Opcode::ReductionResult(op) => self.reduce_all(op, flags, first),
-            Opcode::BranchOnCond | Opcode::BranchOnCount | Opcode::Switch => unreachable!("a branch has no result"),
+            Opcode::BranchOnCond | Opcode::BranchOnCount | Opcode::Switch | Opcode::ExitIf => {
+                unreachable!("a branch has no result")
+            }
             _ => unreachable!("{opcode:?} has no lowering"),
         };
         self.set_scalar(result, scalar);
     }
 
     /// The inverse of one mask, or the logical and of two.
-    fn logic(&mut self, masks: &[Value]) -> Value {
+    pub(crate) fn logic(&mut self, masks: &[Value]) -> Value {
         let &[first, second] = masks else { return self.ir.not(masks[0]) };
         let off = self.ir.int(self.ir.ty(first), 0);
         self.ir.op(Op::Select, &[first, second, off])
@@ -76,22 +91,25 @@ impl Lowerer<'_> {
         parts.collect()
     }
 
-    fn last_active(&mut self, value: ValueId, mask: ValueId) -> Value {
-        let (width, top) = (self.width(mask), self.ir.int(Scalar::I64, 63));
-        let (zero, one) = (self.ir.int(Scalar::I64, 0), self.ir.int(Scalar::I64, 1));
-        let mut found = self.ir.poison(self.plan.element(value));
-        for (vector, mask) in self.parts(value, width).into_iter().zip(self.parts(mask, width)) {
-            let bits = self.ir.bitcast(mask, Scalar::Int(width.vf as u8));
-            let bits = if width.vf < 64 { self.ir.cast(CastOp::ZExt, bits, Scalar::I64) } else { bits };
-            let some = self.ir.op(BinaryOp::Or, &[bits, one]);
-            let above = self.ir.op(Intrinsic::Ctlz, &[some]);
-            let lane = self.ir.op(BinaryOp::Sub, &[top, above]);
-            let extract = Inst::new(InstKind::Extract, &[vector, lane]);
-            let (here, any) =
-                (self.ir.push(extract, self.plan.element(value)), self.ir.op(IntPredicate::Ne, &[bits, zero]));
-            found = self.ir.op(Op::Select, &[any, here, found]);
+    fn extract_lane(&mut self, value: ValueId, lane: Value) -> Value {
+        if self.plan.is_uniform(value) {
+            return self.scalar(value);
         }
-        found
+        let parts = self.parts(value, self.width(value));
+        let all = self.concatenated(&parts);
+        self.ir.push(Inst::new(InstKind::Extract, &[all, lane]), self.plan.element(value))
+    }
+
+    /// One part of a vector of uniform values. The constants among them need no instruction.
+    fn vector_of(&mut self, values: &[ValueId], part: u32, vf: u32) -> Value {
+        let (plan, values) = (self.plan, &values[(part * vf) as usize..][..vf as usize]);
+        let constants = Constant::Lanes(values.iter().map(|&value| plan.constant_bits(value)).collect());
+        let constants = self.ir.function.constant(Type::vector(plan.element(values[0]), vf), constants);
+        let others = (0..).zip(values).filter(|&(_, &value)| plan.constant_bits(value).is_none());
+        others.fold(constants, |vector, (lane, &value)| {
+            let scalar = self.scalar(value);
+            self.ir.insert(vector, scalar, lane)
+        })
     }
 
     fn reduce_all(&mut self, op: ReduceOp, flags: Flags, value: ValueId) -> Value {

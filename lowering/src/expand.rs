@@ -47,10 +47,11 @@ impl Lowerer<'_> {
                 self.ir.cast(CastOp::PtrToInt, value, Scalar::I64)
             }
             Atom::Value(value) => value,
+            Atom::Iteration(_) => self.iteration.expect("an expression that reads it has it as an operand"),
             Atom::Extended(_, signed) => self.ir.resize(operands[0], element, signed),
             Atom::Op(op, _) => self.ir.op(op, &operands),
             Atom::Frozen(_) => self.ir.op(Op::Freeze, &operands),
-            _ => unreachable!("only an invariant expression is expanded"),
+            _ => unreachable!("{atom:?} has no lowering"),
         };
         self.truncated(value, element)
     }

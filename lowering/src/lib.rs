@@ -4,10 +4,13 @@ mod across;
 mod control;
 mod expand;
 mod interleave;
+mod masks;
 mod memory;
 mod phis;
 mod recipes;
 mod reductions;
+mod scan;
+mod serial;
 mod values;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,6 +44,8 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     function.set_block_name(entry, "vector.entry");
     let mut lowerer = Lowerer {
         plan,
+        target,
+        iteration: None,
         ir: Builder::new(function, entry),
         lowered: Lowered { blocks: vec![entry], backedges: Vec::new() },
         entered: [entry].into_iter().collect(),
@@ -62,6 +67,9 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
 
 struct Lowerer<'a> {
     plan: &'a Plan,
+    target: &'a Target,
+    /// What the iteration number stands for in expressions.
+    iteration: Option<Value>,
     ir: Builder<'a>,
     lowered: Lowered,
     entered: FxHashSet<Block>,

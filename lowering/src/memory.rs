@@ -1,6 +1,6 @@
 //! Widened loads and stores.
 
-use vplan_ir::{Access, Scalar, Type, Value};
+use vplan_ir::{Access, Flags, Scalar, Type, Value};
 use vplan_recipes::{Memory, Pattern, ValueId};
 
 use crate::Lowerer;
@@ -8,7 +8,7 @@ use crate::Lowerer;
 /// What still holds for an access once it has moved. Scopes do not: they may have started anew in each iteration.
 pub(crate) fn access_of(memory: &Memory) -> Access {
     let mut access = Access::aligned(memory.access.align.min(memory.element.bytes().next_power_of_two()));
-    access.tag = memory.access.tag;
+    (access.tag, access.is_speculative) = (memory.access.tag, memory.access.is_speculative);
     access
 }
 
@@ -70,6 +70,29 @@ impl Lowerer<'_> {
         let (address, mask) = self.place(pattern, address, mask, part);
         let vector = self.oriented(vector, pattern == Pattern::Reverse);
         self.write(address, vector, mask, access_of(memory));
+    }
+
+    /// A packed load or store, one register at a time. Gives the parts that a load has read.
+    pub(crate) fn packed(&mut self, memory: &Memory, address: ValueId, mask: ValueId, stored: Option<ValueId>) -> Vec<Value> {
+        let (width, mut cursor, mut access) = (self.width(address), self.scalar(address), access_of(memory));
+        let lanes = (self.target.vector_bits / memory.element.bits().max(32)).clamp(1, width.vf);
+        access.is_packed = true;
+        let mut parts: Vec<Value> = Vec::new();
+        for part in 0..width.uf {
+            let (masks, values) = (self.part(mask, part, width), stored.map(|value| self.part(value, part, width)));
+            let mut pieces: Vec<Value> = Vec::new();
+            for first in (0..width.vf).step_by(lanes as usize) {
+                let mask = self.slice(masks, first, lanes);
+                match values.map(|values| self.slice(values, first, lanes)) {
+                    Some(piece) => self.write(cursor, piece, Some(mask), access),
+                    None => pieces.push(self.read(Type::vector(memory.element, lanes), cursor, Some(mask), access)),
+                }
+                let count = self.count_of(mask);
+                cursor = self.ir.ptr_add(cursor, count, memory.element.bytes(), Flags::empty());
+            }
+            parts.extend((!pieces.is_empty()).then(|| self.concatenated(&pieces)));
+        }
+        parts
     }
 
     pub(crate) fn read(&mut self, ty: Type, address: Value, mask: Option<Value>, access: Access) -> Value {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use vplan::RecipeId;
 use vplan_ir::{Flags, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
-use vplan_recipes::{Callee, Operation, Recipe, ValueId, Width};
+use vplan_recipes::{Callee, Operation, Pattern, Recipe, ValueId, Width};
 
 use crate::Lowerer;
 use crate::memory::access_of;
@@ -48,6 +48,13 @@ impl Lowerer<'_> {
                     this.ir.op(Op::Select, &operands)
                 })
             }),
+            &Recipe::WidenLoad { ref memory, pattern: Pattern::Packed, address, mask: Some(mask), result } => {
+                let parts = self.packed(memory, address, mask, None);
+                self.set_parts(result, parts);
+            }
+            &Recipe::WidenStore { ref memory, pattern: Pattern::Packed, address, value, mask: Some(mask) } => {
+                self.packed(memory, address, mask, Some(value));
+            }
             &Recipe::WidenLoad { ref memory, pattern, address, mask, result } => {
                 self.each_part(result, |this, part| this.load(memory, pattern, address, mask, part));
             }
@@ -94,7 +101,11 @@ impl Lowerer<'_> {
                 let value = self.reduce_into(op, flags, chain, vector, condition, width);
                 self.set_scalar(result, value);
             }
-            Recipe::ExpandScev { expr, result, .. } => {
+            Recipe::Serial { program, starts, inputs, mask, results } => {
+                self.serial(program, starts, inputs, *mask, results, width);
+            }
+            Recipe::ExpandScev { expr, operands, result } => {
+                self.iteration = operands.last().filter(|_| expr.has_iteration()).map(|&last| self.scalar(last));
                 let value = self.expand(expr);
                 self.set_scalar(*result, value);
             }
@@ -128,7 +139,7 @@ impl Lowerer<'_> {
         self.set_parts(result, parts);
     }
 
-    fn operation(&mut self, operation: &Operation, flags: Flags, operands: &[Value], element: Scalar) -> Value {
+    pub(crate) fn operation(&mut self, operation: &Operation, flags: Flags, operands: &[Value], element: Scalar) -> Value {
         let kind = match operation {
             Operation::Op(op) => InstKind::Op(*op),
             Operation::Gep(scale) => return self.ir.ptr_add(operands[0], operands[1], *scale, flags),

@@ -7,6 +7,7 @@
 mod memory;
 mod payload;
 mod recipe;
+mod serial;
 mod slots;
 mod value;
 mod views;
@@ -14,4 +15,5 @@ mod views;
 pub use memory::{AccessId, Address, Memory, Pattern};
 pub use payload::{Callee, Group, Opcode, Operation, Step};
 pub use recipe::{CloneRecipe, Recipe, RecipeKind};
+pub use serial::{Frame, Program, Slot, Statement};
 pub use value::{ValueId, ValueType, Values, Width};

@@ -13,6 +13,8 @@ pub struct AccessId(pub u32);
 pub enum Address {
     /// A fixed number of bytes further in each iteration; that may be none.
     Affine(Affine),
+    /// At most a fixed number of bytes further in each iteration, behind a counter that only some iterations advance.
+    Cursor(Affine),
     /// Anywhere from `start` to `spread` bytes past it.
     Within {
         /// The lowest address.
@@ -42,6 +44,10 @@ pub struct Memory {
     pub is_independent: bool,
     /// Whether its address can be read in every iteration, even one in which its guard is false.
     pub is_readable: bool,
+    /// Whether its address can be read in every iteration of a stage, even one that an early exit keeps from running.
+    pub is_readable_ahead: bool,
+    /// Whether no store of the loop touches any byte that it does.
+    pub is_unchanged: bool,
     /// The accesses, ascending, that touch none of its bytes in any one round, so that their order does not matter.
     /// If its address is invariant, that holds for the whole loop. Each of them lists this one too.
     pub apart_from: Vec<AccessId>,
@@ -59,6 +65,8 @@ impl Memory {
             footprint,
             is_independent: false,
             is_readable: false,
+            is_readable_ahead: false,
+            is_unchanged: false,
             apart_from: Vec::new(),
         }
     }
@@ -120,4 +128,6 @@ pub enum Pattern {
     Reverse,
     /// Anywhere: a gather or a scatter.
     Scattered,
+    /// Consecutive, but for the lanes that are on alone: the k-th of those takes the k-th address.
+    Packed,
 }

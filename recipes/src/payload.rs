@@ -23,6 +23,25 @@ pub enum Opcode {
     ExtractLast,
     /// `value, mask`: the last lane that is on. At least one is.
     ExtractLastActive,
+    /// `value, lane`: that lane, or poison if there is none with that number.
+    ExtractLane,
+    /// `mask`: the number of the first lane that is on, as an `i64`; the number of lanes if none is.
+    FirstLane,
+    /// `mask`: the number of the last lane that is on, as an `i64`; -1 if none is.
+    LastLane,
+    /// `mask`: how many lanes are on, as an `i64`.
+    CountLanes,
+    /// One uniform operand for each lane: the vector of them.
+    Lanes,
+    /// `start, value`: in each lane, the uniform `start` combined with the lanes of `value` up to and including that
+    /// one. They are integers.
+    Scan(ReduceOp),
+    /// `start, value, mask`: in each lane, the last lane of `value` up to and including that one that is on, or else the
+    /// uniform `start`.
+    Fill,
+    /// `mask`: has no result. The stage must end before the round if any lane is on. It stands for that side exit while
+    /// a loop's body is one block.
+    ExitIf,
     /// `mask`: whether any lane is on.
     AnyLane,
     /// `mask`: whether every lane is on.
@@ -127,6 +146,7 @@ impl Group {
     pub fn access(&self) -> Access {
         let first = self.members[0].1.access;
         let mut access = Access::aligned(first.align.min(self.element().bytes()));
+        access.is_speculative = self.members.iter().any(|(_, memory)| memory.access.is_speculative);
         access.tag = first
             .tag
             .filter(|_| !self.has_gaps() && self.members.iter().all(|(_, memory)| memory.access.tag == first.tag));

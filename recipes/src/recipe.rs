@@ -6,7 +6,7 @@ use vplan_ir::analysis::Expr;
 use vplan_ir::{Block, CastOp, Flags, Op, ReduceOp, Value};
 
 use crate::slots::Slots;
-use crate::{Callee, Group, Memory, Opcode, Operation, Pattern, Step, ValueId, Values};
+use crate::{Callee, Group, Memory, Opcode, Operation, Pattern, Program, Step, ValueId, Values};
 
 /// The first phase of cloning.
 pub trait CloneRecipe {
@@ -155,6 +155,9 @@ recipes! {
     /// A scalar instruction, once for each lane in order, or just once if its operands, mask and result are all
     /// uniform. Where the mask is off it does not run, and its result is poison.
     Replicate { operation: Operation, flags: Flags } (operands: Values, mask: Option<ValueId>) -> result: Option<ValueId>;
+    /// Scalar instructions that all run for one lane before any runs for the next, and that hand on a state. The first
+    /// lane takes the uniform `starts`. Where the mask is off, those with effects do not run.
+    Serial { program: Arc<Program> } (starts: Values, inputs: Values, mask: Option<ValueId>) -> results: Values;
     /// Opens a replicator: to the first successor if the lane's mask is on, else to the second.
     BranchOnMask {} (mask: ValueId);
     /// Closes a replicator: `value` in the lanes that ran, and poison in the others.
@@ -163,7 +166,8 @@ recipes! {
     /// Combines the uniform `chain` with the lanes of `vector` that `condition` has on. They go in order, unless
     /// the order cannot matter or the flags allow reassociation.
     Reduction { op: ReduceOp, flags: Flags } (chain: ValueId, vector: ValueId, condition: Option<ValueId>) -> result: ValueId;
-    /// Computes an invariant expression as an integer. The operands are the live-ins for its [values](Expr::values).
+    /// Computes an invariant expression as an integer. The operands are the live-ins for its [values](Expr::values),
+    /// and then the iteration number if it [reads one](Expr::has_iteration).
     ExpandScev { expr: Arc<Expr> } (operands: Values) -> result: ValueId;
     /// Ends the plan by going to a block of the function, and gives each of that block's `phis` one of `values`.
     /// With no block, `values` are the state that a stage hands on.

@@ -82,13 +82,17 @@ impl Recipe {
         if let Self::Instruction { opcode, operands, .. } = self { Some((*opcode, operands)) } else { None }
     }
 
-    /// The access that it makes, unless it makes none or is a group.
+    /// The access that it makes, unless it makes none or may make several.
     pub fn memory(&self) -> Option<&Arc<Memory>> {
         match self {
             Self::WidenLoad { memory, .. }
             | Self::WidenStore { memory, .. }
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => Some(memory),
-            Self::Replicate { .. } | Self::Interleave { .. } | Self::Reduction { .. } | never_masked!() => None,
+            Self::Replicate { .. }
+            | Self::Interleave { .. }
+            | Self::Serial { .. }
+            | Self::Reduction { .. }
+            | never_masked!() => None,
         }
     }
 
@@ -100,14 +104,29 @@ impl Recipe {
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => {
                 Some(Arc::make_mut(memory))
             }
-            Self::Replicate { .. } | Self::Interleave { .. } | Self::Reduction { .. } | never_masked!() => None,
+            Self::Replicate { .. }
+            | Self::Interleave { .. }
+            | Self::Serial { .. }
+            | Self::Reduction { .. }
+            | never_masked!() => None,
         }
     }
 
     /// Every access that it makes.
     pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
         let members = if let Self::Interleave { group, .. } = self { &group.members[..] } else { &[] };
-        self.memory().into_iter().chain(members.iter().map(|(_, memory)| memory))
+        let serial = if let Self::Serial { program, .. } = self { Some(program.memories()) } else { None };
+        self.memory().into_iter().chain(members.iter().map(|(_, memory)| memory)).chain(serial.into_iter().flatten())
+    }
+
+    /// Whether it makes any access.
+    pub fn touches_memory(&self) -> bool {
+        self.memories().next().is_some()
+    }
+
+    /// The mask that it tests, if it is an [`Opcode::ExitIf`].
+    pub fn exit_mask(&self) -> Option<ValueId> {
+        if let (Opcode::ExitIf, &[mask]) = self.as_instruction()? { Some(mask) } else { None }
     }
 
     /// The mask that it runs under.
@@ -117,6 +136,7 @@ impl Recipe {
             | Self::WidenStore { mask, .. }
             | Self::Interleave { mask, .. }
             | Self::Replicate { mask, .. }
+            | Self::Serial { mask, .. }
             | Self::Reduction { condition: mask, .. } => *mask,
             never_masked!() => None,
         }
@@ -133,6 +153,7 @@ impl Recipe {
             | Self::WidenStore { mask, .. }
             | Self::Interleave { mask, .. }
             | Self::Replicate { mask, .. }
+            | Self::Serial { mask, .. }
             | Self::Reduction { condition: mask, .. } => *mask = new,
             never_masked!() => assert!(new.is_none(), "{:?} cannot run under a mask", self.kind()),
         }
@@ -156,6 +177,7 @@ impl Recipe {
             | Self::WidenLoad { .. }
             | Self::WidenStore { .. }
             | Self::Interleave { .. }
+            | Self::Serial { .. }
             | Self::CanonicalIvPhi { .. }
             | Self::ActiveLaneMaskPhi { .. }
             | Self::WidenPointerInduction { .. }
@@ -197,6 +219,7 @@ impl Recipe {
             | Self::DerivedIv { .. }
             | Self::ScalarIvSteps { .. }
             | Self::Replicate { .. }
+            | Self::Serial { .. }
             | Self::Reduction { .. }
             | Self::ExpandScev { .. } => Role::Body,
         }
@@ -227,6 +250,7 @@ impl Recipe {
         match self {
             Self::Widen { op, .. } if op.is_division() => Effects::NEEDS_GUARD,
             Self::Replicate { operation, .. } => operation.effects(),
+            Self::Serial { program, .. } => program.effects(),
             Self::WidenLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
             Self::Interleave { stored, .. } if stored.is_empty() => Effects::READS | Effects::NEEDS_GUARD,
             Self::WidenStore { .. } | Self::Interleave { .. } => Effects::WRITES | Effects::NEEDS_GUARD,
@@ -241,12 +265,16 @@ impl Recipe {
 
     /// Whether the order of the two recipes' accesses matters.
     pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.memories().any(|mine| other.memories().any(|theirs| !mine.is_apart_from(theirs)))
+        let are_apart = |mine: &Memory, theirs: &Memory| mine.is_apart_from(theirs) && theirs.is_apart_from(mine);
+        self.touches_memory()
             && (self.writes() || other.writes())
+            && self.memories().any(|mine| other.memories().any(|theirs| !are_apart(mine, theirs)))
     }
 
     /// Whether it has to stay even if nothing uses its results.
     pub fn is_observable(&self) -> bool {
-        self.is_terminator() || self.effects().intersects(Effects::WRITES | Effects::MAY_LEAVE)
+        self.is_terminator()
+            || self.exit_mask().is_some()
+            || self.effects().intersects(Effects::WRITES | Effects::MAY_LEAVE)
     }
 }

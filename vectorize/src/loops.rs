@@ -4,30 +4,38 @@ mod access;
 mod boundary;
 mod chain;
 mod checks;
+mod cursor;
 mod dependence;
+mod exits;
 mod function;
 mod import;
 mod install;
 mod instructions;
-mod pages;
+mod nest;
 mod planner;
 mod plans;
 mod request;
 mod route;
 mod score;
 mod source;
+mod span;
 mod stages;
 mod trace;
+mod trailing;
+mod versions;
+
+use std::sync::OnceLock;
 
 use itertools::Itertools;
-use vplan_ir::Function;
-use vplan_ir::analysis::{Aliasing, Cfg, Loops};
+use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops};
+use vplan_ir::{Function, InstKind};
 
 pub use function::FunctionLoops;
 pub use plans::{Chain, JoinError, LoopPlans};
 pub(crate) use route::Route;
 
-use crate::{Context, Outcome, PassError, Remark};
+use crate::{Blocker, Context, Outcome, PassError, Reason, Remark};
 use trace::Trace;
 
 pub(crate) const NAME: &str = "loop-vectorize";
@@ -39,18 +47,49 @@ struct Analyses<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     aliasing: Aliasing<'a>,
+    /// The open loops, which are found when they are first needed.
+    open: &'a OnceLock<FxHashSet<LoopId>>,
+}
+
+impl Analyses<'_> {
+    /// Whether a value of the loop is read outside it, other than by a phi on an edge that leaves it.
+    fn is_open(self, id: LoopId) -> bool {
+        let Self { function, loops, .. } = self;
+        let find = || {
+            let mut open: FxHashSet<LoopId> = FxHashSet::default();
+            for (home, (_, inst)) in function.blocks().flat_map(|block| function.body(block).map(move |it| (block, it))) {
+                for (index, &value) in inst.operands.iter().enumerate() {
+                    let is_closing = inst.kind == InstKind::Phi && function.ty(value).element().is_element();
+                    let reader = if is_closing { inst.blocks[index] } else { home };
+                    let own = function.block_of(value).and_then(|block| loops.of_block(block));
+                    let around = std::iter::successors(own, |&id| loops[id].parent);
+                    open.extend(around.take_while(|&id| !loops.contains(id, reader)));
+                }
+            }
+            open
+        };
+        self.open.get_or_init(find).contains(&id)
+    }
 }
 
 pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
     let (loops, mut remarks, mut chains) = (FunctionLoops::new(function), Vec::new(), Vec::new());
+    let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
     for id in loops.ids() {
         let hints = loops.hints(id);
         let mut trace = Trace::new(context.options.verify_each, context.observer.as_deref_mut(), hints.location);
-        let (decision, blockers) = match loops.plan(id, context.target, context.options, context.budget, &mut trace) {
+        // A loop in a vectorized nest is left in its scalar remainder, if it has one.
+        let around = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).min();
+        let planned = match around {
+            Some(false) => Err(Vec::new()),
+            _ => loops.plan(id, context.target, context.options, context.budget, &mut trace),
+        };
+        let (decision, mut blockers) = match planned {
             Ok(mut plans) => {
                 let built = plans.build_chosen(&mut trace);
                 let decision = built.map(|(decision, chain)| {
                     context.budget = context.budget.map(|budget| budget - 1);
+                    resumes.insert(id, chain.resumes);
                     chains.push(chain);
                     decision
                 });
@@ -58,6 +97,9 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
             }
             Err(blockers) => (None, blockers),
         };
+        if around.is_some() && decision.is_none() {
+            blockers = vec![Blocker::new(Reason::InnerLoop, None)];
+        }
         trace.finish()?;
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();

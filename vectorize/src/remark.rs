@@ -53,10 +53,11 @@ reasons! {
         Disabled = "disabled": "vectorization is turned off for this loop",
         AlreadyVectorized = "already-vectorized": "the loop is vectorized already, or is the remainder of one that is",
         BisectLimit = "bisect-limit": "the loop is past the bisect limit",
-        OuterLoop = "outer-loop": "the loop has another loop inside it",
+        OuterLoop = "outer-loop": "the loop has other loops inside it, and is not vectorized across them",
+        InnerLoop = "inner-loop": "the loop runs inside the vectors of a loop around it",
         ControlFlow = "control-flow": "the loop has a branch that cannot become a mask",
-        EarlyExit = "early-exit": "the loop can leave on a condition that is not a count",
-        UnknownTripCount = "unknown-trip-count": "the number of iterations cannot be computed before the loop",
+        EarlyExit = "early-exit": "the loop can leave on a condition that is not safe to test for later iterations",
+        UnknownTripCount = "unknown-trip-count": "the loop has no trip count, and its end is not safe to look ahead for",
         Call = "call": "a call may have side effects",
         MayTrap = "may-trap": "an access may trap, and no earlier iteration is sure to touch its page",
         UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
@@ -70,6 +71,7 @@ reasons! {
         TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
         UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
         NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
+        NotMaskable = "not-maskable": "a nest, or a search that reads ahead within pages, cannot run under a mask",
         NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
     }
 }

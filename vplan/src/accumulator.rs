@@ -57,7 +57,7 @@ impl Plan {
         let (start, phi, next) = (self.constant(ty.element, op.identity(ty.element)), self.fresh(ty), self.fresh(ty));
         let location = self.definer(term).and_then(|id| self.location(id));
         let step = Recipe::widened(op.op(), Flags::empty(), &[phi, term], next);
-        self.insert(Place::End(stage.header), step, location);
+        self.insert(Place::End(stage.latch), step, location);
         self.insert(self.after_phis(stage.header), Recipe::ReductionPhi { op, start, next, result: phi }, location);
         next
     }

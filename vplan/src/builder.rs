@@ -1,9 +1,9 @@
 //! Adds recipes at a place in a plan, and works out their types.
 
-use vplan_ir::{CastOp, Flags, Location, Op, Scalar};
+use vplan_ir::{BinaryOp, CastOp, Flags, Location, Op, ReduceOp, Scalar};
 use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
 
-use crate::{BlockId, Plan, RecipeId};
+use crate::{BlockId, Plan, RecipeId, Symbol};
 
 /// Where a recipe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,6 +143,44 @@ impl Builder<'_> {
             ty if ty.is_uniform() && !matches!(opcode, Opcode::ReductionResult(_)) => operands[0],
             ty => self.instruction(opcode, Flags::empty(), operands, ValueType::uniform(ty.element)),
         }
+    }
+
+    /// [`Opcode::FirstLane`], [`Opcode::LastLane`] or [`Opcode::CountLanes`] of a varying mask.
+    pub(crate) fn locate(&mut self, opcode: Opcode, mask: ValueId) -> ValueId {
+        self.instruction(opcode, Flags::empty(), &[mask], ValueType::uniform(Scalar::I64))
+    }
+
+    /// The lanes of `mask` that count.
+    pub(crate) fn active(&mut self, mask: ValueId, width: Width) -> ValueId {
+        let (active, mask) = (self.plan.symbol(Symbol::Active, Scalar::BOOL), self.spread(mask, width));
+        self.restrict(Some(active), mask)
+    }
+
+    /// The number of each lane, added to the `i64` `first` and truncated to `element`.
+    pub(crate) fn numbers(&mut self, first: ValueId, element: Scalar, width: Width) -> ValueId {
+        self.define(ValueType::varying(element, width), |result| Recipe::WidenCanonicalIv { index: first, result })
+    }
+
+    /// A vector of uniform values, one for each lane. If they are all one, it is that one.
+    pub(crate) fn lanes(&mut self, values: &[ValueId], width: Width) -> ValueId {
+        let ty = ValueType::varying(self.plan.element(values[0]), width);
+        let is_uniform = values.iter().all(|&value| value == values[0]);
+        if is_uniform { values[0] } else { self.instruction(Opcode::Lanes, Flags::empty(), values, ty) }
+    }
+
+    /// In each lane, `step` times the number of earlier lanes that `mask` has on. The mask is varying and never poison.
+    pub(crate) fn rank(&mut self, mask: ValueId, step: ValueId) -> ValueId {
+        let (element, narrow) = (self.plan.element(step), Scalar::I32);
+        let (ones, zero) = (self.cast(CastOp::ZExt, mask, narrow), self.plan.int(narrow, 0));
+        let counts = self.instruction(Opcode::Scan(ReduceOp::Add), Flags::empty(), &[zero, ones], self.plan.ty(ones));
+        let earlier = self.op(BinaryOp::Sub, &[counts, ones]);
+        let earlier = self.resize(earlier, element, false);
+        self.op(BinaryOp::Mul, &[earlier, step])
+    }
+
+    /// Adds a recipe that ends the stage before any round in which `mask` has a lane on.
+    pub fn exit_if(&mut self, mask: ValueId) -> RecipeId {
+        self.branch(Opcode::ExitIf, &[mask])
     }
 
     /// Ends the block with one of the plan's branches.

@@ -1,7 +1,8 @@
 //! The one cost model. It looks at nothing but the plan that would be lowered and the target's prices.
 //!
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
-//! in; the longest chain from a phi to its next value; and stores that later loads have to wait for.
+//! in; the longest chain from a phi to its next value; and stores that later loads have to wait for. The rounds of its
+//! inner loops come on top.
 
 mod accesses;
 mod forms;
@@ -12,6 +13,7 @@ mod waits;
 
 use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
+use vplan_recipes::{Opcode, Recipe};
 
 pub(crate) use prices::Pricer;
 use waits::{Timing, Waits};
@@ -28,6 +30,11 @@ const SCALAR_BACKEDGE: Cycles = Cycles(60);
 const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 /// The frequency of a block that runs in every round.
 const ALWAYS: u32 = 64;
+/// That of one that finds a new minimum.
+const SELDOM: u32 = 6;
+/// The rounds to expect of an inner loop, unless it is known to have at most [`LONGEST_GUESS`].
+const INNER_ROUNDS: u64 = 32;
+const LONGEST_GUESS: u64 = 1024;
 
 /// What a stage is expected to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,38 +51,68 @@ pub struct StageCost {
 /// Costs a stage at the width that it has. A scalar stage, before predication, stands for the source loop.
 pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let (pricer, frequencies) = (Pricer::new(plan, target), frequencies(plan, stage.region));
-    let (mut inside, mut outside, mut size) = (Price::FREE, Price::FREE, 0);
-    let mut timings = SecondaryMap::new();
+    let (mut outside, mut size, mut timings) = (Price::FREE, 0, SecondaryMap::new());
+    let mut work: SecondaryMap<BlockId, Price> = SecondaryMap::new();
     for (position, id) in plan.recipes_in(None).into_iter().enumerate() {
-        let price = pricer.recipe(id) + pricer.conversions(id);
-        timings.insert(id, Timing { position, latency: price.latency });
+        let (price, block) = (pricer.recipe(id) + pricer.conversions(id), plan.block_of(id));
+        let frequency = frequencies.get(block).copied();
+        let is_update = frequency.is_some_and(|frequency| frequency <= SELDOM) && stage.width.vf > 1;
+        timings.insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
         size += pricer.instructions(id);
-        match frequencies.get(plan.block_of(id)) {
-            Some(&frequency) => inside += price * frequency,
-            None => outside += price,
+        // A run starts with a few rounds that do update.
+        outside += price * if is_update { 2 } else { frequency.is_none().into() };
+        if let Some((frequency, region)) = frequency.zip(loop_around(plan, block)) {
+            work.insert(region, work.get(region).copied().unwrap_or_default() + price * frequency);
         }
     }
-    let pressure = registers::pressure(&pricer, stage);
-    let busy = (inside + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
-    let waits = Waits { plan, stage, body: &stage.body(plan), timings: &timings };
-    let is_loop = plan.loop_shape(stage.region).is_some_and(|shape| shape.max_rounds != Some(1));
-    let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding());
-    let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
-    StageCost {
-        round: round + backedge * is_loop.into() + waits.under_tail_mask(),
-        overhead: (outside + pressure.set_up).weight() + waits.after_tail_mask(),
-        size,
+    let mut rounds: SecondaryMap<BlockId, Cycles> = SecondaryMap::new();
+    let mut overhead = Cycles::ZERO;
+    for region in stage.inner_loops(plan).into_iter().rev().chain([stage.region]) {
+        let Some((shape, inner)) = plan.loop_shape(region).zip(plan.region(region)) else { continue };
+        let own = Stage { region, header: inner.entry, latch: inner.exiting, ..stage };
+        let (pressure, work) = (registers::pressure(&pricer, own), work.get(region).copied().unwrap_or_default());
+        let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
+        let waits = Waits { plan, stage: own, body: &own.body(plan), timings: &timings };
+        let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
+        let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding())
+            + backedge * (shape.max_rounds != Some(1)).into()
+            + waits.under_tail_mask()
+            + rounds.get(region).copied().unwrap_or_default();
+        overhead = (outside + pressure.set_up).weight() + waits.after_tail_mask();
+        match plan.parent(region) {
+            Some(parent) => {
+                let count = shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(INNER_ROUNDS);
+                let time = round * count + target.mispredict / 4;
+                rounds.insert(parent, rounds.get(parent).copied().unwrap_or_default() + time);
+            }
+            None => _ = rounds.insert(region, round),
+        }
     }
+    StageCost { round: rounds[stage.region], overhead, size }
 }
 
-/// How often each block of a loop runs, if every branch goes each of its ways alike.
+fn loop_around(plan: &Plan, block: BlockId) -> Option<BlockId> {
+    std::iter::successors(plan.parent(block), |&region| plan.parent(region)).find(|&it| plan.loop_shape(it).is_some())
+}
+
+/// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one
+/// is a side exit, enters a loop or is an update that needs some lane on.
 fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
     let mut frequencies: SecondaryMap<BlockId, u32> = SecondaryMap::new();
     for block in plan.deep_order(Some(region)) {
-        let shares =
-            plan.predecessors(block).iter().map(|&from| frequencies[from].div_ceil(plan.successors(from).len() as u32));
-        let inherited = || plan.parent(block).and_then(|parent| frequencies.get(parent)).copied().unwrap_or(ALWAYS);
-        let frequency = shares.reduce(|sum, share| sum + share).unwrap_or_else(inherited);
+        let share = |&from: &BlockId| {
+            let ways = plan.successors(from).iter().filter(|&&to| plan.parent(to) == plan.parent(from)).count() as u32;
+            let condition = plan.terminator(from).and_then(|id| plan.recipe_of(*plan[id].operands().first()?));
+            match condition.and_then(Recipe::as_instruction) {
+                _ if plan.successors(block).iter().any(|&to| plan.loop_shape(to).is_some()) => frequencies[from],
+                Some((Opcode::AnyLane, _)) if ways == 2 && plan.successors(from)[0] == block => SELDOM,
+                Some((Opcode::AnyLane, _)) => frequencies[from],
+                _ => frequencies[from].div_ceil(ways),
+            }
+        };
+        let in_replicator = plan.parent(block).filter(|&parent| plan.loop_shape(parent).is_none());
+        let inherited = || in_replicator.map_or(ALWAYS, |parent| frequencies[parent]);
+        let frequency = plan.predecessors(block).iter().map(share).reduce(|sum, it| sum + it).unwrap_or_else(inherited);
         frequencies.insert(block, frequency.min(ALWAYS));
     }
     frequencies

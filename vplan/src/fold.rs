@@ -5,7 +5,7 @@ use vplan_ir::interpret::evaluate;
 use vplan_ir::{BinaryOp, Flags, Intrinsic, Op, Scalar, low_bits};
 use vplan_recipes::ValueId;
 
-use crate::Plan;
+use crate::{Def, Plan};
 
 impl Plan {
     /// An existing value that an operation is sure to give.
@@ -16,6 +16,8 @@ impl Plan {
         match (op, constants.as_slice()) {
             (Op::Select, &[Some(condition), ..]) => Some(operands[2 - condition as usize]),
             (Op::Select, _) if operands[1] == operands[2] => Some(operands[1]),
+            (Op::Select, _) if self.def(operands[2]) == Def::Poison => Some(operands[1]),
+            (Op::Select, _) if self.def(operands[1]) == Def::Poison => Some(operands[2]),
             (Op::Binary(Add | Sub | Or | Xor | Shl | LShr | AShr), [_, Some(0)]) => Some(operands[0]),
             (Op::Binary(Mul | UDiv), [_, Some(1)]) => Some(operands[0]),
             (Op::Binary(And), &[_, Some(ones)]) if ones == all => Some(operands[0]),

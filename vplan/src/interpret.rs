@@ -81,6 +81,9 @@ pub enum Cause {
     /// A recipe needs a lane that is on.
     #[error("no lane is on")]
     NoActiveLane,
+    /// An early exit is due, and is not yet a branch.
+    #[error("an exit is due that is not yet a branch")]
+    Exit,
 }
 
 /// A cause, and where it came up.

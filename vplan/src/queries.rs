@@ -16,7 +16,15 @@ impl Plan {
             if let Some((Opcode::ActiveLaneMask(bits), _)) = recipe.as_instruction() {
                 return Scalar::Int(bits);
             }
-            let Some(source) = recipe.operands().into_iter().find(|&operand| !self.is_uniform(operand)) else { break };
+            if let Recipe::Serial { .. } = recipe {
+                break;
+            }
+            // A vector of one value takes any width.
+            let has_lanes = |&operand: &ValueId| {
+                !self.is_uniform(operand)
+                    && !matches!(self.recipe_of(operand), Some(Recipe::Blend { values, .. }) if values.is_empty())
+            };
+            let Some(source) = recipe.operands().into_iter().find(has_lanes) else { break };
             mask = source;
         }
         Scalar::Int(self.element(mask).bits().clamp(8, 64).next_power_of_two() as u8)

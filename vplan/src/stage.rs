@@ -8,6 +8,8 @@ use crate::{BlockId, Plan, RecipeId, Symbol};
 
 /// A plan of the shape `preheader -> loop -> middle`, which runs the iterations from [`Symbol::First`] up to
 /// [`Symbol::End`], at least one. It starts from the [`Symbol::Resume`] state, and its middle block hands on the next.
+///
+/// A stage with an early exit may stop sooner. It then hands on the number of the iteration to go on from, after the state.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Stage {
@@ -15,8 +17,11 @@ pub struct Stage {
     pub preheader: BlockId,
     /// The loop.
     pub region: BlockId,
-    /// Its first block. From predication until branches are made again, that is its only one.
+    /// Its first block. From predication until branches are made again, that is its only one, unless it has
+    /// inner loops.
     pub header: BlockId,
+    /// Its last block.
+    pub latch: BlockId,
     /// The block after the loop.
     pub middle: BlockId,
     /// The iterations in one round.
@@ -35,6 +40,7 @@ impl Stage {
             preheader,
             region,
             header,
+            latch: plan.region(region)?.exiting,
             middle: *plan.successors(region).first()?,
             width,
             index: plan[index].results()[0],
@@ -44,6 +50,18 @@ impl Stage {
     /// The recipes of the loop, in order.
     pub fn body(&self, plan: &Plan) -> Vec<RecipeId> {
         plan.recipes_in(Some(self.region))
+    }
+
+    /// The loops inside its loop, each before those inside it.
+    pub fn inner_loops(&self, plan: &Plan) -> Vec<BlockId> {
+        let mut blocks = plan.deep_order(Some(self.region));
+        blocks.retain(|&block| plan.loop_shape(block).is_some());
+        blocks
+    }
+
+    /// The recipes that stand for its early exits.
+    pub(crate) fn exits(&self, plan: &Plan) -> Vec<RecipeId> {
+        self.body(plan).into_iter().filter(|&id| plan[id].exit_mask().is_some()).collect()
     }
 
     /// Whether a recipe is in the loop.

@@ -3,21 +3,29 @@
 // From a scalar stage to one that can run at any width.
 mod carried;
 mod fold_inductions;
+mod hoist_exits;
+mod mask_inner_loops;
 mod merge_accesses;
 mod predicate;
+mod schedule;
+mod serialize;
 mod sink_stores;
 mod widen;
 // From that to a stage of one width, for one target.
 mod bypass_masks;
 mod divide;
+mod form_exit;
 mod form_replicators;
 mod forward_stores;
 mod interleave;
 mod mask_tail;
 mod narrow;
 mod reduce_in_loop;
+mod reroll;
 mod resize_reductions;
 mod scalarize;
+mod skip_updates;
+mod solve_linear;
 mod sum_groups;
 // Clean-up, for any plan.
 mod hoist;
@@ -34,13 +42,21 @@ pub use simplify::simplify;
 #[doc(hidden)]
 pub mod internal {
     pub use super::bypass_masks::bypass_masks;
-    pub use super::carried::{Uncarried, widen_carried};
+    pub use super::carried::{Carried, Uncarried, widen_carried};
+    pub use super::form_exit::form_exit;
+    pub use super::hoist_exits::hoist_exits;
+    pub use super::mask_inner_loops::mask_inner_loops;
+    pub use super::reroll::reroll;
+    pub use super::schedule::{Edge, cycles, reorder};
+    pub use super::serialize::serialize;
+    pub use super::skip_updates::skip_updates;
+    pub use super::solve_linear::solve_linear;
     pub use super::divide::divide;
     pub use super::fold_inductions::fold_inductions;
     pub use super::form_replicators::form_replicators;
     pub use super::forward_stores::forward_stores;
     pub use super::interleave::interleave;
-    pub use super::mask_tail::{mask_repeats, mask_tail};
+    pub use super::mask_tail::{mask_nothing, mask_repeats, mask_tail};
     pub use super::merge_accesses::merge_accesses;
     pub use super::narrow::narrow;
     pub use super::predicate::predicate;

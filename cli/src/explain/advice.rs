@@ -96,7 +96,7 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
         (Reason::UnsupportedWidth, _) => {
             "ask for a width of 2, 4, 8, 16, 32 or 64, and an interleave count of at most 16"
         }
-        (Reason::NotRepeatable, _) => "leave the choice of the tail to vplan",
+        (Reason::NotRepeatable | Reason::NotMaskable, _) => "leave the choice of the tail to vplan",
         (Reason::NotProfitable, C | Cxx) => {
             "try `-march=native`, or overrule the estimate with `#pragma clang loop vectorize(enable)` and measure"
         }
@@ -108,14 +108,14 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
 
 fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
     Some(match (reason, language) {
-        (Reason::OuterLoop, _) => "only innermost loops are vectorized: put the long run over consecutive data inside",
+        (Reason::OuterLoop, _) => "let one loop of the nest go over consecutive data, with independent iterations",
+        (Reason::InnerLoop, _) => "nothing: each lane runs it for one iteration of the outer loop",
         (Reason::ControlFlow, C | Cxx) => "write the body with `if` and `else`, and no `goto` or exception handler",
         (Reason::ControlFlow, _) => "keep to conditional branches that go forward and join within the body",
-        (Reason::EarlyExit, Rust) => {
-            "a bounds check is an exit too: iterate with `zip`, or cut each slice to `[..n]` before the loop;\n\
-             in place of `break`, keep a flag and test it after the loop or after each chunk"
+        (Reason::EarlyExit, _) => {
+            "let the exit depend only on consecutive elements that every iteration loads, and not on what the loop\n\
+             stores; or keep a flag in place of leaving, and test it after the loop or after each block"
         }
-        (Reason::EarlyExit, _) => "keep a flag in place of leaving, and test it after the loop or after each block",
         (Reason::UnknownTripCount, C | Cxx) => {
             "count with a `size_t`, and copy the bound and the pointers to local variables before the loop;\n\
              if the loop searches for its end, find that first"
@@ -130,8 +130,8 @@ fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
         (Reason::UnsupportedInstruction, _) => "move the instruction that has no vector form out of the loop",
         (Reason::UnsupportedType, _) => "keep to scalar integers of up to 64 bits and floats of 32 or 64 bits",
         (Reason::CarriedValue, _) => {
-            "compute the value from the index, or make it a sum, product, minimum or maximum that is used only\n\
-             after the loop; or give it a loop of its own"
+            "compute the value from the index, or make it a sum, a minimum, a maximum or a linear recurrence of\n\
+             integers; or give it a loop of its own"
         }
         (Reason::FloatOrder, C | Cxx) => {
             "if other rounding is acceptable, start the body with `#pragma clang fp reassociate(on)`,\n\

@@ -69,7 +69,7 @@ pub(crate) fn without_facts(function: &Function) -> Function {
         | InstKind::MaskedLoad(access)
         | InstKind::MaskedStore(access) = &mut inst.kind
         {
-            *access = vplan_ir::Access::aligned(access.align);
+            (access.tag, access.scopes, access.excluded_scopes) = (None, None, None);
         }
         if let Some(old) = plain.take_loop_hints(value) {
             let hints = plain.loop_hints_mut(value);

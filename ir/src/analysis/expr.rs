@@ -206,6 +206,26 @@ impl Expr {
         })
     }
 
+    /// The same with what `replace` gives, at least as wide, for each [`Atom::Value`] and [`Atom::Iteration`] that it
+    /// takes, at any depth.
+    pub fn substituted(&self, replace: &mut dyn FnMut(&Atom) -> Option<Self>) -> Self {
+        let rebuilt = self.rebuilt(self.bits, |atom| {
+            let whole = match atom {
+                Atom::Value(_) | Atom::Iteration(_) => replace(atom).unwrap_or(Self::atom(self.bits, atom.clone())),
+                Atom::Extended(inner, signed) => inner.substituted(replace).resized(self.bits, *signed),
+                Atom::Op(op, pair) => Self::op(*op, pair[0].substituted(replace), pair[1].substituted(replace)),
+                Atom::Frozen(inner) => inner.substituted(replace).frozen(),
+            };
+            Some(whole.truncated(self.bits))
+        });
+        rebuilt.unwrap_or_else(|| self.clone())
+    }
+
+    /// Whether it reads the iteration number of any loop.
+    pub fn has_iteration(&self) -> bool {
+        self.any_atom(&mut |atom| matches!(atom, Atom::Iteration(_)))
+    }
+
     /// The terms that `select` takes, and the others with the constant.
     pub fn partition(&self, select: impl Fn(&Term) -> bool) -> (Self, Self) {
         let (taken, others): (Vec<Term>, Vec<Term>) = self.terms.iter().cloned().partition(select);

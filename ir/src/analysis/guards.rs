@@ -9,9 +9,18 @@ const MAX_DOMINATORS: usize = 24;
 /// How many comparisons are taken from one branch.
 const MAX_PARTS: usize = 8;
 
+/// A comparison that is known to go one way.
+pub(super) struct Comparison {
+    /// The instruction, and what it gives.
+    pub outcome: (Value, bool),
+    /// What then holds of the sides.
+    pub predicate: IntPredicate,
+    pub sides: [Value; 2],
+}
+
 impl Scev<'_> {
     /// Comparisons that all hold if `condition` is `outcome`, and whether together they also imply it.
-    pub(super) fn comparisons(&mut self, condition: Value, outcome: bool) -> (Vec<(IntPredicate, [Value; 2])>, bool) {
+    pub(super) fn comparisons(&mut self, condition: Value, outcome: bool) -> (Vec<Comparison>, bool) {
         let (mut pending, mut found, mut is_whole) = (vec![(condition, outcome)], Vec::new(), true);
         for _ in 0..2 * MAX_PARTS {
             let Some((value, outcome)) = pending.pop() else { break };
@@ -19,7 +28,8 @@ impl Scev<'_> {
             let is = |operand: Value, truth: bool| self.function.constant_bits(operand) == Some(truth.into());
             match inst.and_then(|inst| Some((inst.op()?, inst.operands.as_slice()))) {
                 Some((Op::ICmp(predicate), &[left, right])) => {
-                    found.push((if outcome { predicate } else { predicate.inverse() }, [left, right]));
+                    let predicate = if outcome { predicate } else { predicate.inverse() };
+                    found.push(Comparison { outcome: (value, outcome), predicate, sides: [left, right] });
                 }
                 Some((Op::Binary(BinaryOp::Xor), &[inner, one])) if is(one, true) => pending.push((inner, !outcome)),
                 Some((Op::Binary(BinaryOp::And), &[first, second])) if outcome => {
@@ -48,7 +58,7 @@ impl Scev<'_> {
             if let &[from] = cfg.predecessors(block)
                 && let Some((_, branch)) = function.terminator(from).filter(|(_, end)| end.kind == InstKind::Branch)
             {
-                for (predicate, [left, right]) in self.comparisons(branch.operands[0], branch.blocks[0] == block).0 {
+                for Comparison { predicate, sides: [left, right], .. } in self.comparisons(branch.operands[0], branch.blocks[0] == block).0 {
                     let (left, right) = (self.of(left), self.of(right));
                     guards.push(Condition::new(right.clone(), predicate.swapped(), left.clone()));
                     guards.push(Condition::new(left, predicate, right));

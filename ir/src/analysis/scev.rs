@@ -37,13 +37,28 @@ pub struct Scev<'a> {
     known: FxHashMap<Value, Expr>,
     extensions: FxHashMap<(Value, bool), Expr>,
     depth: u32,
+    enters_inner_loops: bool,
 }
 
 impl<'a> Scev<'a> {
     /// Knows nothing yet about the loop `id`.
     pub fn new(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops, id: LoopId) -> Self {
         let (known, extensions) = (FxHashMap::default(), FxHashMap::default());
-        Self { function, cfg, loops, id, ranges: Ranges::new(function), guards: None, known, extensions, depth: 0 }
+        let ranges = Ranges::new(function);
+        Self { function, cfg, loops, id, ranges, guards: None, known, extensions, depth: 0, enters_inner_loops: false }
+    }
+
+    /// Makes it follow the counters of inner loops too, over their own iteration numbers. Call it first.
+    pub fn enter_inner_loops(&mut self) {
+        self.enters_inner_loops = true;
+    }
+
+    /// Makes it take `value` to be `expr`. What it has found out before stays as it is.
+    pub fn assume(&mut self, value: Value, expr: Expr) {
+        for signed in [false, true] {
+            self.extensions.insert((value, signed), expr.resized(64, signed));
+        }
+        self.known.insert(value, expr);
     }
 
     /// Looks at no loop, so every phi is an atom. Only [`Self::of`] may be asked.

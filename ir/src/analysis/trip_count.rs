@@ -1,6 +1,7 @@
 //! When a branch leaves its loop.
 
 use super::bounds::limits;
+use super::guards::Comparison;
 use super::{Affine, Condition, Expr, NoWrap, Scev};
 use crate::{BinaryOp, Block, Effects, InstKind, IntPredicate, Intrinsic, Value};
 
@@ -34,17 +35,30 @@ impl Scev<'_> {
     ///
     /// `must_end` says that nothing else leaves the loop, and that running forever would be undefined behaviour.
     pub fn exit_count(&mut self, block: Block, must_end: bool) -> Option<ExitCount> {
+        let (comparisons, true) = self.comparisons_to_stay(block)? else { return None };
+        let is_only = comparisons.len() == 1 && self.is_only_way_out(block);
+        let counts =
+            comparisons.into_iter().map(|it| self.count_while(it.predicate, it.sides, is_only, must_end && is_only));
+        counts.collect::<Option<Vec<ExitCount>>>()?.into_iter().reduce(ExitCount::or)
+    }
+
+    /// For a branch that tests more than counters, each comparison of counters that it needs to stay in the loop: the
+    /// instruction, what it gives until it ends the loop, and when that is.
+    pub fn counted_parts(&mut self, block: Block) -> Vec<(Value, bool, ExitCount)> {
+        let comparisons = self.comparisons_to_stay(block).unwrap_or_default().0.into_iter();
+        let counted = comparisons.filter_map(|Comparison { outcome: (value, outcome), predicate, sides }| {
+            Some((value, outcome, self.count_while(predicate, sides, false, false)?))
+        });
+        counted.collect()
+    }
+
+    fn comparisons_to_stay(&mut self, block: Block) -> Option<(Vec<Comparison>, bool)> {
         let (_, branch) = self.function.terminator(block).filter(|(_, end)| end.kind == InstKind::Branch)?;
         let stays = [0, 1].map(|side| self.loops.contains(self.id, branch.blocks[side]));
         if stays[0] == stays[1] || !self.cfg.dominates(block, self.loops[self.id].latch()?) {
             return None;
         }
-        let (comparisons, true) = self.comparisons(branch.operands[0], stays[0]) else { return None };
-        let is_only = comparisons.len() == 1 && self.is_only_way_out(block);
-        let counts = comparisons
-            .into_iter()
-            .map(|(predicate, sides)| self.count_while(predicate, sides, is_only, must_end && is_only));
-        counts.collect::<Option<Vec<ExitCount>>>()?.into_iter().reduce(ExitCount::or)
+        Some(self.comparisons(branch.operands[0], stays[0]))
     }
 
     fn is_only_way_out(&self, exiting: Block) -> bool {
@@ -77,7 +91,7 @@ impl Scev<'_> {
                 // A counter that wraps may end the loop where its affine form would step over zero.
                 count_to_zero(&gap, must_end && assumed.is_empty(), &mut conditions)?
             }
-            _ if right.step.as_constant() != Some(0) => return None,
+            _ if right.step.as_constant() != Some(0) => self.count_to_meeting(left, predicate, right, &mut conditions)?,
             _ => {
                 // With another way out, a bound that the counter cannot pass is no undefined behaviour.
                 let never_wraps = is_only && self.never_wraps(sides[0], predicate.is_signed());
@@ -85,6 +99,24 @@ impl Scev<'_> {
             }
         };
         Some(ExitCount { last: self.zero_extended(&last), conditions, assumed })
+    }
+
+    /// Two counters that move toward each other meet when one that moves by both steps gets to the other's start.
+    fn count_to_meeting(
+        &mut self,
+        left: Affine,
+        predicate: IntPredicate,
+        right: Affine,
+        conditions: &mut Vec<Condition>,
+    ) -> Option<Expr> {
+        let steps = [left.step.as_signed()?, right.step.as_signed()?];
+        let is_slow = |step: &i64| step.unsigned_abs() < 1 << left.step.bits().saturating_sub(2);
+        (steps[0].signum() == -steps[1].signum() && steps.iter().all(is_slow)).then_some(())?;
+        let closing = &left.step - &right.step;
+        // Seen from the other side, the same count says when the right counter does not wrap.
+        let mirrored = Affine { start: right.start.clone(), step: -&closing };
+        self.count_to_bound(mirrored, predicate.swapped(), left.start.clone(), false, conditions)?;
+        self.count_to_bound(Affine { start: left.start, step: closing }, predicate, right.start, false, conditions)
     }
 
     fn count_to_bound(

@@ -158,13 +158,19 @@ impl Machine<'_> {
         if !address.ty.is_vector() && packed_bytes(mask.ty.with_element(element)).is_some() {
             return Err(Trap::Unsupported);
         }
-        let offset = if address.ty.is_vector() { 0 } else { lane as u64 * element.bytes() };
-        Ok(Some(self.address(address, lane, access)?.wrapping_add(offset)))
+        let earlier = match access.is_packed {
+            _ if address.ty.is_vector() => 0,
+            true => (0..lane).filter(|&lane| self.get(mask, lane) == Some(1)).count(),
+            false => lane,
+        };
+        Ok(Some(self.address(address, lane, access)?.wrapping_add(earlier as u64 * element.bytes())))
     }
 
     fn load(&mut self, result: Slot, address: Slot, access: &Access) -> Result<(), Trap> {
         let (start, element) = (self.address(address, 0, access)?, result.ty.element());
-        let read = |this: &Self, ty: Scalar, lane: u64| this.memory.load(start.wrapping_add(lane * ty.bytes()), ty, 1);
+        let each = Access { align: 1, ..*access };
+        let read =
+            |this: &Self, ty: Scalar, lane: u64| this.memory.load_as(start.wrapping_add(lane * ty.bytes()), ty, &each);
         let Some(packed) = packed_bytes(result.ty) else {
             return self.fill(result, |this, lane| read(this, element, lane as u64));
         };

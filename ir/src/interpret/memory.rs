@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Lane, Trap};
-use crate::{Scalar, low_bits};
+use crate::{Access, Scalar, low_bits};
 
 /// Each object lies in the middle of a region of its own, so no 32-bit offset leads from one to another.
 const REGION_BITS: u32 = 36;
@@ -54,7 +54,12 @@ pub enum Mismatch {
 impl Memory {
     /// Makes an object full of poison. Its address is a multiple of `align`, a power of two, and of no greater one.
     pub fn allocate(&mut self, bytes: usize, align: u64) -> u64 {
-        let start = ((self.objects.len() as u64 + 1) << REGION_BITS) + (1 << (REGION_BITS - 1)) + align;
+        self.allocate_at(bytes, align)
+    }
+
+    /// The same, `offset` bytes after the start of a page.
+    pub fn allocate_at(&mut self, bytes: usize, offset: u64) -> u64 {
+        let start = ((self.objects.len() as u64 + 1) << REGION_BITS) + (1 << (REGION_BITS - 1)) + offset;
         self.objects.push(Object { start, bytes: vec![Byte::default(); bytes], is_read_only: false });
         start
     }
@@ -89,6 +94,24 @@ impl Memory {
         Ok(bytes
             .try_fold(0, |word, byte| Some(word << 8 | u64::from(byte.bits?)))
             .map(|word| word & low_bits(ty.bits())))
+    }
+
+    /// Reads as an access with these facts does. A [speculative](Access::is_speculative) one gives poison outside an
+    /// object, and traps only outside its pages.
+    #[inline]
+    pub fn load_as(&self, address: u64, ty: Scalar, access: &Access) -> Result<Lane, Trap> {
+        match self.load(address, ty, access.align) {
+            Err(Trap::OutOfBounds(_)) if access.is_speculative && self.is_mapped(address, ty.bytes()) => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    fn is_mapped(&self, address: u64, size: u64) -> bool {
+        let object = self.objects.get(((address >> REGION_BITS) as usize).wrapping_sub(1));
+        object.filter(|object| !object.bytes.is_empty()).is_some_and(|object| {
+            let end = (object.start + object.bytes.len() as u64).next_multiple_of(Access::PAGE_BYTES);
+            object.start - object.start % Access::PAGE_BYTES <= address && address + size <= end
+        })
     }
 
     /// Writes a value.

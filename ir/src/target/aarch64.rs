@@ -66,6 +66,8 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         vector_registers: if has_vectors { 32 } else { 0 },
         integer_registers: 29,
         has_mask_registers: false,
+        has_plain_pages: true,
+        packs_lanes: false,
         mispredict: Cycles::whole(11),
         expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
         own_prices: None,

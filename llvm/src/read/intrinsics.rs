@@ -1,6 +1,6 @@
 //! Recognizes the calls that are instructions of the IR.
 
-use vplan_ir::{Access, InstKind, Intrinsic, Op, ReduceOp, Scalar, ScopeList};
+use vplan_ir::{Access, BinaryOp, InstKind, Intrinsic, Meaning, Op, ReduceOp, Scalar, ScopeList};
 
 use super::Reader;
 use crate::attributes::Parameter;
@@ -30,6 +30,12 @@ impl Reader<'_, '_> {
             }
             name @ ("masked.store" | "masked.scatter") => {
                 self.masked(call, 1, name == "masked.scatter", [&[1, 0, 2], &[1, 0, 3]]).map(InstKind::MaskedStore)
+            }
+            name if let Some(op) = name.strip_suffix(".with.overflow") => {
+                let (sign, op) = op.split_at_checked(1)?;
+                let op = BinaryOp::from_name(op).filter(|_| count == 2);
+                self.draft.meaning = op.map(|op| Meaning::Checked(op, sign == "s"));
+                None
             }
             name if let Some(op) = name.strip_prefix("vector.reduce.") => ReduceOp::from_name(op).map(InstKind::Reduce),
             name => {

@@ -153,7 +153,10 @@ impl Reader<'_, '_> {
         let mut member = &aggregate;
         loop {
             let start = self.lexer.span.start;
-            let found = self.module.types.member(member, self.lexer.integer("an index")?);
+            let (index, is_first) = (self.lexer.integer("an index")?, std::ptr::eq(member, &aggregate));
+            let is_plain = is_first && opcode == "extractvalue";
+            self.draft.meaning = u32::try_from(index).ok().filter(|_| is_plain).map(vplan_ir::Meaning::Member);
+            let found = self.module.types.member(member, index);
             member = found.ok_or_else(|| invalid(start, "the type has no member with this index"))?;
             if !self.more() {
                 return Ok((None, self.lower(if opcode == "insertvalue" { &aggregate } else { member })));

@@ -19,7 +19,9 @@ impl Printer<'_> {
         };
         self.node("dbg", location.map(|location| location.0));
         let mut has_access = false;
-        if let Load(access) | Store(access) | MaskedLoad(access) | MaskedStore(access) = &inst.kind {
+        if let Load(access) | Store(access) | MaskedLoad(access) | MaskedStore(access) = &inst.kind
+            && !access.is_packed
+        {
             has_access = true;
             self.node("tbaa", access.tag.map(|tag| tag.0));
             self.node("alias.scope", access.scopes.map(|list| list.0));

@@ -136,7 +136,7 @@ impl<'a> Printer<'a> {
 
     /// LLVM 19 to 22 all read the alignment as an argument, so that is the form to use unless the module has the same
     /// intrinsic in the form of LLVM 22, where it is an attribute.
-    fn add_alignment(&self, callee: &str, arguments: &mut Vec<Argument>, address: usize, access: &Access) {
+    pub(super) fn add_alignment(&self, callee: &str, arguments: &mut Vec<Argument>, address: usize, access: &Access) {
         let attributes = &mut arguments[address].attributes;
         let mut lexer = Lexer::new(attributes, 0);
         while lexer.token != Token::End && lexer.word() != "align" {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
+use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
 
 use super::Printer;
 use crate::flags::{self, Words};
@@ -47,6 +47,8 @@ impl Printer<'_> {
         match &inst.kind {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
+            InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
+            InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
             _ => self.start(value),
         }
         let (all, block) = (cx.all_typed(operands), |index: usize| cx.block(inst.blocks[index]));
@@ -61,6 +63,9 @@ impl Printer<'_> {
                 put!(self, "fcmp{flags} {predicate} {}, {}", cx.typed(operands[0]), cx.value(operands[1]));
             }
             InstKind::Op(Op::Cast(op)) => put!(self, "{op}{flags} {all} to {}", cx.ty(ty)),
+            InstKind::Op(Op::Freeze) if inst.flags.contains(Flags::LAUNDER) => {
+                put!(self, "call ptr asm \"\", \"=r,0\"({all}) nounwind willreturn memory(none)");
+            }
             InstKind::Op(op @ (Op::FNeg | Op::Select | Op::Freeze)) => put!(self, "{op}{flags} {all}"),
             InstKind::Gep(gep) if let Some(id) = gep.source_type => {
                 put!(self, "getelementptr{flags} {}, {all}", cx.ty(Scalar::Opaque(id).into()));
@@ -69,7 +74,11 @@ impl Printer<'_> {
                 Some((kind, span)) if *kind == inst.kind => put!(self, "alloca {}", cx.text(*span)),
                 _ => put!(self, "alloca [{bytes} x i8], align {align}"),
             },
-            InstKind::Load(access) => put!(self, "load {}, {all}, align {}", cx.ty(ty), access.align),
+            InstKind::Load(access) => {
+                // A plain load that leaves its object would be undefined behaviour.
+                let volatile = if access.is_speculative { "volatile " } else { "" };
+                put!(self, "load {volatile}{}, {all}, align {}", cx.ty(ty), access.align);
+            }
             InstKind::Store(access) => {
                 put!(self, "store {}, {}, align {}", cx.typed(operands[1]), cx.typed(operands[0]), access.align);
             }

@@ -19,7 +19,7 @@ pub struct FunctionText {
     pub(super) text: String,
     /// Each gap, by its offset in the text.
     pub(super) references: Vec<(usize, Reference)>,
-    /// The name and the line of each function that is called and that the module lacks.
+    /// The name and the line of each function and table that is used and that the module lacks.
     pub(super) declarations: Vec<(String, String)>,
 }
 

@@ -1,10 +1,13 @@
 //! What is known about each load and store of the loop.
 
-use vplan_ir::analysis::{Affine, Atom, Expr};
+use vplan_ir::analysis::{Affine, Atom, Expr, LoopId};
 use vplan_ir::{Access, InstKind, ScopeList, Value};
 use vplan_recipes::{AccessId, Address, Memory};
 
 use super::source::Source;
+use super::span::Ahead;
+use super::{Analyses, cursor, nest};
+use crate::{Blocker, Reason};
 
 /// A wider table would seem to overlap everything.
 const MAX_SPREAD: i128 = 1 << 20;
@@ -17,9 +20,10 @@ pub(super) struct Described {
 }
 
 /// Describes the loop's accesses, in order.
-pub(super) fn describe(source: &mut Source<'_>) -> Vec<Described> {
+pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> Vec<Described> {
     let function = source.analyses.function;
-    let body = || source.blocks.iter().flat_map(|&block| function.body(block));
+    let instructions = source.instructions();
+    let body = || instructions.iter().copied();
     let renewed: Vec<ScopeList> = body()
         .filter_map(|(_, inst)| if let InstKind::DeclareScopes(list) = inst.kind { Some(list) } else { None })
         .collect();
@@ -34,17 +38,29 @@ pub(super) fn describe(source: &mut Source<'_>) -> Vec<Described> {
     for (id, (value, pointer, data, access)) in (0..).zip(found) {
         let mut memory = Memory::new(AccessId(id), function.ty(data).element(), access);
         let base = base_of(source, value, pointer);
-        memory.address = address_of(source, pointer, base.is_some());
+        memory.address = address_of(source, value, pointer, base.is_some());
+        // Its page has been worked out from an affine form, which does not hold after all.
+        if access.may_trap && memory.affine().is_none() {
+            blockers.push(Blocker::new(Reason::MayTrap, function.inst(value).and_then(|inst| inst.location)));
+        }
         memory.footprint = source.analyses.aliasing.footprint(pointer, &access, &renewed);
         memory.is_independent = source.hints.independent_accesses.contains(&value);
         memory.is_readable = source.always_runs(value);
+        let is_own = |ahead: &&Ahead| Some(&ahead.address) == memory.affine() && ahead.bytes == memory.element.bytes();
+        if let Some(ahead) = source.ahead.iter().find(is_own).filter(|_| data == value) {
+            let stride = ahead.address.step.trailing_zeros().min(32);
+            (memory.is_readable_ahead, memory.access.is_speculative) = (true, ahead.is_speculative);
+            (memory.access.align, memory.access.tag) = (access.align.min(1 << stride), None);
+        }
+        source.accesses.push(value);
         all.push(Described { value, memory, base });
     }
     let certain: Vec<Memory> =
         all.iter().map(|access| &access.memory).filter(|memory| memory.is_readable).cloned().collect();
     for Described { memory, .. } in all.iter_mut().filter(|access| !access.memory.is_readable) {
         let twin = certain.iter().find(|other| other.is_same_place(memory)).map(|twin| twin.access.align);
-        let align = twin.or_else(|| (!function.attrs.sanitized && lies_in_object(source, memory)).then_some(1));
+        let is_in_object = |it: &Affine| !function.attrs.sanitized && lies_in_object(source, it, memory.element.bytes());
+        let align = twin.or_else(|| memory.affine().is_some_and(is_in_object).then_some(1));
         // Its own alignment holds only under its guard.
         memory.access.align = memory.access.align.min(align.unwrap_or(u64::MAX));
         memory.is_readable = align.is_some();
@@ -63,12 +79,18 @@ fn base_of(source: &mut Source<'_>, access: Value, pointer: Value) -> Option<Val
     Some(base)
 }
 
-fn address_of(source: &mut Source<'_>, pointer: Value, has_base: bool) -> Address {
-    let (expr, mut assumed) = (source.scev.of(pointer), Vec::new());
-    if let Some(affine) = source.scev.affine(&expr, &mut assumed).filter(|_| has_base)
+fn address_of(source: &mut Source<'_>, access: Value, pointer: Value, has_base: bool) -> Address {
+    let (expr, mut assumed, Analyses { function, loops, .. }) = (source.scev.of(pointer), Vec::new(), source.analyses);
+    // What the inner iterations add stays in the start, in terms of their numbers.
+    let (rows, outer) = nest::split(source, &expr);
+    let is_around = |(id, _): &(LoopId, Expr)| function.block_of(access).is_some_and(|block| loops.contains(*id, block));
+    if let Some(affine) = source.scev.affine(&outer, &mut assumed).filter(|_| has_base && rows.iter().all(is_around))
         && source.assume(&assumed)
     {
-        return Address::Affine(affine);
+        return Address::Affine(Affine { start: &affine.start + &(&expr - &outer), ..affine });
+    }
+    if let Some(furthest) = source.inner.is_empty().then(|| cursor::furthest(source, pointer, &expr)).flatten() {
+        return Address::Cursor(furthest);
     }
     let (varying, start) = source.scev.split_varying(&expr);
     match source.scev.bounds(&varying).range(true) {
@@ -80,8 +102,7 @@ fn address_of(source: &mut Source<'_>, pointer: Value, has_base: bool) -> Addres
 }
 
 /// Whether every iteration's address is known to be in an object that can be read.
-fn lies_in_object(source: &mut Source<'_>, memory: &Memory) -> bool {
-    let Some(Affine { start, step }) = memory.affine() else { return false };
+pub(super) fn lies_in_object(source: &mut Source<'_>, Affine { start, step }: &Affine, bytes: u64) -> bool {
     let is_object = |factors: &[Atom]| match *factors {
         [Atom::Value(object)] => source.analyses.function.value_attrs(object).readable_bytes,
         _ => 0,
@@ -93,5 +114,5 @@ fn lies_in_object(source: &mut Source<'_>, memory: &Memory) -> bool {
     let Some(offset) = Expr::as_signed(&offset).map(i128::from) else { return false };
     let end =
         source.scev.bounds(&source.last.clone()).range(false).1.checked_mul(step.into()).map(|span| offset + span);
-    end.is_some_and(|end| offset.min(end) >= 0 && offset.max(end) + i128::from(memory.element.bytes()) <= size)
+    end.is_some_and(|end| offset.min(end) >= 0 && offset.max(end) + i128::from(bytes) <= size)
 }

@@ -24,10 +24,18 @@ pub(super) enum Supply {
     State(usize),
 }
 
+/// One scalar of the state.
+pub(super) struct Part {
+    pub element: Scalar,
+    /// What it is before the loop. A result is nothing yet.
+    pub start: Option<Value>,
+    /// What it is after an iteration.
+    pub next: Value,
+}
+
 #[derive(Default)]
 pub(super) struct Boundary {
-    /// The type of each part of the state, and its value on entry. A result has none.
-    pub state: Vec<(Scalar, Option<Value>)>,
+    pub state: Vec<Part>,
     /// The phis of the scalar loop's header.
     pub resumed: Vec<(Value, Supply)>,
     /// The phis of the exit block.

@@ -7,19 +7,22 @@
 //! ```
 //!
 //! Whatever runs iterations takes a state, with the number of the next iteration, and hands one on.
+//!
+//! A chain that runs [spans](super::span) is a stage itself. It starts at `$first`, and hands on a value for each phi of the
+//! scalar loop, the number of the next iteration, and that of the one at which to enter it again.
 
 use itertools::Itertools;
 use vplan::transform::{remove_dead, share, simplify};
-use vplan::{BlockId, Builder, Plan, Symbol};
+use vplan::{BlockId, Builder, Plan, RecipeId, Symbol};
 use vplan_ir::analysis::Condition;
-use vplan_ir::{BinaryOp, Block, IntPredicate, Op, Scalar, Value};
-use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
+use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
+use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
 use super::boundary::{Boundary, Supply, derive};
 use super::dependence::Order;
 use super::route::{Leg, Route};
 use super::source::Source;
-use super::stages::{Kind, parts};
+use super::stages::Kind;
 use super::trace::Trace;
 
 /// An empty block that a run has come to, with its state.
@@ -27,13 +30,16 @@ use super::trace::Trace;
 struct Arrival {
     block: BlockId,
     index: ValueId,
+    /// The iteration before which stages have to stop.
+    end: ValueId,
     state: Vec<ValueId>,
 }
 
 struct Chain<'s, 'a> {
     source: &'s mut Source<'a>,
     plan: Plan,
-    iterations: ValueId,
+    /// The end of the span, or of the loop.
+    end: ValueId,
     /// Runs that have iterations left for the scalar loop.
     unfinished: Vec<Arrival>,
     finished: Vec<Arrival>,
@@ -49,29 +55,38 @@ pub(super) fn build(
 ) -> Plan {
     let mut plan = Plan::new("chain");
     (plan.vfs, plan.ufs) = (vec![route.main().vf], vec![route.main().uf]);
-    let iterations = source.expand(&mut plan, &source.iterations());
-    let starts = boundary.state.iter().map(|&(element, start)| match start {
-        Some(start) => source.live_in(&mut plan, start),
-        None => plan.poison(element),
+    let (end, has_spans) = (source.end(), source.span.is_some());
+    let mut end = source.expand(&mut plan, &end);
+    if has_spans {
+        // The scalar loop branches on it, even if a check has found it meaningless.
+        end = plan.at_end(plan.preheader()).op(Op::Freeze, &[end]);
+    }
+    let starts = boundary.state.iter().map(|part| match part.start {
+        Some(start) => source.live_in(&mut plan, if has_spans { part.next } else { start }),
+        None => plan.poison(part.element),
     });
-    let (state, index) = (starts.collect(), plan.int(Scalar::I64, 0));
-    let mut here = Arrival { block: plan.preheader(), index, state };
-    let mut chain = Chain { source, plan, iterations, unfinished: Vec::new(), finished: Vec::new() };
+    let state = starts.collect();
+    let index = if has_spans { plan.symbol(Symbol::First, Scalar::I64) } else { plan.int(Scalar::I64, 0) };
+    let mut here = Arrival { block: plan.preheader(), index, end, state };
+    let mut chain = Chain { source, plan, end, unfinished: Vec::new(), finished: Vec::new() };
 
     if route.threshold > 0 {
-        let has_enough = chain.has_at_least(here.block, iterations, route.threshold);
+        let all = chain.at(here.block).op(BinaryOp::Sub, &[end, index]);
+        let has_enough = chain.has_at_least(here.block, all, route.threshold);
         here = chain.unless(here, has_enough, "enough");
     }
-    let checks = order.checks(chain.source, route.main().lanes());
+    let checks = order.checks(chain.source, route.checked_lanes());
     if let Some(is_safe) = chain.all_hold(here.block, &checks) {
         here = chain.unless(here, is_safe, "safe");
     }
 
     let mut going = Some(here);
     for (leg, stage) in route.legs.iter().zip_eq(stages) {
-        let repeat_checks =
-            order.repeat_windows.iter().flatten().map(|window| window.condition(leg.width.lanes().max(2)));
-        going = going.and_then(|here| chain.run(here, leg, stage, &repeat_checks.collect_vec()));
+        let lanes = leg.width.lanes().max(2);
+        let mut checks = if leg.is_checked { order.window_checks(lanes) } else { Vec::new() };
+        let repeats = order.repeat_windows.iter().flatten().filter(|_| leg.kind == Kind::Overlap);
+        checks.extend(repeats.map(|window| window.condition(lanes)));
+        going = going.and_then(|here| chain.run(here, leg, stage, &checks));
     }
     chain.close(going, route, boundary);
 
@@ -81,6 +96,18 @@ pub(super) fn build(
     trace.run(&mut plan, "simplify", simplify);
     trace.run(&mut plan, "remove-dead", remove_dead);
     plan
+}
+
+/// Copies a stage or a chain into `plan`. Gives the block that it starts at, and its recipes that leave.
+pub(super) fn inline(plan: &mut Plan, part: &Plan, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> (BlockId, Vec<RecipeId>) {
+    let copied = plan.inline(part, arguments);
+    let copy = |block: BlockId| copied.block(block).expect("all of a plan is copied");
+    let start = copy(part.preheader());
+    for id in plan.recipes(start).filter(|&id| matches!(plan[id], Recipe::ExpandScev { .. })).collect_vec() {
+        plan.move_to(id, plan.start_of(plan.preheader()));
+    }
+    let ends = part.shallow_order(None).into_iter().filter_map(|block| plan.terminator(copy(block)));
+    (start, ends.filter(|&id| matches!(plan[id], Recipe::Leave { .. })).collect())
 }
 
 impl Chain<'_, '_> {
@@ -132,26 +159,22 @@ impl Chain<'_, '_> {
                 self.plan.at_end(block).define(ty, |result| Recipe::WidenPhi { incoming, result })
             })
         };
-        let index = phi(&|arrival| arrival.index);
-        Some(Arrival { block, index, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
+        let (index, end) = (phi(&|arrival| arrival.index), phi(&|arrival| arrival.end));
+        Some(Arrival { block, index, end, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
     }
 
     /// Adds a stage. Gives the runs that may still have iterations left after it.
-    fn run(&mut self, here: Arrival, leg: &Leg, stage: &Plan, repeat_checks: &[Condition]) -> Option<Arrival> {
-        let (all, lanes) = (self.iterations, self.plan.int(Scalar::I64, leg.width.lanes().into()));
+    fn run(&mut self, here: Arrival, leg: &Leg, stage: &Plan, checks: &[Condition]) -> Option<Arrival> {
+        let (all, lanes) = (here.end, self.plan.int(Scalar::I64, leg.width.lanes().into()));
         let rest = self.at(here.block).op(BinaryOp::Sub, &[all, here.index]);
         let (here, skipped) = if leg.is_guarded {
-            let has_work = match leg.kind {
+            let fills = match leg.kind {
                 Kind::Whole => self.has_at_least(here.block, rest, leg.width.lanes().into()),
                 Kind::Masked => self.has_at_least(here.block, rest, 1),
-                Kind::Overlap => {
-                    let (fills, is_apart) = (
-                        self.has_at_least(here.block, all, leg.width.lanes().into()),
-                        self.all_hold(here.block, repeat_checks),
-                    );
-                    is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]))
-                }
+                Kind::Overlap => self.has_at_least(here.block, all, leg.width.lanes().into()),
             };
+            let is_apart = self.all_hold(here.block, checks);
+            let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
             let [entered, skipped] = self.fork(here, has_work, "needed");
             (entered, Some(skipped))
         } else {
@@ -168,7 +191,7 @@ impl Chain<'_, '_> {
             Kind::Masked => (here.index, all),
             Kind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
-        let after = self.inline(&here, stage, first, end);
+        let after = self.inline(&here, leg, stage, first, end);
         match leg.kind {
             Kind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
             Kind::Masked => {
@@ -182,34 +205,52 @@ impl Chain<'_, '_> {
         }
     }
 
-    fn inline(&mut self, here: &Arrival, stage: &Plan, first: ValueId, end: ValueId) -> Arrival {
-        let copied = self.plan.inline(stage, &|symbol| match symbol {
+    fn inline(&mut self, here: &Arrival, leg: &Leg, stage: &Plan, first: ValueId, end: ValueId) -> Arrival {
+        let (preheader, leaves) = inline(&mut self.plan, stage, &|symbol| match symbol {
             Symbol::First => Some(first),
             Symbol::End => Some(end),
             Symbol::Fresh => Some(here.index),
             Symbol::Resume(part) => here.state.get(part as usize).copied(),
             _ => None,
         });
-        let [preheader, middle] =
-            [stage.preheader(), parts(stage).middle].map(|block| copied.block(block).expect("all of a plan is copied"));
         self.plan.connect(here.block, preheader);
-        for id in
-            self.plan.recipes(preheader).filter(|&id| matches!(self.plan[id], Recipe::ExpandScev { .. })).collect_vec()
-        {
-            self.plan.move_to(id, self.plan.start_of(self.plan.preheader()));
+        let mut arrivals: Vec<(Arrival, bool)> = Vec::new();
+        for leave in leaves {
+            let (block, mut state) = (self.plan.block_of(leave), self.plan[leave].operands().to_vec());
+            let stop = (state.len() > here.state.len()).then(|| state.pop()).flatten();
+            self.plan.remove(leave);
+            arrivals.push((Arrival { block, index: stop.unwrap_or(end), end: here.end, state }, stop.is_some()));
         }
-        let leave = self.plan.terminator(middle).expect("a stage hands its state on");
-        let state = self.plan[leave].operands().to_vec();
-        self.plan.remove(leave);
-        Arrival { block: middle, index: end, state }
+        arrivals.sort_by_key(|&(_, stops)| stops);
+        let (mut after, stops) = arrivals.remove(0);
+        // A stage with a second way out has found the very iteration that leaves.
+        self.unfinished.extend(arrivals.into_iter().map(|(found, _)| found));
+        if stops {
+            // If it has stopped early, the exit is in the round that comes next. Narrower stages close in on it.
+            let mut builder = self.at(after.block);
+            let others = builder.count(i64::from(leg.width.lanes()) - 1);
+            let rest = builder.op(BinaryOp::Sub, &[after.end, after.index]);
+            let rest = builder.op(Intrinsic::UMin, &[rest, others]);
+            after.end = builder.op(BinaryOp::Add, &[after.index, rest]);
+        }
+        after
     }
 
     fn close(&mut self, going: Option<Arrival>, route: &Route, boundary: &Boundary) {
+        let has_spans = self.source.span.is_some();
+        let going = match has_spans {
+            true => {
+                let all = std::mem::take(&mut self.finished).into_iter().chain(going).collect();
+                self.join(all, "spanned")
+            }
+            false => going,
+        };
         match going {
-            Some(here) if route.rest.most == 0 => self.finished.push(here),
-            Some(here) if route.rest.least > 0 || self.source.exit.is_none() => self.unfinished.push(here),
+            Some(here) if self.source.exit.is_none() => self.unfinished.push(here),
+            Some(here) if !has_spans && route.rest.most == 0 => self.finished.push(here),
+            Some(here) if !has_spans && route.rest.least > 0 => self.unfinished.push(here),
             Some(here) => {
-                let operands = [here.index, self.iterations];
+                let operands = [here.index, self.source.expand(&mut self.plan, &self.source.iterations())];
                 let is_done = self.at(here.block).op(IntPredicate::Eq, &operands);
                 let done = self.unless(here, is_done, "finished");
                 self.finished.push(done);
@@ -220,18 +261,18 @@ impl Chain<'_, '_> {
         if let Some(exit) = self.source.exit {
             if let Some(done) = self.join(finished, "done") {
                 let last = self.source.expand(&mut self.plan, &self.source.last.clone());
-                self.leave(Arrival { index: last, ..done }, exit, &boundary.results);
+                self.leave(Arrival { index: last, ..done }, Some(exit), &boundary.results);
             }
         } else {
             self.unfinished.extend(finished);
         }
         let unfinished = std::mem::take(&mut self.unfinished);
         if let Some(resume) = self.join(unfinished, "resume") {
-            self.leave(resume, self.source.blocks[0], &boundary.resumed);
+            self.leave(resume, Some(self.source.blocks[0]).filter(|_| !has_spans), &boundary.resumed);
         }
     }
 
-    fn leave(&mut self, here: Arrival, to: Block, phis: &[(Value, Supply)]) {
+    fn leave(&mut self, here: Arrival, to: Option<Block>, phis: &[(Value, Supply)]) {
         let values = phis.iter().map(|(_, supply)| match supply {
             Supply::Invariant(value) => self.source.live_in(&mut self.plan, *value),
             Supply::State(part) => here.state[*part],
@@ -240,8 +281,12 @@ impl Chain<'_, '_> {
                 derive(&mut self.at(here.block), counter, here.index)
             }
         });
-        let leave =
-            Recipe::Leave { to: Some(to), phis: phis.iter().map(|&(phi, _)| phi).collect(), values: values.collect() };
-        self.at(here.block).push(leave);
+        let (mut values, end): (Values, ValueId) = (values.collect(), self.end);
+        let mut builder = self.at(here.block);
+        if to.is_none() {
+            let one = builder.count(1);
+            values.extend([here.index, builder.op(BinaryOp::Add, &[end, one])]);
+        }
+        builder.push(Recipe::Leave { to, phis: to.iter().flat_map(|_| phis).map(|&(phi, _)| phi).collect(), values });
     }
 }

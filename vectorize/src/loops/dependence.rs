@@ -1,19 +1,27 @@
 //! Whether the loop's accesses may run a round at a time: each for all its lanes, before the next for any.
 //!
 //! That changes a result only if an access touches what an *earlier* one in the body touches in a *later* iteration
-//! of the same round, and one of them is a store.
+//! of the same round, and one of them is a store. Each such pair is an edge of a graph over the recipes. Where the edges
+//! make no cycle, the recipes change places. A cycle limits the lanes, needs a check, or runs lane by lane.
+
+mod forward;
+mod graph;
+mod nested;
+mod pair;
 
 use std::sync::Arc;
 
 use itertools::Itertools;
+use vplan::transform::internal::{reorder, serialize};
 use vplan::{Plan, RecipeId, Stage};
-use vplan_ir::analysis::{Affine, Condition, Expr};
-use vplan_ir::{IntPredicate, Intrinsic};
+use vplan_ir::Location;
+use vplan_ir::analysis::{Condition, Expr, LoopId};
 use vplan_recipes::{AccessId, Memory};
 
 use super::checks::{Extent, Window};
 use super::source::Source;
 use crate::{Blocker, Options, Reason};
+use pair::{MAX_STRIDE, Meeting};
 
 /// Pairs of accesses are compared.
 const MAX_ACCESSES: usize = 512;
@@ -23,12 +31,6 @@ const MAX_CHECKS: usize = 128;
 const MAX_REPEAT_CHECKS: usize = 8;
 /// A refusal names this many pairs at most.
 const MAX_BLOCKERS: usize = 32;
-/// A check that is sure to fail for this many iterations is not worth making.
-const TELLING_ITERATIONS: u64 = 64;
-/// Accesses this near each other are taken to be fields of one record.
-const NEAR: u64 = 1 << 12;
-/// Longer strides are not compared by their distance.
-const MAX_STRIDE: u64 = 1 << 32;
 
 /// What the order of the loop's accesses asks of its vector form. Checks that do not depend on the width are among
 /// the source's conditions.
@@ -37,254 +39,228 @@ pub(super) struct Order {
     /// The dependence that sets that limit.
     pub limit: Option<Blocker>,
     pub windows: Vec<Window>,
+    /// Whether a window is within one array, so that a narrower stage may well pass where a wider one has failed.
+    pub narrows: bool,
     /// What must hold as well for iterations to run twice; `None` if they never may.
     pub repeat_windows: Option<Vec<Window>>,
+    /// Why a part of the loop runs lane by lane.
+    pub serial: Vec<Blocker>,
 }
 
 impl Order {
     /// Every check that must pass before rounds of up to `lanes` iterations run.
     pub fn checks(&self, source: &Source<'_>, lanes: u32) -> Vec<Condition> {
-        source
-            .conditions
-            .iter()
-            .cloned()
-            .chain(self.windows.iter().map(|window| window.condition(lanes.max(2))))
-            .collect()
+        source.conditions.iter().cloned().chain(self.window_checks(lanes)).collect()
+    }
+
+    /// Those among them that depend on `lanes`.
+    pub fn window_checks(&self, lanes: u32) -> Vec<Condition> {
+        self.windows.iter().map(|window| window.condition(lanes.max(2))).collect()
+    }
+
+    fn limit_lanes(&mut self, lanes: u64, pair: &Pair<'_>) {
+        if lanes < self.max_lanes.into() {
+            (self.max_lanes, self.limit) = (lanes as u32, Some(pair.at_distance(lanes)));
+        }
+    }
+
+    fn repeat_if(&mut self, window: &Window) {
+        self.repeat_windows.iter_mut().for_each(|windows| window.clone().add_to(windows));
     }
 }
 
 struct Access {
     id: RecipeId,
     memory: Arc<Memory>,
+    location: Option<Location>,
     writes: bool,
-    is_guarded: bool,
+    is_masked: bool,
+    /// The inner loop that it is directly in.
+    inner: Option<LoopId>,
 }
 
-/// How two accesses are kept in order.
-enum Relation {
-    /// They never touch the same byte, in this many iterations around each other.
-    ApartWithin(u64),
-    /// They may, but in an order that vectors keep. The window, if it holds, shows that they do not.
-    Ordered(Option<Window>),
+/// Two accesses in the order of the body, of which one or both write.
+struct Pair<'a> {
+    first: &'a Access,
+    second: &'a Access,
+    meeting: Meeting,
 }
 
-struct Analysis<'s, 'a> {
-    source: &'s mut Source<'a>,
-    order: Order,
-    most_iterations: u64,
-    extents: Vec<Extent>,
-    /// Pairs of extents to check, each with a pair of accesses to blame.
-    ranges: Vec<([usize; 2], Blocker)>,
+impl Pair<'_> {
+    fn memories(&self) -> [&Memory; 2] {
+        [&self.first.memory, &self.second.memory]
+    }
+
+    fn blame(&self, reason: Reason) -> Blocker {
+        let (store, other) = if self.second.writes { (self.second, self.first) } else { (self.first, self.second) };
+        Blocker { other: other.location, ..Blocker::new(reason, store.location) }
+    }
+
+    fn at_distance(&self, iterations: u64) -> Blocker {
+        let plural = if iterations == 1 { "" } else { "s" };
+        self.blame(Reason::Dependence).with_detail(format!("{iterations} iteration{plural} apart"))
+    }
+
+    /// Why the two cannot run one after the other, if that is so.
+    fn tangle(&self) -> Option<Blocker> {
+        match self.meeting {
+            Meeting::Unknown(reason) => Some(self.blame(reason)),
+            Meeting::Known { ahead: 1, .. } => Some(self.at_distance(1)),
+            _ => None,
+        }
+    }
 }
 
-/// Finds the order of a flat stage, and tells each access which others it is apart from.
+/// Finds the order of a predicated stage, puts its recipes in it, and tells each access which others it is apart from.
 pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, blockers: &mut Vec<Blocker>) -> Order {
     let access = |id: RecipeId| {
-        let memory = plan[id].memory()?.clone();
-        Some(Access { id, is_guarded: !memory.is_readable, memory, writes: plan[id].writes() })
+        let (memory, location, writes) = (plan[id].memory()?.clone(), plan.location(id), plan[id].writes());
+        let inner = source.inner_loop_of(memory.id);
+        Some(Access { id, memory, location, writes, is_masked: plan[id].mask().is_some(), inner })
     };
     let accesses = stage.body(plan).into_iter().filter_map(access).collect_vec();
-    let order = Order {
+    let mut order = Order {
         max_lanes: Options::MAX_VF * Options::MAX_UF,
         limit: None,
         windows: Vec::new(),
+        narrows: false,
         repeat_windows: Some(Vec::new()),
+        serial: Vec::new(),
     };
     if accesses.len() > MAX_ACCESSES {
         blockers.push(Blocker::new(Reason::TooLarge, None).with_detail(format!("{} loads and stores", accesses.len())));
         return order;
     }
-    let most_iterations = source.count_bounds().most;
-    let mut this = Analysis { source, order, most_iterations, extents: Vec::new(), ranges: Vec::new() };
-    let (mut relations, mut found) = (Vec::new(), Vec::new());
-    for (first, second) in accesses.iter().tuple_combinations().filter(|(first, second)| first.writes || second.writes)
-    {
-        let (store, other) = if second.writes { (second, first) } else { (first, second) };
-        let blame = |reason: Reason| Blocker {
-            other: plan.location(other.id),
-            ..Blocker::new(reason, plan.location(store.id))
-        };
-        match this.relate(first, second, &blame) {
-            Ok(relation) => relations.push((first, second, relation)),
-            Err(blocker) => found.push(blocker),
-        }
-    }
-    this.check_ranges(&mut found);
-    let checks = this.source.conditions.len() + this.order.windows.len();
-    found.extend((checks > MAX_CHECKS).then(|| Blocker::new(Reason::TooManyChecks, None)));
-    blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
+    // A store in an inner loop runs many times in each iteration, so it can meet itself.
+    let repeated = accesses.iter().filter(|access| access.inner.is_some()).map(|access| (access, access));
+    let all = accesses.iter().tuple_combinations().chain(repeated).filter(|(first, second)| first.writes || second.writes);
+    let most = source.count_bounds().most;
+    let mut pairs = all.map(|(first, second)| Pair { first, second, meeting: pair::meeting(source, first, second, most) }).collect_vec();
 
-    let mut order = this.order;
-    order.repeat_windows.take_if(|windows| windows.len() > MAX_REPEAT_CHECKS);
-    let mut apart: Vec<Vec<AccessId>> =
-        vec![Vec::new(); accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0)];
-    for (first, second, relation) in relations {
-        let is_apart = match &relation {
-            Relation::ApartWithin(iterations) => *iterations >= order.max_lanes.into(),
-            Relation::Ordered(window) => window.as_ref().is_some_and(|window| window.follows_from(&order.windows)),
-        };
-        match relation {
-            _ if is_apart => {
-                apart[first.memory.id.0 as usize].push(second.memory.id);
-                apart[second.memory.id.0 as usize].push(first.memory.id);
-            }
-            // Stores that run again in order leave what they left before.
-            _ if first.writes && second.writes => {}
-            Relation::Ordered(Some(window)) => {
-                order.repeat_windows.iter_mut().for_each(|windows| window.clone().add_to(windows))
-            }
-            _ => order.repeat_windows = None,
+    let (mut graph, mut found) = (graph::Graph::default(), Vec::new());
+    if source.inner.is_empty() {
+        forward::forward(plan, stage, &mut pairs);
+        graph = graph::resolve(plan, stage, &mut pairs, &mut order);
+    } else {
+        found.extend(pairs.iter().filter_map(Pair::tangle));
+    }
+    let are_serial = |pair: &Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
+    let (inside, outside): (Vec<&Pair<'_>>, Vec<&Pair<'_>>) = pairs.iter().partition(|pair| are_serial(pair));
+    add_checks(source, &outside, &mut order, &mut found);
+    record(plan, &accesses, &outside, &inside, &mut order);
+
+    order.serial = inside.iter().filter_map(|pair| pair.tangle()).unique().take(MAX_BLOCKERS).collect();
+    for members in &graph.serial {
+        let location = members.iter().rev().find_map(|&id| plan.location(id));
+        order.serial.extend(order.serial.is_empty().then(|| Blocker::new(Reason::CarriedValue, location)));
+        if serialize(plan, stage, members, &mut graph.edges).is_none() {
+            found.append(&mut order.serial);
+            break;
         }
     }
-    for access in &accesses {
-        let others = std::mem::take(&mut apart[access.memory.id.0 as usize]).into_iter().sorted().collect();
-        plan.edit(access.id, |recipe| {
-            if let Some(memory) = recipe.memory_mut() {
-                memory.apart_from = others;
-            }
-        });
+    if graph.needs_reordering && found.is_empty() {
+        reorder(plan, stage, &graph.edges, None).expect("every cycle has become one recipe");
     }
+    blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
     order
 }
 
-impl Analysis<'_, '_> {
-    fn relate(
-        &mut self,
-        first: &Access,
-        second: &Access,
-        blame: &dyn Fn(Reason) -> Blocker,
-    ) -> Result<Relation, Blocker> {
-        let pair = [&*first.memory, &*second.memory];
-        let aliasing = self.source.analyses.aliasing;
-        if !aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
-            if first.writes != second.writes && aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
-                self.doubt_promise(pair);
+/// Adds what has to be checked, and where spans have to end.
+fn add_checks(source: &mut Source<'_>, pairs: &[&Pair<'_>], order: &mut Order, blockers: &mut Vec<Blocker>) {
+    // Pairs of extents to check, each with a pair of accesses to blame.
+    let (mut extents, mut ranges): (Vec<Extent>, Vec<([usize; 2], &Pair<'_>)>) = Default::default();
+    for &pair in pairs {
+        match &pair.meeting {
+            Meeting::Window { distance, stride, is_symmetric } => {
+                Window::new(distance, *stride, pair.memories(), *is_symmetric).add_to(&mut order.windows);
+                order.narrows |= pair::is_within_object(source, distance);
             }
-            return Ok(Relation::ApartWithin(u64::MAX));
-        }
-        let is_promised = pair[0].is_independent && pair[1].is_independent;
-        let streams = pair[0].affine().zip(pair[1].affine()).filter(|(first, second)| first.step == second.step);
-        if let Some((Affine { start, step }, later)) = streams {
-            match (
-                later.start.distance_from(start),
-                step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE),
-            ) {
-                (Some(distance), Some(stride)) => return self.at_known_distance(distance, stride, pair, blame),
-                _ if is_promised => {}
-                (Some(distance), None) if distance.unsigned_abs() < NEAR => {
-                    return self.at_unknown_stride(distance, step, pair, blame);
+            Meeting::Checked { conditions, max_lanes, .. } => {
+                order.limit_lanes(*max_lanes, pair);
+                blockers.extend((!source.require(conditions.clone())).then(|| pair.blame(Reason::Dependence)));
+            }
+            Meeting::Crossing(room) => {
+                let span = source.span.get_or_insert_default();
+                span.rooms.extend(Some(room.clone()).filter(|room| !span.rooms.contains(room)));
+            }
+            Meeting::Ranges => match [pair.first, pair.second].map(|access| measured(source, access, &mut extents)) {
+                [Some(first), Some(second)] => {
+                    let positions = [first.min(second), first.max(second)];
+                    if ranges.len() <= MAX_CHECKS && ranges.iter().all(|(known, _)| *known != positions) {
+                        ranges.push((positions, pair));
+                    }
                 }
-                (None, Some(stride)) if stride != 0 => {
-                    let distance = &later.start - start;
-                    // Strided accesses will want to change places, to form groups.
-                    let is_strided = pair.iter().any(|memory| stride.unsigned_abs() != memory.element.bytes());
-                    Window::new(&distance, stride, pair, is_strided).add_to(&mut self.order.windows);
-                    let both_ways = Window::new(&distance, stride, pair, true);
-                    return Ok(if is_strided {
-                        Relation::ApartWithin(u64::MAX)
-                    } else {
-                        Relation::Ordered(Some(both_ways))
-                    });
-                }
-                _ => {}
-            }
-        }
-        if is_promised {
-            return Ok(Relation::Ordered(None));
-        }
-        let mut positions = [0; 2];
-        for (position, access) in positions.iter_mut().zip([first, second]) {
-            let extent = Extent::of(&access.memory).ok_or_else(|| blame(Reason::UnknownAlias))?;
-            // A last iteration that is cut short may not reach the access.
-            if (access.is_guarded || self.source.exit.is_none())
-                && !self.source.require(extent.is_measurable(&self.source.last))
-            {
-                return Err(blame(Reason::UnknownAlias));
-            }
-            *position = extent.add_to(&mut self.extents);
-        }
-        positions.sort_unstable();
-        if self.ranges.len() <= MAX_CHECKS && self.ranges.iter().all(|(known, _)| *known != positions) {
-            self.ranges.push((positions, blame(Reason::Dependence)));
-        }
-        Ok(Relation::ApartWithin(u64::MAX))
-    }
-
-    /// Real code passes one array as both input and output, whatever its types and `restrict` say. That survives
-    /// vectors, since each lane loads before it stores, but not an iteration that runs twice.
-    fn doubt_promise(&mut self, pair: [&Memory; 2]) {
-        let Some((first, second)) = pair[0].affine().zip(pair[1].affine()) else { return };
-        let strides = pair.map(|memory| memory.stride().map_or(memory.element.bytes(), i64::unsigned_abs));
-        let (distance, stride) = (&second.start - &first.start, strides[0].max(strides[1]).min(MAX_STRIDE));
-        if !strides.contains(&0) && distance.as_signed().is_none_or(|bytes| bytes.unsigned_abs() < stride) {
-            let window = Window::new(&distance, stride as i64, pair, true);
-            self.order.repeat_windows.iter_mut().for_each(|windows| window.clone().add_to(windows));
+                _ => blockers.push(pair.blame(Reason::UnknownAlias)),
+            },
+            Meeting::Promised => doubt_promise(pair, order),
+            Meeting::Never | Meeting::Known { .. } | Meeting::Forwarded | Meeting::Unknown(_) => {}
         }
     }
+    for &([first, second], pair) in ranges.iter().filter(|_| ranges.len() <= MAX_CHECKS) {
+        if !source.require([extents[first].apart_from(&extents[second], &source.last)]) {
+            blockers.push(pair.blame(Reason::Dependence));
+        }
+    }
+    let rooms = source.span.as_ref().map_or(0, |span| span.rooms.len());
+    if ranges.len().max(source.conditions.len() + order.windows.len() + rooms) > MAX_CHECKS {
+        blockers.push(Blocker::new(Reason::TooManyChecks, None));
+    }
+}
 
-    fn at_known_distance(
-        &mut self,
-        distance: i64,
-        stride: i64,
-        pair: [&Memory; 2],
-        blame: &dyn Fn(Reason) -> Blocker,
-    ) -> Result<Relation, Blocker> {
-        let last = self.most_iterations.saturating_sub(1);
-        let [first, second] = pair.map(|memory| i128::from(memory.element.bytes()));
-        let touches = |distance: i128| -second < distance && distance < first;
-        // The fewest iterations, at least 1, that `first` has to be ahead, or behind, for the two to meet.
-        let lead = |stride: i128| {
-            let gap = if stride < 0 { -i128::from(distance) - second } else { i128::from(distance) - first };
-            let lead = if stride == 0 { 1 } else { (gap.div_euclid(stride.abs()) + 1).max(1) };
-            u64::try_from(lead)
-                .ok()
-                .filter(|&count| count <= last && touches(i128::from(distance) - lead * stride))
-                .unwrap_or(u64::MAX)
+/// The position of an access's extent, once it is sure that its length does not wrap.
+fn measured(source: &mut Source<'_>, access: &Access, extents: &mut Vec<Extent>) -> Option<usize> {
+    let extent = Extent::of(source, &access.memory)?;
+    // A last iteration that is cut short may not reach the access.
+    let is_certain = access.memory.is_readable && source.exit.is_some() && source.span.is_none();
+    (is_certain || source.require(extent.is_measurable(&source.last))).then(|| extent.add_to(extents))
+}
+
+/// Real code passes one array as both input and output, whatever its types and `restrict` say. That survives
+/// vectors, since each lane loads before it stores, but not an iteration that runs twice.
+fn doubt_promise(pair: &Pair<'_>, order: &mut Order) {
+    let memories = pair.memories();
+    let Some((first, second)) = memories[0].affine().zip(memories[1].affine()) else { return };
+    let strides = memories.map(|memory| memory.stride().map_or(memory.element.bytes(), i64::unsigned_abs));
+    let (distance, stride): (Expr, u64) = (&second.start - &first.start, strides[0].max(strides[1]).min(MAX_STRIDE));
+    if !strides.contains(&0) && !distance.has_iteration() && distance.as_signed().is_none_or(|it| it.unsigned_abs() < stride) {
+        order.repeat_if(&Window::new(&distance, stride as i64, memories, true));
+    }
+}
+
+/// Writes what is known into the accesses, and finds out whether iterations may run twice.
+fn record(plan: &mut Plan, accesses: &[Access], pairs: &[&Pair<'_>], serial: &[&Pair<'_>], order: &mut Order) {
+    let count = accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0);
+    let (mut apart, mut is_changed): (Vec<Vec<AccessId>>, Vec<bool>) = (vec![Vec::new(); count], vec![false; count]);
+    for pair in pairs {
+        let ids = pair.memories().map(|memory| memory.id);
+        let both_ways = match &pair.meeting {
+            Meeting::Window { distance, stride, .. } => Some(Window::new(distance, *stride, pair.memories(), true)),
+            _ => None,
         };
-        let (ahead, behind) = (lead(stride.into()), lead(-i128::from(stride)));
-        if ahead < self.order.max_lanes.into() {
-            let plural = if ahead == 1 { "" } else { "s" };
-            let blocker = blame(Reason::Dependence).with_detail(format!("{ahead} iteration{plural} apart"));
-            if ahead == 1 {
-                return Err(blocker);
-            }
-            (self.order.max_lanes, self.order.limit) = (ahead as u32, Some(blocker));
+        let is_apart = pair.meeting.is_apart_within(order.max_lanes.into())
+            || both_ways.as_ref().is_some_and(|window| window.follows_from(&order.windows));
+        if is_apart {
+            apart[ids[0].0 as usize].push(ids[1]);
+            apart[ids[1].0 as usize].push(ids[0]);
         }
-        Ok(if touches(distance.into()) { Relation::Ordered(None) } else { Relation::ApartWithin(ahead.min(behind)) })
+        ids.iter().for_each(|id| is_changed[id.0 as usize] |= !pair.meeting.never_meets());
+        match both_ways {
+            _ if matches!(pair.meeting, Meeting::Crossing(_)) => order.repeat_windows = None,
+            // Stores that run again in order leave what they left before.
+            _ if is_apart || (pair.first.writes && pair.second.writes) => {}
+            Some(window) => order.repeat_if(&window),
+            None => order.repeat_windows = None,
+        }
     }
-
-    /// Two accesses to one record meet in no other iteration, if the stride is at least as long as the record.
-    fn at_unknown_stride(
-        &mut self,
-        distance: i64,
-        step: &Expr,
-        pair: [&Memory; 2],
-        blame: &dyn Fn(Reason) -> Blocker,
-    ) -> Result<Relation, Blocker> {
-        let [first, second] = pair.map(|memory| memory.element.bytes() as i64);
-        let record = first.max(distance + second) - distance.min(0);
-        let length = Expr::op(Intrinsic::SMax, step.clone(), -step);
-        if !self.source.require([Condition::new(length.plus(-record), IntPredicate::Ule, Expr::int(64, 1 << 48))]) {
-            return Err(blame(Reason::Dependence));
-        }
-        Ok(if -second < distance && distance < first {
-            Relation::Ordered(None)
-        } else {
-            Relation::ApartWithin(u64::MAX)
-        })
-    }
-
-    fn check_ranges(&mut self, blockers: &mut Vec<Blocker>) {
-        if self.ranges.len() > MAX_CHECKS {
-            return blockers.push(Blocker::new(Reason::TooManyChecks, None));
-        }
-        let telling = Expr::int(64, self.most_iterations.clamp(1, TELLING_ITERATIONS) as i64 - 1);
-        for ([first, second], blocker) in std::mem::take(&mut self.ranges) {
-            let apart = |last: &Expr| self.extents[first].apart_from(&self.extents[second], last);
-            let check = apart(&self.source.last);
-            if self.source.scev.decide(&apart(&telling)) == Some(false) || !self.source.require([check]) {
-                blockers.push(blocker);
+    serial.iter().flat_map(|pair| pair.memories()).for_each(|memory| is_changed[memory.id.0 as usize] = true);
+    order.repeat_windows.take_if(|windows| windows.len() > MAX_REPEAT_CHECKS || !serial.is_empty());
+    for access in accesses.iter().filter(|access| plan.has_recipe(access.id)).collect_vec() {
+        let position = access.memory.id.0 as usize;
+        plan.edit(access.id, |recipe| {
+            if let Some(memory) = recipe.memory_mut() {
+                memory.apart_from = std::mem::take(&mut apart[position]).into_iter().sorted().collect();
+                memory.is_unchanged = !access.writes && !is_changed[position];
             }
-        }
+        });
     }
 }

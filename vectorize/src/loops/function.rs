@@ -1,16 +1,20 @@
 //! The loops of one function, from analysis to lowering.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Aliasing, Cfg, Escapes, LoopId, Loops, form_loops, lacks_form};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Goal, LoopHints};
 
-use super::pages::{self, Split};
 use super::trace::Trace;
-use super::{Analyses, Chain, LoopPlans, install};
+use super::{Analyses, Chain, LoopPlans, install, nest};
 use crate::{Blocker, Options, PassError, Reason};
+
+/// A nest has to score this much of what its inner loops do, since it takes more code and longer runs.
+const OUTER_MARGIN: f64 = 0.85;
 
 /// The steps of the loop vectorizer, for a host that wants to take them itself: [analyze](Self::analyze) each loop,
 /// choose among its plans, and [lower](Self::lower) them all. The function that it was given never changes.
@@ -20,7 +24,7 @@ pub struct FunctionLoops<'f> {
     cfg: Cfg,
     loops: Loops,
     escapes: Escapes,
-    splits: Vec<Split>,
+    open: OnceLock<FxHashSet<LoopId>>,
 }
 
 impl<'f> FunctionLoops<'f> {
@@ -34,19 +38,18 @@ impl<'f> FunctionLoops<'f> {
         if !loops.ids().is_empty() && lacks_form(&function, &cfg, &loops) {
             form_loops(function.to_mut(), &mut cfg, &mut loops);
         }
-        let splits = pages::split_all(&mut function, &cfg, &loops);
-        if !splits.is_empty() {
-            cfg = Cfg::new(&function);
-            loops = Loops::new(&function, &cfg);
-        }
-        Self { function, cfg, loops, escapes: Escapes::default(), splits }
+        Self { function, cfg, loops, escapes: Escapes::default(), open: OnceLock::new() }
     }
 
-    /// Each loop, in the order of the headers.
+    /// Each loop, in the order of the headers, except that a loop comes before those inside it.
     pub fn ids(&self) -> Vec<LoopId> {
-        // The copy of a loop that was split by pages stands for it.
-        let is_split = |id: LoopId| self.splits.iter().any(|split| split.outer_header == self.loops[id].header);
-        self.loops.ids().iter().copied().filter(|&id| !is_split(id)).collect()
+        let with_outer = |&id: &LoopId| [id].into_iter().chain(self.around(id)).collect_vec().into_iter().rev();
+        self.loops.ids().iter().flat_map(with_outer).unique().collect()
+    }
+
+    /// The loops around one that could be vectorized with it inside, from the nearest on.
+    pub(super) fn around(&self, id: LoopId) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.loops[id].parent, |&id| self.loops[id].parent).take(nest::MAX_DEPTH)
     }
 
     /// What the host has said about a loop, and where it is.
@@ -86,7 +89,6 @@ impl<'f> FunctionLoops<'f> {
             (is_off, Reason::Disabled),
             (lacks_registers, Reason::NoVectorRegisters),
             (target.is_none(), Reason::UnknownTarget),
-            (!self.loops[id].is_innermost, Reason::OuterLoop),
             (budget == Some(0), Reason::BisectLimit),
         ];
         let admitted = match reasons.into_iter().find(|&(applies, _)| applies) {
@@ -95,18 +97,36 @@ impl<'f> FunctionLoops<'f> {
         };
         let target = admitted.map_err(|reason| vec![Blocker::new(reason, None)])?;
         let aliasing = Aliasing::new(function, &self.escapes);
-        let analyses = Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing };
-        LoopPlans::new(analyses, id, hints, target, options, trace)
+        let analyses = Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, open: &self.open };
+        let is_demanded = hints.vectorize == Some(true);
+        let planned = LoopPlans::new(analyses, id, hints, target, options, trace);
+        if self.loops[id].is_innermost {
+            return planned;
+        }
+        let refusal = |others: Vec<Blocker>| [vec![Blocker::new(Reason::OuterLoop, None)], others].concat();
+        let plans = planned.map_err(refusal)?;
+        let score = plans.score().ok_or_else(|| refusal(plans.blockers().to_vec()))?;
+        let inner = plans.inner_loops().into_iter().filter(|&inner| self.loops[inner].parent == Some(id)).map(|inner| {
+            let plans = trace.unobserved(|trace| self.plan(inner, Some(target), options, None, trace));
+            plans.ok().and_then(|plans| plans.score()).unwrap_or(f64::INFINITY)
+        });
+        let inner = inner.collect_vec();
+        let rival = inner.iter().map(|score| score.min(1.0)).sum::<f64>() / inner.len() as f64;
+        match is_demanded || inner.iter().all(|score| score.is_infinite()) || score < OUTER_MARGIN * rival {
+            true => Ok(plans),
+            false => Err(vec![Blocker::new(Reason::OuterLoop, None).with_detail("they gain as much by themselves")]),
+        }
     }
 
     /// The function with each chain in front of its loop. The other loops stay scalar. It is an error if two chains are
-    /// for one loop, or if the result does not verify.
+    /// for one loop, or for a nest that leaves no scalar loop and for a loop inside it, or if the result does not verify.
     ///
     /// # Panics
     ///
     /// Perhaps, if a chain was made from another `FunctionLoops`.
     pub fn lower(self, chains: &[Chain], target: &Target) -> Result<Function, PassError> {
-        if !chains.iter().map(|chain| chain.id).all_unique() {
+        let is_gone = |chain: &Chain| self.around(chain.id).any(|id| chains.iter().any(|it| it.id == id && !it.resumes));
+        if !chains.iter().map(|chain| chain.id).all_unique() || chains.iter().any(is_gone) {
             return Err(PassError::new(super::NAME, "a loop can have only one chain"));
         }
         let function = self.install(chains, target);
@@ -115,14 +135,8 @@ impl<'f> FunctionLoops<'f> {
     }
 
     pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
-        let (mut function, headers) = (self.function.into_owned(), chains.iter().map(|it| self.loops[it.id].header));
-        self.splits.iter().for_each(|split| split.set_may_trap(&mut function, true));
-        let mut vectorized = rustc_hash::FxHashSet::default();
-        for (chain, header) in chains.iter().zip(headers) {
-            vectorized.insert(header);
-            install::install(&mut function, &self.cfg, &self.loops[chain.id], chain.plan(), target);
-        }
-        self.splits.iter().filter(|it| !vectorized.contains(&it.inner_header)).for_each(|it| it.undo(&mut function));
+        let mut function = self.function.into_owned();
+        chains.iter().for_each(|chain| install::install(&mut function, &self.cfg, &self.loops[chain.id], chain, target));
         function
     }
 }

@@ -1,19 +1,25 @@
 //! Turns the scalar loop into a stage of width 1: a recipe for each instruction, with the branches of its body.
 //!
-//! The exits are gone, since a stage runs a given range of whole iterations. Counters and affine addresses come from
-//! the iteration number, so a stage can start at any.
+//! The counted exits are gone, since a stage runs a given range of whole iterations. An early exit is a recipe that says
+//! when the stage must stop. Counters and affine addresses come from the iteration number, so a stage can start at any.
+
+mod checked;
+mod control;
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan::{BlockId, Builder, LoopShape, Plan, RegionKind, Symbol};
+use vplan_ir::analysis::{Expr, LoopId};
 use vplan_ir::{BinaryOp, Block, Effects, Flags, GepStep, Inst, InstKind, Scalar, Type, Value};
 use vplan_recipes::{Memory, Opcode, Operation, Recipe, Step, ValueId, ValueType, Values, Width};
 
 use super::access::{self, Described};
-use super::boundary::{Boundary, Counter, Supply, derive};
+use super::boundary::{Boundary, Counter, Part, Supply, derive};
 use super::source::Source;
+use super::{instructions, nest};
+use crate::Blocker;
+use control::Nested;
 
 const HAS_EVERY_EDGE: &str = "a phi has a value for each edge into its block";
 
@@ -21,6 +27,9 @@ struct Importer<'s, 'a> {
     source: &'s mut Source<'a>,
     plan: Plan,
     blocks: FxHashMap<Block, BlockId>,
+    nested: FxHashMap<LoopId, Nested>,
+    /// How far each list of inner loops and steps has moved an address.
+    offsets: FxHashMap<Vec<(LoopId, Expr)>, ValueId>,
     values: FxHashMap<Value, ValueId>,
     accesses: FxHashMap<Value, Described>,
     index: ValueId,
@@ -33,31 +42,34 @@ fn varying(element: Scalar) -> ValueType {
     ValueType::varying(element, Width::SCALAR)
 }
 
-pub(super) fn import(source: &mut Source<'_>) -> (Plan, Boundary) {
+pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (Plan, Boundary) {
     let (function, mut plan) = (source.analyses.function, Plan::new("loop"));
     let (region, header) = plan.add_region("loop", "body", RegionKind::Loop(LoopShape::new(Width::SCALAR)), None);
     let middle = plan.add_block("middle", None);
     plan.connect(plan.preheader(), region);
     plan.connect(region, middle);
     plan.set_max_rounds(region, Some(source.count_bounds().most.max(2)));
-    let others = source.blocks[1..].iter().map(|&block| (block, plan.add_block("block", Some(region))));
-    let blocks: FxHashMap<Block, BlockId> = others.chain([(source.blocks[0], header)]).collect();
-    plan.set_exiting(region, blocks[&source.latch]);
 
-    let accesses = access::describe(source).into_iter().map(|access| (access.value, access)).collect();
-    let (index, values) = (plan.fresh(ValueType::uniform(Scalar::I64)), FxHashMap::default());
+    let accesses = access::describe(source, blockers).into_iter().map(|access| (access.value, access)).collect();
+    let settled = source.exits.settled.iter().map(|&(value, holds)| (value, plan.constant(Scalar::BOOL, holds.into())));
+    let (values, index) = (settled.collect(), plan.fresh(ValueType::uniform(Scalar::I64)));
     let mut this = Importer {
+        blocks: [(source.blocks[0], header)].into_iter().collect(),
         source,
         plan,
-        blocks,
+        nested: FxHashMap::default(),
+        offsets: FxHashMap::default(),
         values,
         accesses,
         index,
         boundary: Boundary::default(),
         handed_on: Vec::new(),
     };
+    this.add_blocks(region);
+    this.plan.set_exiting(region, this.blocks[&this.source.latch]);
+    this.connect();
     this.counter(header);
-    for &block in this.source.blocks {
+    for block in this.source.blocks.clone() {
         for (value, inst) in function.body(block).filter(|(_, inst)| !inst.effects().contains(Effects::HINT)) {
             this.instruction(block, value, inst);
         }
@@ -104,8 +116,18 @@ impl Importer<'_, '_> {
     }
 
     fn instruction(&mut self, block: Block, value: Value, inst: &Inst) {
-        let (home, flags) = (self.blocks[&block], inst.flags);
+        let (function, home, flags) = (self.source.analyses.function, self.blocks[&block], inst.flags);
         let operation = match &inst.kind {
+            _ if self.source.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
+            _ if instructions::checked(function, value).is_some() => return,
+            _ if let Some(((op, signed, operands), is_flag)) = instructions::member_of_checked(function, inst) => {
+                let (operands, early) = (operands.map(|operand| self.value(operand)), self.value(value));
+                let mut builder = self.at(home, inst);
+                let own = if is_flag { checked::overflows(&mut builder, op, signed, operands) } else { builder.op(op, &operands) };
+                let own = builder.spread(own, Width::SCALAR);
+                self.values.insert(value, own);
+                return self.plan.replace_uses(early, own);
+            }
             InstKind::Phi => return self.phi(block, value, inst),
             _ if inst.is_terminator() => return self.branch(block, inst),
             InstKind::Gep(gep) => return self.gep(home, value, inst, &gep.steps),
@@ -131,12 +153,13 @@ impl Importer<'_, '_> {
 
     fn affine_address(&mut self, home: BlockId, access: Value, memory: &Memory) -> Option<ValueId> {
         let affine = memory.affine()?;
-        let mut counter =
-            Counter::new(self.source, self.accesses[&access].base, affine.start.clone(), affine.step.clone());
+        let (rows, start) = nest::split(self.source, &affine.start);
+        let mut counter = Counter::new(self.source, self.accesses[&access].base, start, affine.step.clone());
         if !self.source.always_runs(access) {
             counter.start = counter.start.plus(-counter.start.offset()).frozen().plus(counter.start.offset());
         }
         let ([base, stride], index, flags) = (counter.expand(self.source, &mut self.plan), self.index, Flags::empty());
+        let base = self.offset(&rows).map_or(base, |offset| self.plan.at_end(home).gep(base, offset, 1));
         if memory.stride() == Some(0) {
             return Some(base);
         }
@@ -147,6 +170,20 @@ impl Importer<'_, '_> {
             stride,
             result,
         }))
+    }
+
+    /// The bytes that inner loops have added, by these steps. That is the same in every lane.
+    fn offset(&mut self, rows: &[(LoopId, Expr)]) -> Option<ValueId> {
+        let ((id, step), outer) = rows.split_last()?;
+        if !self.offsets.contains_key(rows) {
+            let start = self.offset(outer).unwrap_or_else(|| self.plan.int(Scalar::I64, 0));
+            let (step, Nested { header, end, .. }) = (self.source.expand(&mut self.plan, &step.clone().frozen()), self.nested[id]);
+            let phi = self.plan.fresh(ValueType::uniform(Scalar::I64));
+            let next = self.plan.at_end(end).op(BinaryOp::Add, &[phi, step]);
+            self.plan.add_header_phi(header, start, next, phi);
+            self.offsets.insert(rows.to_vec(), phi);
+        }
+        Some(self.offsets[rows])
     }
 
     fn gep(&mut self, home: BlockId, value: Value, inst: &Inst, steps: &[GepStep]) {
@@ -176,13 +213,7 @@ impl Importer<'_, '_> {
     fn phi(&mut self, block: Block, phi: Value, inst: &Inst) {
         let (home, result) = (self.blocks[&block], self.value(phi));
         let recipe = if block != self.source.blocks[0] {
-            let sources = self
-                .plan
-                .predecessors(home)
-                .iter()
-                .filter_map(|from| inst.blocks.iter().find(|&old| self.blocks.get(old) == Some(from)));
-            let incoming = sources.filter_map(|&from| inst.incoming(from)).collect_vec();
-            Recipe::WidenPhi { incoming: incoming.into_iter().map(|value| self.value(value)).collect(), result }
+            Recipe::WidenPhi { incoming: self.incoming(block, inst), result }
         } else if let Some(counter) = Counter::of(self.source, phi) {
             let ([start, step], first) =
                 (counter.expand(self.source, &mut self.plan), self.plan.symbol(Symbol::First, Scalar::I64));
@@ -204,23 +235,9 @@ impl Importer<'_, '_> {
     }
 
     fn hand_on(&mut self, value: Value, start: Option<Value>) -> usize {
-        self.boundary.state.push((self.element(value), start));
+        self.boundary.state.push(Part { element: self.element(value), start, next: value });
         self.handed_on.push(value);
         self.handed_on.len() - 1
-    }
-
-    fn branch(&mut self, block: Block, inst: &Inst) {
-        let home = self.blocks[&block];
-        let edges = inst.blocks.iter().enumerate().filter_map(|(edge, to)| Some((edge, *self.blocks.get(to)?)));
-        let edges = edges.filter(|_| block != self.source.latch).collect_vec();
-        edges.iter().for_each(|&(_, to)| self.plan.connect(home, to));
-        if edges.len() > 1 {
-            let is_switch = inst.kind == InstKind::Switch;
-            let cases = edges[1..].iter().filter(|_| is_switch).map(|&(edge, _)| edge);
-            let operands: Values =
-                [0].into_iter().chain(cases).map(|operand| self.value(inst.operands[operand])).collect();
-            self.at(home, inst).branch(if is_switch { Opcode::Switch } else { Opcode::BranchOnCond }, &operands);
-        }
     }
 
     fn results(&mut self, middle: BlockId) {

@@ -1,21 +1,29 @@
-//! Puts a lowered chain in front of its scalar loop.
+//! Puts a lowered chain in front of its scalar loop or, if it runs [spans](super::span), on its way back.
 
 use itertools::Itertools;
-use vplan::Plan;
+use vplan::{Plan, Symbol};
 use vplan_ir::analysis::{Cfg, Loop};
 use vplan_ir::target::Target;
-use vplan_ir::{Block, Function, LoopHints};
+use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, LoopHints, Scalar, Value};
 use vplan_recipes::Recipe;
 
-pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Plan, target: &Target) {
+use super::Chain;
+
+pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Chain, target: &Target) {
     let header = the_loop.header;
     let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
-    let lowered = vplan_lowering::lower(chain, function, target);
-    lowered.blocks.iter().for_each(|&block| function.move_block(block, Some(header)));
-    remove_incoming(function, header, preheader);
-    if let Some(jump) = function.terminator(preheader).map(|(jump, _)| jump).and_then(|jump| function.inst_mut(jump)) {
-        jump.blocks[0] = lowered.blocks[0];
-    }
+    let reentry = chain.wait.map(|wait| Reentry::new(function, chain.plan(), [preheader, header, latch], wait));
+    let plan = reentry.as_ref().map_or(chain.plan(), |reentry| &reentry.plan);
+    let lowered = vplan_lowering::lower(plan, function, target);
+    let latch = match &reentry {
+        Some(reentry) => reentry.close(function, header, &lowered.blocks),
+        None => {
+            lowered.blocks.iter().for_each(|&block| function.move_block(block, Some(header)));
+            remove_incoming(function, header, preheader);
+            redirect(function, preheader, header, lowered.blocks[0]);
+            latch
+        }
+    };
 
     let mut hints = LoopHints::default();
     if let Some((backedge, _)) = function.terminator(latch) {
@@ -28,23 +36,81 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     }
     lowered.backedges.iter().for_each(|&backedge| *function.loop_hints_mut(backedge) = hints.clone());
 
-    let recipes = chain.recipes_in(None);
-    let types = recipes.iter().flat_map(|&id| chain[id].results()).map(|&result| chain.ty(result));
+    let types = plan.recipes_in(None).into_iter().flat_map(|id| plan[id].results()).map(|&result| plan.ty(result));
     let widest = types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0);
     crate::registers::rely_on(function, widest, target);
 
-    let resumes = recipes.iter().any(|&id| matches!(chain[id], Recipe::Leave { to, .. } if to == Some(header)));
-    let has_dead_entries =
-        the_loop.blocks.iter().flat_map(|&block| cfg.predecessors(block)).any(|&from| !cfg.is_reachable(from));
-    if !resumes && !has_dead_entries {
+    let has_dead_entries = chain.blocks.iter().flat_map(|&block| cfg.predecessors(block)).any(|&from| !cfg.is_reachable(from));
+    if !chain.resumes && !has_dead_entries {
         for exit in function.successors(latch).to_vec() {
             remove_incoming(function, exit, latch);
         }
-        the_loop.blocks.iter().for_each(|&block| function.remove_block(block));
+        chain.blocks.iter().for_each(|&block| function.remove_block(block));
     }
 }
 
-pub(super) fn remove_incoming(function: &mut Function, block: Block, from: Block) {
+/// The scalar loop counts its iterations, and goes to the chain when it gets to the one that the chain has named.
+struct Reentry {
+    /// The chain, with the counter for its first iteration and the loop's phis for what it hands on.
+    plan: Plan,
+    latch: Block,
+    /// The new latch.
+    fork: Block,
+    is_due: Value,
+}
+
+impl Reentry {
+    fn new(function: &mut Function, chain: &Plan, [preheader, header, latch]: [Block; 3], wait: u64) -> Self {
+        let fork = function.add_block();
+        function.set_block_name(fork, "vector.due");
+        redirect(function, latch, header, fork);
+        for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
+            let edges = function.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
+            edges.filter(|from| **from == latch).for_each(|from| *from = fork);
+        }
+        let mut ir = Builder::new(function, header);
+        let [zero, one, wait] = [0, 1, wait as i64].map(|number| ir.int(Scalar::I64, number));
+        let [count, due] = [zero, wait].map(|start| ir.phi(Scalar::I64, &[(preheader, start)]));
+        ir.block = fork;
+        let next = ir.op(BinaryOp::Add, &[count, one]);
+        let is_due = ir.op(IntPredicate::Eq, &[next, due]);
+        ir.add_incoming(count, fork, next);
+        ir.add_incoming(due, fork, due);
+
+        let mut plan = chain.duplicate();
+        let (first, next) = (plan.symbol(Symbol::First, Scalar::I64), plan.live_in(next, Scalar::I64, None));
+        plan.replace_uses(first, next);
+        for id in plan.recipes_in(None) {
+            plan.edit(id, |recipe| {
+                if let Recipe::Leave { to: to @ None, phis, .. } = recipe {
+                    (*to, *phis) = (Some(header), function.phis(header).map(|(phi, _)| phi).collect());
+                }
+            });
+        }
+        Self { plan, latch, fork, is_due }
+    }
+
+    /// Leads the new latch to the lowered chain, and gives it.
+    fn close(&self, function: &mut Function, header: Block, lowered: &[Block]) -> Block {
+        let old = function.terminator(self.latch).map(|(branch, inst)| (branch, inst.location));
+        let mut ir = Builder { function, block: self.fork, location: old.and_then(|(_, location)| location) };
+        let backedge = ir.branch(self.is_due, lowered[0], header);
+        if let Some(hints) = old.and_then(|(branch, _)| function.take_loop_hints(branch)) {
+            *function.loop_hints_mut(backedge) = hints;
+        }
+        let after = function.block_after(self.latch);
+        [self.fork].iter().chain(lowered).for_each(|&block| function.move_block(block, after.filter(|&it| it != self.fork)));
+        self.fork
+    }
+}
+
+fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
+    let branch = function.terminator(from).map(|(branch, _)| branch);
+    let edges = branch.and_then(|branch| function.inst_mut(branch)).into_iter().flat_map(|inst| &mut inst.blocks);
+    edges.filter(|to| **to == old).for_each(|to| *to = new);
+}
+
+fn remove_incoming(function: &mut Function, block: Block, from: Block) {
     for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
         if let Some(inst) = function.inst_mut(phi) {
             (inst.blocks, inst.operands) = inst

@@ -1,16 +1,16 @@
 //! Which instructions a loop may hold.
 
 use vplan_ir::analysis::LoopId;
-use vplan_ir::{Block, Effects, Inst, InstKind, Scalar, Type, Value};
+use vplan_ir::{BinaryOp, Block, Effects, Function, Inst, InstKind, Meaning, Scalar, Type, Value};
 
 use super::Analyses;
 use crate::{Blocker, Reason};
 
 /// Adds a blocker for each instruction that cannot be vectorized. Gives whether the loop can be imported all the same,
 /// so that its other blockers can be found.
-pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blockers: &mut Vec<Blocker>) -> bool {
+pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blockers: &mut Vec<Blocker>) -> bool {
     let (function, mut imports) = (analyses.function, true);
-    for (value, inst) in analyses.loops[id].blocks.iter().flat_map(|&block| function.body(block)) {
+    for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
         if let Some(blocker) = check_instruction(analyses, id, value, inst) {
             let has_recipe = matches!(
                 inst.kind,
@@ -29,6 +29,23 @@ pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blockers: &mut Vec<Block
     imports
 }
 
+/// The operation, its signedness and its operands, if `value` is a pair of a result and of whether it overflowed.
+pub(super) fn checked(function: &Function, value: Value) -> Option<(BinaryOp, bool, [Value; 2])> {
+    let inst = function.inst(value)?;
+    let (InstKind::Opaque(opaque), &[left, right]) = (&inst.kind, inst.operands.as_slice()) else { return None };
+    let Meaning::Checked(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed) = opaque.meaning? else { return None };
+    let ty = function.ty(left);
+    let fits = ty.element().is_int() && ty == function.ty(right) && !ty.is_vector() && (op != BinaryOp::Mul || ty.bits() <= 32);
+    fits.then_some((op, signed, [left, right]))
+}
+
+/// The same for the pair that an instruction takes apart, with whether it takes the overflow.
+pub(super) fn member_of_checked(function: &Function, inst: &Inst) -> Option<((BinaryOp, bool, [Value; 2]), bool)> {
+    let InstKind::Opaque(opaque) = &inst.kind else { return None };
+    let Meaning::Member(index) = opaque.meaning? else { return None };
+    Some((checked(function, *inst.operands.first()?)?, index == 1))
+}
+
 fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
     let (result, mut operands) =
         (analyses.function.ty(value), inst.operands.iter().map(|&operand| analyses.function.ty(operand)));
@@ -38,12 +55,11 @@ fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
 }
 
 fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
-    let (function, cfg, header) = (analyses.function, analyses.cfg, analyses.loops[id].header);
+    let (function, cfg) = (analyses.function, analyses.cfg);
     let blocker = |reason: Reason| Blocker::new(reason, inst.location);
     let goes_back = |&to: &Block| {
-        to != header
-            && analyses.loops.contains(id, to)
-            && cfg.position(to) <= function.block_of(value).and_then(|from| cfg.position(from))
+        let is_retreating = |from: Block| cfg.position(to) <= cfg.position(from) && !cfg.dominates(to, from);
+        analyses.loops.contains(id, to) && function.block_of(value).is_some_and(is_retreating)
     };
     let is_float = |value: &Value| function.ty(*value).element().is_float();
     let harmful = Effects::READS | Effects::WRITES | Effects::MAY_LEAVE | Effects::CONVERGENT;
@@ -67,7 +83,10 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
                 _ => blocker(Reason::UnsupportedInstruction).with_detail(&*opaque.name),
             })
         }
-        InstKind::Load(access) | InstKind::Store(access) if access.may_trap => Some(blocker(Reason::MayTrap)),
+        _ if checked(function, value).is_some() || member_of_checked(function, inst).is_some() => None,
+        _ if inst.operands.iter().any(|&operand| checked(function, operand).is_some()) => {
+            Some(blocker(Reason::UnsupportedType))
+        }
         _ if inst.is_terminator() && inst.blocks.iter().any(goes_back) => {
             Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
         }

@@ -9,7 +9,7 @@ use vplan_recipes::{Recipe, Width};
 
 use super::dependence::Order;
 use super::request::Request;
-use super::route::{Count, Route, endings};
+use super::route::{Count, Route, Rules, endings};
 use super::score::Scorer;
 use super::source::Source;
 use super::stages::{Kind, Stages, parts};
@@ -39,6 +39,8 @@ struct Planner<'a> {
     order: &'a Order,
     request: Request,
     count: Count,
+    rules: Rules,
+    is_nest: bool,
     scalar: StageCost,
     scorer: Scorer,
     scored: Vec<Scored>,
@@ -57,10 +59,11 @@ pub(super) fn choose(
 ) -> Vec<Candidate> {
     remove_dead(scalar_plan);
     let scalar = cost::of_stage(scalar_plan, parts(scalar_plan), stages.target);
-    let count = source.count_bounds();
-    let checks = order.checks(source, 2);
-    let scorer = Scorer::new(stages.target, scalar, count, source.estimate(), &checks);
-    let mut planner = Planner { stages, order, request, count, scalar, scorer, scored: Vec::new() };
+    let (count, is_nest) = (source.chain_bounds(), !source.inner.is_empty());
+    let scorer = Scorer::new(source, stages.target, scalar, count, &order.checks(source, 2));
+    let may_repeat = order.repeat_windows.as_ref().is_some_and(Vec::is_empty);
+    let rules = Rules { may_repeat, narrows: order.narrows, has_exit: !source.exits.early.is_empty() };
+    let mut planner = Planner { stages, order, request, count, rules, is_nest, scalar, scorer, scored: Vec::new() };
     if planner.make_legal(blockers).is_none() {
         return Vec::new();
     }
@@ -95,10 +98,10 @@ impl Planner<'_> {
         if self.scored.is_empty() && self.is_for_size() {
             return vec![Blocker::new(Reason::OptimizedForSize, None)];
         }
-        let plan = &self.stages.template;
+        let plan = &self.stages.template.plan;
         let ordered = parts(plan).body(plan).into_iter().filter(|&id| matches!(plan[id], Recipe::Reduction { .. }));
         let ordered = ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id)));
-        ordered.chain([Blocker::new(Reason::NotProfitable, None)]).collect()
+        ordered.chain(self.stages.template.serial.iter().cloned()).chain([Blocker::new(Reason::NotProfitable, None)]).collect()
     }
 
     fn candidates(&self, chosen: Option<&Scored>) -> Vec<Candidate> {
@@ -135,6 +138,11 @@ impl Planner<'_> {
 
     /// Cuts the request down to what is legal.
     fn make_legal(&mut self, blockers: &mut Vec<Blocker>) -> Option<()> {
+        if !self.stages.template.can_mask {
+            let asked = self.request.tail.take_if(|tail| matches!(tail, Tail::Masked | Tail::Fold));
+            blockers.extend(asked.map(|_| Blocker::new(Reason::NotMaskable, None)));
+            self.request.may_fold = false;
+        }
         let max_lanes = self.max_lanes();
         let request = &mut self.request;
         if request.vf.unwrap_or(2) * request.uf.unwrap_or(1) > max_lanes {
@@ -146,7 +154,7 @@ impl Planner<'_> {
             request.vf = request.vf.map(|vf| vf.min(widest));
             request.uf = request.uf.zip(request.vf).map(|(uf, vf)| uf.min(max_lanes / vf));
         }
-        if request.tail == Some(Tail::Overlap) && !(self.order.repeat_windows.is_some() && self.stages.can_restart()) {
+        if request.tail == Some(Tail::Overlap) && !(self.order.repeat_windows.is_some() && self.stages.template.can_restart) {
             blockers.push(Blocker::new(Reason::NotRepeatable, None));
             request.tail = None;
         }
@@ -155,7 +163,7 @@ impl Planner<'_> {
 
     /// The lanes that fill a register with the narrowest type in memory, and with the widest.
     fn fitting(&self) -> [u32; 2] {
-        let plan = &self.stages.template;
+        let plan = &self.stages.template.plan;
         let bits = parts(plan).body(plan).into_iter().filter_map(|id| match &plan[id] {
             Recipe::ReductionPhi { result, .. } => Some(plan.element(*result).bits()).filter(|&bits| bits >= 8),
             recipe => recipe.memory().map(|memory| memory.element.bits().max(8)),
@@ -176,7 +184,7 @@ impl Planner<'_> {
         let vfs = (1..=most.ilog2()).map(|log| 1 << log).filter(|&vf| vf >= least || vf * 2 > most);
         let time_for_most = |vf: u32| {
             // A VF that only a folded loop can fill has no such route, and is always tried.
-            let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, true);
+            let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, Rules::default());
             route.map(|route| self.stages.cost(&route.legs[0], trace).round * (Options::MAX_VF / vf).into())
         };
         let vfs = vfs.collect_vec();
@@ -186,16 +194,23 @@ impl Planner<'_> {
 
     fn search(&mut self, trace: &mut Trace<'_, '_>) {
         let (request, max_lanes) = (self.request, self.max_lanes());
-        let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.can_restart());
+        let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.template.can_restart);
         let tails = Tail::ALL.iter().copied().filter(|&tail| match request.tail {
             Some(asked) => tail == asked,
-            None => (tail != Tail::Overlap || repeats.is_some()) && (tail != Tail::Fold || request.may_fold),
+            None => match tail {
+                Tail::Overlap => repeats.is_some(),
+                Tail::Masked => self.stages.template.can_mask,
+                Tail::Fold => request.may_fold,
+                _ => true,
+            },
         });
         let full_vf = self.fitting()[1].min(max_lanes);
         for (vf, tail) in iproduct!(self.finalists(trace), tails.collect_vec()) {
             let vectors = u32::try_from(self.count.most / u64::from(vf)).ok();
             let at_once = vectors.filter(|uf| self.count.is_known() && (1..=MOST_AT_ONCE).contains(uf));
-            let ufs = request.uf.map_or_else(|| [1, 2, 4].into_iter().chain(at_once).unique().collect(), |uf| vec![uf]);
+            // Across an inner loop, each vector in flight has a chain of its own to wait for.
+            let ufs = [1, 2, 4].into_iter().chain(self.is_nest.then_some(8));
+            let ufs = request.uf.map_or_else(|| ufs.chain(at_once).unique().collect(), |uf| vec![uf]);
             for main in ufs.into_iter().map(|uf| Width { vf, uf }).filter(|main| main.lanes() <= max_lanes) {
                 let epilogue_vf = request.epilogue_vf.filter(|&lanes| lanes <= vf && lanes < main.lanes());
                 if epilogue_vf.is_none()
@@ -204,8 +219,13 @@ impl Planner<'_> {
                 {
                     continue;
                 }
-                for ending in endings(main, tail, epilogue_vf, self.count) {
-                    if let Some(route) = Route::new(tail, &ending, self.count, repeats.is_some_and(Vec::is_empty)) {
+                let mut all = endings(main, tail, epilogue_vf, self.count);
+                if self.is_nest && main.uf >= 4 && tail != Tail::Scalar && epilogue_vf.is_none() {
+                    let half = [(Width { vf, uf: main.uf / 2 }, Kind::Whole)];
+                    all.extend(all.clone().iter().map(|stages| [&stages[..1], &half, &stages[1..]].concat()));
+                }
+                for ending in all {
+                    if let Some(route) = Route::new(tail, &ending, self.count, self.rules) {
                         self.consider(route, if vf < full_vf { PARTIAL_REGISTER } else { 1.0 }, trace);
                     }
                 }

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use vplan::{Plan, Stage, VerifyError};
-use vplan_ir::LoopHints;
+use vplan_ir::{Block, LoopHints};
+use vplan_recipes::Recipe;
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 
@@ -13,6 +14,7 @@ use super::route::Route;
 use super::source::Source;
 use super::stages::{self, Stages};
 use super::trace::Trace;
+use super::versions::{self, Version};
 use super::{Analyses, chain, import, planner};
 use crate::{Blocker, Candidate, Decision, Options};
 
@@ -24,6 +26,10 @@ pub struct LoopPlans<'a> {
     order: Order,
     candidates: Vec<Candidate>,
     blockers: Vec<Blocker>,
+    /// What they assume.
+    version: Version,
+    /// The plans that assume more, and are tried first.
+    others: Vec<Self>,
 }
 
 /// All the vector code of one loop, with its checks, ready to be [lowered](super::FunctionLoops::lower).
@@ -31,6 +37,12 @@ pub struct LoopPlans<'a> {
 pub struct Chain {
     pub(super) id: LoopId,
     plan: Plan,
+    /// Those of the scalar loop.
+    pub(super) blocks: Vec<Block>,
+    /// Whether any run gets to the scalar loop.
+    pub(super) resumes: bool,
+    /// If the chain runs spans, the iterations before the first.
+    pub(super) wait: Option<u64>,
 }
 
 impl Chain {
@@ -56,7 +68,6 @@ pub enum JoinError {
 }
 
 impl<'a> LoopPlans<'a> {
-    /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.
     pub(super) fn new(
         analyses: Analyses<'a>,
         id: LoopId,
@@ -65,21 +76,61 @@ impl<'a> LoopPlans<'a> {
         options: &Options,
         trace: &mut Trace<'_, '_>,
     ) -> Result<Self, Vec<Blocker>> {
-        let (mut blockers, is_brief) = (Vec::new(), options.brief_refusals && hints.vectorize != Some(true));
-        let source = Source::new(analyses, id, hints, &mut blockers);
-        let Some(mut source) = source.filter(|_| blockers.is_empty() || !is_brief) else { return Err(blockers) };
-        let (mut scalar, boundary) = import::import(&mut source);
+        let attempt = |version: Version, likely: &mut Vec<Version>, trace: &mut Trace<'_, '_>| {
+            let mut blockers = Vec::new();
+            let may_speculate = target.has_plain_pages && !options.stay_in_objects;
+            let source = Source::new(analyses, id, hints.clone(), &version, may_speculate, &mut blockers);
+            // The blockers of a nest's instructions are those of its inner loops.
+            let is_nest = !analyses.loops[id].is_innermost;
+            let is_brief = is_nest || (options.brief_refusals && hints.vectorize != Some(true));
+            let Some(mut source) = source.filter(|_| blockers.is_empty() || !is_brief) else {
+                return Err(if is_nest { Vec::new() } else { blockers });
+            };
+            let (scalar, boundary) = import::import(&mut source, &mut blockers);
+            likely.extend(blockers.is_empty().then(|| versions::likely(&mut source, &scalar)).into_iter().flatten());
+            Self::compare(source, scalar, boundary, target, options, trace, blockers).map(|it| Self { version, ..it })
+        };
+        let mut likely = Vec::new();
+        let general = attempt(Version::new(), &mut likely, trace);
+        let others = likely.into_iter().flat_map(|it| trace.unobserved(|trace| attempt(it, &mut Vec::new(), trace)));
+        let mut others = others.filter(|other| other.score().is_some() && other.source.span.is_none()).collect_vec();
+        match general {
+            Ok(general) if general.source.span.is_some() && general.score().is_some() => Ok(general),
+            Ok(general) if others.is_empty() || general.score().is_some() => Ok(Self { others, ..general }),
+            general => others.pop().map_or(general, |last| Ok(Self { others, ..last })),
+        }
+    }
+
+    /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.
+    fn compare(
+        mut source: Source<'a>,
+        mut scalar: Plan,
+        boundary: Boundary,
+        target: &'a Target,
+        options: &Options,
+        trace: &mut Trace<'_, '_>,
+        mut blockers: Vec<Blocker>,
+    ) -> Result<Self, Vec<Blocker>> {
         let Some((template, order)) = stages::template(&mut source, &scalar, trace, &mut blockers) else {
             return Err(blockers);
         };
-        let stages = Stages::new(template, target, &analyses.function.attrs);
-        let request = Request::new(options, &source.hints, analyses.function.attrs.goal, &mut blockers);
+        let attrs = &source.analyses.function.attrs;
+        let stages = Stages::new(template, target, attrs);
+        let request = Request::new(options, &source.hints, attrs.goal, &mut blockers);
         let candidates = planner::choose(&mut source, &mut scalar, &stages, &order, request, trace, &mut blockers);
         if candidates.is_empty() {
-            Err(blockers)
-        } else {
-            Ok(Self { source, boundary, stages, order, candidates, blockers })
+            return Err(blockers);
         }
+        Ok(Self { source, boundary, stages, order, candidates, blockers, version: Version::new(), others: Vec::new() })
+    }
+
+    /// That of vplan's choice, unless that is the scalar loop.
+    pub(super) fn score(&self) -> Option<f64> {
+        self.candidates.iter().find(|candidate| candidate.is_chosen && candidate.route.is_some()).map(|it| it.score)
+    }
+
+    pub(super) fn inner_loops(&self) -> Vec<LoopId> {
+        self.source.inner.iter().map(|inner| inner.id).collect()
     }
 
     /// The ways to run the loop. The first is the scalar loop, and [one](Candidate::is_chosen) is vplan's choice.
@@ -94,7 +145,7 @@ impl<'a> LoopPlans<'a> {
 
     /// The plan of one lane that every stage is a clone of.
     pub fn template(&self) -> &Plan {
-        &self.stages.template
+        &self.stages.template.plan
     }
 
     /// A new plan for each stage of a candidate: the main loop, then its epilogues. There are none for the scalar
@@ -113,25 +164,46 @@ impl<'a> LoopPlans<'a> {
         if !widths.eq(route.legs.iter().map(|leg| Some(leg.width))) {
             return Err(JoinError::Stages);
         }
-        Ok(self.chain(route, stages, &mut Trace::new(false, None, None)))
+        let plan = self.linked(route, stages, None, &mut Trace::new(false, None, None));
+        Ok(self.chain(plan))
     }
 
     /// The chain of vplan's choice, unless that is the scalar loop.
     pub(super) fn build_chosen(&mut self, trace: &mut Trace<'_, '_>) -> Option<(Decision, Chain)> {
+        let is_general = self.version.is_empty();
+        let mut built = if is_general { self.build(None, trace) } else { trace.unobserved(|it| self.build(None, it)) }?;
+        for other in self.others.iter_mut().rev() {
+            built = trace.unobserved(|trace| other.build(Some(&built.1), trace))?;
+        }
+        if !is_general || !self.others.is_empty() {
+            trace.record("versions", "join-versions", &built.1);
+        }
+        Some((built.0, self.chain(built.1)))
+    }
+
+    fn build(&mut self, otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Option<(Decision, Plan)> {
         let Candidate { vf, uf, epilogue_vfs, tail, cycles_per_iteration, route, .. } =
             self.candidates.iter().find(|candidate| candidate.is_chosen)?.clone();
-        let (route, checks) = (route?, self.order.checks(&self.source, 2).len() as u32);
+        let (route, checks) = (route?, (self.order.checks(&self.source, 2).len() + self.version.len()) as u32);
         let speedup = (self.candidates[0].cycles_per_iteration / cycles_per_iteration) as f32;
         let stages = self.stages.of_route(&route, trace);
-        Some((Decision { vf, uf, epilogue_vfs, tail, checks, speedup }, self.chain(&route, &stages, trace)))
+        Some((Decision { vf, uf, epilogue_vfs, tail, checks, speedup }, self.linked(&route, &stages, otherwise, trace)))
     }
 
     fn route_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Route> {
         candidate.route.as_ref().filter(|_| self.candidates.iter().map(|own| &own.route).contains(&candidate.route))
     }
 
-    fn chain(&mut self, route: &Route, stages: &[Plan], trace: &mut Trace<'_, '_>) -> Chain {
+    /// The stages in one plan, which goes to `otherwise` if this version does not hold.
+    fn linked(&mut self, route: &Route, stages: &[Plan], otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Plan {
         let plan = chain::build(&mut self.source, &self.boundary, stages, &self.order, route, trace);
-        Chain { id: self.source.id, plan }
+        if self.version.is_empty() { plan } else { versions::join(&mut self.source, &self.version, &plan, otherwise) }
+    }
+
+    fn chain(&self, plan: Plan) -> Chain {
+        let Source { id, ref blocks, ref span, .. } = self.source;
+        let goes_back = |id| matches!(plan[id], Recipe::Leave { to, .. } if to.is_none_or(|to| to == blocks[0]));
+        let resumes = plan.recipes_in(None).into_iter().any(goes_back);
+        Chain { id, plan, blocks: blocks.clone(), resumes, wait: span.as_ref().map(|span| span.wait) }
     }
 }

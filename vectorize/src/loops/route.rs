@@ -35,7 +35,20 @@ pub(crate) struct Leg {
     pub kind: Kind,
     /// Whether it takes a test to know that the stage has work that it can do.
     pub is_guarded: bool,
+    /// Whether that test includes the distances between accesses, which a narrower stage may still be within.
+    pub is_checked: bool,
     pub max_rounds: u64,
+}
+
+/// What is special about the way from stage to stage.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rules {
+    /// An overlapping stage needs no check of its own.
+    pub may_repeat: bool,
+    /// Only the narrowest stage's distances are checked before all.
+    pub narrows: bool,
+    /// A stage may stop at any round, and leave that round to the next.
+    pub has_exit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,26 +63,28 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    /// The route through those of `stages` that can have work. The first must. `may_repeat` says that an overlapping
-    /// stage needs no check of its own.
-    pub fn new(tail: Tail, stages: &[(Width, Kind)], count: Count, may_repeat: bool) -> Option<Self> {
+    /// The route through those of `stages` that can have work. The first must.
+    pub(super) fn new(tail: Tail, stages: &[(Width, Kind)], count: Count, rules: Rules) -> Option<Self> {
+        let narrowest = stages.iter().map(|(width, _)| width.lanes()).min()?;
         let needs = |&(width, kind): &(Width, Kind)| if kind == Kind::Masked { 1 } else { u64::from(width.lanes()) };
         let fewest = stages.iter().map(needs).min()?;
         let all = Count { least: count.least.max(fewest.next_multiple_of(count.multiple)).min(count.most), ..count };
         let (mut rest, mut legs) = (all, Vec::new());
         for &(width, kind) in stages {
-            let lanes = u64::from(width.lanes());
+            let (lanes, is_checked) = (u64::from(width.lanes()), rules.narrows && width.lanes() > narrowest);
             let (is_guarded, max_rounds, after) = match kind {
+                Kind::Whole if is_checked => (true, rest.most / lanes, Count { least: 0, multiple: 1, ..rest }),
+                Kind::Whole if rules.has_exit => (rest.least < lanes, rest.most / lanes, Count { least: 0, most: lanes - 1, multiple: 1 }),
                 Kind::Whole => (rest.least < lanes, rest.most / lanes, rest.remainder(lanes)),
                 Kind::Masked => (rest.least == 0, rest.most.div_ceil(lanes), Count { least: 0, most: 0, ..rest }),
                 Kind::Overlap => {
-                    let is_guarded = all.least < lanes || !may_repeat;
+                    let is_guarded = all.least < lanes || !rules.may_repeat || is_checked;
                     let after = if is_guarded { rest } else { Count { least: 0, most: 0, ..rest } };
                     (is_guarded, u64::from(rest.most > 0 && all.most >= lanes), after)
                 }
             };
             if max_rounds > 0 {
-                legs.push(Leg { width, kind, is_guarded, max_rounds });
+                legs.push(Leg { width, kind, is_guarded, is_checked, max_rounds });
                 rest = after;
             } else if legs.is_empty() {
                 return None;
@@ -80,6 +95,11 @@ impl Route {
 
     pub fn main(&self) -> Width {
         self.legs[0].width
+    }
+
+    /// The lanes that the checks before all stages are for.
+    pub fn checked_lanes(&self) -> u32 {
+        self.legs.iter().filter(|leg| !leg.is_checked).map(|leg| leg.width.lanes()).max().unwrap_or(2)
     }
 
     pub fn epilogue_vfs(&self) -> Vec<u32> {

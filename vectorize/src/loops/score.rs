@@ -7,6 +7,7 @@ use vplan_ir::target::{Target, Work};
 use vplan_ir::{BinaryOp, IntPredicate, Scalar};
 
 use super::route::{Count, Route};
+use super::source::Source;
 use super::stages::Kind;
 
 /// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
@@ -24,6 +25,7 @@ const DEAR_SIZE: f64 = 6000.0;
 
 pub(super) struct Scorer {
     counts: Vec<u64>,
+    has_exit: bool,
     scalar: StageCost,
     /// The cycles for a branch that depends on the trip count, and for a loop that ends when it does.
     guard: f64,
@@ -50,14 +52,17 @@ fn likely_counts(count: Count, estimate: Option<u64>) -> Vec<u64> {
 }
 
 impl Scorer {
-    pub fn new(target: &Target, scalar: StageCost, count: Count, estimate: Option<u64>, checks: &[Condition]) -> Self {
+    pub fn new(source: &Source<'_>, target: &Target, scalar: StageCost, count: Count, checks: &[Condition]) -> Self {
         let time_of = |work: Work| target.price(work, Scalar::I64, 1).throughput().as_f64();
         // An instruction for each atom, one to compare and one to join the checks.
         let check_size = checks.iter().map(|check| check.left.size() + check.right.size() + 2).sum::<usize>() as u32;
+        // A span has to be measured, and the scalar loop has to count.
+        let check_size = check_size + source.span.as_ref().map_or(0, |_| source.end().size() as u32 + 6);
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
         let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
         Self {
-            counts: likely_counts(count, estimate),
+            counts: likely_counts(count, source.estimate()),
+            has_exit: !source.exits.early.is_empty(),
             scalar,
             guard: branch + mispredict * GUARD_MISPREDICTED,
             exit: branch + mispredict * EXIT_MISPREDICTED,
@@ -75,6 +80,10 @@ impl Scorer {
             return self.guard + self.scalar_time(iterations);
         }
         let (mut time, mut rest) = (self.check_time + if route.threshold > 1 { self.guard } else { 0.0 }, iterations);
+        if self.has_exit {
+            // The round that finds the exit is lost, and the scalar loop may go through a part of it again.
+            time += costs[0].round.as_f64() + self.scalar_time(u64::from(route.main().vf) / 4);
+        }
         for (leg, cost) in route.legs.iter().zip(costs) {
             let lanes = u64::from(leg.width.lanes());
             let rounds = match leg.kind {

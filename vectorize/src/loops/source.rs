@@ -1,13 +1,17 @@
 //! The scalar loop: its shape, the instructions that it may hold, and how often it runs.
 
 use itertools::Itertools;
-use vplan::Plan;
-use vplan_ir::analysis::{Atom, Condition, ExitCount, Expr, LoopId, NoWrap, Scev};
-use vplan_ir::{Block, Constant, Inst, InstKind, LoopHints, Scalar, Value, ValueDef};
-use vplan_recipes::{Recipe, ValueId, ValueType};
+use vplan::{Plan, Symbol};
+use vplan_ir::analysis::{Atom, Condition, Expr, LoopId, NoWrap, Scev};
+use vplan_ir::{Block, Constant, Inst, LoopHints, Scalar, Value, ValueDef};
+use vplan_recipes::{AccessId, Recipe, ValueId, ValueType};
 
+use super::exits::Exits;
+use super::nest::{self, Inner};
 use super::route::Count;
-use super::{Analyses, instructions};
+use super::span::{Ahead, Span};
+use super::versions::{self, Version};
+use super::{Analyses, instructions, trailing};
 use crate::{Blocker, Reason};
 
 /// Several analyses are quadratic in these.
@@ -19,70 +23,122 @@ pub(super) struct Source<'a> {
     pub scev: Scev<'a>,
     pub id: LoopId,
     pub hints: LoopHints,
-    /// In reverse post-order, so from the header to the latch.
-    pub blocks: &'a [Block],
+    /// With those of inner loops, in reverse post-order, so from the header to the latch.
+    pub blocks: Vec<Block>,
     pub preheader: Block,
     pub latch: Block,
-    /// Where the loop goes when it ends, if it ends only at its latch. Otherwise the last iteration is cut short, and
-    /// is left to the scalar loop.
+    pub inner: Vec<Inner>,
+    pub exits: Exits,
+    /// Where the loop goes when it ends, if it ends only at its latch, by a count. Otherwise the last iteration is left
+    /// to the scalar loop.
     pub exit: Option<Block>,
-    /// The number of the last iteration.
+    /// The number of the last iteration. With an early exit, that of the one after the span.
     pub last: Expr,
-    /// What has to be checked before the loop for the analysis to hold.
+    /// What has to be checked before the stages for the analysis to hold.
     pub conditions: Vec<Condition>,
+    /// How the chain is entered, unless that is once, before the loop.
+    pub span: Option<Span>,
+    /// What loads may read ahead of the early exits.
+    pub ahead: Vec<Ahead>,
+    /// The loads and stores, by their ids.
+    pub accesses: Vec<Value>,
 }
 
 impl<'a> Source<'a> {
-    /// `None` if the loop cannot even be imported.
-    pub fn new(analyses: Analyses<'a>, id: LoopId, hints: LoopHints, blockers: &mut Vec<Blocker>) -> Option<Self> {
+    /// `None` if the loop cannot even be imported. `may_speculate` allows loads outside their objects.
+    pub fn new(
+        analyses: Analyses<'a>,
+        id: LoopId,
+        hints: LoopHints,
+        version: &Version,
+        may_speculate: bool,
+        blockers: &mut Vec<Blocker>,
+    ) -> Option<Self> {
         let (function, the_loop) = (analyses.function, &analyses.loops[id]);
-        let blocks = the_loop.blocks.as_slice();
+        let blocks = if the_loop.is_innermost { the_loop.blocks.clone() } else { nest::blocks(analyses, id)? };
         if blocks.len() > MAX_BLOCKS
             || blocks.iter().map(|&block| function.insts(block).len()).sum::<usize>() > MAX_INSTRUCTIONS
         {
             blockers.push(Blocker::new(Reason::TooLarge, None));
             return None;
         }
-        let imports = instructions::check(analyses, id, blockers);
+        let imports = instructions::check(analyses, id, &blocks, blockers);
         let Some((preheader, latch)) = the_loop.preheader.zip(the_loop.latch()) else {
             blockers.push(Blocker::new(Reason::ControlFlow, None));
             return None;
         };
-        let (scev, last) = (Scev::new(function, analyses.cfg, analyses.loops, id), Expr::int(64, -1));
-        let conditions = Vec::new();
-        let mut source = Self { analyses, scev, id, hints, blocks, preheader, latch, exit: None, last, conditions };
-        source.count_exits(blockers);
+        let new_scev = || {
+            let mut scev = Scev::new(function, analyses.cfg, analyses.loops, id);
+            scev.enter_inner_loops();
+            versions::assume(&mut scev, function, version);
+            scev
+        };
+        let mut source = Self {
+            analyses,
+            scev: new_scev(),
+            id,
+            hints,
+            blocks,
+            preheader,
+            latch,
+            inner: Vec::new(),
+            exits: Exits::default(),
+            exit: None,
+            last: Expr::int(64, -1),
+            conditions: Vec::new(),
+            span: None,
+            ahead: Vec::new(),
+            accesses: Vec::new(),
+        };
+        (the_loop.is_innermost || blockers.is_empty()).then_some(())?;
+        source.find_exits(blockers);
+        if the_loop.is_innermost
+            && let Some((indices, wait)) = trailing::find(&mut source)
+        {
+            source.scev = new_scev();
+            indices.into_iter().for_each(|(phi, expr)| source.scev.assume(phi, expr));
+            source.span = Some(Span { wait, may_overlap: false, ..Span::default() });
+        }
+        source.contain_traps(blockers);
+        if !source.exits.early.is_empty() && !(the_loop.is_innermost && source.read_ahead(may_speculate)) {
+            blockers.extend(source.exits.blockers(&source));
+        }
+        if let Some(count) = source.exits.count.clone()
+            && !(source.require(count.conditions) && source.assume(&count.assumed))
+        {
+            blockers.push(Blocker::new(Reason::UnknownTripCount, None).with_detail("the counter wraps"));
+        }
+        if !the_loop.is_innermost {
+            let is_plain = source.span.is_none() && analyses.loops.of_block(latch) == Some(id);
+            source.inner = nest::inner_loops(&mut source).filter(|_| is_plain)?;
+        }
         imports.then_some(source)
     }
 
-    fn count_exits(&mut self, blockers: &mut Vec<Blocker>) {
+    fn find_exits(&mut self, blockers: &mut Vec<Blocker>) {
         let (function, loops, id) = (self.analyses.function, self.analyses.loops, self.id);
         let exit_of = |block: Block| function.successors(block).iter().copied().find(|&to| !loops.contains(id, to));
         let exiting = self.blocks.iter().copied().filter(|&block| exit_of(block).is_some()).collect_vec();
-        let must_end =
-            exiting.len() == 1 && (function.attrs.must_progress || self.hints.must_progress) && blockers.is_empty();
-        let counts = exiting.iter().map(|&block| self.scev.exit_count(block, must_end)).collect_vec();
-        let reason = if counts.iter().any(Option::is_some) || counts.len() > 1 {
-            Reason::EarlyExit
-        } else {
-            Reason::UnknownTripCount
-        };
-        for (&block, _) in exiting.iter().zip(&counts).filter(|(_, count)| count.is_none()) {
-            let branch = function.terminator(block).filter(|(_, end)| !matches!(end.kind, InstKind::Opaque(_)));
-            // A latch's branch is at the loop's own place, so the test says more.
-            let test = |branch: &Inst| function.inst(*branch.operands.first()?)?.location;
-            blockers.extend(branch.map(|(_, branch)| Blocker::new(reason, test(branch).or(branch.location))));
-        }
-        let Some(count) = counts.into_iter().flatten().reduce(ExitCount::or) else {
-            blockers.extend(exiting.is_empty().then(|| Blocker::new(Reason::UnknownTripCount, None)));
-            return;
-        };
-        self.exit = exit_of(self.latch).filter(|_| exiting.len() == 1);
-        self.last = count.last;
-        if !(self.require(count.conditions) && self.assume(&count.assumed)) {
-            let location = function.terminator(exiting[0]).and_then(|(_, end)| end.location);
-            blockers.push(Blocker::new(Reason::UnknownTripCount, location).with_detail("the counter wraps"));
-        }
+        blockers.extend(exiting.is_empty().then(|| Blocker::new(Reason::UnknownTripCount, None)));
+        let must_end = (function.attrs.must_progress || self.hints.must_progress) && blockers.is_empty();
+        self.exits = Exits::find(self, &exiting, must_end);
+        self.last = self.exits.last();
+        // Only an innermost loop has been given exit phis, and only for values that a vector can hold.
+        let is_checked = |&(value, _): &(Value, &Inst)| instructions::checked(function, value).is_some();
+        let may_be_open = !loops[id].is_innermost || self.instructions().iter().any(is_checked);
+        let is_plain = exiting.len() == 1 && self.exits.early.is_empty() && !(may_be_open && self.analyses.is_open(id));
+        self.exit = exit_of(self.latch).filter(|_| is_plain);
+    }
+
+    /// Every instruction, in order.
+    pub fn instructions(&self) -> Vec<(Value, &'a Inst)> {
+        self.blocks.iter().flat_map(|&block| self.analyses.function.body(block)).collect()
+    }
+
+    /// The inner loop that an access is directly in.
+    pub fn inner_loop_of(&self, access: AccessId) -> Option<LoopId> {
+        let block = self.analyses.function.block_of(self.accesses[access.0 as usize])?;
+        self.analyses.loops.of_block(block).filter(|&id| id != self.id)
     }
 
     /// Adds run-time checks, unless one of them is sure to fail.
@@ -123,6 +179,12 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// What is known about the number of iterations that the chain is entered with.
+    pub fn chain_bounds(&mut self) -> Count {
+        let all = self.count_bounds();
+        self.span.as_ref().map_or(all, |span| Count { least: 0, most: span.most.min(all.most.saturating_sub(span.wait)), multiple: 1 })
+    }
+
     /// The iterations of a typical run, if the branch weights say.
     pub fn estimate(&self) -> Option<u64> {
         let (branch, inst) = self.analyses.function.terminator(self.latch)?;
@@ -133,14 +195,15 @@ impl<'a> Source<'a> {
 
     /// Whether an instruction of the loop runs in every whole iteration.
     pub fn always_runs(&self, value: Value) -> bool {
-        self.analyses.function.block_of(value).is_some_and(|block| self.analyses.cfg.dominates(block, self.latch))
+        let Analyses { function, cfg, loops, .. } = self.analyses;
+        function.block_of(value).is_some_and(|it| cfg.dominates(it, self.latch) && loops.of_block(it) == Some(self.id))
     }
 
     pub fn is_inside(&self, value: Value) -> bool {
         self.analyses.loops.defines(self.id, self.analyses.function, value)
     }
 
-    /// A plan's value for one from before the loop.
+    /// A plan's value for one from before the chain.
     pub fn live_in(&mut self, plan: &mut Plan, value: Value) -> ValueId {
         let element = self.analyses.function.ty(value).element();
         match *self.analyses.function.def(value) {
@@ -156,16 +219,18 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// A plan's value for an invariant expression.
+    /// A plan's value for an invariant expression. In a chain, that may read the number of a span's first iteration.
     pub fn expand(&mut self, plan: &mut Plan, expr: &Expr) -> ValueId {
         let element = Scalar::Int(expr.bits() as u8);
         if let Some(bits) = expr.as_constant() {
             return plan.constant(element, bits);
         }
+        let first = expr.has_iteration().then(|| plan.symbol(Symbol::First, Scalar::I64));
         let operands = expr
             .values()
             .into_iter()
             .map(|value| plan.live_in(value, self.analyses.function.ty(value).element(), None))
+            .chain(first)
             .collect();
         let recipe = |result| Recipe::ExpandScev { expr: expr.clone().into(), operands, result };
         plan.at_end(plan.preheader()).define(ValueType::uniform(element), recipe)

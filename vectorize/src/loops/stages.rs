@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::cost::{self, StageCost};
 use vplan::transform::internal::*;
 use vplan::transform::{hoist, remove_dead, share, simplify};
-use vplan::{Plan, Stage};
-use vplan_ir::FunctionAttrs;
+use vplan::{Plan, RecipeId, Stage};
+use vplan_ir::{FunctionAttrs, Op};
 use vplan_ir::target::Target;
 use vplan_recipes::{Recipe, Width};
 
@@ -39,62 +40,93 @@ fn clean(plan: &mut Plan, trace: &mut Trace<'_, '_>) {
     trace.run(plan, "remove-dead", remove_dead);
 }
 
-/// The plan that can run at any width, unless something blocks that.
+/// The plan that can run at any width.
+pub(super) struct Template {
+    pub plan: Plan,
+    /// Whether a stage may start before the iteration that its state belongs to.
+    pub can_restart: bool,
+    /// Whether a stage may run under a mask.
+    pub can_mask: bool,
+    /// Why a part of it runs lane by lane.
+    pub serial: Vec<Blocker>,
+}
+
+/// Makes the template, unless something blocks that.
 pub(super) fn template(
     source: &mut Source<'_>,
     scalar: &Plan,
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
-) -> Option<(Plan, Order)> {
-    let mut template = scalar.duplicate();
-    let (stage, plan) = (parts(&template), &mut template);
+) -> Option<(Template, Order)> {
+    let (mut template, is_flat) = (scalar.duplicate(), source.inner.is_empty());
+    let plan = &mut template;
     trace.record("loop", "import", plan);
     trace.run(plan, "remove-dead", remove_dead);
-    trace.run(plan, "predicate", |plan| predicate(plan, stage));
-    let order = dependence::analyze(source, plan, stage, blockers);
+    trace.run(plan, "predicate", |plan| predicate(plan, parts(plan)));
+    let stage = parts(plan);
+    let mut order = dependence::analyze(source, plan, stage, blockers);
+    if !is_flat {
+        trace.run(plan, "mask-inner-loops", |plan| mask_inner_loops(plan, stage));
+    }
     trace.run(plan, "widen", |plan| widen(plan, stage));
     trace.run(plan, "hoist", |plan| hoist(plan, stage));
     clean(plan, trace);
-    trace.run(plan, "merge-accesses", |plan| merge_accesses(plan, stage));
-    trace.run(plan, "sink-stores", |plan| sink_stores(plan, stage));
-    if let Err(failures) = widen_carried(plan, stage) {
-        let reason =
-            |failure: &Uncarried| if failure.needs_fast_math { Reason::FloatOrder } else { Reason::CarriedValue };
-        blockers.extend(failures.iter().map(|failure| Blocker::new(reason(failure), failure.location)));
+    if is_flat {
+        trace.run(plan, "merge-accesses", |plan| merge_accesses(plan, stage));
+        trace.run(plan, "sink-stores", |plan| sink_stores(plan, stage));
     }
-    if !blockers.is_empty() {
+    let Carried { needs_sequence, serial, failed, .. } = widen_carried(plan, stage);
+    let blame = |value: &Uncarried| {
+        Blocker::new(if value.needs_fast_math { Reason::FloatOrder } else { Reason::CarriedValue }, value.location)
+    };
+    let serial = std::mem::take(&mut order.serial).into_iter().chain(serial.iter().map(blame)).collect_vec();
+    blockers.extend(failed.iter().map(blame));
+    if blockers.is_empty() {
+        trace.record("loop", "widen-carried", plan);
+        remove_dead(plan);
+        if hoist_exits(plan, stage).is_err() {
+            blockers.extend(source.exits.blockers(source));
+        }
+    }
+    if !blockers.is_empty() || !(serial.is_empty() || has_vector_work(plan, stage)) {
+        blockers.extend(serial);
         return None;
     }
-    trace.record("loop", "widen-carried", plan);
+    trace.record("loop", "hoist-exits", plan);
     trace.run(plan, "fold-inductions", |plan| fold_inductions(plan, stage));
     clean(plan, trace);
     trace.run(plan, "hoist", |plan| hoist(plan, stage));
-    Some((template, order))
+    let is_speculative = |id: RecipeId| plan[id].memory().is_some_and(|memory| memory.access.is_speculative);
+    let can_mask = is_flat && !stage.body(plan).into_iter().any(is_speculative);
+    let can_restart = !needs_sequence && source.span.as_ref().is_none_or(|span| span.may_overlap);
+    Some((Template { plan: template, can_restart, can_mask, serial }, order))
+}
+
+/// Whether vectors compute anything from what they load, beside what runs lane by lane.
+fn has_vector_work(plan: &Plan, stage: Stage) -> bool {
+    let is_serial = |id: RecipeId| matches!(plan[id], Recipe::Serial { .. });
+    let (mut pending, mut seen) = (stage.body(plan), FxHashSet::default());
+    pending.retain(|&id| plan[id].writes() || is_serial(id));
+    while let Some(id) = pending.pop() {
+        if matches!(plan[id], Recipe::Widen { op, .. } if op != Op::Freeze) || matches!(plan[id], Recipe::WidenCall { .. }) {
+            return true;
+        }
+        pending.extend(plan[id].operands().into_iter().filter_map(|it| plan.definer(it)).filter(|&id| seen.insert(id)));
+    }
+    plan.phis(stage.header).any(|id| matches!(plan[id], Recipe::ReductionPhi { .. }))
 }
 
 /// Makes stages from the template, and remembers what they cost.
 pub(super) struct Stages<'t> {
-    pub template: Plan,
+    pub template: Template,
     pub target: &'t Target,
     attrs: &'t FunctionAttrs,
     costs: RefCell<FxHashMap<(Width, Kind, bool), StageCost>>,
 }
 
 impl<'t> Stages<'t> {
-    pub fn new(template: Plan, target: &'t Target, attrs: &'t FunctionAttrs) -> Self {
+    pub fn new(template: Template, target: &'t Target, attrs: &'t FunctionAttrs) -> Self {
         Self { template, target, attrs, costs: RefCell::default() }
-    }
-
-    /// Whether a stage may start before the iteration that its state belongs to.
-    pub fn can_restart(&self) -> bool {
-        let plan = &self.template;
-        plan.phis(parts(plan).header).all(|id| match plan[id] {
-            // A float induction starts from the state, and the others from the iteration number.
-            Recipe::WidenIntOrFpInduction { result, .. } => plan.element(result).is_int(),
-            Recipe::CanonicalIvPhi { .. } | Recipe::WidenPointerInduction { .. } => true,
-            Recipe::ReductionPhi { .. } | Recipe::WidenPhi { .. } => true,
-            _ => false,
-        })
     }
 
     pub fn cost(&self, leg: &Leg, trace: &mut Trace<'_, '_>) -> StageCost {
@@ -117,7 +149,7 @@ impl<'t> Stages<'t> {
 
     fn specialize(&self, role: &str, leg: &Leg, trace: &mut Trace<'_, '_>) -> Plan {
         let &Leg { width, kind, max_rounds, .. } = leg;
-        let mut clone = self.template.duplicate();
+        let mut clone = self.template.plan.duplicate();
         let (plan, target, is_one_round) = (&mut clone, self.target, max_rounds == 1);
         plan.name = format!("{role} {width}");
         trace.run(plan, "set-width", |plan| {
@@ -125,14 +157,17 @@ impl<'t> Stages<'t> {
             plan.set_max_rounds(parts(plan).region, Some(max_rounds));
         });
         let stage = parts(plan);
+        trace.run(plan, "solve-linear", |plan| solve_linear(plan, stage, kind == Kind::Whole));
         trace.run(plan, "resize-reductions", |plan| resize_reductions(plan, stage, target));
         match kind {
-            Kind::Whole if is_one_round => {}
-            Kind::Whole => trace.run(plan, "forward-stores", |plan| forward_stores(plan, stage)),
+            Kind::Whole => trace.run(plan, "mask-nothing", mask_nothing),
             Kind::Masked => {
                 trace.run(plan, "mask-tail", |plan| mask_tail(plan, stage, target.has_mask_registers && !is_one_round))
             }
             Kind::Overlap => trace.run(plan, "mask-repeats", |plan| mask_repeats(plan, stage)),
+        }
+        if kind == Kind::Whole && !is_one_round && stage.header == stage.latch {
+            trace.run(plan, "forward-stores", |plan| forward_stores(plan, stage));
         }
         trace.run(plan, "sum-groups", |plan| sum_groups(plan, stage, target));
         if is_one_round && width.uf == 1 {
@@ -142,13 +177,17 @@ impl<'t> Stages<'t> {
         trace.run(plan, "remove-dead", remove_dead);
         trace.run(plan, "narrow", |plan| narrow(plan, stage));
         clean(plan, trace);
+        trace.run(plan, "reroll", |plan| reroll(plan, stage));
+        let stage = parts(plan);
         trace.run(plan, "interleave", |plan| interleave(plan, stage, target, !self.attrs.sanitized));
         trace.run(plan, "hoist", |plan| hoist(plan, stage));
         trace.run(plan, "scalarize", |plan| scalarize(plan, stage, target));
-        if kind == Kind::Whole && !is_one_round {
+        trace.run(plan, "skip-updates", |plan| skip_updates(plan, stage));
+        if (kind == Kind::Whole && !is_one_round) || stage.header != stage.latch {
             trace.run(plan, "bypass-masks", |plan| bypass_masks(plan, stage, target));
         }
         trace.run(plan, "form-replicators", |plan| form_replicators(plan, stage));
+        trace.run(plan, "form-exit", |plan| form_exit(plan, stage, kind == Kind::Overlap));
         trace.run(plan, "remove-dead", remove_dead);
         clone
     }

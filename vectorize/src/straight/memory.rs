@@ -57,7 +57,8 @@ pub(super) struct Memory<'f> {
 
 /// The facts of a plain load or store.
 pub(super) fn access_of(inst: &Inst) -> Option<Access> {
-    if let InstKind::Load(access) | InstKind::Store(access) = inst.kind { Some(access) } else { None }
+    let (InstKind::Load(access) | InstKind::Store(access)) = inst.kind else { return None };
+    (!access.is_speculative).then_some(access)
 }
 
 impl<'f> Memory<'f> {

@@ -217,7 +217,7 @@ impl Structurer<'_> {
 
     fn close_loop(&mut self, id: LoopId, mut piece: Piece) -> Piece {
         let (header, place) = (self.nest.loops[id].header, &self.nest.of_loop[id]);
-        let Jumps { breaks, continues } = std::mem::take(&mut self.jumps[id]);
+        let Jumps { mut breaks, continues } = std::mem::take(&mut self.jumps[id]);
         let continue_block = match place.latch {
             Some(latch) => {
                 continues.iter().for_each(|exit| _ = exit.connect(self.function, latch));
@@ -240,9 +240,27 @@ impl Structurer<'_> {
         };
         self.record(ConstructKind::Loop { continue_block }, header, &piece, !breaks.is_empty());
         if !breaks.is_empty() {
+            if self.breaks_to_self_loop(&piece, &breaks, &place.followers) {
+                let merge = Exit::gather(self.function, breaks, "merge");
+                Builder::new(self.function, merge.from).jump(merge.to);
+                piece.order.push_back(merge.from);
+                breaks = vec![merge];
+            }
             self.follow(&mut piece, breaks, &place.followers, self.nest.places[header].level);
         }
         piece
+    }
+
+    /// Whether a case might break to a merge block that is a loop by itself. `spirv-val` takes such a block to be as deep
+    /// as the case, and refuses the break.
+    fn breaks_to_self_loop(&self, piece: &Piece, breaks: &[Exit], followers: &[Block]) -> bool {
+        let is_switch =
+            |&block: &Block| self.function.terminator(block).is_some_and(|(_, end)| end.kind == InstKind::Switch);
+        followers.first().is_some_and(|&next| {
+            self.nest.headed_by(next).is_some_and(|id| self.nest.of_loop[id].latch == Some(next))
+                && breaks.iter().all(|exit| exit.targets.iter().all(|&target| target == next))
+                && piece.order.iter().any(is_switch)
+        })
     }
 
     /// Adds the merge block of the construct that `piece` ends in, and then the blocks `next`.

@@ -1,6 +1,6 @@
 //! The price of each way to do an access, which transforms choose by.
 
-use vplan_ir::Scalar;
+use vplan_ir::{BinaryOp, Scalar};
 use vplan_ir::target::{Price, Unit, Work};
 use vplan_recipes::{Group, Pattern, Recipe, Width};
 
@@ -22,7 +22,9 @@ impl Pricer<'_> {
             false => [Work::Load, Work::MaskedLoad, Work::Gather],
         };
         let access = match (pattern, mask) {
+            (Pattern::Scattered, _) | (_, Some(_)) if memory.access.is_speculative => Price::IMPOSSIBLE,
             (Pattern::Scattered, _) => price(scattered),
+            (Pattern::Packed, _) => self.packed(masked, memory.element, vf),
             (_, Some(_)) => price(masked),
             (_, None) => price(plain),
         };
@@ -31,6 +33,19 @@ impl Pricer<'_> {
             + price(Work::Reverse) * reversals
             + mask.map_or(Price::FREE, |mask| self.fit_mask(mask, memory.element, vf)))
             * uf
+    }
+
+    /// One vector of a packed access: in each register, lanes of at least 32 bits change places.
+    fn packed(&self, masked: Work, element: Scalar, vf: u32) -> Price {
+        let (target, carrier) = (self.target, Scalar::Int(element.bits().max(32) as u8));
+        let lanes = (target.vector_bits / carrier.bits()).clamp(1, vf);
+        let least_bits = if target.has_mask_registers { 128 } else { 256 };
+        if !target.packs_lanes || element == Scalar::Ptr || lanes * carrier.bits() < least_bits {
+            return Price::IMPOSSIBLE;
+        }
+        let permuting = [Work::TestMask, Work::Load, Work::Reverse, Work::Reverse].map(|it| target.price(it, carrier, lanes));
+        let each = target.price(masked, element, lanes) + self.scalar(BinaryOp::Add) * 2;
+        permuting.into_iter().fold(each, |sum, price| sum + price) * (vf / lanes)
     }
 
     /// The same access done for each lane, with the moves between vectors and scalars that it would take.

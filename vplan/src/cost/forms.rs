@@ -40,6 +40,10 @@ impl Pricer<'_> {
                 0
             }
             Recipe::Replicate { .. } | Recipe::Reduction { .. } => width.lanes(),
+            Recipe::Serial { program, .. } => width.lanes() * (program.statements.len() as u32 + 1),
+            Recipe::WidenLoad { pattern: Pattern::Packed, .. }
+            | Recipe::WidenStore { pattern: Pattern::Packed, .. }
+            | Recipe::Instruction { opcode: Opcode::Scan(_) | Opcode::Fill, .. } => 8 * width.uf,
             Recipe::Interleave { group, .. } => 3 * group.factor * width.uf,
             Recipe::Instruction { opcode: Opcode::ReductionResult(_), .. } => width.uf + 2 * width.vf.ilog2(),
             _ => recipe.results().iter().map(|&result| self.registers(result)).max().unwrap_or(width.uf).max(1),
@@ -48,8 +52,12 @@ impl Pricer<'_> {
 
     /// The vector registers that a value takes.
     pub fn registers(&self, value: ValueId) -> u32 {
-        let bits = |vf: u32| (vf * self.held_as(value).bits()).div_ceil(self.target.vector_bits.max(1));
-        self.plan.ty(value).width.map_or(0, |width| width.uf * bits(width.vf))
+        self.plan.ty(value).width.map_or(0, |width| width.uf * self.registers_in(value, width.vf))
+    }
+
+    /// The same for `vf` of its lanes.
+    pub(super) fn registers_in(&self, value: ValueId, vf: u32) -> u32 {
+        (vf * self.held_as(value).bits()).div_ceil(self.target.vector_bits.max(1))
     }
 }
 
@@ -59,7 +67,7 @@ pub(super) fn has_steps(recipe: &Recipe) -> bool {
 }
 
 pub(super) fn is_by_lanes(recipe: &Recipe) -> bool {
-    matches!(recipe, Recipe::Replicate { .. } | Recipe::PredInstPhi { .. })
+    matches!(recipe, Recipe::Replicate { .. } | Recipe::PredInstPhi { .. } | Recipe::Serial { .. })
 }
 
 /// Whether a recipe reads all lanes of an operand as scalars, or as vectors; `None` if it needs only a few.

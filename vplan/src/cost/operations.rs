@@ -1,12 +1,37 @@
-//! The price of a pure operation, given what its operands are.
+//! The price of a pure operation, given what its operands are, and of a program of scalar ones.
 
-use vplan_ir::target::{Price, Work};
+use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{BinaryOp, CastOp, Op, Scalar};
-use vplan_recipes::ValueId;
+use vplan_recipes::{Frame, Operation, Program, ValueId, Width};
 
 use super::Pricer;
 
 impl Pricer<'_> {
+    /// All lanes of a scalar program. Each waits for the state from the one before.
+    pub(super) fn serial(&self, program: &Program, starts: &[ValueId], inputs: &[ValueId], mask: Option<ValueId>, width: Width) -> Price {
+        // Each slot's type, its bits if it is a constant, and how long it takes from the state if it depends on that.
+        let of = |values: &[ValueId], ready: Option<Cycles>| {
+            values.iter().map(|&value| (self.plan.element(value), self.plan.constant_bits(value), ready)).collect()
+        };
+        let (mut frame, mut once) = (Frame::new(of(starts, Some(Cycles::ZERO)), of(inputs, None)), Price::FREE);
+        for statement in &program.statements {
+            let (operands, to) = (frame.read(&statement.operands), statement.element);
+            let price = match (&statement.operation, operands.last()) {
+                (&Operation::Op(op), Some(&(from, constant, _))) => match (op, constant) {
+                    (Op::Cast(_), _) => self.target.price(Work::Convert(op, to), from, 1),
+                    (_, Some(bits)) => self.target.price_by_constant(op, bits, from, 1),
+                    _ => self.target.price(Work::Op(op), from, 1),
+                },
+                (operation, _) => self.operation(operation, width.vf),
+            };
+            let is_guarded = statement.mask.is_some() || (mask.is_some() && !statement.operation.effects().is_empty());
+            once += price + self.branch_on_data() * is_guarded.into();
+            frame.results.push((to, None, operands.iter().filter_map(|it| it.2).max().map(|it| it + price.latency)));
+        }
+        once.latency = program.next.iter().filter_map(|&slot| frame[slot].2).max().unwrap_or_default() * width.lanes().into();
+        once * width.lanes()
+    }
+
     /// One vector, or one scalar, of a pure operation.
     pub(super) fn op(&self, op: Op, operands: &[ValueId], result: ValueId, vf: u32) -> Price {
         use BinaryOp::*;

@@ -117,15 +117,11 @@ impl<'a> Pricer<'a> {
             Recipe::Replicate { operation, operands, mask, result, .. } => {
                 let once = match (operation, result) {
                     (Operation::Op(op), Some(result)) => self.op(*op, operands, *result, 1),
-                    (Operation::Gep(1 | 2 | 4 | 8), _) => Price::FREE,
-                    (Operation::Gep(_), _) => self.scalar(BinaryOp::Add),
-                    (Operation::Load(memory), _) => self.target.price(Work::Load, memory.element, 1),
-                    (Operation::Store(memory), _) => self.target.price(Work::Store, memory.element, 1),
-                    _ if vf > 1 => stall(CALL + SAVING_VECTORS),
-                    _ => stall(CALL),
+                    _ => self.operation(operation, vf),
                 };
                 (once + mask.map_or(Price::FREE, |_| self.branch_on_data())) * width.lanes()
             }
+            Recipe::Serial { program, starts, inputs, mask, .. } => self.serial(program, starts, inputs, *mask, width),
             &Recipe::BranchOnMask { mask } => {
                 self.target.price(Work::TestMask, self.held_as(mask), vf) * uf
                     + (self.scalar(BinaryOp::And) + self.branch_on_data()) * width.lanes()
@@ -157,12 +153,31 @@ impl<'a> Pricer<'a> {
         }
     }
 
+    /// One lane of anything but a pure operation, in a loop of `vf` lanes.
+    pub(super) fn operation(&self, operation: &Operation, vf: u32) -> Price {
+        match operation {
+            Operation::Gep(1 | 2 | 4 | 8) => Price::FREE,
+            Operation::Gep(_) => self.scalar(BinaryOp::Add),
+            Operation::Load(memory) => self.target.price(Work::Load, memory.element, 1),
+            Operation::Store(memory) => self.target.price(Work::Store, memory.element, 1),
+            _ if vf > 1 => stall(CALL + SAVING_VECTORS),
+            _ => stall(CALL),
+        }
+    }
+
     #[deny(clippy::wildcard_enum_match_arm)]
     fn instruction(&self, id: RecipeId, opcode: Opcode, operands: &[ValueId]) -> Price {
         let Width { vf, uf } = self.plan.ty(operands[0]).width.unwrap_or(self.width(id));
         let price = |work: Work| self.target.price(work, self.held_as(operands[0]), vf);
         let branch = self.target.price(Work::Branch, Scalar::BOOL, 1);
         let across = |op: ReduceOp, work: Work| price(Work::Op(op.op())) * (uf - 1) + price(work);
+        // Only one step for each part is on the way from the start to the last lane.
+        let scan = |step: Price, shuffles: u32| {
+            let shuffle = self.target.price(Work::Reverse, Scalar::I32, 4) * self.registers_in(operands[0], vf);
+            let mut all = (step + shuffle * shuffles) * (vf.ilog2() + 2) * uf;
+            all.latency = step.latency * uf.into() + price(Work::Broadcast).latency;
+            all
+        };
         match opcode {
             // Selects and logical operations take a mask either way round.
             Opcode::Not => Price::FREE,
@@ -178,11 +193,21 @@ impl<'a> Pricer<'a> {
             Opcode::ExtractLastActive => {
                 (price(Work::Store) + price(Work::TestMask) + self.scalar(BinaryOp::Add) * 4) * uf
             }
+            Opcode::ExtractLane => price(Work::Store) * uf + self.target.price(Work::Load, Scalar::I64, 1),
+            Opcode::FirstLane | Opcode::LastLane => across(ReduceOp::Or, Work::TestMask) + self.scalar(BinaryOp::Add) * 3,
+            Opcode::CountLanes => (price(Work::TestMask) + self.scalar(BinaryOp::Add) * 2) * uf,
+            Opcode::Lanes if operands.iter().all(|&lane| self.plan.constant_bits(lane).is_some()) => price(Work::Load) * uf,
+            Opcode::Lanes => price(Work::Pack) * uf,
+            Opcode::Scan(op) => scan(price(Work::Op(op.op())), 1),
+            Opcode::Fill => scan(price(Work::Op(Op::Select)) + price(Work::Op(BinaryOp::Or.into())), 2),
+            // A search is taken to go on.
+            Opcode::ExitIf => across(ReduceOp::Or, Work::TestMask) + branch,
             Opcode::AnyLane | Opcode::AllLanes => across(ReduceOp::Or, Work::TestMask),
             Opcode::ReductionResult(op) if self.plan.element(operands[0]) == Scalar::BOOL => across(op, Work::TestMask),
             Opcode::ReductionResult(op) => across(op, Work::Reduce(op)),
             Opcode::GroupSum(sum) => price(Work::GroupSum(sum)) * uf,
             Opcode::BranchOnCond if self.plan.is_uniform(operands[0]) => branch,
+            Opcode::BranchOnCond if self.plan.successors(self.plan.block_of(id)).is_empty() => branch,
             Opcode::BranchOnCond => self.branch_on_data(),
             Opcode::Switch => self.branch_on_data() * 2,
             Opcode::BranchOnCount => branch,

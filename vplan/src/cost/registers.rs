@@ -22,8 +22,12 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
     let is_vector = |recipe: &Recipe| !is_by_lanes(recipe) && !has_steps(recipe) && !recipe.is_phi();
     let readers =
         body.iter().filter(|&&id| is_vector(&plan[id]) && plan.width_of(id).is_some_and(|width| width.vf > 1));
-    let invariants =
-        readers.flat_map(|&id| plan[id].operands()).filter(|&operand| plan.is_uniform(operand)).unique().collect_vec();
+    let is_given = |value: &ValueId| plan.definer(*value).is_none_or(|id| !stage.contains(plan, id));
+    let (invariants, vectors): (Vec<ValueId>, Vec<ValueId>) = (readers.flat_map(|&id| plan[id].operands()))
+        .filter(|operand| plan.is_uniform(*operand) || (is_given(operand) && plan.element(*operand) != Scalar::Ptr))
+        .unique()
+        .partition(|&operand| plan.is_uniform(operand));
+    let given = invariants.len() as u32 + vectors.into_iter().map(|vector| pricer.registers(vector)).sum::<u32>();
 
     let positions: SecondaryMap<_, usize> = body.iter().copied().zip(0..).collect();
     let mut changes = vec![0i64; body.len() + 1];
@@ -46,7 +50,7 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
     let (peak, lanes) = (live.max().filter(|_| stage.width.vf > 1).unwrap_or(0), (target.vector_bits / 32).max(1));
     let price = |work: Work| target.price(work, Scalar::I32, lanes);
     // Invariants are the first to go, since they need no store.
-    let reloaded = (peak + invariants.len() as u32).saturating_sub(target.vector_registers);
+    let reloaded = (peak + given).saturating_sub(target.vector_registers);
     let set_up = invariants.iter().fold(Price::FREE, |sum, &value| match plan.constant_bits(value) {
         Some(_) => sum + price(Work::Load),
         None => sum + price(Work::Broadcast),

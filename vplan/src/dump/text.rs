@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 use vplan_ir::{Flags, Scalar, Value, sign_extend};
-use vplan_recipes::{Callee, Memory, Opcode, Operation, Pattern, Recipe, Step, ValueId};
+use vplan_recipes::{Callee, Memory, Opcode, Operation, Pattern, Program, Recipe, Slot, Step, ValueId};
 
 use crate::{BlockId, Def, Plan, RecipeId, RegionKind, Symbol};
 
@@ -146,11 +146,11 @@ impl<'p> Printer<'p> {
 
     /// What a recipe does, without its operands and results.
     pub fn mnemonic(&self, recipe: &Recipe) -> String {
-        let access = |verb: &str, memory: &Memory| format!("{verb} #{} align {}", memory.id.0, memory.access.align);
         let shaped = |pattern: Pattern, plain: &str, scattered: &str| match pattern {
             Pattern::Consecutive => plain.to_owned(),
             Pattern::Reverse => format!("{plain} reverse"),
             Pattern::Scattered => scattered.to_owned(),
+            Pattern::Packed => format!("{plain} packed"),
             _ => format!("{plain} {pattern:?}"),
         };
         let stepping = |name: &str, direction: Step, flags: Flags| {
@@ -189,14 +189,8 @@ impl<'p> Printer<'p> {
             Recipe::WidenCanonicalIv { .. } => "widen-canonical-iv".into(),
             Recipe::DerivedIv { direction, flags, .. } => stepping("derived-iv", *direction, *flags),
             Recipe::ScalarIvSteps { .. } => "scalar-iv-steps".into(),
-            Recipe::Replicate { operation, flags, .. } => match operation {
-                Operation::Op(op) => format!("{op}{flags}"),
-                Operation::Gep(scale) => format!("gep x{scale}{flags}"),
-                Operation::Load(memory) => access("load", memory),
-                Operation::Store(memory) => access("store", memory),
-                Operation::Opaque(opaque) => opaque.name.to_string(),
-                _ => format!("{operation:?}"),
-            },
+            Recipe::Replicate { operation, flags, .. } => operation_name(operation, *flags),
+            Recipe::Serial { program, .. } => format!("serial {{{}}}", program_text(program)),
             Recipe::BranchOnMask { .. } => "branch-on-mask".into(),
             Recipe::PredInstPhi { .. } => "pred-inst-phi".into(),
             Recipe::Reduction { op, flags, .. } => format!("reduce {op}{flags}"),
@@ -231,10 +225,43 @@ impl<'p> Printer<'p> {
     }
 }
 
+fn access(verb: &str, memory: &Memory) -> String {
+    let speculative = if memory.access.is_speculative { " speculative" } else { "" };
+    format!("{verb}{speculative} #{} align {}", memory.id.0, memory.access.align)
+}
+
+fn operation_name(operation: &Operation, flags: Flags) -> String {
+    match operation {
+        Operation::Op(op) => format!("{op}{flags}"),
+        Operation::Gep(scale) => format!("gep x{scale}{flags}"),
+        Operation::Load(memory) => access("load", memory),
+        Operation::Store(memory) => access("store", memory),
+        Operation::Opaque(opaque) => opaque.name.to_string(),
+        _ => format!("{operation:?}"),
+    }
+}
+
+/// The parts of the state are `s0` and on, the inputs `x0` and on, and the results of the statements `t0` and on.
+fn program_text(program: &Program) -> String {
+    let name = |slot: &Slot| match slot {
+        Slot::State(index) => format!("s{index}"),
+        Slot::Input(index) => format!("x{index}"),
+        Slot::Result(index) => format!("t{index}"),
+    };
+    let statements = program.statements.iter().enumerate().map(|(index, statement)| {
+        let (operation, operands) = (operation_name(&statement.operation, statement.flags), &statement.operands);
+        let mask = statement.mask.map(|mask| format!(" if {}", name(&mask))).unwrap_or_default();
+        format!("t{index} = {operation} {}{mask}", operands.iter().map(name).join(", "))
+    });
+    let ends = [("next", &program.next), ("gives", &program.outputs)].into_iter().filter(|(_, list)| !list.is_empty());
+    statements.chain(ends.map(|(word, slots)| format!("{word} {}", slots.iter().map(name).join(", ")))).join("; ")
+}
+
 fn opcode_name(opcode: Opcode) -> String {
     match opcode {
         Opcode::ActiveLaneMask(bits) => format!("active-lane-mask i{bits}"),
         Opcode::ReductionResult(op) => format!("reduction-result {op}"),
+        Opcode::Scan(op) => format!("scan {op}"),
         Opcode::GroupSum(sum) => format!("group-sum {}", kebab(&format!("{sum:?}"))),
         _ => kebab(&format!("{opcode:?}")),
     }

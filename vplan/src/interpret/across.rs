@@ -19,6 +19,7 @@ impl Machine<'_> {
         let (first, last) = (operands[0], operands[operands.len() - 1]);
         let (all, ty) = (&self.lanes[first], self.plan.element(result));
         let reduced = |op: ReduceOp| combine(op, flags, ty, all[0], all[1..].iter().copied());
+        let before = || if lane == 0 { all[0] } else { self.lanes.get(result).and_then(|lanes| lanes[lane - 1]) };
         Ok(match opcode {
             Opcode::Not => self.get(first, lane).map(|bit| bit ^ 1),
             Opcode::LogicalAnd => {
@@ -30,6 +31,17 @@ impl Machine<'_> {
             Opcode::ExtractLastActive if self.lanes[last].contains(&None) => None,
             Opcode::ExtractLastActive => {
                 self.get(first, self.lanes[last].iter().rposition(|&bit| bit == Some(1)).ok_or(Cause::NoActiveLane)?)
+            }
+            Opcode::ExtractLane => self.get(last, 0).and_then(|lane| *all.get(usize::try_from(lane).ok()?)?),
+            Opcode::FirstLane | Opcode::LastLane | Opcode::CountLanes if all.contains(&None) => None,
+            Opcode::FirstLane => Some(all.iter().position(|&bit| bit == Some(1)).unwrap_or(all.len()) as u64),
+            Opcode::LastLane => Some(all.iter().rposition(|&bit| bit == Some(1)).map_or(u64::MAX, |lane| lane as u64)),
+            Opcode::CountLanes => all.iter().copied().sum(),
+            Opcode::Lanes => self.get(operands[lane], 0),
+            // Lanes are filled in order, so the one before is there.
+            Opcode::Scan(op) => combine(op, flags, ty, before(), [self.get(last, lane)].into_iter())?,
+            Opcode::Fill => {
+                self.get(last, lane).and_then(|bit| if bit == 1 { self.get(operands[1], lane) } else { before() })
             }
             Opcode::AnyLane => reduced(ReduceOp::Or)?,
             Opcode::AllLanes => reduced(ReduceOp::And)?,

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use vplan_ir::analysis::Atom;
 use vplan_ir::interpret::{Lane, Trap, evaluate, offset_address};
 use vplan_ir::{Effects, Flags, GepStep, Op, Scalar, low_bits};
-use vplan_recipes::{Callee, Operation, Recipe, Step, ValueId};
+use vplan_recipes::{Callee, Frame, Opcode, Operation, Pattern, Program, Recipe, Statement, Step, ValueId};
 
 use super::{Cause, Machine};
 use crate::RecipeId;
@@ -46,6 +46,18 @@ impl Machine<'_> {
                 }
                 Ok(())
             }
+            Recipe::Serial { ref program, ref starts, ref inputs, mask, ref results } => {
+                let mut state: Vec<(Lane, Scalar)> = starts.iter().map(|&start| self.typed(start, 0)).collect();
+                for lane in 0..count {
+                    let mut frame = Frame::new(state, inputs.iter().map(|&input| self.typed(input, lane)).collect());
+                    self.run_program(program, &mut frame, self.is_on(mask, lane)?)?;
+                    results.iter().zip(&program.outputs).for_each(|(&to, &slot)| self.set(to, lane, frame[slot].0));
+                    state = frame.read(&program.next);
+                }
+                Ok(())
+            }
+            Recipe::Instruction { opcode: Opcode::ExitIf, ref operands, .. } => (0..count)
+                .try_for_each(|lane| if self.is_on(Some(operands[0]), lane)? { Err(Cause::Exit) } else { Ok(()) }),
             Recipe::Instruction { opcode, flags, ref operands, result } => {
                 let result = result.ok_or(Trap::Unsupported)?;
                 self.fill(result, |this, lane| this.instruction(opcode, flags, operands, result, lane))
@@ -63,15 +75,15 @@ impl Machine<'_> {
             }),
             Recipe::WidenLoad { ref memory, pattern, address, mask, result } => {
                 self.check_pattern(pattern, memory.element.bytes(), address, mask)?;
-                self.transfer(&[(0, memory.clone())], address, mask, &[], &[result])
+                self.transfer(&[(0, memory.clone())], pattern, address, mask, &[], &[result])
             }
             Recipe::WidenStore { ref memory, pattern, address, value, mask } => {
                 self.check_pattern(pattern, memory.element.bytes(), address, mask)?;
-                self.transfer(&[(0, memory.clone())], address, mask, &[value], &[])
+                self.transfer(&[(0, memory.clone())], pattern, address, mask, &[value], &[])
             }
             Recipe::Interleave { ref group, address, ref stored, mask, ref results } => {
                 self.check_records(group, address, mask)?;
-                self.transfer(&group.members, address, mask, stored, results)
+                self.transfer(&group.members, Pattern::Scattered, address, mask, stored, results)
             }
             Recipe::WidenCanonicalIv { index, result } => self.fill(result, |this, lane| {
                 Ok(this
@@ -95,7 +107,8 @@ impl Machine<'_> {
             Recipe::ExpandScev { ref expr, ref operands, result } => self.fill(result, |this, _| {
                 let values = expr.values();
                 Ok(expr.evaluate(&|atom| {
-                    this.get(operands[values.iter().position(|&value| *atom == Atom::Value(value))?], 0)
+                    let position = values.iter().position(|&value| *atom == Atom::Value(value));
+                    this.get(operands[position.unwrap_or(values.len())], 0)
                 }))
             }),
             Recipe::CanonicalIvPhi { .. }
@@ -121,22 +134,42 @@ impl Machine<'_> {
         result: Option<ValueId>,
         lane: usize,
     ) -> Result<(), Cause> {
-        let inputs: SmallVec<[Lane; 3]> = operands.iter().map(|&operand| self.get(operand, lane)).collect();
-        let ty = result.map_or(Scalar::Void, |result| self.plan.element(result));
-        let address = || inputs[0].ok_or(Trap::PoisonAddress);
-        let bits = match operation {
-            Operation::Op(op) => evaluate(*op, flags, self.plan.element(operands[operands.len() - 1]), ty, &inputs)?,
-            Operation::Gep(scale) => self.offset(flags, operands[0], operands[1], *scale, lane),
-            Operation::Load(memory) => self.memory.load(address()?, memory.element, memory.access.align)?,
+        let inputs: SmallVec<[(Lane, Scalar); 3]> = operands.iter().map(|&operand| self.typed(operand, lane)).collect();
+        let bits = self.apply(operation, flags, &inputs, result.map_or(Scalar::Void, |it| self.plan.element(it)))?;
+        result.into_iter().for_each(|result| self.set(result, lane, bits));
+        Ok(())
+    }
+
+    fn typed(&self, value: ValueId, lane: usize) -> (Lane, Scalar) {
+        (self.get(value, lane), self.plan.element(value))
+    }
+
+    fn apply(&mut self, operation: &Operation, flags: Flags, typed: &[(Lane, Scalar)], ty: Scalar) -> Result<Lane, Trap> {
+        let inputs: SmallVec<[Lane; 3]> = typed.iter().map(|&(lane, _)| lane).collect();
+        let (address, last) = (|| inputs[0].ok_or(Trap::PoisonAddress), || typed[typed.len() - 1].1);
+        Ok(match operation {
+            Operation::Op(op) => evaluate(*op, flags, last(), ty, &inputs)?,
+            Operation::Gep(scale) => {
+                offset_address(self.memory, flags, inputs[0], [(GepStep::Scaled(*scale), inputs[1], last())])
+            }
+            Operation::Load(memory) => self.memory.load_as(address()?, memory.element, &memory.access)?,
             Operation::Store(memory) => {
                 self.memory.store(address()?, memory.element, memory.access.align, inputs[1])?;
                 None
             }
             Operation::Opaque(opaque) if opaque.effects.contains(Effects::HINT) => None,
             Operation::Opaque(opaque) => (self.host)(opaque, &inputs, ty)?,
-            _ => return Err(Trap::Unsupported.into()),
-        };
-        result.into_iter().for_each(|result| self.set(result, lane, bits));
+            _ => return Err(Trap::Unsupported),
+        })
+    }
+
+    fn run_program(&mut self, program: &Program, frame: &mut Frame<(Lane, Scalar)>, is_on: bool) -> Result<(), Trap> {
+        for Statement { operation, flags, operands, mask, element, .. } in &program.statements {
+            let runs = (is_on || operation.effects().is_empty())
+                && mask.map_or(Some(1), |mask| frame[mask].0).ok_or(Trap::PoisonMask)? == 1;
+            let bits = if runs { self.apply(operation, *flags, &frame.read(operands), *element)? } else { None };
+            frame.results.push((bits, *element));
+        }
         Ok(())
     }
 

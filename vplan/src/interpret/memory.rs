@@ -12,23 +12,26 @@ impl Machine<'_> {
     pub(super) fn transfer(
         &mut self,
         fields: &[(u32, Arc<Memory>)],
+        pattern: Pattern,
         address: ValueId,
         mask: Option<ValueId>,
         stored: &[ValueId],
         results: &[ValueId],
     ) -> Result<(), Cause> {
+        let mut taken = 0..;
         for lane in 0..self.plan.lane_count(address) {
             if !self.is_on(mask, lane)? {
                 results.iter().for_each(|&result| self.set(result, lane, None));
                 continue;
             }
-            let record = self.get(address, lane).ok_or(Trap::PoisonAddress)?;
+            let place = taken.next().filter(|_| pattern == Pattern::Packed).unwrap_or(lane);
+            let record = self.get(address, place).ok_or(Trap::PoisonAddress)?;
             for (position, (field, memory)) in fields.iter().enumerate() {
                 let (ty, align) = (memory.element, memory.access.align);
                 let address = record.wrapping_add(u64::from(*field) * ty.bytes());
                 match stored.get(position) {
                     Some(&value) => self.memory.store(address, ty, align, self.get(value, lane))?,
-                    None => self.set(results[position], lane, self.memory.load(address, ty, align)?),
+                    None => self.set(results[position], lane, self.memory.load_as(address, ty, &memory.access)?),
                 }
             }
         }
@@ -53,6 +56,7 @@ impl Machine<'_> {
             let lowest = match pattern {
                 _ if !self.is_on(mask, lane)? => continue,
                 Pattern::Scattered => continue,
+                Pattern::Packed => 0,
                 Pattern::Consecutive => lane / vf * vf,
                 Pattern::Reverse => lane / vf * vf + vf - 1,
                 _ => unreachable!("{pattern:?} has no meaning here"),

@@ -4,7 +4,7 @@ use std::slice::from_ref as one;
 
 use vplan_ir::analysis::Expr;
 use vplan_ir::{Block, Flags, Op, ReduceOp, Value};
-use vplan_recipes::{Callee, Group, Memory, Opcode, Operation, Pattern, Recipe, Step, ValueId};
+use vplan_recipes::{Callee, Group, Memory, Opcode, Operation, Pattern, Program, Recipe, Step, ValueId};
 
 /// The fields that are neither flags nor values of the plan.
 #[derive(Debug, PartialEq)]
@@ -19,6 +19,7 @@ pub(super) enum Payload<'r> {
     Direction(Step),
     Reduce(ReduceOp),
     Operation(&'r Operation),
+    Program(&'r Program),
     Expr(&'r Expr),
     Exit(Option<Block>, &'r [Value]),
 }
@@ -77,6 +78,8 @@ impl<'r> Fields<'r> {
                 (Payload::Direction(*direction), Some(flags), vec![one(start), one(step), one(index)], one(result)),
             Replicate { operation, flags, operands, mask, result } =>
                 (Payload::Operation(operation), Some(flags), vec![operands, mask.as_slice()], result.as_slice()),
+            Serial { program, starts, inputs, mask, results } =>
+                (Payload::Program(program), None, vec![starts, inputs, mask.as_slice()], results),
             BranchOnMask { mask } =>
                 (Payload::None, None, vec![one(mask)], &[]),
             Reduction { op, flags, chain, vector, condition, result } =>

@@ -1,7 +1,7 @@
 //! Recipes in their blocks. Every change to one goes through here, which keeps the def-use chains right.
 
 use vplan_ir::Location;
-use vplan_recipes::{Recipe, Width};
+use vplan_recipes::{Recipe, ValueId, Width};
 
 use super::{BlockId, Def, Plan};
 use crate::Place;
@@ -152,6 +152,12 @@ impl Plan {
     /// The recipe that ends a basic block. One with a single successor needs none.
     pub fn terminator(&self, block: BlockId) -> Option<RecipeId> {
         self.blocks[block].last.filter(|&id| self[id].is_terminator())
+    }
+
+    /// Adds a plain phi for `result` to the header of a loop.
+    pub fn add_header_phi(&mut self, header: BlockId, start: ValueId, next: ValueId, result: ValueId) -> RecipeId {
+        let location = self.definer(next).filter(|&id| self.has_recipe(id)).and_then(|id| self.location(id));
+        self.insert(self.after_phis(header), Recipe::WidenPhi { incoming: [start, next][..].into(), result }, location)
     }
 
     /// The first place in a basic block, where a new phi can go.

@@ -19,6 +19,8 @@ pub enum Symbol {
     End,
     /// The number of the first iteration that no earlier stage has run. Only an overlapping stage starts before it.
     Fresh,
+    /// The mask of the lanes that count: those that are neither past the end nor run for a second time.
+    Active,
     /// The part of the resume state with this index.
     Resume(u32),
 }

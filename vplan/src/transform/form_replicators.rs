@@ -21,7 +21,7 @@ pub fn form_replicators(plan: &mut Plan, stage: Stage) {
     for id in stage.body(plan) {
         if let Recipe::Replicate { mask: Some(mask), .. } = plan[id] {
             let members = members(plan, id, mask);
-            enclose(plan, stage, &members, mask);
+            enclose(plan, &members, mask);
         }
     }
 }
@@ -81,11 +81,11 @@ fn is_update(plan: &Plan, run: &[RecipeId], id: RecipeId) -> bool {
     })
 }
 
-fn enclose(plan: &mut Plan, stage: Stage, members: &[RecipeId], mask: ValueId) {
+fn enclose(plan: &mut Plan, members: &[RecipeId], mask: ValueId) {
     let last = members[members.len() - 1];
     let (head, width) = (plan.block_of(last), plan.width_of(last));
     let tail = plan.split_block(last, "after");
-    let (region, entry) = plan.add_region("replicator", "lane", RegionKind::Replicator(width), Some(stage.region));
+    let (region, entry) = plan.add_region("replicator", "lane", RegionKind::Replicator(width), plan.parent(head));
     let [body, end] = ["if", "end"].map(|name| plan.add_block(name, Some(region)));
     plan.set_exiting(region, end);
     [(head, region), (region, tail), (entry, body), (entry, end), (body, end)]

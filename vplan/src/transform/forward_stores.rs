@@ -15,7 +15,10 @@ use crate::{Plan, Stage, Symbol};
 /// Forwards within a flat stage that has its width, if it has just one store.
 pub fn forward_stores(plan: &mut Plan, stage: Stage) {
     let body = stage.body(plan);
-    let Ok(&store) = body.iter().filter(|&&id| plan[id].writes()).exactly_one() else { return };
+    // With an early exit, the first round's loads may never be due.
+    let Ok(&store) = body.iter().filter(|&&id| plan[id].is_observable() && !plan[id].is_terminator()).exactly_one() else {
+        return;
+    };
     let Recipe::WidenStore {
         memory: stored, pattern: Pattern::Consecutive | Pattern::Reverse, value, mask: None, ..
     } = plan[store].clone()

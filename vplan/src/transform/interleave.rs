@@ -15,14 +15,30 @@ use vplan_ir::target::Target;
 use vplan_recipes::{Group, Pattern, Recipe, ValueId, Values};
 
 use crate::cost::Pricer;
-use crate::{Place, Plan, RecipeId, Stage};
+use crate::{BlockId, Place, Plan, RecipeId, Stage};
 
 const MAX_FACTOR: u64 = 8;
 
-/// Forms the groups of a flat stage that has its width and its masks. `reads_gaps` allows reading the bytes between
+/// Forms the groups of a predicated stage that has its width and its masks. `reads_gaps` allows reading the bytes between
 /// the fields of a load, which lie in the same object.
 pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bool) {
-    let mut accesses = plan.recipes(stage.header).filter(|&id| plan[id].memory().is_some()).collect_vec();
+    form_groups(plan, stage, &|plan, group, first| {
+        let (pricer, is_store) = (Pricer::new(plan, target), plan[first].writes());
+        let together = pricer.group(group, is_store, plan[first].mask().is_some(), stage.width.vf);
+        let apart = pricer.cheapest_access(first) * group.members.len() as u32;
+        (together * stage.width.uf).weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
+    });
+}
+
+/// Says whether to form a group, given the first of its accesses.
+type Wanted<'a> = &'a dyn Fn(&Plan, &Group, RecipeId) -> bool;
+
+pub(super) fn form_groups(plan: &mut Plan, stage: Stage, is_wanted: Wanted<'_>) {
+    plan.deep_order(Some(stage.region)).into_iter().for_each(|block| form_in_block(plan, block, is_wanted));
+}
+
+fn form_in_block(plan: &mut Plan, block: BlockId, is_wanted: Wanted<'_>) {
+    let mut accesses = plan.recipes(block).filter(|&id| plan[id].touches_memory()).collect_vec();
     let mut waiting = accesses.iter().copied().filter(|&id| factor(&plan[id]).is_some()).collect_vec();
     while let Some(&first) = waiting.first() {
         let members = record_of(plan, first, &waiting, &accesses);
@@ -31,10 +47,7 @@ pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bo
         let fields = members.iter().filter_map(|&(field, id)| Some((field, plan[id].memory()?.clone())));
         let group = Group::new(factor, fields.collect(), memory.stride().is_some_and(|stride| stride < 0));
         let (is_store, mask) = (plan[first].writes(), plan[first].mask());
-        let pricer = Pricer::new(plan, target);
-        let together = pricer.group(&group, is_store, mask.is_some(), stage.width.vf);
-        let apart = pricer.cheapest_access(first) * members.len() as u32;
-        if (together * stage.width.uf).weight() > apart.weight() || (!is_store && group.has_gaps() && !reads_gaps) {
+        if !is_wanted(plan, &group, first) {
             continue;
         }
 
@@ -74,6 +87,8 @@ fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[Rec
         let bytes = theirs.affine()?.start.distance_from(&mine.affine()?.start)?;
         let is_alike = (mine.element, mine.stride(), plan[first].writes(), plan[first].mask())
             == (theirs.element, theirs.stride(), plan[id].writes(), plan[id].mask());
+        // No load may pass an early exit.
+        let is_alike = is_alike && mine.is_readable_ahead == theirs.is_readable_ahead;
         let size = mine.element.bytes() as i64;
         (is_alike && bytes % size == 0 && bytes.unsigned_abs() < mine.stride()?.unsigned_abs()).then_some(bytes / size)
     };
@@ -101,6 +116,10 @@ fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[Rec
 fn address_before(plan: &mut Plan, member: RecipeId, place: RecipeId) -> ValueId {
     let address = plan[member].operands()[0];
     let Some(&Recipe::VectorPointer { base, index, stride, .. }) = plan.recipe_of(address) else { return address };
+    // In an inner loop, the base is a sum that may come later.
+    if let Some(id) = plan.definer(base).filter(|&id| plan.recipes_after(place).contains(&id)) {
+        plan.move_to(id, Place::Before(place));
+    }
     let (ty, flags) = (plan.ty(address), Flags::empty());
     plan.at(Place::Before(place)).define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result })
 }

@@ -29,11 +29,7 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
     };
 
     // Lane 0 is always on, so what runs once for all lanes needs no mask.
-    for &id in &body {
-        if !plan[id].effects().is_empty() && plan.width_of(id).is_some() && !plan.is_safe_division(&plan[id]) {
-            restrict(plan, id, on);
-        }
-    }
+    body.into_iter().for_each(|id| restrict(plan, id, on));
     mask_carried(plan, stage, on, |_| true);
     for id in plan.recipes(stage.middle).collect_vec() {
         plan.edit(id, |recipe| {
@@ -69,16 +65,37 @@ fn active_lanes(plan: &mut Plan, stage: Stage, place: Place, index: ValueId, end
     plan.at(place).instruction(Opcode::ActiveLaneMask(bits), Flags::empty(), &[index, end], ty)
 }
 
-fn restrict(plan: &mut Plan, id: RecipeId, on: ValueId) {
+/// Lets every lane of a stage count.
+pub fn mask_nothing(plan: &mut Plan) {
+    let all = plan.constant(Scalar::BOOL, 1);
+    set_active(plan, all);
+}
+
+fn set_active(plan: &mut Plan, on: ValueId) {
+    let active = plan.symbol(Symbol::Active, Scalar::BOOL);
+    plan.replace_uses(active, on);
+}
+
+/// Keeps a recipe that runs for each lane from having an effect in those that are not `on`.
+pub(super) fn restrict(plan: &mut Plan, id: RecipeId, on: ValueId) {
+    if !plan[id].effects().is_empty() && plan.width_of(id).is_some() && !plan.is_safe_division(&plan[id]) {
+        add_mask(plan, id, on);
+    }
+}
+
+fn add_mask(plan: &mut Plan, id: RecipeId, on: ValueId) {
     let mask = plan[id].mask().map_or(on, |mask| plan.before(id).restrict(Some(on), mask));
     plan.edit(id, |recipe| recipe.set_mask(Some(mask)));
 }
 
 /// Makes the chosen accumulators keep their value in the lanes that are off.
 fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&Recipe) -> bool) {
+    set_active(plan, on);
     let accumulators = Accumulator::all(plan, stage);
     for id in plan.phis(stage.header).filter(|&id| is_chosen(&plan[id])).collect_vec() {
         let phi = match plan[id] {
+            // It reads the active lanes itself, or matters only to a next round, which a partial one does not have.
+            Recipe::WidenPhi { result, .. } if plan.is_uniform(result) => continue,
             Recipe::ReductionPhi { result, .. } | Recipe::WidenPhi { result, .. } => result,
             // A lane of these never feeds an earlier one.
             Recipe::CanonicalIvPhi { .. }
@@ -95,9 +112,9 @@ fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&
             let masked = plan.before(step).op(Op::Select, &[on, term, identity]);
             plan.edit(step, |step| step.map_operands(&mut |operand| if operand == term { masked } else { operand }));
         } else if matches!(plan[step], Recipe::Reduction { .. }) {
-            restrict(plan, step, on);
+            add_mask(plan, step, on);
         } else if next != phi {
-            let kept = plan.at_end(stage.header).op(Op::Select, &[on, next, phi]);
+            let kept = plan.at_end(stage.latch).op(Op::Select, &[on, next, phi]);
             plan.replace_uses_if(next, kept, |plan, user| user == id || !stage.contains(plan, user));
         }
     }

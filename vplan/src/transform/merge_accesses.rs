@@ -19,7 +19,7 @@ const MAX_DEPTH: u32 = 6;
 
 /// Merges the affine accesses of a flat, widened stage.
 pub fn merge_accesses(plan: &mut Plan, stage: Stage) {
-    let mut accesses = plan.recipes(stage.header).filter(|&id| plan[id].memory().is_some()).collect_vec();
+    let mut accesses = plan.recipes(stage.header).filter(|&id| plan[id].touches_memory()).collect_vec();
     for merges_stores in [false, true] {
         let mut later = 0;
         while later < accesses.len() {
@@ -96,9 +96,12 @@ fn absorb(plan: &mut Plan, kept: RecipeId, gone: RecipeId, mask: Option<ValueId>
     plan.edit(kept, |recipe| recipe.set_mask(mask));
     for id in plan.recipes(plan.block_of(kept)).filter(|&id| plan[id].memory().is_some()).collect_vec() {
         plan.edit(id, |recipe| {
-            let Some(Memory { access, apart_from, .. }) = recipe.memory_mut() else { return };
+            let Some(Memory { access, apart_from, is_readable_ahead, is_unchanged, .. }) = recipe.memory_mut() else { return };
             if id == kept {
                 access.align = access.align.min(theirs.access.align);
+                access.is_speculative |= theirs.access.is_speculative;
+                *is_readable_ahead |= theirs.is_readable_ahead;
+                *is_unchanged &= theirs.is_unchanged;
                 access.tag = access.tag.filter(|&tag| Some(tag) == theirs.access.tag);
                 apart_from.retain(|id| theirs.apart_from.binary_search(id).is_ok());
             } else if apart_from.binary_search(&theirs.id).is_err() {

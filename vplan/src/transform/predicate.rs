@@ -14,17 +14,31 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{BinaryOp, IntPredicate, Op, Scalar};
 use vplan_recipes::{Opcode, Operation, Recipe, ValueId, Values};
 
-use crate::{BlockId, Builder, Place, Plan, RecipeId, Stage};
+use super::mask_inner_loops::{is_outside, live_outs};
+use crate::{BlockId, Builder, Def, Place, Plan, RecipeId, Stage};
 
 /// `None` has every lane on.
 type Mask = Option<ValueId>;
 
-/// Flattens a stage whose loop has only basic blocks and no side exits.
+/// Flattens a stage whose loop has no side exits. An inner loop stays, flattened too, between two blocks. If not every
+/// lane enters it, a branch on those that do goes around it.
 pub fn predicate(plan: &mut Plan, stage: Stage) {
-    let blocks = plan.shallow_order(Some(stage.region));
+    flatten(plan, stage.region);
+}
+
+fn flatten(plan: &mut Plan, region: BlockId) {
+    let blocks = plan.shallow_order(Some(region));
     let mut masks = Masks::new(plan, &blocks);
-    let (latch, flat) = (blocks[blocks.len() - 1], plan.add_block("flat", Some(stage.region)));
+    let (header, latch, first) = (blocks[0], blocks[blocks.len() - 1], plan.add_block("flat", Some(region)));
+    // Each inner loop, with the lanes that enter it and the block after it.
+    let mut loops: Vec<(BlockId, Mask, BlockId)> = Vec::new();
     for (position, &block) in blocks.iter().enumerate() {
+        let flat = loops.last().map_or(first, |&(.., after)| after);
+        if plan.region(block).is_some() {
+            flatten(plan, block);
+            let mask = masks.of_block(&mut plan.at_end(flat), position, 0);
+            loops.push((block, mask, plan.add_block("after-loop", Some(region))));
+        }
         for id in plan.recipes(block).collect_vec() {
             let mut builder = Builder { location: plan.location(id), ..plan.at_end(flat) };
             match builder.plan[id] {
@@ -32,6 +46,11 @@ pub fn predicate(plan: &mut Plan, stage: Stage) {
                 Recipe::WidenPhi { .. } if position > 0 => {
                     masks.blend(&mut builder, position, id);
                     continue;
+                }
+                ref recipe if let Some(condition) = recipe.exit_mask() => {
+                    let within = masks.of_block(&mut builder, position, 0);
+                    let mask = builder.restrict(within, condition);
+                    plan.edit(id, |recipe| recipe.map_operands(&mut |_| mask));
                 }
                 ref recipe if needs_mask(builder.plan, recipe) => {
                     let mask = masks.of_block(&mut builder, position, 0);
@@ -42,10 +61,36 @@ pub fn predicate(plan: &mut Plan, stage: Stage) {
             plan.move_to(id, Place::End(flat));
         }
     }
-    plan.terminator(stage.header).into_iter().for_each(|branch| plan.remove(branch));
-    plan.recipes(flat).collect_vec().into_iter().for_each(|id| plan.move_to(id, Place::End(stage.header)));
-    blocks[1..].iter().chain([&flat]).for_each(|&block| plan.remove_block(block));
-    plan.set_exiting(stage.region, stage.header);
+    plan.terminator(header).into_iter().for_each(|branch| plan.remove(branch));
+    plan.recipes(first).collect_vec().into_iter().for_each(|id| plan.move_to(id, Place::End(header)));
+    plan.disconnect(header);
+    for &block in blocks[1..].iter().chain([&first]) {
+        if plan.region(block).is_none() {
+            plan.remove_block(block);
+        }
+    }
+    let last = loops.into_iter().fold(header, |before, (inner, mask, after)| {
+        link(plan, before, inner, mask, after);
+        after
+    });
+    plan.set_exiting(region, last);
+}
+
+fn link(plan: &mut Plan, before: BlockId, inner: BlockId, mask: Mask, after: BlockId) {
+    let Some(mask) = mask else {
+        plan.connect(before, inner);
+        return plan.connect(inner, after);
+    };
+    let enter = plan.add_block("enter-loop", plan.parent(inner));
+    plan.at_end(before).branch(Opcode::BranchOnCond, &[mask]);
+    for (from, to) in [(before, enter), (before, after), (enter, inner), (inner, after)] {
+        plan.connect(from, to);
+    }
+    for value in live_outs(plan, inner) {
+        let (result, skipped) = (plan.fresh(plan.ty(value)), plan.poison(plan.element(value)));
+        plan.replace_uses_if(value, result, |plan, user| is_outside(plan, user, inner));
+        plan.insert(plan.start_of(after), Recipe::WidenPhi { incoming: [skipped, value][..].into(), result }, None);
+    }
 }
 
 fn needs_mask(plan: &Plan, recipe: &Recipe) -> bool {
@@ -133,15 +178,13 @@ impl Masks {
             builder.plan.replace_uses(phi, chosen);
             return builder.plan.remove(id);
         }
-        let default = incoming
-            .iter()
-            .copied()
-            .rev()
-            .max_by_key(|value| counts[value])
+        let is_poison = incoming.iter().map(|&value| builder.plan.def(value) == Def::Poison).collect_vec();
+        let (&default, _) = (incoming.iter().zip(&is_poison).rev())
+            .max_by_key(|&(value, is_poison)| (!is_poison, counts[value]))
             .expect("a block that is reached has an edge");
         let (mut values, mut masks) = (Values::new(), Values::new());
         for (from, &value) in self.predecessors[block].clone().into_iter().zip(&incoming).unique() {
-            if value != default {
+            if value != default && builder.plan.def(value) != Def::Poison {
                 let mask = self.of_edge(builder, from, block, self.dominator[block]);
                 masks.push(mask.unwrap_or_else(|| builder.plan.constant(Scalar::BOOL, 1)));
                 values.push(value);

@@ -15,7 +15,7 @@ use crate::accumulator::Accumulator;
 use crate::ranges::Ranges;
 use crate::{Plan, Stage};
 
-/// Resizes the integer reductions of a flat stage, each of whose rounds has a lane that counts.
+/// Resizes the integer reductions of a flat stage, each of whose whole rounds has a lane that counts.
 pub fn resize_reductions(plan: &mut Plan, stage: Stage, target: &Target) {
     for accumulator in Accumulator::all(plan, stage) {
         let (element, term) = (plan.element(accumulator.total), accumulator.term);
@@ -23,7 +23,8 @@ pub fn resize_reductions(plan: &mut Plan, stage: Stage, target: &Target) {
             op @ (ReduceOp::And | ReduceOp::Or | ReduceOp::Xor) if element == Scalar::BOOL => {
                 (!target.has_mask_registers).then(|| (op, plan.mask_element(term), true))
             }
-            op => narrower(plan, op, term),
+            // With an early exit no round may run, and a narrow identity is not the wide one.
+            op => narrower(plan, op, term).filter(|_| stage.exits(plan).is_empty()),
         };
         let Some((op, lanes, signed)) = resized else { continue };
         let term = accumulator.in_loop(plan).resize(term, lanes, signed);

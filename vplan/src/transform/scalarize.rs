@@ -8,7 +8,7 @@
 //! ```
 
 use vplan_ir::target::Target;
-use vplan_ir::{BinaryOp, CastOp, Effects, Flags, Op};
+use vplan_ir::{BinaryOp, CastOp, Effects, Flags, Op, Scalar};
 use vplan_recipes::{Callee, Opcode, Operation, Pattern, Recipe, Step, ValueId, ValueType};
 
 use crate::cost::Pricer;
@@ -25,6 +25,7 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
             Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } => {
                 let pricer = Pricer::new(plan, target);
                 if pricer.access_by_lanes(id).weight() < pricer.widened_access(id).weight() {
+                    unpack(plan, id);
                     replicate(plan, id);
                 }
             }
@@ -61,7 +62,8 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
         if plan.has_recipe(id)
             && let &[result] = plan[id].results()
             && !plan.is_uniform(result)
-            && plan.users(result).iter().all(|&user| matches!(plan[user], Recipe::Replicate { .. }))
+            && !matches!(plan[id], Recipe::Serial { .. })
+            && plan.users(result).iter().all(|&user| matches!(plan[user], Recipe::Replicate { .. } | Recipe::Serial { .. }))
             && !plan.users(result).is_empty()
             && (matches!(plan[id], Recipe::WidenGep { .. } | Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. })
                 || is_cheap_by_lanes(plan, result, 0))
@@ -69,6 +71,21 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
             replicate(plan, id);
             count_by_lanes(plan, stage, id);
         }
+    }
+}
+
+/// Gives each lane of a packed access its own address.
+fn unpack(plan: &mut Plan, id: RecipeId) {
+    if let Recipe::WidenLoad { pattern: Pattern::Packed, address, mask: Some(mask), .. }
+    | Recipe::WidenStore { pattern: Pattern::Packed, address, mask: Some(mask), .. } = plan[id]
+        && let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address)
+        && let Some((width, scale)) = plan.width_of(id).zip(plan.constant_bits(stride))
+    {
+        let mut builder = plan.before(id);
+        let (mask, one) = (builder.spread(mask, width), builder.plan.int(Scalar::I32, 1));
+        let ranks = builder.rank(mask, one);
+        let own = builder.gep(base, ranks, scale);
+        plan.replace_uses_if(address, own, |_, user| user == id);
     }
 }
 

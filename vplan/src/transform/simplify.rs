@@ -36,6 +36,10 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
         Recipe::Instruction { opcode: Opcode::ExtractLast, ref operands, .. } if plan.is_uniform(operands[0]) => {
             return Some(operands[0]);
         }
+        Recipe::Instruction { opcode: Opcode::LogicalAnd, ref operands, .. } if is_all_on(plan, operands[0]) =>
+        {
+            return Some(operands[1]);
+        }
         Recipe::WidenPhi { ref incoming, .. } if incoming.iter().all(|&value| value == incoming[0]) => {
             return (plan.ty(incoming[0]) == plan.ty(result)).then_some(incoming[0]);
         }
@@ -59,6 +63,13 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
             _ => None,
         },
         _ => None,
+    }
+}
+
+fn is_all_on(plan: &Plan, mask: ValueId) -> bool {
+    match plan.recipe_of(mask) {
+        Some(Recipe::Blend { default, values, .. }) => values.is_empty() && is_all_on(plan, *default),
+        _ => plan.constant_bits(mask) == Some(1),
     }
 }
 

@@ -1,8 +1,9 @@
 //! The types that each recipe takes and gives.
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 use vplan_ir::{CastOp, Op, Scalar};
-use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, ValueType, Width};
+use vplan_recipes::{Callee, Frame, Opcode, Operation, Program, Recipe, Slot, Statement, ValueId, ValueType, Width};
 
 use crate::{Def, Plan, RecipeId};
 
@@ -120,6 +121,12 @@ impl Types<'_> {
                 result.is_none_or(|result| self.follows(&operands, result))
                     && self.operation(operation, inputs, *result)
             }
+            Recipe::Serial { program, starts, inputs, results, .. } => {
+                self.uniform(starts)
+                    && results.iter().all(|&result| self.varies(result))
+                    && inputs.iter().chain(results).any(|&value| self.varies(value))
+                    && self.program(program, starts, inputs, results)
+            }
             &Recipe::BranchOnMask { mask } => self.is(mask, Scalar::BOOL),
             &Recipe::Reduction { chain, vector, result, .. } => {
                 self.uniform(&[chain, result]) && self.alike(&[chain, vector, result])
@@ -128,13 +135,37 @@ impl Types<'_> {
                 self.uniform(&operands)
                     && operands
                         .iter()
+                        .dropping_back(expr.has_iteration().into())
                         .map(|&operand| self.plan.def(operand))
                         .eq(expr.values().into_iter().map(Def::LiveIn))
+                    && (!expr.has_iteration() || operands.last().is_some_and(|&last| self.counts(&[last])))
                     && self.plan.ty(*result) == ValueType::uniform(Scalar::Int(expr.bits() as u8))
             }
             Recipe::Leave { to, phis, values } => to.is_none() || (self.uniform(values) && phis.len() == values.len()),
             _ => false,
         }
+    }
+
+    fn program(&self, program: &Program, starts: &[ValueId], inputs: &[ValueId], results: &[ValueId]) -> bool {
+        let elements = |values: &[ValueId]| values.iter().map(|&value| self.plan.element(value)).collect_vec();
+        let mut frame = Frame::new(elements(starts), elements(inputs));
+        let exists = |frame: &Frame<Scalar>, slot: &Slot| match *slot {
+            Slot::State(index) => index < frame.state.len(),
+            Slot::Input(index) => index < frame.inputs.len(),
+            Slot::Result(index) => index < frame.results.len(),
+        };
+        for Statement { operation, operands, mask, element, .. } in &program.statements {
+            if !operands.iter().chain(mask).all(|slot| exists(&frame, slot))
+                || mask.is_some_and(|mask| frame[mask] != Scalar::BOOL)
+                || !operation_fits(operation, &frame.read(operands), Some(*element).filter(|it| it.is_element()))
+            {
+                return false;
+            }
+            frame.results.push(*element);
+        }
+        program.next.iter().chain(&program.outputs).all(|slot| exists(&frame, slot))
+            && frame.read(&program.next) == frame.state
+            && frame.read(&program.outputs) == elements(results)
     }
 
     fn gep(&self, base: ValueId, index: ValueId, result: ValueId) -> bool {
@@ -151,33 +182,12 @@ impl Types<'_> {
     }
 
     fn op(&self, op: Op, operands: &[ValueId], result: ValueId) -> bool {
-        let Some(&last) = operands.last().filter(|_| operands.len() == op.arity()) else { return false };
-        let (from, to) = (self.plan.element(last), self.plan.element(result));
-        match op {
-            Op::Select => self.is(operands[0], Scalar::BOOL) && self.alike(&[operands[1], last, result]),
-            Op::ICmp(_) | Op::FCmp(_) => {
-                self.alike(operands) && to == Scalar::BOOL && from.is_float() == matches!(op, Op::FCmp(_))
-            }
-            Op::Cast(CastOp::Trunc | CastOp::FpTrunc) => from.bits() > to.bits(),
-            Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::FpExt) => from.bits() < to.bits(),
-            Op::Cast(_) => true,
-            Op::Intrinsic(intrinsic) if intrinsic.changes_type() => self.alike(operands),
-            Op::Binary(op) => self.alike(operands) && from == to && op.is_float() == to.is_float(),
-            _ => self.alike(operands) && from == to,
-        }
+        self.operation(&Operation::Op(op), operands, Some(result))
     }
 
     fn operation(&self, operation: &Operation, operands: &[ValueId], result: Option<ValueId>) -> bool {
-        match (operation, operands, result) {
-            (Operation::Op(op), _, Some(result)) => self.op(*op, operands, result),
-            (Operation::Gep(_), &[base, index], Some(result)) => self.gep(base, index, result),
-            (Operation::Load(memory), &[address], Some(value))
-            | (Operation::Store(memory), &[address, value], None) => {
-                self.is(address, Scalar::Ptr) && self.is(value, memory.element)
-            }
-            (Operation::Opaque(_), ..) => true,
-            _ => false,
-        }
+        let operands: SmallVec<[Scalar; 3]> = operands.iter().map(|&operand| self.plan.element(operand)).collect();
+        operation_fits(operation, &operands, result.map(|result| self.plan.element(result)))
     }
 
     fn instruction(&self, opcode: Opcode, operands: &[ValueId], result: Option<ValueId>) -> bool {
@@ -200,6 +210,26 @@ impl Types<'_> {
             (Opcode::ExtractLastActive, &[value, mask], Some(result)) => {
                 self.varies(mask) && masks(&[mask]) && self.alike(&[value, result]) && self.uniform(&[result])
             }
+            (Opcode::ExtractLane, &[value, lane], Some(result)) => {
+                self.varies(value) && self.counts(&[lane]) && self.alike(&[value, result]) && self.uniform(&[result])
+            }
+            (Opcode::FirstLane | Opcode::LastLane | Opcode::CountLanes, &[mask], Some(result)) => {
+                self.varies(mask) && masks(&[mask]) && self.counts(&[result])
+            }
+            (Opcode::Lanes, &[first, ..], Some(result)) => {
+                self.uniform(operands)
+                    && self.alike(operands)
+                    && self.alike(&[first, result])
+                    && self.plan.ty(result).width.is_some_and(|width| width.lanes() as usize == operands.len())
+            }
+            (Opcode::Scan(_), &[start, value], Some(result)) | (Opcode::Fill, &[start, value, _], Some(result)) => {
+                self.uniform(&[start])
+                    && self.varies(result)
+                    && self.alike(&[start, value, result])
+                    && masks(&operands[2..])
+                    && (opcode == Opcode::Fill || self.plan.element(result).is_int())
+            }
+            (Opcode::ExitIf, [_], None) => masks(operands),
             (Opcode::AnyLane | Opcode::AllLanes, &[mask], Some(result)) => {
                 self.varies(mask) && masks(&[mask, result]) && self.uniform(&[result])
             }
@@ -221,5 +251,30 @@ impl Types<'_> {
             }
             _ => false,
         }
+    }
+}
+
+fn operation_fits(operation: &Operation, operands: &[Scalar], result: Option<Scalar>) -> bool {
+    match (operation, operands, result) {
+        (Operation::Op(op), [.., from], Some(to)) => operands.len() == op.arity() && op_fits(*op, operands, *from, to),
+        (Operation::Gep(_), [Scalar::Ptr, index], Some(Scalar::Ptr)) => index.is_int(),
+        (Operation::Load(memory), [Scalar::Ptr], Some(value))
+        | (Operation::Store(memory), &[Scalar::Ptr, value], None) => value == memory.element,
+        (Operation::Opaque(_), ..) => true,
+        _ => false,
+    }
+}
+
+fn op_fits(op: Op, operands: &[Scalar], from: Scalar, to: Scalar) -> bool {
+    let are_alike = operands.iter().all_equal();
+    match op {
+        Op::Select => operands == [Scalar::BOOL, to, to],
+        Op::ICmp(_) | Op::FCmp(_) => are_alike && to == Scalar::BOOL && from.is_float() == matches!(op, Op::FCmp(_)),
+        Op::Cast(CastOp::Trunc | CastOp::FpTrunc) => from.bits() > to.bits(),
+        Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::FpExt) => from.bits() < to.bits(),
+        Op::Cast(_) => true,
+        Op::Intrinsic(intrinsic) if intrinsic.changes_type() => are_alike,
+        Op::Binary(op) => are_alike && from == to && op.is_float() == to.is_float(),
+        _ => are_alike && from == to,
     }
 }

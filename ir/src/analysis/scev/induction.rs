@@ -1,7 +1,7 @@
 //! Header phis that gain the same amount in every iteration.
 
 use super::Scev;
-use crate::analysis::{Atom, Expr};
+use crate::analysis::{Atom, Expr, LoopId};
 use crate::{BinaryOp, CastOp, Flags, Inst, InstKind, Op, Value};
 
 /// How many instructions are tried on the way from a phi's next value back to the phi.
@@ -36,17 +36,22 @@ impl<'a> Scev<'a> {
     /// What a phi of the header takes on entry, and on the way back.
     pub(super) fn start_and_next(&self, phi: Value) -> Option<(Value, Value)> {
         let inst = self.function.inst(phi).filter(|inst| matches!(inst.kind, InstKind::Phi) && self.is_inside(phi))?;
-        let the_loop = &self.loops[self.id];
+        let the_loop = &self.loops[self.loop_of(phi)?];
         if self.function.block_of(phi) != Some(the_loop.header) {
             return None;
         }
         inst.incoming(the_loop.preheader?).zip(inst.incoming(the_loop.latch()?))
     }
 
+    /// The loop whose counter a phi inside this one may be.
+    fn loop_of(&self, phi: Value) -> Option<LoopId> {
+        self.loops.of_block(self.function.block_of(phi)?).filter(|&id| id == self.id || self.enters_inner_loops)
+    }
+
     /// A phi that takes a counter's value from the iteration before, and starts one step behind that counter.
     pub(super) fn of_trailing(&mut self, phi: Value) -> Option<Expr> {
         let ((start, next), mut assumed) = (self.start_and_next(phi)?, Vec::new());
-        let next = self.of(next);
+        let next = (self.loop_of(phi)? == self.id).then(|| self.of(next))?;
         let step = self
             .affine(&next, &mut assumed)
             .filter(|ahead| assumed.is_empty() && &ahead.start - &ahead.step == self.of(start))?
@@ -88,7 +93,7 @@ impl<'a> Scev<'a> {
                 _ => &step + &of(self, inst.operands[1 - position]),
             };
         }
-        let iteration = Expr::atom(bits, Atom::Iteration(self.id));
+        let iteration = Expr::atom(bits, Atom::Iteration(self.loop_of(phi)?));
         self.is_invariant(&step).then(|| &of(self, induction.start) + &(&step * &iteration))
     }
 

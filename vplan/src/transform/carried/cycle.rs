@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::{Op, Scalar};
 use vplan_recipes::{Opcode, Recipe, ValueId, Values};
 
-use crate::{Builder, Plan, RecipeId, Stage};
+use crate::{Builder, Place, Plan, RecipeId, Stage};
 
 pub(super) struct Cycle {
     pub stage: Stage,
@@ -88,6 +88,11 @@ impl Cycle {
         })
     }
 
+    /// Whether none of its steps is in an inner loop, or joins the way around one.
+    pub fn is_in_own_loop(&self, plan: &Plan) -> bool {
+        self.steps.iter().all(|&id| !plan[id].is_phi() && plan.parent(plan.block_of(id)) == Some(self.stage.region))
+    }
+
     /// The step as a choice whose masks owe nothing to the cycle.
     pub fn choice(&self, plan: &Plan, id: RecipeId) -> Option<Choice> {
         Choice::of(&plan[id]).filter(|choice| !choice.masks.iter().any(|mask| self.values.contains(mask)))
@@ -108,6 +113,48 @@ impl Cycle {
             flags.insert(builder.plan[id].results()[0], flag);
         }
         builder.op(Op::Freeze, &[flags[&self.next]])
+    }
+
+    /// What `choices` take in the lanes where that is not the phi.
+    pub fn replacement(&self, plan: &mut Plan, choices: &[Choice]) -> ValueId {
+        let mut taken: FxHashMap<ValueId, ValueId> = [(self.phi, plan.poison(plan.element(self.phi)))].into_iter().collect();
+        let mut builder = self.builder(plan);
+        for (&id, choice) in self.steps.iter().zip(choices) {
+            let value = choice.among(&mut builder, |option| taken.get(&option).copied().unwrap_or(option));
+            taken.insert(builder.plan[id].results()[0], value);
+        }
+        taken[&self.next]
+    }
+
+    /// For a cycle of one step with an operation, and then only choices between its result and the phi: those choices.
+    pub fn guards(&self, plan: &Plan) -> Option<Vec<Choice>> {
+        let choices: Vec<Choice> = self.steps.get(1..)?.iter().map(|&id| self.choice(plan, id)).collect::<Option<_>>()?;
+        let are_own = choices.iter().flat_map(Choice::options).all(|option| self.values.contains(&option));
+        are_own.then_some(choices)
+    }
+
+    /// A mask of the lanes in which those take that step; `None` if all do.
+    pub fn takes_step(&self, plan: &mut Plan, guards: &[Choice]) -> Option<ValueId> {
+        let choosing = Self { steps: self.steps[1..].to_vec(), values: self.values.clone(), ..*self };
+        (!guards.is_empty()).then(|| choosing.is_replaced(plan, guards))
+    }
+
+    /// Carries one scalar from round to round. From that, `lanes` computes the phi's lanes and those of its next value.
+    /// The stage then has to be reordered.
+    pub fn carry_scalar(&self, plan: &mut Plan, lanes: impl FnOnce(&mut Builder<'_>, ValueId) -> [ValueId; 2]) {
+        let state = plan.fresh(plan.ty(self.start));
+        let mut builder = self.at_end(plan);
+        let [before, after] = lanes(&mut builder, state);
+        let last = builder.across_lanes(Opcode::ExtractLast, &[after]);
+        plan.replace_uses(self.next, after);
+        plan.replace_uses(self.phi, before);
+        plan.add_header_phi(self.stage.header, self.start, last, state);
+        plan.remove(self.id);
+    }
+
+    /// A builder at the end of the loop.
+    pub fn at_end<'p>(&self, plan: &'p mut Plan) -> Builder<'p> {
+        Builder { place: Place::End(self.stage.latch), ..self.builder(plan) }
     }
 
     /// A builder for the place where every operand of the cycle exists.

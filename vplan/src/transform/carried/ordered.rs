@@ -4,26 +4,17 @@ use vplan_ir::{BinaryOp, Flags, Intrinsic, Op};
 use vplan_recipes::{Recipe, ValueType};
 
 use super::{Cycle, reduction};
-use crate::{Builder, Place, Plan};
+use crate::Plan;
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     // With two terms in an iteration, the lanes of two vectors would have to alternate.
-    let Some((&first, others)) = cycle.steps.split_first().filter(|_| cycle.is_closed(plan)) else { return false };
-    let Some((op, flags)) = reduction::step(plan, cycle, first).filter(|(op, _)| op.rounds()) else { return false };
-    let step = plan[first].clone();
-    let Some(choices) = others.iter().map(|&id| cycle.choice(plan, id)).collect::<Option<Vec<_>>>() else {
-        return false;
-    };
-    if !choices.iter().flat_map(|choice| choice.options()).all(|option| cycle.values.contains(&option)) {
-        return false;
-    }
+    let Some((&first, guards)) = cycle.steps.first().zip(cycle.guards(plan)) else { return false };
+    let found = reduction::step(plan, cycle, first).filter(|(op, _)| op.rounds() && cycle.is_closed(plan));
+    let Some((op, flags)) = found else { return false };
 
-    let condition = (!choices.is_empty()).then(|| {
-        let choosing = Cycle { steps: others.to_vec(), values: cycle.values.clone(), ..*cycle };
-        choosing.is_replaced(plan, &choices)
-    });
+    let (step, condition) = (plan[first].clone(), cycle.takes_step(plan, &guards));
     let uniform = ValueType::uniform(plan.element(cycle.phi));
-    let mut builder = Builder { place: Place::End(cycle.stage.header), ..cycle.builder(plan) };
+    let mut builder = cycle.at_end(plan);
     let vector = match step.as_op() {
         Some((Op::Binary(BinaryOp::FSub), _, &[_, term])) => builder.op(Op::FNeg, &[term]),
         Some((Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma), _, &[left, right, _])) => {

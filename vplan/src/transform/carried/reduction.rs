@@ -11,7 +11,7 @@ use super::Cycle;
 use crate::{Plan, RecipeId};
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
-    let Some((op, flags)) = recognize(plan, cycle) else { return false };
+    let Some((op, flags)) = recognize(plan, cycle).filter(|_| cycle.is_closed(plan)) else { return false };
     let (element, ty) = (plan.element(cycle.phi), plan.ty(cycle.phi));
     let identity = plan.constant(element, op.identity(element));
     let total = |plan: &mut Plan, next: ValueId, includes_start: bool| {
@@ -31,6 +31,16 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
         return true;
     }
 
+    let term = term(plan, cycle, op);
+    let next = plan.accumulate(cycle.stage, op, ty, term);
+    total(plan, next, false);
+    cycle.remove(plan);
+    true
+}
+
+/// All that an iteration combines with an integer phi.
+pub(super) fn term(plan: &mut Plan, cycle: &Cycle, op: ReduceOp) -> ValueId {
+    let identity = plan.constant(plan.element(cycle.phi), op.identity(plan.element(cycle.phi)));
     let mut terms: FxHashMap<ValueId, ValueId> = [(cycle.phi, identity)].into_iter().collect();
     let mut builder = cycle.builder(plan);
     for &id in &cycle.steps {
@@ -48,14 +58,11 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
         };
         terms.insert(step.results()[0], term);
     }
-    let next = builder.plan.accumulate(cycle.stage, op, ty, terms[&cycle.next]);
-    total(plan, next, false);
-    cycle.remove(plan);
-    true
+    terms[&cycle.next]
 }
 
 /// The operation, and the flags that all its steps have.
-fn recognize(plan: &Plan, cycle: &Cycle) -> Option<(ReduceOp, Flags)> {
+pub(super) fn recognize(plan: &Plan, cycle: &Cycle) -> Option<(ReduceOp, Flags)> {
     let (mut found, mut shared) = (None, Flags::FAST);
     for &id in &cycle.steps {
         if let Some(choice) = cycle.choice(plan, id) {
@@ -66,7 +73,7 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<(ReduceOp, Flags)> {
         (*found.get_or_insert(op) == op && (!op.rounds() || flags.contains(Flags::REASSOC))).then_some(())?;
         shared &= flags;
     }
-    let op = found.filter(|_| cycle.is_closed(plan))?;
+    let op = found?;
     // A lane that never took a step still holds the start value, which the flags say nothing about.
     let always_steps = cycle.steps.iter().all(|&id| cycle.choice(plan, id).is_none());
     let shared = if always_steps { shared } else { shared.without_poison() - Flags::NSZ };

@@ -1,0 +1,156 @@
+//! Prints a [packed](Access::is_packed) access as a permutation, and an access to as many lanes as are on.
+//!
+//! LLVM's own `masked.compressstore` and `masked.expandload` take the vector apart on AVX2, and AVX-512's instructions
+//! for them are slow on AMD's cores unless they work on registers.
+
+use itertools::Itertools;
+use vplan_ir::{Access, Scalar, Type, Value};
+
+use super::Printer;
+use super::calls::{Argument, mangled};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Compress,
+    Expand,
+}
+
+/// How the lanes change places.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// By AVX-512's instruction.
+    Instruction,
+    /// By AVX2's `vpermd`, with its indices from a table.
+    Table,
+    /// As the back end sees fit.
+    Portable,
+}
+
+/// The type that the lanes move in: no instruction or table moves fewer than 32 bits.
+fn carrier(ty: Type) -> Type {
+    ty.with_element(Scalar::Int(ty.element().bits().max(32) as u8))
+}
+
+/// For each mask, the eight words that `vpermd` is to pick. It reads three bits of each, so their signs are free to
+/// tell which words are picked at all.
+fn table(direction: Direction, lanes: u32) -> impl Iterator<Item = i64> {
+    (0..1_u32 << lanes).map(move |mask| {
+        let (on, words) = ((0..lanes).filter(|lane| mask >> lane & 1 == 1).collect_vec(), 8 / lanes);
+        i64::from_le_bytes(std::array::from_fn(|word| {
+            let (lane, within) = (word as u32 / words, word as u32 % words);
+            let source = match direction {
+                Direction::Compress => on.get(lane as usize).copied(),
+                Direction::Expand => on.iter().position(|&other| other == lane).map(|rank| rank as u32),
+            };
+            source.map_or(0, |source| 0x80 | (source * words + within) as u8)
+        }))
+    })
+}
+
+impl Printer<'_> {
+    fn way(&self, ty: Type) -> Way {
+        let (machine, bits) = (self.cx.module.machine(self.cx.source.index), carrier(ty).bits());
+        match bits {
+            _ if !machine.is_x86_64() || ty.element() == Scalar::Ptr => Way::Portable,
+            128 | 256 | 512 if machine.surely_has_avx512() => Way::Instruction,
+            256 if machine.may_have("avx2") => Way::Table,
+            _ => Way::Portable,
+        }
+    }
+
+    pub(super) fn packed_store(&mut self, operands: &[Value], access: &Access) {
+        let (cx, [address, vector, mask]) = (self.cx, [operands[0], operands[1], operands[2]]);
+        let ty = cx.function.ty(vector);
+        let mut arguments = vec![self.argument(vector), self.argument(address), self.argument(mask)];
+        let mut callee = format!("llvm.masked.compressstore{}", mangled(ty));
+        if self.way(ty) != Way::Portable {
+            arguments[0].value = self.permuted(Direction::Compress, ty, &arguments[0].value, mask);
+            arguments[2].value = self.first_lanes(ty, mask);
+            callee = format!("llvm.masked.store{}.p0", mangled(ty));
+            self.add_alignment(&callee, &mut arguments, 1, access);
+        }
+        put!(self, "  call ");
+        self.callee(Type::VOID, &callee, &arguments);
+    }
+
+    pub(super) fn packed_load(&mut self, value: Value, operands: &[Value], access: &Access) {
+        let (cx, [address, mask, idle]) = (self.cx, [operands[0], operands[1], operands[2]]);
+        let ty = cx.function.ty(value);
+        let mut arguments = vec![self.argument(address), self.argument(mask), self.argument(idle)];
+        if self.way(ty) == Way::Portable {
+            self.start(value);
+            put!(self, "call ");
+            return self.callee(ty, &format!("llvm.masked.expandload{}", mangled(ty)), &arguments);
+        }
+        (arguments[1].value, arguments[2].value) = (self.first_lanes(ty, mask), "zeroinitializer".into());
+        let callee = format!("llvm.masked.load{}.p0", mangled(ty));
+        self.add_alignment(&callee, &mut arguments, 0, access);
+        let packed = self.called("packed", ty, &callee, &arguments);
+        let expanded = self.permuted(Direction::Expand, ty, &packed, mask);
+        self.start(value);
+        put!(self, "select {}, {} {expanded}, {}", cx.typed(mask), cx.ty(ty), cx.typed(idle));
+    }
+
+    fn called(&mut self, stem: &str, ty: Type, callee: &str, arguments: &[Argument]) -> String {
+        let name = format!("%{}", self.fresh.make(stem));
+        put!(self, "  {name} = call ");
+        self.callee(ty, callee, arguments);
+        put!(self, "\n");
+        name
+    }
+
+    /// The mask as an `i64`.
+    fn mask_bits(&mut self, mask: Value) -> String {
+        let (cx, lanes) = (self.cx, self.cx.function.ty(mask).lanes());
+        let bits = self.temporary("bits", format_args!("bitcast {} to i{lanes}", cx.typed(mask)));
+        self.temporary("bits", format_args!("zext i{lanes} {bits} to i64"))
+    }
+
+    /// A mask with as many lanes on as `mask` has, from lane 0 up.
+    fn first_lanes(&mut self, ty: Type, mask: Value) -> String {
+        let (cx, lanes, wide) = (self.cx, ty.lanes(), self.cx.ty(carrier(ty)));
+        if self.way(ty) == Way::Table {
+            let indices = self.indices(Direction::Compress, mask);
+            let indices = self.temporary("indices", format_args!("bitcast <8 x i32> {indices} to {wide}"));
+            return self.temporary("first", format_args!("icmp slt {wide} {indices}, zeroinitializer"));
+        }
+        let bits = Argument::new("i64", self.mask_bits(mask));
+        let count = self.called("count", Scalar::I64.into(), "llvm.ctpop.i64", &[bits]);
+        let others = self.temporary("others", format_args!("shl i64 -1, {count}"));
+        let first = self.temporary("first", format_args!("xor i64 {others}, -1"));
+        let first = self.temporary("first", format_args!("trunc i64 {first} to i{lanes}"));
+        self.temporary("first", format_args!("bitcast i{lanes} {first} to {}", cx.ty(cx.function.ty(mask))))
+    }
+
+    fn indices(&mut self, direction: Direction, mask: Value) -> String {
+        let lanes = self.cx.function.ty(mask).lanes();
+        let name = format!("vplan.{}.{lanes}", if direction == Direction::Compress { "compress" } else { "expand" });
+        if self.cx.module.symbol(&name).is_none() && self.out.declarations.iter().all(|(known, _)| *known != name) {
+            let rows = table(direction, lanes).format_with(", ", |row, emit| emit(&format_args!("i64 {row}")));
+            let line = format!("@{name} = private unnamed_addr constant [{} x i64] [{rows}], align 8", 1 << lanes);
+            self.out.declarations.push((name.clone(), line));
+        }
+        let bits = self.mask_bits(mask);
+        let row = self.temporary("row", format_args!("getelementptr inbounds i64, ptr @{name}, i64 {bits}"));
+        let bytes = self.temporary("indices", format_args!("load <8 x i8>, ptr {row}, align 8"));
+        self.temporary("indices", format_args!("sext <8 x i8> {bytes} to <8 x i32>"))
+    }
+
+    fn permuted(&mut self, direction: Direction, ty: Type, vector: &str, mask: Value) -> String {
+        let (cx, is_table) = (self.cx, self.way(ty) == Way::Table);
+        let moved = if is_table { Type::vector(Scalar::I32, 8) } else { carrier(ty) };
+        let (there, back) = if moved.bits() > ty.bits() { ("zext", "trunc") } else { ("bitcast", "bitcast") };
+        let (own, wide) = (cx.ty(ty), cx.ty(moved));
+        let lanes = Argument::new(&wide, self.temporary("lanes", format_args!("{there} {own} {vector} to {wide}")));
+        self.needed_vector_bits = self.needed_vector_bits.max(moved.bits());
+        let lanes = if is_table {
+            let indices = Argument::new(&wide, self.indices(direction, mask));
+            self.called("lanes", moved, "llvm.x86.avx2.permd", &[lanes, indices])
+        } else {
+            let verb = if direction == Direction::Compress { "compress" } else { "expand" };
+            let arguments = [lanes, Argument::new(&wide, "zeroinitializer"), self.argument(mask)];
+            self.called("lanes", moved, &format!("llvm.x86.avx512.mask.{verb}{}", mangled(moved)), &arguments)
+        };
+        self.temporary("lanes", format_args!("{back} {wide} {lanes} to {own}"))
+    }
+}

@@ -1,0 +1,75 @@
+//! Finds and counts the lanes that a mask has on, with the mask in general registers.
+
+use itertools::Itertools;
+use vplan_ir::{BinaryOp, IntPredicate, Intrinsic, Op, Scalar, Value};
+use vplan_recipes::ValueId;
+
+use crate::Lowerer;
+
+impl Lowerer<'_> {
+    /// One vector of a mask, as an `i64`.
+    fn bits_of(&mut self, mask: Value) -> Value {
+        let bits = self.ir.bitcast(mask, Scalar::Int(self.ir.ty(mask).lanes() as u8));
+        self.ir.resize(bits, Scalar::I64, false)
+    }
+
+    /// The mask in as few words as hold it, each with the number of its first lane.
+    fn words(&mut self, mask: ValueId) -> Vec<(i64, Value)> {
+        let width = self.width(mask);
+        // Only a power of two of the parts fills a whole integer.
+        let together = (64 / width.vf).min(1 << width.uf.trailing_zeros());
+        let parts = self.parts(mask, width);
+        let words = parts.chunks(together as usize).map(|parts| {
+            let lanes = self.concatenated(parts);
+            self.bits_of(lanes)
+        });
+        (0..).step_by((together * width.vf) as usize).zip(words).collect_vec()
+    }
+
+    /// What `lane` gives for the last of `words` that has a lane on, or else `none`.
+    fn pick(&mut self, words: Vec<(i64, Value)>, none: i64, lane: fn(&mut Self, i64, Value) -> Value) -> Value {
+        let [zero, none] = [0, none].map(|number| self.ir.int(Scalar::I64, number));
+        words.into_iter().fold(none, |other, (first, word)| {
+            let (any, own) = (self.ir.op(IntPredicate::Ne, &[word, zero]), lane(self, first, word));
+            self.ir.op(Op::Select, &[any, own, other])
+        })
+    }
+
+    pub(crate) fn first_lane(&mut self, mask: ValueId) -> Value {
+        let words = self.words(mask).into_iter().rev().collect();
+        self.pick(words, self.width(mask).lanes().into(), |this, first, word| {
+            let (below, first) = (this.ir.op(Intrinsic::Cttz, &[word]), this.ir.int(Scalar::I64, first));
+            this.advance(below, first)
+        })
+    }
+
+    pub(crate) fn last_lane(&mut self, mask: ValueId) -> Value {
+        let lane = |this: &mut Self, first: i64, word: Value| {
+            let (top, above) = (this.ir.int(Scalar::I64, first + 63), this.ir.op(Intrinsic::Ctlz, &[word]));
+            this.ir.op(BinaryOp::Sub, &[top, above])
+        };
+        match *self.words(mask) {
+            // With no lane on, that is -1 already.
+            [(first, word)] => lane(self, first, word),
+            ref words => self.pick(words.to_vec(), -1, lane),
+        }
+    }
+
+    /// How many lanes one vector of a mask has on.
+    pub(crate) fn count_of(&mut self, mask: Value) -> Value {
+        let bits = self.bits_of(mask);
+        self.ir.op(Intrinsic::CtPop, &[bits])
+    }
+
+    /// It counts in the pieces that a packed access takes, so that the back end can share the work with one.
+    pub(crate) fn count_lanes(&mut self, mask: ValueId) -> Value {
+        let (width, zero) = (self.width(mask), self.ir.int(Scalar::I64, 0));
+        let lanes = (self.target.vector_bits / 32).clamp(1, width.vf);
+        let pieces = self.parts(mask, width).into_iter().cartesian_product((0..width.vf).step_by(lanes as usize));
+        pieces.fold(zero, |total, (part, first)| {
+            let piece = self.slice(part, first, lanes);
+            let count = self.count_of(piece);
+            self.advance(count, total)
+        })
+    }
+}

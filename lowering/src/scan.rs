@@ -1,0 +1,63 @@
+//! Scans, in a logarithmic number of steps.
+//!
+//! In each step, the upper half of every block of lanes takes in the last lane of its lower half, and blocks double.
+//! So all steps but the last few stay within 128 bits, where shuffles are cheap.
+
+use vplan_ir::{BinaryOp, Op, ReduceOp, Value};
+use vplan_recipes::ValueId;
+
+use crate::Lowerer;
+
+impl Lowerer<'_> {
+    /// What each lane takes in when blocks have `half` lanes. The lower halves get `idle`, or else themselves.
+    fn lower_half_end(&mut self, vector: Value, half: u32, idle: Option<u64>) -> Value {
+        let ty = self.ir.ty(vector);
+        let source = |lane: u32| match lane & half {
+            0 => lane + idle.map_or(0, |_| ty.lanes()),
+            _ => lane / half * half - 1,
+        };
+        let idle = match idle {
+            Some(bits) => self.ir.function.splat_bits(ty, bits),
+            None => self.ir.poison(ty),
+        };
+        self.ir.shuffle(vector, idle, (0..ty.lanes()).map(source))
+    }
+
+    fn last_everywhere(&mut self, vector: Value) -> Value {
+        let lanes = self.ir.ty(vector).lanes();
+        self.ir.permute(vector, (0..lanes).map(|_| lanes - 1))
+    }
+
+    /// Each part is scanned by itself, so that only one operation for each waits for the part before.
+    pub(crate) fn scan(&mut self, op: ReduceOp, start: ValueId, value: ValueId, result: ValueId) {
+        let width = self.width(result);
+        let idle = (!op.is_idempotent()).then(|| op.identity(self.plan.element(result)));
+        let mut carry = self.part(start, 0, width);
+        self.each_part(result, |this, part| {
+            let mut own = this.part(value, part, width);
+            for half in (0..width.vf.ilog2()).map(|log| 1 << log) {
+                let earlier = this.lower_half_end(own, half, idle);
+                own = this.ir.op(op.op(), &[own, earlier]);
+            }
+            let (scanned, total) = (this.ir.op(op.op(), &[own, carry]), this.last_everywhere(own));
+            carry = this.ir.op(op.op(), &[carry, total]);
+            scanned
+        });
+    }
+
+    pub(crate) fn fill(&mut self, start: ValueId, value: ValueId, mask: ValueId, result: ValueId) {
+        let width = self.width(result);
+        let mut carry = self.part(start, 0, width);
+        self.each_part(result, |this, part| {
+            let [mut own, mut is_set] = [value, mask].map(|operand| this.part(operand, part, width));
+            for half in (0..width.vf.ilog2()).map(|log| 1 << log) {
+                let [earlier, was_set] = [own, is_set].map(|vector| this.lower_half_end(vector, half, None));
+                own = this.ir.op(Op::Select, &[is_set, own, earlier]);
+                is_set = this.ir.op(BinaryOp::Or, &[is_set, was_set]);
+            }
+            let filled = this.ir.op(Op::Select, &[is_set, own, carry]);
+            carry = this.last_everywhere(filled);
+            filled
+        });
+    }
+}
