@@ -59,6 +59,14 @@ impl Access {
 
     /// An access of which only the alignment is known.
     pub const fn aligned(align: u64) -> Self {
-        Self { align, tag: None, scopes: None, excluded_scopes: None, may_trap: false, is_speculative: false, is_packed: false }
+        Self {
+            align,
+            tag: None,
+            scopes: None,
+            excluded_scopes: None,
+            may_trap: false,
+            is_speculative: false,
+            is_packed: false,
+        }
     }
 }

@@ -18,7 +18,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::{
-    Block, Effects, Flags, Function, HostId, Inst, InstKind, Meaning, Opaque, Scalar, Type, Value, ValueAttrs, VectorVariant,
+    Block, Effects, Flags, Function, HostId, Inst, InstKind, Meaning, Opaque, Scalar, Type, Value, ValueAttrs,
+    VectorVariant,
 };
 
 use self::locals::Locals;

@@ -73,7 +73,13 @@ impl Lowerer<'_> {
     }
 
     /// A packed load or store, one register at a time. Gives the parts that a load has read.
-    pub(crate) fn packed(&mut self, memory: &Memory, address: ValueId, mask: ValueId, stored: Option<ValueId>) -> Vec<Value> {
+    pub(crate) fn packed(
+        &mut self,
+        memory: &Memory,
+        address: ValueId,
+        mask: ValueId,
+        stored: Option<ValueId>,
+    ) -> Vec<Value> {
         let (width, mut cursor, mut access) = (self.width(address), self.scalar(address), access_of(memory));
         let lanes = (self.target.vector_bits / memory.element.bits().max(32)).clamp(1, width.vf);
         access.is_packed = true;

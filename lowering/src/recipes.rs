@@ -139,7 +139,13 @@ impl Lowerer<'_> {
         self.set_parts(result, parts);
     }
 
-    pub(crate) fn operation(&mut self, operation: &Operation, flags: Flags, operands: &[Value], element: Scalar) -> Value {
+    pub(crate) fn operation(
+        &mut self,
+        operation: &Operation,
+        flags: Flags,
+        operands: &[Value],
+        element: Scalar,
+    ) -> Value {
         let kind = match operation {
             Operation::Op(op) => InstKind::Op(*op),
             Operation::Gep(scale) => return self.ir.ptr_add(operands[0], operands[1], *scale, flags),

@@ -57,7 +57,8 @@ impl Analyses<'_> {
         let Self { function, loops, .. } = self;
         let find = || {
             let mut open: FxHashSet<LoopId> = FxHashSet::default();
-            for (home, (_, inst)) in function.blocks().flat_map(|block| function.body(block).map(move |it| (block, it))) {
+            for (home, (_, inst)) in function.blocks().flat_map(|block| function.body(block).map(move |it| (block, it)))
+            {
                 for (index, &value) in inst.operands.iter().enumerate() {
                     let is_closing = inst.kind == InstKind::Phi && function.ty(value).element().is_element();
                     let reader = if is_closing { inst.blocks[index] } else { home };

@@ -58,7 +58,9 @@ impl Scev<'_> {
             if let &[from] = cfg.predecessors(block)
                 && let Some((_, branch)) = function.terminator(from).filter(|(_, end)| end.kind == InstKind::Branch)
             {
-                for Comparison { predicate, sides: [left, right], .. } in self.comparisons(branch.operands[0], branch.blocks[0] == block).0 {
+                for Comparison { predicate, sides: [left, right], .. } in
+                    self.comparisons(branch.operands[0], branch.blocks[0] == block).0
+                {
                     let (left, right) = (self.of(left), self.of(right));
                     guards.push(Condition::new(right.clone(), predicate.swapped(), left.clone()));
                     guards.push(Condition::new(left, predicate, right));

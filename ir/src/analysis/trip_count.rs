@@ -91,7 +91,9 @@ impl Scev<'_> {
                 // A counter that wraps may end the loop where its affine form would step over zero.
                 count_to_zero(&gap, must_end && assumed.is_empty(), &mut conditions)?
             }
-            _ if right.step.as_constant() != Some(0) => self.count_to_meeting(left, predicate, right, &mut conditions)?,
+            _ if right.step.as_constant() != Some(0) => {
+                self.count_to_meeting(left, predicate, right, &mut conditions)?
+            }
             _ => {
                 // With another way out, a bound that the counter cannot pass is no undefined behaviour.
                 let never_wraps = is_only && self.never_wraps(sides[0], predicate.is_signed());

@@ -59,7 +59,8 @@ pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> 
         all.iter().map(|access| &access.memory).filter(|memory| memory.is_readable).cloned().collect();
     for Described { memory, .. } in all.iter_mut().filter(|access| !access.memory.is_readable) {
         let twin = certain.iter().find(|other| other.is_same_place(memory)).map(|twin| twin.access.align);
-        let is_in_object = |it: &Affine| !function.attrs.sanitized && lies_in_object(source, it, memory.element.bytes());
+        let is_in_object =
+            |it: &Affine| !function.attrs.sanitized && lies_in_object(source, it, memory.element.bytes());
         let align = twin.or_else(|| memory.affine().is_some_and(is_in_object).then_some(1));
         // Its own alignment holds only under its guard.
         memory.access.align = memory.access.align.min(align.unwrap_or(u64::MAX));
@@ -83,7 +84,8 @@ fn address_of(source: &mut Source<'_>, access: Value, pointer: Value, has_base: 
     let (expr, mut assumed, Analyses { function, loops, .. }) = (source.scev.of(pointer), Vec::new(), source.analyses);
     // What the inner iterations add stays in the start, in terms of their numbers.
     let (rows, outer) = nest::split(source, &expr);
-    let is_around = |(id, _): &(LoopId, Expr)| function.block_of(access).is_some_and(|block| loops.contains(*id, block));
+    let is_around =
+        |(id, _): &(LoopId, Expr)| function.block_of(access).is_some_and(|block| loops.contains(*id, block));
     if let Some(affine) = source.scev.affine(&outer, &mut assumed).filter(|_| has_base && rows.iter().all(is_around))
         && source.assume(&assumed)
     {

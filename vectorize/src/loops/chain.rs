@@ -99,7 +99,11 @@ pub(super) fn build(
 }
 
 /// Copies a stage or a chain into `plan`. Gives the block that it starts at, and its recipes that leave.
-pub(super) fn inline(plan: &mut Plan, part: &Plan, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> (BlockId, Vec<RecipeId>) {
+pub(super) fn inline(
+    plan: &mut Plan,
+    part: &Plan,
+    arguments: &dyn Fn(Symbol) -> Option<ValueId>,
+) -> (BlockId, Vec<RecipeId>) {
     let copied = plan.inline(part, arguments);
     let copy = |block: BlockId| copied.block(block).expect("all of a plan is copied");
     let start = copy(part.preheader());

@@ -15,7 +15,11 @@ pub(super) fn furthest(source: &mut Source<'_>, pointer: Value, expr: &Expr) -> 
     let &[phi] = varying.as_slice() else { return None };
     let inst = function.inst(phi).filter(|it| it.kind == InstKind::Phi && function.block_of(phi) == Some(header))?;
     let (least, most) = advance(source, phi, inst.incoming(source.latch)?, &mut { BUDGET })?;
-    let step = (!expr.has_iteration() && least.signum() * most.signum() >= 0).then_some(if most > 0 { most } else { least })?;
+    let step = (!expr.has_iteration() && least.signum() * most.signum() >= 0).then_some(if most > 0 {
+        most
+    } else {
+        least
+    })?;
 
     let mut scev = Scev::new(function, source.analyses.cfg, source.analyses.loops, source.id);
     let start = scev.of(inst.incoming(source.preheader)?);
@@ -34,14 +38,24 @@ fn advance(source: &Source<'_>, phi: Value, value: Value, budget: &mut u32) -> O
     *budget = budget.checked_sub(1)?;
     let inst = function.inst(value).filter(|_| source.is_inside(value))?;
     let amount = |by: Value, scale: i64| match (function.constant_bits(by), function.inst(by)) {
-        (Some(bits), _) => i32::try_from(sign_extend(bits, function.ty(by).bits()).checked_mul(scale)?).ok().map(|it| (it.into(), it.into())),
-        (_, Some(flag)) if flag.op() == Some(CastOp::ZExt.into()) && function.ty(flag.operands[0]) == Scalar::BOOL.into() => Some((0, scale)),
+        (Some(bits), _) => i32::try_from(sign_extend(bits, function.ty(by).bits()).checked_mul(scale)?)
+            .ok()
+            .map(|it| (it.into(), it.into())),
+        (_, Some(flag))
+            if flag.op() == Some(CastOp::ZExt.into()) && function.ty(flag.operands[0]) == Scalar::BOOL.into() =>
+        {
+            Some((0, scale))
+        }
         _ => None,
     };
-    let mut moved = |from: Value, by: (i64, i64)| advance(source, phi, from, budget).map(|(low, high)| (low + by.0, high + by.1));
+    let mut moved =
+        |from: Value, by: (i64, i64)| advance(source, phi, from, budget).map(|(low, high)| (low + by.0, high + by.1));
     let options = match (&inst.kind, inst.operands.as_slice()) {
         (InstKind::Op(Op::Binary(BinaryOp::Add)), &[left, right]) => {
-            return amount(right, 1).map(|by| (left, by)).or(amount(left, 1).map(|by| (right, by))).and_then(|(from, by)| moved(from, by));
+            return amount(right, 1)
+                .map(|by| (left, by))
+                .or(amount(left, 1).map(|by| (right, by)))
+                .and_then(|(from, by)| moved(from, by));
         }
         (InstKind::Gep(gep), &[base, index]) if let [GepStep::Scaled(scale @ ..0x1_0000)] = gep.steps[..] => {
             return moved(base, amount(index, scale as i64)?);
@@ -50,5 +64,7 @@ fn advance(source: &Source<'_>, phi: Value, value: Value, budget: &mut u32) -> O
         (InstKind::Phi, options) if function.block_of(value) != Some(source.blocks[0]) => options,
         _ => return None,
     };
-    options.iter().try_fold((i64::MAX, i64::MIN), |(low, high), &option| moved(option, (0, 0)).map(|it| (low.min(it.0), high.max(it.1))))
+    options.iter().try_fold((i64::MAX, i64::MIN), |(low, high), &option| {
+        moved(option, (0, 0)).map(|it| (low.min(it.0), high.max(it.1)))
+    })
 }

@@ -133,9 +133,12 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     }
     // A store in an inner loop runs many times in each iteration, so it can meet itself.
     let repeated = accesses.iter().filter(|access| access.inner.is_some()).map(|access| (access, access));
-    let all = accesses.iter().tuple_combinations().chain(repeated).filter(|(first, second)| first.writes || second.writes);
+    let all =
+        accesses.iter().tuple_combinations().chain(repeated).filter(|(first, second)| first.writes || second.writes);
     let most = source.count_bounds().most;
-    let mut pairs = all.map(|(first, second)| Pair { first, second, meeting: pair::meeting(source, first, second, most) }).collect_vec();
+    let mut pairs = all
+        .map(|(first, second)| Pair { first, second, meeting: pair::meeting(source, first, second, most) })
+        .collect_vec();
 
     let (mut graph, mut found) = (graph::Graph::default(), Vec::new());
     if source.inner.is_empty() {
@@ -144,7 +147,8 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     } else {
         found.extend(pairs.iter().filter_map(Pair::tangle));
     }
-    let are_serial = |pair: &Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
+    let are_serial =
+        |pair: &Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
     let (inside, outside): (Vec<&Pair<'_>>, Vec<&Pair<'_>>) = pairs.iter().partition(|pair| are_serial(pair));
     add_checks(source, &outside, &mut order, &mut found);
     record(plan, &accesses, &outside, &inside, &mut order);
@@ -222,7 +226,10 @@ fn doubt_promise(pair: &Pair<'_>, order: &mut Order) {
     let Some((first, second)) = memories[0].affine().zip(memories[1].affine()) else { return };
     let strides = memories.map(|memory| memory.stride().map_or(memory.element.bytes(), i64::unsigned_abs));
     let (distance, stride): (Expr, u64) = (&second.start - &first.start, strides[0].max(strides[1]).min(MAX_STRIDE));
-    if !strides.contains(&0) && !distance.has_iteration() && distance.as_signed().is_none_or(|it| it.unsigned_abs() < stride) {
+    if !strides.contains(&0)
+        && !distance.has_iteration()
+        && distance.as_signed().is_none_or(|it| it.unsigned_abs() < stride)
+    {
         order.repeat_if(&Window::new(&distance, stride as i64, memories, true));
     }
 }

@@ -106,10 +106,11 @@ impl<'f> FunctionLoops<'f> {
         let refusal = |others: Vec<Blocker>| [vec![Blocker::new(Reason::OuterLoop, None)], others].concat();
         let plans = planned.map_err(refusal)?;
         let score = plans.score().ok_or_else(|| refusal(plans.blockers().to_vec()))?;
-        let inner = plans.inner_loops().into_iter().filter(|&inner| self.loops[inner].parent == Some(id)).map(|inner| {
-            let plans = trace.unobserved(|trace| self.plan(inner, Some(target), options, None, trace));
-            plans.ok().and_then(|plans| plans.score()).unwrap_or(f64::INFINITY)
-        });
+        let inner =
+            plans.inner_loops().into_iter().filter(|&inner| self.loops[inner].parent == Some(id)).map(|inner| {
+                let plans = trace.unobserved(|trace| self.plan(inner, Some(target), options, None, trace));
+                plans.ok().and_then(|plans| plans.score()).unwrap_or(f64::INFINITY)
+            });
         let inner = inner.collect_vec();
         let rival = inner.iter().map(|score| score.min(1.0)).sum::<f64>() / inner.len() as f64;
         match is_demanded || inner.iter().all(|score| score.is_infinite()) || score < OUTER_MARGIN * rival {
@@ -125,7 +126,8 @@ impl<'f> FunctionLoops<'f> {
     ///
     /// Perhaps, if a chain was made from another `FunctionLoops`.
     pub fn lower(self, chains: &[Chain], target: &Target) -> Result<Function, PassError> {
-        let is_gone = |chain: &Chain| self.around(chain.id).any(|id| chains.iter().any(|it| it.id == id && !it.resumes));
+        let is_gone =
+            |chain: &Chain| self.around(chain.id).any(|id| chains.iter().any(|it| it.id == id && !it.resumes));
         if !chains.iter().map(|chain| chain.id).all_unique() || chains.iter().any(is_gone) {
             return Err(PassError::new(super::NAME, "a loop can have only one chain"));
         }
@@ -136,7 +138,9 @@ impl<'f> FunctionLoops<'f> {
 
     pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
         let mut function = self.function.into_owned();
-        chains.iter().for_each(|chain| install::install(&mut function, &self.cfg, &self.loops[chain.id], chain, target));
+        chains
+            .iter()
+            .for_each(|chain| install::install(&mut function, &self.cfg, &self.loops[chain.id], chain, target));
         function
     }
 }

@@ -123,7 +123,11 @@ impl Importer<'_, '_> {
             _ if let Some(((op, signed, operands), is_flag)) = instructions::member_of_checked(function, inst) => {
                 let (operands, early) = (operands.map(|operand| self.value(operand)), self.value(value));
                 let mut builder = self.at(home, inst);
-                let own = if is_flag { checked::overflows(&mut builder, op, signed, operands) } else { builder.op(op, &operands) };
+                let own = if is_flag {
+                    checked::overflows(&mut builder, op, signed, operands)
+                } else {
+                    builder.op(op, &operands)
+                };
                 let own = builder.spread(own, Width::SCALAR);
                 self.values.insert(value, own);
                 return self.plan.replace_uses(early, own);
@@ -177,7 +181,8 @@ impl Importer<'_, '_> {
         let ((id, step), outer) = rows.split_last()?;
         if !self.offsets.contains_key(rows) {
             let start = self.offset(outer).unwrap_or_else(|| self.plan.int(Scalar::I64, 0));
-            let (step, Nested { header, end, .. }) = (self.source.expand(&mut self.plan, &step.clone().frozen()), self.nested[id]);
+            let (step, Nested { header, end, .. }) =
+                (self.source.expand(&mut self.plan, &step.clone().frozen()), self.nested[id]);
             let phi = self.plan.fresh(ValueType::uniform(Scalar::I64));
             let next = self.plan.at_end(end).op(BinaryOp::Add, &[phi, step]);
             self.plan.add_header_phi(header, start, next, phi);

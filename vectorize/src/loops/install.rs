@@ -40,7 +40,8 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     let widest = types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0);
     crate::registers::rely_on(function, widest, target);
 
-    let has_dead_entries = chain.blocks.iter().flat_map(|&block| cfg.predecessors(block)).any(|&from| !cfg.is_reachable(from));
+    let has_dead_entries =
+        chain.blocks.iter().flat_map(|&block| cfg.predecessors(block)).any(|&from| !cfg.is_reachable(from));
     if !chain.resumes && !has_dead_entries {
         for exit in function.successors(latch).to_vec() {
             remove_incoming(function, exit, latch);
@@ -99,7 +100,10 @@ impl Reentry {
             *function.loop_hints_mut(backedge) = hints;
         }
         let after = function.block_after(self.latch);
-        [self.fork].iter().chain(lowered).for_each(|&block| function.move_block(block, after.filter(|&it| it != self.fork)));
+        [self.fork]
+            .iter()
+            .chain(lowered)
+            .for_each(|&block| function.move_block(block, after.filter(|&it| it != self.fork)));
         self.fork
     }
 }

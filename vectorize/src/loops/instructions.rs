@@ -33,9 +33,14 @@ pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blocke
 pub(super) fn checked(function: &Function, value: Value) -> Option<(BinaryOp, bool, [Value; 2])> {
     let inst = function.inst(value)?;
     let (InstKind::Opaque(opaque), &[left, right]) = (&inst.kind, inst.operands.as_slice()) else { return None };
-    let Meaning::Checked(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed) = opaque.meaning? else { return None };
+    let Meaning::Checked(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed) = opaque.meaning? else {
+        return None;
+    };
     let ty = function.ty(left);
-    let fits = ty.element().is_int() && ty == function.ty(right) && !ty.is_vector() && (op != BinaryOp::Mul || ty.bits() <= 32);
+    let fits = ty.element().is_int()
+        && ty == function.ty(right)
+        && !ty.is_vector()
+        && (op != BinaryOp::Mul || ty.bits() <= 32);
     fits.then_some((op, signed, [left, right]))
 }
 

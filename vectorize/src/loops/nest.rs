@@ -45,7 +45,8 @@ pub(super) fn blocks(analyses: Analyses<'_>, id: LoopId) -> Option<Vec<Block>> {
 /// The inner loops, each before those inside it, if all have the form that a plan needs.
 pub(super) fn inner_loops(source: &mut Source<'_>) -> Option<Vec<Inner>> {
     let (Analyses { function, loops, .. }, own) = (source.analyses, source.id);
-    let ids = source.blocks.iter().filter_map(|&block| loops.of_block(block)).filter(|&id| id != own).unique().collect_vec();
+    let ids =
+        source.blocks.iter().filter_map(|&block| loops.of_block(block)).filter(|&id| id != own).unique().collect_vec();
     let describe = |id: LoopId| {
         let blocks = source.blocks.iter().copied().filter(|&block| loops.contains(id, block)).collect_vec();
         let ways_out = |&block: &Block| function.successors(block).iter().filter(move |&&to| !loops.contains(id, to));
@@ -96,7 +97,9 @@ pub(super) fn split(source: &Source<'_>, expr: &Expr) -> (Vec<(LoopId, Expr)>, E
         let iteration = Atom::Iteration(id);
         let (moving, others) = rest.partition(|term| term.factors.iter().filter(|&it| *it == iteration).count() == 1);
         let once = |atom: &Atom| Some(if *atom == iteration { Expr::int(64, 1) } else { Expr::atom(64, atom.clone()) });
-        if let Some(step) = moving.rebuilt(64, once).filter(|it| !moving.terms().is_empty() && source.scev.is_invariant(it)) {
+        if let Some(step) =
+            moving.rebuilt(64, once).filter(|it| !moving.terms().is_empty() && source.scev.is_invariant(it))
+        {
             steps.push((id, step));
             rest = others;
         }

@@ -101,7 +101,10 @@ impl Planner<'_> {
         let plan = &self.stages.template.plan;
         let ordered = parts(plan).body(plan).into_iter().filter(|&id| matches!(plan[id], Recipe::Reduction { .. }));
         let ordered = ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id)));
-        ordered.chain(self.stages.template.serial.iter().cloned()).chain([Blocker::new(Reason::NotProfitable, None)]).collect()
+        ordered
+            .chain(self.stages.template.serial.iter().cloned())
+            .chain([Blocker::new(Reason::NotProfitable, None)])
+            .collect()
     }
 
     fn candidates(&self, chosen: Option<&Scored>) -> Vec<Candidate> {
@@ -154,7 +157,9 @@ impl Planner<'_> {
             request.vf = request.vf.map(|vf| vf.min(widest));
             request.uf = request.uf.zip(request.vf).map(|(uf, vf)| uf.min(max_lanes / vf));
         }
-        if request.tail == Some(Tail::Overlap) && !(self.order.repeat_windows.is_some() && self.stages.template.can_restart) {
+        if request.tail == Some(Tail::Overlap)
+            && !(self.order.repeat_windows.is_some() && self.stages.template.can_restart)
+        {
             blockers.push(Blocker::new(Reason::NotRepeatable, None));
             request.tail = None;
         }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use vplan::{Plan, Stage, VerifyError};
-use vplan_ir::{Block, LoopHints};
-use vplan_recipes::Recipe;
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
+use vplan_ir::{Block, LoopHints};
+use vplan_recipes::Recipe;
 
 use super::boundary::Boundary;
 use super::dependence::Order;

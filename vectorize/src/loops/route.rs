@@ -74,7 +74,9 @@ impl Route {
             let (lanes, is_checked) = (u64::from(width.lanes()), rules.narrows && width.lanes() > narrowest);
             let (is_guarded, max_rounds, after) = match kind {
                 Kind::Whole if is_checked => (true, rest.most / lanes, Count { least: 0, multiple: 1, ..rest }),
-                Kind::Whole if rules.has_exit => (rest.least < lanes, rest.most / lanes, Count { least: 0, most: lanes - 1, multiple: 1 }),
+                Kind::Whole if rules.has_exit => {
+                    (rest.least < lanes, rest.most / lanes, Count { least: 0, most: lanes - 1, multiple: 1 })
+                }
                 Kind::Whole => (rest.least < lanes, rest.most / lanes, rest.remainder(lanes)),
                 Kind::Masked => (rest.least == 0, rest.most.div_ceil(lanes), Count { least: 0, most: 0, ..rest }),
                 Kind::Overlap => {

@@ -182,7 +182,11 @@ impl<'a> Source<'a> {
     /// What is known about the number of iterations that the chain is entered with.
     pub fn chain_bounds(&mut self) -> Count {
         let all = self.count_bounds();
-        self.span.as_ref().map_or(all, |span| Count { least: 0, most: span.most.min(all.most.saturating_sub(span.wait)), multiple: 1 })
+        self.span.as_ref().map_or(all, |span| Count {
+            least: 0,
+            most: span.most.min(all.most.saturating_sub(span.wait)),
+            multiple: 1,
+        })
     }
 
     /// The iterations of a typical run, if the branch weights say.

@@ -117,11 +117,13 @@ impl Source<'_> {
     /// Ends each span where an access would leave the page that it touched in the iteration before the span.
     fn stay_in_page(&mut self, value: Value, access: &Inst) -> Option<()> {
         let (address, data) = (self.affine_address(access)?, access.operands.get(1).copied().unwrap_or(value));
-        let stride = address.step.as_signed().filter(|it| it.unsigned_abs() <= MAX_STRIDE && self.always_runs(value))?;
+        let stride =
+            address.step.as_signed().filter(|it| it.unsigned_abs() <= MAX_STRIDE && self.always_runs(value))?;
         let (touched, bytes) = (address.at(&self.first().plus(-1)), self.analyses.function.ty(data).element().bytes());
         let span = self.span.get_or_insert_default();
         if stride != 0 {
-            let quotient = |dividend: &Expr, by: u64| Expr::op(BinaryOp::UDiv, dividend.clone(), Expr::int(64, by as i64));
+            let quotient =
+                |dividend: &Expr, by: u64| Expr::op(BinaryOp::UDiv, dividend.clone(), Expr::int(64, by as i64));
             // From the last byte to the end of its page is the offset of the negated end.
             let front = if stride > 0 { -&touched.plus(bytes as i64) } else { touched };
             let offset = &front - &quotient(&front, Access::PAGE_BYTES).times(Access::PAGE_BYTES as i64);
@@ -148,7 +150,9 @@ impl<'a> Source<'a> {
             pending.extend(forks.take().into_iter().flatten());
         }
         while let Some(value) = pending.pop() {
-            let Some(inst) = function.inst(value).filter(|_| self.is_inside(value) && seen.insert(value)) else { continue };
+            let Some(inst) = function.inst(value).filter(|_| self.is_inside(value) && seen.insert(value)) else {
+                continue;
+            };
             if inst.kind == InstKind::Phi && function.block_of(value) != Some(header) {
                 pending.extend(forks.take().into_iter().flatten());
             }

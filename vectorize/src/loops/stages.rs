@@ -8,8 +8,8 @@ use vplan::cost::{self, StageCost};
 use vplan::transform::internal::*;
 use vplan::transform::{hoist, remove_dead, share, simplify};
 use vplan::{Plan, RecipeId, Stage};
-use vplan_ir::{FunctionAttrs, Op};
 use vplan_ir::target::Target;
+use vplan_ir::{FunctionAttrs, Op};
 use vplan_recipes::{Recipe, Width};
 
 use super::dependence::{self, Order};
@@ -108,7 +108,9 @@ fn has_vector_work(plan: &Plan, stage: Stage) -> bool {
     let (mut pending, mut seen) = (stage.body(plan), FxHashSet::default());
     pending.retain(|&id| plan[id].writes() || is_serial(id));
     while let Some(id) = pending.pop() {
-        if matches!(plan[id], Recipe::Widen { op, .. } if op != Op::Freeze) || matches!(plan[id], Recipe::WidenCall { .. }) {
+        if matches!(plan[id], Recipe::Widen { op, .. } if op != Op::Freeze)
+            || matches!(plan[id], Recipe::WidenCall { .. })
+        {
             return true;
         }
         pending.extend(plan[id].operands().into_iter().filter_map(|it| plan.definer(it)).filter(|&id| seen.insert(id)));

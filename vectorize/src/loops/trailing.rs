@@ -19,7 +19,8 @@ pub(super) fn find(source: &mut Source<'_>) -> Option<(Vec<(Value, Expr)>, u64)>
     while lag < MAX_LAG {
         let known = found.clone();
         open.retain(|&(phi, next)| {
-            let mut trailing = |atom: &Atom| known.iter().find(|(it, _)| *atom == Atom::Value(*it)).map(|it| it.1.clone());
+            let mut trailing =
+                |atom: &Atom| known.iter().find(|(it, _)| *atom == Atom::Value(*it)).map(|it| it.1.clone());
             let (next, mut assumed) = (source.scev.of(next).substituted(&mut trailing), Vec::new());
             let ahead = source.scev.affine(&next, &mut assumed).filter(|_| assumed.is_empty());
             ahead.map(|ahead| found.push((phi, &next - &ahead.step))).is_none()
@@ -32,7 +33,8 @@ pub(super) fn find(source: &mut Source<'_>) -> Option<(Vec<(Value, Expr)>, u64)>
     let mut is_trailing = |atom: &Atom| found.iter().any(|&(phi, _)| *atom == Atom::Value(phi));
     let mut accesses = (lag > 0).then(|| source.instructions())?.into_iter();
     let is_used = accesses.any(|(_, inst)| {
-        matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)) && source.scev.of(inst.operands[0]).any_atom(&mut is_trailing)
+        matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_))
+            && source.scev.of(inst.operands[0]).any_atom(&mut is_trailing)
     });
     is_used.then_some((found, lag))
 }

@@ -17,20 +17,28 @@ pub(super) type Version = Vec<(Value, i64)>;
 const FEW: i128 = 2;
 
 pub(super) fn assume(scev: &mut Scev<'_>, function: &Function, version: &Version) {
-    version.iter().for_each(|&(value, number)| scev.assume(value, Expr::int(function.ty(value).element().bits(), number)));
+    version
+        .iter()
+        .for_each(|&(value, number)| scev.assume(value, Expr::int(function.ty(value).element().bits(), number)));
 }
 
 /// The versions that are worth trying for a loop with this scalar plan.
 pub(super) fn likely(source: &mut Source<'_>, plan: &Plan) -> Vec<Version> {
     let memories = plan.recipes_in(None).into_iter().filter_map(|id| plan[id].memory());
     let strided = memories.filter(|memory| memory.affine().is_some() && memory.stride().is_none()).collect_vec();
-    let values = strided.iter().flat_map(|memory| memory.affine()).flat_map(|it| it.step.values()).unique().collect_vec();
+    let values =
+        strided.iter().flat_map(|memory| memory.affine()).flat_map(|it| it.step.values()).unique().collect_vec();
     let function = source.analyses.function;
-    if values.is_empty() || source.span.is_some() || !source.inner.is_empty() || values.iter().any(|&it| !function.ty(it).element().is_int()) {
+    if values.is_empty()
+        || source.span.is_some()
+        || !source.inner.is_empty()
+        || values.iter().any(|&it| !function.ty(it).element().is_int())
+    {
         return Vec::new();
     }
     if let [value] = values[..]
-        && let (least, most) = source.scev.bounds(&Expr::atom(function.ty(value).bits(), Atom::Value(value))).range(false)
+        && let (least, most) =
+            source.scev.bounds(&Expr::atom(function.ty(value).bits(), Atom::Value(value))).range(false)
         && most - least < FEW
     {
         return (least..=most).map(|number| vec![(value, number as i64)]).collect();
@@ -49,7 +57,8 @@ fn walks_down_rows(source: &Source<'_>, memory: &Memory) -> bool {
     let header = loops[source.id].parent.map(|parent| loops[parent].header);
     let is_column = |factors: &[Atom]| matches!(factors, &[Atom::Value(value)] if header.is_some() && function.block_of(value) == header);
     let mut terms = memory.affine().into_iter().flat_map(|affine| affine.start.terms());
-    memory.element.bytes() == 1 || terms.any(|term| term.coefficient == memory.element.bytes() && is_column(&term.factors))
+    memory.element.bytes() == 1
+        || terms.any(|term| term.coefficient == memory.element.bytes() && is_column(&term.factors))
 }
 
 /// The chain that runs `own` if the version holds, and otherwise `other` or the scalar loop.

@@ -1,7 +1,7 @@
 //! The price of each way to do an access, which transforms choose by.
 
-use vplan_ir::{BinaryOp, Scalar};
 use vplan_ir::target::{Price, Unit, Work};
+use vplan_ir::{BinaryOp, Scalar};
 use vplan_recipes::{Group, Pattern, Recipe, Width};
 
 use super::Pricer;
@@ -43,7 +43,8 @@ impl Pricer<'_> {
         if !target.packs_lanes || element == Scalar::Ptr || lanes * carrier.bits() < least_bits {
             return Price::IMPOSSIBLE;
         }
-        let permuting = [Work::TestMask, Work::Load, Work::Reverse, Work::Reverse].map(|it| target.price(it, carrier, lanes));
+        let permuting =
+            [Work::TestMask, Work::Load, Work::Reverse, Work::Reverse].map(|it| target.price(it, carrier, lanes));
         let each = target.price(masked, element, lanes) + self.scalar(BinaryOp::Add) * 2;
         permuting.into_iter().fold(each, |sum, price| sum + price) * (vf / lanes)
     }

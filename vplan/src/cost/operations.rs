@@ -8,7 +8,14 @@ use super::Pricer;
 
 impl Pricer<'_> {
     /// All lanes of a scalar program. Each waits for the state from the one before.
-    pub(super) fn serial(&self, program: &Program, starts: &[ValueId], inputs: &[ValueId], mask: Option<ValueId>, width: Width) -> Price {
+    pub(super) fn serial(
+        &self,
+        program: &Program,
+        starts: &[ValueId],
+        inputs: &[ValueId],
+        mask: Option<ValueId>,
+        width: Width,
+    ) -> Price {
         // Each slot's type, its bits if it is a constant, and how long it takes from the state if it depends on that.
         let of = |values: &[ValueId], ready: Option<Cycles>| {
             values.iter().map(|&value| (self.plan.element(value), self.plan.constant_bits(value), ready)).collect()
@@ -28,7 +35,8 @@ impl Pricer<'_> {
             once += price + self.branch_on_data() * is_guarded.into();
             frame.results.push((to, None, operands.iter().filter_map(|it| it.2).max().map(|it| it + price.latency)));
         }
-        once.latency = program.next.iter().filter_map(|&slot| frame[slot].2).max().unwrap_or_default() * width.lanes().into();
+        once.latency =
+            program.next.iter().filter_map(|&slot| frame[slot].2).max().unwrap_or_default() * width.lanes().into();
         once * width.lanes()
     }
 

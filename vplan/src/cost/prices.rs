@@ -194,9 +194,13 @@ impl<'a> Pricer<'a> {
                 (price(Work::Store) + price(Work::TestMask) + self.scalar(BinaryOp::Add) * 4) * uf
             }
             Opcode::ExtractLane => price(Work::Store) * uf + self.target.price(Work::Load, Scalar::I64, 1),
-            Opcode::FirstLane | Opcode::LastLane => across(ReduceOp::Or, Work::TestMask) + self.scalar(BinaryOp::Add) * 3,
+            Opcode::FirstLane | Opcode::LastLane => {
+                across(ReduceOp::Or, Work::TestMask) + self.scalar(BinaryOp::Add) * 3
+            }
             Opcode::CountLanes => (price(Work::TestMask) + self.scalar(BinaryOp::Add) * 2) * uf,
-            Opcode::Lanes if operands.iter().all(|&lane| self.plan.constant_bits(lane).is_some()) => price(Work::Load) * uf,
+            Opcode::Lanes if operands.iter().all(|&lane| self.plan.constant_bits(lane).is_some()) => {
+                price(Work::Load) * uf
+            }
             Opcode::Lanes => price(Work::Pack) * uf,
             Opcode::Scan(op) => scan(price(Work::Op(op.op())), 1),
             Opcode::Fill => scan(price(Work::Op(Op::Select)) + price(Work::Op(BinaryOp::Or.into())), 2),

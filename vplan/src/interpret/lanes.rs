@@ -144,7 +144,13 @@ impl Machine<'_> {
         (self.get(value, lane), self.plan.element(value))
     }
 
-    fn apply(&mut self, operation: &Operation, flags: Flags, typed: &[(Lane, Scalar)], ty: Scalar) -> Result<Lane, Trap> {
+    fn apply(
+        &mut self,
+        operation: &Operation,
+        flags: Flags,
+        typed: &[(Lane, Scalar)],
+        ty: Scalar,
+    ) -> Result<Lane, Trap> {
         let inputs: SmallVec<[Lane; 3]> = typed.iter().map(|&(lane, _)| lane).collect();
         let (address, last) = (|| inputs[0].ok_or(Trap::PoisonAddress), || typed[typed.len() - 1].1);
         Ok(match operation {

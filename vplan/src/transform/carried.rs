@@ -82,9 +82,12 @@ pub fn widen_carried(plan: &mut Plan, stage: Stage) -> Carried {
         match Cycle::through(plan, stage, id) {
             None if is_flat => delays.push(id),
             Some(cycle) if cycle.is_in_own_loop(plan) && IN_PLACE.iter().any(|kind| kind(plan, &cycle)) => {}
-            Some(cycle) if is_flat && IN_SEQUENCE.iter().any(|kind| kind(plan, &cycle)) => carried.needs_sequence = true,
+            Some(cycle) if is_flat && IN_SEQUENCE.iter().any(|kind| kind(plan, &cycle)) => {
+                carried.needs_sequence = true
+            }
             Some(cycle) if is_flat => {
-                let members = stage.body(plan).into_iter().filter(|it| *it == id || cycle.steps.contains(it)).collect_vec();
+                let members =
+                    stage.body(plan).into_iter().filter(|it| *it == id || cycle.steps.contains(it)).collect_vec();
                 carried.split_off(plan, stage, &members, needs_fast_math(plan, &cycle), &mut edges);
             }
             _ => carried.failed.push(Uncarried { location: plan.location(id), needs_fast_math: false }),
@@ -129,7 +132,14 @@ fn widen_groups(plan: &mut Plan, stage: Stage, edges: &mut Vec<Edge>, carried: &
 }
 
 impl Carried {
-    fn split_off(&mut self, plan: &mut Plan, stage: Stage, members: &[RecipeId], needs_fast_math: bool, edges: &mut Vec<Edge>) {
+    fn split_off(
+        &mut self,
+        plan: &mut Plan,
+        stage: Stage,
+        members: &[RecipeId],
+        needs_fast_math: bool,
+        edges: &mut Vec<Edge>,
+    ) {
         let value = Uncarried { location: members.iter().rev().find_map(|&id| plan.location(id)), needs_fast_math };
         self.needs_sequence = true;
         match serialize(plan, stage, members, edges) {

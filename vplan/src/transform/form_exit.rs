@@ -36,12 +36,15 @@ pub fn form_exit(plan: &mut Plan, stage: Stage, overlaps: bool) {
     let (head, hit) = (plan.block_of(exit), plan.add_block("hit", None));
     let rest = plan.split_block(body[position + 1], "no-exit");
     let any = plan.before(exit).across_lanes(Opcode::AnyLane, &[mask]);
-    plan.replace(exit, Recipe::Instruction {
-        opcode: Opcode::BranchOnCond,
-        flags: Flags::empty(),
-        operands: [any][..].into(),
-        result: None,
-    });
+    plan.replace(
+        exit,
+        Recipe::Instruction {
+            opcode: Opcode::BranchOnCond,
+            flags: Flags::empty(),
+            operands: [any][..].into(),
+            result: None,
+        },
+    );
     plan.connect(head, hit);
     plan.connect(head, rest);
 

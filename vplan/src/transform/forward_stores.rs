@@ -16,7 +16,8 @@ use crate::{Plan, Stage, Symbol};
 pub fn forward_stores(plan: &mut Plan, stage: Stage) {
     let body = stage.body(plan);
     // With an early exit, the first round's loads may never be due.
-    let Ok(&store) = body.iter().filter(|&&id| plan[id].is_observable() && !plan[id].is_terminator()).exactly_one() else {
+    let Ok(&store) = body.iter().filter(|&&id| plan[id].is_observable() && !plan[id].is_terminator()).exactly_one()
+    else {
         return;
     };
     let Recipe::WidenStore {

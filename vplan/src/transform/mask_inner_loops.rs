@@ -41,9 +41,12 @@ pub(super) fn is_outside(plan: &Plan, id: RecipeId, region: BlockId) -> bool {
 fn find_varying(plan: &Plan, stage: Stage) -> FxHashSet<RecipeId> {
     let is_source = |&id: &RecipeId| match plan[id] {
         Recipe::CanonicalIvPhi { .. } => false,
-        ref recipe => matches!(recipe, Recipe::VectorPointer { .. }) || (recipe.is_phi() && plan.block_of(id) == stage.header),
+        ref recipe => {
+            matches!(recipe, Recipe::VectorPointer { .. }) || (recipe.is_phi() && plan.block_of(id) == stage.header)
+        }
     };
-    let (mut pending, mut varying) = (stage.body(plan).into_iter().filter(is_source).collect_vec(), FxHashSet::default());
+    let (mut pending, mut varying) =
+        (stage.body(plan).into_iter().filter(is_source).collect_vec(), FxHashSet::default());
     while let Some(id) = pending.pop() {
         if !varying.insert(id) {
             continue;
@@ -51,7 +54,9 @@ fn find_varying(plan: &Plan, stage: Stage) -> FxHashSet<RecipeId> {
         pending.extend(plan[id].results().iter().flat_map(|&result| plan.users(result)));
         // Lanes that leave a loop at different times take different values out of it.
         let block = plan.block_of(id);
-        if let Some(region) = plan.parent(block).filter(|_| plan[id].is_terminator() && plan.successors(block).is_empty()) {
+        if let Some(region) =
+            plan.parent(block).filter(|_| plan[id].is_terminator() && plan.successors(block).is_empty())
+        {
             let users = live_outs(plan, region).into_iter().flat_map(|value| plan.users(value));
             pending.extend(users.filter(|&&user| is_outside(plan, user, region)));
         }
@@ -90,7 +95,8 @@ fn mask_within(plan: &mut Plan, stage: Stage, region: BlockId, active: Option<Va
 fn guard(plan: &mut Plan, region: BlockId, active: Option<ValueId>) -> Option<ValueId> {
     let above = plan.predecessors(plan.predecessors(region)[0]).first().copied();
     let branch = above.filter(|&above| plan.successors(above).len() == 2).and_then(|above| plan.terminator(above));
-    let Some((branch, mask)) = branch.map(|id| (id, plan[id].operands()[0])).filter(|&(_, it)| !plan.is_uniform(it)) else {
+    let Some((branch, mask)) = branch.map(|id| (id, plan[id].operands()[0])).filter(|&(_, it)| !plan.is_uniform(it))
+    else {
         return active;
     };
     let mut builder = plan.before(branch);

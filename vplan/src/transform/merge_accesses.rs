@@ -96,7 +96,9 @@ fn absorb(plan: &mut Plan, kept: RecipeId, gone: RecipeId, mask: Option<ValueId>
     plan.edit(kept, |recipe| recipe.set_mask(mask));
     for id in plan.recipes(plan.block_of(kept)).filter(|&id| plan[id].memory().is_some()).collect_vec() {
         plan.edit(id, |recipe| {
-            let Some(Memory { access, apart_from, is_readable_ahead, is_unchanged, .. }) = recipe.memory_mut() else { return };
+            let Some(Memory { access, apart_from, is_readable_ahead, is_unchanged, .. }) = recipe.memory_mut() else {
+                return;
+            };
             if id == kept {
                 access.align = access.align.min(theirs.access.align);
                 access.is_speculative |= theirs.access.is_speculative;

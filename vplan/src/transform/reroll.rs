@@ -19,9 +19,7 @@ const MAX_DEPTH: u32 = 16;
 
 /// Rerolls a flat stage that has its width, if that leaves it no group. It may then have new ids.
 pub fn reroll(plan: &mut Plan, stage: Stage) {
-    let is_strided = |id: &RecipeId| {
-        matches!(&plan[*id], Recipe::WidenStore { pattern: Pattern::Scattered, mask: None, memory, .. } if memory.stride().is_some())
-    };
+    let is_strided = |id: &RecipeId| matches!(&plan[*id], Recipe::WidenStore { pattern: Pattern::Scattered, mask: None, memory, .. } if memory.stride().is_some());
     if plan.recipes(stage.header).filter(is_strided).count() > 1 {
         rerolled(plan.duplicate()).into_iter().for_each(|rerolled| *plan = rerolled);
     }
@@ -58,7 +56,8 @@ struct Roller<'a> {
 impl Roller<'_> {
     /// The addresses of all the fields of a group, and an access to them that is apart from no other.
     fn whole(&mut self, id: RecipeId, group: &Group) -> Option<(ValueId, Memory)> {
-        let &Recipe::VectorPointer { flags, base, index, .. } = self.plan.recipe_of(self.plan[id].operands()[0])? else {
+        let &Recipe::VectorPointer { flags, base, index, .. } = self.plan.recipe_of(self.plan[id].operands()[0])?
+        else {
             return None;
         };
         let mut builder = self.plan.before(id);

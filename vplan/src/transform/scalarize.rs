@@ -63,7 +63,10 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
             && let &[result] = plan[id].results()
             && !plan.is_uniform(result)
             && !matches!(plan[id], Recipe::Serial { .. })
-            && plan.users(result).iter().all(|&user| matches!(plan[user], Recipe::Replicate { .. } | Recipe::Serial { .. }))
+            && plan
+                .users(result)
+                .iter()
+                .all(|&user| matches!(plan[user], Recipe::Replicate { .. } | Recipe::Serial { .. }))
             && !plan.users(result).is_empty()
             && (matches!(plan[id], Recipe::WidenGep { .. } | Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. })
                 || is_cheap_by_lanes(plan, result, 0))

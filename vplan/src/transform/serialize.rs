@@ -43,7 +43,8 @@ pub fn serialize(plan: &mut Plan, stage: Stage, members: &[RecipeId], edges: &mu
         let anything = builder.plan.constant(Scalar::BOOL, 0);
         inputs.push(builder.spread(anything, stage.width));
     }
-    let serial = builder.push(Recipe::Serial { program: program.into(), starts: starts.clone(), inputs, mask: None, results });
+    let serial =
+        builder.push(Recipe::Serial { program: program.into(), starts: starts.clone(), inputs, mask: None, results });
     for ((&id, next), state) in phis.iter().zip(nexts).zip(starts) {
         let (start, last) = (builder.plan[id].operands()[0], builder.across_lanes(Opcode::ExtractLast, &[next]));
         builder.plan.add_header_phi(stage.header, start, last, state);

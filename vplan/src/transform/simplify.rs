@@ -36,8 +36,7 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
         Recipe::Instruction { opcode: Opcode::ExtractLast, ref operands, .. } if plan.is_uniform(operands[0]) => {
             return Some(operands[0]);
         }
-        Recipe::Instruction { opcode: Opcode::LogicalAnd, ref operands, .. } if is_all_on(plan, operands[0]) =>
-        {
+        Recipe::Instruction { opcode: Opcode::LogicalAnd, ref operands, .. } if is_all_on(plan, operands[0]) => {
             return Some(operands[1]);
         }
         Recipe::WidenPhi { ref incoming, .. } if incoming.iter().all(|&value| value == incoming[0]) => {

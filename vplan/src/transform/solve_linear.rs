@@ -51,7 +51,9 @@ pub(super) fn is_linear(plan: &Plan, stage: Stage, op: Op, flags: Flags, others:
         Op::Binary(BinaryOp::Or) => flags.contains(Flags::DISJOINT),
         Op::Binary(BinaryOp::Mul) => others.iter().any(is_invariant),
         Op::Binary(BinaryOp::Shl) => constant(1).is_some_and(|(by, bits)| bits < plan.element(by).bits().into()),
-        Op::Binary(BinaryOp::Xor) => constant(1).is_some_and(|(ones, bits)| bits == low_bits(plan.element(ones).bits())),
+        Op::Binary(BinaryOp::Xor) => {
+            constant(1).is_some_and(|(ones, bits)| bits == low_bits(plan.element(ones).bits()))
+        }
         _ => false,
     }
 }
@@ -114,7 +116,8 @@ impl System<'_> {
         let (state, last) = (self.identity(plan), self.starts.len());
         let mut frame = Frame::new(state, inputs.iter().map(|&input| self.unit(plan, None, input)).collect());
         for statement in &program.statements {
-            let (Operation::Op(Op::Binary(op)), &[first, second]) = (&statement.operation, &statement.operands[..]) else {
+            let (Operation::Op(Op::Binary(op)), &[first, second]) = (&statement.operation, &statement.operands[..])
+            else {
                 unreachable!("a linear operation has two operands")
             };
             let (left, right) = (&frame[first], &frame[second]);

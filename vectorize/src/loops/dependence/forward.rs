@@ -68,7 +68,11 @@ fn replace(plan: &mut Plan, stage: Stage, load: &Access, store: RecipeId, lag: u
     memory.access.is_speculative = false;
     let (operation, ty) = (Operation::Load(memory.into()), plan.ty(loaded));
     let mut next: ValueId = plan[store].operands()[1];
-    let stream = if let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address) { Some((base, stride)) } else { None };
+    let stream = if let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address) {
+        Some((base, stride))
+    } else {
+        None
+    };
     for behind in (0..lag).rev() {
         let mut builder = plan.at_end(stage.preheader).located(load.location);
         let own = stream.map_or(address, |(base, stride)| {
@@ -78,7 +82,8 @@ fn replace(plan: &mut Plan, stage: Stage, load: &Access, store: RecipeId, lag: u
             builder.gep(base, offset, 1)
         });
         let uniform = ValueType::uniform(ty.element);
-        let start = builder.define(uniform, |result| Recipe::replicated(operation.clone(), Flags::empty(), &[own], result));
+        let start =
+            builder.define(uniform, |result| Recipe::replicated(operation.clone(), Flags::empty(), &[own], result));
         let phi = if behind == 0 { loaded } else { plan.fresh(ty) };
         plan.add_header_phi(stage.header, start, next, phi);
         next = phi;

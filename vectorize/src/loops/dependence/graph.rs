@@ -54,7 +54,8 @@ pub(super) fn resolve(plan: &Plan, stage: Stage, pairs: &mut [Pair<'_>], order: 
 }
 
 fn goes_back(pair: &Pair<'_>, order: &Order) -> bool {
-    matches!(pair.meeting, Meeting::Unknown(_)) || matches!(pair.meeting, Meeting::Known { ahead, .. } if ahead < order.max_lanes.into())
+    matches!(pair.meeting, Meeting::Unknown(_))
+        || matches!(pair.meeting, Meeting::Known { ahead, .. } if ahead < order.max_lanes.into())
 }
 
 fn edges(pairs: &[Pair<'_>], order: &Order) -> Vec<Edge> {

@@ -19,18 +19,23 @@ const MAX_LANES: u64 = 128;
 
 pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Option<Meeting> {
     let (mine, theirs) = (first.memory.affine()?, second.memory.affine()?);
-    let ((my_rows, my_start), (their_rows, their_start)) = (nest::split(source, &mine.start), nest::split(source, &theirs.start));
+    let ((my_rows, my_start), (their_rows, their_start)) =
+        (nest::split(source, &mine.start), nest::split(source, &theirs.start));
     let distance = &their_start - &my_start;
     (mine.step == theirs.step && is_within_object(source, &distance)).then_some(())?;
     let stride = mine.step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE);
-    let in_columns = stride.and_then(|stride| in_columns(source, [first, second], [&my_rows, &their_rows], &distance, stride, most));
+    let in_columns =
+        stride.and_then(|stride| in_columns(source, [first, second], [&my_rows, &their_rows], &distance, stride, most));
     let may_pass = |source: &mut Source<'_>, meeting: &Meeting| match meeting {
         Meeting::Checked { conditions, .. } => conditions.iter().all(|it| source.scev.decide(it) != Some(false)),
         _ => true,
     };
     // Where both tests need a check, the shorter step says which way the array lies.
-    let is_wide = stride.is_none_or(|stride| my_rows.iter().any(|(_, row)| row.as_signed().is_some_and(|it| it.abs() < stride.abs())));
-    in_columns.filter(|it| !is_wide && may_pass(source, it)).or_else(|| in_rows(source, first, second, &mine.step).filter(|it| may_pass(source, it)))
+    let is_wide = stride
+        .is_none_or(|stride| my_rows.iter().any(|(_, row)| row.as_signed().is_some_and(|it| it.abs() < stride.abs())));
+    in_columns
+        .filter(|it| !is_wide && may_pass(source, it))
+        .or_else(|| in_rows(source, first, second, &mine.step).filter(|it| may_pass(source, it)))
 }
 
 /// Each lane has a column, and all lanes together are no wider than a row.
@@ -63,7 +68,11 @@ fn in_columns(
     let lanes = Expr::op(Intrinsic::UMin, source.last.clone(), Expr::int(64, MAX_LANES as i64 - 1));
     let width = lanes.times(stride.abs()).plus(rest.abs() + sizes[0].max(sizes[1]));
     let conditions = row.iter().map(|row| at_least(&magnitude(row), &width)).collect();
-    Some(if max_lanes < 2 { Meeting::Unknown(Reason::Dependence) } else { Meeting::Checked { conditions, max_lanes, is_apart: false } })
+    Some(if max_lanes < 2 {
+        Meeting::Unknown(Reason::Dependence)
+    } else {
+        Meeting::Checked { conditions, max_lanes, is_apart: false }
+    })
 }
 
 fn is_outermost(source: &Source<'_>, inner: LoopId) -> bool {
@@ -77,7 +86,9 @@ fn divide(distance: &Expr, row: &Expr) -> Option<(i64, i64)> {
         (None, None) => return None,
         (Some(term), _) => {
             let same = distance.terms().iter().find(|other| other.factors == term.factors);
-            same.map_or(Some(0), |same| sign_extend(same.coefficient, 64).checked_div(sign_extend(term.coefficient, 64)))?
+            same.map_or(Some(0), |same| {
+                sign_extend(same.coefficient, 64).checked_div(sign_extend(term.coefficient, 64))
+            })?
         }
     };
     let rest = (distance - &row.times(rows)).as_signed()?;
@@ -92,6 +103,7 @@ fn in_rows(source: &Source<'_>, first: &Access, second: &Access, stride: &Expr) 
     let distance = &their_start - &my_start;
     let end = Expr::op(Intrinsic::SMax, my_length, &distance + &their_length);
     let length = &end - &Expr::op(Intrinsic::SMin, distance, zero.clone());
-    let conditions = [mine.is_measurable(&zero), theirs.is_measurable(&zero), vec![at_least(&magnitude(stride), &length)]];
+    let conditions =
+        [mine.is_measurable(&zero), theirs.is_measurable(&zero), vec![at_least(&magnitude(stride), &length)]];
     Some(Meeting::ordered_if(conditions.concat()))
 }

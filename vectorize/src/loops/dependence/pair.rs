@@ -22,11 +22,23 @@ pub(super) enum Meeting {
     Promised,
     /// In one iteration, if `at_once`; and with the first access at least so many iterations ahead of the second, or
     /// behind it. `u64::MAX` is never.
-    Known { at_once: bool, ahead: u64, behind: u64 },
+    Known {
+        at_once: bool,
+        ahead: u64,
+        behind: u64,
+    },
     /// They have one stride. A check keeps the first from being ahead within a round or, if it is symmetric, behind too.
-    Window { distance: Expr, stride: i64, is_symmetric: bool },
+    Window {
+        distance: Expr,
+        stride: i64,
+        is_symmetric: bool,
+    },
     /// If the conditions hold, and within so many lanes: not at all, or else only in the order of the body.
-    Checked { conditions: Vec<Condition>, max_lanes: u64, is_apart: bool },
+    Checked {
+        conditions: Vec<Condition>,
+        max_lanes: u64,
+        is_apart: bool,
+    },
     /// Only where they cross. A span of at most this many iterations ends before that.
     Crossing(Expr),
     /// Never, if a check finds their ranges apart.
@@ -60,7 +72,8 @@ impl Meeting {
 
 /// Whether no pointer is left in the distance between two addresses.
 pub(super) fn is_within_object(source: &Source<'_>, distance: &Expr) -> bool {
-    let is_pointer = |atom: &Atom| matches!(atom, Atom::Value(it) if source.analyses.function.ty(*it).element() == Scalar::Ptr);
+    let is_pointer =
+        |atom: &Atom| matches!(atom, Atom::Value(it) if source.analyses.function.ty(*it).element() == Scalar::Ptr);
     !distance.terms().iter().flat_map(|term| &term.factors).any(is_pointer)
 }
 
@@ -68,7 +81,8 @@ pub(super) fn is_within_object(source: &Source<'_>, distance: &Expr) -> bool {
 pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Meeting {
     let (pair, aliasing) = ([&*first.memory, &*second.memory], source.analyses.aliasing);
     if !aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
-        let is_doubtful = first.writes != second.writes && aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint);
+        let is_doubtful =
+            first.writes != second.writes && aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint);
         return if is_doubtful { Meeting::Promised } else { Meeting::Never };
     }
     let is_independent = pair[0].is_independent && pair[1].is_independent;
@@ -77,7 +91,9 @@ pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, 
         false => nested::meeting(source, first, second, most).filter(|_| !is_independent),
     };
     match exact {
-        Some(Meeting::Checked { conditions, .. }) if conditions.iter().any(|it| source.scev.decide(it) == Some(false)) => {
+        Some(Meeting::Checked { conditions, .. })
+            if conditions.iter().any(|it| source.scev.decide(it) == Some(false)) =>
+        {
             Meeting::Unknown(Reason::Dependence)
         }
         Some(meeting) => meeting,
@@ -109,7 +125,9 @@ fn of_streams(source: &mut Source<'_>, pair: [&Memory; 2], most: u64, is_indepen
         }
         (_, Some(strides)) if !is_parallel && is_within_object(source, &distance) => {
             match keeps_behind(&distance, strides.into(), sizes) {
-                Some(condition) => (source.scev.decide(&condition) == Some(true)).then(|| Meeting::ordered_if(Vec::new())),
+                Some(condition) => {
+                    (source.scev.decide(&condition) == Some(true)).then(|| Meeting::ordered_if(Vec::new()))
+                }
                 None => crossing(source, pair, &distance, most),
             }
         }
@@ -159,7 +177,10 @@ fn interlock(distance: &Expr, strides: [i64; 2], [first, second]: [i64; 2]) -> b
         // Terms may wrap, which keeps only their powers of two.
         period = gcd(period, 1 << distance.plus(distance.offset().wrapping_neg()).trailing_zeros().min(32));
     }
-    distance.offset().checked_rem_euclid(period as i64).is_some_and(|rest| first <= rest && rest + second <= period as i64)
+    distance
+        .offset()
+        .checked_rem_euclid(period as i64)
+        .is_some_and(|rest| first <= rest && rest + second <= period as i64)
 }
 
 /// If both go one way and the second is no faster: that it starts behind where the first goes next, and so stays there.
@@ -192,6 +213,7 @@ fn by_ranges(source: &mut Source<'_>, pair: [&Memory; 2], most: u64) -> Meeting 
         return Meeting::Unknown(Reason::UnknownAlias);
     };
     let telling = Expr::int(64, most.clamp(1, TELLING_ITERATIONS) as i64 - 1);
-    let is_hopeless = first.is_beside(&second) && source.scev.decide(&first.apart_from(&second, &telling)) == Some(false);
+    let is_hopeless =
+        first.is_beside(&second) && source.scev.decide(&first.apart_from(&second, &telling)) == Some(false);
     if is_hopeless { Meeting::Unknown(Reason::Dependence) } else { Meeting::Ranges }
 }

@@ -41,7 +41,9 @@ impl Importer<'_, '_> {
         }
         for inner in &self.source.inner {
             let leaves_early = |&block: &Block| {
-                block != inner.latch && loops.contains(inner.id, block) && function.successors(block).contains(&inner.exit)
+                block != inner.latch
+                    && loops.contains(inner.id, block)
+                    && function.successors(block).contains(&inner.exit)
             };
             let nested = self.nested.get_mut(&inner.id).expect("each header has been seen");
             nested.end = match self.source.blocks.iter().any(leaves_early) {
@@ -88,14 +90,16 @@ impl Importer<'_, '_> {
             self.at(home, inst).exit_if(leaves);
         }
         if let Some(nested) = self.nested_at(block).filter(|nested| nested.latch == block) {
-            let (own, always) = (self.takes(home, inst, &|_, to| to == nested.exit), self.plan.constant(Scalar::BOOL, 1));
+            let (own, always) =
+                (self.takes(home, inst, &|_, to| to == nested.exit), self.plan.constant(Scalar::BOOL, 1));
             let done = self.at_end_of_round(nested, &mut |_, from| Some(if from == block { own } else { always }));
             self.at(nested.end, inst).branch(Opcode::BranchOnCond, &[done]);
         }
         if edges.len() > 1 {
             let is_switch = inst.kind == InstKind::Switch;
             let cases = edges[1..].iter().filter(|_| is_switch).map(|&(edge, _)| edge);
-            let operands: Values = [0].into_iter().chain(cases).map(|operand| self.value(inst.operands[operand])).collect();
+            let operands: Values =
+                [0].into_iter().chain(cases).map(|operand| self.value(inst.operands[operand])).collect();
             self.at(home, inst).branch(if is_switch { Opcode::Switch } else { Opcode::BranchOnCond }, &operands);
         }
     }
@@ -108,7 +112,11 @@ impl Importer<'_, '_> {
         let (never, is_switch) = (builder.plan.constant(Scalar::BOOL, 0), branch.kind == InstKind::Switch);
         // Whether it goes another way than by its first edge.
         let differs = (1..meant.len()).filter(|&edge| meant[edge] != meant[0]).fold(never, |any, edge| {
-            let is_taken = if is_switch { builder.op(IntPredicate::Eq, &[operands[0], operands[edge]]) } else { builder.not(operands[0]) };
+            let is_taken = if is_switch {
+                builder.op(IntPredicate::Eq, &[operands[0], operands[edge]])
+            } else {
+                builder.not(operands[0])
+            };
             builder.op(BinaryOp::Or, &[any, is_taken])
         });
         if meant[0] { builder.not(differs) } else { differs }
@@ -123,7 +131,9 @@ impl Importer<'_, '_> {
         let values = sources.into_iter().map(|from| of(self, from)).collect_vec();
         let element = self.plan.element(*values.iter().flatten().next().expect(HAS_EVERY_EDGE));
         let incoming = values.into_iter().map(|value| value.unwrap_or_else(|| self.plan.poison(element))).collect();
-        self.plan.at(self.plan.after_phis(nested.end)).define(varying(element), |result| Recipe::WidenPhi { incoming, result })
+        self.plan
+            .at(self.plan.after_phis(nested.end))
+            .define(varying(element), |result| Recipe::WidenPhi { incoming, result })
     }
 
     fn source_of(&self, block: BlockId) -> Block {

@@ -74,7 +74,8 @@ fn table_of(plan: &Plan, cycle: &Cycle, flag: Option<ValueId>, guards: &[Choice]
     for (&id, guard) in cycle.steps[1..].iter().zip(guards) {
         let of = |option: ValueId| tables.iter().find(|&&(value, _)| value == option).map(|&(_, table)| table);
         let mut choices = guard.values.iter().zip(&guard.masks);
-        let table = choices.try_fold(of(guard.default)?, |other, (&it, &mask)| Some(choose(truth.of(plan, mask)?, of(it)?, other)))?;
+        let table = choices
+            .try_fold(of(guard.default)?, |other, (&it, &mask)| Some(choose(truth.of(plan, mask)?, of(it)?, other)))?;
         tables.push((plan[id].results()[0], table));
     }
     tables.last().map(|&(_, table)| table)
@@ -83,7 +84,8 @@ fn table_of(plan: &Plan, cycle: &Cycle, flag: Option<ValueId>, guards: &[Choice]
 /// Packs an access that runs when the counter advances, or a store that always runs, if each advance takes it to the next
 /// element.
 fn pack(plan: &mut Plan, cycle: &Cycle, id: RecipeId, state: ValueId, advances: ValueId) -> Option<()> {
-    let (Recipe::WidenLoad { memory, address, mask, .. } | Recipe::WidenStore { memory, address, mask, .. }) = plan[id].clone()
+    let (Recipe::WidenLoad { memory, address, mask, .. } | Recipe::WidenStore { memory, address, mask, .. }) =
+        plan[id].clone()
     else {
         return None;
     };
@@ -107,7 +109,9 @@ fn pack(plan: &mut Plan, cycle: &Cycle, id: RecipeId, state: ValueId, advances: 
         }
     };
     plan.edit(id, |recipe| {
-        if let Recipe::WidenLoad { pattern, address, mask, .. } | Recipe::WidenStore { pattern, address, mask, .. } = recipe {
+        if let Recipe::WidenLoad { pattern, address, mask, .. } | Recipe::WidenStore { pattern, address, mask, .. } =
+            recipe
+        {
             (*pattern, *address, *mask) = (Pattern::Packed, first, Some(packed));
         }
     });

@@ -117,7 +117,8 @@ impl Cycle {
 
     /// What `choices` take in the lanes where that is not the phi.
     pub fn replacement(&self, plan: &mut Plan, choices: &[Choice]) -> ValueId {
-        let mut taken: FxHashMap<ValueId, ValueId> = [(self.phi, plan.poison(plan.element(self.phi)))].into_iter().collect();
+        let mut taken: FxHashMap<ValueId, ValueId> =
+            [(self.phi, plan.poison(plan.element(self.phi)))].into_iter().collect();
         let mut builder = self.builder(plan);
         for (&id, choice) in self.steps.iter().zip(choices) {
             let value = choice.among(&mut builder, |option| taken.get(&option).copied().unwrap_or(option));
@@ -128,7 +129,8 @@ impl Cycle {
 
     /// For a cycle of one step with an operation, and then only choices between its result and the phi: those choices.
     pub fn guards(&self, plan: &Plan) -> Option<Vec<Choice>> {
-        let choices: Vec<Choice> = self.steps.get(1..)?.iter().map(|&id| self.choice(plan, id)).collect::<Option<_>>()?;
+        let choices: Vec<Choice> =
+            self.steps.get(1..)?.iter().map(|&id| self.choice(plan, id)).collect::<Option<_>>()?;
         let are_own = choices.iter().flat_map(Choice::options).all(|option| self.values.contains(&option));
         are_own.then_some(choices)
     }

@@ -118,14 +118,21 @@ impl Rule {
     }
 
     /// A NaN wins, and then loses to the next candidate. So only the lanes after the last NaN count, if there are any.
-    fn after_last_nan(self, builder: &mut Builder<'_>, candidate: ValueId, present: ValueId, width: Width) -> (ValueId, ValueId) {
+    fn after_last_nan(
+        self,
+        builder: &mut Builder<'_>,
+        candidate: ValueId,
+        present: ValueId,
+        width: Width,
+    ) -> (ValueId, ValueId) {
         let is_nan = builder.op(FloatPredicate::Uno, &[candidate, candidate]);
         let (is_nan, zero) = (builder.restrict(Some(present), is_nan), builder.count(0));
         let last_nan = builder.locate(Opcode::LastLane, is_nan);
         let operands = [builder.numbers(zero, Scalar::I32, width), builder.resize(last_nan, Scalar::I32, true)];
         let is_later = builder.op(IntPredicate::Sgt, &operands);
         let running = builder.op(BinaryOp::And, &[present, is_later]);
-        let (any, (_, lane)) = (builder.across_lanes(Opcode::AnyLane, &[running]), self.best_of(builder, candidate, running));
+        let (any, (_, lane)) =
+            (builder.across_lanes(Opcode::AnyLane, &[running]), self.best_of(builder, candidate, running));
         let lane = builder.op(Op::Select, &[any, lane, last_nan]);
         (builder.across_lanes(Opcode::ExtractLane, &[candidate, lane]), lane)
     }
@@ -162,7 +169,8 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
         [guard, 0] => (rule.inverse(), guard),
         _ => return None,
     };
-    (plan.element(phi) != Scalar::Ptr && !depends(candidate) && !truth.atoms_of(guard).into_iter().any(depends)).then_some(())?;
+    (plan.element(phi) != Scalar::Ptr && !depends(candidate) && !truth.atoms_of(guard).into_iter().any(depends))
+        .then_some(())?;
 
     let masks = stage.body(plan).into_iter().filter(|id| dependents.contains(id)).filter_map(|id| plan[id].mask());
     let holds = masks.filter(|&mask| truth.of(plan, mask).is_some_and(|table| wins & !table == 0)).collect_vec();
@@ -171,7 +179,8 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
         let companion = Cycle::through(plan, stage, other).filter(|it| is_open(plan, other) && it.is_closed(plan))?;
         let mut taken = None;
         let is_one = &mut |value: ValueId| (*taken.get_or_insert(value) == value).then_some(Table::MAX);
-        (companion.choices(plan).and(updates(plan, &companion, companion.next, &mut truth, is_one))? == wins).then_some(())?;
+        (companion.choices(plan).and(updates(plan, &companion, companion.next, &mut truth, is_one))? == wins)
+            .then_some(())?;
         let value = taken.filter(|&value| !depends(value) || can_replay(plan, stage, value, &holds))?;
         phis.push(other);
         companions.push((companion, value));
@@ -181,9 +190,10 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
         let is_own = |user: &RecipeId| dependents.contains(user) || phis.contains(user);
         plan.users(value).iter().all(|user| is_own(user) || (is_final(value) && !stage.contains(plan, *user)))
     };
-    let is_closed = dependents.iter().chain([&cycle.id]).all(|&id| {
-        !plan[id].is_observable() && plan[id].results().iter().all(|&result| stays_within(result))
-    });
+    let is_closed = dependents
+        .iter()
+        .chain([&cycle.id])
+        .all(|&id| !plan[id].is_observable() && plan[id].results().iter().all(|&result| stays_within(result)));
     is_closed.then_some(Found { rule, candidate, guard, truth, companions, holds, dependents })
 }
 

@@ -46,20 +46,29 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Sum> {
         (Op::Intrinsic(SAddSat), _) => cycle.guards(plan).map(|_| (UAddSat, true, None))?,
         (Op::Intrinsic(SSubSat), _) => cycle.guards(plan).map(|_| (USubSat, true, None))?,
         // A stage that ends before its first round gets a start that one iteration has capped already.
-        (Op::Binary(BinaryOp::Add), Some((Op::Intrinsic(least @ (SMin | UMin)), _, operands))) if cycle.steps.len() == 2 => {
+        (Op::Binary(BinaryOp::Add), Some((Op::Intrinsic(least @ (SMin | UMin)), _, operands)))
+            if cycle.steps.len() == 2 =>
+        {
             let cap = operands.iter().copied().find(|&operand| cycle.stage.is_invariant(plan, operand))?;
-            flags.contains(if least == SMin { Flags::NSW } else { Flags::NUW }).then_some((UAddSat, least == SMin, Some(cap)))?
+            flags.contains(if least == SMin { Flags::NSW } else { Flags::NUW }).then_some((
+                UAddSat,
+                least == SMin,
+                Some(cap),
+            ))?
         }
         _ => return None,
     };
-    let fits = term != cycle.phi && cycle.is_closed(plan) && (!signed || Ranges::default().of(plan, term).is_non_negative());
+    let fits =
+        term != cycle.phi && cycle.is_closed(plan) && (!signed || Ranges::default().of(plan, term).is_non_negative());
     fits.then_some(Sum { term, op, signed, cap })
 }
 
 /// The saturated sum of the lanes. It is taken in wider ones or, for the widest, by halves.
 fn total(builder: &mut Builder<'_>, lanes: ValueId) -> ValueId {
     let element = builder.plan.element(lanes);
-    let sum = |builder: &mut Builder<'_>, value: ValueId| builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[value]);
+    let sum = |builder: &mut Builder<'_>, value: ValueId| {
+        builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[value])
+    };
     let wide = if element.bits() <= 16 { Scalar::I32 } else { Scalar::I64 };
     let (lanes, most) = (builder.resize(lanes, wide, false), builder.plan.constant(wide, low_bits(element.bits())));
     let exact = if element.bits() <= 32 {

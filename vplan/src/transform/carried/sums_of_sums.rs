@@ -15,7 +15,8 @@ pub(super) fn members(plan: &Plan, cycle: &Cycle) -> Option<Vec<RecipeId>> {
     while let Some(id) = pending.pop() {
         if !stage.contains(plan, id) {
             let (opcode, operands) = plan[id].as_instruction()?;
-            (opcode == Opcode::ExtractLast && plan.users(operands[0]).iter().any(|&user| is_open(plan, user))).then_some(())?;
+            (opcode == Opcode::ExtractLast && plan.users(operands[0]).iter().any(|&user| is_open(plan, user)))
+                .then_some(())?;
         } else if found.insert(id) {
             (is_open(plan, id) || plan[id].as_op().is_some()).then_some(())?;
             pending.extend(plan.users(plan[id].results()[0]));

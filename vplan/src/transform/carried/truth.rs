@@ -41,7 +41,9 @@ impl Truth {
         let mut of = |mask: ValueId| self.of(plan, mask);
         Some(match (plan.recipe_of(mask).and_then(Recipe::as_instruction), plan.op_of(mask)) {
             (Some((Opcode::Not, &[inner])), _) => !of(inner)?,
-            (Some((Opcode::LogicalAnd, &[a, b])), _) | (_, Some((Op::Binary(BinaryOp::And), _, &[a, b]))) => of(a)? & of(b)?,
+            (Some((Opcode::LogicalAnd, &[a, b])), _) | (_, Some((Op::Binary(BinaryOp::And), _, &[a, b]))) => {
+                of(a)? & of(b)?
+            }
             (_, Some((Op::Binary(BinaryOp::Or), _, &[a, b]))) => of(a)? | of(b)?,
             (_, Some((Op::Binary(BinaryOp::Xor), _, &[a, b]))) => of(a)? ^ of(b)?,
             (_, Some((Op::Select, _, &[condition, a, b]))) => choose(of(condition)?, of(a)?, of(b)?),

@@ -110,7 +110,14 @@ impl Replay<'_, '_> {
             _ => None,
         };
         if let Some((start, step, index)) = counter {
-            return self.builder.define(ty, |result| Recipe::DerivedIv { direction, flags, start, step, index, result });
+            return self.builder.define(ty, |result| Recipe::DerivedIv {
+                direction,
+                flags,
+                start,
+                step,
+                index,
+                result,
+            });
         }
         let mut operands: Values = recipe.operands().into_iter().map(|operand| self.value(operand)).collect();
         match (recipe, recipe.as_op()) {
