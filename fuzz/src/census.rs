@@ -51,7 +51,8 @@ impl Census {
     /// The recipes, opcodes and shapes that never came up.
     pub fn missing(&self) -> Vec<String> {
         let others = "Not,LogicalAnd,ActiveLaneMask,Splice,ExtractLast,ExtractLastActive,AnyLane,AllLanes,ReductionResult,\
-            GroupSum,BranchOnCond,BranchOnCount,Switch,Consecutive,Reverse,Scattered,\
+            GroupSum,BranchOnCond,BranchOnCount,Switch,Consecutive,Reverse,Scattered,Packed,\
+            ExtractLane,FirstLane,LastLane,CountLanes,Lanes,Scan,Fill,\
             replicator,nested loop,side exit,several results,mask,vector variant,live-out";
         let all = RecipeKind::ALL.iter().map(|kind| format!("{kind:?}")).chain(others.split(',').map(String::from));
         all.filter(|name| !self.0.contains_key(name)).collect()

@@ -14,9 +14,13 @@ mod access;
 mod carried;
 mod control;
 mod counter;
+mod dependence;
+mod exit;
 mod expression;
 mod facts;
 mod flags;
+mod idiom;
+mod inner;
 mod input;
 mod maker;
 mod nest;
@@ -103,6 +107,7 @@ fn choose_options(choices: &mut Choices<'_>) -> Options {
     options.force_epilogue_vf = some(choices.weighted(&[(16, 0), (3, 2), (3, 4), (1, 8), (1, 16)]));
     let tail = choices.pick(Tail::ALL);
     options.tail = (!choices.chance(25)).then_some(tail);
+    options.stay_in_objects = choices.chance(10);
     options.verify_each = true;
     options
 }
@@ -115,6 +120,7 @@ impl fmt::Display for Case {
         for (name, number) in [("vf", force_vf), ("uf", force_uf), ("epilogue-vf", force_epilogue_vf)] {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;
         }
-        tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))
+        tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))?;
+        f.write_str(if self.options.stay_in_objects { " --stay-in-objects" } else { "" })
     }
 }

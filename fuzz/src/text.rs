@@ -42,13 +42,16 @@ pub fn check_text(bytes: &[u8]) -> Result<Census, Failure> {
         .map_err(|error| Failure::plain("the code cannot be printed", error.to_string()))?;
     let (functions, again) =
         reprint(&text).map_err(|error| Failure::plain("printed code is refused", format!("{error}\n\n{text}")))?;
-    let zeros = Regex::new(r"<(\w+ (0|false|0\.0)(, )?)+>").expect("the pattern is valid");
-    let [ours, theirs] = [&text, &again].map(|text| zeros.replace_all(text, "zeroinitializer"));
+    let [zeros, poisons] = [r"<(\w+ (0|false|0\.0)(, )?)+>", r"<(\w+ poison(, )?)+>"]
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"));
+    let [ours, theirs] =
+        [&text, &again].map(|text| poisons.replace_all(&zeros.replace_all(text, "zeroinitializer"), "poison").into_owned());
     if let Some((first, second)) = ours.lines().zip(theirs.lines()).find(|(first, second)| first != second) {
         return Err(Failure::plain("printed code reads as other code", format!("\n{first}\n{second}\n\n{text}")));
     }
-    // An instruction that only one target has is printed as a call, which cannot be interpreted.
-    if !text.contains("@llvm.x86.") && !text.contains("@llvm.aarch64.") {
+    // These are read as opaque instructions, which cannot be interpreted. Native runs check them.
+    let opaque = ["@llvm.x86.", "@llvm.aarch64.", "load volatile", ".compressstore.", ".expandload."];
+    if !opaque.iter().any(|word| text.contains(word)) {
         compare(&case, &functions[0])?;
     }
     Ok(vectorized.census)

@@ -70,7 +70,9 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
             let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
             let is_masked =
                 snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");
-            let Some(state) = entry.state_for(&snapshot.plan, is_masked) else { continue };
+            // The chains in a plan of versions have been checked by themselves.
+            let state = entry.state_for(&snapshot.plan, is_masked).filter(|_| snapshot.stage != "versions");
+            let Some(state) = state else { continue };
             refines(&snapshot.plan, &reference.plan, &state).map_err(|cause| {
                 let Snapshot { stage, transform, plan } = snapshot;
                 let before = &snapshots[position.saturating_sub(1)].plan;
@@ -146,7 +148,7 @@ impl Entry {
             if is_masked { self.iterations.min(most - lanes / 2) } else { self.iterations.min(most) / lanes * lanes };
         let mut state = self.state.clone();
         state.symbols.extend(
-            [(Symbol::First, 0), (Symbol::Fresh, 0), (Symbol::Step, 1), (Symbol::End, end)]
+            [(Symbol::First, 0), (Symbol::Fresh, 0), (Symbol::Step, 1), (Symbol::Active, 1), (Symbol::End, end)]
                 .map(|(symbol, number)| (symbol, Some(number))),
         );
         (end > 0).then_some(state)

@@ -11,6 +11,7 @@ mod function;
 mod import;
 mod install;
 mod instructions;
+mod lead;
 mod nest;
 mod planner;
 mod plans;

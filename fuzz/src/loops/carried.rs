@@ -3,7 +3,7 @@
 use vplan_ir::{BinaryOp, Flags, Value};
 
 use super::maker::Maker;
-use super::statement::add;
+use super::statement::{add, subtract};
 
 /// Offers an induction to the body, and perhaps to the code after the loop.
 fn finish_induction(maker: &mut Maker<'_>, start: Value, phi: Value, next: Value) {
@@ -54,7 +54,7 @@ pub(super) fn recurrence(maker: &mut Maker<'_>) {
     let mut newer = maker.value(ty);
     for &(phi, start) in &chain {
         maker.carry(phi, newer);
-        total = maker.op(if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub }, &[newer, total]);
+        total = maker.op(subtract(ty), &[newer, total]);
         if maker.choices.chance(25) {
             let value = maker.choices.pick(&[phi, newer]);
             maker.keep_carried(value, phi, start);
@@ -72,7 +72,7 @@ pub(super) fn feedback(maker: &mut Maker<'_>) {
     let phi = maker.header_phi(start);
     maker.pool.push(phi);
     let operands = [maker.value(ty), phi];
-    let next = maker.op(if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub }, &operands);
+    let next = maker.op(subtract(ty), &operands);
     maker.carry(phi, next);
     maker.keep_carried(next, phi, start);
 }

@@ -5,9 +5,6 @@ use vplan_ir::{BinaryOp, Block, Flags, IntPredicate, Scalar, Value, low_bits};
 use super::maker::Maker;
 use super::source::{Data, Source, Variable};
 
-/// The most iterations of one loop. Sums of exact data over this many stay exact.
-const MAX_TRIPS: i64 = 600;
-
 /// Which value of the counter is compared with the bound, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Test {
@@ -48,7 +45,7 @@ pub(super) struct Counter {
 }
 
 impl Counter {
-    pub fn choose(maker: &mut Maker<'_>) -> Self {
+    pub fn choose(maker: &mut Maker<'_>, most_trips: i64) -> Self {
         let choices = &mut maker.choices;
         let types = [(10, Scalar::I64), (6, Scalar::I32), (1, Scalar::I16), (3, Scalar::I8), (2, Scalar::Ptr)];
         let ty = choices.weighted(&types);
@@ -66,7 +63,7 @@ impl Counter {
         let is_guarded = test == Test::Next && choices.chance(50);
         let may_skip = (is_guarded || test == Test::Top) && slack == 0;
         let room = if is_ordered { low_bits(ty.bits().min(16) - 1) as i64 - 8 } else { 1 << ty.bits().min(16) };
-        let trips = trips(maker, i64::from(!may_skip), MAX_TRIPS.min(room / step.abs()));
+        let trips = trips(maker, i64::from(!may_skip), most_trips.min(room / step.abs()));
 
         let (start, end) = ends(maker, ty, step, trips, place, is_signed);
         let short = step.signum() * slack + if test == Test::Current { step } else { 0 };

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Trap};
-use vplan_ir::{Function, Inst, InstKind, Scalar, Value, low_bits, sign_extend};
+use vplan_ir::{Access, Function, Inst, InstKind, Scalar, Value, low_bits, sign_extend};
 
 use super::source::{Array, Data, Parameter, Signature};
 use crate::choices::random_stream;
@@ -23,6 +23,8 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
     /// The widest type in it, which gives its alignment. A buffer of floats holds no other type.
     pub element: Scalar,
+    /// How far it starts after the start of a page.
+    pub page_offset: u64,
 }
 
 /// One argument of a run.
@@ -64,7 +66,7 @@ impl Input {
     pub fn lay_out(&self) -> (Memory, Vec<u64>, Vec<Lane>) {
         let mut memory = Memory::default();
         let place = |buffer: &Buffer| {
-            let start = memory.allocate(buffer.bytes.len(), buffer.element.bytes());
+            let start = memory.allocate_at(buffer.bytes.len(), buffer.page_offset);
             memory.initialize(start, &buffer.bytes).expect("the object has the size of the buffer");
             start
         };
@@ -202,7 +204,13 @@ impl Region {
             bytes.extend_from_slice(&bits.to_le_bytes()[..size]);
         }
         bytes.truncate(length);
-        Buffer { bytes, element: self.data.ty() }
+        // Next to the start of a page, at the end of one, or across one.
+        let in_first_page = match (self.seed >> 8) % 4 {
+            0 => Access::PAGE_BYTES as usize - size,
+            1 => length.next_multiple_of(size),
+            _ => (self.seed >> 16) as usize % (length / size + 1) * size,
+        };
+        Buffer { bytes, element: self.data.ty(), page_offset: (in_first_page as u64).wrapping_neg() % Access::PAGE_BYTES }
     }
 }
 
@@ -219,7 +227,7 @@ impl fmt::Display for Input {
             Argument::Pointer(buffer, offset) => format!("%{position} = buffer{buffer}{offset:+}"),
         });
         write!(f, "{}", arguments.format(", "))?;
-        for (position, (Buffer { bytes, element }, start)) in self.buffers.iter().zip(self.lay_out().1).enumerate() {
+        for (position, (Buffer { bytes, element, .. }, start)) in self.buffers.iter().zip(self.lay_out().1).enumerate() {
             let elements = bytes.chunks(element.bytes() as usize);
             let more = if elements.len() > SHOWN { " ..." } else { "" };
             let words = elements.map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));

@@ -7,9 +7,12 @@ use super::maker::{LiveOut, Loop, Maker};
 use super::source::{Data, Signature, Source};
 use crate::choices::Choices;
 
+/// The most iterations of one loop. Sums of exact data over this many stay exact.
+const MAX_TRIPS: i64 = 600;
+
 pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
     let mut maker = Maker::new(choices);
-    let shape = maker.choices.weighted::<fn(&mut Maker<'_>)>(&[(16, inner_loop), (2, two_loops), (2, outer_loop)]);
+    let shape = maker.choices.weighted::<fn(&mut Maker<'_>)>(&[(16, inner_loop), (2, two_loops), (2, outer_loop), (3, kernel_nest)]);
     shape(&mut maker);
     maker.build().ret(None);
     (maker.function, maker.signature)
@@ -18,6 +21,11 @@ pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
 fn two_loops(maker: &mut Maker<'_>) {
     inner_loop(maker);
     inner_loop(maker);
+}
+
+/// A loop whose first statement has loops in it. It is short, since those may run as often as it does.
+fn kernel_nest(maker: &mut Maker<'_>) {
+    counted_loop(maker, 40, super::inner::nest);
 }
 
 /// A few rows, with a value that goes from each run of the inner loop to the next.
@@ -49,7 +57,11 @@ fn outer_loop(maker: &mut Maker<'_>) {
 }
 
 fn inner_loop(maker: &mut Maker<'_>) {
-    let counter = Counter::choose(maker);
+    counted_loop(maker, MAX_TRIPS, |maker| maker.statement());
+}
+
+fn counted_loop(maker: &mut Maker<'_>, most_trips: i64, first_statement: fn(&mut Maker<'_>)) {
+    let counter = Counter::choose(maker, most_trips);
     let (header, after) = (maker.new_block("loop"), maker.new_block("after"));
     maker.current = Loop { header, after, trips: Some(counter.trips), invariants: maker.pool.len(), ..Loop::default() };
     let bypass = enter_loop(maker, &counter);
@@ -61,7 +73,7 @@ fn inner_loop(maker: &mut Maker<'_>) {
         maker.current.exits.push((header, 0));
         maker.enter(body);
     }
-    maker.statement();
+    first_statement(maker);
     while maker.choices.chance(45) && maker.current.live_outs.len() < 6 {
         maker.statement();
     }
@@ -69,6 +81,10 @@ fn inner_loop(maker: &mut Maker<'_>) {
     let next = counter.step(maker, phi);
     let branch = match counter.test {
         Test::Top => maker.build().jump(header),
+        _ if most_trips == MAX_TRIPS && maker.choices.chance(4) => {
+            let goes_on = maker.before_sentinel();
+            maker.build().branch(goes_on, header, after)
+        }
         Test::Current => counter.branch(maker, phi, header, after),
         Test::Next => counter.branch(maker, next, header, after),
     };

@@ -1,10 +1,10 @@
 //! What the body of a loop is made of.
 
-use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Scalar, Value};
+use vplan_ir::{BinaryOp, CastOp, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
-use super::source::{Data, Source};
-use super::{carried, reduction};
+use super::source::Data;
+use super::{carried, dependence, exit, idiom, reduction};
 
 type Kind = fn(&mut Maker<'_>);
 
@@ -20,11 +20,16 @@ const UNCONDITIONAL: &[(usize, Kind)] = &[
     (3, carried::float_induction),
     (5, last_value),
     (2, pointer_value),
-    (3, shifted_copy),
-    (3, touching_copy),
-    (3, counted_exit),
-    (1, early_exit),
-    (1, carried::feedback),
+    (3, dependence::shifted_copy),
+    (3, dependence::touching_copy),
+    (3, exit::counted),
+    (2, carried::feedback),
+    (12, exit::early),
+    (1, exit::guarded),
+    (1, exit::switch),
+    (26, idiom::idiom),
+    (12, dependence::tangle),
+    (3, dependence::unrolled),
 ];
 
 impl Maker<'_> {
@@ -50,23 +55,14 @@ impl Maker<'_> {
         let zero = self.number(self.ty(value), 0);
         self.current.live_outs.push(LiveOut { value, early: zero, skipped: zero });
     }
-
-    /// Leaves the loop if `condition` holds, straight or through a block of its own.
-    fn exit_if(&mut self, condition: Value) {
-        let (after, rest) = (self.current.after, self.new_block("rest"));
-        let landing = self.choices.chance(50).then(|| self.new_block("leave"));
-        self.build().branch(condition, landing.unwrap_or(after), rest);
-        if let Some(landing) = landing {
-            self.enter(landing);
-            self.build().jump(after);
-        }
-        self.current.exits.push((self.block, self.current.live_outs.len()));
-        self.enter(rest);
-    }
 }
 
 pub(super) fn add(ty: Scalar) -> BinaryOp {
     if ty.is_float() { BinaryOp::FAdd } else { BinaryOp::Add }
+}
+
+pub(super) fn subtract(ty: Scalar) -> BinaryOp {
+    if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub }
 }
 
 fn anywhere(maker: &mut Maker<'_>) {
@@ -119,8 +115,7 @@ fn read_records(maker: &mut Maker<'_>) {
         let member = maker.load_at(address, ty);
         maker.pool.push(member);
         // Members are subtracted, so that swapping two shows.
-        let op = if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub };
-        total = Some(total.map_or(member, |total| maker.op(op, &[member, total])));
+        total = Some(total.map_or(member, |total| maker.op(subtract(ty), &[member, total])));
     });
     total.into_iter().for_each(|total| maker.store(total));
 }
@@ -153,43 +148,4 @@ fn pointer_value(maker: &mut Maker<'_>) {
     let ends = ends.map(|pointer| maker.build().cast(CastOp::PtrToInt, pointer, Scalar::I64));
     let distance = maker.op(BinaryOp::Sub, &ends);
     maker.consume(distance);
-}
-
-/// `a[i + d] = a[i] + x`, at a distance that is next to a number of lanes.
-fn shifted_copy(maker: &mut Maker<'_>) {
-    let ty = maker.any_type();
-    let (stream, distance) = (maker.record_stream(ty, 1), maker.choices.pick(&[3, 7, 4, 8, 15, 5, 2, -3, -7]));
-    let distance = maker.number(Scalar::I64, distance);
-    let (from, to) = (maker.address(stream, None), maker.address(stream, Some(distance)));
-    let operands = [maker.load_at(from, ty), maker.invariant(ty)];
-    let sum = maker.op(add(ty), &operands);
-    maker.store_at(to, sum);
-}
-
-/// `a[i] = a[k] + x` or `a[k] = a[i] + x`, where `k` is next to the last `i`, so that a check of ranges has to be exact.
-fn touching_copy(maker: &mut Maker<'_>) {
-    let (ty, index) = (maker.any_type(), maker.index());
-    let slack = maker.signature.variable(Source::Between(-2, 1));
-    let terms = maker.current.trips.map(|trips| (1, trips)).into_iter().chain([(1, slack)]).collect();
-    let (array, last) = (maker.array(Data::Any(ty), false), maker.argument(Source::Sum(0, terms), Scalar::I64));
-    let [from, to] = if maker.choices.chance(50) { [index, last] } else { [last, index] }
-        .map(|index| maker.build().ptr_add(array, index, ty.bytes(), Flags::empty()));
-    let operands = [maker.load_at(from, ty), maker.invariant(ty)];
-    let sum = maker.op(add(ty), &operands);
-    maker.store_at(to, sum);
-}
-
-fn counted_exit(maker: &mut Maker<'_>) {
-    let (index, limit) = (maker.index(), maker.argument(Source::TripCount(0, 300), Scalar::I64));
-    let predicate = maker.choices.pick(&[IntPredicate::Eq, IntPredicate::Sge, IntPredicate::Ugt]);
-    let is_done = maker.op(predicate, &[index, limit]);
-    maker.exit_if(is_done);
-}
-
-fn early_exit(maker: &mut Maker<'_>) {
-    let ty = maker.int_type();
-    let value = maker.value(ty);
-    let bits = maker.op_number(BinaryOp::And, value, 31);
-    let is_found = maker.op_number(IntPredicate::Eq, bits, 11);
-    maker.exit_if(is_found);
 }

@@ -41,9 +41,9 @@ impl Maker<'_> {
     }
 
     fn address(&mut self, base: ValueId, ty: Scalar) -> (Pattern, ValueId) {
-        let pattern = self.choices.pick(&[Pattern::Consecutive, Pattern::Reverse, Pattern::Scattered]);
+        let pattern = self.choices.pick(&[Pattern::Consecutive, Pattern::Reverse, Pattern::Scattered, Pattern::Packed]);
         let address = match pattern {
-            Pattern::Consecutive => self.evenly(base, ty.bytes() as i64),
+            Pattern::Consecutive | Pattern::Packed => self.evenly(base, ty.bytes() as i64),
             Pattern::Reverse => self.evenly(base, -(ty.bytes() as i64)),
             _ => self.scattered(base, ty.bytes(), Shape::Varying),
         };

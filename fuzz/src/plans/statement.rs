@@ -3,7 +3,7 @@
 use vplan::Def;
 use vplan_ir::analysis::{Atom, Expr};
 use vplan_ir::{BinaryOp, CastOp, Flags, FloatPredicate, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
-use vplan_recipes::{Callee, Opcode, Operation, Recipe, Step, ValueId, ValueType, Values, Width};
+use vplan_recipes::{Callee, Opcode, Operation, Program, Recipe, Slot, Statement, Step, ValueId, ValueType, Values, Width};
 
 use super::maker::{FLOATS, INTEGERS, Known, Maker, Shape};
 use super::{access, control, header};
@@ -22,6 +22,9 @@ const STATEMENTS: &[(usize, Kind)] = &[
     (5, logic),
     (6, counter),
     (5, across_lanes),
+    (5, lane_number),
+    (4, running),
+    (4, serial),
     (4, reduce),
     (3, group_sum),
     (3, expand),
@@ -259,6 +262,49 @@ fn across_lanes(maker: &mut Maker<'_>) {
     }
     let width = (opcode == Opcode::Splice).then_some(maker.width);
     maker.instruction(opcode, Flags::empty(), &operands, ValueType { element: ty, width });
+}
+
+/// Finds or counts the lanes of a mask, and may take the lane with that number. Or puts a vector together.
+fn lane_number(maker: &mut Maker<'_>) {
+    let (opcode, ty) = (maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]), maker.number_type());
+    if opcode == Opcode::Lanes {
+        let few = [(); 3].map(|()| maker.any(ty, Shape::Uniform));
+        let lanes: Vec<Known> = few.into_iter().cycle().take(maker.width.lanes() as usize).collect();
+        maker.instruction(opcode, Flags::empty(), &lanes, ValueType::varying(ty, maker.width));
+        return;
+    }
+    let mask = Known { value: maker.defined(Scalar::BOOL, Shape::Varying), is_defined: true };
+    let number = maker.instruction(opcode, Flags::empty(), &[mask], ValueType::uniform(Scalar::I64));
+    let operands = [maker.any(ty, Shape::Varying), Known { is_defined: false, ..number }];
+    maker.instruction(Opcode::ExtractLane, Flags::empty(), &operands, ValueType::uniform(ty));
+}
+
+fn running(maker: &mut Maker<'_>) {
+    let (op, ty, _) = maker.reduction();
+    let mut operands = vec![maker.any(ty, Shape::Uniform), maker.any(ty, Shape::Varying)];
+    if ty.is_float() {
+        operands.push(Known { value: maker.defined(Scalar::BOOL, Shape::Varying), is_defined: true });
+    }
+    let opcode = if ty.is_float() { Opcode::Fill } else { Opcode::Scan(op) };
+    maker.instruction(opcode, Flags::empty(), &operands, ValueType::varying(ty, maker.width));
+}
+
+/// `state = input - state`, which is stored too.
+fn serial(maker: &mut Maker<'_>) {
+    let (ty, mut program) = (maker.number_type(), Program::default());
+    let (op, store) = (if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub }, Operation::Store(maker.memory(ty)));
+    program.statements = vec![
+        Statement::new(Operation::Op(op.into()), Flags::empty(), &[Slot::Input(0), Slot::State(0)], ty),
+        Statement::new(store, Flags::empty(), &[Slot::Input(1), Slot::Result(0)], Scalar::Void),
+    ];
+    program.statements[1].mask = maker.choices.chance(40).then_some(Slot::Input(2));
+    (program.next, program.outputs) = (vec![Slot::Result(0)], vec![Slot::Result(0), Slot::State(0)]);
+    let (starts, term) = (values(&[maker.any(ty, Shape::Uniform)]), maker.any(ty, Shape::Either).value);
+    let inputs = [term, maker.scattered(maker.buffers[1], ty.bytes(), Shape::Either), maker.defined(Scalar::BOOL, Shape::Either)];
+    let (mask, varying) = (maker.mask(Shape::Either), ValueType::varying(ty, maker.width));
+    let results: Values = (0..2).map(|_| maker.plan.fresh(varying)).collect();
+    results.iter().for_each(|&result| maker.offer_unsure(result));
+    maker.build().push(Recipe::Serial { program: program.into(), starts, inputs: inputs.into_iter().collect(), mask, results });
 }
 
 fn reduce(maker: &mut Maker<'_>) {

@@ -12,7 +12,15 @@ use super::Chain;
 pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Chain, target: &Target) {
     let header = the_loop.header;
     let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
-    let reentry = chain.wait.map(|wait| Reentry::new(function, chain.plan(), [preheader, header, latch], wait));
+    let (backedge, mut hints) = (function.terminator(latch).map(|(branch, _)| branch), LoopHints::default());
+    if let Some(old) = backedge.map(|backedge| function.loop_hints_mut(backedge)) {
+        (old.is_vectorized, hints.is_vectorized) = (true, true);
+        (hints.location, hints.must_progress, hints.no_unroll) = (old.location, old.must_progress, old.no_unroll);
+    }
+    let led = chain.lead.as_ref().map(|lead| lead.install(function, [preheader, latch], &chain.blocks, &hints, target));
+    let (preheader, done) = led.unwrap_or((preheader, 0));
+    let reentry =
+        chain.wait.map(|wait| Reentry::new(function, chain.plan(), [preheader, header, latch], [done, wait.max(done + 1)]));
     let plan = reentry.as_ref().map_or(chain.plan(), |reentry| &reentry.plan);
     let lowered = vplan_lowering::lower(plan, function, target);
     let latch = match &reentry {
@@ -25,15 +33,6 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
         }
     };
 
-    let mut hints = LoopHints::default();
-    if let Some((backedge, _)) = function.terminator(latch) {
-        let old = function.loop_hints_mut(backedge);
-        old.is_vectorized = true;
-        hints.is_vectorized = true;
-        hints.location = old.location;
-        hints.must_progress = old.must_progress;
-        hints.no_unroll = old.no_unroll;
-    }
     lowered.backedges.iter().for_each(|&backedge| *function.loop_hints_mut(backedge) = hints.clone());
 
     let types = plan.recipes_in(None).into_iter().flat_map(|id| plan[id].results()).map(|&result| plan.ty(result));
@@ -61,33 +60,28 @@ struct Reentry {
 }
 
 impl Reentry {
-    fn new(function: &mut Function, chain: &Plan, [preheader, header, latch]: [Block; 3], wait: u64) -> Self {
+    /// `starts` has the numbers of the first iteration of the loop, and of the chain.
+    fn new(function: &mut Function, chain: &Plan, [preheader, header, latch]: [Block; 3], starts: [u64; 2]) -> Self {
         let fork = function.add_block();
         function.set_block_name(fork, "vector.due");
         redirect(function, latch, header, fork);
-        for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
-            let edges = function.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
-            edges.filter(|from| **from == latch).for_each(|from| *from = fork);
-        }
+        rename_incoming(function, header, latch, fork);
         let mut ir = Builder::new(function, header);
-        let [zero, one, wait] = [0, 1, wait as i64].map(|number| ir.int(Scalar::I64, number));
-        let [count, due] = [zero, wait].map(|start| ir.phi(Scalar::I64, &[(preheader, start)]));
+        let [count, due] = starts.map(|start| {
+            let start = ir.int(Scalar::I64, start as i64);
+            ir.phi(Scalar::I64, &[(preheader, start)])
+        });
+        let one = ir.int(Scalar::I64, 1);
         ir.block = fork;
         let next = ir.op(BinaryOp::Add, &[count, one]);
         let is_due = ir.op(IntPredicate::Eq, &[next, due]);
         ir.add_incoming(count, fork, next);
         ir.add_incoming(due, fork, due);
 
-        let mut plan = chain.duplicate();
-        let (first, next) = (plan.symbol(Symbol::First, Scalar::I64), plan.live_in(next, Scalar::I64, None));
-        plan.replace_uses(first, next);
-        for id in plan.recipes_in(None) {
-            plan.edit(id, |recipe| {
-                if let Recipe::Leave { to: to @ None, phis, .. } = recipe {
-                    (*to, *phis) = (Some(header), function.phis(header).map(|(phi, _)| phi).collect());
-                }
-            });
-        }
+        // The two are equal in the chain. A back end would turn all that is made from the counter into more counters.
+        let mut plan = hand_to(function, chain.duplicate(), header);
+        let (first, due) = (plan.symbol(Symbol::First, Scalar::I64), plan.live_in(due, Scalar::I64, None));
+        plan.replace_uses(first, due);
         Self { plan, latch, fork, is_due }
     }
 
@@ -108,7 +102,26 @@ impl Reentry {
     }
 }
 
-fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
+/// Makes a plan give what it hands on to the phis of `block`.
+pub(super) fn hand_to(function: &Function, mut plan: Plan, block: Block) -> Plan {
+    for id in plan.recipes_in(None) {
+        plan.edit(id, |recipe| {
+            if let Recipe::Leave { to: to @ None, phis, .. } = recipe {
+                (*to, *phis) = (Some(block), function.phis(block).map(|(phi, _)| phi).collect());
+            }
+        });
+    }
+    plan
+}
+
+pub(super) fn rename_incoming(function: &mut Function, block: Block, old: Block, new: Block) {
+    for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
+        let edges = function.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
+        edges.filter(|from| **from == old).for_each(|from| *from = new);
+    }
+}
+
+pub(super) fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
     let branch = function.terminator(from).map(|(branch, _)| branch);
     let edges = branch.and_then(|branch| function.inst_mut(branch)).into_iter().flat_map(|inst| &mut inst.blocks);
     edges.filter(|to| **to == old).for_each(|to| *to = new);

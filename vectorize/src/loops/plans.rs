@@ -9,6 +9,7 @@ use vplan_recipes::Recipe;
 
 use super::boundary::Boundary;
 use super::dependence::Order;
+use super::lead::Lead;
 use super::request::Request;
 use super::route::Route;
 use super::source::Source;
@@ -43,6 +44,7 @@ pub struct Chain {
     pub(super) resumes: bool,
     /// If the chain runs spans, the iterations before the first.
     pub(super) wait: Option<u64>,
+    pub(super) lead: Option<Lead>,
 }
 
 impl Chain {
@@ -200,10 +202,11 @@ impl<'a> LoopPlans<'a> {
         if self.version.is_empty() { plan } else { versions::join(&mut self.source, &self.version, &plan, otherwise) }
     }
 
-    fn chain(&self, plan: Plan) -> Chain {
+    fn chain(&mut self, plan: Plan) -> Chain {
+        let lead = Lead::new(&mut self.source);
         let Source { id, ref blocks, ref span, .. } = self.source;
         let goes_back = |id| matches!(plan[id], Recipe::Leave { to, .. } if to.is_none_or(|to| to == blocks[0]));
         let resumes = plan.recipes_in(None).into_iter().any(goes_back);
-        Chain { id, plan, blocks: blocks.clone(), resumes, wait: span.as_ref().map(|span| span.wait) }
+        Chain { id, plan, blocks: blocks.clone(), resumes, wait: span.as_ref().map(|span| span.wait), lead }
     }
 }

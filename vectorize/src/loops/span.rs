@@ -21,7 +21,7 @@ use super::source::Source;
 use crate::{Blocker, Reason};
 
 /// Most searches end sooner than this, so they never get to the vector code.
-const SEARCH_WAIT: u64 = 8;
+const SEARCH_WAIT: u64 = 16;
 /// With longer strides, a page has too few iterations.
 const MAX_STRIDE: u64 = 128;
 /// The length of a span that nothing else limits.

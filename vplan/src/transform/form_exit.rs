@@ -34,7 +34,8 @@ pub fn form_exit(plan: &mut Plan, stage: Stage, overlaps: bool) {
     let tracked = (0..state.len()).filter_map(|part| track(plan, stage, part, state[part])).collect_vec();
 
     let (head, hit) = (plan.block_of(exit), plan.add_block("hit", None));
-    let rest = plan.split_block(body[position + 1], "no-exit");
+    let rest = plan.split_block(exit, "no-exit");
+    plan.move_to(exit, Place::End(head));
     let any = plan.before(exit).across_lanes(Opcode::AnyLane, &[mask]);
     plan.replace(
         exit,
