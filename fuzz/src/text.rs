@@ -44,9 +44,9 @@ pub fn check_text(bytes: &[u8]) -> Result<Census, Failure> {
         reprint(&text).map_err(|error| Failure::plain("printed code is refused", format!("{error}\n\n{text}")))?;
     let [zeros, poisons] = [r"<(\w+ (0|false|0\.0)(, )?)+>", r"<(\w+ poison(, )?)+>"]
         .map(|pattern| Regex::new(pattern).expect("the pattern is valid"));
-    let [ours, theirs] =
-        [&text, &again].map(|text| poisons.replace_all(&zeros.replace_all(text, "zeroinitializer"), "poison").into_owned());
-    if let Some((first, second)) = ours.lines().zip(theirs.lines()).find(|(first, second)| first != second) {
+    let short = |line: &str| poisons.replace_all(&zeros.replace_all(line, "zeroinitializer"), "poison").into_owned();
+    let differ = |(first, second): &(&str, &str)| first != second && short(first) != short(second);
+    if let Some((first, second)) = text.lines().zip(again.lines()).find(differ) {
         return Err(Failure::plain("printed code reads as other code", format!("\n{first}\n{second}\n\n{text}")));
     }
     // These are read as opaque instructions, which cannot be interpreted. Native runs check them.

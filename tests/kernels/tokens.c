@@ -16,7 +16,7 @@ long word_lengths(const u8 *text, void *b, void *c, long n) {
   for (const u8 *p = text; p < text + n; p++) {
     const u8 *word = p;
     while (*p > ' ') p++;
-    total = total * 3 + (p - word) & 0xffffff;
+    total = (total * 3 + (p - word)) & 0xffffff;
   }
   return total;
 }
@@ -28,7 +28,7 @@ long field_lengths(const u8 *text, void *b, void *c, long n) {
   for (long i = 0; i < n; i++) {
     long start = i;
     while (i < n && text[i] != ',') i++;
-    total = total * 3 + i - start & 0xffffff;
+    total = (total * 3 + i - start) & 0xffffff;
   }
   return total;
 }

@@ -54,9 +54,10 @@ pub struct Build {
 }
 
 impl KernelFile {
-    /// Whether a source can be built in this way: Rust has only strict floats, and a standard library for x86-64.
+    /// Whether a source can be built in this way: Rust has only strict floats, and only C has a library for aarch64.
     pub fn supports(source: &Path, march: &str, floats: Floats) -> bool {
-        !is_rust(source) || (floats == Floats::Strict && march != "aarch64")
+        let is_c = source.extension().is_some_and(|extension| extension == "c");
+        (is_c || march != "aarch64") && (!is_rust(source) || floats == Floats::Strict)
     }
 
     /// Builds the reference and runs the first half of the pipeline. `march` is an x86 CPU, or `aarch64`.

@@ -97,7 +97,7 @@ impl Kernel {
 pub fn kernel_sources() -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(package_dir().join("kernels"))?;
     let mut sources = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    sources.retain(|path| path.extension().is_some_and(|extension| extension == "c" || extension == "rs"));
+    sources.retain(|path| path.extension().is_some_and(|extension| extension != "h"));
     sources.sort();
     Ok(sources)
 }

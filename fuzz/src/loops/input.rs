@@ -15,6 +15,9 @@ use crate::choices::random_stream;
 /// No access may be further than this from the origin of its buffer.
 const MAX_REACH: i64 = 1 << 20;
 
+/// A longer run would take the time of many cases.
+const MAX_STEPS: u64 = 100_000;
+
 /// An object in memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -122,7 +125,9 @@ impl Input {
         let mut known: SecondaryMap<Value, Lane> =
             function.arguments().iter().copied().zip(arguments.clone()).collect();
         let mut operands: Vec<Lane> = Vec::new();
-        let run = Interpreter::new(function).run_observed(&mut memory, &arguments, |value, lanes| {
+        let mut interpreter = Interpreter::new(function);
+        interpreter.fuel = MAX_STEPS;
+        let run = interpreter.run_observed(&mut memory, &arguments, |value, lanes| {
             let result = lanes.first().copied().flatten();
             if let Some(inst) = function.inst(value).filter(|inst| inst.kind != InstKind::Phi) {
                 let lane =
@@ -182,8 +187,12 @@ fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> R
             }
             Err(Trap::OutOfBounds(address)) if (-MAX_REACH..MAX_REACH).contains(&locate(address).1) => {
                 let (region, position) = locate(address);
-                let further = (4 * position) & -8;
-                spans[region] = spans[region].start.min(further)..spans[region].end.max(further);
+                cover(&mut touched[region], position..position + 8);
+                // The other regions would soon run out too.
+                for (span, touched) in spans.iter_mut().zip(touched.into_iter().map(Option::unwrap_or_default)) {
+                    let far = [touched.start, touched.end].map(|end| (4 * end).clamp(-2 * MAX_REACH, 2 * MAX_REACH) & -8);
+                    *span = span.start.min(far[0])..span.end.max(far[1]);
+                }
             }
             Err(trap) => return Err(trap),
         }

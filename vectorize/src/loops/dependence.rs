@@ -162,8 +162,9 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
             break;
         }
     }
-    if graph.needs_reordering && found.is_empty() {
-        reorder(plan, stage, &graph.edges, None).expect("every cycle has become one recipe");
+    if graph.needs_reordering {
+        // A loop that is refused may have cycles left. Its plan only has to stay valid.
+        reorder(plan, stage, if found.is_empty() { &graph.edges } else { &[] }, None).expect("every cycle has become one recipe");
     }
     blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
     order

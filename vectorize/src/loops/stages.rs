@@ -133,7 +133,7 @@ impl<'t> Stages<'t> {
 
     pub fn cost(&self, leg: &Leg, trace: &mut Trace<'_, '_>) -> StageCost {
         *self.costs.borrow_mut().entry((leg.width, leg.kind, leg.max_rounds == 1)).or_insert_with(|| {
-            let plan = trace.unobserved(|trace| self.specialize("candidate", leg, trace));
+            let plan = trace.candidate(|trace| self.specialize("candidate", leg, trace));
             cost::of_stage(&plan, parts(&plan), self.target)
         })
     }

@@ -18,12 +18,19 @@ impl<'a, 'o> Trace<'a, 'o> {
         Self { verifies, observer, fault: None }
     }
 
-    /// Runs `work` on a plan that is only being costed, which the observer is spared.
+    /// Runs `work` on plans that are only being compared, which the observer is spared.
     pub fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let observer = self.observer.take();
         let result = work(self);
         self.observer = observer;
         result
+    }
+
+    /// Makes a plan that is only being costed. It is verified once, at the end.
+    pub fn candidate(&mut self, make: impl FnOnce(&mut Trace<'_, '_>) -> Plan) -> Plan {
+        let plan = make(&mut Trace::new(false, None, None));
+        self.unobserved(|trace| trace.record(&plan.name, "its last transform", &plan));
+        plan
     }
 
     /// Notes that `transform` has run.

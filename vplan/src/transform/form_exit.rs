@@ -11,7 +11,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use vplan_ir::{BinaryOp, Flags, Intrinsic, Scalar};
+use vplan_ir::{BinaryOp, Flags, IntPredicate, Intrinsic, Op, Scalar};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
 use crate::{BlockId, Place, Plan, RecipeId, Stage, Symbol};
@@ -105,15 +105,29 @@ fn repeat_round(plan: &mut Plan, stage: Stage, hit: BlockId, leave: RecipeId, tr
     let phis = plan.phis(stage.header).filter_map(|id| Some((plan[id].next()?, plan[id].results()[0])));
     let phis: FxHashMap<ValueId, ValueId> = phis.collect_vec().into_iter().rev().collect();
     let mut known: FxHashMap<ValueId, ValueId> = FxHashMap::default();
-    // All else in the middle block reads the next values of phis, and can read the phis just as well.
+    // All else in the middle block can read the values of the round before just as well.
     for id in plan.recipes(stage.middle).filter(|id| *id != leave && !extracts.contains(id)).collect_vec() {
         plan.move_to(id, Place::End(join));
-        for next in plan[id].operands().into_iter().filter(|next| phis.contains_key(next)) {
-            if !stage.is_invariant(plan, next) {
-                let either = *known.entry(next).or_insert_with(|| joined(plan, [next, phis[&next]]));
-                plan.replace_uses_if(next, either, |_, user| user == id);
-            }
+        let in_loop = |&value: &ValueId| plan.definer(value).is_some_and(|id| stage.contains(plan, id));
+        for next in plan[id].operands().into_iter().filter(in_loop).collect_vec() {
+            let either = *known.entry(next).or_insert_with(|| {
+                let previous = phis.get(&next).copied().unwrap_or_else(|| {
+                    let (none, previous) = (plan.poison(plan.element(next)), plan.fresh(plan.ty(next)));
+                    plan.add_header_phi(stage.header, none, next, previous);
+                    previous
+                });
+                joined(plan, [next, previous])
+            });
+            plan.replace_uses_if(next, either, |_, user| user == id);
         }
+    }
+    // The first round has none before it, and a phi's start is gone if a round makes it irrelevant.
+    let (first, no) = (plan.symbol(Symbol::First, Scalar::I64), plan.constant(Scalar::BOOL, 0));
+    let is_first = plan.at_end(hit).op(IntPredicate::Eq, &[stage.index, first]);
+    let is_first = joined(plan, [no, is_first]);
+    for part in (0..values.len()).filter(|&part| tracked.iter().all(|it| it.part != part)) {
+        let start = plan.symbol(Symbol::Resume(part as u32), plan.element(values[part]));
+        values[part] = plan.at_end(join).op(Op::Select, &[is_first, start, values[part]]);
     }
     for &Tracked { part, previous, .. } in tracked {
         let before = plan.at_end(hit).across_lanes(Opcode::ExtractLast, &[previous]);
