@@ -69,7 +69,7 @@ fn run(function: &Function, at: u64, count: u64) -> (u64, Vec<u32>) {
 fn assert_vectorized_alike(scalar: &Function) -> Function {
     let mut vector = scalar.clone();
     assert_eq!(vectorize(&mut vector), None);
-    assert!(vector.to_string().contains(".i32x4"), "{vector}");
+    assert!(vector.to_string().lines().any(|line| line.contains("load.i32x4") || line.contains("load.i8x16")), "{vector}");
     for (at, count) in [(0, 1), (8, 7), (4, 64), (20, 2995)] {
         assert_eq!(run(&vector, at, count), run(scalar, at, count), "{vector}");
     }
@@ -114,7 +114,7 @@ fn a_loop_that_is_refused_does_not_change() {
         ("notrap", "v20 = call fn0(v12)", Reason::Call),
         ("notrap", "v20 = udiv v12, v4", Reason::UnsupportedInstruction),
         ("notrap", "v16 = uextend.i64 v12\n v20 = load.i32 v16", Reason::MayTrap),
-        ("", "v16 = load.i32 region1 v11-4\n v17 = imul v16, v16\n v20 = iadd v17, v12", Reason::Dependence),
+        ("", "v16 = load.i32 region1 v11-4\n v17 = imul v16, v16\n v20 = imul v17, v16", Reason::Dependence),
     ];
     for (flags, update, reason) in cases {
         let mut function = heap_loop(flags, "", update, RETURN);

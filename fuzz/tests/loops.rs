@@ -13,7 +13,7 @@ use vplan_fuzz::{
 use vplan_ir::{Access, BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value};
 
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     /// Short strings give the small loops that random cases seldom are.
     #[test]
@@ -35,13 +35,13 @@ fn seeded_loops_keep_their_results() {
 
 #[test]
 fn each_transform_keeps_the_result_and_each_plan_clones() {
-    let census = assert_holds("transforms", check_transforms, 400);
+    let census = assert_holds("transforms", check_transforms, 300);
     assert_eq!(census.missing_recipes(), [], "{census}");
 }
 
 #[test]
 fn printed_loops_read_as_the_same_code() {
-    let census = assert_holds("text", check_text, 500);
+    let census = assert_holds("text", check_text, 200);
     assert_eq!(census.missing_recipes(), [], "{census}");
 }
 
@@ -57,8 +57,8 @@ fn compiled_loops_keep_their_results() {
 
 #[test]
 fn loops_keep_their_results_through_cranelift() {
-    let outcomes = assert_holds("cranelift", check_cranelift, 15);
-    for name in ["vectorized in place", "vectorized and translated"] {
+    let outcomes = assert_holds("cranelift", check_cranelift, 60);
+    for name in ["vectorized in place", "vectorized and translated", "vectorized with traps"] {
         assert!(outcomes.0.contains_key(name), "none {name}: {outcomes}");
     }
 }

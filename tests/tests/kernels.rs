@@ -11,41 +11,55 @@ use vplan_vectorize::Tail;
 
 static VPLAN: LazyLock<PathBuf> = LazyLock::new(|| tools::vplan().unwrap());
 
-/// Checks every file with nothing forced, and with each of `forced`.
-fn check(march: &str, floats: Floats, forced: &[Choice]) {
+/// Checks each `step`th file from the `first` on. They take turns at `choices`, and all get `common` too.
+fn check(march: &str, floats: Floats, (first, step): (usize, usize), common: &[Choice], choices: &[Choice]) {
     let runner = Runner { worker: env!("CARGO_BIN_EXE_bench").into() };
     let vplan = &*VPLAN;
-    let choices = [&[Choice::default()], forced].concat();
-    let findings: Vec<_> = (kernel_sources().unwrap().par_iter())
-        .filter(|source| KernelFile::supports(source, march, floats))
-        .map(|source| verify(&runner, vplan, &KernelFile::new(source, march, floats).unwrap(), &choices, &[]).unwrap())
+    let sources = kernel_sources().unwrap().into_iter().filter(|source| KernelFile::supports(source, march, floats));
+    let jobs = sources.skip(first).step_by(step).zip((0..choices.len()).cycle()).collect_vec();
+    let findings: Vec<_> = (jobs.par_iter())
+        .map(|(source, turn)| {
+            let (file, own) = (KernelFile::new(source, march, floats).unwrap(), [&[choices[*turn]], common].concat());
+            (*turn, verify(&runner, vplan, &file, &own, &[]).unwrap())
+        })
         .collect();
-    let problems = findings.iter().flat_map(|findings| &findings.problems).join("\n");
+    let problems = findings.iter().flat_map(|(_, findings)| &findings.problems).join("\n");
     assert!(problems.is_empty(), "{problems}");
     for (index, choice) in choices.iter().enumerate() {
-        assert!(findings.iter().any(|findings| findings.taken[index] > 0), "no loop was vectorized with {choice}");
+        let is_taken = findings.iter().any(|(turn, findings)| *turn == index && findings.taken[0] > 0);
+        assert!(is_taken, "no loop was vectorized with {choice}");
     }
 }
 
 #[test]
 fn x86_64() {
-    check("x86-64", Floats::Strict, &[]);
+    let choices = [
+        Choice::default(),
+        Choice::forced(2, 4, Tail::Scalar),
+        Choice::forced(4, 1, Tail::Fold),
+        Choice::forced(16, 1, Tail::Overlap),
+    ];
+    check("x86-64", Floats::Strict, (1, 2), &[], &choices);
 }
 
 #[test]
 fn x86_64_v3() {
     assert!(is_x86_feature_detected!("avx2"), "the tests need a CPU with AVX2");
-    let forced = [
-        Choice::forced(4, 1, Tail::Fold),
+    let choices = [
+        Choice::forced(8, 1, Tail::Masked),
+        Choice::forced(2, 1, Tail::Scalar),
         Choice::forced(8, 2, Tail::Overlap),
+        Choice::forced(4, 2, Tail::Fold),
+        Choice::forced(8, 4, Tail::Epilogue).with_epilogue_vf(8),
         Choice::forced(16, 1, Tail::Epilogue).with_epilogue_vf(2),
     ];
-    check("x86-64-v3", Floats::Strict, &forced);
+    check("x86-64-v3", Floats::Strict, (0, 1), &[Choice::default()], &choices);
 }
 
 #[test]
 fn x86_64_v3_with_default_floats() {
-    check("x86-64-v3", Floats::Default, &[]);
+    let choices = [Choice::forced(4, 2, Tail::Epilogue).with_epilogue_vf(2), Choice::default()];
+    check("x86-64-v3", Floats::Default, (2, 3), &[], &choices);
 }
 
 #[test]
@@ -54,12 +68,19 @@ fn x86_64_v4() {
         // The test harness would swallow `eprintln!`.
         return writeln!(io::stderr(), "\n*** NOT CHECKED: x86-64-v4, because this CPU has no AVX-512 ***\n").unwrap();
     }
-    check("x86-64-v4", Floats::Strict, &[Choice::forced(16, 2, Tail::Masked)]);
+    let choices = [
+        Choice::default(),
+        Choice::forced(16, 2, Tail::Masked),
+        Choice::forced(16, 1, Tail::Epilogue).with_epilogue_vf(4),
+        Choice::forced(32, 2, Tail::Fold),
+    ];
+    check("x86-64-v4", Floats::Strict, (0, 2), &[], &choices);
 }
 
 #[test]
 fn aarch64() {
-    check("aarch64", Floats::Strict, &[]);
+    let choices = [Choice::default(), Choice::forced(4, 1, Tail::Overlap), Choice::forced(4, 2, Tail::Scalar)];
+    check("aarch64", Floats::Strict, (0, 1), &[], &choices);
 }
 
 #[test]

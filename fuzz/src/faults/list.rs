@@ -80,7 +80,7 @@ pub(super) const FAULTS: &[Fault] = &[
         name: "dependence-distance-off-by-one",
         test: LOOPS,
         file: "vectorize/src/loops/dependence.rs",
-        right: "ahead as u32",
+        right: "lanes as u32",
         wrong: "RIGHT + 1",
     },
     Fault {
@@ -130,8 +130,8 @@ pub(super) const FAULTS: &[Fault] = &[
         name: "wrong-resume-value",
         test: LOOPS,
         file: "vectorize/src/loops/chain.rs",
-        right: "Arrival { block: middle, index: end, state }",
-        wrong: "Arrival { block: middle, index: end, state: here.state.clone() }",
+        right: "Arrival { block, index: stop.unwrap_or(end), end: here.end, state }",
+        wrong: "Arrival { state: here.state.clone(), ..RIGHT }",
     },
     Fault {
         name: "last-value-off-by-one",
@@ -139,6 +139,27 @@ pub(super) const FAULTS: &[Fault] = &[
         file: "vectorize/src/loops/chain.rs",
         right: "Arrival { index: last, ..done }",
         wrong: "done",
+    },
+    Fault {
+        name: "span-one-past-its-page",
+        test: LOOPS,
+        file: "vectorize/src/loops/span.rs",
+        right: "self.first().plus(-1)",
+        wrong: "self.first()",
+    },
+    Fault {
+        name: "exit-mask-not-frozen",
+        test: LOOPS,
+        file: "vplan/src/transform/hoist_exits.rs",
+        right: "builder.op(Op::Freeze, &[mask])",
+        wrong: "mask",
+    },
+    Fault {
+        name: "backward-dependence-ignored",
+        test: LOOPS,
+        file: "vectorize/src/loops/dependence/graph.rs",
+        right: "goes_back(pair, order).then_some((second, first))",
+        wrong: "None",
     },
     Fault {
         name: "store-mask-dropped",

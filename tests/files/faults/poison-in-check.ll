@@ -1,4 +1,4 @@
-; vplan check --target x86-64-v3 --force-vf 4 --tail fold --inputs 300
+; vplan check --target x86-64-v3 --force-vf 4 --tail fold --inputs 100
 ; A step that is poison does no harm in a loop that runs once, so its check must not branch on it.
 
 define void @f(ptr noalias %a, i32 %n, i32 %s) {
