@@ -69,7 +69,10 @@ fn run(function: &Function, at: u64, count: u64) -> (u64, Vec<u32>) {
 fn assert_vectorized_alike(scalar: &Function) -> Function {
     let mut vector = scalar.clone();
     assert_eq!(vectorize(&mut vector), None);
-    assert!(vector.to_string().lines().any(|line| line.contains("load.i32x4") || line.contains("load.i8x16")), "{vector}");
+    assert!(
+        vector.to_string().lines().any(|line| line.contains("load.i32x4") || line.contains("load.i8x16")),
+        "{vector}"
+    );
     for (at, count) in [(0, 1), (8, 7), (4, 64), (20, 2995)] {
         assert_eq!(run(&vector, at, count), run(scalar, at, count), "{vector}");
     }

@@ -68,7 +68,12 @@ pub struct Opaque {
 pub enum Meaning {
     /// `left, right`: a pair of the wrapped sum, difference or product, and of whether it overflowed. The flag says
     /// whether the operands are signed.
-    Checked(BinaryOp, bool),
+    Checked {
+        /// The operation.
+        op: BinaryOp,
+        /// Whether overflow is that of signed numbers.
+        signed: bool,
+    },
     /// `aggregate`: its member with this index.
     Member(u32),
 }

@@ -3,7 +3,7 @@
 //! In each step, the upper half of every block of lanes takes in the last lane of its lower half, and blocks double.
 //! So all steps but the last few stay within 128 bits, where shuffles are cheap.
 
-use vplan_ir::{BinaryOp, Op, ReduceOp, Value};
+use vplan_ir::{BinaryOp, IntPredicate, Op, ReduceOp, Scalar, Value};
 use vplan_recipes::ValueId;
 
 use crate::Lowerer;
@@ -45,17 +45,26 @@ impl Lowerer<'_> {
         });
     }
 
+    fn by_sign(&mut self, signs: Value, negative: Value, other: Value) -> Value {
+        let zero = self.ir.function.splat_bits(self.ir.ty(signs), 0);
+        let is_negative = self.ir.op(IntPredicate::Slt, &[signs, zero]);
+        self.ir.op(Op::Select, &[is_negative, negative, other])
+    }
+
     pub(crate) fn fill(&mut self, start: ValueId, value: ValueId, mask: ValueId, result: ValueId) {
         let width = self.width(result);
         let mut carry = self.part(start, 0, width);
         self.each_part(result, |this, part| {
-            let [mut own, mut is_set] = [value, mask].map(|operand| this.part(operand, part, width));
+            let [mut own, is_set] = [value, mask].map(|operand| this.part(operand, part, width));
+            // Shuffling the mask as wide as the data saves packing it between the steps.
+            let carrier = Scalar::Int(this.plan.element(result).bits() as u8);
+            let mut signs = this.ir.resize(is_set, carrier, true);
             for half in (0..width.vf.ilog2()).map(|log| 1 << log) {
-                let [earlier, was_set] = [own, is_set].map(|vector| this.lower_half_end(vector, half, None));
-                own = this.ir.op(Op::Select, &[is_set, own, earlier]);
-                is_set = this.ir.op(BinaryOp::Or, &[is_set, was_set]);
+                let [earlier, was_set] = [own, signs].map(|vector| this.lower_half_end(vector, half, None));
+                own = this.by_sign(signs, own, earlier);
+                signs = this.ir.op(BinaryOp::Or, &[signs, was_set]);
             }
-            let filled = this.ir.op(Op::Select, &[is_set, own, carry]);
+            let filled = this.by_sign(signs, own, carry);
             carry = this.last_everywhere(filled);
             filled
         });

@@ -1,11 +1,13 @@
 //! The loop vectorizer. All loops of a function are planned before any is lowered, so analyses never go stale.
 
 mod access;
+mod ahead;
 mod boundary;
 mod chain;
 mod checks;
 mod cursor;
 mod dependence;
+mod edges;
 mod exits;
 mod function;
 mod import;
@@ -40,6 +42,8 @@ use crate::{Blocker, Context, Outcome, PassError, Reason, Remark};
 use trace::Trace;
 
 pub(crate) const NAME: &str = "loop-vectorize";
+/// In the remainder of a nest, a loop has to score below this to be worth its code.
+const REMAINDER_SCORE: f64 = 0.5;
 
 /// A function in loop form, with its analyses.
 #[derive(Clone, Copy)]
@@ -86,6 +90,11 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
             Some(false) => Err(Vec::new()),
             _ => loops.plan(id, context.target, context.options, context.budget, &mut trace),
         };
+        let is_wanted = around.is_none() || context.options.force_vf.is_some();
+        let planned = planned.and_then(|plans| match is_wanted || plans.score() < Some(REMAINDER_SCORE) {
+            true => Ok(plans),
+            false => Err(Vec::new()),
+        });
         let (decision, mut blockers) = match planned {
             Ok(mut plans) => {
                 let built = plans.build_chosen(&mut trace);

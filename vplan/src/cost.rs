@@ -56,7 +56,7 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     for (position, id) in plan.recipes_in(None).into_iter().enumerate() {
         let (price, block) = (pricer.recipe(id) + pricer.conversions(id), plan.block_of(id));
         let frequency = frequencies.get(block).copied();
-        let is_update = frequency.is_some_and(|frequency| frequency <= SELDOM) && stage.width.vf > 1;
+        let is_update = frequency.is_some() && is_update(plan, block);
         timings.insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
         size += pricer.instructions(id);
         // A run starts with a few rounds that do update.
@@ -82,6 +82,8 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         match plan.parent(region) {
             Some(parent) => {
                 let count = shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(INNER_ROUNDS);
+                // A loop that lanes leave at different times lasts as long as the slowest, as in a triangle.
+                let count = if tests_any_lane(plan, own.latch) { 2 * count } else { count };
                 let time = round * count + target.mispredict / 4;
                 rounds.insert(parent, rounds.get(parent).copied().unwrap_or_default() + time);
             }
@@ -95,6 +97,26 @@ fn loop_around(plan: &Plan, block: BlockId) -> Option<BlockId> {
     std::iter::successors(plan.parent(block), |&region| plan.parent(region)).find(|&it| plan.loop_shape(it).is_some())
 }
 
+fn enters_loop(plan: &Plan, block: BlockId) -> bool {
+    plan.successors(block).iter().any(|&to| plan.loop_shape(to).is_some())
+}
+
+/// Whether a block branches on whether any lane of a mask is on, or none.
+fn tests_any_lane(plan: &Plan, block: BlockId) -> bool {
+    let source = |recipe: &Recipe| plan.recipe_of(*recipe.operands().first()?);
+    let conditions = std::iter::successors(plan.terminator(block).and_then(|id| source(&plan[id])), |&it| source(it));
+    let mut opcodes = conditions.map(|recipe| recipe.as_instruction().map(|(opcode, _)| opcode));
+    opcodes.find(|&opcode| opcode != Some(Opcode::Not)) == Some(Some(Opcode::AnyLane))
+}
+
+/// Whether a block does work that is skipped unless some lane needs it.
+fn is_update(plan: &Plan, block: BlockId) -> bool {
+    let &[from] = plan.predecessors(block) else { return false };
+    matches!(*plan.successors(from), [first, second] if first == block && plan.parent(second) == plan.parent(block))
+        && tests_any_lane(plan, from)
+        && !enters_loop(plan, block)
+}
+
 /// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one
 /// is a side exit, enters a loop or is an update that needs some lane on.
 fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
@@ -102,13 +124,8 @@ fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
     for block in plan.deep_order(Some(region)) {
         let share = |&from: &BlockId| {
             let ways = plan.successors(from).iter().filter(|&&to| plan.parent(to) == plan.parent(from)).count() as u32;
-            let condition = plan.terminator(from).and_then(|id| plan.recipe_of(*plan[id].operands().first()?));
-            match condition.and_then(Recipe::as_instruction) {
-                _ if plan.successors(block).iter().any(|&to| plan.loop_shape(to).is_some()) => frequencies[from],
-                Some((Opcode::AnyLane, _)) if ways == 2 && plan.successors(from)[0] == block => SELDOM,
-                Some((Opcode::AnyLane, _)) => frequencies[from],
-                _ => frequencies[from].div_ceil(ways),
-            }
+            let is_likely = enters_loop(plan, block) || tests_any_lane(plan, from);
+            if is_update(plan, block) { SELDOM } else { frequencies[from].div_ceil(if is_likely { 1 } else { ways }) }
         };
         let in_replicator = plan.parent(block).filter(|&parent| plan.loop_shape(parent).is_none());
         let inherited = || in_replicator.map_or(ALWAYS, |parent| frequencies[parent]);

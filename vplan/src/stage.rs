@@ -52,6 +52,12 @@ impl Stage {
         plan.recipes_in(Some(self.region))
     }
 
+    /// Whether its loop is one block.
+    #[doc(hidden)]
+    pub fn is_flat(&self) -> bool {
+        self.header == self.latch
+    }
+
     /// The loops inside its loop, each before those inside it.
     pub fn inner_loops(&self, plan: &Plan) -> Vec<BlockId> {
         let mut blocks = plan.deep_order(Some(self.region));

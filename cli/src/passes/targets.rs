@@ -23,19 +23,21 @@ pub struct Targets {
 impl Targets {
     /// Takes `chosen` for every function, or else what its attributes say.
     pub fn new(module: &Module<'_>, chosen: Option<&Target>) -> Self {
-        if let Some(target) = chosen {
-            return Self { distinct: vec![Ok(target.clone())], of_function: vec![0; module.function_count()] };
-        }
         let (mut distinct, mut known) = (Vec::new(), FxHashMap::default());
         let of_function = (0..module.function_count()).map(|index| {
             *known.entry(module.machine(index)).or_insert_with_key(|machine: &Machine| {
-                distinct.push(Target::for_machine(
+                let own = Target::for_machine(
                     &machine.triple,
                     machine.cpu.as_deref(),
                     machine.tune_cpu.as_deref(),
                     machine.features.as_deref(),
                     machine.prefer_vector_width,
-                ));
+                );
+                distinct.push(chosen.cloned().map_or(own.clone(), |mut target| {
+                    // How memory is protected is a fact of the system, whichever CPU is named.
+                    target.has_plain_pages &= own.as_ref().map_or(true, |own| own.has_plain_pages);
+                    Ok(target)
+                }));
                 distinct.len() - 1
             })
         });

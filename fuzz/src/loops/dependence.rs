@@ -77,7 +77,8 @@ fn subscript(maker: &mut Maker<'_>, odd_percent: usize) -> Value {
 /// One statement, written out for each of some neighbouring elements. Now and then one copy differs.
 pub(super) fn unrolled(maker: &mut Maker<'_>) {
     let (ty, copies) = (maker.any_type(), maker.choices.between(2, 5));
-    let (to, factor, offset) = (maker.record_stream(ty, copies), maker.invariant(ty), maker.choices.pick(&[0, 0, 1, -1]));
+    let (to, factor, offset) =
+        (maker.record_stream(ty, copies), maker.invariant(ty), maker.choices.pick(&[0, 0, 1, -1]));
     let from = if maker.choices.chance(25) { to } else { maker.record_stream(ty, copies) };
     for copy in 0..copies {
         let [here, there] = [copy, copy + offset].map(|number| maker.number(Scalar::I64, number));

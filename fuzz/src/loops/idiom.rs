@@ -7,8 +7,17 @@ use super::source::{Data, Source};
 
 type Kind = fn(&mut Maker<'_>);
 
-const KINDS: &[(usize, Kind)] =
-    &[(6, extremum), (3, fill), (4, scan), (4, linear), (3, sums_of_sums), (1, coupled), (3, saturating), (6, cursor), (2, trailing)];
+const KINDS: &[(usize, Kind)] = &[
+    (6, extremum),
+    (3, fill),
+    (4, scan),
+    (4, linear),
+    (3, sums_of_sums),
+    (1, coupled),
+    (3, saturating),
+    (6, cursor),
+    (2, trailing),
+];
 
 pub(super) fn idiom(maker: &mut Maker<'_>) {
     maker.depth += 1;
@@ -115,7 +124,8 @@ fn fill(maker: &mut Maker<'_>) {
 
 fn scan(maker: &mut Maker<'_>) {
     use {BinaryOp::*, Intrinsic::*};
-    let ops: [Op; 8] = [Add.into(), Add.into(), Sub.into(), Xor.into(), Or.into(), Mul.into(), SMax.into(), UMin.into()];
+    let ops: [Op; 8] =
+        [Add.into(), Add.into(), Sub.into(), Xor.into(), Or.into(), Mul.into(), SMax.into(), UMin.into()];
     let (ty, op) = (maker.int_type(), maker.choices.pick(&ops));
     let total = maker.open(ty);
     let mut next = total.phi;
@@ -135,7 +145,8 @@ fn linear(maker: &mut Maker<'_>) {
     let scaled = match maker.choices.below(4) {
         0 => maker.op_number(BinaryOp::Mul, state.phi, 31),
         1 => {
-            let (shifted, op) = (maker.op_number(BinaryOp::Shl, state.phi, 5), maker.choices.pick(&[BinaryOp::Add, BinaryOp::Sub]));
+            let (shifted, op) =
+                (maker.op_number(BinaryOp::Shl, state.phi, 5), maker.choices.pick(&[BinaryOp::Add, BinaryOp::Sub]));
             maker.op(op, &[shifted, state.phi])
         }
         _ => {

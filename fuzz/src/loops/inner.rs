@@ -113,11 +113,19 @@ fn step(maker: &mut Maker<'_>, nest: &Nest, total: Value) -> Value {
 /// Most often in the outer iteration's own column, or next to it.
 fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
     let (outer, inner, zero) = (maker.index(), maker.choices.pick(&nest.counters), maker.number(Scalar::I64, 0));
-    let subscripts = [(10, [inner, outer]), (2, [outer, inner]), (1, [zero, inner]), (1, [zero, outer]), (1, [inner, nest.counters[0]])];
+    let subscripts = [
+        (10, [inner, outer]),
+        (2, [outer, inner]),
+        (1, [zero, inner]),
+        (1, [zero, outer]),
+        (1, [inner, nest.counters[0]]),
+    ];
     let [row, column] = maker.choices.weighted(&subscripts).map(|subscript| {
         let offset = maker.choices.weighted(&[(8, 0), (1, -1), (1, 1)]);
         maker.op_number(BinaryOp::Add, subscript, offset)
     });
     let (array, skipped) = (maker.choices.pick(&nest.arrays), maker.op(BinaryOp::Mul, &[row, nest.pitch]));
-    [skipped, column].iter().fold(array, |base, &index| maker.build().ptr_add(base, index, nest.ty.bytes(), Flags::empty()))
+    [skipped, column]
+        .iter()
+        .fold(array, |base, &index| maker.build().ptr_add(base, index, nest.ty.bytes(), Flags::empty()))
 }

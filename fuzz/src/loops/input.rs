@@ -190,7 +190,8 @@ fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> R
                 cover(&mut touched[region], position..position + 8);
                 // The other regions would soon run out too.
                 for (span, touched) in spans.iter_mut().zip(touched.into_iter().map(Option::unwrap_or_default)) {
-                    let far = [touched.start, touched.end].map(|end| (4 * end).clamp(-2 * MAX_REACH, 2 * MAX_REACH) & -8);
+                    let far =
+                        [touched.start, touched.end].map(|end| (4 * end).clamp(-2 * MAX_REACH, 2 * MAX_REACH) & -8);
                     *span = span.start.min(far[0])..span.end.max(far[1]);
                 }
             }
@@ -219,7 +220,11 @@ impl Region {
             1 => length.next_multiple_of(size),
             _ => (self.seed >> 16) as usize % (length / size + 1) * size,
         };
-        Buffer { bytes, element: self.data.ty(), page_offset: (in_first_page as u64).wrapping_neg() % Access::PAGE_BYTES }
+        Buffer {
+            bytes,
+            element: self.data.ty(),
+            page_offset: (in_first_page as u64).wrapping_neg() % Access::PAGE_BYTES,
+        }
     }
 }
 
@@ -236,7 +241,8 @@ impl fmt::Display for Input {
             Argument::Pointer(buffer, offset) => format!("%{position} = buffer{buffer}{offset:+}"),
         });
         write!(f, "{}", arguments.format(", "))?;
-        for (position, (Buffer { bytes, element, .. }, start)) in self.buffers.iter().zip(self.lay_out().1).enumerate() {
+        for (position, (Buffer { bytes, element, .. }, start)) in self.buffers.iter().zip(self.lay_out().1).enumerate()
+        {
             let elements = bytes.chunks(element.bytes() as usize);
             let more = if elements.len() > SHOWN { " ..." } else { "" };
             let words = elements.map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));

@@ -12,7 +12,12 @@ const MAX_TRIPS: i64 = 600;
 
 pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
     let mut maker = Maker::new(choices);
-    let shape = maker.choices.weighted::<fn(&mut Maker<'_>)>(&[(16, inner_loop), (2, two_loops), (2, outer_loop), (3, kernel_nest)]);
+    let shape = maker.choices.weighted::<fn(&mut Maker<'_>)>(&[
+        (16, inner_loop),
+        (2, two_loops),
+        (2, outer_loop),
+        (3, kernel_nest),
+    ]);
     shape(&mut maker);
     maker.build().ret(None);
     (maker.function, maker.signature)

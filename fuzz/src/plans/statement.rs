@@ -3,7 +3,9 @@
 use vplan::Def;
 use vplan_ir::analysis::{Atom, Expr};
 use vplan_ir::{BinaryOp, CastOp, Flags, FloatPredicate, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
-use vplan_recipes::{Callee, Opcode, Operation, Program, Recipe, Slot, Statement, Step, ValueId, ValueType, Values, Width};
+use vplan_recipes::{
+    Callee, Opcode, Operation, Program, Recipe, Slot, Statement, Step, ValueId, ValueType, Values, Width,
+};
 
 use super::maker::{FLOATS, INTEGERS, Known, Maker, Shape};
 use super::{access, control, header};
@@ -266,7 +268,10 @@ fn across_lanes(maker: &mut Maker<'_>) {
 
 /// Finds or counts the lanes of a mask, and may take the lane with that number. Or puts a vector together.
 fn lane_number(maker: &mut Maker<'_>) {
-    let (opcode, ty) = (maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]), maker.number_type());
+    let (opcode, ty) = (
+        maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]),
+        maker.number_type(),
+    );
     if opcode == Opcode::Lanes {
         let few = [(); 3].map(|()| maker.any(ty, Shape::Uniform));
         let lanes: Vec<Known> = few.into_iter().cycle().take(maker.width.lanes() as usize).collect();
@@ -300,11 +305,21 @@ fn serial(maker: &mut Maker<'_>) {
     program.statements[1].mask = maker.choices.chance(40).then_some(Slot::Input(2));
     (program.next, program.outputs) = (vec![Slot::Result(0)], vec![Slot::Result(0), Slot::State(0)]);
     let (starts, term) = (values(&[maker.any(ty, Shape::Uniform)]), maker.any(ty, Shape::Either).value);
-    let inputs = [term, maker.scattered(maker.buffers[1], ty.bytes(), Shape::Either), maker.defined(Scalar::BOOL, Shape::Either)];
+    let inputs = [
+        term,
+        maker.scattered(maker.buffers[1], ty.bytes(), Shape::Either),
+        maker.defined(Scalar::BOOL, Shape::Either),
+    ];
     let (mask, varying) = (maker.mask(Shape::Either), ValueType::varying(ty, maker.width));
     let results: Values = (0..2).map(|_| maker.plan.fresh(varying)).collect();
     results.iter().for_each(|&result| maker.offer_unsure(result));
-    maker.build().push(Recipe::Serial { program: program.into(), starts, inputs: inputs.into_iter().collect(), mask, results });
+    maker.build().push(Recipe::Serial {
+        program: program.into(),
+        starts,
+        inputs: inputs.into_iter().collect(),
+        mask,
+        results,
+    });
 }
 
 fn reduce(maker: &mut Maker<'_>) {

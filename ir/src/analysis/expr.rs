@@ -208,6 +208,7 @@ impl Expr {
 
     /// The same with what `replace` gives, at least as wide, for each [`Atom::Value`] and [`Atom::Iteration`] that it
     /// takes, at any depth.
+    #[doc(hidden)]
     pub fn substituted(&self, replace: &mut dyn FnMut(&Atom) -> Option<Self>) -> Self {
         let rebuilt = self.rebuilt(self.bits, |atom| {
             let whole = match atom {

@@ -58,6 +58,7 @@ impl Memory {
     }
 
     /// The same, `offset` bytes after the start of a page.
+    #[doc(hidden)]
     pub fn allocate_at(&mut self, bytes: usize, offset: u64) -> u64 {
         let start = ((self.objects.len() as u64 + 1) << REGION_BITS) + (1 << (REGION_BITS - 1)) + offset;
         self.objects.push(Object { start, bytes: vec![Byte::default(); bytes], is_read_only: false });

@@ -34,7 +34,7 @@ impl Reader<'_, '_> {
             name if let Some(op) = name.strip_suffix(".with.overflow") => {
                 let (sign, op) = op.split_at_checked(1)?;
                 let op = BinaryOp::from_name(op).filter(|_| count == 2);
-                self.draft.meaning = op.map(|op| Meaning::Checked(op, sign == "s"));
+                self.draft.meaning = op.map(|op| Meaning::Checked { op, signed: sign == "s" });
                 None
             }
             name if let Some(op) = name.strip_prefix("vector.reduce.") => ReduceOp::from_name(op).map(InstKind::Reduce),

@@ -11,7 +11,7 @@ loop:
   %prev = phi i32 [ 0, %entry ], [ %x, %end ]
   %cp = getelementptr i32, ptr %cs, i64 %i
   %c0 = load i32, ptr %cp
-  %c = icmp eq i32 %c0, %c0
+  %c = icmp sgt i32 %c0, 3
   %pp = getelementptr i32, ptr %p, i64 %i
   %qq = getelementptr i32, ptr %q, i64 %i
   br i1 %c, label %a, label %b
@@ -22,7 +22,7 @@ b:
   store i32 5, ptr %pp, !tbaa !11
   br label %mid
 mid:
-  %nc = icmp ne i32 %c0, %c0
+  %nc = icmp sle i32 %c0, 3
   br i1 %nc, label %e, label %d
 d:
   %x1 = load i32, ptr %qq, !tbaa !12

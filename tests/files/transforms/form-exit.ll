@@ -3,15 +3,23 @@
 
 define i64 @find(ptr %a) {
 entry:
-  %wcslen = tail call i64 @wcslen(ptr %a)
-  ret i64 %wcslen
+  br label %while.cond
+while.cond:
+  %i.0 = phi i64 [ 0, %entry ], [ %inc, %while.cond ]
+  %arrayidx = getelementptr inbounds nuw i32, ptr %a, i64 %i.0
+  %0 = load i32, ptr %arrayidx, align 4
+  %cmp = icmp sgt i32 %0, 0
+  %inc = add nuw nsw i64 %i.0, 1
+  br i1 %cmp, label %while.cond, label %while.end
+while.end:
+  ret i64 %i.0
 }
 
 define i32 @sum(ptr %a) {
 entry:
   %0 = load i32, ptr %a, align 4
-  %tobool.not6 = icmp eq i32 %0, 0
-  br i1 %tobool.not6, label %for.cond.cleanup, label %for.body
+  %cmp6 = icmp ugt i32 %0, 9
+  br i1 %cmp6, label %for.body, label %for.cond.cleanup
 for.cond.cleanup:
   %s.0.lcssa = phi i32 [ 0, %entry ], [ %add, %for.body ]
   ret i32 %s.0.lcssa
@@ -23,6 +31,6 @@ for.body:
   %inc = add nuw nsw i64 %i.08, 1
   %arrayidx = getelementptr inbounds nuw i32, ptr %a, i64 %inc
   %2 = load i32, ptr %arrayidx, align 4
-  %tobool.not = icmp eq i32 %2, 0
-  br i1 %tobool.not, label %for.cond.cleanup, label %for.body
+  %cmp = icmp ugt i32 %2, 9
+  br i1 %cmp, label %for.body, label %for.cond.cleanup
 }

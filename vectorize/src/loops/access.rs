@@ -5,7 +5,7 @@ use vplan_ir::{Access, InstKind, ScopeList, Value};
 use vplan_recipes::{AccessId, Address, Memory};
 
 use super::source::Source;
-use super::span::Ahead;
+use super::ahead::Ahead;
 use super::{Analyses, cursor, nest};
 use crate::{Blocker, Reason};
 

@@ -35,7 +35,7 @@ struct Arrival {
     state: Vec<ValueId>,
 }
 
-struct Chain<'s, 'a> {
+struct Joiner<'s, 'a> {
     source: &'s mut Source<'a>,
     plan: Plan,
     /// The end of the span, or of the loop.
@@ -68,7 +68,7 @@ pub(super) fn build(
     let state = starts.collect();
     let index = if has_spans { plan.symbol(Symbol::First, Scalar::I64) } else { plan.int(Scalar::I64, 0) };
     let mut here = Arrival { block: plan.preheader(), index, end, state };
-    let mut chain = Chain { source, plan, end, unfinished: Vec::new(), finished: Vec::new() };
+    let mut chain = Joiner { source, plan, end, unfinished: Vec::new(), finished: Vec::new() };
 
     if route.threshold > 0 {
         let all = chain.at(here.block).op(BinaryOp::Sub, &[end, index]);
@@ -114,7 +114,7 @@ pub(super) fn inline(
     (start, ends.filter(|&id| matches!(plan[id], Recipe::Leave { .. })).collect())
 }
 
-impl Chain<'_, '_> {
+impl Joiner<'_, '_> {
     fn at(&mut self, block: BlockId) -> Builder<'_> {
         self.plan.at_end(block).located(self.source.hints.location)
     }

@@ -164,7 +164,9 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     }
     if graph.needs_reordering {
         // A loop that is refused may have cycles left. Its plan only has to stay valid.
-        reorder(plan, stage, if found.is_empty() { &graph.edges } else { &[] }, None).expect("every cycle has become one recipe");
+        if let Err(id) = reorder(plan, stage, if found.is_empty() { &graph.edges } else { &[] }, None) {
+            found.push(Blocker::new(Reason::Dependence, plan.location(id)));
+        }
     }
     blockers.extend(found.into_iter().unique().take(MAX_BLOCKERS));
     order

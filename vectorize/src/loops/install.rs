@@ -1,13 +1,12 @@
 //! Puts a lowered chain in front of its scalar loop or, if it runs [spans](super::span), on its way back.
 
-use itertools::Itertools;
 use vplan::{Plan, Symbol};
 use vplan_ir::analysis::{Cfg, Loop};
 use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, LoopHints, Scalar, Value};
-use vplan_recipes::Recipe;
 
 use super::Chain;
+use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
 
 pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Chain, target: &Target) {
     let header = the_loop.header;
@@ -19,8 +18,9 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     }
     let led = chain.lead.as_ref().map(|lead| lead.install(function, [preheader, latch], &chain.blocks, &hints, target));
     let (preheader, done) = led.unwrap_or((preheader, 0));
-    let reentry =
-        chain.wait.map(|wait| Reentry::new(function, chain.plan(), [preheader, header, latch], [done, wait.max(done + 1)]));
+    let reentry = chain
+        .wait
+        .map(|wait| Reentry::new(function, chain.plan(), [preheader, header, latch], [done, wait.max(done + 1)]));
     let plan = reentry.as_ref().map_or(chain.plan(), |reentry| &reentry.plan);
     let lowered = vplan_lowering::lower(plan, function, target);
     let latch = match &reentry {
@@ -99,44 +99,5 @@ impl Reentry {
             .chain(lowered)
             .for_each(|&block| function.move_block(block, after.filter(|&it| it != self.fork)));
         self.fork
-    }
-}
-
-/// Makes a plan give what it hands on to the phis of `block`.
-pub(super) fn hand_to(function: &Function, mut plan: Plan, block: Block) -> Plan {
-    for id in plan.recipes_in(None) {
-        plan.edit(id, |recipe| {
-            if let Recipe::Leave { to: to @ None, phis, .. } = recipe {
-                (*to, *phis) = (Some(block), function.phis(block).map(|(phi, _)| phi).collect());
-            }
-        });
-    }
-    plan
-}
-
-pub(super) fn rename_incoming(function: &mut Function, block: Block, old: Block, new: Block) {
-    for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
-        let edges = function.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
-        edges.filter(|from| **from == old).for_each(|from| *from = new);
-    }
-}
-
-pub(super) fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
-    let branch = function.terminator(from).map(|(branch, _)| branch);
-    let edges = branch.and_then(|branch| function.inst_mut(branch)).into_iter().flat_map(|inst| &mut inst.blocks);
-    edges.filter(|to| **to == old).for_each(|to| *to = new);
-}
-
-fn remove_incoming(function: &mut Function, block: Block, from: Block) {
-    for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
-        if let Some(inst) = function.inst_mut(phi) {
-            (inst.blocks, inst.operands) = inst
-                .blocks
-                .iter()
-                .copied()
-                .zip(inst.operands.iter().copied())
-                .filter(|&(source, _)| source != from)
-                .unzip();
-        }
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blocke
 pub(super) fn checked(function: &Function, value: Value) -> Option<(BinaryOp, bool, [Value; 2])> {
     let inst = function.inst(value)?;
     let (InstKind::Opaque(opaque), &[left, right]) = (&inst.kind, inst.operands.as_slice()) else { return None };
-    let Meaning::Checked(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed) = opaque.meaning? else {
+    let Meaning::Checked { op: op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed } = opaque.meaning? else {
         return None;
     };
     let ty = function.ty(left);

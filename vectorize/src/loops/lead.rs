@@ -17,7 +17,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Scalar, Value};
 use vplan_recipes::Recipe;
 
-use super::install::{hand_to, redirect, rename_incoming};
+use super::edges::{hand_to, redirect, rename_incoming};
 use super::source::Source;
 
 /// The weight of ending in the copy, against 1 for outlasting it. It gives the copy the first pick of registers.
@@ -56,7 +56,7 @@ impl Lead {
         hints: &LoopHints,
         target: &Target,
     ) -> (Block, u64) {
-        let (header, copy) = (blocks[0], Copy::new(function, blocks));
+        let (header, copy) = (blocks[0], Twin::new(function, blocks));
         let [entry, check, bridge] = ["lead", "lead.check", "lead.done"].map(|name| {
             let block = function.add_block();
             function.set_block_name(block, name);
@@ -104,16 +104,17 @@ impl Lead {
 }
 
 /// A copy of some blocks, which leaves them to where they do.
-struct Copy {
+struct Twin {
     blocks: FxHashMap<Block, Block>,
     values: FxHashMap<Value, Value>,
 }
 
-impl Copy {
+impl Twin {
     fn new(function: &mut Function, old: &[Block]) -> Self {
         let blocks = old.iter().map(|&block| (block, function.add_block())).collect();
         let mut copy = Self { blocks, values: FxHashMap::default() };
-        for (block, value) in old.iter().flat_map(|&it| function.insts(it).iter().map(move |&v| (it, v))).collect_vec() {
+        for (block, value) in old.iter().flat_map(|&it| function.insts(it).iter().map(move |&v| (it, v))).collect_vec()
+        {
             let Some(mut inst) = function.inst(value).cloned() else { continue };
             // A scope may hold for one iteration alone.
             if let InstKind::Load(access) | InstKind::Store(access) = &mut inst.kind {
@@ -124,7 +125,11 @@ impl Copy {
             copy.values.insert(value, function.insert(home, function.insts(home).len(), inst, function.ty(value)));
         }
         for &value in copy.values.values() {
-            function.inst_mut(value).into_iter().flat_map(|inst| &mut inst.operands).for_each(|it| *it = copy.value(*it));
+            function
+                .inst_mut(value)
+                .into_iter()
+                .flat_map(|inst| &mut inst.operands)
+                .for_each(|it| *it = copy.value(*it));
         }
         let exits = old.iter().flat_map(|&block| function.successors(block)).filter(|to| !old.contains(to)).unique();
         for phi in exits.flat_map(|&exit| function.phis(exit)).map(|(phi, _)| phi).collect_vec() {

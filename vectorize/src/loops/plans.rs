@@ -61,7 +61,7 @@ pub enum JoinError {
     /// The candidate is the scalar loop, or is not one of this loop's.
     #[error("the candidate is no vector form of this loop")]
     Candidate,
-    /// The plans are not as many as the candidate has stages, or one has another width or is no stage.
+    /// The plans are not as many as the candidate has stages, or one has another width or state, or is no stage.
     #[error("the plans are not the stages of the candidate")]
     Stages,
     /// A plan does not verify.
@@ -113,7 +113,7 @@ impl<'a> LoopPlans<'a> {
         trace: &mut Trace<'_, '_>,
         mut blockers: Vec<Blocker>,
     ) -> Result<Self, Vec<Blocker>> {
-        let Some((template, order)) = stages::template(&mut source, &scalar, trace, &mut blockers) else {
+        let Some((template, order)) = stages::template(&mut source, &scalar, target, trace, &mut blockers) else {
             return Err(blockers);
         };
         let attrs = &source.analyses.function.attrs;
@@ -145,7 +145,8 @@ impl<'a> LoopPlans<'a> {
         &self.blockers
     }
 
-    /// The plan of one lane that every stage is a clone of.
+    /// The plan of one lane that every stage is a clone of. It may rely on run-time checks, such as that a stride is 1,
+    /// which [`join`](Self::join) adds.
     pub fn template(&self) -> &Plan {
         &self.stages.template.plan
     }
@@ -158,15 +159,23 @@ impl<'a> LoopPlans<'a> {
     }
 
     /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
-    /// compute.
+    /// compute. vplan's own versions for likely strides go in front.
     pub fn join(&mut self, candidate: &Candidate, stages: &[Plan]) -> Result<Chain, JoinError> {
         let route = self.route_of(candidate).ok_or(JoinError::Candidate)?;
         stages.iter().try_for_each(Plan::verify)?;
         let widths = stages.iter().map(|plan| Stage::of(plan).map(|stage| stage.width));
-        if !widths.eq(route.legs.iter().map(|leg| Some(leg.width))) {
+        let (state, has_exit) = (self.boundary.state.len(), !self.source.exits.early.is_empty());
+        let hands_on_state = |plan: &Plan| {
+            let leaves = plan.recipes_in(None).into_iter().filter(|&id| matches!(plan[id], Recipe::Leave { .. }));
+            leaves.map(|id| plan[id].operands().len()).all(|count| count == state || (has_exit && count == state + 1))
+        };
+        if !widths.eq(route.legs.iter().map(|leg| Some(leg.width))) || !stages.iter().all(hands_on_state) {
             return Err(JoinError::Stages);
         }
-        let plan = self.linked(route, stages, None, &mut Trace::new(false, None, None));
+        let trace = &mut Trace::new(false, None, None);
+        let plan = self.linked(route, stages, None, trace);
+        let plan =
+            self.others.iter_mut().rev().fold(plan, |plan, it| it.build(Some(&plan), trace).map_or(plan, |it| it.1));
         Ok(self.chain(plan))
     }
 

@@ -22,6 +22,8 @@ const EXIT_MISPREDICTED: f64 = 1.0 / 5.0;
 const SURROUNDINGS: f64 = 6.0;
 /// This many instructions are taken to cost as much as the loop's whole time.
 const DEAR_SIZE: f64 = 6000.0;
+/// The share of searches that are taken to get as far as the vector code.
+const SEARCHES_THAT_LAST: f64 = 1.0 / 8.0;
 
 pub(super) struct Scorer {
     counts: Vec<u64>,
@@ -123,6 +125,7 @@ impl Scorer {
             .map(|&count| (SURROUNDINGS + self.time(route, costs, count)) / (SURROUNDINGS + self.scalar_time(count)));
         let product: f64 = ratios.cycle().take(LIKELY_COUNTS.len()).product();
         let mean = (0..LIKELY_COUNTS.len().ilog2()).fold(product, |value, _| value.sqrt());
-        mean * (1.0 + self.growth(route, costs).max(0) as f64 / DEAR_SIZE)
+        let dear_size = if self.has_exit { DEAR_SIZE * SEARCHES_THAT_LAST } else { DEAR_SIZE };
+        mean * (1.0 + self.growth(route, costs).max(0) as f64 / dear_size)
     }
 }

@@ -6,10 +6,11 @@ use vplan_ir::analysis::{Atom, Condition, Expr, LoopId, NoWrap, Scev};
 use vplan_ir::{Block, Constant, Inst, LoopHints, Scalar, Value, ValueDef};
 use vplan_recipes::{AccessId, Recipe, ValueId, ValueType};
 
+use super::ahead::Ahead;
 use super::exits::Exits;
 use super::nest::{self, Inner};
 use super::route::Count;
-use super::span::{Ahead, Span};
+use super::span::Span;
 use super::versions::{self, Version};
 use super::{Analyses, instructions, trailing};
 use crate::{Blocker, Reason};

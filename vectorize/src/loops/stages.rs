@@ -55,6 +55,7 @@ pub(super) struct Template {
 pub(super) fn template(
     source: &mut Source<'_>,
     scalar: &Plan,
+    target: &Target,
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
 ) -> Option<(Template, Order)> {
@@ -65,8 +66,12 @@ pub(super) fn template(
     trace.run(plan, "predicate", |plan| predicate(plan, parts(plan)));
     let stage = parts(plan);
     let mut order = dependence::analyze(source, plan, stage, blockers);
+    if blockers.iter().any(|blocker| blocker.reason == Reason::TooLarge) {
+        return None;
+    }
+    trace.record("loop", "order-accesses", plan);
     if !is_flat {
-        trace.run(plan, "mask-inner-loops", |plan| mask_inner_loops(plan, stage));
+        trace.run(plan, "mask-inner-loops", |plan| mask_inner_loops(plan, stage, target));
     }
     trace.run(plan, "widen", |plan| widen(plan, stage));
     trace.run(plan, "hoist", |plan| hoist(plan, stage));
@@ -168,7 +173,7 @@ impl<'t> Stages<'t> {
             }
             Kind::Overlap => trace.run(plan, "mask-repeats", |plan| mask_repeats(plan, stage)),
         }
-        if kind == Kind::Whole && !is_one_round && stage.header == stage.latch {
+        if kind == Kind::Whole && !is_one_round && stage.is_flat() {
             trace.run(plan, "forward-stores", |plan| forward_stores(plan, stage));
         }
         trace.run(plan, "sum-groups", |plan| sum_groups(plan, stage, target));
@@ -185,7 +190,7 @@ impl<'t> Stages<'t> {
         trace.run(plan, "hoist", |plan| hoist(plan, stage));
         trace.run(plan, "scalarize", |plan| scalarize(plan, stage, target));
         trace.run(plan, "skip-updates", |plan| skip_updates(plan, stage));
-        if (kind == Kind::Whole && !is_one_round) || stage.header != stage.latch {
+        if (kind == Kind::Whole && !is_one_round) || !stage.is_flat() {
             trace.run(plan, "bypass-masks", |plan| bypass_masks(plan, stage, target));
         }
         trace.run(plan, "form-replicators", |plan| form_replicators(plan, stage));

@@ -9,7 +9,9 @@
 //!
 //! Each kind of carried value is a file of its own with one function. That function recognizes the kind, starts its
 //! vector state from the resume value, steps it, and turns it back into a resume value; or it changes nothing. What no
-//! kind takes is [serialized](super::serialize).
+//! kind takes is [serialized](super::serialize). Extrema, sums of sums and delays have several phis each, and go first or
+//! last as groups. A kind that keeps its state in a scalar has to ignore the lanes that
+//! [`Symbol::Active`](crate::Symbol::Active) has off.
 
 mod any_of;
 mod counter;
@@ -69,7 +71,7 @@ pub struct Carried {
 
 /// Replaces each varying plain phi in the header of a predicated, widened stage.
 pub fn widen_carried(plan: &mut Plan, stage: Stage) -> Carried {
-    let (mut carried, is_flat) = (Carried::default(), stage.header == stage.latch);
+    let (mut carried, is_flat) = (Carried::default(), stage.is_flat());
     if open_phis(plan, stage).is_empty() {
         return carried;
     }

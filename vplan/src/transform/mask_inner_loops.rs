@@ -6,25 +6,29 @@
 //! ```text
 //! loop { %y = ...                        loop { %alive = phi true, %stays
 //!        branch-on-cond %done }    =>           %kept = widen-select %alive, %y, (phi poison, %kept)
-//! store %p, %y                                  %stays = logical-and %alive, (not %done)
+//! store %p, %y                                  %stays = widen-select %done, false, %alive
 //!                                               branch-on-cond (not (any-lane %stays)) }
 //!                                        store %p, %kept
 //! ```
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use vplan_ir::{Op, Scalar};
+use vplan_ir::target::Target;
+use vplan_ir::{IntPredicate, Op, Scalar};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
 
 use super::mask_tail::restrict;
 use super::scalarize::replicate;
-use crate::{BlockId, Plan, RecipeId, Stage};
+use crate::{BlockId, Builder, Plan, RecipeId, Stage};
 
 /// Prepares a predicated stage with inner loops for widening.
-pub fn mask_inner_loops(plan: &mut Plan, stage: Stage) {
+pub fn mask_inner_loops(plan: &mut Plan, stage: Stage, target: &Target) {
     let varying = find_varying(plan, stage);
     stage.body(plan).into_iter().filter(|id| !varying.contains(id)).for_each(|id| make_uniform(plan, id));
-    mask_within(plan, stage, stage.region, None);
+    // With no mask registers, a back end would pack a mask at the end of each round and unpack it at the start.
+    let widths = stage.body(plan).into_iter().filter_map(|id| Some(plan[id].memory()?.element.bits()));
+    let bits = if target.has_mask_registers { 1 } else { widths.max().unwrap_or(32) };
+    mask_within(plan, stage, stage.region, None, Scalar::Int(bits as u8));
 }
 
 /// The values of a loop that are read after it.
@@ -77,12 +81,13 @@ fn make_uniform(plan: &mut Plan, id: RecipeId) {
 }
 
 /// `active` has the lanes that are in `region`. There always is one, so what runs once for all lanes needs no mask.
-fn mask_within(plan: &mut Plan, stage: Stage, region: BlockId, active: Option<ValueId>) {
+/// A mask goes round a loop as the signs of `carrier`.
+fn mask_within(plan: &mut Plan, stage: Stage, region: BlockId, active: Option<ValueId>, carrier: Scalar) {
     for block in plan.shallow_order(Some(region)) {
         if plan.region(block).is_some() {
             let entering = guard(plan, block, active);
-            let alive = let_lanes_leave(plan, stage, block, entering).or(entering);
-            mask_within(plan, stage, block, alive);
+            let alive = let_lanes_leave(plan, stage, block, entering, carrier).or(entering);
+            mask_within(plan, stage, block, alive, carrier);
         }
         for id in plan.recipes(block).collect_vec() {
             let is_readable = !plan[id].writes() && plan[id].memory().is_some_and(|memory| memory.is_readable);
@@ -107,10 +112,22 @@ fn guard(plan: &mut Plan, region: BlockId, active: Option<ValueId>) -> Option<Va
 }
 
 /// Gives the lanes that are still in a loop, unless all leave it at once.
-fn let_lanes_leave(plan: &mut Plan, stage: Stage, region: BlockId, entering: Option<ValueId>) -> Option<ValueId> {
+fn let_lanes_leave(
+    plan: &mut Plan,
+    stage: Stage,
+    region: BlockId,
+    entering: Option<ValueId>,
+    carrier: Scalar,
+) -> Option<ValueId> {
     let (header, branch) = plan.region(region).and_then(|it| Some((it.entry, plan.terminator(it.exiting)?)))?;
     let done = Some(plan[branch].operands()[0]).filter(|&done| !plan.is_uniform(done))?;
-    let alive = plan.fresh(ValueType::varying(Scalar::BOOL, stage.width));
+    let (signs, zero) = (plan.fresh(ValueType::varying(carrier, stage.width)), plan.constant(carrier, 0));
+    let is_on = |builder: &mut Builder<'_>, signs: ValueId| match carrier {
+        Scalar::BOOL => signs,
+        _ => builder.op(IntPredicate::Slt, &[signs, zero]),
+    };
+    let place = plan.after_phis(header);
+    let alive = is_on(&mut plan.at(place), signs);
     for value in live_outs(plan, region) {
         let element = plan.element(value);
         let (earlier, nothing) = (plan.fresh(ValueType::varying(element, stage.width)), plan.poison(element));
@@ -119,12 +136,14 @@ fn let_lanes_leave(plan: &mut Plan, stage: Stage, region: BlockId, entering: Opt
         plan.add_header_phi(header, nothing, kept, earlier);
     }
     let mut builder = plan.before(branch);
-    let goes_on = builder.not(done);
-    let stays = builder.restrict(Some(alive), goes_on);
+    let done = builder.op(Op::Freeze, &[done]);
+    let next = builder.op(Op::Select, &[done, zero, signs]);
+    let stays = is_on(&mut builder, next);
     let any = builder.across_lanes(Opcode::AnyLane, &[stays]);
     let all_done = builder.not(any);
     plan.edit(branch, |branch| branch.map_operands(&mut |_| all_done));
     let start = entering.unwrap_or_else(|| plan.constant(Scalar::BOOL, 1));
-    plan.add_header_phi(header, start, stays, alive);
+    let start = plan.at_end(plan.predecessors(region)[0]).resize(start, carrier, true);
+    plan.add_header_phi(header, start, next, signs);
     Some(alive)
 }

@@ -31,8 +31,9 @@ pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, 
         _ => true,
     };
     // Where both tests need a check, the shorter step says which way the array lies.
-    let is_wide = stride
-        .is_none_or(|stride| my_rows.iter().any(|(_, row)| row.as_signed().is_some_and(|it| it.abs() < stride.abs())));
+    let is_wide = stride.is_none_or(|stride| {
+        my_rows.iter().any(|(_, row)| row.as_signed().is_some_and(|it| it.unsigned_abs() < stride.unsigned_abs()))
+    });
     in_columns
         .filter(|it| !is_wide && may_pass(source, it))
         .or_else(|| in_rows(source, first, second, &mine.step).filter(|it| may_pass(source, it)))
