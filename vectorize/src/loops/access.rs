@@ -4,8 +4,8 @@ use vplan_ir::analysis::{Affine, Atom, Expr, LoopId};
 use vplan_ir::{Access, InstKind, ScopeList, Value};
 use vplan_recipes::{AccessId, Address, Memory};
 
-use super::source::Source;
 use super::ahead::Ahead;
+use super::source::Source;
 use super::{Analyses, cursor, nest};
 use crate::{Blocker, Reason};
 
@@ -44,7 +44,9 @@ pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> 
             blockers.push(Blocker::new(Reason::MayTrap, function.inst(value).and_then(|inst| inst.location)));
         }
         memory.footprint = source.analyses.aliasing.footprint(pointer, &access, &renewed);
-        memory.is_independent = source.hints.independent_accesses.contains(&value);
+        // Clang makes that promise for an array that is private to each iteration too, but gives all the same slot.
+        memory.is_independent = source.hints.independent_accesses.contains(&value)
+            && !source.analyses.aliasing.may_be_in_frame(&memory.footprint);
         memory.is_readable = source.always_runs(value);
         let is_own = |ahead: &&Ahead| Some(&ahead.address) == memory.affine() && ahead.bytes == memory.element.bytes();
         if let Some(ahead) = source.ahead.iter().find(is_own).filter(|_| data == value) {

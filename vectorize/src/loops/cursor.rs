@@ -3,6 +3,7 @@
 use vplan_ir::analysis::{Affine, Atom, Expr, Scev};
 use vplan_ir::{BinaryOp, CastOp, GepStep, InstKind, Op, Scalar, Value, sign_extend};
 
+use super::Analyses;
 use super::source::Source;
 
 /// How many instructions are tried on the way from a counter's next value back to it.
@@ -21,12 +22,17 @@ pub(super) fn furthest(source: &mut Source<'_>, pointer: Value, expr: &Expr) -> 
         least
     })?;
 
-    let mut scev = Scev::new(function, source.analyses.cfg, source.analyses.loops, source.id);
-    let start = scev.of(inst.incoming(source.preheader)?);
-    let travel = Expr::atom(start.bits(), Atom::Iteration(source.id)).times(step);
-    scev.assume(phi, &start + &travel);
-    let (expr, mut assumed) = (scev.of(pointer), Vec::new());
-    scev.affine(&expr, &mut assumed).filter(|_| source.assume(&assumed))
+    let (start, Analyses { cfg, loops, .. }) = (inst.incoming(source.preheader)?, source.analyses);
+    let walk = |step: i64| {
+        let mut scev = Scev::new(function, cfg, loops, source.id);
+        let start = scev.of(start);
+        scev.assume(phi, &start + &Expr::atom(start.bits(), Atom::Iteration(source.id)).times(step));
+        let (expr, mut assumed) = (scev.of(pointer), Vec::new());
+        scev.affine(&expr, &mut assumed).map(|affine| (affine, assumed))
+    };
+    // Shorter steps stay behind only if the longest is not cut down by a narrow type on the way to the address.
+    let ((unit, _), (furthest, assumed)) = (walk(step.signum())?, walk(step)?);
+    (furthest.step == unit.step.times(step.abs()) && source.assume(&assumed)).then_some(furthest)
 }
 
 /// The least and the most that `value` is ahead of `phi`.

@@ -12,11 +12,12 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan::Plan;
-use vplan_ir::analysis::Expr;
+use vplan_ir::analysis::{Expr, Scev};
 use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Scalar, Value};
 use vplan_recipes::Recipe;
 
+use super::Analyses;
 use super::edges::{hand_to, redirect, rename_incoming};
 use super::source::Source;
 
@@ -36,9 +37,12 @@ impl Lead {
     /// There is none if code after the loop reads its values other than through phis.
     pub fn new(source: &mut Source<'_>) -> Option<Self> {
         let iterations = source.span.as_ref().filter(|_| !source.exits.early.is_empty())?.wait;
-        let leaves = source.analyses.function.successors(source.latch).iter().any(|&to| to != source.blocks[0]);
-        let count = leaves.then(|| source.scev.exit_count(source.latch, false)).flatten().filter(|count| {
-            count.assumed.is_empty() && count.conditions.iter().all(|it| source.scev.decide(it) == Some(true))
+        // The loop's own evolution may assume what holds only after the first iterations.
+        let Analyses { function, cfg, loops, .. } = source.analyses;
+        let mut scev = Scev::new(function, cfg, loops, source.id);
+        let leaves = function.successors(source.latch).iter().any(|&to| to != source.blocks[0]);
+        let count = leaves.then(|| scev.exit_count(source.latch, false)).flatten().filter(|count| {
+            count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true))
         });
         let (most, is_counted, mut stop) = (Expr::int(64, iterations as i64 - 1), count.is_some(), Plan::new("lead"));
         let last = count.map_or(most.clone(), |count| Expr::op(Intrinsic::UMin, count.last, most));

@@ -98,7 +98,8 @@ impl<'a> Source<'a> {
         {
             source.scev = new_scev();
             indices.into_iter().for_each(|(phi, expr)| source.scev.assume(phi, expr));
-            source.span = Some(Span { wait, may_overlap: false, ..Span::default() });
+            // A span is measured from the iteration before it, so that one has to follow the counter too.
+            source.span = Some(Span { wait: wait + 1, may_overlap: false, ..Span::default() });
         }
         source.contain_traps(blockers);
         if !source.exits.early.is_empty() && !(the_loop.is_innermost && source.read_ahead(may_speculate)) {

@@ -63,7 +63,10 @@ fn in_columns(
         _ => None,
     };
     let share_loop = pair[0].inner.is_some() && pair[1].inner.is_some();
-    let (ahead_is_fine, behind_is_fine) = later.map_or((false, !share_loop), |later| (later > 0, later <= 0));
+    // A deeper loop around both would take them to one row again and again.
+    let take_turns = pair.iter().all(|access| access.inner.is_some_and(|inner| !is_outermost(source, inner)));
+    let (ahead_is_fine, behind_is_fine) =
+        later.map_or((false, !share_loop), |later| (later > 0, later < 0 || (later == 0 && !take_turns)));
     let limits = [(ahead, ahead_is_fine), (behind, behind_is_fine)].into_iter().filter(|&(_, is_fine)| !is_fine);
     let max_lanes = limits.map(|(lanes, _)| lanes).fold(MAX_LANES, u64::min);
     let lanes = Expr::op(Intrinsic::UMin, source.last.clone(), Expr::int(64, MAX_LANES as i64 - 1));
