@@ -52,6 +52,8 @@ struct Analyses<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     aliasing: Aliasing<'a>,
+    /// The function's instructions.
+    size: usize,
     /// The open loops, which are found when they are first needed.
     open: &'a OnceLock<FxHashSet<LoopId>>,
 }

@@ -82,8 +82,9 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         match plan.parent(region) {
             Some(parent) => {
                 let count = shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(INNER_ROUNDS);
-                // A loop that lanes leave at different times lasts as long as the slowest, as in a triangle.
-                let count = if tests_any_lane(plan, own.latch) { 2 * count } else { count };
+                // A loop that lanes leave at different times lasts as long as the slowest of them.
+                let thirds = if tests_any_lane(plan, own.latch) { 2 + stage.width.lanes().ilog2() } else { 3 };
+                let count = count * u64::from(thirds) / 3;
                 let time = round * count + target.mispredict / 4;
                 rounds.insert(parent, rounds.get(parent).copied().unwrap_or_default() + time);
             }

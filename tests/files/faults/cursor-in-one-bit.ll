@@ -1,4 +1,4 @@
-; vplan explain --target x86-64-v3 --force-vf 4
+; vplan dump --target x86-64-v3 --force-vf 4 --force-uf 1 --tail scalar --verify-each --after order-accesses
 ; Steps of 2 would leave the index as it is, but steps of 1 do not. The load meets the store, so they run lane by lane.
 
 define void @f(ptr noalias %o, ptr noalias %x, ptr noalias %t, i64 %n) {

@@ -1,4 +1,4 @@
-; vplan check --target x86-64-v3 --force-vf 4 --force-uf 1 --tail scalar --inputs 20
+; vplan check --target x86-64-v4 --force-vf 4 --force-uf 1 --tail scalar --inputs 20
 ; Of a merged store and a merged load, only the absorbed parts alias, and they must keep their order.
 
 define void @f(ptr %p, i1 %shifts, ptr noalias %out, ptr noalias %cs, i64 %n) {

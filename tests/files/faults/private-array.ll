@@ -1,5 +1,5 @@
-; vplan check --target x86-64-v3 --force-vf 4 --force-uf 1 --tail scalar --verify-each --inputs 30
-; Each iteration has the slot to itself only by OpenMP's word, so its accesses are not independent.
+; vplan dump --target x86-64-v3 --force-vf 4 --force-uf 1 --tail scalar --after order-accesses
+; Each iteration has the slot to itself only by OpenMP's word, so its accesses have to run lane by lane.
 
 define void @f(ptr noalias %a, ptr noalias %out, i64 %n) {
 entry:

@@ -24,6 +24,7 @@ pub struct FunctionLoops<'f> {
     cfg: Cfg,
     loops: Loops,
     escapes: Escapes,
+    size: usize,
     open: OnceLock<FxHashSet<LoopId>>,
 }
 
@@ -38,7 +39,8 @@ impl<'f> FunctionLoops<'f> {
         if !loops.ids().is_empty() && lacks_form(&function, &cfg, &loops) {
             form_loops(function.to_mut(), &mut cfg, &mut loops);
         }
-        Self { function, cfg, loops, escapes: Escapes::default(), open: OnceLock::new() }
+        let size = function.blocks().map(|block| function.insts(block).len()).sum();
+        Self { function, cfg, loops, size, escapes: Escapes::default(), open: OnceLock::new() }
     }
 
     /// Each loop, in the order of the headers, except that a loop comes before those inside it.
@@ -97,7 +99,8 @@ impl<'f> FunctionLoops<'f> {
         };
         let target = admitted.map_err(|reason| vec![Blocker::new(reason, None)])?;
         let aliasing = Aliasing::new(function, &self.escapes);
-        let analyses = Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, open: &self.open };
+        let analyses =
+            Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, size: self.size, open: &self.open };
         let is_demanded = hints.vectorize == Some(true);
         let planned = LoopPlans::new(analyses, id, hints, target, options, trace);
         if self.loops[id].is_innermost {

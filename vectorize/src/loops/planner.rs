@@ -101,10 +101,13 @@ impl Planner<'_> {
         let plan = &self.stages.template.plan;
         let ordered = parts(plan).body(plan).into_iter().filter(|&id| matches!(plan[id], Recipe::Reduction { .. }));
         let ordered = ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id)));
-        ordered
-            .chain(self.stages.template.serial.iter().cloned())
-            .chain([Blocker::new(Reason::NotProfitable, None)])
-            .collect()
+        let mut plain = Blocker::new(Reason::NotProfitable, None);
+        if self.rules.has_exit
+            && self.scored.iter().any(|it| it.cycles_per_iteration < self.scalar.round.as_f64() / 2.0)
+        {
+            plain = plain.with_detail("this search is taken to be short, or too small a part of its function");
+        }
+        ordered.chain(self.stages.template.serial.iter().cloned()).chain([plain]).collect()
     }
 
     fn candidates(&self, chosen: Option<&Scored>) -> Vec<Candidate> {

@@ -20,14 +20,19 @@ const GUARD_MISPREDICTED: f64 = 1.0 / 16.0;
 const EXIT_MISPREDICTED: f64 = 1.0 / 5.0;
 /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
 const SURROUNDINGS: f64 = 6.0;
-/// This many instructions are taken to cost as much as the loop's whole time.
-const DEAR_SIZE: f64 = 6000.0;
-/// The share of searches that are taken to get as far as the vector code.
-const SEARCHES_THAT_LAST: f64 = 1.0 / 8.0;
+/// This many instructions are taken to cost as much as the whole time of a loop that is all of its function.
+const DEAR_SIZE: f64 = 4500.0;
+/// A loop is taken to have this many times the share of its function's time that it has of its instructions, or the least.
+const WEIGHT: f64 = 2.0;
+const LEAST_SHARE: f64 = 1.0 / 16.0;
+/// A search has far less, and no least: it seldom gets as far as the vector code.
+const SEARCH_WEIGHT: f64 = 1.0 / 6.0;
 
 pub(super) struct Scorer {
     counts: Vec<u64>,
     has_exit: bool,
+    /// The instructions that cost as much as the loop's time.
+    dear_size: f64,
     scalar: StageCost,
     /// The cycles for a branch that depends on the trip count, and for a loop that ends when it does.
     guard: f64,
@@ -62,9 +67,12 @@ impl Scorer {
         let check_size = check_size + source.span.as_ref().map_or(0, |_| source.end().size() as u32 + 6);
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
         let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
+        let (has_exit, part) = (!source.exits.early.is_empty(), source.part_of_function());
+        let share = if has_exit { part * SEARCH_WEIGHT } else { (part * WEIGHT).clamp(LEAST_SHARE, 1.0) };
         Self {
             counts: likely_counts(count, source.estimate()),
-            has_exit: !source.exits.early.is_empty(),
+            has_exit,
+            dear_size: DEAR_SIZE * share,
             scalar,
             guard: branch + mispredict * GUARD_MISPREDICTED,
             exit: branch + mispredict * EXIT_MISPREDICTED,
@@ -112,6 +120,7 @@ impl Scorer {
     pub fn growth(&self, route: &Route, costs: &[StageCost]) -> i64 {
         let stages: u32 =
             route.legs.iter().zip_eq(costs).map(|(leg, cost)| cost.size + 3 * u32::from(leg.is_guarded)).sum();
+        let stages = stages + if self.has_exit { self.scalar.size } else { 0 };
         let keeps_scalar = route.rest.most > 0 || route.threshold > 1 || self.check_size > 0;
         i64::from(stages + self.check_size) - if keeps_scalar { 0 } else { self.scalar.size.into() }
     }
@@ -125,7 +134,6 @@ impl Scorer {
             .map(|&count| (SURROUNDINGS + self.time(route, costs, count)) / (SURROUNDINGS + self.scalar_time(count)));
         let product: f64 = ratios.cycle().take(LIKELY_COUNTS.len()).product();
         let mean = (0..LIKELY_COUNTS.len().ilog2()).fold(product, |value, _| value.sqrt());
-        let dear_size = if self.has_exit { DEAR_SIZE * SEARCHES_THAT_LAST } else { DEAR_SIZE };
-        mean * (1.0 + self.growth(route, costs).max(0) as f64 / dear_size)
+        mean * (1.0 + self.growth(route, costs).max(0) as f64 / self.dear_size)
     }
 }

@@ -191,6 +191,12 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// The share of its function's instructions that the loop has.
+    pub fn part_of_function(&self) -> f64 {
+        let own: usize = self.blocks.iter().map(|&block| self.analyses.function.insts(block).len()).sum();
+        own as f64 / self.analyses.size as f64
+    }
+
     /// The iterations of a typical run, if the branch weights say.
     pub fn estimate(&self) -> Option<u64> {
         let (branch, inst) = self.analyses.function.terminator(self.latch)?;

@@ -30,6 +30,9 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
     let given = invariants.len() as u32 + vectors.into_iter().map(|vector| pricer.registers(vector)).sum::<u32>();
 
     let positions: SecondaryMap<_, usize> = body.iter().copied().zip(0..).collect();
+    // Where all parts feed one test at the end of an inner loop, the back end works on them side by side, and
+    // that test waits for every spill.
+    let is_divergent = super::tests_any_lane(plan, stage.latch);
     let mut changes = vec![0i64; body.len() + 1];
     for (position, &id) in body.iter().enumerate().filter(|&(_, &id)| !is_by_lanes(&plan[id]) && !has_steps(&plan[id]))
     {
@@ -38,7 +41,8 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
             let read_at = |user| positions.get(user).copied().filter(|&at| at > position).unwrap_or(body.len());
             let is_induction = plan[id].is_header_phi() && plan[id].next().is_none();
             let last = plan.users(result).iter().map(|&user| read_at(user)).max().filter(|_| !is_induction);
-            let registers = i64::from(held(pricer, result, plan[id].next().is_some() || last == Some(body.len())));
+            let is_carried = plan[id].next().is_some() || last == Some(body.len());
+            let registers = i64::from(held(pricer, result, is_carried || is_divergent));
             changes[position] += registers;
             changes[last.unwrap_or(body.len())] -= registers;
         }
@@ -59,7 +63,8 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
         spills: target.price(Work::Load, Scalar::I64, 1)
             * general(pricer, stage, &body).saturating_sub(target.integer_registers)
             + price(Work::Load) * reloaded
-            + (price(Work::Store) + price(Work::Load)) * peak.saturating_sub(target.vector_registers),
+            + (price(Work::Store) + price(Work::Load))
+                * (peak.saturating_sub(target.vector_registers) * if is_divergent { 3 } else { 1 }),
         set_up,
     }
 }
