@@ -5,6 +5,7 @@ mod ahead;
 mod boundary;
 mod chain;
 mod checks;
+mod chosen;
 mod cursor;
 mod dependence;
 mod edges;

@@ -9,6 +9,7 @@ type Kind = fn(&mut Maker<'_>);
 
 const KINDS: &[(usize, Kind)] = &[
     (6, extremum),
+    (2, best_index),
     (3, fill),
     (4, scan),
     (4, linear),
@@ -112,6 +113,25 @@ fn extremum(maker: &mut Maker<'_>) {
         let next = maker.either(wins, new, companion.phi);
         maker.close(companion, next, 10);
     }
+}
+
+/// `if (a[i] > a[best]) best = i`, or with a neighbour of either.
+fn best_index(maker: &mut Maker<'_>) {
+    let (ty, kind) = (maker.any_type(), maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::I8]));
+    let (array, start) = (maker.array(Data::Any(ty), false), maker.argument(Source::Between(0, 9), kind));
+    let (best, index) = (Carried { phi: maker.header_phi(start), start }, maker.index());
+    let is_signed = maker.choices.chance(50);
+    let chosen = maker.build().resize(best.phi, Scalar::I64, is_signed);
+    let elements = [index, chosen].map(|at| {
+        let offset = maker.choices.weighted(&[(9, 0), (1, 1)]);
+        let at = maker.op_number(BinaryOp::Add, at, offset);
+        let address = maker.build().ptr_add(array, at, ty.bytes(), Flags::empty());
+        maker.load_at(address, ty)
+    });
+    let predicate: Op = if ty.is_float() { FloatPredicate::Ogt.into() } else { IntPredicate::Sle.into() };
+    let (wins, new) = (maker.op(predicate, &elements), maker.build().resize(index, kind, false));
+    let next = maker.either(wins, new, best.phi);
+    maker.close(best, next, 10);
 }
 
 /// The last value for which a condition held.

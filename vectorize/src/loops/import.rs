@@ -16,6 +16,7 @@ use vplan_recipes::{Memory, Opcode, Operation, Recipe, Step, ValueId, ValueType,
 
 use super::access::{self, Described};
 use super::boundary::{Boundary, Counter, Part, Supply, derive};
+use super::instructions::Checked;
 use super::source::Source;
 use super::{instructions, nest};
 use crate::Blocker;
@@ -120,7 +121,9 @@ impl Importer<'_, '_> {
         let operation = match &inst.kind {
             _ if self.source.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
             _ if instructions::checked(function, value).is_some() => return,
-            _ if let Some(((op, signed, operands), is_flag)) = instructions::member_of_checked(function, inst) => {
+            _ if let Some((Checked { op, signed, operands }, is_flag)) =
+                instructions::member_of_checked(function, inst) =>
+            {
                 let (operands, early) = (operands.map(|operand| self.value(operand)), self.value(value));
                 let mut builder = self.at(home, inst);
                 let own = if is_flag {

@@ -29,8 +29,14 @@ pub(super) fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blocke
     imports
 }
 
-/// The operation, its signedness and its operands, if `value` is a pair of a result and of whether it overflowed.
-pub(super) fn checked(function: &Function, value: Value) -> Option<(BinaryOp, bool, [Value; 2])> {
+/// An operation that gives a pair: its result, and whether that overflowed.
+pub(super) struct Checked {
+    pub op: BinaryOp,
+    pub signed: bool,
+    pub operands: [Value; 2],
+}
+
+pub(super) fn checked(function: &Function, value: Value) -> Option<Checked> {
     let inst = function.inst(value)?;
     let (InstKind::Opaque(opaque), &[left, right]) = (&inst.kind, inst.operands.as_slice()) else { return None };
     let Meaning::Checked { op: op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed } = opaque.meaning? else {
@@ -41,11 +47,11 @@ pub(super) fn checked(function: &Function, value: Value) -> Option<(BinaryOp, bo
         && ty == function.ty(right)
         && !ty.is_vector()
         && (op != BinaryOp::Mul || ty.bits() <= 32);
-    fits.then_some((op, signed, [left, right]))
+    fits.then_some(Checked { op, signed, operands: [left, right] })
 }
 
-/// The same for the pair that an instruction takes apart, with whether it takes the overflow.
-pub(super) fn member_of_checked(function: &Function, inst: &Inst) -> Option<((BinaryOp, bool, [Value; 2]), bool)> {
+/// The operation whose pair an instruction takes apart, with whether it takes the overflow.
+pub(super) fn member_of_checked(function: &Function, inst: &Inst) -> Option<(Checked, bool)> {
     let InstKind::Opaque(opaque) = &inst.kind else { return None };
     let Meaning::Member(index) = opaque.meaning? else { return None };
     Some((checked(function, *inst.operands.first()?)?, index == 1))

@@ -102,7 +102,9 @@ impl<'a> Source<'a> {
             source.span = Some(Span { wait: wait + 1, may_overlap: false, ..Span::default() });
         }
         source.contain_traps(blockers);
-        if !source.exits.early.is_empty() && !(the_loop.is_innermost && source.read_ahead(may_speculate)) {
+        let can_test_exits =
+            source.exits.early.is_empty() || (the_loop.is_innermost && source.read_ahead(may_speculate));
+        if !can_test_exits {
             blockers.extend(source.exits.blockers(&source));
         }
         if let Some(count) = source.exits.count.clone()

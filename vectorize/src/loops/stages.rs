@@ -12,6 +12,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{FunctionAttrs, Op};
 use vplan_recipes::{Recipe, Width};
 
+use super::chosen::carry_chosen;
 use super::dependence::{self, Order};
 use super::route::{Leg, Route};
 use super::source::Source;
@@ -65,6 +66,9 @@ pub(super) fn template(
     trace.run(plan, "remove-dead", remove_dead);
     trace.run(plan, "predicate", |plan| predicate(plan, parts(plan)));
     let stage = parts(plan);
+    if is_flat && source.span.is_none() {
+        trace.run(plan, "carry-chosen", |plan| carry_chosen(source, plan, stage));
+    }
     let mut order = dependence::analyze(source, plan, stage, blockers);
     if blockers.iter().any(|blocker| blocker.reason == Reason::TooLarge) {
         return None;
