@@ -98,7 +98,8 @@ fn a_bounds_check_is_an_exit() {
 
 #[test]
 fn a_pure_instruction_that_is_not_modelled_is_done_lane_by_lane() {
-    let vector = assert_vectorized_alike(&heap_loop("notrap", "", "v20 = umulhi v12, v12", RETURN));
+    let update = "v16 = umulhi v12, v12\n v20 = iadd v16, v12";
+    let vector = assert_vectorized_alike(&heap_loop("notrap", "", update, RETURN));
     assert!(vector.to_string().matches("umulhi").count() > 4);
 }
 
@@ -117,7 +118,7 @@ fn a_loop_that_is_refused_does_not_change() {
         ("notrap", "v20 = call fn0(v12)", Reason::Call),
         ("notrap", "v20 = udiv v12, v4", Reason::UnsupportedInstruction),
         ("notrap", "v16 = uextend.i64 v12\n v20 = load.i32 v16", Reason::MayTrap),
-        ("", "v16 = load.i32 region1 v11-4\n v17 = imul v16, v16\n v20 = imul v17, v16", Reason::Dependence),
+        ("", "v16 = load.i32 region1 v11-4\n v17 = imul v16, v16\n v20 = imul v17, v16", Reason::CarriedValue),
     ];
     for (flags, update, reason) in cases {
         let mut function = heap_loop(flags, "", update, RETURN);
