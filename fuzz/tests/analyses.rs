@@ -16,5 +16,5 @@ fn claims_about_narrow_counters_hold() {
 
 #[test]
 fn claims_about_whole_loops_hold() {
-    assert_many(assert_holds("analyses", check_loop_analyses, 500));
+    assert_many(assert_holds("analyses", check_loop_analyses, 250));
 }

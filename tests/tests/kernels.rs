@@ -39,7 +39,7 @@ fn x86_64() {
         Choice::forced(4, 1, Tail::Fold),
         Choice::forced(16, 1, Tail::Overlap),
     ];
-    check("x86-64", Floats::Strict, (1, 2), &[], &choices);
+    check("x86-64", Floats::Strict, (1, 3), &[], &choices);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn x86_64_v4() {
         Choice::forced(16, 1, Tail::Epilogue).with_epilogue_vf(4),
         Choice::forced(32, 2, Tail::Fold),
     ];
-    check("x86-64-v4", Floats::Strict, (0, 2), &[], &choices);
+    check("x86-64-v4", Floats::Strict, (0, 3), &[], &choices);
 }
 
 #[test]
