@@ -114,5 +114,6 @@ fn describe(decision: &Decision) -> Vec<String> {
     };
     let checks = count(decision.checks as usize, "run-time check");
     let checks = (decision.checks > 0).then(|| format!("{checks} must pass first, or the scalar loop does it all"));
-    [main, tail].into_iter().chain(checks).collect()
+    let reshaping = decision.reshaping.map(|reshaping| reshaping.describe().into());
+    [main, tail].into_iter().chain(reshaping).chain(checks).collect()
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use vplan_ir::Location;
 use vplan_llvm::{Module, SourceLocation};
-use vplan_vectorize::{Decision, Reason, Remark, Skip};
+use vplan_vectorize::{Decision, Reason, Remark, Reshaping, Skip};
 
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
@@ -200,6 +200,7 @@ impl LoopReport {
             checks: decision.map(|decision| decision.checks),
             speedup: decision.map(|decision| (f64::from(decision.speedup) * 100.0).round() / 100.0),
             blockers: blockers.collect(),
+            reshaping: decision.and_then(|decision| decision.reshaping).map(Reshaping::name),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -220,6 +221,7 @@ struct JsonRemark<'a> {
     checks: Option<u32>,
     speedup: Option<f64>,
     blockers: Vec<JsonBlocker<'a>>,
+    reshaping: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -256,6 +258,7 @@ fn summarize(decision: &Decision) -> String {
     if !decision.epilogue_vfs.is_empty() {
         text += &format!(" (vf {})", decision.epilogue_vfs.iter().join(", "));
     }
+    text.extend(decision.reshaping.map(|reshaping| format!(", {reshaping}")));
     if decision.checks > 0 {
         text += &format!(", {}", count(decision.checks as usize, "run-time check"));
     }

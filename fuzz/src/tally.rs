@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
-use vplan_vectorize::{Reason, Remark};
+use vplan_vectorize::{Reason, Remark, Reshaping};
 
 use crate::{Census, Failure, Verdict};
 
@@ -49,11 +49,17 @@ impl Tally {
             count("vf", decision.vf.to_string());
             count("uf", decision.uf.to_string());
             count("run-time checks", if decision.checks > 0 { "some" } else { "none" }.into());
+            decision.reshaping.into_iter().for_each(|reshaping| count("reshaping", reshaping.to_string()));
             remark.blockers.iter().for_each(|blocker| count("forced choice not taken", blocker.reason.to_string()));
         }
         remark.reason().into_iter().for_each(|reason| count("refused", reason.to_string()));
         self.loops += u64::from(remark.reason() != Some(Reason::OuterLoop));
         self.vectorized += u64::from(remark.decision.is_some());
+    }
+
+    /// The ways to reshape a loop that never came up.
+    pub fn missing_reshapings(&self) -> Vec<Reshaping> {
+        Reshaping::ALL.iter().copied().filter(|it| !self.counts.contains_key(&("reshaping", it.to_string()))).collect()
     }
 
     /// Both runs together.

@@ -31,6 +31,7 @@ fn seeded_loops_keep_their_results() {
     assert!(tally.discarded * 100 < tally.cases, "{tally}");
     assert!(tally.vectorized * 2 >= tally.loops, "too few loops reach vector code:\n{tally}");
     assert_eq!(tally.census.missing_recipes(), [], "{tally}");
+    assert_eq!(tally.missing_reshapings(), [], "{tally}");
 }
 
 #[test]

@@ -27,6 +27,6 @@ pub use patch::{Patch, PatchPass};
 pub use pipeline::{
     Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry, vectorize,
 };
-pub use remark::{Blocker, Decision, Reason, Remark, Skip};
+pub use remark::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};
 pub use structure::{Construct, ConstructKind, Structure, Unstructurable, structurize};

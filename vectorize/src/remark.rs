@@ -4,7 +4,7 @@ use vplan_ir::Location;
 
 use crate::Tail;
 
-/// Defines an enum of reasons, each with its name in remarks and its description.
+/// Defines an enum of reasons or the like, each with its name in remarks and its description.
 macro_rules! reasons {
     ($(#[$meta:meta])* $enum:ident { $($variant:ident = $name:literal: $text:literal,)* }) => {
         $(#[$meta])*
@@ -15,7 +15,7 @@ macro_rules! reasons {
         }
 
         impl $enum {
-            /// Every reason.
+            /// Every one.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The stable name in remarks.
@@ -25,7 +25,7 @@ macro_rules! reasons {
                 }
             }
 
-            /// The reason in words.
+            /// The same in words.
             pub fn describe(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)*
@@ -76,6 +76,16 @@ reasons! {
     }
 }
 
+reasons! {
+    /// How a loop was rewritten, because its vector form is better that way.
+    Reshaping {
+        SplitRange = "split-range": "its range is split where a test of the counter changes, so the vectors need no test",
+        ForkedAccess = "forked-access": "an access to one of several places is one masked access for each place",
+        Triangle = "triangle": "its lanes join and leave an inner loop one by one, so that they stay in one row",
+        Interchange = "interchange": "with long rows it changes places with its inner loop, so that it walks along them",
+    }
+}
+
 /// One thing that stands in the way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -116,6 +126,8 @@ pub struct Decision {
     pub checks: u32,
     /// How many times as fast as the scalar loop the cost model expects a long run to be.
     pub speedup: f32,
+    /// How the loop was rewritten first, if it was.
+    pub reshaping: Option<Reshaping>,
 }
 
 /// The report on one loop.

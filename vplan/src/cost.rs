@@ -61,13 +61,13 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         size += pricer.instructions(id);
         // A run starts with a few rounds that do update.
         outside += price * if is_update { 2 } else { frequency.is_none().into() };
-        if let Some((frequency, region)) = frequency.zip(loop_around(plan, block)) {
+        if let Some((frequency, region)) = frequency.zip(loop_around(plan, stage, block)) {
             work.insert(region, work.get(region).copied().unwrap_or_default() + price * frequency);
         }
     }
     let mut rounds: SecondaryMap<BlockId, Cycles> = SecondaryMap::new();
     let mut overhead = Cycles::ZERO;
-    for region in stage.inner_loops(plan).into_iter().rev().chain([stage.region]) {
+    for region in stage.inner_loops(plan).into_iter().rev().filter(|&it| repeats(plan, it)).chain([stage.region]) {
         let Some((shape, inner)) = plan.loop_shape(region).zip(plan.region(region)) else { continue };
         let own = Stage { region, header: inner.entry, latch: inner.exiting, ..stage };
         let (pressure, work) = (registers::pressure(&pricer, own), work.get(region).copied().unwrap_or_default());
@@ -81,7 +81,10 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         overhead = (outside + pressure.set_up).weight() + waits.after_tail_mask();
         match plan.parent(region) {
             Some(parent) => {
-                let count = shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(INNER_ROUNDS);
+                let count = shape
+                    .max_rounds
+                    .filter(|&most| most <= LONGEST_GUESS)
+                    .unwrap_or(INNER_ROUNDS + u64::from(shape.stagger) * u64::from(stage.width.lanes() - 1) / 2);
                 // A loop that lanes leave at different times lasts as long as the slowest of them.
                 let thirds = if tests_any_lane(plan, own.latch) { 2 + stage.width.lanes().ilog2() } else { 3 };
                 let count = count * u64::from(thirds) / 3;
@@ -94,8 +97,13 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     StageCost { round: rounds[stage.region], overhead, size }
 }
 
-fn loop_around(plan: &Plan, block: BlockId) -> Option<BlockId> {
-    std::iter::successors(plan.parent(block), |&region| plan.parent(region)).find(|&it| plan.loop_shape(it).is_some())
+fn repeats(plan: &Plan, block: BlockId) -> bool {
+    plan.loop_shape(block).is_some_and(|shape| shape.max_rounds != Some(1))
+}
+
+fn loop_around(plan: &Plan, stage: Stage, block: BlockId) -> Option<BlockId> {
+    std::iter::successors(plan.parent(block), |&region| plan.parent(region))
+        .find(|&it| it == stage.region || repeats(plan, it))
 }
 
 fn enters_loop(plan: &Plan, block: BlockId) -> bool {

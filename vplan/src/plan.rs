@@ -67,7 +67,10 @@ impl Plan {
         self.values.values_mut().for_each(|value| value.ty.width = value.ty.width.map(|_| width));
         for region in self.blocks.values_mut().filter_map(|block| block.region.as_mut()) {
             match &mut region.kind {
-                RegionKind::Loop(shape) => shape.width = width,
+                RegionKind::Loop(shape) => {
+                    let more = u64::from(shape.stagger) * u64::from(width.lanes().saturating_sub(shape.width.lanes()));
+                    (shape.width, shape.max_rounds) = (width, shape.max_rounds.and_then(|most| most.checked_add(more)));
+                }
                 RegionKind::Replicator(lanes) => *lanes = lanes.map(|_| width),
             }
         }

@@ -10,6 +10,7 @@ mod predicate;
 mod schedule;
 mod serialize;
 mod sink_stores;
+mod stagger;
 mod widen;
 // From that to a stage of one width, for one target.
 mod bypass_masks;
@@ -17,6 +18,7 @@ mod divide;
 mod form_exit;
 mod form_replicators;
 mod forward_stores;
+mod interchange;
 mod interleave;
 mod mask_tail;
 mod narrow;
@@ -49,6 +51,7 @@ pub mod internal {
     pub use super::form_replicators::form_replicators;
     pub use super::forward_stores::forward_stores;
     pub use super::hoist_exits::hoist_exits;
+    pub use super::interchange::interchange;
     pub use super::interleave::interleave;
     pub use super::mask_inner_loops::mask_inner_loops;
     pub use super::mask_tail::{mask_nothing, mask_repeats, mask_tail};
@@ -64,6 +67,7 @@ pub mod internal {
     pub use super::sink_stores::sink_stores;
     pub use super::skip_updates::skip_updates;
     pub use super::solve_linear::solve_linear;
+    pub use super::stagger::stagger;
     pub use super::sum_groups::sum_groups;
     pub use super::widen::widen;
 }

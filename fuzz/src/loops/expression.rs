@@ -109,6 +109,7 @@ impl Maker<'_> {
                 let predicate = self.choices.pick(&[IntPredicate::Eq, IntPredicate::Ne]);
                 self.op_number(predicate, bits, 0)
             }
+            12 if self.choices.chance(60) => super::pieces::test(self),
             12 => self.index_below_limit(),
             13 => {
                 let flag = self.argument(Source::Between(0, 1), Scalar::I32);

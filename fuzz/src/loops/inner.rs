@@ -78,11 +78,11 @@ fn repeat(maker: &mut Maker<'_>, nest: &Nest, start: Value) -> Value {
     })
 }
 
-/// Where an inner loop starts and ends: alike for all outer iterations, along a triangle, or by data.
+/// Where an inner loop starts and ends: alike for all outer iterations, along a triangle or a band, or by data.
 fn range(maker: &mut Maker<'_>, nest: &Nest) -> [Value; 2] {
     let (first, index) = (maker.choices.pick(&[0, 0, 1]), maker.index());
     let first = maker.number(Scalar::I64, first);
-    match maker.choices.below(if nest.counters.is_empty() { 10 } else { 7 }) {
+    match maker.choices.below(if nest.counters.is_empty() { 15 } else { 7 }) {
         0..2 => [first, maker.number(Scalar::I64, 4)],
         2..5 => [first, maker.argument(Source::Between(0, 6), Scalar::I64)],
         5..7 => {
@@ -90,7 +90,16 @@ fn range(maker: &mut Maker<'_>, nest: &Nest) -> [Value; 2] {
             [first, maker.op_number(BinaryOp::And, value, 7)]
         }
         7 | 8 => [first, index],
-        _ => [index, maker.argument(Source::Between(0, 20), Scalar::I64)],
+        9..12 => [index, maker.argument(Source::Between(0, 20), Scalar::I64)],
+        12 => [index, maker.op_number(BinaryOp::Add, index, 3)],
+        kind => {
+            let size = maker.argument(Source::Between(0, 20), Scalar::I64);
+            let mirrored = maker.op(BinaryOp::Sub, &[size, index]);
+            [
+                if kind == 13 { first } else { mirrored },
+                if kind == 13 { mirrored } else { maker.choices.pick(&[size, index]) },
+            ]
+        }
     }
 }
 

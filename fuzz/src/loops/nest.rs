@@ -13,10 +13,11 @@ const MAX_TRIPS: i64 = 600;
 pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
     let mut maker = Maker::new(choices);
     let shape = maker.choices.weighted::<fn(&mut Maker<'_>)>(&[
-        (16, inner_loop),
-        (2, two_loops),
-        (2, outer_loop),
-        (3, kernel_nest),
+        (48, inner_loop),
+        (6, two_loops),
+        (6, outer_loop),
+        (11, kernel_nest),
+        (1, super::rows::perfect_nest),
     ]);
     shape(&mut maker);
     maker.build().ret(None);

@@ -4,12 +4,13 @@ use vplan_ir::{BinaryOp, CastOp, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
 use super::source::Data;
-use super::{carried, dependence, exit, idiom, reduction};
+use super::{carried, dependence, exit, idiom, pieces, reduction};
 
 type Kind = fn(&mut Maker<'_>);
 
 /// Statements that may stand under a condition.
-const ANYWHERE: &[(usize, Kind)] = &[(20, store), (6, update), (7, conditional), (3, read_records), (3, write_records)];
+const ANYWHERE: &[(usize, Kind)] =
+    &[(20, store), (6, update), (7, conditional), (3, read_records), (3, write_records), (7, pieces::access)];
 
 /// Statements that run in every iteration.
 const UNCONDITIONAL: &[(usize, Kind)] = &[

@@ -36,6 +36,8 @@ pub struct Scev<'a> {
     pub(super) guards: Option<Vec<Condition>>,
     known: FxHashMap<Value, Expr>,
     extensions: FxHashMap<(Value, bool), Expr>,
+    /// Each value that is taken to be another, with that one.
+    aliases: FxHashMap<Value, Value>,
     depth: u32,
     enters_inner_loops: bool,
 }
@@ -43,9 +45,9 @@ pub struct Scev<'a> {
 impl<'a> Scev<'a> {
     /// Knows nothing yet about the loop `id`.
     pub fn new(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops, id: LoopId) -> Self {
-        let (known, extensions) = (FxHashMap::default(), FxHashMap::default());
-        let ranges = Ranges::new(function);
-        Self { function, cfg, loops, id, ranges, guards: None, known, extensions, depth: 0, enters_inner_loops: false }
+        let ((known, extensions, aliases), ranges) = (Default::default(), Ranges::new(function));
+        let (guards, depth, enters_inner_loops) = (None, 0, false);
+        Self { function, cfg, loops, id, ranges, guards, known, extensions, aliases, depth, enters_inner_loops }
     }
 
     /// Makes it follow the counters of inner loops too, over their own iteration numbers. Call it first.
@@ -59,6 +61,32 @@ impl<'a> Scev<'a> {
             self.extensions.insert((value, signed), expr.resized(64, signed));
         }
         self.known.insert(value, expr);
+    }
+
+    /// The same for what holds only in some iterations. The phis of the header depend on the others too, so they stay.
+    #[doc(hidden)]
+    pub fn assume_locally(&mut self, value: Value, expr: Expr) {
+        let function = self.function;
+        for (phi, _) in function.phis(self.loops[self.id].header) {
+            if self.is_tracked(phi) {
+                [false, true].into_iter().for_each(|signed| _ = self.extended(phi, signed));
+            }
+        }
+        self.assume(value, expr);
+    }
+
+    /// Makes it take `value` to be `other`, as that is in some iterations.
+    #[doc(hidden)]
+    pub fn alias(&mut self, value: Value, other: Value) {
+        if self.is_tracked(value) {
+            let expr = self.of(other);
+            self.assume_locally(value, expr);
+            for signed in [false, true] {
+                let extended = self.extended(other, signed);
+                self.extensions.insert((value, signed), extended);
+            }
+            self.aliases.insert(value, other);
+        }
     }
 
     /// Looks at no loop, so every phi is an atom. Only [`Self::of`] may be asked.
@@ -183,6 +211,7 @@ impl<'a> Scev<'a> {
             };
             pointer = match inst.kind {
                 InstKind::Gep(_) => inst.operands[0],
+                _ if let Some(&other) = self.aliases.get(&pointer) => other,
                 _ => self
                     .induction(pointer)
                     .map(|found| found.start)

@@ -1,26 +1,35 @@
 //! What is known about each load and store of the loop.
 
+use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Affine, Atom, Expr, LoopId};
 use vplan_ir::{Access, InstKind, ScopeList, Value};
 use vplan_recipes::{AccessId, Address, Memory};
 
 use super::ahead::Ahead;
+use super::fork::{self, Fork, Way};
 use super::source::Source;
-use super::{Analyses, cursor, nest};
-use crate::{Blocker, Reason};
+use super::{Analyses, cursor, nest, triangle};
+use crate::{Blocker, Reason, Reshaping};
 
 /// A wider table would seem to overlap everything.
 const MAX_SPREAD: i128 = 1 << 20;
 
-/// A load or a store, with the pointer from before the loop that an affine address is reached from.
+/// A load or a store, or one way of one that is forked.
 pub(super) struct Described {
     pub value: Value,
     pub memory: Memory,
+    /// The pointer from before the loop that an affine address is reached from.
     pub base: Option<Value>,
+    /// Whether it runs in every iteration.
+    pub is_certain: bool,
 }
 
-/// Describes the loop's accesses, in order.
-pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> Vec<Described> {
+/// Describes the loop's accesses, in order. `forks` gets those that are forked.
+pub(super) fn describe(
+    source: &mut Source<'_>,
+    forks: &mut FxHashMap<Value, Fork>,
+    blockers: &mut Vec<Blocker>,
+) -> Vec<Described> {
     let function = source.analyses.function;
     let instructions = source.instructions();
     let body = || instructions.iter().copied();
@@ -34,20 +43,34 @@ pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> 
             _ => None,
         })
         .collect();
+    let mut ways: Vec<(Value, Value, Value, Access, Option<Way>)> = Vec::new();
+    for (value, pointer, data, access) in found {
+        let may_fork = source.version.reshaping == Some(Reshaping::ForkedAccess);
+        let Some((fork, own)) = may_fork.then(|| fork::find(source, pointer)).flatten() else {
+            ways.push((value, pointer, data, access, None));
+            continue;
+        };
+        forks.insert(value, fork);
+        ways.extend(own.into_iter().map(|way| (value, pointer, data, access, Some(way))));
+    }
     let mut all: Vec<Described> = Vec::new();
-    for (id, (value, pointer, data, access)) in (0..).zip(found) {
+    for (id, (value, pointer, data, access, way)) in (0..).zip(ways) {
         let mut memory = Memory::new(AccessId(id), function.ty(data).element(), access);
-        let base = base_of(source, value, pointer);
-        memory.address = address_of(source, value, pointer, base.is_some());
+        let (is_certain, origin) =
+            (way.is_none() && source.always_runs(value), way.as_ref().map_or(pointer, |way| way.base));
+        let base = base_of(source, origin, is_certain);
+        let expr = way.map_or_else(|| source.scev.of(pointer), |way| way.expr);
+        let affine = base.and_then(|_| affine_form(source, value, &expr));
+        memory.address = affine.map_or_else(|| rough_address(source, pointer), Address::Affine);
         // Its page has been worked out from an affine form, which does not hold after all.
         if access.may_trap && memory.affine().is_none() {
             blockers.push(Blocker::new(Reason::MayTrap, function.inst(value).and_then(|inst| inst.location)));
         }
-        memory.footprint = source.analyses.aliasing.footprint(pointer, &access, &renewed);
+        memory.footprint = source.analyses.aliasing.footprint(origin, &access, &renewed);
         // Clang makes that promise for an array that is private to each iteration too, but gives all the same slot.
         memory.is_independent = source.hints.independent_accesses.contains(&value)
             && !source.analyses.aliasing.may_be_in_frame(&memory.footprint);
-        memory.is_readable = source.always_runs(value);
+        memory.is_readable = is_certain;
         let is_own = |ahead: &&Ahead| Some(&ahead.address) == memory.affine() && ahead.bytes == memory.element.bytes();
         if let Some(ahead) = source.ahead.iter().find(is_own).filter(|_| data == value) {
             let stride = ahead.address.step.trailing_zeros().min(32);
@@ -55,7 +78,7 @@ pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> 
             (memory.access.align, memory.access.tag) = (access.align.min(1 << stride), None);
         }
         source.accesses.push(value);
-        all.push(Described { value, memory, base });
+        all.push(Described { value, memory, base, is_certain });
     }
     let certain: Vec<Memory> =
         all.iter().map(|access| &access.memory).filter(|memory| memory.is_readable).cloned().collect();
@@ -71,28 +94,31 @@ pub(super) fn describe(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> 
     all
 }
 
-fn base_of(source: &mut Source<'_>, access: Value, pointer: Value) -> Option<Value> {
+fn base_of(source: &mut Source<'_>, pointer: Value, is_certain: bool) -> Option<Value> {
     let mut base = source.scev.base_of(pointer)?;
     // Arithmetic that only a guarded access needs may be poison.
     while let Some(inst) = source.analyses.function.inst(base).filter(|inst| matches!(inst.kind, InstKind::Gep(_)))
-        && !source.always_runs(access)
+        && !is_certain
     {
         base = inst.operands[0];
     }
     Some(base)
 }
 
-fn address_of(source: &mut Source<'_>, access: Value, pointer: Value, has_base: bool) -> Address {
-    let (expr, mut assumed, Analyses { function, loops, .. }) = (source.scev.of(pointer), Vec::new(), source.analyses);
+fn affine_form(source: &mut Source<'_>, access: Value, expr: &Expr) -> Option<Affine> {
+    let (expr, mut assumed, Analyses { function, loops, .. }) =
+        (triangle::renumbered(source, expr), Vec::new(), source.analyses);
     // What the inner iterations add stays in the start, in terms of their numbers.
     let (rows, outer) = nest::split(source, &expr);
     let is_around =
         |(id, _): &(LoopId, Expr)| function.block_of(access).is_some_and(|block| loops.contains(*id, block));
-    if let Some(affine) = source.scev.affine(&outer, &mut assumed).filter(|_| has_base && rows.iter().all(is_around))
-        && source.assume(&assumed)
-    {
-        return Address::Affine(Affine { start: &affine.start + &(&expr - &outer), ..affine });
-    }
+    let affine = source.scev.affine(&outer, &mut assumed).filter(|_| rows.iter().all(is_around))?;
+    source.assume(&assumed).then(|| Affine { start: &affine.start + &(&expr - &outer), ..affine })
+}
+
+/// What is known about an address that is not affine.
+fn rough_address(source: &mut Source<'_>, pointer: Value) -> Address {
+    let expr = source.scev.of(pointer);
     if let Some(furthest) = source.inner.is_empty().then(|| cursor::furthest(source, pointer, &expr)).flatten() {
         return Address::Cursor(furthest);
     }

@@ -20,6 +20,7 @@ use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
 use super::boundary::{Boundary, Supply, derive};
 use super::dependence::Order;
+use super::interchange::Interchanged;
 use super::route::{Leg, Route};
 use super::source::Source;
 use super::stages::Kind;
@@ -49,6 +50,7 @@ pub(super) fn build(
     source: &mut Source<'_>,
     boundary: &Boundary,
     stages: &[Plan],
+    mut interchanged: Option<Interchanged>,
     order: &Order,
     route: &Route,
     trace: &mut Trace<'_, '_>,
@@ -76,7 +78,7 @@ pub(super) fn build(
         here = chain.unless(here, has_enough, "enough");
     }
     let checks = order.checks(chain.source, route.checked_lanes());
-    if let Some(is_safe) = chain.all_hold(here.block, &checks) {
+    if let Some(is_safe) = chain.source.all_hold(&mut chain.plan, here.block, &checks) {
         here = chain.unless(here, is_safe, "safe");
     }
 
@@ -86,7 +88,7 @@ pub(super) fn build(
         let mut checks = if leg.is_checked { order.window_checks(lanes) } else { Vec::new() };
         let repeats = order.repeat_windows.iter().flatten().filter(|_| leg.kind == Kind::Overlap);
         checks.extend(repeats.map(|window| window.condition(lanes)));
-        going = going.and_then(|here| chain.run(here, leg, stage, &checks));
+        going = going.and_then(|here| chain.run(here, leg, stage, interchanged.take(), &checks));
     }
     chain.close(going, route, boundary);
 
@@ -124,17 +126,6 @@ impl Joiner<'_, '_> {
         self.at(block).op(IntPredicate::Uge, &[count, least])
     }
 
-    fn all_hold(&mut self, block: BlockId, conditions: &[Condition]) -> Option<ValueId> {
-        conditions.iter().fold(None, |all, Condition { left, predicate, right }| {
-            let sides = [left, right].map(|side| self.source.expand(&mut self.plan, side));
-            let mut builder = self.at(block);
-            let holds = builder.op(*predicate, &sides);
-            // A check on an address or a step that is never used may be poison, and may then go either way.
-            let holds = builder.op(Op::Freeze, &[holds]);
-            Some(all.map_or(holds, |all| builder.op(BinaryOp::And, &[all, holds])))
-        })
-    }
-
     /// The runs for which `condition` holds, and the others.
     fn fork(&mut self, here: Arrival, condition: ValueId, name: &str) -> [Arrival; 2] {
         self.at(here.block).branch(Opcode::BranchOnCond, &[condition]);
@@ -167,8 +158,15 @@ impl Joiner<'_, '_> {
         Some(Arrival { block, index, end, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
     }
 
-    /// Adds a stage. Gives the runs that may still have iterations left after it.
-    fn run(&mut self, here: Arrival, leg: &Leg, stage: &Plan, checks: &[Condition]) -> Option<Arrival> {
+    /// Adds a stage, and any other form of it. Gives the runs that may still have iterations left after it.
+    fn run(
+        &mut self,
+        here: Arrival,
+        leg: &Leg,
+        stage: &Plan,
+        other: Option<Interchanged>,
+        checks: &[Condition],
+    ) -> Option<Arrival> {
         let (all, lanes) = (here.end, self.plan.int(Scalar::I64, leg.width.lanes().into()));
         let rest = self.at(here.block).op(BinaryOp::Sub, &[all, here.index]);
         let (here, skipped) = if leg.is_guarded {
@@ -177,7 +175,7 @@ impl Joiner<'_, '_> {
                 Kind::Masked => self.has_at_least(here.block, rest, 1),
                 Kind::Overlap => self.has_at_least(here.block, all, leg.width.lanes().into()),
             };
-            let is_apart = self.all_hold(here.block, checks);
+            let is_apart = self.source.all_hold(&mut self.plan, here.block, checks);
             let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
             let [entered, skipped] = self.fork(here, has_work, "needed");
             (entered, Some(skipped))
@@ -195,7 +193,15 @@ impl Joiner<'_, '_> {
             Kind::Masked => (here.index, all),
             Kind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
-        let after = self.inline(&here, leg, stage, first, end);
+        let is_other = other.as_ref().and_then(|it| self.source.all_hold(&mut self.plan, here.block, &it.conditions));
+        let after = match (other, is_other) {
+            (Some(other), Some(is_other)) => {
+                let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plan, stage]);
+                let ends = ways.map(|(here, form)| self.inline(&here, leg, form, first, end)).collect();
+                self.join(ends, "either")?
+            }
+            (other, _) => self.inline(&here, leg, other.as_ref().map_or(stage, |other| &other.plan), first, end),
+        };
         match leg.kind {
             Kind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
             Kind::Masked => {

@@ -43,6 +43,8 @@ pub(super) struct Order {
     pub narrows: bool,
     /// What must hold as well for iterations to run twice; `None` if they never may.
     pub repeat_windows: Option<Vec<Window>>,
+    /// For a nest, what must hold as well for all iterations to share one round; `None` if they never may.
+    pub at_any_width: Option<Vec<Condition>>,
     /// Why a part of the loop runs lane by lane.
     pub serial: Vec<Blocker>,
 }
@@ -125,6 +127,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         windows: Vec::new(),
         narrows: false,
         repeat_windows: Some(Vec::new()),
+        at_any_width: None,
         serial: Vec::new(),
     };
     if accesses.len() > MAX_ACCESSES {
@@ -146,6 +149,9 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         graph = graph::resolve(plan, stage, &mut pairs, &mut order);
     } else {
         found.extend(pairs.iter().filter_map(Pair::tangle));
+        let meeting = pairs.iter().filter(|pair| !pair.meeting.never_meets());
+        let conditions = meeting.map(|pair| nested::at_any_width(source, pair.first, pair.second, most));
+        order.at_any_width = conditions.collect::<Option<Vec<_>>>().map(|all| all.concat());
     }
     let are_serial =
         |pair: &Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));

@@ -9,6 +9,7 @@ use vplan_ir::analysis::{Aliasing, Cfg, Escapes, LoopId, Loops, form_loops, lack
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Goal, LoopHints};
 
+use super::strategy::Strategy;
 use super::trace::Trace;
 use super::{Analyses, Chain, LoopPlans, install, nest};
 use crate::{Blocker, Options, PassError, Reason};
@@ -102,7 +103,7 @@ impl<'f> FunctionLoops<'f> {
         let analyses =
             Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, size: self.size, open: &self.open };
         let is_demanded = hints.vectorize == Some(true);
-        let planned = LoopPlans::new(analyses, id, hints, target, options, trace);
+        let planned = Strategy { analyses, id, hints, target, options }.plan(trace);
         if self.loops[id].is_innermost {
             return planned;
         }

@@ -3,22 +3,21 @@
 //! The counted exits are gone, since a stage runs a given range of whole iterations. An early exit is a recipe that says
 //! when the stage must stop. Counters and affine addresses come from the iteration number, so a stage can start at any.
 
+mod accesses;
 mod checked;
 mod control;
-
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use vplan::{BlockId, Builder, LoopShape, Plan, RegionKind, Symbol};
 use vplan_ir::analysis::{Expr, LoopId};
 use vplan_ir::{BinaryOp, Block, Effects, Flags, GepStep, Inst, InstKind, Scalar, Type, Value};
-use vplan_recipes::{Memory, Opcode, Operation, Recipe, Step, ValueId, ValueType, Values, Width};
+use vplan_recipes::{Opcode, Operation, Recipe, Step, ValueId, ValueType, Values, Width};
 
 use super::access::{self, Described};
 use super::boundary::{Boundary, Counter, Part, Supply, derive};
-use super::instructions::Checked;
+use super::fork::Fork;
+use super::instructions::{self, Checked};
 use super::source::Source;
-use super::{instructions, nest};
 use crate::Blocker;
 use control::Nested;
 
@@ -32,7 +31,9 @@ struct Importer<'s, 'a> {
     /// How far each list of inner loops and steps has moved an address.
     offsets: FxHashMap<Vec<(LoopId, Expr)>, ValueId>,
     values: FxHashMap<Value, ValueId>,
-    accesses: FxHashMap<Value, Described>,
+    /// The ways of each load and store; one, unless it is forked.
+    accesses: FxHashMap<Value, Vec<Described>>,
+    forks: FxHashMap<Value, Fork>,
     index: ValueId,
     boundary: Boundary,
     /// The value of the loop whose last lane is each part of the state.
@@ -51,7 +52,10 @@ pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (P
     plan.connect(region, middle);
     plan.set_max_rounds(region, Some(source.count_bounds().most.max(2)));
 
-    let accesses = access::describe(source, blockers).into_iter().map(|access| (access.value, access)).collect();
+    let (mut accesses, mut forks): (FxHashMap<Value, Vec<Described>>, _) = Default::default();
+    for access in access::describe(source, &mut forks, blockers) {
+        accesses.entry(access.value).or_default().push(access);
+    }
     let settled = source.exits.settled.iter().map(|&(value, holds)| (value, plan.constant(Scalar::BOOL, holds.into())));
     let (values, index) = (settled.collect(), plan.fresh(ValueType::uniform(Scalar::I64)));
     let mut this = Importer {
@@ -62,6 +66,7 @@ pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (P
         offsets: FxHashMap::default(),
         values,
         accesses,
+        forks,
         index,
         boundary: Boundary::default(),
         handed_on: Vec::new(),
@@ -76,6 +81,7 @@ pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (P
         }
     }
     this.results(middle);
+    this.stagger();
     (this.plan, this.boundary)
 }
 
@@ -95,6 +101,11 @@ impl Importer<'_, '_> {
         };
         self.values.insert(value, id);
         id
+    }
+
+    /// Makes `own` stand for a value of the loop, also where that has been read already.
+    fn define(&mut self, value: Value, own: ValueId) {
+        self.values.insert(value, own).into_iter().for_each(|early| self.plan.replace_uses(early, own));
     }
 
     /// Adds the iteration number, and the branch that ends the stage.
@@ -124,7 +135,7 @@ impl Importer<'_, '_> {
             _ if let Some((Checked { op, signed, operands }, is_flag)) =
                 instructions::member_of_checked(function, inst) =>
             {
-                let (operands, early) = (operands.map(|operand| self.value(operand)), self.value(value));
+                let operands = operands.map(|operand| self.value(operand));
                 let mut builder = self.at(home, inst);
                 let own = if is_flag {
                     checked::overflows(&mut builder, op, signed, operands)
@@ -132,66 +143,23 @@ impl Importer<'_, '_> {
                     builder.op(op, &operands)
                 };
                 let own = builder.spread(own, Width::SCALAR);
-                self.values.insert(value, own);
-                return self.plan.replace_uses(early, own);
+                return self.define(value, own);
             }
             InstKind::Phi => return self.phi(block, value, inst),
             _ if inst.is_terminator() => return self.branch(block, inst),
             InstKind::Gep(gep) => return self.gep(home, value, inst, &gep.steps),
             InstKind::Op(op) => Operation::Op(*op),
-            InstKind::Load(_) => Operation::Load(Arc::new(self.accesses[&value].memory.clone())),
-            InstKind::Store(_) => Operation::Store(Arc::new(self.accesses[&value].memory.clone())),
+            InstKind::Load(_) | InstKind::Store(_) => return self.access(home, value, inst),
             InstKind::Opaque(opaque) => Operation::Opaque(opaque.clone()),
             other => unreachable!("a loop with {other:?} is not imported"),
         };
-        let mut operands: Values = inst.operands.iter().map(|&operand| self.value(operand)).collect();
-        if let Operation::Load(memory) | Operation::Store(memory) = &operation
-            && let Some(address) = self.affine_address(home, value, memory)
-        {
-            operands[0] = address;
-        }
+        let operands: Values = inst.operands.iter().map(|&operand| self.value(operand)).collect();
         let result = (self.source.analyses.function.ty(value) != Type::VOID).then(|| self.value(value));
         self.at(home, inst).push(Recipe::Replicate { operation, flags, operands, mask: None, result });
     }
 
     fn at(&mut self, home: BlockId, inst: &Inst) -> Builder<'_> {
         self.plan.at_end(home).located(inst.location)
-    }
-
-    fn affine_address(&mut self, home: BlockId, access: Value, memory: &Memory) -> Option<ValueId> {
-        let affine = memory.affine()?;
-        let (rows, start) = nest::split(self.source, &affine.start);
-        let mut counter = Counter::new(self.source, self.accesses[&access].base, start, affine.step.clone());
-        if !self.source.always_runs(access) {
-            counter.start = counter.start.plus(-counter.start.offset()).frozen().plus(counter.start.offset());
-        }
-        let ([base, stride], index, flags) = (counter.expand(self.source, &mut self.plan), self.index, Flags::empty());
-        let base = self.offset(&rows).map_or(base, |offset| self.plan.at_end(home).gep(base, offset, 1));
-        if memory.stride() == Some(0) {
-            return Some(base);
-        }
-        Some(self.plan.at_end(home).define(varying(Scalar::Ptr), |result| Recipe::VectorPointer {
-            flags,
-            base,
-            index,
-            stride,
-            result,
-        }))
-    }
-
-    /// The bytes that inner loops have added, by these steps. That is the same in every lane.
-    fn offset(&mut self, rows: &[(LoopId, Expr)]) -> Option<ValueId> {
-        let ((id, step), outer) = rows.split_last()?;
-        if !self.offsets.contains_key(rows) {
-            let start = self.offset(outer).unwrap_or_else(|| self.plan.int(Scalar::I64, 0));
-            let (step, Nested { header, end, .. }) =
-                (self.source.expand(&mut self.plan, &step.clone().frozen()), self.nested[id]);
-            let phi = self.plan.fresh(ValueType::uniform(Scalar::I64));
-            let next = self.plan.at_end(end).op(BinaryOp::Add, &[phi, step]);
-            self.plan.add_header_phi(header, start, next, phi);
-            self.offsets.insert(rows.to_vec(), phi);
-        }
-        Some(self.offsets[rows])
     }
 
     fn gep(&mut self, home: BlockId, value: Value, inst: &Inst, steps: &[GepStep]) {

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use vplan_ir::analysis::{Atom, Expr, LoopId, Scev};
+use vplan_ir::analysis::{Affine, Atom, Expr, LoopId, Scev};
 use vplan_ir::{Block, InstKind, Intrinsic};
 
 use super::Analyses;
 use super::source::Source;
+use super::triangle::Stretch;
 
 /// A larger nest is no kernel, and its copies would not be worth their size.
 const MAX_BLOCKS: usize = 32;
@@ -25,6 +26,10 @@ pub(super) struct Inner {
     pub last: Option<Expr>,
     /// A bound on the iterations of a run.
     pub most: Option<u64>,
+    /// The number of the iteration that takes its first counted exit, over the outer iterations.
+    pub exact_last: Option<Affine>,
+    /// The rounds that each lane runs, if lanes are staggered. `last` then bounds the numbers of those.
+    pub stretch: Option<Stretch>,
 }
 
 /// The blocks of a loop and of those inside it, in reverse post-order, unless they are too many for a nest.
@@ -61,24 +66,27 @@ pub(super) fn inner_loops(source: &mut Source<'_>) -> Option<Vec<Inner>> {
             && function.terminator(latch)?.1.kind != InstKind::Switch
             && function.successors(latch).iter().all(|&to| to == exit || to == loops[id].header)
             && !source.analyses.is_open(id);
-        let (last, most) = count(source, id, &blocks);
-        fits.then_some(Inner { id, latch, exit, last, most })
+        let mut inner = Inner { id, latch, exit, last: None, most: None, exact_last: None, stretch: None };
+        count(source, &mut inner, &blocks);
+        fits.then_some(inner)
     };
     ids.into_iter().map(describe).collect()
 }
 
-fn count(source: &mut Source<'_>, id: LoopId, blocks: &[Block]) -> (Option<Expr>, Option<u64>) {
+/// Fills in what is known about the iterations of a run.
+fn count(source: &mut Source<'_>, inner: &mut Inner, blocks: &[Block]) {
     let Analyses { function, cfg, loops, .. } = source.analyses;
-    let mut scev = Scev::new(function, cfg, loops, id);
+    let mut scev = Scev::new(function, cfg, loops, inner.id);
     let own = blocks.iter().find_map(|&block| {
         let count = scev.exit_count(block, false).filter(|count| count.assumed.is_empty())?;
         count.conditions.iter().all(|condition| scev.decide(condition) == Some(true)).then_some(count.last)
     });
-    let Some(own) = own else { return (None, None) };
+    let Some(own) = own else { return };
     let most = scev.bounds(&own).range(false).1;
     let mut outer_view = |atom: &Atom| if let Atom::Value(value) = atom { Some(source.scev.of(*value)) } else { None };
     let (last, mut assumed) = (own.substituted(&mut outer_view), Vec::new());
-    let bound = match source.scev.affine(&last, &mut assumed).filter(|_| assumed.is_empty()) {
+    inner.exact_last = source.scev.affine(&last, &mut assumed).filter(|_| assumed.is_empty());
+    inner.last = match inner.exact_last.clone() {
         Some(affine) if affine.step.as_constant() == Some(0) => Some(affine.start.frozen()),
         // In a triangle, the longest run is the first or the last.
         Some(affine) if matches!(affine.step.as_signed(), Some(-8..=8)) => {
@@ -87,7 +95,7 @@ fn count(source: &mut Source<'_>, id: LoopId, blocks: &[Block]) -> (Option<Expr>
         }
         _ => (most < MAX_BOUND).then(|| Expr::int(64, most as i64)),
     };
-    (bound, u64::try_from(most + 1).ok())
+    inner.most = u64::try_from(most + 1).ok();
 }
 
 /// Splits an expression into what each inner iteration adds to it, by loop, and the rest.

@@ -1,9 +1,7 @@
 //! Chooses the width and the tail. Each stage that a candidate needs is a clone of the template, costed once.
 
 use itertools::{Itertools, iproduct};
-use vplan::Plan;
-use vplan::cost::{self, StageCost};
-use vplan::transform::remove_dead;
+use vplan::cost::StageCost;
 use vplan_ir::Goal;
 use vplan_recipes::{Recipe, Width};
 
@@ -50,17 +48,16 @@ struct Planner<'a> {
 /// reason if the scalar loop is chosen, or if the choice is not what was asked for.
 pub(super) fn choose(
     source: &mut Source<'_>,
-    scalar_plan: &mut Plan,
+    scalar: StageCost,
     stages: &Stages<'_>,
     order: &Order,
     request: Request,
     trace: &mut Trace<'_, '_>,
     blockers: &mut Vec<Blocker>,
 ) -> Vec<Candidate> {
-    remove_dead(scalar_plan);
-    let scalar = cost::of_stage(scalar_plan, parts(scalar_plan), stages.target);
     let (count, is_nest) = (source.chain_bounds(), !source.inner.is_empty());
-    let scorer = Scorer::new(source, stages.target, scalar, count, &order.checks(source, 2));
+    let checks = order.checks(source, 2);
+    let scorer = Scorer::new(source, stages.target, scalar, count, &checks);
     let may_repeat = order.repeat_windows.as_ref().is_some_and(Vec::is_empty);
     let rules = Rules { may_repeat, narrows: order.narrows, has_exit: !source.exits.early.is_empty() };
     let mut planner = Planner { stages, order, request, count, rules, is_nest, scalar, scorer, scored: Vec::new() };

@@ -2,35 +2,32 @@
 
 use itertools::Itertools;
 use vplan::{Plan, Stage, VerifyError};
+use vplan_ir::Block;
 use vplan_ir::analysis::LoopId;
-use vplan_ir::target::Target;
-use vplan_ir::{Block, LoopHints};
 use vplan_recipes::Recipe;
 
 use super::boundary::Boundary;
 use super::dependence::Order;
+use super::interchange::{self, Interchanged};
 use super::lead::Lead;
-use super::request::Request;
 use super::route::Route;
 use super::source::Source;
-use super::stages::{self, Stages};
+use super::stages::Stages;
 use super::trace::Trace;
-use super::versions::{self, Version};
-use super::{Analyses, chain, import, planner};
-use crate::{Blocker, Candidate, Decision, Options};
+use super::{chain, versions};
+use crate::{Blocker, Candidate, Decision, Reshaping};
 
 /// One loop that is legal to vectorize, with the ways to do it.
 pub struct LoopPlans<'a> {
-    source: Source<'a>,
-    boundary: Boundary,
-    stages: Stages<'a>,
-    order: Order,
-    candidates: Vec<Candidate>,
-    blockers: Vec<Blocker>,
-    /// What they assume.
-    version: Version,
-    /// The plans that assume more, and are tried first.
-    others: Vec<Self>,
+    pub(super) source: Source<'a>,
+    pub(super) boundary: Boundary,
+    pub(super) stages: Stages<'a>,
+    pub(super) order: Order,
+    pub(super) candidates: Vec<Candidate>,
+    pub(super) blockers: Vec<Blocker>,
+    pub(super) score: Option<f64>,
+    /// The plans of other versions, which are tried first.
+    pub(super) others: Vec<Self>,
 }
 
 /// All the vector code of one loop, with its checks, ready to be [lowered](super::FunctionLoops::lower).
@@ -69,66 +66,10 @@ pub enum JoinError {
     Invalid(#[from] VerifyError),
 }
 
-impl<'a> LoopPlans<'a> {
-    pub(super) fn new(
-        analyses: Analyses<'a>,
-        id: LoopId,
-        hints: LoopHints,
-        target: &'a Target,
-        options: &Options,
-        trace: &mut Trace<'_, '_>,
-    ) -> Result<Self, Vec<Blocker>> {
-        let attempt = |version: Version, likely: &mut Vec<Version>, trace: &mut Trace<'_, '_>| {
-            let mut blockers = Vec::new();
-            let may_speculate = target.has_plain_pages && !options.stay_in_objects;
-            let source = Source::new(analyses, id, hints.clone(), &version, may_speculate, &mut blockers);
-            // The blockers of a nest's instructions are those of its inner loops.
-            let is_nest = !analyses.loops[id].is_innermost;
-            let is_brief = is_nest || (options.brief_refusals && hints.vectorize != Some(true));
-            let Some(mut source) = source.filter(|_| blockers.is_empty() || !is_brief) else {
-                return Err(if is_nest { Vec::new() } else { blockers });
-            };
-            let (scalar, boundary) = import::import(&mut source, &mut blockers);
-            likely.extend(blockers.is_empty().then(|| versions::likely(&mut source, &scalar)).into_iter().flatten());
-            Self::compare(source, scalar, boundary, target, options, trace, blockers).map(|it| Self { version, ..it })
-        };
-        let mut likely = Vec::new();
-        let general = attempt(Version::new(), &mut likely, trace);
-        let others = likely.into_iter().flat_map(|it| trace.unobserved(|trace| attempt(it, &mut Vec::new(), trace)));
-        let mut others = others.filter(|other| other.score().is_some() && other.source.span.is_none()).collect_vec();
-        match general {
-            Ok(general) if general.source.span.is_some() && general.score().is_some() => Ok(general),
-            Ok(general) if others.is_empty() || general.score().is_some() => Ok(Self { others, ..general }),
-            general => others.pop().map_or(general, |last| Ok(Self { others, ..last })),
-        }
-    }
-
-    /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.
-    fn compare(
-        mut source: Source<'a>,
-        mut scalar: Plan,
-        boundary: Boundary,
-        target: &'a Target,
-        options: &Options,
-        trace: &mut Trace<'_, '_>,
-        mut blockers: Vec<Blocker>,
-    ) -> Result<Self, Vec<Blocker>> {
-        let Some((template, order)) = stages::template(&mut source, &scalar, target, trace, &mut blockers) else {
-            return Err(blockers);
-        };
-        let attrs = &source.analyses.function.attrs;
-        let stages = Stages::new(template, target, attrs);
-        let request = Request::new(options, &source.hints, attrs.goal, &mut blockers);
-        let candidates = planner::choose(&mut source, &mut scalar, &stages, &order, request, trace, &mut blockers);
-        if candidates.is_empty() {
-            return Err(blockers);
-        }
-        Ok(Self { source, boundary, stages, order, candidates, blockers, version: Version::new(), others: Vec::new() })
-    }
-
+impl LoopPlans<'_> {
     /// That of vplan's choice, unless that is the scalar loop.
     pub(super) fn score(&self) -> Option<f64> {
-        self.candidates.iter().find(|candidate| candidate.is_chosen && candidate.route.is_some()).map(|it| it.score)
+        self.score
     }
 
     pub(super) fn inner_loops(&self) -> Vec<LoopId> {
@@ -159,7 +100,7 @@ impl<'a> LoopPlans<'a> {
     }
 
     /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
-    /// compute. vplan's own versions for likely strides go in front.
+    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front.
     pub fn join(&mut self, candidate: &Candidate, stages: &[Plan]) -> Result<Chain, JoinError> {
         let route = self.route_of(candidate).ok_or(JoinError::Candidate)?;
         stages.iter().try_for_each(Plan::verify)?;
@@ -173,7 +114,7 @@ impl<'a> LoopPlans<'a> {
             return Err(JoinError::Stages);
         }
         let trace = &mut Trace::new(false, None, None);
-        let plan = self.linked(route, stages, None, trace);
+        let plan = self.linked(route, stages, None, None, trace);
         let plan =
             self.others.iter_mut().rev().fold(plan, |plan, it| it.build(Some(&plan), trace).map_or(plan, |it| it.1));
         Ok(self.chain(plan))
@@ -181,7 +122,7 @@ impl<'a> LoopPlans<'a> {
 
     /// The chain of vplan's choice, unless that is the scalar loop.
     pub(super) fn build_chosen(&mut self, trace: &mut Trace<'_, '_>) -> Option<(Decision, Chain)> {
-        let is_general = self.version.is_empty();
+        let is_general = self.source.version.strides.is_empty();
         let mut built = if is_general { self.build(None, trace) } else { trace.unobserved(|it| self.build(None, it)) }?;
         for other in self.others.iter_mut().rev() {
             built = trace.unobserved(|trace| other.build(Some(&built.1), trace))?;
@@ -195,10 +136,15 @@ impl<'a> LoopPlans<'a> {
     fn build(&mut self, otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Option<(Decision, Plan)> {
         let Candidate { vf, uf, epilogue_vfs, tail, cycles_per_iteration, route, .. } =
             self.candidates.iter().find(|candidate| candidate.is_chosen)?.clone();
-        let (route, checks) = (route?, (self.order.checks(&self.source, 2).len() + self.version.len()) as u32);
+        let (route, checks) =
+            (route?, (self.order.checks(&self.source, 2).len() + self.source.version.strides.len()) as u32);
         let speedup = (self.candidates[0].cycles_per_iteration / cycles_per_iteration) as f32;
         let stages = self.stages.of_route(&route, trace);
-        Some((Decision { vf, uf, epilogue_vfs, tail, checks, speedup }, self.linked(&route, &stages, otherwise, trace)))
+        let by_rows = interchange::of_main(&mut self.source, &self.order, &route.legs[0], &stages[0]);
+        by_rows.iter().for_each(|by_rows| trace.record("by-rows", "interchange", &by_rows.plan));
+        let reshaping = self.source.version.reshaping.or(by_rows.as_ref().map(|_| Reshaping::Interchange));
+        let decision = Decision { vf, uf, epilogue_vfs, tail, checks, speedup, reshaping };
+        Some((decision, self.linked(&route, &stages, by_rows, otherwise, trace)))
     }
 
     fn route_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Route> {
@@ -206,9 +152,16 @@ impl<'a> LoopPlans<'a> {
     }
 
     /// The stages in one plan, which goes to `otherwise` if this version does not hold.
-    fn linked(&mut self, route: &Route, stages: &[Plan], otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Plan {
-        let plan = chain::build(&mut self.source, &self.boundary, stages, &self.order, route, trace);
-        if self.version.is_empty() { plan } else { versions::join(&mut self.source, &self.version, &plan, otherwise) }
+    fn linked(
+        &mut self,
+        route: &Route,
+        stages: &[Plan],
+        by_rows: Option<Interchanged>,
+        otherwise: Option<&Plan>,
+        trace: &mut Trace<'_, '_>,
+    ) -> Plan {
+        let plan = chain::build(&mut self.source, &self.boundary, stages, by_rows, &self.order, route, trace);
+        versions::join(&mut self.source, plan, otherwise)
     }
 
     fn chain(&mut self, plan: Plan) -> Chain {

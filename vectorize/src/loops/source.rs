@@ -1,19 +1,20 @@
 //! The scalar loop: its shape, the instructions that it may hold, and how often it runs.
 
 use itertools::Itertools;
-use vplan::{Plan, Symbol};
+use vplan::{BlockId, Plan, Symbol};
 use vplan_ir::analysis::{Atom, Condition, Expr, LoopId, NoWrap, Scev};
-use vplan_ir::{Block, Constant, Inst, LoopHints, Scalar, Value, ValueDef};
+use vplan_ir::{BinaryOp, Block, Constant, Inst, LoopHints, Op, Scalar, Value, ValueDef};
 use vplan_recipes::{AccessId, Recipe, ValueId, ValueType};
 
 use super::ahead::Ahead;
+use super::cuts::{self, Split};
 use super::exits::Exits;
 use super::nest::{self, Inner};
 use super::route::Count;
 use super::span::Span;
 use super::versions::{self, Version};
-use super::{Analyses, instructions, trailing};
-use crate::{Blocker, Reason};
+use super::{Analyses, instructions, trailing, triangle};
+use crate::{Blocker, Reason, Reshaping};
 
 /// Several analyses are quadratic in these.
 const MAX_INSTRUCTIONS: usize = 4096;
@@ -24,6 +25,7 @@ pub(super) struct Source<'a> {
     pub scev: Scev<'a>,
     pub id: LoopId,
     pub hints: LoopHints,
+    pub version: Version,
     /// With those of inner loops, in reverse post-order, so from the header to the latch.
     pub blocks: Vec<Block>,
     pub preheader: Block,
@@ -39,6 +41,8 @@ pub(super) struct Source<'a> {
     pub conditions: Vec<Condition>,
     /// How the chain is entered, unless that is once, before the loop.
     pub span: Option<Span>,
+    /// What holds in each span, if the range is split. Blocks that never run in one are gone.
+    pub split: Option<Split>,
     /// What loads may read ahead of the early exits.
     pub ahead: Vec<Ahead>,
     /// The loads and stores, by their ids.
@@ -79,6 +83,7 @@ impl<'a> Source<'a> {
             scev: new_scev(),
             id,
             hints,
+            version: version.clone(),
             blocks,
             preheader,
             latch,
@@ -88,6 +93,7 @@ impl<'a> Source<'a> {
             last: Expr::int(64, -1),
             conditions: Vec::new(),
             span: None,
+            split: None,
             ahead: Vec::new(),
             accesses: Vec::new(),
         };
@@ -115,6 +121,14 @@ impl<'a> Source<'a> {
         if !the_loop.is_innermost {
             let is_plain = source.span.is_none() && analyses.loops.of_block(latch) == Some(id);
             source.inner = nest::inner_loops(&mut source).filter(|_| is_plain)?;
+        }
+        match version.reshaping {
+            Some(Reshaping::SplitRange) => {
+                source.scev = new_scev();
+                cuts::apply(&mut source, version.is_past)?;
+            }
+            Some(Reshaping::Triangle) => triangle::apply(&mut source)?,
+            _ => {}
         }
         imports.then_some(source)
     }
@@ -145,16 +159,21 @@ impl<'a> Source<'a> {
         self.analyses.loops.of_block(block).filter(|&id| id != self.id)
     }
 
+    /// Those of the conditions that are not sure to hold; `None` if one is sure to fail.
+    pub fn undecided(&mut self, conditions: impl IntoIterator<Item = Condition>) -> Option<Vec<Condition>> {
+        let outcomes = conditions.into_iter().unique().filter_map(|condition| match self.scev.decide(&condition) {
+            Some(true) => None,
+            outcome => Some(outcome.is_none().then_some(condition)),
+        });
+        outcomes.collect()
+    }
+
     /// Adds run-time checks, unless one of them is sure to fail.
     pub fn require(&mut self, conditions: impl IntoIterator<Item = Condition>) -> bool {
-        let outcomes = conditions.into_iter().map(|condition| (self.scev.decide(&condition), condition)).collect_vec();
-        let may_hold = outcomes.iter().all(|(outcome, _)| *outcome != Some(false));
-        for (outcome, condition) in outcomes {
-            if may_hold && outcome.is_none() && !self.conditions.contains(&condition) {
-                self.conditions.push(condition);
-            }
-        }
-        may_hold
+        let Some(mut open) = self.undecided(conditions) else { return false };
+        open.retain(|condition| !self.conditions.contains(condition));
+        self.conditions.extend(open);
+        true
     }
 
     /// The same, for counters that must not wrap.
@@ -207,10 +226,13 @@ impl<'a> Source<'a> {
         Some(u64::from(back) / u64::from(out.max(1)) + 1)
     }
 
-    /// Whether an instruction of the loop runs in every whole iteration.
+    /// Whether an instruction of the loop runs in every whole iteration of a stage.
     pub fn always_runs(&self, value: Value) -> bool {
         let Analyses { function, cfg, loops, .. } = self.analyses;
-        function.block_of(value).is_some_and(|it| cfg.dominates(it, self.latch) && loops.of_block(it) == Some(self.id))
+        function.block_of(value).is_some_and(|block| match &self.split {
+            Some(split) => split.certain.contains(&block),
+            None => cfg.dominates(block, self.latch) && loops.of_block(block) == Some(self.id),
+        })
     }
 
     pub fn is_inside(&self, value: Value) -> bool {
@@ -231,6 +253,18 @@ impl<'a> Source<'a> {
                 plan.live_in(value, element, bounds)
             }
         }
+    }
+
+    /// Whether all the conditions hold, computed at the end of `block`; `None` if there are none.
+    pub fn all_hold(&mut self, plan: &mut Plan, block: BlockId, conditions: &[Condition]) -> Option<ValueId> {
+        conditions.iter().fold(None, |all, Condition { left, predicate, right }| {
+            let sides = [left, right].map(|side| self.expand(plan, side));
+            let mut builder = plan.at_end(block).located(self.hints.location);
+            let holds = builder.op(*predicate, &sides);
+            // A check on an address or a step that is never used may be poison, and may then go either way.
+            let holds = builder.op(Op::Freeze, &[holds]);
+            Some(all.map_or(holds, |all| builder.op(BinaryOp::And, &[all, holds])))
+        })
     }
 
     /// A plan's value for an invariant expression. In a chain, that may read the number of a span's first iteration.

@@ -18,6 +18,10 @@ impl<'a, 'o> Trace<'a, 'o> {
         Self { verifies, observer, fault: None }
     }
 
+    pub fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
     /// Runs `work` on plans that are only being compared, which the observer is spared.
     pub fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let observer = self.observer.take();

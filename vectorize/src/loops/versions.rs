@@ -1,23 +1,39 @@
-//! Copies of a loop's vector code for the likely values of a stride that is known only at run time.
+//! Copies of a loop's vector code that each assume something: the likely value of a stride that is known only at run
+//! time, or the side of a [cut](super::cuts).
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 use vplan::Plan;
-use vplan_ir::analysis::{Atom, Expr, Scev};
-use vplan_ir::{BinaryOp, Function, IntPredicate, Op, Scalar, Value};
+use vplan_ir::analysis::{Atom, Condition, Expr, Scev};
+use vplan_ir::{Function, IntPredicate, Value};
 use vplan_recipes::{Memory, Opcode, Recipe};
 
 use super::source::Source;
+use crate::Reshaping;
 
-/// What some values from before the loop are taken to be.
-pub(super) type Version = Vec<(Value, i64)>;
+/// How a loop is read.
+#[derive(Clone, Default)]
+pub(super) struct Version {
+    /// What some values from before the loop are taken to be.
+    pub strides: Vec<(Value, i64)>,
+    pub reshaping: Option<Reshaping>,
+    /// For a split range, whether it is the iterations after the cut in the middle that are meant.
+    pub is_past: bool,
+}
+
+impl Version {
+    fn of_strides(strides: Vec<(Value, i64)>) -> Self {
+        Self { strides, ..Self::default() }
+    }
+}
 
 /// A stride that has at most this many values gets a version for each.
 const FEW: i128 = 2;
 
 pub(super) fn assume(scev: &mut Scev<'_>, function: &Function, version: &Version) {
     version
+        .strides
         .iter()
         .for_each(|&(value, number)| scev.assume(value, Expr::int(function.ty(value).element().bits(), number)));
 }
@@ -41,14 +57,16 @@ pub(super) fn likely(source: &mut Source<'_>, plan: &Plan) -> Vec<Version> {
             source.scev.bounds(&Expr::atom(function.ty(value).bits(), Atom::Value(value))).range(false)
         && most - least < FEW
     {
-        return (least..=most).map(|number| vec![(value, number as i64)]).collect();
+        return (least..=most).map(|number| Version::of_strides(vec![(value, number as i64)])).collect();
     }
     let mut one = |atom: &Atom| matches!(atom, Atom::Value(_)).then(|| Expr::int(64, 1));
     let gains = |memory: &&Arc<Memory>| {
         let step = memory.affine().and_then(|affine| affine.step.substituted(&mut one).as_signed());
         step.is_some_and(|step| step.unsigned_abs() == memory.element.bytes()) && !walks_down_rows(source, memory)
     };
-    Vec::from_iter(strided.iter().all(gains).then(|| values.into_iter().map(|value| (value, 1)).collect()))
+    Vec::from_iter(
+        strided.iter().all(gains).then(|| Version::of_strides(values.into_iter().map(|value| (value, 1)).collect())),
+    )
 }
 
 /// Whether a stride is more likely the length of a row: it is in bytes, or the loop around goes along that row.
@@ -61,20 +79,20 @@ fn walks_down_rows(source: &Source<'_>, memory: &Memory) -> bool {
         || terms.any(|term| term.coefficient == memory.element.bytes() && is_column(&term.factors))
 }
 
-/// The chain that runs `own` if the version holds, and otherwise `other` or the scalar loop.
-pub(super) fn join(source: &mut Source<'_>, version: &Version, own: &Plan, other: Option<&Plan>) -> Plan {
+/// The chain that runs `own` if the source's version holds, and otherwise `other` or the scalar loop.
+pub(super) fn join(source: &mut Source<'_>, own: Plan, other: Option<&Plan>) -> Plan {
     let (function, mut plan) = (source.analyses.function, Plan::new("versions"));
+    let strides = source.version.strides.iter().map(|&(value, number)| {
+        let bits = function.ty(value).element().bits();
+        Condition::new(Expr::atom(bits, Atom::Value(value)), IntPredicate::Eq, Expr::int(bits, number))
+    });
+    // A chain checks its own sides too, and leaves a span on any other to the scalar loop.
+    let sides = source.split.iter().filter(|_| other.is_some()).flat_map(|split| split.sides.iter().cloned());
+    let (conditions, entry) = (strides.chain(sides).collect_vec(), plan.preheader());
+    let Some(holds) = source.all_hold(&mut plan, entry, &conditions) else { return own };
     (plan.vfs, plan.ufs) = (own.vfs.clone(), own.ufs.clone());
-    let (entry, mut holds) = (plan.preheader(), plan.constant(Scalar::BOOL, 1));
-    for &(value, number) in version {
-        let operands = [source.live_in(&mut plan, value), plan.int(function.ty(value).element(), number)];
-        let mut builder = plan.at_end(entry).located(source.hints.location);
-        let is_equal = builder.op(IntPredicate::Eq, &operands);
-        let is_equal = builder.op(Op::Freeze, &[is_equal]);
-        holds = builder.op(BinaryOp::And, &[is_equal, holds]);
-    }
     plan.at_end(entry).branch(Opcode::BranchOnCond, &[holds]);
-    for chain in [own].into_iter().chain(other) {
+    for chain in [&own].into_iter().chain(other) {
         let (start, _) = super::chain::inline(&mut plan, chain, &|_| None);
         plan.connect(entry, start);
     }

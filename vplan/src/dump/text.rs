@@ -85,7 +85,8 @@ impl<'p> Printer<'p> {
             Some(RegionKind::Loop(shape)) => {
                 let rounds = shape.max_rounds.map(|rounds| format!(", rounds <= {rounds}")).unwrap_or_default();
                 let kind = if name.starts_with("loop") { "" } else { "loop " };
-                format!("{kind}{name} (VF {}, UF {}{rounds})", shape.width.vf, shape.width.uf)
+                let stagger = if shape.stagger > 0 { format!(", stagger {}", shape.stagger) } else { String::new() };
+                format!("{kind}{name} (VF {}, UF {}{rounds}{stagger})", shape.width.vf, shape.width.uf)
             }
             Some(RegionKind::Replicator(width)) => {
                 format!("replicator {name} (lanes {})", width.map_or(1, |width| width.lanes()))

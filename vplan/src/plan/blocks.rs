@@ -22,12 +22,14 @@ pub struct LoopShape {
     pub width: Width,
     /// The most rounds that it can run, if that is known. With one round, it is lowered to no loop at all.
     pub max_rounds: Option<u64>,
+    /// For an inner loop that lanes join or leave one by one, the rounds that each lane after the first may add.
+    pub stagger: u8,
 }
 
 impl LoopShape {
     /// A loop of any number of rounds.
     pub fn new(width: Width) -> Self {
-        Self { width, max_rounds: None }
+        Self { width, max_rounds: None, stagger: 0 }
     }
 }
 
@@ -120,6 +122,18 @@ impl Plan {
         for to in std::mem::take(&mut self.blocks[from].successors) {
             self.blocks[to].predecessors.retain(|&mut source| source != from);
         }
+    }
+
+    /// Puts a block into `region`, which has no edges yet and gets the block's.
+    pub(crate) fn wrap(&mut self, block: BlockId, region: BlockId) {
+        let old = &mut self.blocks[block];
+        let (predecessors, successors) = (std::mem::take(&mut old.predecessors), std::mem::take(&mut old.successors));
+        old.parent = Some(region);
+        for &other in predecessors.iter().chain(&successors) {
+            let Block { predecessors, successors, .. } = &mut self.blocks[other];
+            predecessors.iter_mut().chain(successors).filter(|end| **end == block).for_each(|end| *end = region);
+        }
+        (self.blocks[region].predecessors, self.blocks[region].successors) = (predecessors, successors);
     }
 
     /// Moves the recipes from `first` on, and the edges that leave their block, to a new block. Nothing leads to it yet.

@@ -45,6 +45,7 @@ pub(super) fn is_outside(plan: &Plan, id: RecipeId, region: BlockId) -> bool {
 fn find_varying(plan: &Plan, stage: Stage) -> FxHashSet<RecipeId> {
     let is_source = |&id: &RecipeId| match plan[id] {
         Recipe::CanonicalIvPhi { .. } => false,
+        Recipe::Instruction { opcode: Opcode::ActiveLaneMask(_), .. } => true,
         ref recipe => {
             matches!(recipe, Recipe::VectorPointer { .. }) || (recipe.is_phi() && plan.block_of(id) == stage.header)
         }

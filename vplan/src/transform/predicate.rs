@@ -53,7 +53,8 @@ fn flatten(plan: &mut Plan, region: BlockId) {
                     plan.edit(id, |recipe| recipe.map_operands(&mut |_| mask));
                 }
                 ref recipe if needs_mask(builder.plan, recipe) => {
-                    let mask = masks.of_block(&mut builder, position, 0);
+                    let (own, within) = (recipe.mask(), masks.of_block(&mut builder, position, 0));
+                    let mask = own.map(|own| builder.restrict(within, own)).or(within);
                     plan.edit(id, |recipe| recipe.set_mask(mask));
                 }
                 _ => {}

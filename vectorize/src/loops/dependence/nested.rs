@@ -4,8 +4,8 @@
 //! is in order only if the later lane comes to the place in a later inner iteration, or later in the same one.
 
 use itertools::Itertools;
-use vplan_ir::analysis::{Expr, LoopId};
-use vplan_ir::{Intrinsic, sign_extend};
+use vplan_ir::analysis::{Condition, Expr, LoopId};
+use vplan_ir::{IntPredicate, Intrinsic, sign_extend};
 
 use super::Access;
 use super::pair::{MAX_STRIDE, Meeting, at_known_distance, at_least, is_within_object, magnitude};
@@ -16,38 +16,63 @@ use crate::loops::source::Source;
 
 /// No round of a nest has more lanes, so a check need not look further.
 const MAX_LANES: u64 = 128;
+/// Within this, the width of all columns together does not overflow.
+const MAX_COLUMNS: u64 = 1 << 28;
+
+/// Two accesses to one array that move by one step from each lane to the next.
+struct Parallel<'a> {
+    pair: [&'a Access; 2],
+    rows: [Vec<(LoopId, Expr)>; 2],
+    step: &'a Expr,
+    /// From the first to the second, before any inner iteration.
+    distance: Expr,
+}
+
+impl<'a> Parallel<'a> {
+    fn of(source: &Source<'_>, first: &'a Access, second: &'a Access) -> Option<Self> {
+        let (mine, theirs) = (first.memory.affine()?, second.memory.affine()?);
+        let ((my_rows, my_start), (their_rows, their_start)) =
+            (nest::split(source, &mine.start), nest::split(source, &theirs.start));
+        let (rows, distance) = ([my_rows, their_rows], &their_start - &my_start);
+        (mine.step == theirs.step && is_within_object(source, &distance)).then_some(())?;
+        Some(Self { pair: [first, second], rows, step: &mine.step, distance })
+    }
+
+    fn stride(&self) -> Option<i64> {
+        self.step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE)
+    }
+}
+
+/// What must hold for the two to meet only in order, however many lanes there are.
+pub(super) fn at_any_width(source: &Source<'_>, first: &Access, second: &Access, most: u64) -> Option<Vec<Condition>> {
+    let meeting = in_columns(source, &Parallel::of(source, first, second)?, most, MAX_COLUMNS)?;
+    let Meeting::Checked { mut conditions, max_lanes: MAX_COLUMNS, .. } = meeting else { return None };
+    conditions.push(Condition::new(source.last.clone(), IntPredicate::Ult, Expr::int(64, MAX_COLUMNS as i64)));
+    Some(conditions)
+}
 
 pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Option<Meeting> {
-    let (mine, theirs) = (first.memory.affine()?, second.memory.affine()?);
-    let ((my_rows, my_start), (their_rows, their_start)) =
-        (nest::split(source, &mine.start), nest::split(source, &theirs.start));
-    let distance = &their_start - &my_start;
-    (mine.step == theirs.step && is_within_object(source, &distance)).then_some(())?;
-    let stride = mine.step.as_signed().filter(|stride| stride.unsigned_abs() < MAX_STRIDE);
-    let in_columns =
-        stride.and_then(|stride| in_columns(source, [first, second], [&my_rows, &their_rows], &distance, stride, most));
+    let parallel = Parallel::of(source, first, second)?;
+    let in_columns = in_columns(source, &parallel, most, MAX_LANES);
     let may_pass = |source: &mut Source<'_>, meeting: &Meeting| match meeting {
         Meeting::Checked { conditions, .. } => conditions.iter().all(|it| source.scev.decide(it) != Some(false)),
         _ => true,
     };
     // Where both tests need a check, the shorter step says which way the array lies.
-    let is_wide = stride.is_none_or(|stride| {
-        my_rows.iter().any(|(_, row)| row.as_signed().is_some_and(|it| it.unsigned_abs() < stride.unsigned_abs()))
+    let is_wide = parallel.stride().is_none_or(|stride| {
+        parallel.rows[0]
+            .iter()
+            .any(|(_, row)| row.as_signed().is_some_and(|it| it.unsigned_abs() < stride.unsigned_abs()))
     });
     in_columns
         .filter(|it| !is_wide && may_pass(source, it))
-        .or_else(|| in_rows(source, first, second, &mine.step).filter(|it| may_pass(source, it)))
+        .or_else(|| in_rows(source, first, second, parallel.step).filter(|it| may_pass(source, it)))
 }
 
-/// Each lane has a column, and all lanes together are no wider than a row.
-fn in_columns(
-    source: &Source<'_>,
-    pair: [&Access; 2],
-    rows: [&[(LoopId, Expr)]; 2],
-    distance: &Expr,
-    stride: i64,
-    most: u64,
-) -> Option<Meeting> {
+/// Each lane has a column, and up to `lanes` of them together are no wider than a row.
+fn in_columns(source: &Source<'_>, parallel: &Parallel<'_>, most: u64, lanes: u64) -> Option<Meeting> {
+    let (Parallel { pair, distance, .. }, stride) = (parallel, parallel.stride()?);
+    let rows = parallel.rows.each_ref().map(Vec::as_slice);
     let row = rows.into_iter().flatten().map(|(_, step)| step.clone().min(-step)).dedup().at_most_one().ok()?;
     let sizes = pair.map(|access| access.memory.element.bytes() as i64);
     let rest = match &row {
@@ -68,9 +93,9 @@ fn in_columns(
     let (ahead_is_fine, behind_is_fine) =
         later.map_or((false, !share_loop), |later| (later > 0, later < 0 || (later == 0 && !take_turns)));
     let limits = [(ahead, ahead_is_fine), (behind, behind_is_fine)].into_iter().filter(|&(_, is_fine)| !is_fine);
-    let max_lanes = limits.map(|(lanes, _)| lanes).fold(MAX_LANES, u64::min);
-    let lanes = Expr::op(Intrinsic::UMin, source.last.clone(), Expr::int(64, MAX_LANES as i64 - 1));
-    let width = lanes.times(stride.abs()).plus(rest.abs() + sizes[0].max(sizes[1]));
+    let max_lanes = limits.map(|(lanes, _)| lanes).fold(lanes, u64::min);
+    let last_lane = Expr::op(Intrinsic::UMin, source.last.clone(), Expr::int(64, lanes as i64 - 1));
+    let width = last_lane.times(stride.abs()).plus(rest.abs() + sizes[0].max(sizes[1]));
     let conditions = row.iter().map(|row| at_least(&magnitude(row), &width)).collect();
     Some(if max_lanes < 2 {
         Meeting::Unknown(Reason::Dependence)

@@ -4,12 +4,15 @@
 //! phis say whether to leave and with what.
 
 use itertools::Itertools;
+use vplan::transform::internal::stagger;
 use vplan::{BlockId, LoopShape, RegionKind};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, Values, Width};
 
 use super::{HAS_EVERY_EDGE, Importer, varying};
+use crate::loops::stages::parts;
+use crate::loops::triangle::Stretch;
 
 /// An inner loop in the plan.
 #[derive(Clone, Copy)]
@@ -54,6 +57,16 @@ impl Importer<'_, '_> {
         }
     }
 
+    /// Makes the lanes run the rounds that the addresses are written for.
+    pub(super) fn stagger(&mut self) {
+        let staggered = self.source.inner.iter().filter_map(|inner| Some((inner.id, inner.stretch.clone()?)));
+        for (id, Stretch { ends, slopes }) in staggered.collect_vec() {
+            let ends = ends.map(|end| self.source.expand(&mut self.plan, &end.frozen()));
+            let stage = parts(&self.plan);
+            stagger(&mut self.plan, stage, self.nested[&id].region, ends, slopes);
+        }
+    }
+
     fn nested_at(&self, block: Block) -> Option<Nested> {
         self.nested.get(&self.source.analyses.loops.of_block(block)?).copied()
     }
@@ -79,7 +92,8 @@ impl Importer<'_, '_> {
         };
         let is_latch = block == own.map_or(self.source.latch, |own| own.latch);
         let successors = self.source.analyses.function.successors(block).iter().enumerate().filter(|_| !is_latch);
-        let stay = successors.filter(|(_, to)| self.blocks.contains_key(to));
+        let is_taken = |to: Block| self.source.split.as_ref().is_none_or(|split| split.takes(block, to));
+        let stay = successors.filter(|&(_, &to)| self.blocks.contains_key(&to) && is_taken(to));
         stay.filter_map(|(edge, to)| Some((edge, target(to)?))).collect()
     }
 

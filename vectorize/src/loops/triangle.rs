@@ -1,0 +1,90 @@
+//! Inner loops that start or end one round later, or sooner, in each outer iteration.
+//!
+//! ```text
+//! for j in 0..n {                    for each vector of j {
+//!     for i in j..n {          =>        for row in (the least j)..n {
+//!         sum += a[i][j]                     sum += a[row][j], in the lanes with j <= row
+//! ```
+//!
+//! Lanes that all started at once would walk a diagonal. So the rounds of the inner loop get one numbering for all lanes,
+//! in which addresses are written, and each lane runs its own stretch of them.
+
+use vplan_ir::analysis::{Atom, Condition, Expr, LoopId};
+use vplan_ir::{InstKind, IntPredicate, Intrinsic, Value};
+
+use super::nest::{self, Inner};
+use super::source::Source;
+
+/// Within this, no number of a round overflows.
+const MAX_ROUNDS: i64 = 1 << 40;
+
+/// The rounds that outer iteration `i` runs: from `ends[0] + slopes[0] * i` up to and including the same with `[1]`. None
+/// has a negative number.
+#[derive(Clone)]
+pub(super) struct Stretch {
+    pub ends: [Expr; 2],
+    pub slopes: [i64; 2],
+}
+
+/// Whether any inner loop would be staggered.
+pub(super) fn exists(source: &mut Source<'_>) -> bool {
+    (0..source.inner.len()).any(|position| stretch(source, position).is_some())
+}
+
+/// Staggers every inner loop that it can. `None` if a check is sure to fail.
+pub(super) fn apply(source: &mut Source<'_>) -> Option<()> {
+    for position in 0..source.inner.len() {
+        let Some(stretch) = stretch(source, position) else { continue };
+        let at_most = |expr: Expr, limit: i64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit));
+        let count = &stretch.ends[1] - &stretch.ends[0];
+        let fits = [at_most(source.last.clone(), MAX_ROUNDS), at_most(count.plus(MAX_ROUNDS), 2 * MAX_ROUNDS)];
+        source.require(fits).then_some(())?;
+        let last = &stretch.ends[1] + &source.last.times(stretch.slopes[1].max(0));
+        source.inner[position].last = Some(Expr::op(Intrinsic::SMax, last.frozen(), Expr::int(64, 0)));
+        source.inner[position].stretch = Some(stretch);
+    }
+    Some(())
+}
+
+/// The stretch that keeps most accesses of an inner loop within a row, unless that is the same for all lanes.
+fn stretch(source: &mut Source<'_>, position: usize) -> Option<Stretch> {
+    let (function, loops) = (source.analyses.function, source.analyses.loops);
+    let Inner { id, latch, exit, ref exact_last, .. } = source.inner[position];
+    let (last, blocks) = (exact_last.clone()?, &loops[id].blocks);
+    let ends_at_latch = blocks.iter().all(|&block| block == latch || !function.successors(block).contains(&exit));
+    (loops[id].is_innermost && loops[id].parent == Some(source.id) && ends_at_latch).then_some(())?;
+    let growth = last.step.as_signed().filter(|growth| (-2..=2).contains(growth))?;
+    let accesses = blocks.iter().flat_map(|&block| function.body(block)).filter_map(|(value, inst)| match inst.kind {
+        InstKind::Load(_) => Some((inst.operands[0], value)),
+        InstKind::Store(_) => Some((inst.operands[0], inst.operands[1])),
+        _ => None,
+    });
+    let accesses: Vec<(Value, Value)> = accesses.collect();
+    let mut in_row = |slope: i64| {
+        let is_in_row = |&&(pointer, data): &&(Value, Value)| {
+            let expr = source.scev.of(pointer);
+            let (_, outer) = nest::split(source, &delayed(&expr, id, &source.first().times(slope)));
+            let stride = source.scev.affine(&outer, &mut Vec::new()).and_then(|affine| affine.step.as_signed());
+            stride.is_some_and(|stride| [0, function.ty(data).element().bytes()].contains(&stride.unsigned_abs()))
+        };
+        accesses.iter().filter(is_in_row).count()
+    };
+    // Of equals, the last is taken.
+    let slope =
+        [-1, 1, 0].into_iter().filter(|slope| (slope + growth).abs() <= 1).max_by_key(|&slope| in_row(slope))?;
+    let first = source.last.times((slope < 0).into());
+    let stretch = Stretch { ends: [first.clone(), &first + &last.start], slopes: [slope, slope + growth] };
+    (stretch.slopes != [0, 0]).then_some(stretch)
+}
+
+/// An address over the common numbers of the rounds, where it has been over each lane's own.
+pub(super) fn renumbered(source: &Source<'_>, expr: &Expr) -> Expr {
+    source.inner.iter().fold(expr.clone(), |expr, inner| match &inner.stretch {
+        Some(Stretch { ends, slopes }) => delayed(&expr, inner.id, &(&ends[0] + &source.first().times(slopes[0]))),
+        None => expr,
+    })
+}
+
+fn delayed(expr: &Expr, inner: LoopId, by: &Expr) -> Expr {
+    expr.substituted(&mut |atom| (*atom == Atom::Iteration(inner)).then(|| &Expr::atom(64, atom.clone()) - by))
+}

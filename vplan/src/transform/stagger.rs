@@ -1,0 +1,118 @@
+//! Gives the rounds of an inner loop one numbering for all lanes, and lets each lane run its own stretch of them.
+//!
+//! ```text
+//!                                   loop { %round = phi (the first of any lane), %round + 1
+//! loop { %sum = phi %start, %next          %sum = phi %start, %kept
+//!        %next = ...            =>         if %round is in this lane's stretch { once { %next = ... } }
+//!        branch-on-cond %done }            %kept = phi %sum, %next
+//!                                          branch-on-cond %round is the last of any lane }
+//! ```
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::{BinaryOp, Flags, IntPredicate, Intrinsic, Scalar};
+use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
+
+use super::mask_inner_loops::{is_outside, live_outs};
+use crate::{BlockId, Builder, LoopShape, Place, Plan, RegionKind, Stage, Symbol};
+
+/// Staggers a loop directly in a scalar stage. Iteration `i` runs the rounds from `ends[0] + slopes[0] * i` up to and
+/// including `ends[1] + slopes[1] * i`, which must be as many as it ran before. Each slope is -1, 0 or 1.
+///
+/// A uniform phi has to be a step times the number of the round, and stays that.
+pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, ends: [ValueId; 2], slopes: [i64; 2]) {
+    let Some((old, shape)) = plan.region(inner).zip(plan.loop_shape(inner)) else { return };
+    let (before, results) = (plan.predecessors(inner)[0], live_outs(plan, inner));
+    let kind =
+        RegionKind::Loop(LoopShape { stagger: slopes.iter().filter(|&&slope| slope != 0).count() as u8, ..shape });
+    let (region, gate) = plan.add_region("staggered", "gate", kind, plan.parent(inner));
+    let [enter, join] = ["in-stretch", "round-end"].map(|name| plan.add_block(name, Some(region)));
+    plan.wrap(inner, region);
+    for (from, to) in [(gate, enter), (gate, join), (enter, inner), (inner, join)] {
+        plan.connect(from, to);
+    }
+    plan.set_exiting(region, join);
+    plan.set_max_rounds(inner, Some(1));
+    let always = plan.constant(Scalar::BOOL, 1);
+    plan.terminator(old.exiting).into_iter().for_each(|end| plan.edit(end, |end| end.map_operands(&mut |_| always)));
+
+    let [first, last] = extremes(&mut plan.at_end(before), stage, ends, slopes);
+    let (round, mut builder) = (plan.fresh(ValueType::uniform(Scalar::I64)), plan.at_end(join));
+    let one = builder.count(1);
+    let (next, is_last) = (builder.op(BinaryOp::Add, &[round, one]), builder.op(IntPredicate::Sge, &[round, last]));
+    builder.branch(Opcode::BranchOnCond, &[is_last]);
+    plan.add_header_phi(gate, first, next, round);
+    let is_on = in_stretch(plan, stage, gate, round, ends, slopes);
+    plan.at_end(gate).branch(Opcode::BranchOnCond, &[is_on]);
+
+    // What each value is after a round, in the lanes that have run it and in the others.
+    let mut kept: FxHashMap<ValueId, ValueId> = FxHashMap::default();
+    let hold = |plan: &mut Plan, start: ValueId, next: ValueId, phi: ValueId| {
+        let (ty, incoming, place) = (plan.ty(phi), [phi, next][..].into(), plan.start_of(join));
+        let held = plan.at(place).define(ty, |result| Recipe::WidenPhi { incoming, result });
+        plan.add_header_phi(gate, start, held, phi);
+        held
+    };
+    for id in plan.phis(old.entry).collect_vec() {
+        let (phi, &[start, next]) = (plan[id].results()[0], plan[id].operands().as_slice()) else { continue };
+        if let Some(step) = plan.definer(next).filter(|_| plan.is_uniform(phi)) {
+            let amount = plan[step].operands()[1];
+            let start = plan.at_end(before).op(BinaryOp::Mul, &[amount, first]);
+            plan.move_to(step, Place::End(join));
+            plan.add_header_phi(gate, start, next, phi);
+        } else {
+            kept.insert(next, hold(plan, start, next, phi));
+        }
+        plan.remove(id);
+    }
+    for value in results {
+        let held = kept.get(&value).copied().unwrap_or_else(|| {
+            let element = plan.element(value);
+            let (nothing, phi) = (plan.poison(element), plan.fresh(ValueType::varying(element, stage.width)));
+            hold(plan, nothing, value, phi)
+        });
+        plan.replace_uses_if(value, held, |plan, user| is_outside(plan, user, region));
+    }
+}
+
+/// The first round of any lane, and the last.
+fn extremes(builder: &mut Builder<'_>, stage: Stage, ends: [ValueId; 2], slopes: [i64; 2]) -> [ValueId; 2] {
+    let (lanes, one) = (Stage::iteration(builder.plan, Symbol::Step), builder.count(1));
+    let others = builder.op(BinaryOp::Sub, &[lanes, one]);
+    let last_lane = builder.op(BinaryOp::Add, &[stage.index, others]);
+    [0, 1].map(|end| {
+        let iteration = if (end == 1) == (slopes[end] > 0) { last_lane } else { stage.index };
+        match slopes[end] {
+            0 => ends[end],
+            slope => builder.op(if slope > 0 { BinaryOp::Add } else { BinaryOp::Sub }, &[ends[end], iteration]),
+        }
+    })
+}
+
+fn in_stretch(
+    plan: &mut Plan,
+    stage: Stage,
+    gate: BlockId,
+    round: ValueId,
+    ends: [ValueId; 2],
+    slopes: [i64; 2],
+) -> ValueId {
+    let widths = plan.parent(gate).into_iter().flat_map(|region| plan.recipes_in(Some(region)));
+    let bits = widths.filter_map(|id| Some(plan[id].memory()?.element.bits())).min().unwrap_or(32);
+    let (opcode, ty) = (
+        Opcode::ActiveLaneMask(bits.clamp(8, 64).next_power_of_two() as u8),
+        ValueType::varying(Scalar::BOOL, stage.width),
+    );
+    let (always, mut builder) = (plan.constant(Scalar::BOOL, 1), plan.at_end(gate));
+    (0..2).filter(|&end| slopes[end] != 0).fold(always, |others, end| {
+        // The iteration whose stretch has this end in this round. The lanes on one side of it are on, and it is.
+        let sides = if slopes[end] > 0 { [round, ends[end]] } else { [ends[end], round] };
+        let (edge, are_before) = (builder.op(BinaryOp::Sub, &sides), (end == 0) == (slopes[end] > 0));
+        let (own, zero) = (builder.count(are_before.into()), builder.count(0));
+        let limit = builder.op(BinaryOp::Add, &[edge, own]);
+        let limit = builder.op(Intrinsic::SMax, &[limit, zero]);
+        let before = builder.instruction(opcode, Flags::empty(), &[stage.index, limit], ty);
+        let is_on = if are_before { before } else { builder.not(before) };
+        builder.restrict(Some(others), is_on)
+    })
+}
