@@ -74,7 +74,8 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
         let waits = Waits { plan, stage: own, body: &own.body(plan), timings: &timings };
         let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
-        let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding())
+        let by_rows = if region == stage.region { Cycles::ZERO } else { waits.forwarding_by_rows() };
+        let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding()).max(by_rows)
             + backedge * (shape.max_rounds != Some(1)).into()
             + waits.under_tail_mask()
             + rounds.get(region).copied().unwrap_or_default();

@@ -40,19 +40,39 @@ pub struct Scev<'a> {
     aliases: FxHashMap<Value, Value>,
     depth: u32,
     enters_inner_loops: bool,
+    starts_anywhere: bool,
 }
 
 impl<'a> Scev<'a> {
     /// Knows nothing yet about the loop `id`.
     pub fn new(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops, id: LoopId) -> Self {
         let ((known, extensions, aliases), ranges) = (Default::default(), Ranges::new(function));
-        let (guards, depth, enters_inner_loops) = (None, 0, false);
-        Self { function, cfg, loops, id, ranges, guards, known, extensions, aliases, depth, enters_inner_loops }
+        let (guards, depth, enters_inner_loops, starts_anywhere) = (None, 0, false, false);
+        Self {
+            function,
+            cfg,
+            loops,
+            id,
+            ranges,
+            guards,
+            known,
+            extensions,
+            aliases,
+            depth,
+            enters_inner_loops,
+            starts_anywhere,
+        }
     }
 
     /// Makes it follow the counters of inner loops too, over their own iteration numbers. Call it first.
     pub fn enter_inner_loops(&mut self) {
         self.enters_inner_loops = true;
+    }
+
+    /// Makes the conditions of each later [`NoWrap`] hold from some iteration on, whose number they may read.
+    #[doc(hidden)]
+    pub fn start_anywhere(&mut self) {
+        self.starts_anywhere = true;
     }
 
     /// Makes it take `value` to be `expr`. What it has found out before stays as it is.

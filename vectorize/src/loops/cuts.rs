@@ -206,6 +206,7 @@ pub(super) fn apply(source: &mut Source<'_>, is_past: bool) -> Option<()> {
     let Splitter { split, rooms, .. } = this;
     (!rooms.is_empty() && source.require(split.sides.clone())).then_some(())?;
     source.span = Some(Span { rooms, may_overlap: false, ..Span::default() });
+    source.scev.start_anywhere();
     (source.blocks, source.split) = (live, Some(split));
     Some(())
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use vplan_ir::analysis::{Affine, Atom, Expr, LoopId, Scev};
+use vplan_ir::analysis::{Atom, Expr, LoopId, Scev};
 use vplan_ir::{Block, InstKind, Intrinsic};
 
 use super::Analyses;
@@ -27,7 +27,7 @@ pub(super) struct Inner {
     /// A bound on the iterations of a run.
     pub most: Option<u64>,
     /// The number of the iteration that takes its first counted exit, over the outer iterations.
-    pub exact_last: Option<Affine>,
+    pub exact_last: Option<Expr>,
     /// The rounds that each lane runs, if lanes are staggered. `last` then bounds the numbers of those.
     pub stretch: Option<Stretch>,
 }
@@ -85,8 +85,7 @@ fn count(source: &mut Source<'_>, inner: &mut Inner, blocks: &[Block]) {
     let most = scev.bounds(&own).range(false).1;
     let mut outer_view = |atom: &Atom| if let Atom::Value(value) = atom { Some(source.scev.of(*value)) } else { None };
     let (last, mut assumed) = (own.substituted(&mut outer_view), Vec::new());
-    inner.exact_last = source.scev.affine(&last, &mut assumed).filter(|_| assumed.is_empty());
-    inner.last = match inner.exact_last.clone() {
+    inner.last = match source.scev.affine(&last, &mut assumed).filter(|_| assumed.is_empty()) {
         Some(affine) if affine.step.as_constant() == Some(0) => Some(affine.start.frozen()),
         // In a triangle, the longest run is the first or the last.
         Some(affine) if matches!(affine.step.as_signed(), Some(-8..=8)) => {
@@ -95,7 +94,7 @@ fn count(source: &mut Source<'_>, inner: &mut Inner, blocks: &[Block]) {
         }
         _ => (most < MAX_BOUND).then(|| Expr::int(64, most as i64)),
     };
-    inner.most = u64::try_from(most + 1).ok();
+    (inner.most, inner.exact_last) = (u64::try_from(most + 1).ok(), Some(last));
 }
 
 /// Splits an expression into what each inner iteration adds to it, by loop, and the rest.

@@ -70,15 +70,15 @@ impl<'a> Strategy<'a, '_> {
         let Some(scalar) = (!offers.is_empty()).then(|| self.cost(&mut plain.scalar.duplicate())) else {
             return self.as_it_stands(plain, trace);
         };
-        let rivals = offers.into_iter().filter_map(|offer| {
-            let plans = trace.unobserved(|trace| self.reshaped(offer, scalar, trace))?;
-            Some((plans.score()?, offer, plans))
-        });
-        let Some((score, offer, rival)) = rivals.min_by(|a, b| a.0.total_cmp(&b.0)) else {
+        let score = |plans: &LoopPlans<'_>| plans.score().unwrap_or(f64::INFINITY);
+        let rivals =
+            offers.into_iter().filter_map(|it| Some((it, trace.unobserved(|trace| self.reshaped(it, scalar, trace))?)));
+        let Some((offer, rival)) = rivals.min_by(|a, b| score(&a.1).total_cmp(&score(&b.1))) else {
             return self.as_it_stands(plain, trace);
         };
         let planned = trace.unobserved(|trace| self.as_it_stands(plain, trace));
-        let wins = planned.as_ref().ok().and_then(LoopPlans::score).is_none_or(|plain| score < MARGIN * plain);
+        // Where only the rival is legal, it has the true reason for a refusal too.
+        let wins = planned.as_ref().ok().is_none_or(|plain| score(&rival) < MARGIN * score(plain));
         // The observer gets to see the winner being made.
         match (wins, trace.is_observed()) {
             (true, true) => Ok(self.reshaped(offer, scalar, trace).unwrap_or(rival)),
@@ -101,20 +101,19 @@ impl<'a> Strategy<'a, '_> {
         }
     }
 
-    /// `None` unless vectors pay. A split range may have a version for each side of its middle.
+    /// `None` unless it is legal. A split range may have a version for each side of its middle.
     fn reshaped(&self, reshaping: Reshaping, scalar: StageCost, trace: &mut Trace<'_, '_>) -> Option<LoopPlans<'a>> {
         let read =
             |is_past: bool| self.read(&Version { reshaping: Some(reshaping), is_past, ..Version::default() }).ok();
-        let plan = |reading: Option<Reading<'a>>, trace: &mut Trace<'_, '_>| {
-            self.compare(reading?, Some(scalar), trace).ok().filter(|plans| plans.score().is_some())
-        };
+        let plan =
+            |reading: Option<Reading<'a>>, trace: &mut Trace<'_, '_>| self.compare(reading?, Some(scalar), trace).ok();
         let first = read(false)?;
         if first.source.split.as_ref().is_none_or(|split| split.middle.is_none()) {
             return plan(Some(first), trace);
         }
         let sides = trace.unobserved(|trace| [plan(Some(first), trace), plan(read(true), trace)]);
         let score = sides.iter().map(|side| side.as_ref().and_then(LoopPlans::score).unwrap_or(1.0)).sum::<f64>() / 2.0;
-        let mut others = sides.into_iter().flatten().collect_vec();
+        let mut others = sides.into_iter().flatten().filter(|side| side.score().is_some()).collect_vec();
         let last = others.pop()?;
         let last = if trace.is_observed() { plan(read(last.source.version.is_past), trace)? } else { last };
         Some(LoopPlans { others, score: Some(score), ..last })

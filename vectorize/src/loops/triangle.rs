@@ -9,8 +9,8 @@
 //! Lanes that all started at once would walk a diagonal. So the rounds of the inner loop get one numbering for all lanes,
 //! in which addresses are written, and each lane runs its own stretch of them.
 
-use vplan_ir::analysis::{Atom, Condition, Expr, LoopId};
-use vplan_ir::{InstKind, IntPredicate, Intrinsic, Value};
+use vplan_ir::analysis::{Affine, Atom, Condition, Expr, LoopId};
+use vplan_ir::{InstKind, IntPredicate, Intrinsic, Op, Value};
 
 use super::nest::{self, Inner};
 use super::source::Source;
@@ -34,11 +34,10 @@ pub(super) fn exists(source: &mut Source<'_>) -> bool {
 /// Staggers every inner loop that it can. `None` if a check is sure to fail.
 pub(super) fn apply(source: &mut Source<'_>) -> Option<()> {
     for position in 0..source.inner.len() {
-        let Some(stretch) = stretch(source, position) else { continue };
-        let at_most = |expr: Expr, limit: i64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit));
+        let Some((stretch, conditions)) = stretch(source, position) else { continue };
         let count = &stretch.ends[1] - &stretch.ends[0];
         let fits = [at_most(source.last.clone(), MAX_ROUNDS), at_most(count.plus(MAX_ROUNDS), 2 * MAX_ROUNDS)];
-        source.require(fits).then_some(())?;
+        source.require(conditions.into_iter().chain(fits)).then_some(())?;
         let last = &stretch.ends[1] + &source.last.times(stretch.slopes[1].max(0));
         source.inner[position].last = Some(Expr::op(Intrinsic::SMax, last.frozen(), Expr::int(64, 0)));
         source.inner[position].stretch = Some(stretch);
@@ -46,14 +45,48 @@ pub(super) fn apply(source: &mut Source<'_>) -> Option<()> {
     Some(())
 }
 
-/// The stretch that keeps most accesses of an inner loop within a row, unless that is the same for all lanes.
-fn stretch(source: &mut Source<'_>, position: usize) -> Option<Stretch> {
+fn at_most(expr: Expr, limit: i64) -> Condition {
+    Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit))
+}
+
+/// An affine form with no assumption, and a step that cannot make it overflow.
+fn slow(source: &Source<'_>, expr: &Expr) -> Option<Affine> {
+    let mut assumed = Vec::new();
+    source
+        .scev
+        .affine(expr, &mut assumed)
+        .filter(|it| assumed.is_empty() && matches!(it.step.as_signed(), Some(-2..=2)))
+}
+
+/// The count of a loop that tests at its end has a maximum or a minimum, for a start that is past the bound. This leaves
+/// that out, and adds the conditions for it: a straight line is on one side of another if both its ends are.
+fn unclamped(source: &Source<'_>, count: &Expr, conditions: &mut Vec<Condition>) -> Option<Expr> {
+    use Intrinsic::*;
+    count.rebuilt(64, |atom| match atom {
+        Atom::Op(Op::Intrinsic(op), pair) if pair.iter().any(Expr::has_iteration) && pair[0].bits() == 64 => {
+            let [low, high] = if matches!(op, SMax | UMax) { [1, 0] } else { [0, 1] }.map(|it| slow(source, &pair[it]));
+            let (low, high, shift) = (low?, high?, if matches!(op, SMax | SMin) { MAX_ROUNDS } else { 0 });
+            for end in [&Expr::int(64, 0), &source.last] {
+                let [low, high] = [&low, &high].map(|side| side.at(end).plus(shift));
+                conditions
+                    .extend([Condition::new(low, IntPredicate::Ule, high.clone()), at_most(high, 2 * MAX_ROUNDS)]);
+            }
+            Some(pair[0].clone())
+        }
+        _ => Some(Expr::atom(64, atom.clone())),
+    })
+}
+
+/// The stretch that keeps most accesses of an inner loop within a row, unless that is the same for all lanes; and what
+/// must hold for it.
+fn stretch(source: &mut Source<'_>, position: usize) -> Option<(Stretch, Vec<Condition>)> {
     let (function, loops) = (source.analyses.function, source.analyses.loops);
     let Inner { id, latch, exit, ref exact_last, .. } = source.inner[position];
-    let (last, blocks) = (exact_last.clone()?, &loops[id].blocks);
+    let (mut conditions, blocks) = (Vec::new(), &loops[id].blocks);
+    let last = slow(source, &unclamped(source, exact_last.as_ref()?, &mut conditions)?)?;
     let ends_at_latch = blocks.iter().all(|&block| block == latch || !function.successors(block).contains(&exit));
     (loops[id].is_innermost && loops[id].parent == Some(source.id) && ends_at_latch).then_some(())?;
-    let growth = last.step.as_signed().filter(|growth| (-2..=2).contains(growth))?;
+    let growth = last.step.offset();
     let accesses = blocks.iter().flat_map(|&block| function.body(block)).filter_map(|(value, inst)| match inst.kind {
         InstKind::Load(_) => Some((inst.operands[0], value)),
         InstKind::Store(_) => Some((inst.operands[0], inst.operands[1])),
@@ -74,7 +107,7 @@ fn stretch(source: &mut Source<'_>, position: usize) -> Option<Stretch> {
         [-1, 1, 0].into_iter().filter(|slope| (slope + growth).abs() <= 1).max_by_key(|&slope| in_row(slope))?;
     let first = source.last.times((slope < 0).into());
     let stretch = Stretch { ends: [first.clone(), &first + &last.start], slopes: [slope, slope + growth] };
-    (stretch.slopes != [0, 0]).then_some(stretch)
+    (stretch.slopes != [0, 0]).then_some((stretch, conditions))
 }
 
 /// An address over the common numbers of the rounds, where it has been over each lane's own.

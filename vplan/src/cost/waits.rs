@@ -3,8 +3,9 @@
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
+use vplan_ir::analysis::{Atom, Expr};
 use vplan_ir::target::Cycles;
-use vplan_recipes::{Opcode, Recipe, ValueId};
+use vplan_recipes::{Memory, Opcode, Recipe, ValueId};
 
 use crate::{Plan, RecipeId, Stage};
 
@@ -53,32 +54,54 @@ impl Waits<'_> {
         chains.max().unwrap_or_default()
     }
 
-    /// Each store with each load, and the iterations from the one to the other where they meet.
-    fn meetings(&self) -> impl Iterator<Item = (RecipeId, RecipeId, u64)> {
+    /// Each store with each load, and what `relate` gives for the two.
+    fn pairs<T>(
+        &self,
+        relate: impl Fn(&Memory, &Memory) -> Option<T>,
+    ) -> impl Iterator<Item = (RecipeId, RecipeId, T)> {
         let plan = self.plan;
         let accesses = |writes: bool| {
             let recipes = self.body.iter().copied().filter(|&id| plan[id].writes() == writes);
             recipes.flat_map(|id| plan[id].memories().map(move |memory| (id, memory))).collect_vec()
         };
         iproduct!(accesses(true), accesses(false))
-            .filter_map(|((store, stored), (load, loaded))| Some((store, load, loaded.lag_behind(stored)?)))
+            .filter_map(move |((store, stored), (load, loaded))| Some((store, load, relate(stored, loaded)?)))
+    }
+
+    /// Those that meet, with the iterations from the one to the other.
+    fn meetings(&self) -> impl Iterator<Item = (RecipeId, RecipeId, u64)> {
+        self.pairs(|stored, loaded| loaded.lag_behind(stored))
+    }
+
+    /// From a load, by way of a store, to the load that reads that `lag` lanes further on.
+    fn round_trip(&self, store: RecipeId, load: RecipeId, lag: u64) -> Cycles {
+        let stalls = !lag.is_multiple_of(self.stage.width.vf.into()) || self.plan[store].mask().is_some();
+        match self.chain(load, &self.plan[store].operands()) {
+            Some(work) => work + if stalls { STALLED } else { FORWARDED },
+            None if stalls => STALLED,
+            None => Cycles::ZERO,
+        }
     }
 
     /// The longest wait for a load of what a recent iteration stored.
     pub fn forwarding(&self) -> Cycles {
         let (vf, lanes) = (u64::from(self.stage.width.vf), u64::from(self.stage.width.lanes()));
-        let waits = self.meetings().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag)).map(
-            |(store, load, lag)| {
-                let stalls = !lag.is_multiple_of(vf) || self.plan[store].mask().is_some();
-                let wait = match self.chain(load, &self.plan[store].operands()) {
-                    Some(work) => work + if stalls { STALLED } else { FORWARDED },
-                    None if stalls => STALLED,
-                    None => Cycles::ZERO,
-                };
-                wait * lanes / lag.max(vf)
-            },
-        );
-        waits.max().unwrap_or_default()
+        let recent = self.meetings().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag));
+        recent
+            .map(|(store, load, lag)| self.round_trip(store, load, lag) * lanes / lag.max(vf))
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// The same for an inner loop that loads the row which its last round stored, shifted by some lanes.
+    pub fn forwarding_by_rows(&self) -> Cycles {
+        let shift = |stored: &Memory, loaded: &Memory| {
+            let mut earlier = |it: &Atom| matches!(it, Atom::Iteration(_)).then(|| Expr::atom(64, it.clone()).plus(-1));
+            let above = Some(&stored.affine()?.start).filter(|it| it.has_iteration())?.substituted(&mut earlier);
+            let lanes = above.distance_from(&loaded.affine()?.start)?.checked_div(stored.stride()?)?.unsigned_abs();
+            (1..self.stage.width.lanes().into()).contains(&lanes).then_some(lanes)
+        };
+        self.pairs(shift).map(|(store, load, lanes)| self.round_trip(store, load, lanes)).max().unwrap_or_default()
     }
 
     /// The stores that a mask keeps from running past the last iteration.

@@ -3,7 +3,7 @@
 use super::Scev;
 use crate::IntPredicate;
 use crate::analysis::bounds::limits;
-use crate::analysis::{Atom, Condition, Expr};
+use crate::analysis::{Atom, Condition, Expr, LoopId};
 
 /// A wider counter could overflow the 64-bit arithmetic that checks it, unless its step is a constant.
 const MAX_CHECKED_BITS: u32 = 32;
@@ -31,21 +31,27 @@ impl Affine {
 pub struct NoWrap {
     counter: Affine,
     signed: bool,
+    /// For an unsigned one that may be below zero until the iterations that matter, the loop.
+    late: Option<LoopId>,
 }
 
 impl NoWrap {
     /// What must hold for it to be true up to and including the iteration `last`, a 64-bit number.
-    pub fn conditions(&self, last: &Expr) -> [Condition; 2] {
+    pub fn conditions(&self, last: &Expr) -> Vec<Condition> {
         let (least, most) = limits(self.counter.start.bits(), self.signed);
-        let span = Expr::int(64, (most - least) as i64);
-        let end = self.extended(64).at(last).plus(-least as i64);
+        let (span, counter) = (Expr::int(64, (most - least) as i64), self.extended(64));
+        let fits = |at: &Expr| Condition::new(counter.at(at).plus(-least as i64), IntPredicate::Ule, span.clone());
         let step = self.counter.step.as_signed().map_or(1, |step| step.unsigned_abs().max(1));
         let most_steps = Expr::int(64, ((most - least) as u64 / step) as i64);
-        [Condition::new(last.clone(), IntPredicate::Ule, most_steps), Condition::new(end, IntPredicate::Ule, span)]
+        let first = self.late.map(|id| fits(&Expr::atom(64, Atom::Iteration(id))));
+        [Condition::new(last.clone(), IntPredicate::Ule, most_steps), fits(last)].into_iter().chain(first).collect()
     }
 
     fn extended(&self, bits: u32) -> Affine {
-        Affine { start: self.counter.start.resized(bits, self.signed), step: self.counter.step.resized(bits, true) }
+        Affine {
+            start: self.counter.start.resized(bits, self.signed || self.late.is_some()),
+            step: self.counter.step.resized(bits, true),
+        }
     }
 }
 
@@ -59,7 +65,9 @@ impl Scev<'_> {
                     inner.bits() >= MIN_CHECKED_BITS
                         && (inner.bits() <= MAX_CHECKED_BITS || counter.step.as_constant().is_some())
                 })?;
-                let no_wrap = NoWrap { counter, signed: *signed };
+                let is_late =
+                    self.starts_anywhere && !signed && counter.start.as_signed().is_none_or(|start| start < 0);
+                let no_wrap = NoWrap { counter, signed: *signed, late: is_late.then_some(self.id) };
                 let extended = no_wrap.extended(bits).at(&Expr::atom(bits, iteration.clone()));
                 assumed.push(no_wrap);
                 Some(extended)
