@@ -54,6 +54,7 @@ macro_rules! recipes {
 
         impl Recipe {
             /// Which variant it is.
+            #[inline]
             pub fn kind(&self) -> RecipeKind {
                 match self {
                     $(Self::$name { .. } => RecipeKind::$name,)*
@@ -63,10 +64,17 @@ macro_rules! recipes {
             /// The values that it reads, in the order of its fields.
             pub fn operands(&self) -> Values {
                 let mut all = Values::new();
-                match self {
-                    $(Self::$name { $($operand,)* .. } => { $(all.extend_from_slice($operand.slots());)* })*
-                }
+                self.for_each_operand(|operand| all.push(operand));
                 all
+            }
+
+            /// Visits the same, with no list.
+            #[doc(hidden)]
+            #[inline]
+            pub fn for_each_operand(&self, mut visit: impl FnMut(ValueId)) {
+                match self {
+                    $(Self::$name { $($operand,)* .. } => { $($operand.slots().iter().for_each(|&it| visit(it));)* })*
+                }
             }
 
             /// Replaces each value that it reads by what `map` gives for it.
@@ -77,6 +85,7 @@ macro_rules! recipes {
             }
 
             /// The values that it defines.
+            #[inline]
             pub fn results(&self) -> &[ValueId] {
                 match self {
                     $(Self::$name { $($result,)? .. } => recipes!(@slots $($result)?),)*

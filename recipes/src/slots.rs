@@ -15,30 +15,36 @@ pub(crate) trait Slots: Clone {
 }
 
 impl Slots for ValueId {
+    #[inline]
     fn slots(&self) -> &[ValueId] {
         std::slice::from_ref(self)
     }
 
+    #[inline]
     fn slots_mut(&mut self) -> &mut [ValueId] {
         std::slice::from_mut(self)
     }
 }
 
 impl Slots for Option<ValueId> {
+    #[inline]
     fn slots(&self) -> &[ValueId] {
         self.as_slice()
     }
 
+    #[inline]
     fn slots_mut(&mut self) -> &mut [ValueId] {
         self.as_mut_slice()
     }
 }
 
 impl Slots for Values {
+    #[inline]
     fn slots(&self) -> &[ValueId] {
         self
     }
 
+    #[inline]
     fn slots_mut(&mut self) -> &mut [ValueId] {
         self
     }

@@ -62,6 +62,7 @@ impl Recipe {
     }
 
     /// The pure operation that it does with no mask, widened or not, with its flags and operands.
+    #[inline]
     pub fn as_op(&self) -> Option<(Op, Flags, &[ValueId])> {
         match self {
             Self::Widen { op, flags, operands, .. }
@@ -83,6 +84,7 @@ impl Recipe {
     }
 
     /// The access that it makes, unless it makes none or may make several.
+    #[inline]
     pub fn memory(&self) -> Option<&Arc<Memory>> {
         match self {
             Self::WidenLoad { memory, .. }
@@ -130,6 +132,7 @@ impl Recipe {
     }
 
     /// The mask that it runs under.
+    #[inline]
     pub fn mask(&self) -> Option<ValueId> {
         match self {
             Self::WidenLoad { mask, .. }
@@ -193,6 +196,7 @@ impl Recipe {
         }
     }
 
+    #[inline]
     fn role(&self) -> Role {
         match *self {
             Self::CanonicalIvPhi { next, .. }
@@ -226,6 +230,7 @@ impl Recipe {
     }
 
     /// Whether it belongs at the start of a block.
+    #[inline]
     pub fn is_phi(&self) -> bool {
         matches!(self.role(), Role::HeaderPhi(_) | Role::Phi(_))
     }
@@ -236,16 +241,19 @@ impl Recipe {
     }
 
     /// For a phi in a header, the value that it takes on the way back, if it has one.
+    #[inline]
     pub fn next(&self) -> Option<ValueId> {
         if let Role::HeaderPhi(next) | Role::Phi(next) = self.role() { next } else { None }
     }
 
     /// Whether it ends a block.
+    #[inline]
     pub fn is_terminator(&self) -> bool {
         matches!(self.role(), Role::Terminator)
     }
 
     /// What it may do besides giving its results and, for a terminator, moving on.
+    #[inline]
     pub fn effects(&self) -> Effects {
         match self {
             Self::Widen { op, .. } if op.is_division() => Effects::NEEDS_GUARD,
@@ -259,6 +267,7 @@ impl Recipe {
     }
 
     /// Whether it writes memory.
+    #[inline]
     pub fn writes(&self) -> bool {
         self.effects().contains(Effects::WRITES)
     }

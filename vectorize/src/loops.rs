@@ -13,6 +13,7 @@ mod edges;
 mod exits;
 mod fork;
 mod function;
+mod guess;
 mod import;
 mod install;
 mod instructions;

@@ -56,7 +56,8 @@ struct Excerpt {
 
 impl Excerpt {
     fn new(source: &Plan, order: Vec<BlockId>) -> Self {
-        let mut excerpt = Self { blocks: Vec::new(), recipes: Vec::new(), types: SecondaryMap::new() };
+        let (blocks, recipes) = (Vec::with_capacity(order.len()), Vec::with_capacity(source.recipes.len()));
+        let mut excerpt = Self { blocks, recipes, types: SecondaryMap::with_capacity(source.values.len()) };
         for id in order {
             let Block { name, parent, predecessors, successors, region, first: _, last: _ } = &source.blocks[id];
             let (name, predecessors, successors) = (name.clone(), predecessors.clone(), successors.clone());
@@ -81,7 +82,8 @@ impl Excerpt {
     ) -> Copied {
         let order: Vec<(BlockId, BlockId)> =
             self.blocks.into_iter().map(|(old, block)| (old, plan.blocks.insert(block))).collect();
-        let mut copied = Copied { blocks: order.iter().copied().collect(), ..Copied::default() };
+        let values = SecondaryMap::with_capacity(self.types.capacity());
+        let mut copied = Copied { blocks: order.iter().copied().collect(), values, ..Copied::default() };
         for (from, new) in order {
             let block = &mut plan.blocks[new];
             let inner_parent = block.parent.and_then(|old| copied.block(old));

@@ -4,7 +4,7 @@ mod blocks;
 mod recipes;
 mod values;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use slotmap::SlotMap;
 use vplan_ir::Scalar;
 use vplan_recipes::{ValueId, Width};
@@ -13,6 +13,9 @@ pub(crate) use blocks::Block;
 pub use blocks::{BlockId, LoopShape, Region, RegionKind};
 pub use recipes::RecipeId;
 pub use values::{Def, Symbol};
+
+/// The recipes that a new plan has room for.
+const USUAL_SIZE: usize = 28;
 
 /// One way to run a loop: recipes in a graph of basic blocks and regions.
 ///
@@ -32,6 +35,7 @@ pub struct Plan {
     pub(crate) values: SlotMap<ValueId, values::ValueData>,
     /// The one value for each live-in, constant and symbol.
     leaves: FxHashMap<(Def, Scalar), ValueId>,
+    revision: u64,
 }
 
 impl Plan {
@@ -42,10 +46,11 @@ impl Plan {
             vfs: vec![1],
             ufs: vec![1],
             entry: BlockId::default(),
-            blocks: SlotMap::with_key(),
-            recipes: SlotMap::with_key(),
-            values: SlotMap::with_key(),
-            leaves: FxHashMap::default(),
+            blocks: SlotMap::with_capacity_and_key(USUAL_SIZE / 4),
+            recipes: SlotMap::with_capacity_and_key(USUAL_SIZE),
+            values: SlotMap::with_capacity_and_key(2 * USUAL_SIZE),
+            leaves: FxHashMap::with_capacity_and_hasher(USUAL_SIZE, FxBuildHasher),
+            revision: 0,
         };
         plan.entry = plan.add_block("preheader", None);
         plan
@@ -54,6 +59,17 @@ impl Plan {
     /// The basic block that runs first.
     pub fn preheader(&self) -> BlockId {
         self.entry
+    }
+
+    /// A number that grows whenever a recipe is added, changed, moved or removed.
+    #[doc(hidden)]
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Makes it a changed copy of itself.
+    pub(crate) fn take_over(&mut self, copy: Self) {
+        *self = Self { revision: self.revision + 1, ..copy };
     }
 
     /// The first loop that is in no other region.

@@ -29,12 +29,14 @@ impl Cycles {
 
 impl Add for Cycles {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
 }
 
 impl AddAssign for Cycles {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
@@ -42,6 +44,7 @@ impl AddAssign for Cycles {
 
 impl Mul<u64> for Cycles {
     type Output = Self;
+    #[inline]
     fn mul(self, times: u64) -> Self {
         if self == Self::IMPOSSIBLE { self } else { Self(self.0.saturating_mul(times)) }
     }
@@ -153,6 +156,7 @@ impl Price {
 /// One piece of work after the other.
 impl Add for Price {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         let busy = std::array::from_fn(|unit| self.busy[unit] + other.busy[unit]);
         Self { busy, latency: self.latency + other.latency }
@@ -160,6 +164,7 @@ impl Add for Price {
 }
 
 impl AddAssign for Price {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
@@ -168,6 +173,7 @@ impl AddAssign for Price {
 /// Copies of the work that do not wait for each other.
 impl Mul<u32> for Price {
     type Output = Self;
+    #[inline]
     fn mul(self, copies: u32) -> Self {
         if copies == 0 { Self::FREE } else { Self { busy: self.busy.map(|time| time * copies.into()), ..self } }
     }

@@ -65,18 +65,12 @@ struct Cut {
     usual: Option<usize>,
 }
 
-/// The instructions that may be cuts: tests that do more than end the loop, and bounds on indices.
-fn candidates(source: &Source<'_>) -> FxHashSet<Value> {
-    let (function, instructions) = (source.analyses.function, source.instructions());
-    let is_test = |value: &Value| matches!(function.inst(*value).and_then(Inst::op), Some(Op::ICmp(_)));
-    let stays = |inst: &Inst| !inst.is_terminator() || inst.blocks.iter().all(|to| source.blocks.contains(to));
-    let readers = instructions.iter().filter(|(_, inst)| stays(inst));
-    let mut found: FxHashSet<Value> =
-        readers.flat_map(|(_, inst)| inst.operands.iter().copied()).filter(is_test).collect();
-    let accesses = instructions.iter().filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)));
-    let mut pending = accesses.map(|(_, inst)| inst.operands[0]).collect_vec();
+/// The operations that some of these values are computed from within an iteration.
+fn feeding(source: &Source<'_>, mut pending: Vec<Value>) -> FxHashSet<Value> {
+    let mut found: FxHashSet<Value> = FxHashSet::default();
     while let Some(value) = pending.pop() {
-        if let Some(inst) = function.inst(value).filter(|it| matches!(it.kind, InstKind::Op(_) | InstKind::Gep(_)))
+        if let Some(inst) = source.analyses.function.inst(value)
+            && matches!(inst.kind, InstKind::Op(_) | InstKind::Gep(_))
             && source.is_inside(value)
             && found.insert(value)
         {
@@ -84,6 +78,24 @@ fn candidates(source: &Source<'_>) -> FxHashSet<Value> {
         }
     }
     found
+}
+
+/// The instructions that may be cuts: tests that do more than end the loop, and bounds on indices.
+fn candidates(source: &Source<'_>) -> FxHashSet<Value> {
+    let (mut addresses, mut others): (Vec<Value>, Vec<Value>) = Default::default();
+    for (_, inst) in source.instructions() {
+        match inst.kind {
+            InstKind::Op(_) | InstKind::Gep(_) => {}
+            InstKind::Load(_) | InstKind::Store(_) => {
+                addresses.push(inst.operands[0]);
+                others.extend(&inst.operands[1..]);
+            }
+            _ if inst.is_terminator() && !inst.blocks.iter().all(|to| source.blocks.contains(to)) => {}
+            _ => others.extend(&inst.operands),
+        }
+    }
+    let is_test = |value: &Value| matches!(source.analyses.function.inst(*value).and_then(Inst::op), Some(Op::ICmp(_)));
+    feeding(source, others).into_iter().filter(is_test).chain(feeding(source, addresses)).collect()
 }
 
 /// Whether a loop has any cut.

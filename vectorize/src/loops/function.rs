@@ -72,7 +72,9 @@ impl<'f> FunctionLoops<'f> {
         target: &'a Target,
         options: &Options,
     ) -> Result<LoopPlans<'a>, Vec<Blocker>> {
-        self.plan(id, Some(target), options, None, &mut Trace::new(false, None, None))
+        let mut trace = Trace::new(false, None, None);
+        trace.lists_all = true;
+        self.plan(id, Some(target), options, None, &mut trace)
     }
 
     pub(super) fn plan<'a>(

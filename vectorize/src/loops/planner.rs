@@ -1,13 +1,18 @@
 //! Chooses the width and the tail. Each stage that a candidate needs is a clone of the template, costed once.
+//!
+//! Routes are scored by [guesses](super::guess) first. Only the one that looks best gets its clones, until one that has them
+//! all still does.
 
 use itertools::{Itertools, iproduct};
 use vplan::cost::StageCost;
-use vplan_ir::Goal;
+use vplan_ir::target::{Cycles, Price, Work};
+use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
 
 use super::dependence::Order;
+use super::guess;
 use super::request::Request;
-use super::route::{Count, Route, Rules, endings};
+use super::route::{Count, Leg, Route, Rules, endings};
 use super::score::Scorer;
 use super::source::Source;
 use super::stages::{Kind, Stages, parts};
@@ -21,6 +26,8 @@ const PARTIAL_REGISTER: f64 = 1.25;
 /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
 const FINALISTS: usize = 2;
 const LONG_RUN: u64 = 64;
+/// Where runs may be long, a finalist takes at most this percentage of the time of the best.
+const CLOSE_PERCENT: u64 = 140;
 /// A known count of up to this many vectors is also tried with no loop at all.
 const MOST_AT_ONCE: u32 = 8;
 /// What a function that is optimized for size may grow by, in instructions.
@@ -30,6 +37,8 @@ struct Scored {
     route: Route,
     cycles_per_iteration: f64,
     score: f64,
+    /// Whether the cost of some stage is a guess.
+    is_guess: bool,
 }
 
 struct Planner<'a> {
@@ -41,6 +50,8 @@ struct Planner<'a> {
     is_nest: bool,
     scalar: StageCost,
     scorer: Scorer,
+    /// The lanes that fill a register with the narrowest type in memory, and with the widest.
+    fitting: [u32; 2],
     scored: Vec<Scored>,
 }
 
@@ -60,25 +71,49 @@ pub(super) fn choose(
     let scorer = Scorer::new(source, stages.target, scalar, count, &checks);
     let may_repeat = order.repeat_windows.as_ref().is_some_and(Vec::is_empty);
     let rules = Rules { may_repeat, narrows: order.narrows, has_exit: !source.exits.early.is_empty() };
-    let mut planner = Planner { stages, order, request, count, rules, is_nest, scalar, scorer, scored: Vec::new() };
+    let mut planner = Planner {
+        stages,
+        order,
+        request,
+        count,
+        rules,
+        is_nest,
+        scalar,
+        scorer,
+        fitting: fitting(stages),
+        scored: Vec::new(),
+    };
     if planner.make_legal(blockers).is_none() {
         return Vec::new();
     }
-    planner.search(trace);
-
-    let best = planner.scored.iter().min_by(|a, b| a.score.total_cmp(&b.score));
-    let chosen = best.filter(|best| planner.request.insists || planner.is_worthwhile(best));
-    match (chosen, planner.request.epilogue_vf) {
-        (None, _) => _ = blockers.splice(..0, planner.refusal()),
-        (Some(chosen), Some(asked)) if chosen.route.epilogue_vfs().first() != Some(&asked) => {
-            blockers
-                .push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
-        }
-        _ => {}
+    let (finalists, others) = planner.finalists(trace);
+    planner.add_routes(&finalists, trace);
+    planner.settle(false, trace);
+    let best = planner.best().filter(|best| planner.request.insists || planner.is_worthwhile(best));
+    let (chosen, refusal) = (best.map(|best| best.route.clone()), best.is_none().then(|| planner.refusal()));
+    blockers.splice(..0, refusal.into_iter().flatten());
+    if trace.lists_all || trace.is_observed() {
+        planner.add_routes(&others, trace);
+        planner.settle(true, trace);
     }
-    let candidates = planner.candidates(chosen);
+    if let Some((chosen, asked)) = chosen.as_ref().zip(planner.request.epilogue_vf)
+        && chosen.epilogue_vfs().first() != Some(&asked)
+    {
+        blockers.push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
+    }
+    let candidates = planner.candidates(chosen.as_ref());
     trace.compared(&candidates);
     candidates
+}
+
+fn fitting(stages: &Stages<'_>) -> [u32; 2] {
+    let plan = &stages.template.plan;
+    let bits = parts(plan).body(plan).into_iter().filter_map(|id| match &plan[id] {
+        Recipe::ReductionPhi { result, .. } => Some(plan.element(*result).bits()).filter(|&bits| bits >= 8),
+        recipe => recipe.memory().map(|memory| memory.element.bits().max(8)),
+    });
+    let (narrowest, widest) = bits.minmax().into_option().unwrap_or((32, 32));
+    [narrowest, widest].map(|bits| (stages.target.vector_bits / bits).clamp(2, Options::MAX_VF))
 }
 
 impl Planner<'_> {
@@ -92,7 +127,7 @@ impl Planner<'_> {
 
     /// Why no route was taken. A float reduction that has to stay in order is the likeliest cause of a poor score.
     fn refusal(&self) -> Vec<Blocker> {
-        if self.scored.is_empty() && self.is_for_size() {
+        if self.best().is_none() && self.is_for_size() {
             return vec![Blocker::new(Reason::OptimizedForSize, None)];
         }
         let plan = &self.stages.template.plan;
@@ -107,7 +142,7 @@ impl Planner<'_> {
         ordered.chain(self.stages.template.serial.iter().cloned()).chain([plain]).collect()
     }
 
-    fn candidates(&self, chosen: Option<&Scored>) -> Vec<Candidate> {
+    fn candidates(&self, chosen: Option<&Route>) -> Vec<Candidate> {
         let scalar = Candidate {
             vf: 1,
             uf: 1,
@@ -118,14 +153,15 @@ impl Planner<'_> {
             is_chosen: chosen.is_none(),
             route: None,
         };
-        let others = self.scored.iter().map(|&Scored { ref route, cycles_per_iteration, score }| Candidate {
+        let costed = self.scored.iter().filter(|it| !it.is_guess && (it.score.is_finite() || self.request.insists));
+        let others = costed.map(|&Scored { ref route, cycles_per_iteration, score, .. }| Candidate {
             vf: route.main().vf,
             uf: route.main().uf,
             epilogue_vfs: route.epilogue_vfs(),
             tail: route.tail,
             cycles_per_iteration,
             score,
-            is_chosen: chosen.is_some_and(|chosen| chosen.route == *route),
+            is_chosen: chosen == Some(route),
             route: Some(route.clone()),
         });
         [scalar].into_iter().chain(others).collect()
@@ -166,51 +202,54 @@ impl Planner<'_> {
         Some(())
     }
 
-    /// The lanes that fill a register with the narrowest type in memory, and with the widest.
-    fn fitting(&self) -> [u32; 2] {
-        let plan = &self.stages.template.plan;
-        let bits = parts(plan).body(plan).into_iter().filter_map(|id| match &plan[id] {
-            Recipe::ReductionPhi { result, .. } => Some(plan.element(*result).bits()).filter(|&bits| bits >= 8),
-            recipe => recipe.memory().map(|memory| memory.element.bits().max(8)),
-        });
-        let (narrowest, widest) = bits.minmax().into_option().unwrap_or((32, 32));
-        [narrowest, widest].map(|bits| (self.stages.target.vector_bits / bits).clamp(2, Options::MAX_VF))
-    }
-
-    /// The VFs that do best, from a quarter of a register of the widest type to a whole one of the narrowest.
-    fn finalists(&self, trace: &mut Trace<'_, '_>) -> Vec<u32> {
+    /// The VFs that do best, from a quarter of a register of the widest type to a whole one of the narrowest; and those
+    /// that come next.
+    fn finalists(&self, trace: &mut Trace<'_, '_>) -> (Vec<u32>, Vec<u32>) {
         if let Some(vf) = self.request.vf {
-            return vec![vf];
+            return (vec![vf], Vec::new());
         }
-        let [of_narrowest, of_widest] = self.fitting();
+        let [of_narrowest, of_widest] = self.fitting;
         let wanted = of_narrowest.max(2 * self.request.epilogue_vf.unwrap_or(1)).min(Options::MAX_VF);
         let most = wanted.min(self.max_lanes() / self.request.uf.unwrap_or(1)).max(2);
         let least = (of_widest.min(most) / 4).max(self.request.epilogue_vf.map_or(2, |lanes| (2 * lanes).min(most)));
         let vfs = (1..=most.ilog2()).map(|log| 1 << log).filter(|&vf| vf >= least || vf * 2 > most);
-        let time_for_most = |vf: u32| {
+        let (mut ranked, mut untried, is_long) = (Vec::new(), vfs.collect_vec(), self.count.most >= LONG_RUN);
+        while let Some(vf) = untried.pop() {
             // A VF that only a folded loop can fill has no such route, and is always tried.
             let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, Rules::default());
-            route.map(|route| self.stages.cost(&route.legs[0], trace).round * (Options::MAX_VF / vf).into())
-        };
-        let vfs = vfs.collect_vec();
-        let ranked = vfs.iter().copied().map(time_for_most).zip(vfs.iter().copied()).sorted();
-        ranked.take(FINALISTS + usize::from(self.count.most < LONG_RUN)).map(|(_, vf)| vf).collect()
+            let round = route.map(|route| self.stages.cost(&route.legs[0], trace).round);
+            ranked.push((round.map(|round| round * (Options::MAX_VF / vf).into()), vf));
+            // A round of half as many lanes would have to be faster than a scalar iteration.
+            if is_long && vf <= of_widest && round.is_some_and(|round| round <= self.scalar.round * 3 / 2) {
+                break;
+            }
+        }
+        ranked.sort_unstable();
+        let is_close =
+            |time: Option<Cycles>| time.zip(ranked[0].0).is_none_or(|(time, best)| time <= best * CLOSE_PERCENT / 100);
+        let count = FINALISTS + usize::from(!is_long);
+        let close = ranked.iter().take(count).take_while(|&&(time, _)| !is_long || is_close(time)).count();
+        let mut all = ranked.iter().map(|&(_, vf)| vf).chain(untried.into_iter().rev()).take(count);
+        (all.by_ref().take(close).collect(), all.collect())
     }
 
-    fn search(&mut self, trace: &mut Trace<'_, '_>) {
-        let (request, max_lanes) = (self.request, self.max_lanes());
+    /// Adds every route with a main loop of one of these VFs.
+    fn add_routes(&mut self, vfs: &[u32], trace: &mut Trace<'_, '_>) {
+        let (request, max_lanes, target) = (self.request, self.max_lanes(), self.stages.target);
+        // Without masked loads, each lane of each access would take a branch.
+        let has_masks = target.price(Work::MaskedLoad, Scalar::I32, target.vector_bits / 32) != Price::IMPOSSIBLE;
+        let may_mask = has_masks || self.is_for_size() || self.count.most < 4 || !self.stages.template.touches_memory();
         let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.template.can_restart);
         let tails = Tail::ALL.iter().copied().filter(|&tail| match request.tail {
             Some(asked) => tail == asked,
             None => match tail {
                 Tail::Overlap => repeats.is_some(),
-                Tail::Masked => self.stages.template.can_mask,
-                Tail::Fold => request.may_fold,
+                Tail::Masked => self.stages.template.can_mask && may_mask,
+                Tail::Fold => request.may_fold && may_mask,
                 _ => true,
             },
         });
-        let full_vf = self.fitting()[1].min(max_lanes);
-        for (vf, tail) in iproduct!(self.finalists(trace), tails.collect_vec()) {
+        for (vf, tail) in iproduct!(vfs.iter().copied(), tails.collect_vec()) {
             let vectors = u32::try_from(self.count.most / u64::from(vf)).ok();
             let at_once = vectors.filter(|uf| self.count.is_known() && (1..=MOST_AT_ONCE).contains(uf));
             // Across an inner loop, each vector in flight has a chain of its own to wait for.
@@ -230,27 +269,53 @@ impl Planner<'_> {
                     all.extend(all.clone().iter().map(|stages| [&stages[..1], &half, &stages[1..]].concat()));
                 }
                 for ending in all {
-                    if let Some(route) = Route::new(tail, &ending, self.count, self.rules) {
-                        self.consider(route, if vf < full_vf { PARTIAL_REGISTER } else { 1.0 }, trace);
+                    if let Some(route) = Route::new(tail, &ending, self.count, self.rules)
+                        && self.scored.iter().all(|known| known.route.legs != route.legs)
+                    {
+                        self.scored.push(self.score(route, trace));
                     }
                 }
             }
         }
     }
 
-    fn consider(&mut self, route: Route, handicap: f64, trace: &mut Trace<'_, '_>) {
-        if self.scored.iter().any(|known| known.route.legs == route.legs) {
-            return;
-        }
-        let costs = route.legs.iter().map(|leg| self.stages.cost(leg, trace)).collect_vec();
+    fn score(&self, route: Route, trace: &mut Trace<'_, '_>) -> Scored {
+        let (vf, full_vf) = (route.main().vf, self.fitting[1]);
+        let cost = |leg: &Leg| {
+            guess::cost(self.stages, leg, vf, full_vf).unwrap_or_else(|| (self.stages.cost(leg, trace), true))
+        };
+        let (costs, are_known): (Vec<StageCost>, Vec<bool>) = route.legs.iter().map(cost).unzip();
         let allowed = if self.request.goal == Goal::MinSize { 0 } else { SMALL_GROWTH };
-        if !self.is_for_size() || self.scorer.growth(&route, &costs) <= allowed {
-            let cycles_per_iteration = costs[0].round.as_f64() / f64::from(route.main().lanes());
-            self.scored.push(Scored {
-                score: self.scorer.score(&route, &costs) * handicap,
-                cycles_per_iteration,
-                route,
-            });
+        let is_too_large = self.is_for_size() && self.scorer.growth(&route, &costs) > allowed;
+        let handicap = if vf < full_vf.min(self.max_lanes()) { PARTIAL_REGISTER } else { 1.0 };
+        let cycles_per_iteration = costs[0].round.as_f64() / f64::from(route.main().lanes());
+        let score = if is_too_large { f64::INFINITY } else { self.scorer.score(&route, &costs) * handicap };
+        Scored { score, cycles_per_iteration, route, is_guess: are_known.contains(&false) }
+    }
+
+    /// The position of the route with the lowest score.
+    fn lowest(&self) -> Option<usize> {
+        self.scored.iter().position_min_by(|a, b| a.score.total_cmp(&b.score))
+    }
+
+    fn best(&self) -> Option<&Scored> {
+        Some(&self.scored[self.lowest()?]).filter(|best| best.score.is_finite() || self.request.insists)
+    }
+
+    /// Replaces guesses by costs until the best route has none, or until no route has any.
+    fn settle(&mut self, all: bool, trace: &mut Trace<'_, '_>) {
+        loop {
+            let next = if all { self.scored.iter().position(|it| it.is_guess) } else { self.lowest() };
+            let Some(position) = next.filter(|&position| self.scored[position].is_guess) else { return };
+            let old = &self.scored[position];
+            // What has been costed since it was scored may be enough to put it behind another.
+            let mut new = self.score(old.route.clone(), trace);
+            if new.is_guess && new.score == old.score {
+                let unknown = old.route.legs.iter().find(|leg| self.stages.known_cost(leg).is_none());
+                unknown.into_iter().for_each(|leg| _ = self.stages.cost(leg, trace));
+                new = self.score(new.route, trace);
+            }
+            self.scored[position] = new;
         }
     }
 }

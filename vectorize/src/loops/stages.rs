@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::cost::{self, StageCost};
 use vplan::transform::internal::*;
 use vplan::transform::{hoist, remove_dead, share, simplify};
-use vplan::{Plan, RecipeId, Stage};
+use vplan::{Plan, RecipeId, Stage, Symbol};
 use vplan_ir::target::Target;
-use vplan_ir::{FunctionAttrs, Op};
+use vplan_ir::{FunctionAttrs, Op, Scalar};
 use vplan_recipes::{Recipe, Width};
 
 use super::chosen::carry_chosen;
@@ -50,6 +50,12 @@ pub(super) struct Template {
     pub can_mask: bool,
     /// Why a part of it runs lane by lane.
     pub serial: Vec<Blocker>,
+}
+
+impl Template {
+    pub fn touches_memory(&self) -> bool {
+        parts(&self.plan).body(&self.plan).into_iter().any(|id| self.plan[id].touches_memory())
+    }
 }
 
 /// Makes the template, unless something blocks that.
@@ -132,30 +138,55 @@ pub(super) struct Stages<'t> {
     pub template: Template,
     pub target: &'t Target,
     attrs: &'t FunctionAttrs,
-    costs: RefCell<FxHashMap<(Width, Kind, bool), StageCost>>,
+    /// Each that has been costed, with its plan until a route takes that.
+    made: RefCell<FxHashMap<Key, (StageCost, Option<Plan>)>>,
+}
+
+/// All that a stage's recipes depend on: its width, its kind, and whether it has one round alone.
+type Key = (Width, Kind, bool);
+
+fn key(leg: &Leg) -> Key {
+    (leg.width, leg.kind, leg.max_rounds == 1)
 }
 
 impl<'t> Stages<'t> {
     pub fn new(template: Template, target: &'t Target, attrs: &'t FunctionAttrs) -> Self {
-        Self { template, target, attrs, costs: RefCell::default() }
+        Self { template, target, attrs, made: RefCell::default() }
+    }
+
+    /// The cost of a stage, if that takes no new clone.
+    pub fn known_cost(&self, leg: &Leg) -> Option<StageCost> {
+        self.made.borrow().get(&key(leg)).map(|&(cost, _)| cost)
     }
 
     pub fn cost(&self, leg: &Leg, trace: &mut Trace<'_, '_>) -> StageCost {
-        *self.costs.borrow_mut().entry((leg.width, leg.kind, leg.max_rounds == 1)).or_insert_with(|| {
+        let make = || {
             let plan = trace.candidate(|trace| self.specialize("candidate", leg, trace));
-            cost::of_stage(&plan, parts(&plan), self.target)
-        })
+            (cost::of_stage(&plan, parts(&plan), self.target), Some(plan))
+        };
+        self.made.borrow_mut().entry(key(leg)).or_insert_with(make).0
     }
 
     /// A plan for each stage of a route.
     pub fn of_route(&self, route: &Route, trace: &mut Trace<'_, '_>) -> Vec<Plan> {
-        let role = |position: usize, leg: &Leg| match leg.kind {
-            _ if position == 0 => "main",
-            Kind::Whole => "epilogue",
-            Kind::Masked => "masked",
-            Kind::Overlap => "overlap",
+        let plan = |(position, leg): (usize, &Leg)| {
+            let role = match leg.kind {
+                _ if position == 0 => "main",
+                Kind::Whole => "epilogue",
+                Kind::Masked => "masked",
+                Kind::Overlap => "overlap",
+            };
+            let costed = self.made.borrow_mut().get_mut(&key(leg)).and_then(|(_, plan)| plan.take());
+            let Some(mut plan) = costed else { return self.specialize(role, leg, trace) };
+            // Nobody has watched that one being made.
+            if trace.is_observed() || trace.verifies {
+                self.specialize(role, leg, trace);
+            }
+            plan.name = format!("{role} {}", leg.width);
+            plan.set_max_rounds(parts(&plan).region, Some(leg.max_rounds));
+            plan
         };
-        route.legs.iter().enumerate().map(|(position, leg)| self.specialize(role(position, leg), leg, trace)).collect()
+        route.legs.iter().enumerate().map(plan).collect()
     }
 
     fn specialize(&self, role: &str, leg: &Leg, trace: &mut Trace<'_, '_>) -> Plan {
@@ -163,11 +194,14 @@ impl<'t> Stages<'t> {
         let mut clone = self.template.plan.duplicate();
         let (plan, target, is_one_round) = (&mut clone, self.target, max_rounds == 1);
         plan.name = format!("{role} {width}");
+        // The template is clean, and most transforms find nothing to do. A step that more than the index reads may fold.
+        let step = plan.symbol(Symbol::Step, Scalar::I64);
+        let stays_clean = plan.users(step).len() <= 1;
         trace.run(plan, "set-width", |plan| {
             plan.set_width(width);
             plan.set_max_rounds(parts(plan).region, Some(max_rounds));
         });
-        let stage = parts(plan);
+        let (stage, mut cleaned) = (parts(plan), stays_clean.then(|| plan.revision()));
         trace.run(plan, "solve-linear", |plan| solve_linear(plan, stage, kind == Kind::Whole));
         trace.run(plan, "resize-reductions", |plan| resize_reductions(plan, stage, target));
         match kind {
@@ -185,9 +219,14 @@ impl<'t> Stages<'t> {
             trace.run(plan, "reduce-in-loop", |plan| reduce_in_loop(plan, stage));
         }
         trace.run(plan, "divide", |plan| divide(plan, stage, !self.attrs.strict_float && !self.attrs.loose_float));
-        trace.run(plan, "remove-dead", remove_dead);
+        if cleaned != Some(plan.revision()) {
+            trace.run(plan, "remove-dead", remove_dead);
+        }
         trace.run(plan, "narrow", |plan| narrow(plan, stage));
-        clean(plan, trace);
+        if cleaned != Some(plan.revision()) {
+            clean(plan, trace);
+            cleaned = Some(plan.revision());
+        }
         trace.run(plan, "reroll", |plan| reroll(plan, stage));
         let stage = parts(plan);
         trace.run(plan, "interleave", |plan| interleave(plan, stage, target, !self.attrs.sanitized));
@@ -199,7 +238,9 @@ impl<'t> Stages<'t> {
         }
         trace.run(plan, "form-replicators", |plan| form_replicators(plan, stage));
         trace.run(plan, "form-exit", |plan| form_exit(plan, stage, kind == Kind::Overlap));
-        trace.run(plan, "remove-dead", remove_dead);
+        if cleaned != Some(plan.revision()) {
+            trace.run(plan, "remove-dead", remove_dead);
+        }
         clone
     }
 }

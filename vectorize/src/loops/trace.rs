@@ -6,7 +6,9 @@ use vplan_ir::Location;
 use crate::{Candidate, Observer, PassError};
 
 pub(super) struct Trace<'a, 'o> {
-    verifies: bool,
+    pub verifies: bool,
+    /// Whether the host wants every candidate costed, as an observer does, and not only those that may win.
+    pub lists_all: bool,
     observer: Option<&'a mut (dyn Observer + 'o)>,
     fault: Option<String>,
 }
@@ -15,7 +17,7 @@ impl<'a, 'o> Trace<'a, 'o> {
     /// The trace of the loop at `location`.
     pub fn new(verifies: bool, mut observer: Option<&'a mut (dyn Observer + 'o)>, location: Option<Location>) -> Self {
         observer.iter_mut().for_each(|observer| observer.before_loop(location));
-        Self { verifies, observer, fault: None }
+        Self { verifies, lists_all: false, observer, fault: None }
     }
 
     pub fn is_observed(&self) -> bool {

@@ -50,20 +50,20 @@ impl Plan {
     }
 
     pub(crate) fn link_operands(&mut self, id: RecipeId) {
-        for operand in self[id].operands() {
-            self.values[operand].users.push(id);
-        }
+        self.revision += 1;
+        self.recipes[id].recipe.for_each_operand(|operand| self.values[operand].users.push(id));
     }
 
     fn unlink_operands(&mut self, id: RecipeId) {
-        for operand in self[id].operands() {
+        self.revision += 1;
+        self.recipes[id].recipe.for_each_operand(|operand| {
             // Among recipes that are removed together, an operand may have gone first.
             if let Some(value) = self.values.get_mut(operand)
                 && let Some(position) = value.users.iter().rposition(|&user| user == id)
             {
                 value.users.remove(position);
             }
-        }
+        });
     }
 
     /// Changes a recipe in place.
@@ -92,6 +92,7 @@ impl Plan {
 
     /// Moves a recipe to a place that is not given by that recipe.
     pub fn move_to(&mut self, id: RecipeId, place: Place) {
+        self.revision += 1;
         self.unlink(id);
         self.link(id, place);
     }
@@ -130,8 +131,11 @@ impl Plan {
 
     /// The width of a recipe's first varying result or operand; `None` if all are uniform.
     pub fn width_of(&self, id: RecipeId) -> Option<Width> {
-        let of_result = self[id].results().iter().find_map(|&result| self.ty(result).width);
-        of_result.or_else(|| self[id].operands().into_iter().find_map(|operand| self.ty(operand).width))
+        let mut width = self[id].results().iter().find_map(|&result| self.ty(result).width);
+        if width.is_none() {
+            self[id].for_each_operand(|operand| width = width.or_else(|| self.ty(operand).width));
+        }
+        width
     }
 
     /// The recipes of a basic block, in order; none for a region.

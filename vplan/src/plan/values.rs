@@ -158,6 +158,7 @@ impl Plan {
     pub fn replace_uses_if(&mut self, old: ValueId, new: ValueId, select: impl Fn(&Self, RecipeId) -> bool) {
         for user in std::mem::take(&mut self.values[old].users) {
             let value = if select(self, user) { new } else { old };
+            self.revision += 1;
             self.recipes[user].recipe.map_operands(&mut |operand| if operand == old { value } else { operand });
             self.values[value].users.push(user);
         }

@@ -15,11 +15,12 @@ use crate::{Plan, RecipeId};
 pub fn remove_dead(plan: &mut Plan) {
     let all = plan.recipes_in(None);
     let is_root = |id: RecipeId| plan[id].is_observable() || matches!(plan[id], Recipe::CanonicalIvPhi { .. });
-    let mut pending: Vec<RecipeId> = all.iter().copied().filter(|&id| is_root(id)).collect();
+    let mut pending: Vec<RecipeId> = Vec::with_capacity(all.len());
+    pending.extend(all.iter().copied().filter(|&id| is_root(id)));
     let mut live: SecondaryMap<RecipeId, ()> = SecondaryMap::with_capacity(all.len());
     while let Some(id) = pending.pop() {
         if live.insert(id, ()).is_none() {
-            pending.extend(plan[id].operands().into_iter().filter_map(|operand| plan.definer(operand)));
+            plan[id].for_each_operand(|operand| pending.extend(plan.definer(operand)));
         }
     }
     all.into_iter().rev().filter(|&id| !live.contains_key(id)).for_each(|id| plan.remove(id));

@@ -21,7 +21,7 @@ const MAX_DEPTH: u32 = 16;
 pub fn reroll(plan: &mut Plan, stage: Stage) {
     let is_strided = |id: &RecipeId| matches!(&plan[*id], Recipe::WidenStore { pattern: Pattern::Scattered, mask: None, memory, .. } if memory.stride().is_some());
     if plan.recipes(stage.header).filter(is_strided).count() > 1 {
-        rerolled(plan.duplicate()).into_iter().for_each(|rerolled| *plan = rerolled);
+        rerolled(plan.duplicate()).into_iter().for_each(|rerolled| plan.take_over(rerolled));
     }
 }
 

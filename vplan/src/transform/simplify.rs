@@ -6,7 +6,7 @@
 //! ```
 
 use vplan_ir::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, Scalar};
-use vplan_recipes::{Opcode, Recipe, ValueId};
+use vplan_recipes::{Opcode, Recipe, ValueId, Values};
 
 use crate::{Builder, Plan, RecipeId};
 
@@ -28,8 +28,7 @@ fn takes_uniform(user: &Recipe) -> bool {
 }
 
 fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
-    let recipe = plan[id].clone();
-    match recipe {
+    match plan[id] {
         Recipe::DerivedIv { start, index, .. } if plan.constant_bits(index) == Some(0) => {
             return (plan.element(start) == plan.element(result)).then_some(start);
         }
@@ -44,8 +43,9 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
         }
         _ => {}
     }
-    let (op, flags, operands) = recipe.as_op()?;
-    let element = plan.element(result);
+    let (op, flags, operands) =
+        plan[id].as_op().map(|(op, flags, operands)| (op, flags, Values::from_slice(operands)))?;
+    let (operands, element) = (operands.as_slice(), plan.element(result));
     if let Some(folded) = plan.folded(op, flags, operands, element) {
         return Some(folded);
     }
