@@ -33,6 +33,8 @@ pub mod jit;
 mod prepare;
 mod target;
 
+use std::sync::LazyLock;
+
 use cranelift_codegen::ir as clif;
 use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::{Access, Function, Location};
@@ -84,8 +86,8 @@ pub fn vectorize_with(
     let (mut imported, origins) = import::import(&prepared);
     let flags = |access: &Access| Some(prepared.dfg.mem_flags[clif::MemFlags::with_number(access.tag?.0)?]);
     hoist::hoist(&mut imported, |access| flags(access).is_some_and(|it| it.can_move() && it.readonly() && it.notrap()));
-    let pipeline = Pipeline::parse("loop-vectorize").expect("the pass is built in");
-    let outcome = pipeline.run(&mut imported, context)?;
+    static PIPELINE: LazyLock<Pipeline> = LazyLock::new(|| Pipeline::parse("loop-vectorize").expect("it is built in"));
+    let outcome = PIPELINE.run(&mut imported, context)?;
     if outcome.changed {
         emit::update(&mut prepared, imported, &origins, isa)?;
         verify(&prepared).map_err(|cause| PassError::new("vplan-cranelift", cause))?;

@@ -54,11 +54,14 @@ pub struct Function {
     branch_weights: FxHashMap<Value, Box<[u32]>>,
 }
 
+/// The values that a new function has room for.
+const USUAL_SIZE: usize = 128;
+
 /// Values.
 impl Function {
     /// A function with no blocks yet.
     pub fn new(name: &str, arguments: &[Type], result: Type) -> Self {
-        let mut values: SlotMap<Value, ValueData> = SlotMap::with_key();
+        let mut values: SlotMap<Value, ValueData> = SlotMap::with_capacity_and_key(USUAL_SIZE);
         let arguments = (0..)
             .zip(arguments)
             .map(|(position, &ty)| values.insert(ValueData { def: ValueDef::Argument(position), ty, block: None }))
@@ -73,7 +76,7 @@ impl Function {
             blocks: SlotMap::with_key(),
             first_block: None,
             last_block: None,
-            constants: FxHashMap::default(),
+            constants: FxHashMap::with_capacity_and_hasher(USUAL_SIZE / 5, rustc_hash::FxBuildHasher),
             value_names: SecondaryMap::new(),
             block_names: SecondaryMap::new(),
             value_attrs: FxHashMap::default(),
@@ -124,16 +127,19 @@ impl Function {
     }
 
     /// Where a value comes from.
+    #[inline]
     pub fn def(&self, value: Value) -> &ValueDef {
         &self.values[value].def
     }
 
     /// The type of a value.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
     }
 
     /// The instruction that defines a value, if one does.
+    #[inline]
     pub fn inst(&self, value: Value) -> Option<&Inst> {
         if let ValueDef::Inst(inst) = &self.values[value].def { Some(inst) } else { None }
     }
@@ -144,11 +150,13 @@ impl Function {
     }
 
     /// The bits of a constant that is the same in every lane.
+    #[inline]
     pub fn constant_bits(&self, value: Value) -> Option<u64> {
         if let ValueDef::Constant(Constant::Bits(bits)) = self.values[value].def { Some(bits) } else { None }
     }
 
     /// The block that holds an instruction.
+    #[inline]
     pub fn block_of(&self, value: Value) -> Option<Block> {
         self.values[value].block
     }

@@ -119,7 +119,8 @@ pub fn verify(function: &Function) -> Result<(), VerifyError> {
 
 /// Checks all that [`Cfg`] takes for granted, and gives each instruction's block and position in it.
 fn check_layout(function: &Function) -> Result<SecondaryMap<Value, (Block, u32)>, VerifyError> {
-    let mut positions: SecondaryMap<Value, (Block, u32)> = SecondaryMap::new();
+    let size = function.blocks().map(|block| function.insts(block).len()).sum();
+    let mut positions: SecondaryMap<Value, (Block, u32)> = SecondaryMap::with_capacity(size);
     for block in function.blocks() {
         let insts = function.insts(block);
         let mut at_start = true;

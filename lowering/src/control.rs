@@ -32,7 +32,7 @@ impl Lowerer<'_> {
     fn start_of(&mut self, block: BlockId) -> Block {
         if !self.first.contains_key(block) {
             let start = self.ir.function.add_block();
-            self.ir.function.set_block_name(start, &format!("vector.{}", self.plan.block_name(block)));
+            self.ir.function.set_block_name(start, &["vector.", self.plan.block_name(block)].concat());
             self.first.insert(block, start);
         }
         self.first[block]

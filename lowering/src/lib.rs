@@ -13,7 +13,7 @@ mod scan;
 mod serial;
 mod values;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan::{BlockId, Plan};
 use vplan_ir::analysis::Expr;
@@ -95,7 +95,8 @@ fn remove_unused(function: &mut Function, blocks: &[Block], is_new: &FxHashSet<B
             pending.push(value);
         }
     }
-    let mut used: FxHashSet<Value> = FxHashSet::default();
+    let size = blocks.iter().map(|&block| function.insts(block).len()).sum();
+    let mut used: FxHashSet<Value> = FxHashSet::with_capacity_and_hasher(size, FxBuildHasher);
     while let Some(value) = pending.pop() {
         if function.block_of(value).is_some_and(|block| is_new.contains(&block)) && used.insert(value) {
             pending.extend(function.inst(value).into_iter().flat_map(|inst| &inst.operands));

@@ -11,6 +11,9 @@ use vplan_ir::{Block, Builder, Flags, Function, Inst, InstKind, ReduceOp, Scalar
 pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
     let mut changed = false;
     for &block in blocks {
+        if !function.body(block).any(|(_, inst)| matches!(inst.kind, InstKind::Reduce(_))) {
+            continue;
+        }
         let (old, mut new) = (function.insts(block).to_vec(), Vec::new());
         for &value in &old {
             if let Some(inst) = function.inst(value)

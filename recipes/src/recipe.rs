@@ -80,7 +80,7 @@ macro_rules! recipes {
             /// Replaces each value that it reads by what `map` gives for it.
             pub fn map_operands(&mut self, map: &mut dyn FnMut(ValueId) -> ValueId) {
                 match self {
-                    $(Self::$name { $($operand,)* .. } => { $(*$operand = $operand.mapped(map);)* })*
+                    $(Self::$name { $($operand,)* .. } => { $($operand.slots_mut().iter_mut().for_each(|slot| *slot = map(*slot));)* })*
                 }
             }
 
@@ -98,7 +98,7 @@ macro_rules! recipes {
                 match self {
                     $(Self::$name { $($data,)* $($operand,)* $($result,)? } => Self::$name {
                         $($data: Clone::clone($data),)*
-                        $($operand: Clone::clone($operand),)*
+                        $($operand: $operand.copied(),)*
                         $($result: $result.mapped(fresh),)?
                     },)*
                 }

@@ -7,8 +7,12 @@ pub(crate) trait Slots: Clone {
 
     fn slots_mut(&mut self) -> &mut [ValueId];
 
+    fn copied(&self) -> Self {
+        self.clone()
+    }
+
     fn mapped(&self, map: &mut dyn FnMut(ValueId) -> ValueId) -> Self {
-        let mut copy = self.clone();
+        let mut copy = self.copied();
         copy.slots_mut().iter_mut().for_each(|slot| *slot = map(*slot));
         copy
     }
@@ -47,5 +51,10 @@ impl Slots for Values {
     #[inline]
     fn slots_mut(&mut self) -> &mut [ValueId] {
         self
+    }
+
+    /// Cloning would go through an iterator.
+    fn copied(&self) -> Self {
+        Self::from_slice(self)
     }
 }

@@ -3,6 +3,9 @@
 //! Header phis read values that are defined later, so there are two phases. The first copies blocks and recipes:
 //! each recipe gets fresh results and keeps its old operands. The second rewrites every operand.
 
+use std::borrow::Borrow;
+use std::convert::identity;
+
 use slotmap::SecondaryMap;
 use vplan_ir::Location;
 use vplan_recipes::{CloneRecipe, Recipe, ValueId, ValueType};
@@ -47,15 +50,15 @@ impl Copied {
     }
 }
 
-/// Blocks taken out of a plan, so that the copy can go into that same plan.
-struct Excerpt {
+/// Blocks taken out of a plan. One that owns its recipes can go into that same plan.
+struct Excerpt<R> {
     blocks: Vec<(BlockId, Block)>,
-    recipes: Vec<(BlockId, Recipe, Option<Location>)>,
+    recipes: Vec<(BlockId, R, Option<Location>)>,
     types: SecondaryMap<ValueId, ValueType>,
 }
 
-impl Excerpt {
-    fn new(source: &Plan, order: Vec<BlockId>) -> Self {
+impl<R: Borrow<Recipe>> Excerpt<R> {
+    fn new<'s>(source: &'s Plan, order: Vec<BlockId>, take: fn(&'s Recipe) -> R) -> Self {
         let (blocks, recipes) = (Vec::with_capacity(order.len()), Vec::with_capacity(source.recipes.len()));
         let mut excerpt = Self { blocks, recipes, types: SecondaryMap::with_capacity(source.values.len()) };
         for id in order {
@@ -66,7 +69,7 @@ impl Excerpt {
             excerpt.blocks.push((id, block));
             for recipe in source.recipes(id) {
                 excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
-                excerpt.recipes.push((id, source[recipe].clone(), source.location(recipe)));
+                excerpt.recipes.push((id, take(&source[recipe]), source.location(recipe)));
             }
         }
         excerpt
@@ -108,11 +111,13 @@ impl Excerpt {
 
         let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
         for (block, recipe, location) in &self.recipes {
-            let copy = recipe.clone_recipe(&mut |old| {
+            let recipe: &Recipe = recipe.borrow();
+            let mut fresh = |old: ValueId| {
                 let new = plan.fresh(self.types[old]);
                 copied.values.insert(old, new);
                 new
-            });
+            };
+            let copy = recipe.clone_recipe(&mut fresh);
             recipes.push(plan.insert_unlinked(Place::End(copied.blocks[*block]), copy, *location));
         }
 
@@ -143,7 +148,7 @@ impl Plan {
     /// Copies all of `source` to the top of this plan, with no edge to or from it. Each symbol for which
     /// `arguments` has a value is replaced by that.
     pub fn inline(&mut self, source: &Self, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> Copied {
-        Excerpt::new(source, source.deep_order(None)).paste(self, None, &mut |plan, old| {
+        Excerpt::new(source, source.deep_order(None), identity).paste(self, None, &mut |plan, old| {
             let argument = if let Def::Symbol(symbol) = source.def(old) { arguments(symbol) } else { None };
             argument.unwrap_or_else(|| plan.adopt(source, old))
         })
@@ -152,7 +157,7 @@ impl Plan {
     /// Copies a region of this plan into `parent`, with no edge to or from it but its
     /// [side exits](Copied::side_exits). Operands from outside it stay.
     pub fn clone_region(&mut self, region: BlockId, parent: Option<BlockId>) -> Copied {
-        Excerpt::new(self, self.with_contents(region)).paste(self, parent, &mut |_, old| old)
+        Excerpt::new(self, self.with_contents(region), Recipe::clone).paste(self, parent, &mut |_, old| old)
     }
 
     /// Copies a region of `source` into `parent`, as [`Self::clone_region`] does. `outside` gives this plan's value for
@@ -164,7 +169,9 @@ impl Plan {
         parent: Option<BlockId>,
         outside: &mut dyn FnMut(ValueId) -> ValueId,
     ) -> Copied {
-        Excerpt::new(source, source.with_contents(region)).paste(self, parent, &mut |plan, old| match source.def(old) {
+        Excerpt::new(source, source.with_contents(region), identity).paste(self, parent, &mut |plan, old| match source
+            .def(old)
+        {
             Def::Recipe(_) => outside(old),
             _ => plan.adopt(source, old),
         })

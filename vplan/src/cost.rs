@@ -46,33 +46,39 @@ pub struct StageCost {
     pub overhead: Cycles,
     /// About how many instructions it has.
     pub size: u32,
+    /// What a round takes of the core's busiest unit, without its inner loops. The rest of its time it waits.
+    pub busy: Cycles,
 }
 
 /// Costs a stage at the width that it has. A scalar stage, before predication, stands for the source loop.
 pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     let (pricer, frequencies) = (Pricer::new(plan, target), frequencies(plan, stage.region));
-    let (mut outside, mut size, mut timings) = (Price::FREE, 0, SecondaryMap::new());
+    let all = plan.recipes_in(None);
+    let (mut outside, mut size, mut timings) = (Price::FREE, 0, SecondaryMap::with_capacity(all.len()));
     let mut work: SecondaryMap<BlockId, Price> = SecondaryMap::new();
-    for (position, id) in plan.recipes_in(None).into_iter().enumerate() {
+    for (position, id) in all.into_iter().enumerate() {
         let (price, block) = (pricer.recipe(id) + pricer.conversions(id), plan.block_of(id));
         let frequency = frequencies.get(block).copied();
         let is_update = frequency.is_some() && is_update(plan, block);
         timings.insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
         size += pricer.instructions(id);
         // A run starts with a few rounds that do update.
-        outside += price * if is_update { 2 } else { frequency.is_none().into() };
+        if is_update || frequency.is_none() {
+            outside += price * (1 + u32::from(is_update));
+        }
         if let Some((frequency, region)) = frequency.zip(loop_around(plan, stage, block)) {
             work.insert(region, work.get(region).copied().unwrap_or_default() + price * frequency);
         }
     }
     let mut rounds: SecondaryMap<BlockId, Cycles> = SecondaryMap::new();
-    let mut overhead = Cycles::ZERO;
+    let (mut overhead, mut busy) = (Cycles::ZERO, Cycles::ZERO);
     for region in stage.inner_loops(plan).into_iter().rev().filter(|&it| repeats(plan, it)).chain([stage.region]) {
         let Some((shape, inner)) = plan.loop_shape(region).zip(plan.region(region)) else { continue };
         let own = Stage { region, header: inner.entry, latch: inner.exiting, ..stage };
-        let (pressure, work) = (registers::pressure(&pricer, own), work.get(region).copied().unwrap_or_default());
-        let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
-        let waits = Waits { plan, stage: own, body: &own.body(plan), timings: &timings };
+        let body = &own.body(plan);
+        let (pressure, work) = (registers::pressure(&pricer, own, body), work.get(region).copied().unwrap_or_default());
+        busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
+        let waits = Waits { plan, stage: own, body, timings: &timings };
         let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
         let by_rows = if region == stage.region { Cycles::ZERO } else { waits.forwarding_by_rows() };
         let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding()).max(by_rows)
@@ -95,7 +101,7 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
             None => _ = rounds.insert(region, round),
         }
     }
-    StageCost { round: rounds[stage.region], overhead, size }
+    StageCost { round: rounds[stage.region], overhead, size, busy }
 }
 
 fn repeats(plan: &Plan, block: BlockId) -> bool {

@@ -43,11 +43,12 @@ impl Plan {
         if self.region(entry).is_none() && self.successors(entry).is_empty() {
             return vec![entry];
         }
-        let mut seen: FxHashSet<BlockId> =
-            FxHashSet::with_capacity_and_hasher(self.blocks.len().min(28), FxBuildHasher);
+        let room = self.blocks.len().min(28);
+        let mut seen: FxHashSet<BlockId> = FxHashSet::with_capacity_and_hasher(room, FxBuildHasher);
         seen.insert(entry);
         let visit = |block: BlockId| (block, self.shallow_successors(block), 0);
-        let (mut stack, mut order, known) = (vec![visit(entry)], Vec::new(), exits.len());
+        let (mut stack, mut order, known) = (Vec::with_capacity(room), Vec::with_capacity(room), exits.len());
+        stack.push(visit(entry));
         while let Some((block, successors, tried)) = stack.last_mut() {
             *tried += 1;
             // The last successor is visited first, so that the first one comes first in the result.
@@ -69,8 +70,8 @@ impl Plan {
 
     /// A block's successors and, for a loop, the targets of its side exits.
     pub fn shallow_successors(&self, block: BlockId) -> Edges {
-        let mut successors: Edges = self.successors(block).into();
-        if self.loop_shape(block).is_some() {
+        let mut successors = Edges::from_slice(self.successors(block));
+        if self.loop_shape(block).is_some() && self.line(Some(block), &mut Line::new()).is_none() {
             self.search(Some(block), &mut successors);
         }
         successors

@@ -8,7 +8,7 @@ const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
-const TAKE_RECIPE: &str = "source[recipe].clone()";
+const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
 const MAP_OPERANDS: &str = "plan.recipes[id].recipe.map_operands(&mut |old| copied.values[old])";
 const MAP_PREDECESSORS: &str = "block.predecessors.iter().filter_map(|&old| copied.block(old)).collect()";
 
@@ -31,7 +31,7 @@ pub(super) const FAULTS: &[Fault] = &[
         "clone-loses-widened-phi-backedge",
         TAKE_RECIPE,
         "let mut r = RIGHT;
-         if let (Recipe::WidenPhi { incoming: i, .. }, Some(_)) = (&mut r, source.loop_headed_by(id)) { i[1] = i[0] } r",
+         if let (Recipe::WidenPhi { incoming: i, .. }, Some(_)) = (&mut r, plan.loop_headed_by(copied.blocks[*block])) { i[1] = i[0] } r",
     ),
     in_cloner(
         "clone-loses-gep-flags",

@@ -200,10 +200,14 @@ impl Expr {
 
     /// The same polynomial at `bits` bits, over what `replace` gives for each atom.
     pub fn rebuilt(&self, bits: u32, mut replace: impl FnMut(&Atom) -> Option<Self>) -> Option<Self> {
-        self.terms.iter().try_fold(Self::int(bits, self.constant as i64), |sum, term| {
-            let coefficient = Self::int(bits, term.coefficient as i64);
-            Some(&sum + &term.factors.iter().try_fold(coefficient, |product, atom| Some(&product * &replace(atom)?))?)
-        })
+        let (mut constant, mut terms) = (self.constant, Vec::with_capacity(self.terms.len()));
+        for &Term { ref factors, coefficient } in &self.terms {
+            let product = factors[1..].iter().try_fold(replace(&factors[0])?, |all, it| Some(&all * &replace(it)?))?;
+            constant = constant.wrapping_add(product.constant.wrapping_mul(coefficient));
+            let scaled = |term: Term| Term { coefficient: term.coefficient.wrapping_mul(coefficient), ..term };
+            terms.extend(product.terms.into_iter().map(scaled));
+        }
+        Some(Self::from_terms(bits, constant, terms))
     }
 
     /// The same with what `replace` gives, at least as wide, for each [`Atom::Value`] and [`Atom::Iteration`] that it
@@ -324,13 +328,19 @@ impl Neg for &Expr {
 impl Sub for &Expr {
     type Output = Expr;
     fn sub(self, other: Self) -> Expr {
-        self + &-other
+        let negated =
+            other.terms.iter().map(|term| Term { coefficient: term.coefficient.wrapping_neg(), ..term.clone() });
+        let terms = self.terms.iter().cloned().chain(negated).collect();
+        Expr::from_terms(self.bits, self.constant.wrapping_sub(other.constant), terms)
     }
 }
 
 impl Mul for &Expr {
     type Output = Expr;
     fn mul(self, other: Self) -> Expr {
+        if let Some((factor, expr)) = self.as_signed().zip(Some(other)).or(other.as_signed().zip(Some(self))) {
+            return expr.map_coefficients(self.bits, |coefficient| coefficient.wrapping_mul(factor as u64));
+        }
         let products = self.terms.iter().cartesian_product(&other.terms).map(|(left, right)| Term {
             factors: left.factors.iter().merge(&right.factors).cloned().collect(),
             coefficient: left.coefficient.wrapping_mul(right.coefficient),

@@ -10,10 +10,12 @@ use super::stages::{Kind, Stages};
 
 /// What a round saves by being the only one.
 const BACKEDGE: Cycles = Cycles::whole(1);
+/// What counting and branching take of a round, at most.
+const CONTROL: Cycles = Cycles(50);
 /// The least that a mask adds to a round.
 const MASK: Cycles = Cycles::whole(1);
 /// The percentage of a full register's time that a narrower vector takes at least.
-const NARROW_PERCENT: u64 = 80;
+const NARROW_PERCENT: u64 = 60;
 
 /// The cost of a stage in a route whose main loop has `vf` lanes, and whether that is no guess. `full_vf` lanes fill a
 /// register. `None` if there is nothing to go by.
@@ -30,7 +32,12 @@ pub(super) fn cost(stages: &Stages<'_>, leg: &Leg, vf: u32, full_vf: u32) -> Opt
     let single = Width { vf, uf: 1 };
     let (base, (mut cost, rounds)) =
         [leg.width, single].into_iter().find_map(|it| Some((it, known(it, Kind::Whole)?)))?;
-    (base.uf == leg.width.uf).then_some(())?;
+    if base.uf < leg.width.uf {
+        // What waits for something else does so for all vectors at once. The same goes for the count and the branch.
+        stages.template.is_flat.then_some(())?;
+        let work = Cycles(cost.busy.0.saturating_sub(CONTROL.0)) * leg.width.uf.into();
+        (cost.round, cost.size) = (cost.round.max(work + BACKEDGE), cost.size + cost.size / 3 * (leg.width.uf - 1));
+    }
     if leg.width.vf < base.vf {
         let percent = match leg.width.vf < full_vf {
             true => NARROW_PERCENT * u64::from(full_vf.min(vf)) / u64::from(vf),

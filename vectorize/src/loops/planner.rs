@@ -302,12 +302,15 @@ impl Planner<'_> {
         Some(&self.scored[self.lowest()?]).filter(|best| best.score.is_finite() || self.request.insists)
     }
 
-    /// Replaces guesses by costs until the best route has none, or until no route has any.
+    /// Replaces guesses by costs until the best route has none or is of no use; or until no route has any.
     fn settle(&mut self, all: bool, trace: &mut Trace<'_, '_>) {
         loop {
             let next = if all { self.scored.iter().position(|it| it.is_guess) } else { self.lowest() };
             let Some(position) = next.filter(|&position| self.scored[position].is_guess) else { return };
             let old = &self.scored[position];
+            if !all && !self.request.insists && old.score >= WORTHWHILE {
+                return;
+            }
             // What has been costed since it was scored may be enough to put it behind another.
             let mut new = self.score(old.route.clone(), trace);
             if new.is_guess && new.score == old.score {

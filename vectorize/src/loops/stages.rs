@@ -44,6 +44,8 @@ fn clean(plan: &mut Plan, trace: &mut Trace<'_, '_>) {
 /// The plan that can run at any width.
 pub(super) struct Template {
     pub plan: Plan,
+    /// Whether it has no inner loop.
+    pub is_flat: bool,
     /// Whether a stage may start before the iteration that its state belongs to.
     pub can_restart: bool,
     /// Whether a stage may run under a mask.
@@ -114,7 +116,7 @@ pub(super) fn template(
     let is_speculative = |id: RecipeId| plan[id].memory().is_some_and(|memory| memory.access.is_speculative);
     let can_mask = is_flat && !stage.body(plan).into_iter().any(is_speculative);
     let can_restart = !needs_sequence && source.span.as_ref().is_none_or(|span| span.may_overlap);
-    Some((Template { plan: template, can_restart, can_mask, serial }, order))
+    Some((Template { plan: template, is_flat, can_restart, can_mask, serial }, order))
 }
 
 /// Whether vectors compute anything from what they load, beside what runs lane by lane.

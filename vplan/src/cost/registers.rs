@@ -17,19 +17,21 @@ pub(super) struct Pressure {
     pub set_up: Price,
 }
 
-pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
-    let (plan, target, body) = (pricer.plan, pricer.target, stage.body(pricer.plan));
+pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> Pressure {
+    let (plan, target) = (pricer.plan, pricer.target);
     let is_vector = |recipe: &Recipe| !is_by_lanes(recipe) && !has_steps(recipe) && !recipe.is_phi();
     let readers =
         body.iter().filter(|&&id| is_vector(&plan[id]) && plan.width_of(id).is_some_and(|width| width.vf > 1));
     let is_given = |value: &ValueId| plan.definer(*value).is_none_or(|id| !stage.contains(plan, id));
     let (invariants, vectors): (Vec<ValueId>, Vec<ValueId>) = (readers.flat_map(|&id| plan[id].operands()))
         .filter(|operand| plan.is_uniform(*operand) || (is_given(operand) && plan.element(*operand) != Scalar::Ptr))
-        .unique()
+        .sorted_unstable()
+        .dedup()
         .partition(|&operand| plan.is_uniform(operand));
     let given = invariants.len() as u32 + vectors.into_iter().map(|vector| pricer.registers(vector)).sum::<u32>();
 
-    let positions: SecondaryMap<_, usize> = body.iter().copied().zip(0..).collect();
+    let mut positions: SecondaryMap<_, usize> = SecondaryMap::with_capacity(plan.recipes.len());
+    positions.extend(body.iter().copied().zip(0..));
     // Where all parts feed one test at the end of an inner loop, the back end works on them side by side, and
     // that test waits for every spill.
     let is_divergent = super::tests_any_lane(plan, stage.latch);
@@ -61,7 +63,7 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage) -> Pressure {
     });
     Pressure {
         spills: target.price(Work::Load, Scalar::I64, 1)
-            * general(pricer, stage, &body).saturating_sub(target.integer_registers)
+            * general(pricer, stage, body).saturating_sub(target.integer_registers)
             + price(Work::Load) * reloaded
             + (price(Work::Store) + price(Work::Load))
                 * (peak.saturating_sub(target.vector_registers) * if is_divergent { 3 } else { 1 }),
@@ -96,5 +98,5 @@ fn general(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> u32 {
         .phis(stage.header)
         .map(|id| plan[id].results()[0])
         .filter(|&phi| plan.is_uniform(phi) || stage.width.vf == 1);
-    invariants.chain(phis).filter(|&value| !plan.element(value).is_float()).unique().count() as u32
+    invariants.chain(phis).filter(|&value| !plan.element(value).is_float()).sorted_unstable().dedup().count() as u32
 }

@@ -50,7 +50,10 @@ impl Waits<'_> {
 
     /// The longest chain from a header phi to its next value.
     pub fn carried(&self) -> Cycles {
-        let chains = self.plan.phis(self.stage.header).filter_map(|phi| self.chain(phi, &[self.plan[phi].next()?]));
+        // One addition is no longer than the shortest round.
+        let phis =
+            self.plan.phis(self.stage.header).filter(|&id| !matches!(self.plan[id], Recipe::CanonicalIvPhi { .. }));
+        let chains = phis.filter_map(|phi| self.chain(phi, &[self.plan[phi].next()?]));
         chains.max().unwrap_or_default()
     }
 
@@ -122,6 +125,10 @@ impl Waits<'_> {
     /// although the store left them alone.
     pub fn after_tail_mask(&self) -> Cycles {
         let stores = self.tail_stores();
-        if self.meetings().any(|(store, _, lag)| lag == 0 && stores.contains(&store)) { STALLED } else { Cycles::ZERO }
+        if !stores.is_empty() && self.meetings().any(|(store, _, lag)| lag == 0 && stores.contains(&store)) {
+            STALLED
+        } else {
+            Cycles::ZERO
+        }
     }
 }
