@@ -7,6 +7,7 @@ use crate::{
 
 /// Adds instructions at the end of a block, or before its terminator if it has one. It folds nothing.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Builder<'f> {
     /// The function being built.
     pub function: &'f mut Function,
@@ -20,6 +21,11 @@ impl<'f> Builder<'f> {
     /// A builder that adds to `block`.
     pub fn new(function: &'f mut Function, block: Block) -> Self {
         Self { function, block, location: None }
+    }
+
+    /// The same builder, with another location for what it adds.
+    pub fn located(self, location: Option<Location>) -> Self {
+        Self { location, ..self }
     }
 
     /// Adds any instruction.

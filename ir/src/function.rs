@@ -256,6 +256,7 @@ impl Function {
 
     /// Gives a block these instructions, each of which is in it already or in no block. Those that it had and that are
     /// not among them are removed; their uses are the caller's to remove.
+    #[doc(hidden)]
     pub fn replace_insts(&mut self, block: Block, insts: Vec<Value>) {
         let old = std::mem::replace(&mut self.blocks[block].insts, insts);
         old.iter().for_each(|&value| self.values[value].block = None);
@@ -268,6 +269,7 @@ impl Function {
     }
 
     /// Takes the last instruction out of a block, to be [placed](Self::place) elsewhere.
+    #[doc(hidden)]
     pub fn take_last(&mut self, block: Block) -> Option<Value> {
         self.blocks[block].insts.pop().inspect(|&value| self.values[value].block = None)
     }

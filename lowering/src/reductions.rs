@@ -22,7 +22,7 @@ pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl 
             {
                 // The builder adds before the terminator.
                 let (inst, start) = (inst.clone(), function.insts(block).len() - 1);
-                let result = expand(&mut Builder { function, block, location: inst.location }, op, &inst);
+                let result = expand(&mut Builder::new(function, block).located(inst.location), op, &inst);
                 new.extend_from_slice(&function.insts(block)[start..function.insts(block).len() - 2]);
                 // The last step takes the reduction's place, so its users need not be found.
                 function.redefine(value, function.def(result).clone(), function.ty(result));

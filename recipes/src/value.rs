@@ -10,7 +10,7 @@ slotmap::new_key_type! {
     pub struct ValueId;
 }
 
-/// A short list of values.
+/// A short list of values. Make one with `collect` or `into`: how many it holds without allocating may change.
 pub type Values = SmallVec<[ValueId; 3]>;
 
 /// How many lanes there are, and how they are split into vectors.

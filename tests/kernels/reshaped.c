@@ -82,3 +82,17 @@ long wide_add(float *a, const float *b, void *c, long n) {
     for (long i = 0; i < 20; i++) a[i * n + j] += b[i * n + j];
   return 0;
 }
+
+// kernel rotate: a=u32[n] b=u32[n]
+long rotate(unsigned *restrict a, const unsigned *b, void *c, long n) {
+  int count = n, by = n / 3;
+  for (int i = 0; i < count; i++) a[i] = b[(i + by) % count] + 1;
+  return 0;
+}
+
+// kernel repeating_key: a=u32[n] b=u32[16]
+long repeating_key(unsigned *restrict a, const unsigned *b, void *c, long n) {
+  int length = n % 13 + 3;
+  for (int i = 0; i < n; i++) a[i] ^= b[i % length];
+  return 0;
+}

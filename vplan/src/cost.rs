@@ -23,7 +23,8 @@ use crate::{BlockId, Plan, Stage};
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
 /// What taking the backedge adds to a round, beyond its instructions.
-const BACKEDGE: Cycles = Cycles(100);
+#[doc(hidden)]
+pub const BACKEDGE: Cycles = Cycles(100);
 /// Back ends unroll a small scalar loop, so that is charged less.
 const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core takes one branch in a cycle at most.

@@ -77,7 +77,8 @@ impl Plan {
         self.shallow_order(None).into_iter().find(|&block| self.loop_shape(block).is_some())
     }
 
-    /// Makes a plan whose varying values all have one width run at another, and fixes [`Symbol::Step`].
+    /// Makes a plan whose varying values all have one width run at another, and fixes [`Symbol::Step`]. An inner loop
+    /// that lanes join one by one may then run more rounds.
     pub fn set_width(&mut self, width: Width) {
         (self.vfs, self.ufs) = (vec![width.vf], vec![width.uf]);
         self.values.values_mut().for_each(|value| value.ty.width = value.ty.width.map(|_| width));

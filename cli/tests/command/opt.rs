@@ -52,7 +52,7 @@ fn json_remarks_have_their_fields_in_order() {
 
     let start = r#"{"pass":"loop-vectorize","function":"f","location":null,"vectorized":true,"vf":8,"uf":2,"#;
     assert_has(done, &format!(r#"{start}"epilogue_vfs":[4],"reason":null,"tail":"epilogue","checks":0,"speedup":"#));
-    assert!(done.ends_with(r#","blockers":[]}"#), "{done}");
+    assert!(done.ends_with(r#","blockers":[],"reshaping":null}"#), "{done}");
     assert!(json_lines(done)[0]["speedup"].as_f64().unwrap() > 1.0);
 
     let nulls =

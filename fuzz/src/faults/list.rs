@@ -203,4 +203,8 @@ pub(super) const FAULTS: &[Fault] = &[
         right: "group.trailing_gap() > 0",
         wrong: "false",
     },
+    Fault { name: "span-crosses-its-cut", test: LOOPS, file: "vectorize/src/loops/cuts.rs", right: "distance_to(&self.bound)", wrong: "RIGHT.plus(1)" },
+    Fault { name: "fork-stores-both-ways", test: LOOPS, file: "vectorize/src/loops/import/accesses.rs", right: "is_load && way.memory.is_readable", wrong: "!is_load || way.memory.is_readable" },
+    Fault { name: "lane-joins-triangle-late", test: LOOPS, file: "vplan/src/transform/stagger.rs", right: "builder.count(are_before.into())", wrong: "builder.count(0)" },
+    Fault { name: "interchange-reloads-top-row", test: LOOPS, file: "vplan/src/transform/interchange.rs", right: "plan.add_header_phi(entry, top, row, base)", wrong: "plan.add_header_phi(entry, top, top, base)" },
 ];

@@ -97,6 +97,8 @@ impl Counter {
             maker.add_pointer_stream(phi, element);
         } else {
             maker.pool.push(phi);
+            let is_plain = self.is_small && self.step > 0 && self.test == Test::Next && !self.is_signed;
+            maker.current.bound = Some(self.bound).filter(|_| is_plain && maker.ty(phi) != Scalar::I8);
             if self.is_small && !maker.choices.chance(if self.step.abs() == 1 { 15 } else { 50 }) {
                 maker.current.index = Some(maker.build().resize(phi, Scalar::I64, self.is_signed));
             }

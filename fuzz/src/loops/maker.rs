@@ -34,6 +34,8 @@ pub(super) struct Loop {
     pub index: Option<Value>,
     /// How often the counter lets it run.
     pub trips: Option<Variable>,
+    /// What the counter is tested against, if it rises from near zero.
+    pub bound: Option<Value>,
     pub streams: Vec<Stream>,
     /// How many values of [`Maker::pool`] are defined before the loop.
     pub invariants: usize,

@@ -42,7 +42,9 @@ fn counter_and_bound(maker: &mut Maker<'_>) -> [Value; 2] {
         _ => Source::TripCount(0, 120),
     };
     let ty = maker.choices.weighted(&[(6, Scalar::I64), (3, Scalar::I32), (1, Scalar::I8)]);
-    [maker.build().resize(counter, ty, true), maker.argument(source, ty)]
+    let bound = maker.current.bound.filter(|_| maker.choices.chance(25)).unwrap_or_else(|| maker.argument(source, ty));
+    let ty = maker.ty(bound);
+    [maker.build().resize(counter, ty, true), bound]
 }
 
 /// Any comparison of those two.
@@ -63,18 +65,20 @@ fn bounded_address(maker: &mut Maker<'_>, ty: Scalar) -> Value {
             maker.op(Intrinsic::SMin, &[above, bound])
         }
         kind @ (3 | 4) => {
-            // It is neither zero nor minus one.
-            let is_unsafe = maker.op_number(IntPredicate::Slt, bound, 1);
-            let other = maker.choices.pick(&[7, 7, -9]);
-            let other = maker.number(maker.ty(bound), if kind == 3 { other } else { 7 });
-            let divisor = maker.op(Op::Select, &[is_unsafe, other, bound]);
-            let divisor = if maker.choices.chance(70) { positive(maker, divisor) } else { divisor };
-            maker.op(if kind == 3 { BinaryOp::SRem } else { BinaryOp::URem }, &[counter, divisor])
+            // Only a divisor that is about the trip count makes a cut.
+            let trips = maker.current.trips.filter(|_| maker.ty(counter) != Scalar::I8 && maker.choices.chance(80));
+            let source = match trips {
+                Some(trips) => Source::Sum(maker.choices.pick(&[0, 0, 1, 3]), vec![(1, trips)]),
+                None => Source::OneOf(&[1, 7, 40, 100, -9]),
+            };
+            let own = maker.current.bound.filter(|&it| trips.is_some() && maker.ty(it) == maker.ty(counter));
+            let divisor = own.unwrap_or_else(|| maker.argument(source, maker.ty(counter)));
+            let shift = maker.choices.pick(&[zero, bound]);
+            let shifted = maker.op(BinaryOp::Add, &[counter, shift]);
+            maker.op(if kind == 3 { BinaryOp::SRem } else { BinaryOp::URem }, &[shifted, divisor])
         }
         5 => {
             let op = maker.choices.pick(&[Intrinsic::UMin, Intrinsic::UMax, Intrinsic::USubSat]);
-            let counter = maker.index();
-            let (counter, bound) = (maker.op_number(BinaryOp::Add, counter, 8), positive(maker, counter));
             maker.op(op, &[counter, bound])
         }
         _ => {
@@ -89,11 +93,6 @@ fn bounded_address(maker: &mut Maker<'_>, ty: Scalar) -> Value {
     };
     let index = maker.build().resize(index, Scalar::I64, true);
     maker.element_address(ty, index)
-}
-
-/// An argument from 1 on, of the type of `like`.
-fn positive(maker: &mut Maker<'_>, like: Value) -> Value {
-    maker.argument(Source::TripCount(1, 120), maker.ty(like))
 }
 
 /// One of several addresses, by a select or by the arms of a branch. The choice may be of an array or of an index alone.

@@ -34,7 +34,9 @@ pub(super) fn repeat(maker: &mut Maker<'_>) {
     let lanes = i64::from(width.lanes());
     let [start, step, end] = [first, lanes, first + rounds * lanes].map(|number| maker.input(Scalar::I64, number));
     let closers: Vec<Close> = (0..maker.choices.between(0, 4)).map(|_| maker.choices.pick(PHIS)(maker)).collect();
-    let (region, header) = maker.new_region("loop", RegionKind::Loop(LoopShape::new(width)));
+    let mut shape = LoopShape::new(width);
+    shape.stagger = maker.choices.pick(&[0, 0, 1, 2]);
+    let (region, header) = maker.new_region("loop", RegionKind::Loop(shape));
     maker.plan.set_max_rounds(region, maker.choices.pick(&[None, Some(rounds as u64), Some(3)]));
     let after = maker.new_block("after");
     maker.exits.push((after, Vec::new()));

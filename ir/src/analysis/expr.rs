@@ -168,6 +168,7 @@ impl Expr {
     }
 
     /// The bits above the lowest `count`, which is less than the width and at most [`Self::trailing_zeros`].
+    #[doc(hidden)]
     pub fn high_bits(&self, count: u32) -> Self {
         self.map_coefficients(self.bits, |coefficient| coefficient >> count).truncated(self.bits - count)
     }
@@ -199,6 +200,7 @@ impl Expr {
     }
 
     /// The same polynomial at `bits` bits, over what `replace` gives for each atom.
+    #[doc(hidden)]
     pub fn rebuilt(&self, bits: u32, mut replace: impl FnMut(&Atom) -> Option<Self>) -> Option<Self> {
         let (mut constant, mut terms) = (self.constant, Vec::with_capacity(self.terms.len()));
         for &Term { ref factors, coefficient } in &self.terms {

@@ -12,7 +12,7 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::analysis::{Affine, Condition, Expr};
+use vplan_ir::analysis::{Affine, Atom, Condition, Expr};
 use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Intrinsic, Op, Scalar, Value, low_bits};
 
 use super::source::Source;
@@ -60,9 +60,11 @@ struct Cut {
     /// `None` if it only matters that the two differ.
     signed: Option<bool>,
     /// Below the bound, and above it.
-    outcomes: [Option<Outcome>; 2],
-    /// The side on which an index moves with the counter.
+    outcomes: [Outcome; 2],
+    /// For a minimum or a maximum, the side on which it moves with the counter.
     usual: Option<usize>,
+    /// The remainder that it is, whose outcome above the bound holds only up to twice that.
+    remainder: Option<BinaryOp>,
 }
 
 /// The operations that some of these values are computed from within an iteration.
@@ -98,6 +100,16 @@ fn candidates(source: &Source<'_>) -> FxHashSet<Value> {
     feeding(source, others).into_iter().filter(is_test).chain(feeding(source, addresses)).collect()
 }
 
+/// The number of the last iteration, without the masks that narrow a count. It serves only to guess where a cut lies.
+fn rough_last(source: &mut Source<'_>) -> Expr {
+    let function = source.analyses.function;
+    source.last.clone().substituted(&mut |atom| {
+        let &Atom::Value(value) = atom else { return None };
+        let mask = function.inst(value).filter(|inst| inst.op() == Some(BinaryOp::And.into()))?;
+        (function.constant_bits(mask.operands[1])?.trailing_ones() >= 31).then(|| source.scev.of(mask.operands[0]))
+    })
+}
+
 /// Whether a loop has any cut.
 pub(super) fn exist(source: &mut Source<'_>) -> bool {
     let function = source.analyses.function;
@@ -122,43 +134,61 @@ impl Cut {
             sides.reverse();
             values.reverse();
         }
-        let [counter, Affine { start: mut bound, step: drift }] = sides;
+        let [counter, Affine { start: bound, step: drift }] = sides;
         let step = counter.step.as_signed().filter(|&step| step != 0 && drift.as_constant() == Some(0))?;
-        let [moving, fixed] = values.map(|value| Some(Operand(value)));
+        let [moving, fixed] = values.map(Operand);
         let (signed, outcomes, usual) = match op {
             Op::ICmp(predicate) => {
                 use IntPredicate::*;
                 let predicate = if is_swapped { predicate.swapped() } else { predicate };
                 let holds =
                     [matches!(predicate, Ne | Ult | Ule | Slt | Sle), matches!(predicate, Ne | Ugt | Uge | Sgt | Sge)];
-                ((!matches!(predicate, Eq | Ne)).then(|| predicate.is_signed()), holds.map(|it| Some(Truth(it))), None)
+                ((!matches!(predicate, Eq | Ne)).then(|| predicate.is_signed()), holds.map(Truth), None)
             }
             Op::Intrinsic(which @ (SMin | UMin)) => (Some(which == SMin), [moving, fixed], Some(0)),
             Op::Intrinsic(which @ (SMax | UMax)) => (Some(which == SMax), [fixed, moving], Some(1)),
             _ if is_swapped => return None,
-            Op::Intrinsic(_) => (Some(false), [Some(Zero), Some(Difference)], Some(1)),
-            _ => (Some(false), [moving, None], Some(0)),
+            Op::Intrinsic(_) => (Some(false), [Zero, Difference], Some(1)),
+            _ => (Some(false), [moving, Difference], None),
         };
-        if op == SRem.into() {
-            bound = Expr::op(SMax, bound, Expr::int(element.bits(), 0));
-        }
-        Some(Self { counter, step, bound, signed, outcomes, usual })
+        Some(Self {
+            counter,
+            step,
+            bound,
+            signed,
+            outcomes,
+            usual,
+            remainder: if let Op::Binary(op) = op { Some(op) } else { None },
+        })
     }
 
-    /// The side that nearly all iterations are on, if the cut is near an end of the loop or its instruction says.
-    fn likely_side(&self, last: &Expr) -> Option<usize> {
+    /// The steps of the counter from one value to another, if that is a constant.
+    fn steps(&self, from: &Expr, to: &Expr) -> Option<i64> {
         // A count and a bound are often one number that has been extended in two ways.
-        let is_near = |from: &Expr, to: &Expr| {
-            let distance = (to - from).truncated(from.bits().min(32)).as_signed();
-            distance.is_some_and(|distance| distance / self.step <= NEAR)
+        (to - from).truncated(from.bits().min(32)).as_signed().map(|distance| distance / self.step)
+    }
+
+    /// The side that nearly all iterations are on, if there is a sign of one.
+    fn likely_side(&self, last: &Expr) -> Option<usize> {
+        let (start, end, past) = (&self.counter.start, self.counter.at(last), usize::from(self.step > 0));
+        let is_near = |from: &Expr, to: &Expr| self.steps(from, to).is_some_and(|steps| steps <= NEAR);
+        // An index is most often clamped to the ends of the very array that the loop walks.
+        let is_end_of_array = |&side: &usize| match side == past {
+            true => self.bound.as_constant().is_some() && start.as_constant().is_none(),
+            false => self.bound.values().iter().any(|value| last.values().contains(value)),
         };
-        let past = usize::from(self.step > 0);
-        match (is_near(&self.counter.start, &self.bound), is_near(&self.bound, &self.counter.at(last))) {
+        match (is_near(start, &self.bound), is_near(&self.bound, &end)) {
             _ if self.signed.is_none() => Some(past),
             (_, true) => Some(1 - past),
             (true, _) => Some(past),
-            _ => self.usual,
+            _ => self.usual.filter(is_end_of_array),
         }
+    }
+
+    /// Whether the loop takes a remainder round its divisor about once at most.
+    fn has_one_turn(&self, last: &Expr) -> bool {
+        let turn = &self.counter.start + &self.bound.times(self.step.signum());
+        self.steps(&turn, &self.counter.at(last)).is_some_and(|steps| steps <= NEAR)
     }
 
     /// The iterations from `first` on in which the counter neither gets to the bound nor wraps.
@@ -248,21 +278,35 @@ impl Splitter<'_, '_> {
     }
 
     fn cut(&mut self, inst: &Inst) -> Option<Outcome> {
-        let cut = Cut::of(self.source, inst).filter(|_| self.rooms.len() < MAX_CUTS)?;
-        let side = cut.likely_side(&self.source.last).or_else(|| {
+        let (cut, last) = (Cut::of(self.source, inst)?, &rough_last(self.source));
+        (self.rooms.len() < MAX_CUTS && (cut.remainder.is_none() || cut.has_one_turn(last))).then_some(())?;
+        let side = cut.likely_side(last).or_else(|| {
             let gap = &cut.counter.at(&self.source.first()) - &cut.bound;
             let apart = gap.distance_from(self.split.middle.get_or_insert_with(|| gap.clone()))?;
-            (apart.unsigned_abs() / cut.step.unsigned_abs() <= NEAR as u64)
-                .then_some(usize::from(self.is_past == (cut.step > 0)))
+            let is_near = apart.unsigned_abs() / cut.step.unsigned_abs() <= NEAR as u64;
+            is_near.then_some(usize::from(self.is_past == (cut.step > 0)))
         })?;
-        let (outcome, first) = (cut.outcomes[side]?, self.source.first());
-        let predicate = cut.signed.map(|signed| if signed { IntPredicate::Slt } else { IntPredicate::Ult });
-        let predicate = predicate.map(|below| if side == 0 { below } else { below.swapped() });
-        self.rooms.extend(Some(cut.room(&first)).filter(|room| !self.rooms.contains(room)));
-        self.split
-            .sides
-            .extend(predicate.map(|predicate| Condition::new(cut.counter.at(&first), predicate, cut.bound)));
+        self.keep_to(&cut, side);
+        let outcome = cut.outcomes[side];
+        if cut.remainder == Some(BinaryOp::SRem) {
+            // Below twice this, no counter is negative.
+            let limit = Expr::int(cut.bound.bits(), low_bits(cut.bound.bits() - 2) as i64);
+            self.split.sides.push(Condition::new(cut.bound.clone(), IntPredicate::Ule, limit));
+        }
+        if cut.remainder.is_some() && side == 1 {
+            let counter = Affine { start: &cut.counter.start - &cut.bound, ..cut.counter.clone() };
+            self.keep_to(&Cut { counter, ..cut }, 0);
+        }
         Some(outcome)
+    }
+
+    /// Keeps each span on one side of a cut.
+    fn keep_to(&mut self, cut: &Cut, side: usize) {
+        let (first, below) =
+            (self.source.first(), cut.signed.map(|it| if it { IntPredicate::Slt } else { IntPredicate::Ult }));
+        let predicate = below.map(|below| if side == 0 { below } else { below.swapped() });
+        self.rooms.extend(Some(cut.room(&first)).filter(|room| !self.rooms.contains(room)));
+        self.split.sides.extend(predicate.map(|it| Condition::new(cut.counter.at(&first), it, cut.bound.clone())));
     }
 
     fn settle(&mut self, value: Value, inst: &Inst, outcome: Outcome) {

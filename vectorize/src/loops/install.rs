@@ -88,7 +88,7 @@ impl Reentry {
     /// Leads the new latch to the lowered chain, and gives it.
     fn close(&self, function: &mut Function, header: Block, lowered: &[Block]) -> Block {
         let old = function.terminator(self.latch).map(|(branch, inst)| (branch, inst.location));
-        let mut ir = Builder { function, block: self.fork, location: old.and_then(|(_, location)| location) };
+        let mut ir = Builder::new(function, self.fork).located(old.and_then(|(_, location)| location));
         let backedge = ir.branch(self.is_due, lowered[0], header);
         if let Some(hints) = old.and_then(|(branch, _)| function.take_loop_hints(branch)) {
             *function.loop_hints_mut(backedge) = hints;

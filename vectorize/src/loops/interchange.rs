@@ -14,7 +14,7 @@ use super::nest;
 use super::route::Leg;
 use super::source::Source;
 
-/// From rows of this many bytes on, rows were faster than strips on Zen 5.
+/// With rows of this many bytes, a column of lines may fall into just 4 of the 64 sets of a first-level cache.
 const LONG_ROW: u64 = 1024;
 /// Prefetchers follow this many streams.
 const FEW_ROWS: u64 = 16;

@@ -85,7 +85,7 @@ impl Lead {
             rename_incoming(function, to, own_latch, tester);
         }
         rename_incoming(function, own_header, own_latch, counter);
-        let mut ir = Builder { function, block: own_header, location: hints.location };
+        let mut ir = Builder::new(function, own_header).located(hints.location);
         let [zero, one] = [0, 1].map(|number| ir.int(Scalar::I64, number));
         let count = ir.phi(Scalar::I64, &[(entry, zero)]);
         ir.block = counter;

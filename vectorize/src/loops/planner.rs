@@ -88,13 +88,13 @@ pub(super) fn choose(
     }
     let (finalists, others) = planner.finalists(trace);
     planner.add_routes(&finalists, trace);
-    planner.settle(false, trace);
+    planner.settle_best(trace);
     let best = planner.best().filter(|best| planner.request.insists || planner.is_worthwhile(best));
     let (chosen, refusal) = (best.map(|best| best.route.clone()), best.is_none().then(|| planner.refusal()));
     blockers.splice(..0, refusal.into_iter().flatten());
     if trace.lists_all || trace.is_observed() {
         planner.add_routes(&others, trace);
-        planner.settle(true, trace);
+        planner.cost_all(trace);
     }
     if let Some((chosen, asked)) = chosen.as_ref().zip(planner.request.epilogue_vf)
         && chosen.epilogue_vfs().first() != Some(&asked)
@@ -282,15 +282,16 @@ impl Planner<'_> {
     fn score(&self, route: Route, trace: &mut Trace<'_, '_>) -> Scored {
         let (vf, full_vf) = (route.main().vf, self.fitting[1]);
         let cost = |leg: &Leg| {
-            guess::cost(self.stages, leg, vf, full_vf).unwrap_or_else(|| (self.stages.cost(leg, trace), true))
+            let cheap = self.stages.known_cost(leg).or_else(|| guess::cost(self.stages, leg, vf, full_vf));
+            cheap.unwrap_or_else(|| self.stages.cost(leg, trace))
         };
-        let (costs, are_known): (Vec<StageCost>, Vec<bool>) = route.legs.iter().map(cost).unzip();
+        let costs = route.legs.iter().map(cost).collect_vec();
         let allowed = if self.request.goal == Goal::MinSize { 0 } else { SMALL_GROWTH };
         let is_too_large = self.is_for_size() && self.scorer.growth(&route, &costs) > allowed;
         let handicap = if vf < full_vf.min(self.max_lanes()) { PARTIAL_REGISTER } else { 1.0 };
         let cycles_per_iteration = costs[0].round.as_f64() / f64::from(route.main().lanes());
         let score = if is_too_large { f64::INFINITY } else { self.scorer.score(&route, &costs) * handicap };
-        Scored { score, cycles_per_iteration, route, is_guess: are_known.contains(&false) }
+        Scored { score, cycles_per_iteration, is_guess: self.uncosted(&route).is_some(), route }
     }
 
     /// The position of the route with the lowest score.
@@ -302,23 +303,30 @@ impl Planner<'_> {
         Some(&self.scored[self.lowest()?]).filter(|best| best.score.is_finite() || self.request.insists)
     }
 
-    /// Replaces guesses by costs until the best route has none or is of no use; or until no route has any.
-    fn settle(&mut self, all: bool, trace: &mut Trace<'_, '_>) {
-        loop {
-            let next = if all { self.scored.iter().position(|it| it.is_guess) } else { self.lowest() };
-            let Some(position) = next.filter(|&position| self.scored[position].is_guess) else { return };
-            let old = &self.scored[position];
-            if !all && !self.request.insists && old.score >= WORTHWHILE {
-                return;
-            }
+    fn uncosted<'r>(&self, route: &'r Route) -> Option<&'r Leg> {
+        route.legs.iter().find(|leg| self.stages.known_cost(leg).is_none())
+    }
+
+    /// Replaces guesses by costs until the best route has none, or is of no use.
+    fn settle_best(&mut self, trace: &mut Trace<'_, '_>) {
+        while let Some(position) = self.lowest()
+            && let old @ Scored { is_guess: true, .. } = &self.scored[position]
+            && (old.score < WORTHWHILE || self.request.insists)
+        {
             // What has been costed since it was scored may be enough to put it behind another.
             let mut new = self.score(old.route.clone(), trace);
-            if new.is_guess && new.score == old.score {
-                let unknown = old.route.legs.iter().find(|leg| self.stages.known_cost(leg).is_none());
-                unknown.into_iter().for_each(|leg| _ = self.stages.cost(leg, trace));
+            if let Some(leg) = self.uncosted(&old.route).filter(|_| new.score <= old.score) {
+                self.stages.cost(leg, trace);
                 new = self.score(new.route, trace);
             }
             self.scored[position] = new;
+        }
+    }
+
+    fn cost_all(&mut self, trace: &mut Trace<'_, '_>) {
+        for Scored { route, .. } in std::mem::take(&mut self.scored) {
+            route.legs.iter().for_each(|leg| _ = self.stages.cost(leg, trace));
+            self.scored.push(self.score(route, trace));
         }
     }
 }

@@ -100,7 +100,8 @@ impl LoopPlans<'_> {
     }
 
     /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
-    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front.
+    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front. The loops of a nest
+    /// are not interchanged, since a change may rely on their order.
     pub fn join(&mut self, candidate: &Candidate, stages: &[Plan]) -> Result<Chain, JoinError> {
         let route = self.route_of(candidate).ok_or(JoinError::Candidate)?;
         stages.iter().try_for_each(Plan::verify)?;

@@ -32,7 +32,7 @@ pub(super) struct Scorer {
     counts: Vec<u64>,
     has_exit: bool,
     /// The spans that a split range has, each of which starts with a scalar iteration.
-    parts: Option<u64>,
+    spans: Option<u64>,
     /// The instructions that cost as much as the loop's time.
     dear_size: f64,
     scalar: StageCost,
@@ -68,8 +68,8 @@ impl Scorer {
         count: Count,
         checks: &[Condition],
     ) -> Self {
-        let parts = source.split.as_ref().map(|split| 1 + u64::from(split.middle.is_some()));
-        let count = if parts.is_some() { source.count_bounds() } else { count };
+        let spans = source.split.as_ref().map(|split| 1 + u64::from(split.middle.is_some()));
+        let count = if spans.is_some() { source.count_bounds() } else { count };
         let time_of = |work: Work| target.price(work, Scalar::I64, 1).throughput().as_f64();
         // An instruction for each atom, one to compare and one to join the checks.
         let check_size = checks.iter().map(|check| check.left.size() + check.right.size() + 2).sum::<usize>() as u32;
@@ -82,7 +82,7 @@ impl Scorer {
         Self {
             counts: likely_counts(count, source.estimate()),
             has_exit,
-            parts,
+            spans,
             dear_size: DEAR_SIZE * share,
             scalar,
             guard: branch + mispredict * GUARD_MISPREDICTED,
@@ -97,8 +97,8 @@ impl Scorer {
     }
 
     fn time(&self, route: &Route, costs: &[StageCost], iterations: u64) -> f64 {
-        let Some(parts) = self.parts else { return self.chain_time(route, costs, iterations) };
-        parts as f64 * (self.scalar_time(1) + self.chain_time(route, costs, (iterations / parts).saturating_sub(1)))
+        let Some(spans) = self.spans else { return self.chain_time(route, costs, iterations) };
+        spans as f64 * (self.scalar_time(1) + self.chain_time(route, costs, (iterations / spans).saturating_sub(1)))
     }
 
     fn chain_time(&self, route: &Route, costs: &[StageCost], iterations: u64) -> f64 {
@@ -138,7 +138,7 @@ impl Scorer {
             route.legs.iter().zip_eq(costs).map(|(leg, cost)| cost.size + 3 * u32::from(leg.is_guarded)).sum();
         let stages = stages + if self.has_exit { self.scalar.size } else { 0 };
         let keeps_scalar = route.rest.most > 0 || route.threshold > 1 || self.check_size > 0;
-        i64::from(stages + self.check_size) * self.parts.unwrap_or(1) as i64
+        i64::from(stages + self.check_size) * self.spans.unwrap_or(1) as i64
             - if keeps_scalar { 0 } else { self.scalar.size.into() }
     }
 

@@ -10,7 +10,7 @@
 //! The scalar loop is then a stage that is entered again and again. It runs the first iterations, whatever the chain leaves
 //! of each span, and the one after it. A span ends where an access would enter a new page, since an access that has just
 //! succeeded succeeds anywhere in its page. That lets loads run ahead of an exit, and keeps traps in the scalar loop. A span
-//! also ends where two accesses cross.
+//! also ends where two accesses cross, and at a [cut](super::cuts).
 
 use vplan_ir::analysis::{Affine, Atom, Expr};
 use vplan_ir::{Access, BinaryOp, Inst, InstKind, Intrinsic, Value};

@@ -180,12 +180,13 @@ impl<'t> Stages<'t> {
             };
             let costed = self.made.borrow_mut().get_mut(&key(leg)).and_then(|(_, plan)| plan.take());
             let Some(mut plan) = costed else { return self.specialize(role, leg, trace) };
-            // Nobody has watched that one being made.
-            if trace.is_observed() || trace.verifies {
-                self.specialize(role, leg, trace);
-            }
             plan.name = format!("{role} {}", leg.width);
             plan.set_max_rounds(parts(&plan).region, Some(leg.max_rounds));
+            // Nobody has watched that one being made.
+            if trace.is_observed() || trace.verifies {
+                let watched = self.specialize(role, leg, trace);
+                trace.expect_same(&watched, &plan);
+            }
             plan
         };
         route.legs.iter().enumerate().map(plan).collect()

@@ -35,7 +35,7 @@ pub(super) struct Strategy<'a, 'o> {
 /// One reading of the loop, with what blocks it so far.
 struct Reading<'a> {
     source: Source<'a>,
-    scalar: Plan,
+    plan: Plan,
     boundary: Boundary,
     blockers: Vec<Blocker>,
 }
@@ -48,7 +48,7 @@ impl Reading<'_> {
             return Vec::new();
         }
         if !source.inner.is_empty() {
-            return Vec::from_iter(triangle::exists(source).then_some(Reshaping::Triangle));
+            return Vec::from_iter(triangle::exist(source).then_some(Reshaping::Triangle));
         }
         let mut instructions = source.instructions().into_iter();
         let forks = instructions.any(|(_, inst)| {
@@ -67,7 +67,7 @@ impl<'a> Strategy<'a, '_> {
     pub fn plan(&self, trace: &mut Trace<'_, '_>) -> Planned<'a> {
         let mut plain = self.read(&Version::default())?;
         let offers = plain.offers();
-        let Some(scalar) = (!offers.is_empty()).then(|| self.cost(&mut plain.scalar.duplicate())) else {
+        let Some(scalar) = (!offers.is_empty()).then(|| self.cost(&mut plain.plan.duplicate())) else {
             return self.as_it_stands(plain, trace);
         };
         let score = |plans: &LoopPlans<'_>| plans.score().unwrap_or(f64::INFINITY);
@@ -90,7 +90,7 @@ impl<'a> Strategy<'a, '_> {
 
     fn as_it_stands(&self, mut plain: Reading<'a>, trace: &mut Trace<'_, '_>) -> Planned<'a> {
         let likely =
-            if plain.blockers.is_empty() { versions::likely(&mut plain.source, &plain.scalar) } else { Vec::new() };
+            if plain.blockers.is_empty() { versions::likely(&mut plain.source, &plain.plan) } else { Vec::new() };
         let general = self.compare(plain, None, trace);
         let others = likely.iter().flat_map(|it| trace.unobserved(|trace| self.compare(self.read(it)?, None, trace)));
         let mut others = others.filter(|other| other.score().is_some() && other.source.span.is_none()).collect_vec();
@@ -129,8 +129,8 @@ impl<'a> Strategy<'a, '_> {
         let Some(mut source) = source.filter(|_| blockers.is_empty() || !is_brief) else {
             return Err(if is_nest { Vec::new() } else { blockers });
         };
-        let (scalar, boundary) = import::import(&mut source, &mut blockers);
-        Ok(Reading { source, scalar, boundary, blockers })
+        let (plan, boundary) = import::import(&mut source, &mut blockers);
+        Ok(Reading { source, plan, boundary, blockers })
     }
 
     fn cost(&self, scalar: &mut Plan) -> StageCost {
@@ -141,7 +141,7 @@ impl<'a> Strategy<'a, '_> {
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker. `scalar` is
     /// the cost to beat, unless that is the reading's own.
     fn compare(&self, reading: Reading<'a>, scalar: Option<StageCost>, trace: &mut Trace<'_, '_>) -> Planned<'a> {
-        let Reading { mut source, scalar: mut plan, boundary, mut blockers } = reading;
+        let Reading { mut source, mut plan, boundary, mut blockers } = reading;
         let Some((template, order)) = stages::template(&mut source, &plan, self.target, trace, &mut blockers) else {
             return Err(blockers);
         };

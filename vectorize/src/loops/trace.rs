@@ -1,6 +1,7 @@
 //! Runs transforms, verifies what they make if the user asks, and shows it to the observer.
 
 use vplan::Plan;
+use vplan::isomorphism::compare_plans;
 use vplan_ir::Location;
 
 use crate::{Candidate, Observer, PassError};
@@ -48,6 +49,13 @@ impl<'a, 'o> Trace<'a, 'o> {
             self.fault = Some(format!("after {transform}, {error}\n{plan}"));
         }
         self.observer.iter_mut().for_each(|observer| observer.after_transform(stage, transform, plan));
+    }
+
+    /// Notes that one plan stands for another.
+    pub fn expect_same(&mut self, watched: &Plan, used: &Plan) {
+        if let Some(Err(error)) = self.verifies.then(|| compare_plans(watched, used)) {
+            self.fault.get_or_insert_with(|| format!("a stage differs from the one that was costed: {error}\n{used}"));
+        }
     }
 
     /// Runs a transform on a plan that is named after its stage.

@@ -27,7 +27,7 @@ pub(super) struct Stretch {
 }
 
 /// Whether any inner loop would be staggered.
-pub(super) fn exists(source: &mut Source<'_>) -> bool {
+pub(super) fn exist(source: &mut Source<'_>) -> bool {
     (0..source.inner.len()).any(|position| stretch(source, position).is_some())
 }
 

@@ -1,5 +1,5 @@
 //! Copies of a loop's vector code that each assume something: the likely value of a stride that is known only at run
-//! time, or the side of a [cut](super::cuts).
+//! time, or the side of a [cut](super::cuts). A version also names the reshaping that the loop is read with.
 
 use std::sync::Arc;
 
