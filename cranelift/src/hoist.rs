@@ -34,20 +34,24 @@ fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn
 
     let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
     let mut made: FxHashMap<(InstKind, Vec<Value>, Type), Value> = FxHashMap::default();
+    // A load that is said not to trap may rely on an earlier instruction that does, such as a check for null.
+    let mut may_have_trapped = false;
     for value in body {
         // An anchor keeps its operands, and so the scalar loop stays as it is.
         let Some(inst) = function.inst_mut(value).filter(|inst| !inst.effects().contains(Effects::HINT)) else {
             continue;
         };
         inst.operands.iter_mut().for_each(|operand| *operand = copies.get(operand).copied().unwrap_or(*operand));
-        let inst: Inst = inst.clone();
+        let (inst, is_first): (Inst, bool) = (inst.clone(), !may_have_trapped);
+        may_have_trapped |= inst.effects().contains(Effects::MAY_LEAVE)
+            || matches!(inst.kind, InstKind::Load(access) | InstKind::Store(access) if access.may_trap);
         if inst.operands.iter().any(|&operand| loops.defines(id, function, operand)) {
             continue;
         }
         let is_safe = match &inst.kind {
             InstKind::Load(access) if can_move(access) => true,
             InstKind::Load(access) => {
-                !access.may_trap && is_unchanged(access) && function.block_of(value) == Some(header)
+                is_first && !access.may_trap && is_unchanged(access) && function.block_of(value) == Some(header)
             }
             InstKind::Op(_) | InstKind::Gep(_) | InstKind::Opaque(_) => {
                 inst.effects().is_empty() && !inst.is_terminator()

@@ -91,6 +91,18 @@ fn accesses_that_may_trap_are_vectorized_within_pages() {
 }
 
 #[test]
+fn a_load_stays_behind_the_trap_that_guards_it() {
+    let text = heap_loop("notrap", "", ADD, RETURN).to_string();
+    for guard in ["v30 = load.i32 user1 region0 v0", "v30 = udiv.i32 v2, v1"] {
+        let text = text.replacen("v5 = load", &format!("{guard}\n v5 = load"), 1);
+        let mut function = cranelift_reader::parse_functions(&text).unwrap().remove(0);
+        vectorize(&mut function);
+        let mut first = function.layout.block_insts(function.layout.entry_block().unwrap());
+        assert!(!first.any(|inst| function.dfg.insts[inst].opcode().can_load()), "{function}");
+    }
+}
+
+#[test]
 fn a_bounds_check_is_an_exit() {
     let check = "v16 = icmp uge v10, v6\n trapnz v16, heap_oob";
     assert!(assert_vectorized_alike(&heap_loop("notrap", check, ADD, RETURN)).to_string().contains("trap heap_oob"));

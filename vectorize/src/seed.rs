@@ -120,8 +120,10 @@ pub struct Seed {
     pub values: u32,
     /// Whether the vector code was kept.
     pub is_vectorized: bool,
-    /// The cycles that the replaced code and the new code are expected to take, if anything could be widened.
-    pub costs: Option<(f64, f64)>,
+    /// The cycles that the replaced code is expected to take, if anything could be widened.
+    pub cycles_before: Option<f64>,
+    /// The same for the new code.
+    pub cycles_after: Option<f64>,
     /// The bundles of its tree, from the seed outwards.
     pub bundles: Vec<Bundle>,
 }

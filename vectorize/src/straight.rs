@@ -179,14 +179,15 @@ impl<'f> Driver<'_, 'f> {
         if is_kept || !seed.iter().any(|value| self.refused.contains(value)) {
             self.refused.extend(seed.iter().filter(|_| !is_kept));
             let location = bundles.iter().find_map(|bundle| bundle.location);
-            let (values, costs) = (seed.len() as u32, (widened > 0).then(|| (before.as_f64(), after.as_f64())));
+            let (values, cycles) = (seed.len() as u32, [before, after].map(|it| (widened > 0).then(|| it.as_f64())));
             self.outcome.seeds.push(Seed {
                 pass: NAME,
                 kind,
                 location,
                 values,
                 is_vectorized: is_kept,
-                costs,
+                cycles_before: cycles[0],
+                cycles_after: cycles[1],
                 bundles,
             });
         }

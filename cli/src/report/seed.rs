@@ -39,7 +39,7 @@ impl SeedReport {
             _ => count(values, "inserted value"),
         };
         let verdict = if self.seed.is_vectorized { "vectorized" } else { "not vectorized" };
-        let cause = match (self.seed.costs, self.first_reason()) {
+        let cause = match (self.seed.cycles_before.zip(self.seed.cycles_after), self.first_reason()) {
             (Some((before, after)), _) => format!("{after:.2} cycles in the place of {before:.2}"),
             (None, Some(reason)) => reason.describe().into(),
             (None, None) => "the values are in vectors already".into(),
@@ -74,14 +74,14 @@ impl SeedReport {
     }
 
     pub(super) fn json(&self) -> serde_json::Result<String> {
-        let Seed { pass, kind, values, is_vectorized, costs, ref bundles, .. } = self.seed;
+        let Seed { pass, kind, values, is_vectorized, cycles_before, cycles_after, ref bundles, .. } = self.seed;
         let bundles = bundles.iter().zip(&self.bundle_places).map(|(bundle, place)| JsonBundle {
             verdict: bundle.verdict.name(),
             reason: bundle.verdict.reason().map(PackReason::name),
             values: bundle.values,
             location: place.as_ref().map(Place::to_string),
         });
-        let reason = self.first_reason().filter(|_| costs.is_none()).map_or("not-profitable", PackReason::name);
+        let reason = self.first_reason().filter(|_| cycles_after.is_none()).map_or("not-profitable", PackReason::name);
         let remark = JsonSeed {
             pass,
             function: &self.function,
@@ -92,8 +92,8 @@ impl SeedReport {
             epilogue_vfs: (),
             reason: (!is_vectorized).then_some(reason),
             seed: kind.name(),
-            cost_before: costs.map(|(before, _)| before),
-            cost_after: costs.map(|(_, after)| after),
+            cost_before: cycles_before,
+            cost_after: cycles_after,
             bundles: bundles.collect(),
         };
         Ok(serde_json::to_string(&remark)? + "\n")

@@ -1,4 +1,4 @@
-//! Gives each innermost loop a preheader, a single latch and exit phis, where it lacks them.
+//! Gives each loop a preheader, and each innermost one a single latch and exit phis, where it lacks them.
 //!
 //! With exit phis, the only uses of a loop's values outside it are phis on its exit edges. A second way out of the
 //! loop then needs one more entry in each of those phis, and nothing else.
@@ -45,7 +45,7 @@ pub fn form_loops(function: &mut Function, cfg: &mut Cfg, loops: &mut Loops) {
 fn edges_to_funnel(function: &Function, cfg: &Cfg, loops: &Loops, id: LoopId) -> Vec<Vec<Block>> {
     let the_loop = &loops[id];
     let mut groups: Vec<Vec<Block>> = Vec::new();
-    if the_loop.is_innermost && the_loop.preheader.is_none() {
+    if the_loop.preheader.is_none() {
         let entries = cfg.predecessors(the_loop.header).iter().copied().filter(|&from| !loops.contains(id, from));
         groups.push(entries.collect());
     }
