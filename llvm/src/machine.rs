@@ -51,6 +51,20 @@ impl Machine {
         self.stated("avx512vl").unwrap_or(self.cpu.as_deref() == Some("x86-64-v4") && self.may_have("avx512f"))
     }
 
+    /// Whether it is for a known core whose masked stores are fast. AVX2's are slower than scalar code on AMD's, up to
+    /// Zen 4, and a level such as x86-64-v3 may run on any.
+    pub(crate) fn has_fast_masked_stores(&self) -> bool {
+        let is_slow = |name: &str| {
+            name.starts_with("x86-64")
+                || matches!(name, "generic" | "bdver4" | "znver1" | "znver2" | "znver3" | "znver4")
+        };
+        [&self.tune_cpu, &self.cpu]
+            .into_iter()
+            .flatten()
+            .find(|name| *name != "generic")
+            .is_some_and(|name| !is_slow(name))
+    }
+
     /// Whether the function may call a symbol, going by the letter after the `_ZGV` of the vector function ABI.
     fn can_call(&self, symbol: &str) -> bool {
         match symbol.strip_prefix("_ZGV").and_then(|rest| rest.chars().next()) {

@@ -39,7 +39,7 @@ impl Module<'_> {
         let (names, fresh) = Names::choose(self, source, function);
         let cx = &Context { module: self, source, function, names };
         let needed_vector_bits = function.attrs.needed_vector_bits;
-        let mut printer = Printer { cx, out: FunctionText::default(), fresh, needed_vector_bits };
+        let mut printer = Printer { cx, out: FunctionText::default(), fresh, needed_vector_bits, sink: String::new() };
         printer.body();
         // The header comes last, since the body may raise the width of vectors that the function needs.
         let (body, references) = (std::mem::take(&mut printer.out.text), std::mem::take(&mut printer.out.references));
@@ -92,6 +92,8 @@ struct Printer<'a> {
     out: FunctionText,
     fresh: FreshNames,
     needed_vector_bits: u32,
+    /// The address for stores that are not wanted, if the function has any.
+    sink: String,
 }
 
 impl Printer<'_> {
@@ -132,6 +134,9 @@ impl Printer<'_> {
             if !cx.function.has_block(block) {
                 put!(self, "  unreachable\n");
                 continue;
+            }
+            if is_entry {
+                self.make_sink();
             }
             for (value, inst) in cx.function.body(block) {
                 for &span in records.get(&value).into_iter().flatten() {

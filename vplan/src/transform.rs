@@ -2,6 +2,7 @@
 
 // From a scalar stage to one that can run at any width.
 mod carried;
+mod clamp_conversions;
 mod fold_inductions;
 mod hoist_exits;
 mod mask_inner_loops;
@@ -45,6 +46,7 @@ pub use simplify::simplify;
 pub mod internal {
     pub use super::bypass_masks::bypass_masks;
     pub use super::carried::{Carried, Uncarried, widen_carried};
+    pub use super::clamp_conversions::clamp_conversions;
     pub use super::divide::divide;
     pub use super::fold_inductions::fold_inductions;
     pub use super::form_exit::form_exit;

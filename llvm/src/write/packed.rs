@@ -2,9 +2,12 @@
 //!
 //! LLVM's own `masked.compressstore` and `masked.expandload` take the vector apart on AVX2, and AVX-512's instructions
 //! for them are slow on AMD's cores unless they work on registers.
+//!
+//! Where a masked store is slow or does not exist, plain stores of a few sizes overlap to cover the lanes. Those that are
+//! too large for the count go to a slot on the stack, so that there is no branch.
 
 use itertools::Itertools;
-use vplan_ir::{Access, Scalar, Type, Value};
+use vplan_ir::{Access, Inst, InstKind, Scalar, Type, Value};
 
 use super::Printer;
 use super::calls::{Argument, mangled};
@@ -13,6 +16,18 @@ use super::calls::{Argument, mangled};
 enum Direction {
     Compress,
     Expand,
+    /// The first lanes that are on go to the lower half, and the last to the upper half.
+    Ends,
+}
+
+impl Direction {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Compress => "compress",
+            Self::Expand => "expand",
+            Self::Ends => "ends",
+        }
+    }
 }
 
 /// How the lanes change places.
@@ -40,6 +55,8 @@ fn table(direction: Direction, lanes: u32) -> impl Iterator<Item = i64> {
             let (lane, within) = (word as u32 / words, word as u32 % words);
             let source = match direction {
                 Direction::Compress => on.get(lane as usize).copied(),
+                Direction::Ends if lane < lanes / 2 => on.get(lane as usize).copied(),
+                Direction::Ends => on.iter().nth_back((lanes - 1 - lane) as usize).copied(),
                 Direction::Expand => on.iter().position(|&other| other == lane).map(|rank| rank as u32),
             };
             source.map_or(0, |source| 0x80 | (source * words + within) as u8)
@@ -58,9 +75,63 @@ impl Printer<'_> {
         }
     }
 
+    fn stores_in_pieces(&self, ty: Type) -> bool {
+        let machine = self.cx.module.machine(self.cx.source.index);
+        self.way(ty) == Way::Table && (ty.element().bits() < 32 || !machine.has_fast_masked_stores())
+    }
+
+    /// At the start of the function, makes the slot for stores that are not wanted, if any needs it.
+    pub(super) fn make_sink(&mut self) {
+        let function = self.cx.function;
+        let needs_it = |(_, inst): (Value, &Inst)| {
+            matches!(inst.kind, InstKind::MaskedStore(access) if access.is_packed)
+                && self.stores_in_pieces(function.ty(inst.operands[1]))
+        };
+        if function.blocks().flat_map(|block| function.body(block)).any(needs_it) {
+            // A piece is placed from its end, which may be the start. If LLVM knew the slot, it would branch round it.
+            let slot = self.temporary("sink", format_args!("alloca [32 x i8], align 32"));
+            let middle = self.temporary("sink", format_args!("getelementptr i8, ptr {slot}, i64 16"));
+            self.sink = self.temporary(
+                "sink",
+                format_args!("call ptr asm \"\", \"=r,0\"(ptr {middle}) nounwind willreturn memory(none)"),
+            );
+        }
+    }
+
+    fn store_pieces(&mut self, [address, vector, mask]: [Value; 3], access: &Access) {
+        let (cx, sink) = (self.cx, self.sink.clone());
+        let (ty, address) = (cx.function.ty(vector), self.argument(address).value);
+        let (lanes, element, align) = (ty.lanes(), cx.ty(ty.element().into()), access.align.min(ty.element().bytes()));
+        let (ends, bits) =
+            (self.permuted(Direction::Ends, ty, &self.argument(vector).value, mask), self.mask_bits(mask));
+        let count = self.called("count", Scalar::I64.into(), "llvm.ctpop.i64", &[Argument::new("i64", bits)]);
+        // Each piece has a size, and is at the start or at the end. Four lanes have no use for the third.
+        let pieces = [(lanes / 2, false), (lanes / 2, true), (2, false), (1, true)].into_iter().unique();
+        for (position, (size, is_last)) in pieces.enumerate() {
+            put!(self, "{}", if position > 0 { "\n" } else { "" });
+            let fits = self.temporary("fits", format_args!("icmp uge i64 {count}, {size}"));
+            let mut to = self.temporary("to", format_args!("select i1 {fits}, ptr {address}, ptr {sink}"));
+            if is_last {
+                to = self.temporary("to", format_args!("getelementptr {element}, ptr {to}, i64 {count}"));
+                to = self.temporary("to", format_args!("getelementptr {element}, ptr {to}, i64 -{size}"));
+            }
+            let picks =
+                (0..size).map(|lane| format!("i32 {}", if is_last { lanes - size + lane } else { lane })).join(", ");
+            let whole = cx.ty(ty);
+            let piece = self.temporary(
+                "piece",
+                format_args!("shufflevector {whole} {ends}, {whole} poison, <{size} x i32> <{picks}>"),
+            );
+            put!(self, "  store <{size} x {element}> {piece}, ptr {to}, align {align}");
+        }
+    }
+
     pub(super) fn packed_store(&mut self, operands: &[Value], access: &Access) {
         let (cx, [address, vector, mask]) = (self.cx, [operands[0], operands[1], operands[2]]);
         let ty = cx.function.ty(vector);
+        if self.stores_in_pieces(ty) {
+            return self.store_pieces([address, vector, mask], access);
+        }
         let mut arguments = vec![self.argument(vector), self.argument(address), self.argument(mask)];
         let mut callee = format!("llvm.masked.compressstore{}", mangled(ty));
         if self.way(ty) != Way::Portable {
@@ -124,7 +195,7 @@ impl Printer<'_> {
 
     fn indices(&mut self, direction: Direction, mask: Value) -> String {
         let lanes = self.cx.function.ty(mask).lanes();
-        let name = format!("vplan.{}.{lanes}", if direction == Direction::Compress { "compress" } else { "expand" });
+        let name = format!("vplan.{}.{lanes}", direction.name());
         if self.cx.module.symbol(&name).is_none() && self.out.declarations.iter().all(|(known, _)| *known != name) {
             let rows = table(direction, lanes).format_with(", ", |row, emit| emit(&format_args!("i64 {row}")));
             let line = format!("@{name} = private unnamed_addr constant [{} x i64] [{rows}], align 8", 1 << lanes);
@@ -147,7 +218,7 @@ impl Printer<'_> {
             let indices = Argument::new(&wide, self.indices(direction, mask));
             self.called("lanes", moved, "llvm.x86.avx2.permd", &[lanes, indices])
         } else {
-            let verb = if direction == Direction::Compress { "compress" } else { "expand" };
+            let verb = direction.name();
             let arguments = [lanes, Argument::new(&wide, "zeroinitializer"), self.argument(mask)];
             self.called("lanes", moved, &format!("llvm.x86.avx512.mask.{verb}{}", mangled(moved)), &arguments)
         };

@@ -110,6 +110,7 @@ pub(super) fn template(
         return None;
     }
     trace.record("loop", "hoist-exits", plan);
+    trace.run(plan, "clamp-conversions", |plan| clamp_conversions(plan, stage, target));
     trace.run(plan, "fold-inductions", |plan| fold_inductions(plan, stage));
     clean(plan, trace);
     trace.run(plan, "hoist", |plan| hoist(plan, stage));

@@ -45,7 +45,12 @@ impl Pricer<'_> {
         }
         let permuting =
             [Work::TestMask, Work::Load, Work::Reverse, Work::Reverse].map(|it| target.price(it, carrier, lanes));
-        let each = target.price(masked, element, lanes) + self.scalar(BinaryOp::Add) * 2;
+        // With no mask registers, up to four plain stores cover the lanes, each with a choice of its address.
+        let access = match masked == Work::MaskedStore && !target.has_mask_registers {
+            true => (target.price(Work::Store, Scalar::I64, 1) + self.scalar(BinaryOp::Add) * 2) * (lanes / 4 + 2),
+            false => target.price(masked, element, lanes),
+        };
+        let each = access + self.scalar(BinaryOp::Add) * 2;
         permuting.into_iter().fold(each, |sum, price| sum + price) * (vf / lanes)
     }
 

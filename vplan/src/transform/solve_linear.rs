@@ -189,6 +189,14 @@ impl System<'_> {
         }
     }
 
+    /// The two parts of a state, if one is a plain sum and the other adds up that sum. The loop then need only add up the
+    /// first as it was before each round: the factor, and the terms that both have, can wait until it has ended.
+    fn checksum(&self, plan: &Plan, step: &[Form]) -> Option<[usize; 2]> {
+        let is = |row: usize, column: usize, number: u64| plan.constant_bits(step[row][column]) == Some(number);
+        let fits = |&[low, high]: &[usize; 2]| is(low, low, 1) && is(low, high, 0) && is(high, high, 1);
+        (step.len() == 2 && step[0][2] == step[1][2]).then(|| [[0, 1], [1, 0]].into_iter().find(fits))?
+    }
+
     /// `outputs` has the part of the state that each result is the next value of.
     fn sum_up(&self, plan: &mut Plan, step: &[Form], outputs: &[(ValueId, usize)]) {
         let (Stage { width, preheader, header, middle, .. }, last) = (self.stage, self.starts.len());
@@ -197,27 +205,43 @@ impl System<'_> {
         let mut powers = self.powers(plan, &homogeneous);
         let whole = powers.pop().expect("a round has a lane");
         let (sums, mut nexts) = (step.iter().map(|_| plan.fresh(ty)).collect_vec(), Vec::new());
+        let (checksum, mut firsts) = (self.checksum(plan, step), Vec::new());
         for part in 0..last {
             // The start stands where the term of the iteration before the first would.
             let (id, start) = self.phi(plan, part);
             let mut builder = plan.at_end(preheader);
             let mut lanes = vec![zero; width.lanes() as usize - 1];
             lanes.push(self.frozen(&mut builder, start));
-            let start = builder.lanes(&lanes, width);
+            firsts.push(builder.lanes(&lanes, width));
             let mut builder = plan.before(self.id);
-            let term = self.frozen(&mut builder, step[part][last]);
-            let next = dot(&mut builder, whole[part].iter().copied().zip(sums.iter().copied()), term);
+            let (start, next) = match checksum {
+                Some([low, high]) if part == high => (zero, builder.op(BinaryOp::Add, &[sums[high], sums[low]])),
+                _ => {
+                    let term = self.frozen(&mut builder, step[part][last]);
+                    (firsts[part], dot(&mut builder, whole[part].iter().copied().zip(sums.iter().copied()), term))
+                }
+            };
             nexts.push(builder.spread(next, width));
             plan.add_header_phi(header, start, nexts[part], sums[part]);
             plan.remove(id);
         }
+        let first_use = plan.start_of(middle);
+        if let Some([low, high]) = checksum {
+            let mut builder = plan.at(first_use);
+            let terms = builder.op(BinaryOp::Sub, &[nexts[low], firsts[low]]);
+            let rest = builder.op(BinaryOp::Add, &[terms, firsts[high]]);
+            nexts[high] = dot(&mut builder, [(whole[high][low], nexts[high])].into_iter(), rest);
+        }
+        let mut totals: Vec<(ValueId, ValueId)> = Vec::new();
         for &(result, part) in outputs {
-            let mut builder = plan.at(plan.start_of(middle));
+            let mut builder = plan.at(first_use);
             let weights = |column: usize| powers.iter().rev().map(|state| state[part][column]).collect_vec();
             let weights = (0..last).map(|column| builder.lanes(&weights(column), width)).collect_vec();
             let weighted = dot(&mut builder, weights.into_iter().zip(nexts.iter().copied()), zero);
             let weighted = builder.spread(weighted, width);
-            let total = builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[weighted]);
+            totals.push((result, builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[weighted])));
+        }
+        for (result, total) in totals {
             for user in plan.users(result).to_vec() {
                 plan.replace_uses(plan[user].results()[0], total);
                 plan.remove(user);

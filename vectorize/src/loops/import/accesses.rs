@@ -65,7 +65,8 @@ impl Importer<'_, '_> {
         let (rows, start) = nest::split(self.source, &affine.start);
         let mut counter = Counter::new(self.source, way.base, start, affine.step.clone());
         if !way.is_certain {
-            counter.start = counter.start.plus(-counter.start.offset()).frozen().plus(counter.start.offset());
+            counter.start =
+                counter.start.plus(counter.start.offset().wrapping_neg()).frozen().plus(counter.start.offset());
         }
         let ([base, stride], index, flags) = (counter.expand(self.source, &mut self.plan), self.index, Flags::empty());
         let base = self.offset(&rows).map_or(base, |offset| self.plan.at_end(home).gep(base, offset, 1));
