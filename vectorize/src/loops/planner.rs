@@ -238,7 +238,10 @@ impl Planner<'_> {
         let (request, max_lanes, target) = (self.request, self.max_lanes(), self.stages.target);
         // Without masked loads, each lane of each access would take a branch.
         let has_masks = target.price(Work::MaskedLoad, Scalar::I32, target.vector_bits / 32) != Price::IMPOSSIBLE;
-        let may_mask = has_masks || self.is_for_size() || self.count.most < 4 || !self.stages.template.touches_memory();
+        // A short distance within one array needs narrower stages, which a masked tail does not have.
+        let may_mask =
+            (has_masks || self.is_for_size() || self.count.most < 4 || !self.stages.template.touches_memory())
+                && !self.rules.narrows;
         let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.template.can_restart);
         let tails = Tail::ALL.iter().copied().filter(|&tail| match request.tail {
             Some(asked) => tail == asked,
@@ -265,8 +268,10 @@ impl Planner<'_> {
                 }
                 let mut all = endings(main, tail, epilogue_vf, self.count);
                 if self.is_nest && main.uf >= 4 && tail != Tail::Scalar && epilogue_vf.is_none() {
-                    let half = [(Width { vf, uf: main.uf / 2 }, Kind::Whole)];
-                    all.extend(all.clone().iter().map(|stages| [&stages[..1], &half, &stages[1..]].concat()));
+                    let halves = [2, 4].map(|by| (Width { vf, uf: main.uf / by }, Kind::Whole));
+                    let steps = (1..=main.uf.ilog2().min(3) as usize - 1).map(|count| &halves[..count]);
+                    let longer = iproduct!(steps, &all).map(|(steps, it)| [&it[..1], steps, &it[1..]].concat());
+                    all.extend(longer.collect_vec());
                 }
                 for ending in all {
                     if let Some(route) = Route::new(tail, &ending, self.count, self.rules)
