@@ -1,6 +1,6 @@
 //! The manual keeps up with the command.
 
-use vplan_vectorize::{PackReason, Reason, Registry, Tail};
+use vplan_vectorize::{PackReason, Reason, Registry, Reshaping, Tail};
 
 use crate::sandbox::*;
 
@@ -19,6 +19,12 @@ fn it_has_every_reason_tail_and_pass() {
 fn it_has_every_reason_to_pack() {
     let page = include_str!("../../../docs/straight-line.md");
     PackReason::ALL.iter().for_each(|reason| assert_has(page, &format!("\n| `{reason}` | ")));
+}
+
+#[test]
+fn it_has_every_reshaping() {
+    let page = include_str!("../../../docs/architecture.md");
+    Reshaping::ALL.iter().for_each(|reshaping| assert_has(page, &format!("\n| `{reshaping}` | ")));
 }
 
 #[test]

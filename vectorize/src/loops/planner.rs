@@ -86,13 +86,15 @@ pub(super) fn choose(
     if planner.make_legal(blockers).is_none() {
         return Vec::new();
     }
-    let (finalists, others) = planner.finalists(trace);
+    let is_hopeless = planner.is_hopeless();
+    let (finalists, others) = if is_hopeless { Default::default() } else { planner.finalists(trace) };
     planner.add_routes(&finalists, trace);
     planner.settle_best(trace);
     let best = planner.best().filter(|best| planner.request.insists || planner.is_worthwhile(best));
-    let (chosen, refusal) = (best.map(|best| best.route.clone()), best.is_none().then(|| planner.refusal()));
+    let (chosen, refusal) = (best.map(|best| best.route.clone()), best.is_none().then(|| planner.refusal(is_hopeless)));
     blockers.splice(..0, refusal.into_iter().flatten());
     if trace.lists_all || trace.is_observed() {
+        let others = if is_hopeless { planner.finalists(trace).0 } else { others };
         planner.add_routes(&others, trace);
         planner.cost_all(trace);
     }
@@ -125,17 +127,31 @@ impl Planner<'_> {
         candidate.score < WORTHWHILE && candidate.cycles_per_iteration < WORTHWHILE * self.scalar.round.as_f64()
     }
 
+    /// Whether a search would not be worth its size even with the best stage that could be hoped for. Most are not.
+    fn is_hopeless(&self) -> bool {
+        let mut ideal = self.scalar;
+        (ideal.round, ideal.overhead) = (ideal.round / 2, Cycles::ZERO);
+        let widths = (1..=self.fitting[0].ilog2()).map(|log| [(Width { vf: 1 << log, uf: 1 }, Kind::Whole)]);
+        let mut routes =
+            widths.filter_map(|stages| Route::new(Tail::Scalar, &stages, self.count, self.rules)).peekable();
+        self.rules.has_exit
+            && !self.request.insists
+            && routes.peek().is_some()
+            && routes.all(|route| self.scorer.score(&route, &[ideal]) >= WORTHWHILE)
+    }
+
     /// Why no route was taken. A float reduction that has to stay in order is the likeliest cause of a poor score.
-    fn refusal(&self) -> Vec<Blocker> {
-        if self.best().is_none() && self.is_for_size() {
+    fn refusal(&self, is_hopeless: bool) -> Vec<Blocker> {
+        if self.is_for_size() && !self.scored.iter().any(|it| it.score.is_finite()) {
             return vec![Blocker::new(Reason::OptimizedForSize, None)];
         }
         let plan = &self.stages.template.plan;
         let ordered = parts(plan).body(plan).into_iter().filter(|&id| matches!(plan[id], Recipe::Reduction { .. }));
         let ordered = ordered.map(|id| Blocker::new(Reason::FloatOrder, plan.location(id)));
         let mut plain = Blocker::new(Reason::NotProfitable, None);
-        if self.rules.has_exit
-            && self.scored.iter().any(|it| it.cycles_per_iteration < self.scalar.round.as_f64() / 2.0)
+        if is_hopeless
+            || (self.rules.has_exit
+                && self.scored.iter().any(|it| it.cycles_per_iteration < self.scalar.round.as_f64() / 2.0))
         {
             plain = plain.with_detail("this search is taken to be short, or too small a part of its function");
         }
@@ -304,8 +320,10 @@ impl Planner<'_> {
         self.scored.iter().position_min_by(|a, b| a.score.total_cmp(&b.score))
     }
 
+    /// The best of those that have no guess.
     fn best(&self) -> Option<&Scored> {
-        Some(&self.scored[self.lowest()?]).filter(|best| best.score.is_finite() || self.request.insists)
+        let costed = self.scored.iter().filter(|it| !it.is_guess && (it.score.is_finite() || self.request.insists));
+        costed.min_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     fn uncosted<'r>(&self, route: &'r Route) -> Option<&'r Leg> {
