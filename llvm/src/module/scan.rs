@@ -21,7 +21,11 @@ pub fn scan(text: &str) -> Parse<Module<'_>> {
     let mut scanner = Scanner { module: Module { text, ..Module::default() }, ..Scanner::default() };
     let mut lexer = Lexer::new(text, 0);
     while lexer.token != Token::End {
+        let (start, symbols) = (lexer.span.start, scanner.module.symbols.len());
         scanner.entity(&mut lexer)?;
+        if scanner.module.symbols.len() > symbols {
+            scanner.symbol_spans.push(Span::new(start, lexer.span.start));
+        }
     }
     scanner.finish()
 }
@@ -32,8 +36,8 @@ struct Scanner<'t> {
     data_layout: Option<DataLayout>,
     tuples: TupleParser<'t>,
     comdats: FxHashSet<&'t str>,
-    /// Where each symbol's entity starts.
-    symbol_offsets: Vec<u32>,
+    /// From where each symbol's entity starts to where the next entity does.
+    symbol_spans: Vec<Span>,
     /// Where names were used that had no definition yet.
     forward_uses: Vec<u32>,
 }
@@ -70,7 +74,7 @@ impl<'t> Scanner<'t> {
             Token::Node => return self.node(name, lexer),
             Token::MetaName if lexer.token == Token::Tuple => return self.skip(lexer),
             Token::MetaName => return Err(lexer.unexpected("`!{`")),
-            Token::Global => self.add_symbol(name, name.span.start),
+            Token::Global => self.add_symbol(name),
             Token::Local => {
                 lexer.expect_word("`type`")?;
                 let (types, spelling, offset) = (&mut self.module.types, name.spelling(), name.span.start);
@@ -89,10 +93,9 @@ impl<'t> Scanner<'t> {
         if is_new { self.rest_of_line(lexer) } else { Err(name.blame(Cause::Redefined)) }
     }
 
-    fn add_symbol(&mut self, name: Lexer<'t>, start: u32) -> bool {
+    fn add_symbol(&mut self, name: Lexer<'t>) -> bool {
         let index = self.module.symbols.len() as u32;
         self.module.symbols.push(Symbol { name: name.span, ..Symbol::default() });
-        self.symbol_offsets.push(start);
         self.module.symbol_indices.insert(key(&name.spelling()[1..]), index).is_none()
     }
 
@@ -147,7 +150,7 @@ impl<'t> Scanner<'t> {
             self.skip(lexer)?;
         }
         let name = *lexer;
-        if !self.add_symbol(name, first.span.start) {
+        if !self.add_symbol(name) {
             return Err(name.blame(Cause::Redefined));
         }
         lexer.advance();
@@ -224,7 +227,7 @@ impl<'t> Scanner<'t> {
             }
         }
         module.types.lay_out_named()?;
-        module.read_symbols(&self.symbol_offsets)?;
+        module.read_symbols(&self.symbol_spans)?;
         Ok(module)
     }
 }

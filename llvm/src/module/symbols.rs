@@ -38,14 +38,15 @@ pub struct Header {
 }
 
 impl Module<'_> {
-    /// Reads each symbol, given where its entity starts.
-    pub(super) fn read_symbols(&mut self, offsets: &[u32]) -> Parse<()> {
+    /// Reads each symbol, given the text of its entity.
+    pub(super) fn read_symbols(&mut self, spans: &[Span]) -> Parse<()> {
         let mut definitions = 0;
-        for (index, &offset) in offsets.iter().enumerate() {
-            let mut lexer = Lexer::new(self.text, offset);
+        for (index, span) in spans.iter().enumerate() {
+            let mut lexer = Lexer::new(self.text, span.start);
             let mut symbol = self.symbols[index].clone();
             if lexer.token == Token::Global {
-                self.variable(lexer.peek().peek(), &mut symbol)?;
+                lexer = lexer.peek().peek();
+                self.variable(&mut lexer, &mut symbol)?;
             } else {
                 let body = (lexer.word() == "define").then(|| self.definitions[definitions].body);
                 let Header { result: (_, result), parameters } = self.header(&mut lexer)?;
@@ -63,6 +64,9 @@ impl Module<'_> {
                 let has_strict_parameters = parameters.iter().any(|(_, parameter, _)| parameter.is_strict());
                 (symbol.is_distinct, symbol.attrs) = (true, result.attrs);
                 symbol.function = Some(Callee { attributes, prefix: result.span, has_strict_parameters });
+            }
+            if lexer.previous_end > span.end {
+                return Err(Lexer::new(self.text, span.end).unexpected("the rest of the line before"));
             }
             self.symbols[index] = symbol;
         }
@@ -97,13 +101,13 @@ impl Module<'_> {
     }
 
     /// Reads what follows `@name =`.
-    fn variable(&self, mut lexer: Lexer, symbol: &mut Symbol) -> Parse<()> {
+    fn variable(&self, lexer: &mut Lexer, symbol: &mut Symbol) -> Parse<()> {
         let (mut is_declaration, mut may_be_replaced) = (false, false);
         let kind = loop {
             match lexer.word() {
                 kind @ ("global" | "constant" | "alias" | "ifunc") => break kind,
                 "addrspace" => {
-                    symbol.address_space = address_space(&mut lexer)?;
+                    symbol.address_space = address_space(lexer)?;
                     continue;
                 }
                 "external" => is_declaration = true,
@@ -115,21 +119,21 @@ impl Module<'_> {
             lexer.skip()?;
         };
         lexer.advance();
-        let ty = self.types.parse(&mut lexer)?;
+        let ty = self.types.parse(lexer)?;
         if matches!(kind, "alias" | "ifunc") {
             if lexer.token == Token::LeftParen {
                 lexer.skip()?;
             }
             lexer.comma()?;
             if !is_constant_word(lexer.word())
-                && let Ty::Ptr(space) = self.types.parse(&mut lexer)?
+                && let Ty::Ptr(space) = self.types.parse(lexer)?
             {
                 symbol.address_space = space;
             }
-            return self.skip_constant(&mut lexer);
+            return self.skip_constant(lexer);
         }
         if !is_declaration {
-            self.skip_constant(&mut lexer)?;
+            self.skip_constant(lexer)?;
         }
         // As for LLVM's alias analysis, a declaration is an object of its own, though a linker could make it an alias.
         (symbol.is_distinct, symbol.is_constant) = (true, kind == "constant");
@@ -151,7 +155,7 @@ impl Module<'_> {
                 }
                 _ => {
                     lexer.expect(Token::MetaName, "a property of a global")?;
-                    self.skip_metadata(&mut lexer)?;
+                    self.skip_metadata(lexer)?;
                 }
             }
         }

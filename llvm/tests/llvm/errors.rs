@@ -129,3 +129,10 @@ fn nesting_has_a_limit() {
         assert_eq!(try_rewrite(&text, |_| {}).unwrap_err().cause, Cause::TooDeep);
     }
 }
+
+#[test]
+fn a_global_that_is_cut_short_takes_nothing_from_the_next_line() {
+    let expected = "2:1: expected the rest of the line before, found `uselistorder`";
+    check("@g = global i8 0,\nuselistorder\n", expected);
+    check("@g = private\nuselistorder global i8 0\n", expected);
+}
