@@ -6,6 +6,8 @@ const CLONES: (&str, &str) = ("plans", "clones_equal_their_sources");
 const LOWERING: (&str, &str) = ("plans", "lowered_plans_do_what_the_plans_do");
 const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
+const DISTANCES: (&str, &str) = ("boundaries", "a_nest_keeps_its_result_at_each_distance_between_columns");
+const PAGE_ENDS: (&str, &str) = ("boundaries", "a_search_reads_no_page_that_an_earlier_exit_guards");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
 const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
@@ -78,7 +80,7 @@ pub(super) const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "dependence-distance-off-by-one",
-        test: LOOPS,
+        test: DISTANCES,
         file: "vectorize/src/loops/dependence.rs",
         right: "lanes as u32",
         wrong: "RIGHT + 1",
@@ -142,7 +144,7 @@ pub(super) const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "span-one-past-its-page",
-        test: LOOPS,
+        test: PAGE_ENDS,
         file: "vectorize/src/loops/span.rs",
         right: "self.first().plus(-1)",
         wrong: "self.first()",

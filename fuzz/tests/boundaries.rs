@@ -1,0 +1,104 @@
+//! Limits that generated loops seldom hit exactly, each tried at every value near it.
+
+use itertools::iproduct;
+use vplan_ir::interpret::{Interpreter, Memory};
+use vplan_ir::target::Target;
+use vplan_ir::{Access, Function};
+use vplan_llvm::Module;
+use vplan_vectorize::{Context, Options, Pipeline};
+
+/// The function as it is and vectorized, and whether any loop of it was.
+fn versions(text: &str, vf: u32) -> (Function, Function, bool) {
+    let scalar = Module::parse(text).unwrap().read_function(0).unwrap().function;
+    let (mut vector, mut options, target) = (scalar.clone(), Options::default(), Target::named("x86-64-v3").unwrap());
+    (options.force_vf, options.force_uf, options.verify_each) = (Some(vf), Some(1), true);
+    let outcome = Pipeline::default().run(&mut vector, &mut Context::new(Some(&target), &options)).unwrap();
+    let is_vectorized = outcome.remarks.iter().any(|remark| remark.reason().is_none());
+    (scalar, vector, is_vectorized)
+}
+
+/// Runs both on pointers to these buffers, each of which ends where its page does.
+fn assert_agree(scalar: &Function, vector: &Function, buffers: &[Vec<u8>], case: &str) {
+    let mut expected = Memory::default();
+    let place = |bytes: &Vec<u8>| {
+        let start = expected.allocate_at(bytes.len(), (bytes.len() as u64).wrapping_neg() % Access::PAGE_BYTES);
+        expected.initialize(start, bytes).unwrap();
+        Some(start)
+    };
+    let arguments: Vec<_> = buffers.iter().map(place).collect();
+    let mut found = expected.clone();
+    Interpreter::new(scalar).run(&mut expected, &arguments).unwrap();
+    Interpreter::new(vector).run(&mut found, &arguments).unwrap_or_else(|stop| panic!("{case}: {stop}"));
+    found.refines(&expected).unwrap_or_else(|mismatch| panic!("{case}: {mismatch}"));
+}
+
+#[test]
+fn a_search_reads_no_page_that_an_earlier_exit_guards() {
+    let text = "
+        define void @f(ptr %a, ptr %b, ptr noalias %out) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %second ]
+          %p = getelementptr inbounds i8, ptr %a, i64 %i
+          %x = load i8, ptr %p
+          %ends = icmp eq i8 %x, 0
+          br i1 %ends, label %done, label %second
+        second:
+          %q = getelementptr inbounds i8, ptr %b, i64 %i
+          %y = load i8, ptr %q
+          %hit = icmp eq i8 %y, 7
+          %next = add nuw nsw i64 %i, 1
+          br i1 %hit, label %done, label %loop
+        done:
+          %at = phi i64 [ %i, %loop ], [ %i, %second ]
+          store i64 %at, ptr %out
+          ret void
+        }";
+    for vf in [2, 4, 16] {
+        let (scalar, vector, is_vectorized) = versions(text, vf);
+        assert!(is_vectorized);
+        for length in 1..80 {
+            let first = [vec![1; length], vec![0; 64]].concat();
+            assert_agree(&scalar, &vector, &[first, vec![1; length], vec![0; 8]], &format!("vf {vf}, {length} bytes"));
+        }
+    }
+}
+
+#[test]
+fn a_nest_keeps_its_result_at_each_distance_between_columns() {
+    for (distance, vf) in iproduct!(1..=9, [2, 4, 8]) {
+        // Each column is written with the running sum of one that is further left.
+        let text = format!(
+            "define void @f(ptr noalias %a) {{
+            entry:
+              br label %columns
+            columns:
+              %j = phi i64 [ 0, %entry ], [ %next.j, %latch ]
+              br label %rows
+            rows:
+              %i = phi i64 [ 0, %columns ], [ %next.i, %rows ]
+              %sum = phi i32 [ 1, %columns ], [ %more, %rows ]
+              %from = getelementptr inbounds [32 x i32], ptr %a, i64 %i, i64 %j
+              %x = load i32, ptr %from
+              %product = mul i32 %sum, %x
+              %more = add i32 %product, 3
+              %to = getelementptr inbounds i32, ptr %from, i64 {distance}
+              store i32 %more, ptr %to
+              %next.i = add nuw nsw i64 %i, 1
+              %last.i = icmp eq i64 %next.i, 4
+              br i1 %last.i, label %latch, label %rows
+            latch:
+              %next.j = add nuw nsw i64 %j, 1
+              %last.j = icmp eq i64 %next.j, 20
+              br i1 %last.j, label %done, label %columns
+            done:
+              ret void
+            }}"
+        );
+        let (scalar, vector, is_vectorized) = versions(&text, vf);
+        assert!(is_vectorized || distance < vf, "distance {distance}, vf {vf}");
+        let matrix = (0..4 * 32 * 4).map(|index| (index % 251) as u8).collect();
+        assert_agree(&scalar, &vector, &[matrix], &format!("distance {distance}, vf {vf}"));
+    }
+}
