@@ -24,7 +24,7 @@ use vplan_ir::{Function, Inst, Value};
 pub use self::merge::FunctionText;
 use self::merge::Reference;
 use self::names::{FreshNames, Names};
-use crate::lexer::Span;
+use crate::lexer::{Span, is_name_byte};
 use crate::source::{InstSource, Shape};
 use crate::{FunctionSource, Module, ReadFunction};
 
@@ -157,13 +157,20 @@ impl Printer<'_> {
         let (cx, mut copied) = (self.cx, span.start);
         let uses = &cx.source.weak_uses[cx.source.weak_uses.partition_point(|(place, ..)| place.start < span.start)..];
         for &(place, value, ty) in uses.iter().take_while(|(place, ..)| place.start < span.end) {
-            put!(self, "{}", cx.text(Span::new(copied, place.start)));
+            self.append(cx.text(Span::new(copied, place.start)));
             match cx.names.value(value).filter(|_| cx.function.ty(value) == ty) {
                 Some(name) => put!(self, "%{name}"),
-                None => put!(self, "poison"),
+                None => self.append("poison"),
             }
             copied = place.end;
         }
-        put!(self, "{}", cx.text(Span::new(copied, span.end)));
+        self.append(cx.text(Span::new(copied, span.end)));
+    }
+
+    /// Adds text that starts with a token. The source needs no space in `i8+1` or `%"a"to`, but our spellings do.
+    fn append(&mut self, text: &str) {
+        let meet = [self.out.text.bytes().next_back(), text.bytes().next()];
+        let space = if meet.into_iter().all(|byte| byte.is_some_and(is_name_byte)) { " " } else { "" };
+        put!(self, "{space}{text}");
     }
 }

@@ -143,7 +143,7 @@ impl Printer<'_> {
             self.copy(Span::new(copied, span.start));
             copied = span.end;
             if let Hole::Operand(_) = hole {
-                put!(self, "{}", cx.value(inst.operands[operands]));
+                self.append(&cx.value(inst.operands[operands]).to_string());
                 operands += 1;
             } else {
                 put!(self, "{}", cx.block(inst.blocks[blocks]));

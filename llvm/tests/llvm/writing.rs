@@ -333,3 +333,10 @@ fn group_sums_become_the_processors_instructions() {
         &["zeroinitializer, <16 x i8> %0"],
     );
 }
+
+#[test]
+fn a_respelled_operand_stays_apart_from_the_words_beside_it() {
+    let text = "declare void @g(i64)
+                define i128 @f(i64 %a) {\n call void @g(i64+1)\n %b = zext i64%\"a\"to i128\n ret i128 %b\n}";
+    assert_has(&rewrite(text, |_| {}), &["@g(i64 1)", "%a to i128"]);
+}
