@@ -46,6 +46,10 @@ impl Machine {
         self.has(feature) || !(is_complete || is_baseline || self.stated(feature).is_some())
     }
 
+    pub(crate) fn may_have_avx512(&self) -> bool {
+        self.is_x86_64() && self.may_have("avx512f")
+    }
+
     /// Whether AVX-512 is there for vectors of every length. A CPU's name alone tells only for the level that means it.
     pub(crate) fn surely_has_avx512(&self) -> bool {
         self.stated("avx512vl").unwrap_or(self.cpu.as_deref() == Some("x86-64-v4") && self.may_have("avx512f"))

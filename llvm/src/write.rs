@@ -16,6 +16,7 @@ mod merge;
 mod names;
 mod operands;
 mod packed;
+mod shuffles;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;

@@ -134,6 +134,15 @@ impl<'a> Printer<'a> {
         self.declare(callee, result, arguments.iter().map(|argument| &argument.ty).format(", "));
     }
 
+    /// Prints a line for a call on the way to a value, and gives its `%name`.
+    pub(super) fn called(&mut self, stem: &str, ty: Type, callee: &str, arguments: &[Argument]) -> String {
+        let name = format!("%{}", self.fresh.make(stem));
+        put!(self, "  {name} = call ");
+        self.callee(ty, callee, arguments);
+        put!(self, "\n");
+        name
+    }
+
     /// LLVM 19 to 22 all read the alignment as an argument, so that is the form to use unless the module has the same
     /// intrinsic in the form of LLVM 22, where it is an attribute.
     pub(super) fn add_alignment(&self, callee: &str, arguments: &mut Vec<Argument>, address: usize, access: &Access) {

@@ -4,7 +4,7 @@ use vplan_ir::{GroupSum, Scalar, Type, Value};
 
 use super::Printer;
 use super::calls::{Argument, mangled};
-use super::instructions::shuffle_mask;
+use super::shuffles::shuffle_mask;
 use crate::Machine;
 use crate::types::Ty;
 

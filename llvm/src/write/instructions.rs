@@ -1,6 +1,6 @@
 //! Prints an instruction up to its attachments.
 
-use std::fmt::{self, Display};
+use std::fmt;
 
 use itertools::Itertools;
 use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
@@ -9,20 +9,6 @@ use super::Printer;
 use crate::flags::{self, Words};
 use crate::lexer::Span;
 use crate::source::Hole;
-
-/// Displays the mask of a `shufflevector`, with its type.
-pub fn shuffle_mask(lanes: &[Option<u32>]) -> impl Display {
-    fmt::from_fn(move |f| {
-        if lanes.iter().all(|&lane| lane == Some(0)) {
-            return write!(f, "<{} x i32> zeroinitializer", lanes.len());
-        }
-        let mask = lanes.iter().format_with(", ", |lane, emit| match lane {
-            Some(lane) => emit(&format_args!("i32 {lane}")),
-            None => emit(&"i32 poison"),
-        });
-        write!(f, "<{} x i32> <{mask}>", lanes.len())
-    })
-}
 
 impl Printer<'_> {
     /// Starts the line that defines a value.
@@ -46,6 +32,7 @@ impl Printer<'_> {
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
         match &inst.kind {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
+            InstKind::Shuffle(lanes) => return self.shuffle(value, inst, lanes),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
             InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
@@ -84,7 +71,6 @@ impl Printer<'_> {
             }
             InstKind::Extract => put!(self, "extractelement {all}"),
             InstKind::Insert => put!(self, "insertelement {all}"),
-            InstKind::Shuffle(lanes) => put!(self, "shufflevector {all}, {}", shuffle_mask(lanes)),
             InstKind::Phi => {
                 let edges = operands.iter().zip(&inst.blocks).format_with(", ", |(&operand, &from), emit| {
                     emit(&format_args!("[ {}, {} ]", cx.value(operand), cx.block(from)))

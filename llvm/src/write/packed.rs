@@ -162,14 +162,6 @@ impl Printer<'_> {
         put!(self, "select {}, {} {expanded}, {}", cx.typed(mask), cx.ty(ty), cx.typed(idle));
     }
 
-    fn called(&mut self, stem: &str, ty: Type, callee: &str, arguments: &[Argument]) -> String {
-        let name = format!("%{}", self.fresh.make(stem));
-        put!(self, "  {name} = call ");
-        self.callee(ty, callee, arguments);
-        put!(self, "\n");
-        name
-    }
-
     /// The mask as an `i64`.
     fn mask_bits(&mut self, mask: Value) -> String {
         let (cx, lanes) = (self.cx, self.cx.function.ty(mask).lanes());

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use vplan_ir::{
     Access, AliasTag, BinaryOp, Builder, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind, Intrinsic,
-    ReduceOp, Scalar, ScopeList, Type, Value,
+    Op, ReduceOp, Scalar, ScopeList, Type, Value,
 };
 use vplan_llvm::Module;
 
@@ -339,4 +339,30 @@ fn a_respelled_operand_stays_apart_from_the_words_beside_it() {
     let text = "declare void @g(i64)
                 define i128 @f(i64 %a) {\n call void @g(i64+1)\n %b = zext i64%\"a\"to i128\n ret i128 %b\n}";
     assert_has(&rewrite(text, |_| {}), &["@g(i64 1)", "%a to i128"]);
+}
+
+#[test]
+fn a_masked_load_is_not_folded_into_a_shuffle() {
+    let types = [(Scalar::F64, 4), (Scalar::I32, 4), (Scalar::I16, 16), (Scalar::Ptr, 8)];
+    for (element, lanes) in types {
+        let (ty, name) = (Type::vector(element, lanes), element.to_string().replace("f64", "double"));
+        let text = format!(
+            "target triple = \"x86_64-linux-gnu\"
+             define <{lanes} x {name}> @f(ptr %p, <{lanes} x i1> %m, <{lanes} x {name}> %y) \"target-cpu\"=\"x86-64-v4\" {{
+               ret <{lanes} x {name}> %y
+             }}"
+        );
+        let output = accepted(rewrite(&text, |function| {
+            let (p, m, y) = function.arguments().iter().copied().collect_tuple().unwrap();
+            let mut b = at_entry(function);
+            let idle = b.poison(ty);
+            let loaded = b.masked_load(p, m, idle, Access::aligned(1));
+            let reversed = b.permute(loaded, (0..lanes).rev());
+            let chosen = b.op(Op::Select, &[m, reversed, y]);
+            set_result(function, chosen);
+        }));
+        let assembly = run("clang-22 -xir -w -O2 -S -o - -", &output);
+        let read = assembly.lines().filter(|line| line.contains("(%rdi)")).exactly_one().ok().expect(&assembly);
+        assert!(read.trim().starts_with("vmov") && read.contains("{%k"), "{assembly}");
+    }
 }
