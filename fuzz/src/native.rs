@@ -192,9 +192,13 @@ impl<'a> Tools<'a> {
             pairs.iter().map(|&(case, after)| (&case.function, after)).unzip();
         fs::write(self.folder.join("callers.c"), text::callers(&before, &VERSIONS))?;
         fs::write(self.folder.join("driver.c"), include_str!("native/driver.c"))?;
-        for (version, functions, level) in [(VERSIONS[0], &before, "-O0"), (VERSIONS[1], &after, "-O2")] {
+        // With AVX, `-O0` folds a scalar load into a `vblendv`, which reads 16 bytes.
+        let plain = if self.architecture == "x86_64" { "x86-64" } else { self.cpu };
+        for (version, functions, level, cpu) in
+            [(VERSIONS[0], &before, "-O0", plain), (VERSIONS[1], &after, "-O2", self.cpu)]
+        {
             let file = format!("{version}.ll");
-            fs::write(self.folder.join(&file), text::module(functions, version, &self.triple(), self.cpu)?)?;
+            fs::write(self.folder.join(&file), text::module(functions, version, &self.triple(), cpu)?)?;
             if let Err(refusal) = self.clang(&["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])? {
                 return Ok(Err(refusal));
             }

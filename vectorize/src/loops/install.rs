@@ -1,9 +1,10 @@
 //! Puts a lowered chain in front of its scalar loop or, if it runs [spans](super::span), on its way back.
 
+use itertools::Itertools;
 use vplan::{Plan, Symbol};
 use vplan_ir::analysis::{Cfg, Loop};
 use vplan_ir::target::Target;
-use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, LoopHints, Scalar, Value};
+use vplan_ir::{BinaryOp, Block, Builder, Flags, Function, InstKind, IntPredicate, LoopHints, Op, Scalar, Value};
 
 use super::Chain;
 use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
@@ -46,6 +47,22 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
             remove_incoming(function, exit, latch);
         }
         chain.blocks.iter().for_each(|&block| function.remove_block(block));
+    } else {
+        forget_unsigned_sums(function, &chain.blocks);
+    }
+}
+
+/// Drops `nuw` where the scalar loop adds two variables.
+///
+/// The loop now starts at a phi. LLVM 22's scalar evolution takes `nuw` on `base + start + (i - 1)` to hold for `base - 1`
+/// too, even if the loop does not run while the outer counter `i` is 0. The back end then folds that address to -1.
+fn forget_unsigned_sums(function: &mut Function, blocks: &[Block]) {
+    let sums = blocks.iter().flat_map(|&block| function.body(block)).filter(|(_, inst)| {
+        matches!(inst.kind, InstKind::Gep(_) | InstKind::Op(Op::Binary(BinaryOp::Add)))
+            && inst.operands.iter().filter(|&&operand| function.constant_bits(operand).is_none()).count() > 1
+    });
+    for sum in sums.map(|(sum, _)| sum).collect_vec() {
+        function.inst_mut(sum).into_iter().for_each(|inst| inst.flags.remove(Flags::NUW));
     }
 }
 
