@@ -48,7 +48,11 @@ struct Checker {
     verdict: Option<Verdict>,
 }
 
-impl Observer for Checker {}
+impl Observer for Checker {
+    fn watches_loops(&self) -> bool {
+        false
+    }
+}
 
 impl Study for Checker {
     const IS_SLOW: bool = true;

@@ -121,7 +121,11 @@ pub enum Versions<'a> {
 
 struct NoStudy;
 
-impl Observer for NoStudy {}
+impl Observer for NoStudy {
+    fn watches_loops(&self) -> bool {
+        false
+    }
+}
 
 impl Study for NoStudy {
     fn conclude(&mut self, _subject: &Subject<'_>) {}

@@ -92,7 +92,8 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
     for id in loops.ids() {
         let hints = loops.hints(id);
-        let mut trace = Trace::new(context.options.verify_each, context.observer.as_deref_mut(), hints.location);
+        let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
+        let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
         // A loop in a vectorized nest is left in its scalar remainder, if it has one.
         let around = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).min();
         let planned = match around {

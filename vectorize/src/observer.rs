@@ -14,6 +14,12 @@ pub trait Observer: Send {
     /// A pass has run.
     fn after_pass(&mut self, _pass: &str, _function: &Function) {}
 
+    /// Whether it wants the three calls below. They make the loop vectorizer about twice as slow, since it then costs every
+    /// candidate and makes the chosen stages again. Its choices stay the same.
+    fn watches_loops(&self) -> bool {
+        true
+    }
+
     /// The loop vectorizer turns to a loop. It does so once for each remark, in the order of the remarks.
     fn before_loop(&mut self, _location: Option<Location>) {}
 

@@ -65,7 +65,7 @@ impl FunctionPass for BottomUp {
             loops,
             target,
             strict_flags: self.strict_flags,
-            editor: Editor::new(original),
+            editor: Editor::new(original, size),
             memory: Memory::new(original, cfg, loops, escapes),
             ranges: Ranges::new(original),
             loaded: Loaded::default(),

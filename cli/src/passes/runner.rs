@@ -150,6 +150,10 @@ impl Observer for Watcher<'_> {
         }
     }
 
+    fn watches_loops(&self) -> bool {
+        self.study.watches_loops()
+    }
+
     fn before_loop(&mut self, location: Option<Location>) {
         self.study.before_loop(location);
     }

@@ -48,7 +48,11 @@ struct Worker {
     is_wanted: bool,
 }
 
-impl Observer for Worker {}
+impl Observer for Worker {
+    fn watches_loops(&self) -> bool {
+        false
+    }
+}
 
 impl Study for Worker {
     fn conclude(&mut self, subject: &Subject<'_>) {

@@ -51,8 +51,9 @@ pub(super) struct Editor<'f> {
 
 /// Questions.
 impl<'f> Editor<'f> {
-    pub fn new(function: &'f Function) -> Self {
-        let (nodes, uses) = (SecondaryMap::new(), SecondaryMap::new());
+    pub fn new(function: &'f Function, size: usize) -> Self {
+        // Constants have ids too.
+        let (nodes, uses) = (SecondaryMap::with_capacity(size * 3 / 2), SecondaryMap::with_capacity(size * 3 / 2));
         let mut this = Self { function: Cow::Borrowed(function), nodes, uses, log: Vec::new() };
         for block in function.blocks() {
             let insts = function.insts(block);
