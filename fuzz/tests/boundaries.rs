@@ -1,9 +1,10 @@
-//! Limits that generated loops seldom hit exactly, each tried at every value near it.
+//! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large triangles.
 
 use itertools::iproduct;
+use rayon::prelude::*;
 use vplan_ir::interpret::{Interpreter, Memory};
 use vplan_ir::target::Target;
-use vplan_ir::{Access, Function};
+use vplan_ir::{Access, Function, Scalar};
 use vplan_llvm::Module;
 use vplan_vectorize::{Context, Options, Pipeline};
 
@@ -101,4 +102,87 @@ fn a_nest_keeps_its_result_at_each_distance_between_columns() {
         let matrix = (0..4 * 32 * 4).map(|index| (index % 251) as u8).collect();
         assert_agree(&scalar, &vector, &[matrix], &format!("distance {distance}, vf {vf}"));
     }
+}
+
+/// The first row of column `%j`, and the one after its last, in a matrix of `%n` columns.
+const TRIANGLES: [[&str; 2]; 9] = [
+    ["add i64 0, 0", "add i64 20, 0"],
+    ["add i64 %j, 0", "add i64 %n, 0"],
+    ["add i64 %j, 1", "add i64 %n, 0"],
+    ["add i64 0, 0", "add i64 %j, 0"],
+    ["add i64 0, 0", "sub i64 %n, %j"],
+    ["sub i64 %n, %j", "add i64 %n, 0"],
+    ["add i64 %j, 0", "add i64 %j, 20"],
+    ["sub i64 %n, %j", "add i64 %first, 20"],
+    ["add i64 %j, 0", "sub i64 %n, %j"],
+];
+
+/// A nest over `columns` that stores to each element, or that stores each column's sum.
+fn by_columns([first, end]: [&str; 2], columns: u64, is_sum: bool) -> String {
+    let (in_rows, after_rows) = match is_sum {
+        true => ("", "store i64 %tripled, ptr %o"),
+        false => ("store i64 %changed, ptr %p", ""),
+    };
+    // A loop that always runs has lost its guard by the time that a vectorizer sees it.
+    let guard = if end.contains("20") { "br label %rows" } else { "br i1 %runs, label %rows, label %after" };
+    let skipped = if guard.contains("%after") { ", [ %j, %columns ]" } else { "" };
+    format!(
+        "define void @f(ptr noalias %a, ptr noalias %out) {{
+        entry:
+          %n = add i64 {columns}, 0
+          br label %columns
+        columns:
+          %j = phi i64 [ 0, %entry ], [ %j.next, %after ]
+          %first = {first}
+          %end = {end}
+          %runs = icmp slt i64 %first, %end
+          {guard}
+        rows:
+          %i = phi i64 [ %first, %columns ], [ %i.next, %rows ]
+          %sum = phi i64 [ %j, %columns ], [ %sum.next, %rows ]
+          %p = getelementptr inbounds [{columns} x i64], ptr %a, i64 %i, i64 %j
+          %x = load i64, ptr %p
+          %sum.next = sub i64 %x, %sum
+          %changed = add i64 %x, %j
+          {in_rows}
+          %i.next = add nsw i64 %i, 1
+          %more = icmp ne i64 %i.next, %end
+          br i1 %more, label %rows, label %after
+        after:
+          %total = phi i64 [ %sum.next, %rows ]{skipped}
+          %tripled = mul i64 %total, 3
+          %o = getelementptr inbounds i64, ptr %out, i64 %j
+          {after_rows}
+          %j.next = add nsw i64 %j, 1
+          %done = icmp eq i64 %j.next, %n
+          br i1 %done, label %exit, label %columns, !llvm.loop !0
+        exit:
+          ret void
+        }}
+        !0 = distinct !{{!0, !1}}
+        !1 = !{{!\"llvm.loop.vectorize.enable\", i1 true}}"
+    )
+}
+
+#[test]
+fn every_triangle_is_read_along_its_rows() {
+    iproduct!(TRIANGLES, [(false, 131), (true, 483)]).par_bridge().for_each(|(range, (is_sum, columns))| {
+        let case = format!("{range:?}, sum: {is_sum}");
+        let (scalar, vector, _) = versions(&by_columns(range, columns, is_sum), 4);
+        let buffers = [columns + 21, 1].map(|rows| (0..rows * columns * 8).map(|it| (it % 251) as u8).collect());
+        assert_agree(&scalar, &vector, &buffers, &case);
+
+        let mut memory = Memory::default();
+        let starts = buffers.map(|bytes: Vec<u8>| Some(memory.allocate(bytes.len(), 8)));
+        let (matrix, mut rows) = (starts[0].unwrap()..starts[0].unwrap() + (columns + 21) * columns * 8, Vec::new());
+        let observe = |value, lanes: &[Option<u64>]| {
+            let is_address = vector.ty(value) == Scalar::Ptr.into();
+            let address = lanes.first().copied().flatten().filter(|it| is_address && matrix.contains(it));
+            rows.extend(address.map(|address| (address - matrix.start) / (columns * 8)));
+        };
+        Interpreter::new(&vector).run_observed(&mut memory, &starts, observe).unwrap();
+        // A strip would go back up for each vector of columns. Only the scalar remainder may.
+        let ascents = rows.windows(2).filter(|pair| pair[1] + 2 < pair[0]).count();
+        assert!(ascents < 10, "{case}: {ascents}");
+    });
 }

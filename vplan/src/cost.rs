@@ -2,23 +2,26 @@
 //!
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
 //! in; the longest chain from a phi to its next value; and stores that later loads have to wait for. The rounds of its
-//! inner loops come on top.
+//! inner loops come on top, and those may also wait for cache lines.
 
 mod accesses;
 mod forms;
+mod lines;
 mod operations;
 mod prices;
 mod registers;
 mod waits;
 
+use itertools::Itertools;
 use slotmap::SecondaryMap;
+use vplan_ir::Op;
 use vplan_ir::target::{Cycles, Price, Target};
-use vplan_recipes::{Opcode, Recipe};
+use vplan_recipes::{Opcode, Recipe, ValueId};
 
 pub(crate) use prices::Pricer;
 use waits::{Timing, Waits};
 
-use crate::{BlockId, Plan, Stage};
+use crate::{BlockId, LoopShape, Plan, Stage};
 
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
@@ -71,6 +74,14 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
             work.insert(region, work.get(region).copied().unwrap_or_default() + price * frequency);
         }
     }
+    let fetching = |region: BlockId| {
+        let own = plan
+            .recipes_in(Some(region))
+            .into_iter()
+            .filter(|&id| loop_around(plan, stage, plan.block_of(id)) == Some(region));
+        let accesses = own.flat_map(|id| plan[id].memories()).unique_by(|memory| memory.id);
+        accesses.fold(Cycles::ZERO, |time, memory| time + lines::fetching(memory, stage.width.lanes()))
+    };
     let mut rounds: SecondaryMap<BlockId, Cycles> = SecondaryMap::new();
     let (mut overhead, mut busy) = (Cycles::ZERO, Cycles::ZERO);
     for region in stage.inner_loops(plan).into_iter().rev().filter(|&it| repeats(plan, it)).chain([stage.region]) {
@@ -81,7 +92,8 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
         let waits = Waits { plan, stage: own, body, timings: &timings };
         let backedge = if stage.width.vf == 1 { SCALAR_BACKEDGE } else { BACKEDGE };
-        let by_rows = if region == stage.region { Cycles::ZERO } else { waits.forwarding_by_rows() };
+        let by_rows =
+            if region == stage.region { Cycles::ZERO } else { waits.forwarding_by_rows().max(fetching(region)) };
         let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding()).max(by_rows)
             + backedge * (shape.max_rounds != Some(1)).into()
             + waits.under_tail_mask()
@@ -89,13 +101,9 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         overhead = (outside + pressure.set_up).weight() + waits.after_tail_mask();
         match plan.parent(region) {
             Some(parent) => {
-                let count = shape
-                    .max_rounds
-                    .filter(|&most| most <= LONGEST_GUESS)
-                    .unwrap_or(INNER_ROUNDS + u64::from(shape.stagger) * u64::from(stage.width.lanes() - 1) / 2);
                 // A loop that lanes leave at different times lasts as long as the slowest of them.
                 let thirds = if tests_any_lane(plan, own.latch) { 2 + stage.width.lanes().ilog2() } else { 3 };
-                let count = count * u64::from(thirds) / 3;
+                let count = inner_rounds(shape) * u64::from(thirds) / 3;
                 let time = round * count + target.mispredict / 4;
                 rounds.insert(parent, rounds.get(parent).copied().unwrap_or_default() + time);
             }
@@ -134,6 +142,38 @@ fn is_update(plan: &Plan, block: BlockId) -> bool {
         && !enters_loop(plan, block)
 }
 
+/// If a block tests whether all lanes are in their stretches of a staggered loop, how often they are not.
+fn edge_share(plan: &Plan, block: BlockId) -> Option<u32> {
+    let (Opcode::AllLanes, &[mask]) =
+        plan.recipe_of(*plan[plan.terminator(block)?].operands().first()?)?.as_instruction()?
+    else {
+        return None;
+    };
+    let mut around = std::iter::successors(plan.parent(block), |&region| plan.parent(region));
+    let shape = around.find_map(|region| plan.loop_shape(region).filter(|shape| shape.stagger > 0))?;
+    let edge = u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1);
+    is_by_counters(plan, mask).then(|| (u64::from(ALWAYS) * edge / inner_rounds(shape)).min(ALWAYS.into()) as u32)
+}
+
+/// Whether a mask depends on no data.
+fn is_by_counters(plan: &Plan, value: ValueId) -> bool {
+    plan.recipe_of(value).is_none_or(|recipe| match recipe {
+        Recipe::Instruction { opcode: Opcode::ActiveLaneMask(_), .. } | Recipe::WidenIntOrFpInduction { .. } => true,
+        _ if plan.is_uniform(value) => true,
+        Recipe::Instruction { opcode: Opcode::Not | Opcode::LogicalAnd, .. }
+        | Recipe::Widen { op: Op::ICmp(_), .. } => {
+            recipe.operands().iter().all(|&operand| is_by_counters(plan, operand))
+        }
+        _ => false,
+    })
+}
+
+/// The rounds to expect of an inner loop.
+fn inner_rounds(shape: LoopShape) -> u64 {
+    let guess = INNER_ROUNDS + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2;
+    shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(guess)
+}
+
 /// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one
 /// is a side exit, enters a loop or is an update that needs some lane on.
 fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
@@ -142,6 +182,10 @@ fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
         let share = |&from: &BlockId| {
             let ways = plan.successors(from).iter().filter(|&&to| plan.parent(to) == plan.parent(from)).count() as u32;
             let is_likely = enters_loop(plan, block) || tests_any_lane(plan, from);
+            if let Some(edge) = edge_share(plan, from) {
+                return frequencies[from] * if plan.successors(from)[0] == block { ALWAYS - edge } else { edge }
+                    / ALWAYS;
+            }
             if is_update(plan, block) { SELDOM } else { frequencies[from].div_ceil(if is_likely { 1 } else { ways }) }
         };
         let in_replicator = plan.parent(block).filter(|&parent| plan.loop_shape(parent).is_none());

@@ -15,6 +15,7 @@ mod stagger;
 mod widen;
 // From that to a stage of one width, for one target.
 mod bypass_masks;
+mod distribute;
 mod divide;
 mod form_exit;
 mod form_replicators;
@@ -30,6 +31,7 @@ mod scalarize;
 mod skip_updates;
 mod solve_linear;
 mod sum_groups;
+mod trim_rows;
 // Clean-up, for any plan.
 mod hoist;
 mod remove_dead;
@@ -47,6 +49,7 @@ pub mod internal {
     pub use super::bypass_masks::bypass_masks;
     pub use super::carried::{Carried, Uncarried, widen_carried};
     pub use super::clamp_conversions::clamp_conversions;
+    pub use super::distribute::{Distributed, distribute};
     pub use super::divide::divide;
     pub use super::fold_inductions::fold_inductions;
     pub use super::form_exit::form_exit;
@@ -71,5 +74,6 @@ pub mod internal {
     pub use super::solve_linear::solve_linear;
     pub use super::stagger::stagger;
     pub use super::sum_groups::sum_groups;
+    pub use super::trim_rows::Slant;
     pub use super::widen::widen;
 }

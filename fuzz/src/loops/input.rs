@@ -16,7 +16,7 @@ use crate::choices::random_stream;
 const MAX_REACH: i64 = 1 << 20;
 
 /// A longer run would take the time of many cases.
-const MAX_STEPS: u64 = 100_000;
+const MAX_STEPS: u64 = 400_000;
 
 /// An object in memory.
 #[derive(Clone, Debug)]

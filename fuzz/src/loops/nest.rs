@@ -17,7 +17,7 @@ pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
         (6, two_loops),
         (6, outer_loop),
         (11, kernel_nest),
-        (1, super::rows::perfect_nest),
+        (1, super::rows::wide_nest),
     ]);
     shape(&mut maker);
     maker.build().ret(None);

@@ -1,5 +1,5 @@
 ; vplan dump --target x86-64-v3 --force-vf 8 --force-uf 1 --tail scalar --verify-each
-; The first nest loads again what it has carried. The second has a sum for each column, so it stays in strips.
+; The first nest loads again what it has carried. The second has sums, and rows too short to keep them in memory.
 
 define void @sweep(ptr noalias %a, ptr noalias %b) {
 entry:

@@ -194,13 +194,14 @@ impl Joiner<'_, '_> {
             Kind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
         let is_other = other.as_ref().and_then(|it| self.source.all_hold(&mut self.plan, here.block, &it.conditions));
+        let plain = std::slice::from_ref(stage);
         let after = match (other, is_other) {
             (Some(other), Some(is_other)) => {
-                let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plan, stage]);
-                let ends = ways.map(|(here, form)| self.inline(&here, leg, form, first, end)).collect();
+                let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plans[..], plain]);
+                let ends = ways.map(|(here, form)| self.inline_all(here, leg, form, first, end)).collect();
                 self.join(ends, "either")?
             }
-            (other, _) => self.inline(&here, leg, other.as_ref().map_or(stage, |other| &other.plan), first, end),
+            (other, _) => self.inline_all(here, leg, other.as_ref().map_or(plain, |other| &other.plans), first, end),
         };
         match leg.kind {
             Kind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
@@ -213,6 +214,14 @@ impl Joiner<'_, '_> {
                 skipped
             }
         }
+    }
+
+    /// Runs each of `plans` over the same iterations.
+    fn inline_all(&mut self, here: Arrival, leg: &Leg, plans: &[Plan], first: ValueId, end: ValueId) -> Arrival {
+        let (index, state) = (here.index, here.state.clone());
+        plans.iter().fold(here, |here, plan| {
+            self.inline(&Arrival { index, state: state.clone(), ..here }, leg, plan, first, end)
+        })
     }
 
     fn inline(&mut self, here: &Arrival, leg: &Leg, stage: &Plan, first: ValueId, end: ValueId) -> Arrival {

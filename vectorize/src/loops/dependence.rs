@@ -12,6 +12,7 @@ mod pair;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use vplan::transform::internal::{reorder, serialize};
 use vplan::{Plan, RecipeId, Stage};
 use vplan_ir::Location;
@@ -45,11 +46,18 @@ pub(super) struct Order {
     pub repeat_windows: Option<Vec<Window>>,
     /// For a nest, what must hold as well for all iterations to share one round; `None` if they never may.
     pub at_any_width: Option<Vec<Condition>>,
+    /// For a nest, the pairs of accesses that may touch the same byte at any time.
+    meetings: FxHashSet<[AccessId; 2]>,
     /// Why a part of the loop runs lane by lane.
     pub serial: Vec<Blocker>,
 }
 
 impl Order {
+    /// Whether two accesses of a nest, one of which is a store, may touch the same byte at any time.
+    pub fn may_meet(&self, first: AccessId, second: AccessId) -> bool {
+        self.meetings.contains(&[first, second]) || self.meetings.contains(&[second, first])
+    }
+
     /// Every check that must pass before rounds of up to `lanes` iterations run.
     pub fn checks(&self, source: &Source<'_>, lanes: u32) -> Vec<Condition> {
         source.conditions.iter().cloned().chain(self.window_checks(lanes)).collect()
@@ -128,6 +136,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         narrows: false,
         repeat_windows: Some(Vec::new()),
         at_any_width: None,
+        meetings: FxHashSet::default(),
         serial: Vec::new(),
     };
     if accesses.len() > MAX_ACCESSES {
@@ -150,6 +159,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     } else {
         found.extend(pairs.iter().filter_map(Pair::tangle));
         let meeting = pairs.iter().filter(|pair| !pair.meeting.never_meets());
+        order.meetings = meeting.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
         let conditions = meeting.map(|pair| nested::at_any_width(source, pair.first, pair.second, most));
         order.at_any_width = conditions.collect::<Option<Vec<_>>>().map(|all| all.concat());
     }

@@ -4,10 +4,10 @@
 //! the same sets of the cache and into pages of their own, and no prefetcher follows them.
 
 use vplan::Plan;
-use vplan::transform::internal::interchange;
+use vplan::transform::internal::{Distributed, Slant, distribute, interchange};
 use vplan_ir::analysis::{Condition, Expr};
 use vplan_ir::{Goal, IntPredicate};
-use vplan_recipes::Address;
+use vplan_recipes::{Address, Memory};
 
 use super::dependence::Order;
 use super::nest;
@@ -18,18 +18,22 @@ use super::source::Source;
 const LONG_ROW: u64 = 1024;
 /// Prefetchers follow this many streams.
 const FEW_ROWS: u64 = 16;
+/// A strip that keeps sums in registers is as fast as rows that load and store them, until rows are this many times as long.
+const WITH_HOMES: u64 = 4;
 /// An access with a longer stride does not run along a row.
 const MAX_STRIDE: u64 = 32;
 
 /// A main stage with its loops interchanged.
 pub(super) struct Interchanged {
-    pub plan: Plan,
+    /// They run in turn. Those around the nest are for what came before and after its inner loop.
+    pub plans: Vec<Plan>,
     /// When it runs in the place of that stage; always, if there are none.
     pub conditions: Vec<Condition>,
 }
 
 pub(super) fn of_main(source: &mut Source<'_>, order: &Order, leg: &Leg, stage: &Plan) -> Option<Interchanged> {
     let ([inner], mut conditions) = (source.inner.as_slice(), order.at_any_width.clone()?) else { return None };
+    let (stretch, last_row) = (inner.stretch.clone(), inner.last.clone());
     let is_worthwhile =
         source.analyses.function.attrs.goal == Goal::Speed && inner.most.is_none_or(|most| most > FEW_ROWS);
     (is_worthwhile && leg.max_rounds > 1).then_some(())?;
@@ -43,8 +47,26 @@ pub(super) fn of_main(source: &mut Source<'_>, order: &Order, leg: &Leg, stage: 
             longest = longest.max(stride);
         }
     }
-    let columns = LONG_ROW.checked_div(longest)?.max(2 * u64::from(leg.width.lanes()));
+    (longest > 0).then_some(())?;
+
+    let may_meet = |first: &Memory, second: &Memory| order.may_meet(first.id, second.id);
+    let Distributed { before, mut nest, after, has_homes } = distribute(stage, &may_meet)?;
+    let slant =
+        stretch.map(|it| Slant { ends: it.ends.map(|end| source.expand(&mut nest, &end.frozen())), slopes: it.slopes });
+    let parts = [(before, "before-rows"), (Some(interchange(nest, slant)?), "by-rows"), (after, "after-rows")];
+    let named = |(plan, name): (Option<Plan>, &str)| {
+        let mut plan = plan?;
+        plan.name = name.into();
+        Some(plan)
+    };
+    let plans = parts.into_iter().filter_map(named).collect();
+
+    let (times, at_least) = (if has_homes { WITH_HOMES } else { 1 }, |count: Expr, least: u64| {
+        Condition::new(count, IntPredicate::Uge, Expr::int(64, least as i64))
+    });
+    let columns = (times * LONG_ROW / longest).max(2 * u64::from(leg.width.lanes()));
     // A row that is long but for its borders counts too.
-    conditions.push(Condition::new(source.iterations(), IntPredicate::Uge, Expr::int(64, (columns * 15 / 16) as i64)));
-    Some(Interchanged { conditions: source.undecided(conditions)?, plan: interchange(stage)? })
+    conditions.push(at_least(source.iterations(), columns * 15 / 16));
+    conditions.extend(last_row.filter(|_| has_homes).map(|last| at_least(last, FEW_ROWS)));
+    Some(Interchanged { conditions: source.undecided(conditions)?, plans })
 }

@@ -142,7 +142,7 @@ impl LoopPlans<'_> {
         let speedup = (self.candidates[0].cycles_per_iteration / cycles_per_iteration) as f32;
         let stages = self.stages.of_route(&route, trace);
         let by_rows = interchange::of_main(&mut self.source, &self.order, &route.legs[0], &stages[0]);
-        by_rows.iter().for_each(|by_rows| trace.record("by-rows", "interchange", &by_rows.plan));
+        by_rows.iter().flat_map(|it| &it.plans).for_each(|plan| trace.record(&plan.name, "interchange", plan));
         let reshaping = self.source.version.reshaping.or(by_rows.as_ref().map(|_| Reshaping::Interchange));
         let decision = Decision { vf, uf, epilogue_vfs, tail, checks, speedup, reshaping };
         Some((decision, self.linked(&route, &stages, by_rows, otherwise, trace)))

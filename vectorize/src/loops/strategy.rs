@@ -21,6 +21,8 @@ use crate::{Blocker, Options, Reshaping};
 /// A reshaped loop has to score this much of what the plain one does. Its spans start at no aligned address, and its
 /// masks may be mostly off, neither of which the model sees.
 const MARGIN: f64 = 0.85;
+/// A triangle may score worse, since its loops can then change places.
+const TRIANGLE_MARGIN: f64 = 1.2;
 
 type Planned<'a> = Result<LoopPlans<'a>, Vec<Blocker>>;
 
@@ -78,7 +80,8 @@ impl<'a> Strategy<'a, '_> {
         };
         let planned = trace.unobserved(|trace| self.as_it_stands(plain, trace));
         // Where only the rival is legal, it has the true reason for a refusal too.
-        let wins = planned.as_ref().ok().is_none_or(|plain| score(&rival) < MARGIN * score(plain));
+        let margin = if offer == Reshaping::Triangle { TRIANGLE_MARGIN } else { MARGIN };
+        let wins = planned.as_ref().ok().is_none_or(|plain| score(&rival) < margin * score(plain));
         // The observer gets to see the winner being made.
         match (wins, trace.is_observed()) {
             (true, true) => Ok(self.reshaped(offer, scalar, trace).unwrap_or(rival)),

@@ -16,24 +16,18 @@ use rustc_hash::FxHashSet;
 use vplan_ir::{Access, Flags, Scalar};
 use vplan_recipes::{Memory, Operation, Recipe, ValueId, ValueType};
 
-use super::mask_inner_loops::live_outs;
 use super::remove_dead;
+use super::trim_rows::{Slant, trim_rows};
 use crate::{BlockId, Place, Plan, RecipeId, Region, Stage};
 
-/// The interchanged form of a finished stage, which is no stage itself. `None` unless the nest is perfect, carries nothing
-/// but what it has stored, and runs as many inner rounds each time. The caller has to know that the order is legal.
-pub fn interchange(plan: &Plan) -> Option<Plan> {
-    let mut plan = plan.duplicate();
+/// The interchanged form of a [perfect](super::distribute) nest, which is no stage itself. `None` unless it carries nothing
+/// but what it has stored, and runs as many inner rounds each time or has a `slant`.
+pub fn interchange(mut plan: Plan, slant: Option<Slant>) -> Option<Plan> {
     let stage = Stage::of(&plan)?;
     let &[_, inner, _] = plan.shallow_order(Some(stage.region)).as_slice() else { return None };
-    let (rows, columns) = (plan.loop_shape(inner)?, plan.loop_shape(stage.region)?);
     let Region { entry, exiting, .. } = plan.region(inner)?;
-    let is_counter = |id: RecipeId| plan[id].next().is_none() || plan[id].results() == [stage.index];
-    let is_perfect = plan.phis(stage.header).all(is_counter)
-        && plan.recipes(stage.latch).all(|id| plan[id].effects().is_empty())
-        && live_outs(&plan, inner).is_empty()
-        && live_outs(&plan, stage.region).is_empty();
-    is_perfect.then_some(())?;
+    slant.map_or(Some(()), |slant| trim_rows(&mut plan, stage, inner, slant))?;
+    let (rows, columns) = (plan.loop_shape(inner)?, plan.loop_shape(stage.region)?);
     for id in plan.phis(entry).filter(|&id| !plan.is_uniform(plan[id].results()[0])).collect_vec() {
         reload(&mut plan, stage, inner, id)?;
     }
@@ -60,7 +54,8 @@ fn may_repeat(recipe: &Recipe) -> bool {
     !recipe.is_observable() && recipe.memories().all(|memory| memory.is_unchanged)
 }
 
-/// The recipes of the inner loop that are the same for all columns, in order. They must include its phis and its test.
+/// The recipes of the inner loop that are the same for all columns, in order. They must include its phis, its test and any
+/// bounds that it gives the columns.
 fn row_work(plan: &Plan, stage: Stage, inner: BlockId) -> Option<Vec<RecipeId>> {
     let Region { entry, exiting, .. } = plan.region(inner)?;
     let (mut found, mut values): (Vec<RecipeId>, FxHashSet<ValueId>) = Default::default();
@@ -71,7 +66,8 @@ fn row_work(plan: &Plan, stage: Stage, inner: BlockId) -> Option<Vec<RecipeId>> 
         let may_move = match recipe {
             Recipe::WidenPhi { incoming, .. } => is_first && stage.is_invariant(plan, incoming[0]),
             Recipe::Replicate { operation: Operation::Load(_), .. } => is_first && may_repeat(recipe),
-            _ => recipe.effects().is_empty() && !recipe.is_observable() && !recipe.is_phi(),
+            _ if recipe.touches_memory() || recipe.is_observable() || recipe.is_phi() => false,
+            _ => is_first || recipe.effects().is_empty(),
         };
         if may_move
             && recipe.results().iter().all(|&result| plan.is_uniform(result))
@@ -81,8 +77,10 @@ fn row_work(plan: &Plan, stage: Stage, inner: BlockId) -> Option<Vec<RecipeId>> 
             values.extend(recipe.results());
         }
     }
-    let mut control = plan.phis(entry).chain(plan.terminator(exiting)).flat_map(|id| plan[id].operands());
-    control.all(|operand| is_known(&values, &operand)).then_some(found)
+    let control = plan.phis(entry).chain(plan.terminator(exiting)).flat_map(|id| plan[id].operands());
+    let columns = plan.phis(stage.header).chain(plan.terminator(stage.latch)).flat_map(|id| plan[id].operands());
+    let bounds = columns.filter(|&operand| plan.definer(operand).is_some_and(|id| plan.block_of(id) == entry));
+    control.chain(bounds).all(|operand| is_known(&values, &operand)).then_some(found)
 }
 
 /// Replaces a phi that starts with a load and goes on with what is stored, by a load from the one place or the other.
