@@ -1,4 +1,4 @@
-//! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large triangles.
+//! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large nests.
 
 use itertools::iproduct;
 use rayon::prelude::*;
@@ -104,28 +104,29 @@ fn a_nest_keeps_its_result_at_each_distance_between_columns() {
     }
 }
 
-/// The first row of column `%j`, and the one after its last, in a matrix of `%n` columns.
-const TRIANGLES: [[&str; 2]; 9] = [
-    ["add i64 0, 0", "add i64 20, 0"],
-    ["add i64 %j, 0", "add i64 %n, 0"],
-    ["add i64 %j, 1", "add i64 %n, 0"],
-    ["add i64 0, 0", "add i64 %j, 0"],
-    ["add i64 0, 0", "sub i64 %n, %j"],
-    ["sub i64 %n, %j", "add i64 %n, 0"],
-    ["add i64 %j, 0", "add i64 %j, 20"],
-    ["sub i64 %n, %j", "add i64 %first, 20"],
-    ["add i64 %j, 0", "sub i64 %n, %j"],
+/// The first row of column `%j` and the one after its last, in a matrix of `%n` columns; and whether a column may have none.
+const SHAPES: [([&str; 2], bool); 9] = [
+    (["add i64 0, 0", "add i64 20, 0"], false),
+    (["add i64 %j, 0", "add i64 %n, 0"], true),
+    (["add i64 %j, 1", "add i64 %n, 0"], true),
+    (["add i64 0, 0", "add i64 %j, 0"], true),
+    (["add i64 0, 0", "sub i64 %n, %j"], true),
+    (["sub i64 %n, %j", "add i64 %n, 0"], true),
+    (["add i64 %j, 0", "add i64 %j, 20"], false),
+    (["sub i64 %n, %j", "add i64 %first, 20"], false),
+    (["add i64 %j, 0", "sub i64 %n, %j"], true),
 ];
 
 /// A nest over `columns` that stores to each element, or that stores each column's sum.
-fn by_columns([first, end]: [&str; 2], columns: u64, is_sum: bool) -> String {
+fn by_columns(([first, end], is_guarded): ([&str; 2], bool), columns: u64, is_sum: bool) -> String {
     let (in_rows, after_rows) = match is_sum {
         true => ("", "store i64 %tripled, ptr %o"),
         false => ("store i64 %changed, ptr %p", ""),
     };
-    // A loop that always runs has lost its guard by the time that a vectorizer sees it.
-    let guard = if end.contains("20") { "br label %rows" } else { "br i1 %runs, label %rows, label %after" };
-    let skipped = if guard.contains("%after") { ", [ %j, %columns ]" } else { "" };
+    let (guard, skipped) = match is_guarded {
+        true => ("br i1 %runs, label %rows, label %after", ", [ %j, %columns ]"),
+        false => ("br label %rows", ""),
+    };
     format!(
         "define void @f(ptr noalias %a, ptr noalias %out) {{
         entry:
@@ -165,8 +166,8 @@ fn by_columns([first, end]: [&str; 2], columns: u64, is_sum: bool) -> String {
 }
 
 #[test]
-fn every_triangle_is_read_along_its_rows() {
-    iproduct!(TRIANGLES, [(false, 131), (true, 483)]).par_bridge().for_each(|(range, (is_sum, columns))| {
+fn a_large_nest_of_any_shape_is_read_along_its_rows() {
+    iproduct!(SHAPES, [(false, 131), (true, 483)]).par_bridge().for_each(|(range, (is_sum, columns))| {
         let case = format!("{range:?}, sum: {is_sum}");
         let (scalar, vector, _) = versions(&by_columns(range, columns, is_sum), 4);
         let buffers = [columns + 21, 1].map(|rows| (0..rows * columns * 8).map(|it| (it % 251) as u8).collect());
@@ -183,6 +184,61 @@ fn every_triangle_is_read_along_its_rows() {
         Interpreter::new(&vector).run_observed(&mut memory, &starts, observe).unwrap();
         // A strip would go back up for each vector of columns. Only the scalar remainder may.
         let ascents = rows.windows(2).filter(|pair| pair[1] + 2 < pair[0]).count();
-        assert!(ascents < 10, "{case}: {ascents}");
+        assert!(rows.len() > 500 && ascents < 10, "{case}: {ascents}");
     });
+}
+
+#[test]
+fn a_sum_waits_only_where_nothing_else_looks() {
+    // What comes before the rows and what comes after them. `%other` is some columns from `%own`, in the same array.
+    let surroundings = [
+        ("%start = load i64, ptr %other", ""),
+        ("%start = load i64, ptr %other\n store i64 %j, ptr %own", ""),
+        ("%start = add i64 %j, 1\n store i64 %start, ptr %other", ""),
+        ("%start = add i64 %j, 1", "store i64 %j, ptr %other"),
+        ("%start = add i64 %j, 1", "%late = load i64, ptr %other\n store i64 %late, ptr %copy"),
+        ("%start = load i64, ptr %other", "store i64 %start, ptr %copy"),
+        ("%start = load i64, ptr %copy\n store i64 %j, ptr %copy", ""),
+    ];
+    iproduct!(surroundings, [-200, -1, 0, 1, 200], [false, true]).par_bridge().for_each(
+        |((before, after), distance, is_last)| {
+            let home = "store i64 %sum.next, ptr %own";
+            let after = if is_last { format!("{after}\n {home}") } else { format!("{home}\n {after}") };
+            let text = format!(
+                "define void @f(ptr noalias %a, ptr noalias %out, ptr noalias %copies) {{
+            entry:
+              br label %columns
+            columns:
+              %j = phi i64 [ 0, %entry ], [ %j.next, %after ]
+              %place = add nsw i64 %j, 200
+              %own = getelementptr inbounds i64, ptr %out, i64 %place
+              %other = getelementptr inbounds i64, ptr %own, i64 {distance}
+              %copy = getelementptr inbounds i64, ptr %copies, i64 %j
+              {before}
+              br label %rows
+            rows:
+              %i = phi i64 [ 0, %columns ], [ %i.next, %rows ]
+              %sum = phi i64 [ %start, %columns ], [ %sum.next, %rows ]
+              %p = getelementptr inbounds [484 x i64], ptr %a, i64 %i, i64 %j
+              %x = load i64, ptr %p
+              %mixed = xor i64 %x, %start
+              %sum.next = sub i64 {term}, %sum
+              %i.next = add nsw i64 %i, 1
+              %more = icmp ne i64 %i.next, 17
+              br i1 %more, label %rows, label %after
+            after:
+              {after}
+              %j.next = add nsw i64 %j, 1
+              %done = icmp eq i64 %j.next, 484
+              br i1 %done, label %exit, label %columns
+            exit:
+              ret void
+            }}",
+                term = if before.contains("%copy") { "%mixed" } else { "%x" },
+            );
+            let (scalar, vector, _) = versions(&text, 4);
+            let buffers = [17 * 484, 884, 484].map(|elements| (0..elements * 8).map(|it| (it % 251) as u8).collect());
+            assert_agree(&scalar, &vector, &buffers, &text);
+        },
+    );
 }

@@ -14,8 +14,9 @@ pub trait Observer: Send {
     /// A pass has run.
     fn after_pass(&mut self, _pass: &str, _function: &Function) {}
 
-    /// Whether it wants the three calls below. They make the loop vectorizer about twice as slow, since it then costs every
-    /// candidate and makes the chosen stages again. Its choices stay the same.
+    /// Whether it wants [`before_loop`](Self::before_loop), [`after_transform`](Self::after_transform) and
+    /// [`after_costing`](Self::after_costing). The loop vectorizer then makes the same choices, but takes about twice as
+    /// long, since it costs every candidate and makes the chosen stages again.
     fn watches_loops(&self) -> bool {
         true
     }

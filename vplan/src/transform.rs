@@ -31,7 +31,6 @@ mod scalarize;
 mod skip_updates;
 mod solve_linear;
 mod sum_groups;
-mod trim_rows;
 // Clean-up, for any plan.
 mod hoist;
 mod remove_dead;
@@ -72,8 +71,7 @@ pub mod internal {
     pub use super::sink_stores::sink_stores;
     pub use super::skip_updates::skip_updates;
     pub use super::solve_linear::solve_linear;
-    pub use super::stagger::stagger;
+    pub use super::stagger::{Stretch, stagger};
     pub use super::sum_groups::sum_groups;
-    pub use super::trim_rows::Slant;
     pub use super::widen::widen;
 }

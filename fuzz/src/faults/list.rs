@@ -8,6 +8,8 @@ const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
 const DISTANCES: (&str, &str) = ("boundaries", "a_nest_keeps_its_result_at_each_distance_between_columns");
 const PAGE_ENDS: (&str, &str) = ("boundaries", "a_search_reads_no_page_that_an_earlier_exit_guards");
+const SHAPES: (&str, &str) = ("boundaries", "a_large_nest_of_any_shape_is_read_along_its_rows");
+const HOMES: (&str, &str) = ("boundaries", "a_sum_waits_only_where_nothing_else_looks");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
 const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
@@ -209,4 +211,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "fork-stores-both-ways", test: LOOPS, file: "vectorize/src/loops/import/accesses.rs", right: "is_load && way.memory.is_readable", wrong: "!is_load || way.memory.is_readable" },
     Fault { name: "lane-joins-triangle-late", test: LOOPS, file: "vplan/src/transform/stagger.rs", right: "builder.count(are_before.into())", wrong: "builder.count(0)" },
     Fault { name: "interchange-reloads-top-row", test: LOOPS, file: "vplan/src/transform/interchange.rs", right: "plan.add_header_phi(entry, top, row, base)", wrong: "plan.add_header_phi(entry, top, top, base)" },
+    Fault { name: "row-ends-a-vector-early", test: SHAPES, file: "vplan/src/transform/interchange/trim_rows.rs", right: "builder.op(BinaryOp::Sub, &[all, lanes])", wrong: "{ let less = RIGHT; builder.op(BinaryOp::Sub, &[less, lanes]) }" },
+    Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
+    Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
 ];

@@ -6,6 +6,12 @@ use super::maker::Maker;
 use super::source::{Data, Source};
 use super::statement::subtract;
 
+/// The bytes of a row from which on loops change places, and how many times that it takes if they have sums.
+const LONG_ROW: i64 = 960;
+const WITH_SUMS: i64 = 4;
+/// With more columns, a whole triangle or a band would be too long to run.
+const FEW_COLUMNS: i64 = 200;
+
 struct Matrices {
     ty: Scalar,
     arrays: Vec<Value>,
@@ -47,13 +53,14 @@ pub(super) fn wide_nest(maker: &mut Maker<'_>) {
     let ty =
         maker.choices.pick(&[Scalar::I64, Scalar::F64, Scalar::I64, if has_sum { Scalar::F64 } else { Scalar::I32 }]);
     let arrays: Vec<Value> = (0..maker.choices.between(1, 3)).map(|_| maker.array(Data::Any(ty), false)).collect();
-    let (times, rows) = if has_sum { (4, Source::Between(16, 19)) } else { (1, Source::Between(1, 4)) };
+    let (times, rows) = if has_sum { (WITH_SUMS, Source::Between(16, 19)) } else { (1, Source::Between(1, 4)) };
     let pitch = match maker.choices.pick(&[0, 0, 300, 256]) {
         0 if has_sum => maker.argument(Source::OneOf(&[1100, 1100, 1024, 500, -1100]), Scalar::I64),
         0 => maker.argument(Source::OneOf(&[300, 300, 256, 200, 140, 130, -300]), Scalar::I64),
         pitch => maker.number(Scalar::I64, pitch * times),
     };
-    let least = (960 * times - 40) / ty.bytes() as i64;
+    // A few runs fall short of that.
+    let least = (LONG_ROW * times - 40) / ty.bytes() as i64;
     let [columns, rows] = [Source::Between(least, least + 40), rows].map(|it| maker.argument(it, Scalar::I64));
     let [zero, top] = [0, -1].map(|number| maker.number(Scalar::I64, number));
     let column = open(maker, "columns", zero);
@@ -66,7 +73,7 @@ pub(super) fn wide_nest(maker: &mut Maker<'_>) {
         start = maker.choices.pick(&[changed, changed, start]);
     }
 
-    let ([first, end], is_guarded) = row_range(maker, [column.1, columns, rows], least < 200);
+    let ([first, end], is_guarded) = row_range(maker, [column.1, columns, rows], least < FEW_COLUMNS);
     let walk = |maker: &mut Maker<'_>| {
         let (entry, row) = (maker.block, open(maker, "rows", first));
         let carried = (has_sum || maker.choices.chance(40)).then(|| maker.build().phi(ty, &[(entry, start)]));

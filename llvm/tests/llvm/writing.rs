@@ -362,7 +362,7 @@ fn a_masked_load_is_not_folded_into_a_shuffle() {
             set_result(function, chosen);
         }));
         let assembly = run("clang-22 -xir -w -O2 -S -o - -", &output);
-        let read = assembly.lines().filter(|line| line.contains("(%rdi)")).exactly_one().ok().expect(&assembly);
+        let read = assembly.lines().filter(|line| line.contains("(%rdi)")).exactly_one().expect(&assembly);
         assert!(read.trim().starts_with("vmov") && read.contains("{%k"), "{assembly}");
     }
 }

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
+use vplan::transform::internal::Stretch;
 use vplan_ir::analysis::{Atom, Expr, LoopId, Scev};
 use vplan_ir::{Block, InstKind, Intrinsic};
 
 use super::Analyses;
 use super::source::Source;
-use super::triangle::Stretch;
 
 /// A larger nest is no kernel, and its copies would not be worth their size.
 const MAX_BLOCKS: usize = 32;
@@ -28,8 +28,8 @@ pub(super) struct Inner {
     pub most: Option<u64>,
     /// The number of the iteration that takes its first counted exit, over the outer iterations.
     pub exact_last: Option<Expr>,
-    /// The rounds that each lane runs, if lanes are staggered. `last` then bounds the numbers of those.
-    pub stretch: Option<Stretch>,
+    /// The rounds that each lane runs, if lanes are staggered. Their numbers are from 0 up to `last`.
+    pub stretch: Option<Stretch<Expr>>,
 }
 
 /// The blocks of a loop and of those inside it, in reverse post-order, unless they are too many for a nest.

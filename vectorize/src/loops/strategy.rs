@@ -15,13 +15,13 @@ use super::source::Source;
 use super::stages::{self, Stages, parts};
 use super::trace::Trace;
 use super::versions::{self, Version};
-use super::{Analyses, LoopPlans, cuts, fork, import, planner, triangle};
+use super::{Analyses, LoopPlans, cuts, fork, import, interchange, planner, triangle};
 use crate::{Blocker, Options, Reshaping};
 
 /// A reshaped loop has to score this much of what the plain one does. Its spans start at no aligned address, and its
 /// masks may be mostly off, neither of which the model sees.
 const MARGIN: f64 = 0.85;
-/// A triangle may score worse, since its loops can then change places.
+/// A triangle may score worse if its loops may then change places, which those of the plain nest cannot.
 const TRIANGLE_MARGIN: f64 = 1.2;
 
 type Planned<'a> = Result<LoopPlans<'a>, Vec<Blocker>>;
@@ -79,8 +79,8 @@ impl<'a> Strategy<'a, '_> {
             return self.as_it_stands(plain, trace);
         };
         let planned = trace.unobserved(|trace| self.as_it_stands(plain, trace));
+        let margin = if interchange::is_in_reach(&rival.source, &rival.order) { TRIANGLE_MARGIN } else { MARGIN };
         // Where only the rival is legal, it has the true reason for a refusal too.
-        let margin = if offer == Reshaping::Triangle { TRIANGLE_MARGIN } else { MARGIN };
         let wins = planned.as_ref().ok().is_none_or(|plain| score(&rival) < margin * score(plain));
         // The observer gets to see the winner being made.
         match (wins, trace.is_observed()) {

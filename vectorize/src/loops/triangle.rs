@@ -9,22 +9,17 @@
 //! Lanes that all started at once would walk a diagonal. So the rounds of the inner loop get one numbering for all lanes,
 //! in which addresses are written, and each lane runs its own stretch of them.
 
+use vplan::Plan;
+use vplan::transform::internal::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Condition, Expr, LoopId};
 use vplan_ir::{InstKind, IntPredicate, Intrinsic, Op, Value};
+use vplan_recipes::ValueId;
 
 use super::nest::{self, Inner};
 use super::source::Source;
 
 /// Within this, no number of a round overflows.
 const MAX_ROUNDS: i64 = 1 << 40;
-
-/// The rounds that outer iteration `i` runs: from `ends[0] + slopes[0] * i` up to and including the same with `[1]`. None
-/// has a negative number.
-#[derive(Clone)]
-pub(super) struct Stretch {
-    pub ends: [Expr; 2],
-    pub slopes: [i64; 2],
-}
 
 /// Whether any inner loop would be staggered.
 pub(super) fn exist(source: &mut Source<'_>) -> bool {
@@ -43,6 +38,11 @@ pub(super) fn apply(source: &mut Source<'_>) -> Option<()> {
         source.inner[position].stretch = Some(stretch);
     }
     Some(())
+}
+
+/// A stretch with its ends as values of a plan.
+pub(super) fn expand(source: &mut Source<'_>, plan: &mut Plan, stretch: Stretch<Expr>) -> Stretch<ValueId> {
+    Stretch { ends: stretch.ends.map(|end| source.expand(plan, &end.frozen())), slopes: stretch.slopes }
 }
 
 fn at_most(expr: Expr, limit: i64) -> Condition {
@@ -79,7 +79,7 @@ fn unclamped(source: &Source<'_>, count: &Expr, conditions: &mut Vec<Condition>)
 
 /// The stretch that keeps most accesses of an inner loop within a row, unless that is the same for all lanes; and what
 /// must hold for it.
-fn stretch(source: &mut Source<'_>, position: usize) -> Option<(Stretch, Vec<Condition>)> {
+fn stretch(source: &mut Source<'_>, position: usize) -> Option<(Stretch<Expr>, Vec<Condition>)> {
     let (function, loops) = (source.analyses.function, source.analyses.loops);
     let Inner { id, latch, exit, ref exact_last, .. } = source.inner[position];
     let (mut conditions, blocks) = (Vec::new(), &loops[id].blocks);

@@ -51,9 +51,10 @@ pub(super) struct Editor<'f> {
 
 /// Questions.
 impl<'f> Editor<'f> {
-    pub fn new(function: &'f Function, size: usize) -> Self {
+    pub fn new(function: &'f Function, instructions: usize) -> Self {
         // Constants have ids too.
-        let (nodes, uses) = (SecondaryMap::with_capacity(size * 3 / 2), SecondaryMap::with_capacity(size * 3 / 2));
+        let values = instructions * 3 / 2;
+        let (nodes, uses) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
         let mut this = Self { function: Cow::Borrowed(function), nodes, uses, log: Vec::new() };
         for block in function.blocks() {
             let insts = function.insts(block);

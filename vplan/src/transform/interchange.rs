@@ -11,22 +11,26 @@
 //!
 //! The accesses then run in an order that a single round with a lane for every iteration would allow.
 
+mod trim_rows;
+
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use vplan_ir::{Access, Flags, Scalar};
 use vplan_recipes::{Memory, Operation, Recipe, ValueId, ValueType};
 
+use self::trim_rows::trim_rows;
 use super::remove_dead;
-use super::trim_rows::{Slant, trim_rows};
+use super::stagger::Stretch;
 use crate::{BlockId, Place, Plan, RecipeId, Region, Stage};
 
-/// The interchanged form of a [perfect](super::distribute) nest, which is no stage itself. `None` unless it carries nothing
-/// but what it has stored, and runs as many inner rounds each time or has a `slant`.
-pub fn interchange(mut plan: Plan, slant: Option<Slant>) -> Option<Plan> {
+/// The interchanged form of a [`Distributed::nest`](super::distribute::Distributed::nest), which is no stage itself. `None`
+/// unless it carries nothing but what it has stored, and either has a `stretch` or runs as many inner rounds each time.
+/// The caller has to know that the order is legal.
+pub fn interchange(mut plan: Plan, stretch: Option<Stretch<ValueId>>) -> Option<Plan> {
     let stage = Stage::of(&plan)?;
     let &[_, inner, _] = plan.shallow_order(Some(stage.region)).as_slice() else { return None };
     let Region { entry, exiting, .. } = plan.region(inner)?;
-    slant.map_or(Some(()), |slant| trim_rows(&mut plan, stage, inner, slant))?;
+    stretch.map_or(Some(()), |stretch| trim_rows(&mut plan, stage, inner, stretch))?;
     let (rows, columns) = (plan.loop_shape(inner)?, plan.loop_shape(stage.region)?);
     for id in plan.phis(entry).filter(|&id| !plan.is_uniform(plan[id].results()[0])).collect_vec() {
         reload(&mut plan, stage, inner, id)?;

@@ -16,15 +16,49 @@ use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
 use super::mask_inner_loops::{is_outside, live_outs};
 use crate::{BlockId, Builder, LoopShape, Place, Plan, RegionKind, Stage, Symbol};
 
-/// Staggers a loop directly in a scalar stage. Iteration `i` runs the rounds from `ends[0] + slopes[0] * i` up to and
-/// including `ends[1] + slopes[1] * i`, which must be as many as it ran before. Each slope is -1, 0 or 1.
+/// The rounds of an inner loop that each outer iteration runs: from the first of two ends up to and including the second.
+#[derive(Clone, Copy)]
+pub struct Stretch<T> {
+    /// The two ends in iteration 0.
+    pub ends: [T; 2],
+    /// What each iteration adds to them: -1, 0 or 1.
+    pub slopes: [i64; 2],
+}
+
+impl Stretch<ValueId> {
+    /// Whether one of the two ends lies furthest out in the last of some iterations, and not in the first.
+    pub(super) fn reaches_out_last(self, end: usize) -> bool {
+        (end == 1) == (self.slopes[end] > 0)
+    }
+
+    /// The iteration whose stretch has a moving end in this round. If that end [reaches out last](Self::reaches_out_last),
+    /// the iterations from that one on are within it, and otherwise those up to that one.
+    pub(super) fn edge(self, builder: &mut Builder<'_>, end: usize, round: ValueId) -> ValueId {
+        builder.op(BinaryOp::Sub, &if self.slopes[end] > 0 { [round, self.ends[end]] } else { [self.ends[end], round] })
+    }
+
+    /// The first round of any of the iterations from one up to and including another, and the last round.
+    pub(super) fn extremes(self, builder: &mut Builder<'_>, iterations: [ValueId; 2]) -> [ValueId; 2] {
+        [0, 1].map(|end| {
+            let operands = [self.ends[end], iterations[usize::from(self.reaches_out_last(end))]];
+            match self.slopes[end] {
+                0 => self.ends[end],
+                slope => builder.op(if slope > 0 { BinaryOp::Add } else { BinaryOp::Sub }, &operands),
+            }
+        })
+    }
+}
+
+/// Staggers a loop directly in a scalar stage. Each stretch must have as many rounds as its iteration ran before.
 ///
 /// A uniform phi has to be a step times the number of the round, and stays that.
-pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, ends: [ValueId; 2], slopes: [i64; 2]) {
+pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<ValueId>) {
     let Some((old, shape)) = plan.region(inner).zip(plan.loop_shape(inner)) else { return };
     let (before, results) = (plan.predecessors(inner)[0], live_outs(plan, inner));
-    let kind =
-        RegionKind::Loop(LoopShape { stagger: slopes.iter().filter(|&&slope| slope != 0).count() as u8, ..shape });
+    let kind = RegionKind::Loop(LoopShape {
+        stagger: stretch.slopes.iter().filter(|&&slope| slope != 0).count() as u8,
+        ..shape
+    });
     let (region, gate) = plan.add_region("staggered", "gate", kind, plan.parent(inner));
     let [enter, join] = ["in-stretch", "round-end"].map(|name| plan.add_block(name, Some(region)));
     plan.wrap(inner, region);
@@ -36,13 +70,16 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, ends: [ValueId; 2]
     let always = plan.constant(Scalar::BOOL, 1);
     plan.terminator(old.exiting).into_iter().for_each(|end| plan.edit(end, |end| end.map_operands(&mut |_| always)));
 
-    let [first, last] = extremes(&mut plan.at_end(before), stage, ends, slopes);
-    let (round, mut builder) = (plan.fresh(ValueType::uniform(Scalar::I64)), plan.at_end(join));
+    let (lanes, mut builder) = (Stage::iteration(plan, Symbol::Step), plan.at_end(before));
     let one = builder.count(1);
+    let others = builder.op(BinaryOp::Sub, &[lanes, one]);
+    let last_lane = builder.op(BinaryOp::Add, &[stage.index, others]);
+    let [first, last] = stretch.extremes(&mut builder, [stage.index, last_lane]);
+    let (round, mut builder) = (plan.fresh(ValueType::uniform(Scalar::I64)), plan.at_end(join));
     let (next, is_last) = (builder.op(BinaryOp::Add, &[round, one]), builder.op(IntPredicate::Sge, &[round, last]));
     builder.branch(Opcode::BranchOnCond, &[is_last]);
     plan.add_header_phi(gate, first, next, round);
-    let is_on = in_stretch(plan, stage, gate, round, ends, slopes);
+    let is_on = in_stretch(plan, stage, gate, round, stretch);
     plan.at_end(gate).branch(Opcode::BranchOnCond, &[is_on]);
 
     // What each value is after a round, in the lanes that have run it and in the others.
@@ -75,28 +112,7 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, ends: [ValueId; 2]
     }
 }
 
-/// The first round of any lane, and the last.
-fn extremes(builder: &mut Builder<'_>, stage: Stage, ends: [ValueId; 2], slopes: [i64; 2]) -> [ValueId; 2] {
-    let (lanes, one) = (Stage::iteration(builder.plan, Symbol::Step), builder.count(1));
-    let others = builder.op(BinaryOp::Sub, &[lanes, one]);
-    let last_lane = builder.op(BinaryOp::Add, &[stage.index, others]);
-    [0, 1].map(|end| {
-        let iteration = if (end == 1) == (slopes[end] > 0) { last_lane } else { stage.index };
-        match slopes[end] {
-            0 => ends[end],
-            slope => builder.op(if slope > 0 { BinaryOp::Add } else { BinaryOp::Sub }, &[ends[end], iteration]),
-        }
-    })
-}
-
-fn in_stretch(
-    plan: &mut Plan,
-    stage: Stage,
-    gate: BlockId,
-    round: ValueId,
-    ends: [ValueId; 2],
-    slopes: [i64; 2],
-) -> ValueId {
+fn in_stretch(plan: &mut Plan, stage: Stage, gate: BlockId, round: ValueId, stretch: Stretch<ValueId>) -> ValueId {
     let widths = plan.parent(gate).into_iter().flat_map(|region| plan.recipes_in(Some(region)));
     let bits = widths.filter_map(|id| Some(plan[id].memory()?.element.bits())).min().unwrap_or(32);
     let (opcode, ty) = (
@@ -104,10 +120,8 @@ fn in_stretch(
         ValueType::varying(Scalar::BOOL, stage.width),
     );
     let (always, mut builder) = (plan.constant(Scalar::BOOL, 1), plan.at_end(gate));
-    (0..2).filter(|&end| slopes[end] != 0).fold(always, |others, end| {
-        // The iteration whose stretch has this end in this round. The lanes on one side of it are on, and it is.
-        let sides = if slopes[end] > 0 { [round, ends[end]] } else { [ends[end], round] };
-        let (edge, are_before) = (builder.op(BinaryOp::Sub, &sides), (end == 0) == (slopes[end] > 0));
+    (0..2).filter(|&end| stretch.slopes[end] != 0).fold(always, |others, end| {
+        let (edge, are_before) = (stretch.edge(&mut builder, end, round), !stretch.reaches_out_last(end));
         let (own, zero) = (builder.count(are_before.into()), builder.count(0));
         let limit = builder.op(BinaryOp::Add, &[edge, own]);
         let limit = builder.op(Intrinsic::SMax, &[limit, zero]);

@@ -2,6 +2,7 @@
 
 mod cranelift;
 mod race;
+mod rivals;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,7 +29,7 @@ struct Args {
     /// x86 CPUs as clang names them, or aarch64, which is checked under qemu-user and not timed
     #[arg(long, value_delimiter = ',', default_value = "x86-64-v3")]
     march: Vec<String>,
-    /// The kinds of floats [default: both; strict with --sweep]
+    /// The kinds of floats [default: both; strict with --sweep or --rivals]
     #[arg(long, value_delimiter = ',')]
     floats: Vec<Floats>,
     /// Only the kernels whose names contain one of these
@@ -40,6 +41,9 @@ struct Args {
     /// Check every forced VF, UF, epilogue VF and tail, and that the remarks account for each; time nothing
     #[arg(long, conflicts_with = "json")]
     sweep: bool,
+    /// Time vplan's choice beside forced VFs, UFs and tails; check nothing
+    #[arg(long, conflicts_with_all = ["sweep", "json", "check_only", "cranelift"])]
+    rivals: bool,
     /// Compile with Cranelift for this machine instead, with and without vplan
     #[arg(long, conflicts_with_all = ["sweep", "json", "floats", "march", "flags", "check_only"])]
     cranelift: bool,
@@ -58,7 +62,7 @@ fn main() -> Result<ExitCode> {
     }
     let sources = if args.files.is_empty() { kernel_sources()? } else { args.files };
     let floats = match &args.floats[..] {
-        [] if args.sweep || args.cranelift => &[Floats::Strict],
+        [] if args.sweep || args.rivals || args.cranelift => &[Floats::Strict],
         [] => &[Floats::Strict, Floats::Default][..],
         floats => floats,
     };
@@ -79,6 +83,9 @@ fn main() -> Result<ExitCode> {
         }
         if args.cranelift {
             problems += cranelift::race(&runner, &file).context(file.title())?;
+        } else if args.rivals {
+            ensure!(march != "aarch64", "aarch64 is not timed");
+            rivals::race(&runner, &vplan, &file, &options).context(file.title())?;
         } else if args.sweep {
             let choices = Choice::matrix();
             let findings = verify(&runner, &vplan, &file, &choices, &options)?;

@@ -12,7 +12,7 @@ use vplan_recipes::{Opcode, Recipe, ValueId, Values, Width};
 
 use super::{HAS_EVERY_EDGE, Importer, varying};
 use crate::loops::stages::parts;
-use crate::loops::triangle::Stretch;
+use crate::loops::triangle;
 
 /// An inner loop in the plan.
 #[derive(Clone, Copy)]
@@ -60,10 +60,10 @@ impl Importer<'_, '_> {
     /// Makes the lanes run the rounds that the addresses are written for.
     pub(super) fn stagger(&mut self) {
         let staggered = self.source.inner.iter().filter_map(|inner| Some((inner.id, inner.stretch.clone()?)));
-        for (id, Stretch { ends, slopes }) in staggered.collect_vec() {
-            let ends = ends.map(|end| self.source.expand(&mut self.plan, &end.frozen()));
+        for (id, stretch) in staggered.collect_vec() {
+            let stretch = triangle::expand(self.source, &mut self.plan, stretch);
             let stage = parts(&self.plan);
-            stagger(&mut self.plan, stage, self.nested[&id].region, ends, slopes);
+            stagger(&mut self.plan, stage, self.nested[&id].region, stretch);
         }
     }
 

@@ -1,5 +1,5 @@
-//! Turns the rounds that each vector of columns runs of a [staggered](super::stagger) loop into the vectors of columns that
-//! each round has, so that the two loops can [change places](super::interchange).
+//! Turns the rounds that each vector of columns runs of a [staggered](crate::transform::stagger) loop into the vectors of columns that
+//! each round has, so that the two loops can change places.
 //!
 //! ```text
 //! for %j from $first to $end {          for %j from $first to (the vector that has %row) {
@@ -12,20 +12,13 @@ use itertools::Itertools;
 use vplan_ir::{BinaryOp, IntPredicate, Intrinsic, Op, Scalar};
 use vplan_recipes::{Recipe, Step, ValueId, ValueType};
 
+use crate::transform::stagger::Stretch;
 use crate::{BlockId, Builder, Place, Plan, RecipeId, Stage, Symbol};
 
-/// The rounds that iteration `i` runs: from `ends[0] + slopes[0] * i` up to and including the same with `[1]`.
-#[derive(Clone, Copy)]
-pub struct Slant {
-    /// Values from before the loop.
-    pub ends: [ValueId; 2],
-    /// Each is -1, 0 or 1.
-    pub slopes: [i64; 2],
-}
-
-pub(super) fn trim_rows(plan: &mut Plan, stage: Stage, inner: BlockId, slant: Slant) -> Option<()> {
-    let row = count_all_rows(plan, stage, inner, slant)?;
+pub(super) fn trim_rows(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<ValueId>) -> Option<()> {
+    let row = count_all_rows(plan, stage, inner, stretch)?;
     let [first, end] = [Symbol::First, Symbol::End].map(|symbol| Stage::iteration(plan, symbol));
+    // Only these counters can be given their exact values for a later column.
     let is_movable = |id: RecipeId| match plan[id] {
         Recipe::WidenIntOrFpInduction { direction, result, .. } => {
             direction == Step::Add && plan.element(result).is_int()
@@ -41,14 +34,13 @@ pub(super) fn trim_rows(plan: &mut Plan, stage: Stage, inner: BlockId, slant: Sl
     // Both count from the first column, and are for the start of a vector.
     let (mut lowest, mut highest) = (zero, builder.op(BinaryOp::Sub, &[all, lanes]));
     let last_vector = highest;
-    for (side, slope) in slant.slopes.into_iter().enumerate().filter(|&(_, slope)| slope != 0) {
-        let sides = if slope > 0 { [row, slant.ends[side]] } else { [slant.ends[side], row] };
-        let edge = builder.op(BinaryOp::Sub, &sides);
+    for side in (0..2).filter(|&side| stretch.slopes[side] != 0) {
+        let edge = stretch.edge(&mut builder, side, row);
         let vector = vector_of(&mut builder, edge, first, lanes, last_vector);
-        match (side == 0) == (slope > 0) {
-            true => highest = builder.op(Intrinsic::UMin, &[highest, vector]),
-            false if may_start_late => lowest = builder.op(Intrinsic::UMax, &[lowest, vector]),
-            false => {}
+        match stretch.reaches_out_last(side) {
+            false => highest = builder.op(Intrinsic::UMin, &[highest, vector]),
+            true if may_start_late => lowest = builder.op(Intrinsic::UMax, &[lowest, vector]),
+            true => {}
         }
     }
     let highest = builder.op(Intrinsic::UMax, &[highest, lowest]);
@@ -91,22 +83,19 @@ fn vector_of(builder: &mut Builder<'_>, column: ValueId, first: ValueId, lanes: 
 }
 
 /// Makes the inner loop run the rounds of all the stage's iterations, and gives the number of its round.
-fn count_all_rows(plan: &mut Plan, stage: Stage, inner: BlockId, slant: Slant) -> Option<ValueId> {
+fn count_all_rows(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<ValueId>) -> Option<ValueId> {
     let region = plan.region(inner)?;
     let [first, end] = [Symbol::First, Symbol::End].map(|symbol| Stage::iteration(plan, symbol));
     let mut builder = plan.at_end(stage.preheader);
     let one = builder.count(1);
     let last = builder.op(BinaryOp::Sub, &[end, one]);
-    let [top, bottom] = [0, 1].map(|side| {
-        let (slope, at_zero) = (slant.slopes[side], slant.ends[side]);
-        let (column, slope) = (if (side == 1) == (slope > 0) { last } else { first }, builder.count(slope));
-        let shift = builder.op(BinaryOp::Mul, &[column, slope]);
-        builder.op(BinaryOp::Add, &[at_zero, shift])
-    });
+    let [top, bottom] = stretch.extremes(&mut builder, [first, last]);
 
     // Each uniform phi is a step times the number of the round.
     for id in plan.phis(region.entry).filter(|&id| plan.is_uniform(plan[id].results()[0])).collect_vec() {
-        let (Recipe::WidenPhi { incoming, result }, true) = (plan[id].clone(), slant.slopes[0] != 0) else { continue };
+        let (Recipe::WidenPhi { incoming, result }, true) = (plan[id].clone(), stretch.slopes[0] != 0) else {
+            continue;
+        };
         let (Op::Binary(BinaryOp::Add), _, operands) = plan.op_of(incoming[1])? else { return None };
         let step = operands.iter().copied().filter(|&operand| operand != result).exactly_one().ok()?;
         (stage.is_invariant(plan, step) && plan.element(step) == Scalar::I64).then_some(())?;

@@ -1,0 +1,89 @@
+//! How often the blocks of a stage are expected to run.
+
+use slotmap::SecondaryMap;
+use vplan_ir::Op;
+use vplan_recipes::{Opcode, Recipe, ValueId};
+
+use crate::{BlockId, LoopShape, Plan};
+
+/// The frequency of a block that runs in every round.
+pub(super) const ALWAYS: u32 = 64;
+/// That of one that finds a new minimum.
+const SELDOM: u32 = 6;
+/// The rounds to expect of an inner loop, unless it is known to have at most [`LONGEST_GUESS`].
+const INNER_ROUNDS: u64 = 32;
+const LONGEST_GUESS: u64 = 1024;
+
+fn enters_loop(plan: &Plan, block: BlockId) -> bool {
+    plan.successors(block).iter().any(|&to| plan.loop_shape(to).is_some())
+}
+
+/// Whether a block branches on whether any lane of a mask is on, or none.
+pub(super) fn tests_any_lane(plan: &Plan, block: BlockId) -> bool {
+    let source = |recipe: &Recipe| plan.recipe_of(*recipe.operands().first()?);
+    let conditions = std::iter::successors(plan.terminator(block).and_then(|id| source(&plan[id])), |&it| source(it));
+    let mut opcodes = conditions.map(|recipe| recipe.as_instruction().map(|(opcode, _)| opcode));
+    opcodes.find(|&opcode| opcode != Some(Opcode::Not)) == Some(Some(Opcode::AnyLane))
+}
+
+/// Whether a block does work that is skipped unless some lane needs it.
+pub(super) fn is_update(plan: &Plan, block: BlockId) -> bool {
+    let &[from] = plan.predecessors(block) else { return false };
+    matches!(*plan.successors(from), [first, second] if first == block && plan.parent(second) == plan.parent(block))
+        && tests_any_lane(plan, from)
+        && !enters_loop(plan, block)
+}
+
+/// If a block tests whether all lanes are in their stretches of a staggered loop, how often they are not.
+fn edge_share(plan: &Plan, block: BlockId) -> Option<u32> {
+    let (Opcode::AllLanes, &[mask]) =
+        plan.recipe_of(*plan[plan.terminator(block)?].operands().first()?)?.as_instruction()?
+    else {
+        return None;
+    };
+    let mut around = std::iter::successors(plan.parent(block), |&region| plan.parent(region));
+    let shape = around.find_map(|region| plan.loop_shape(region).filter(|shape| shape.stagger > 0))?;
+    let edge = u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1);
+    is_by_counters(plan, mask).then(|| (u64::from(ALWAYS) * edge / inner_rounds(shape)).min(ALWAYS.into()) as u32)
+}
+
+/// Whether a mask depends on no data.
+fn is_by_counters(plan: &Plan, value: ValueId) -> bool {
+    plan.recipe_of(value).is_none_or(|recipe| match recipe {
+        Recipe::Instruction { opcode: Opcode::ActiveLaneMask(_), .. } | Recipe::WidenIntOrFpInduction { .. } => true,
+        _ if plan.is_uniform(value) => true,
+        Recipe::Instruction { opcode: Opcode::Not | Opcode::LogicalAnd, .. }
+        | Recipe::Widen { op: Op::ICmp(_), .. } => {
+            recipe.operands().iter().all(|&operand| is_by_counters(plan, operand))
+        }
+        _ => false,
+    })
+}
+
+/// The rounds to expect of an inner loop.
+pub(super) fn inner_rounds(shape: LoopShape) -> u64 {
+    let guess = INNER_ROUNDS + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2;
+    shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(guess)
+}
+
+/// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one
+/// is a side exit, enters a loop, is an update that needs some lane on, or is for the edge of a triangle.
+pub(super) fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
+    let mut frequencies: SecondaryMap<BlockId, u32> = SecondaryMap::new();
+    for block in plan.deep_order(Some(region)) {
+        let share = |&from: &BlockId| {
+            let ways = plan.successors(from).iter().filter(|&&to| plan.parent(to) == plan.parent(from)).count() as u32;
+            let is_likely = enters_loop(plan, block) || tests_any_lane(plan, from);
+            if let Some(edge) = edge_share(plan, from) {
+                let share = if plan.successors(from)[0] == block { ALWAYS - edge } else { edge };
+                return frequencies[from] * share / ALWAYS;
+            }
+            if is_update(plan, block) { SELDOM } else { frequencies[from].div_ceil(if is_likely { 1 } else { ways }) }
+        };
+        let in_replicator = plan.parent(block).filter(|&parent| plan.loop_shape(parent).is_none());
+        let inherited = || in_replicator.map_or(ALWAYS, |parent| frequencies[parent]);
+        let frequency = plan.predecessors(block).iter().map(share).reduce(|sum, it| sum + it).unwrap_or_else(inherited);
+        frequencies.insert(block, frequency.min(ALWAYS));
+    }
+    frequencies
+}
