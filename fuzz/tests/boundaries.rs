@@ -242,3 +242,22 @@ fn a_sum_waits_only_where_nothing_else_looks() {
         },
     );
 }
+
+#[test]
+fn a_sum_does_not_wait_in_an_input_that_is_updated_in_place() {
+    let text = by_columns(SHAPES[0], 483, true)
+        .replace("ptr noalias %out)", "ptr noalias %out, ptr noalias %in)")
+        .replace("mul i64 %total, 3", "add i64 %total, %old")
+        .replace("%tripled = ", "%q = getelementptr i64, ptr %in, i64 %j\n %old = load i64, ptr %q\n %tripled = ");
+    let (scalar, vector, is_vectorized) = versions(&text, 4);
+    let mut expected = Memory::default();
+    let [matrix, sums] = [20 * 483 * 8, 483 * 8].map(|bytes| {
+        let start = expected.allocate(bytes, 8);
+        expected.initialize(start, &(0..bytes).map(|it| (it % 251) as u8).collect::<Vec<_>>()).unwrap();
+        Some(start)
+    });
+    let mut found = expected.clone();
+    Interpreter::new(&scalar).run(&mut expected, &[matrix, sums, sums]).unwrap();
+    Interpreter::new(&vector).run(&mut found, &[matrix, sums, sums]).unwrap();
+    assert!(is_vectorized && found.refines(&expected).is_ok());
+}

@@ -161,6 +161,8 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         let meeting = pairs.iter().filter(|pair| !pair.meeting.never_meets());
         order.meetings = meeting.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
         let conditions = meeting.map(|pair| nested::at_any_width(source, pair.first, pair.second, most));
+        let doubted = pairs.iter().filter(|pair| matches!(pair.meeting, Meeting::Promised));
+        let conditions = conditions.chain(doubted.map(|pair| nested::promise_holds(source, pair.first, pair.second)));
         order.at_any_width = conditions.collect::<Option<Vec<_>>>().map(|all| all.concat());
     }
     let are_serial =

@@ -12,6 +12,7 @@ use vplan_recipes::{Address, Memory};
 use super::dependence::Order;
 use super::route::Leg;
 use super::source::Source;
+use super::stages::Kind;
 use super::{nest, triangle};
 
 /// With rows of this many bytes, a column of lines may fall into just 4 of the 64 sets of a first-level cache.
@@ -33,13 +34,13 @@ pub(super) struct Interchanged {
 
 /// Whether a nest is legal to interchange, and may have enough rows for that to pay.
 pub(super) fn is_in_reach(source: &Source<'_>, order: &Order) -> bool {
-    matches!(source.inner.as_slice(), [inner] if inner.most.is_none_or(|most| most > FEW_ROWS))
+    matches!(source.inner.as_slice(), [inner] if !inner.may_be_skipped && inner.most.is_none_or(|most| most > FEW_ROWS))
         && order.at_any_width.is_some()
         && source.analyses.function.attrs.goal == Goal::Speed
 }
 
 pub(super) fn of_main(source: &mut Source<'_>, order: &Order, leg: &Leg, stage: &Plan) -> Option<Interchanged> {
-    (is_in_reach(source, order) && leg.max_rounds > 1).then_some(())?;
+    (is_in_reach(source, order) && leg.kind == Kind::Whole && leg.max_rounds > 1).then_some(())?;
     // The longest stride among the accesses that go from row to row.
     let mut longest = 0;
     for memory in stage.recipes_in(None).into_iter().flat_map(|id| stage[id].memories()) {

@@ -30,6 +30,8 @@ pub(super) struct Inner {
     pub exact_last: Option<Expr>,
     /// The rounds that each lane runs, if lanes are staggered. Their numbers are from 0 up to `last`.
     pub stretch: Option<Stretch<Expr>>,
+    /// Whether a lane may skip a stretch that has rounds. Row by row, it would then take time for each of those.
+    pub may_be_skipped: bool,
 }
 
 /// The blocks of a loop and of those inside it, in reverse post-order, unless they are too many for a nest.
@@ -66,7 +68,8 @@ pub(super) fn inner_loops(source: &mut Source<'_>) -> Option<Vec<Inner>> {
             && function.terminator(latch)?.1.kind != InstKind::Switch
             && function.successors(latch).iter().all(|&to| to == exit || to == loops[id].header)
             && !source.analyses.is_open(id);
-        let mut inner = Inner { id, latch, exit, last: None, most: None, exact_last: None, stretch: None };
+        let mut inner =
+            Inner { id, latch, exit, last: None, most: None, exact_last: None, stretch: None, may_be_skipped: false };
         count(source, &mut inner, &blocks);
         fits.then_some(inner)
     };

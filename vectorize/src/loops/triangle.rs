@@ -9,12 +9,14 @@
 //! Lanes that all started at once would walk a diagonal. So the rounds of the inner loop get one numbering for all lanes,
 //! in which addresses are written, and each lane runs its own stretch of them.
 
+use itertools::Itertools;
 use vplan::Plan;
 use vplan::transform::internal::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Condition, Expr, LoopId};
-use vplan_ir::{InstKind, IntPredicate, Intrinsic, Op, Value};
+use vplan_ir::{Block, InstKind, IntPredicate, Intrinsic, Op, Value};
 use vplan_recipes::ValueId;
 
+use super::Analyses;
 use super::nest::{self, Inner};
 use super::source::Source;
 
@@ -35,9 +37,27 @@ pub(super) fn apply(source: &mut Source<'_>) -> Option<()> {
         source.require(conditions.into_iter().chain(fits)).then_some(())?;
         let last = &stretch.ends[1] + &source.last.times(stretch.slopes[1].max(0));
         source.inner[position].last = Some(Expr::op(Intrinsic::SMax, last.frozen(), Expr::int(64, 0)));
+        source.inner[position].may_be_skipped = may_be_skipped(source, source.inner[position].id, &stretch);
         source.inner[position].stretch = Some(stretch);
     }
     Some(())
+}
+
+/// Whether an outer iteration may pass the loop by for another reason than that its stretch has about no rounds.
+fn may_be_skipped(source: &mut Source<'_>, inner: LoopId, stretch: &Stretch<Expr>) -> bool {
+    let Analyses { function, cfg, loops, .. } = source.analyses;
+    let rounds = &(&stretch.ends[1] - &stretch.ends[0]) + &source.first().times(stretch.slopes[1] - stretch.slopes[0]);
+    let above = std::iter::successors(loops[inner].preheader, |&block| cfg.immediate_dominator(block));
+    let own = above.take_while(|block| source.blocks.contains(block));
+    let forks = own.filter(|&block| function.successors(block).len() > 1).collect_vec();
+    let mut is_entry_test = |block: Block| {
+        let test = function.inst(*function.terminator(block)?.1.operands.first()?)?;
+        let (Some(Op::ICmp(_)), &[left, right]) = (test.op(), test.operands.as_slice()) else { return None };
+        let gap = &source.scev.of(left) - &source.scev.of(right);
+        let rounds = rounds.resized(gap.bits(), false);
+        Some([&gap - &rounds, &gap + &rounds].iter().any(|rest| matches!(rest.as_signed(), Some(-2..=2))))
+    };
+    !forks.into_iter().all(|block| is_entry_test(block) == Some(true))
 }
 
 /// A stretch with its ends as values of a plan.

@@ -51,6 +51,16 @@ pub(super) fn at_any_width(source: &Source<'_>, first: &Access, second: &Access,
     Some(conditions)
 }
 
+/// What must hold for two accesses that are apart only by types or `restrict`, which an update in place does not honor.
+/// With the loops interchanged, only those within the inner loop keep their order in a column.
+pub(super) fn promise_holds(source: &Source<'_>, first: &Access, second: &Access) -> Option<Vec<Condition>> {
+    if first.inner.is_some() && second.inner.is_some() {
+        return Some(Vec::new());
+    }
+    let (mine, theirs, last) = (Extent::of(source, &first.memory)?, Extent::of(source, &second.memory)?, &source.last);
+    Some([mine.is_measurable(last), theirs.is_measurable(last), vec![mine.apart_from(&theirs, last)]].concat())
+}
+
 pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Option<Meeting> {
     let parallel = Parallel::of(source, first, second)?;
     let in_columns = in_columns(source, &parallel, most, MAX_LANES);
