@@ -83,6 +83,7 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         };
         let round = busy.max(SHORTEST_ROUND).max(waits.carried()).max(waits.forwarding()).max(by_rows)
             + backedge * (shape.max_rounds != Some(1)).into()
+            + pressure.delay
             + waits.under_tail_mask()
             + rounds.get(region).copied().unwrap_or_default();
         overhead = (outside + pressure.set_up).weight() + waits.after_tail_mask();

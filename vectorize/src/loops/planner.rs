@@ -23,6 +23,8 @@ use crate::{Blocker, Candidate, Options, Reason, Tail};
 const WORTHWHILE: f64 = 0.9;
 /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
 const PARTIAL_REGISTER: f64 = 1.25;
+/// That cannot be all, if the whole register costs this many times as much for each lane. It then takes other work too.
+const DEARER_WHOLE: f64 = 1.1;
 /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
 const FINALISTS: usize = 2;
 const LONG_RUN: u64 = 64;
@@ -309,10 +311,27 @@ impl Planner<'_> {
         let costs = route.legs.iter().map(cost).collect_vec();
         let allowed = if self.request.goal == Goal::MinSize { 0 } else { SMALL_GROWTH };
         let is_too_large = self.is_for_size() && self.scorer.growth(&route, &costs) > allowed;
-        let handicap = if vf < full_vf.min(self.max_lanes()) { PARTIAL_REGISTER } else { 1.0 };
         let cycles_per_iteration = costs[0].round.as_f64() / f64::from(route.main().lanes());
-        let score = if is_too_large { f64::INFINITY } else { self.scorer.score(&route, &costs) * handicap };
+        let score = if is_too_large {
+            f64::INFINITY
+        } else {
+            self.scorer.score(&route, &costs) * self.handicap(&route.legs[0])
+        };
         Scored { score, cycles_per_iteration, is_guess: self.uncosted(&route).is_some(), route }
+    }
+
+    /// What counts against a main stage that fills no register.
+    fn handicap(&self, main: &Leg) -> f64 {
+        let per_lane = |vf: u32| {
+            let leg = Leg { width: Width { vf, uf: 1 }, kind: Kind::Whole, max_rounds: 2, ..*main };
+            self.stages.known_cost(&leg).map(|cost| cost.round.as_f64() / f64::from(vf))
+        };
+        let (vf, full_vf) = (main.width.vf, self.fitting[1]);
+        match per_lane(vf).zip(per_lane(full_vf)) {
+            _ if vf >= full_vf.min(self.max_lanes()) => 1.0,
+            Some((own, whole)) if whole > DEARER_WHOLE * own => DEARER_WHOLE,
+            _ => PARTIAL_REGISTER,
+        }
     }
 
     /// The position of the route with the lowest score.

@@ -3,16 +3,21 @@
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::Scalar;
-use vplan_ir::target::{Price, Work};
+use vplan_ir::target::{Cycles, Price, Work};
 use vplan_recipes::{Operation, Recipe, ValueId};
 
 use super::Pricer;
 use super::forms::{has_steps, is_by_lanes};
 use crate::{RecipeId, Stage};
 
+/// What a value that goes through the stack adds to a round, even if the units that load and store have time to spare.
+const SPILL_DELAY: Cycles = Cycles(50);
+
 pub(super) struct Pressure {
     /// The extra work in each round.
     pub spills: Price,
+    /// The time that no other work hides.
+    pub delay: Cycles,
     /// Filling the registers that hold invariants.
     pub set_up: Price,
 }
@@ -61,12 +66,13 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
         Some(_) => sum + price(Work::Load),
         None => sum + price(Work::Broadcast),
     });
+    let spilled = peak.saturating_sub(target.vector_registers);
     Pressure {
+        delay: SPILL_DELAY * spilled.into(),
         spills: target.price(Work::Load, Scalar::I64, 1)
             * general(pricer, stage, body).saturating_sub(target.integer_registers)
             + price(Work::Load) * reloaded
-            + (price(Work::Store) + price(Work::Load))
-                * (peak.saturating_sub(target.vector_registers) * if is_divergent { 3 } else { 1 }),
+            + (price(Work::Store) + price(Work::Load)) * (spilled * if is_divergent { 3 } else { 1 }),
         set_up,
     }
 }
