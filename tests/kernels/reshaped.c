@@ -83,6 +83,24 @@ long wide_add(float *a, const float *b, void *c, long n) {
   return 0;
 }
 
+// kernel wide_means: a=w32[n] b=w32[20*n] n=1024
+long wide_means(float *restrict a, const float *b, void *c, long n) {
+  for (long j = 0; j < n; j++) {
+    float s = 0;
+    for (long i = 0; i < 20; i++) s += b[i * n + j];
+    a[j] = s / 20;
+  }
+  return 0;
+}
+
+// kernel wide_triangle: a=w32[256*n] b=w32[256*n] n=256
+long wide_triangle(float *restrict a, const float *b, void *c, long n) {
+  long m = n > 256 ? 256 : n;
+  for (long j = 0; j < m; j++)
+    for (long i = 0; i < j; i++) a[i * m + j] += b[i * m + j];
+  return 0;
+}
+
 // kernel rotate: a=u32[n] b=u32[n]
 long rotate(unsigned *restrict a, const unsigned *b, void *c, long n) {
   int count = n, by = n / 3;
