@@ -166,6 +166,17 @@ fn what_only_the_host_knows() {
 }
 
 #[test]
+fn a_wrapped_index_reaches_no_other_object() {
+    let mut memory = Memory::default();
+    let objects = [(); 40].map(|()| memory.allocate(16, 4));
+    for stride in 1..=1024u64 {
+        for address in [objects[0] + (stride << 32), objects[39] - (stride << 32)] {
+            assert_eq!(memory.load(address, Scalar::I32, 4), Err(Trap::OutOfBounds(address)));
+        }
+    }
+}
+
+#[test]
 fn address_flags() {
     let mut memory = Memory::default();
     let object = memory.allocate(16, 4);

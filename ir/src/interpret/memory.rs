@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::{Lane, Trap};
 use crate::{Access, Scalar, low_bits};
 
-/// Each object lies in the middle of a region of its own, so no 32-bit offset leads from one to another.
-const REGION_BITS: u32 = 36;
+/// Each object lies in the middle of a region of its own, so no 32-bit index over elements of up to 1 KiB leads from
+/// one to another. That leaves room for two million objects, twice as many as one run may allocate.
+const REGION_BITS: u32 = 43;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Byte {
