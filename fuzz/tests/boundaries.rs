@@ -67,6 +67,51 @@ fn a_search_reads_no_page_that_an_earlier_exit_guards() {
 }
 
 #[test]
+fn a_hash_of_extreme_terms_is_exact_for_each_factor() {
+    let factors = (-260..=260).chain([-32769, -32768, -32767, 32767, 32768]).collect::<Vec<i32>>();
+    let grouped = factors.par_iter().map(|factor| {
+        let cases = iproduct!(["zext i8", "sext i8", "sext i16"], ["i32", "i64"]).filter(|(extension, ty)| {
+            let element = &extension[5..];
+            let text = format!(
+                "define void @f(ptr %a, ptr noalias %out) {{
+                entry:
+                  br label %loop
+                loop:
+                  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+                  %hash = phi {ty} [ 7, %entry ], [ %sum, %loop ]
+                  %p = getelementptr inbounds {element}, ptr %a, i64 %i
+                  %x = load {element}, ptr %p
+                  %wide = {extension} %x to {ty}
+                  %scaled = mul {ty} %hash, {factor}
+                  %sum = add {ty} %scaled, %wide
+                  %next = add nuw nsw i64 %i, 1
+                  %last = icmp eq i64 %next, 16
+                  br i1 %last, label %done, label %loop
+                done:
+                  store {ty} %sum, ptr %out
+                  ret void
+                }}"
+            );
+            let (scalar, vector, _) = versions(&text, 16);
+            // Each pair of extreme bytes, and of extreme words.
+            let patterns = [[255; 4], [128; 4], [127; 4], [127, 128, 128, 127], [0, 128, 0, 128], [255, 127, 0, 128]];
+            for pattern in patterns {
+                assert_agree(
+                    &scalar,
+                    &vector,
+                    &[pattern.repeat(8), vec![0; 8]],
+                    &format!("{factor}, {extension}, {ty}"),
+                );
+            }
+            vector.to_string().contains("group_sum")
+        });
+        cases.count()
+    });
+    // Only the three factors whose words could overflow, or that are no words, miss any.
+    assert!(grouped.sum::<usize>() >= 6 * (factors.len() - 3));
+}
+
+#[test]
 fn a_nest_keeps_its_result_at_each_distance_between_columns() {
     for (distance, vf) in iproduct!(1..=9, [2, 4, 8]) {
         // Each column is written with the running sum of one that is further left.

@@ -157,6 +157,8 @@ pub enum GroupSum {
     DotUnsignedBytes,
     /// Products of an unsigned byte on the left and a signed one on the right, four to an `i32`.
     DotMixedBytes,
+    /// The same products, two to an `i16`. A sum that does not fit, read as signed, is poison.
+    DotBytePairs,
 }
 
 impl GroupSum {
@@ -167,7 +169,21 @@ impl GroupSum {
 
     /// The bits of a lane of the result.
     pub fn result_bits(self) -> u8 {
-        if self == Self::AbsDiffBytes { 64 } else { 32 }
+        match self {
+            Self::AbsDiffBytes => 64,
+            Self::DotBytePairs => 16,
+            _ => 32,
+        }
+    }
+
+    /// For a dot product, whether each of its operands is signed.
+    pub fn signed_operands(self) -> Option<[bool; 2]> {
+        match self {
+            Self::AbsDiffBytes => None,
+            Self::DotWords | Self::DotSignedBytes => Some([true, true]),
+            Self::DotUnsignedBytes => Some([false, false]),
+            Self::DotMixedBytes | Self::DotBytePairs => Some([false, true]),
+        }
     }
 
     /// How many lanes of the operands go into one of the result.

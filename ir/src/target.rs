@@ -150,6 +150,8 @@ struct Abilities {
     narrow_element_bits: u32,
     /// Whether there are dot products of bytes that are both signed or both unsigned.
     dot_bytes: bool,
+    /// Whether there is a dot product of pairs of bytes.
+    dot_byte_pairs: bool,
     /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
     mixed_dot_bits: Option<(u32, u32)>,
 }

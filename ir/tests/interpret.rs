@@ -127,6 +127,12 @@ fn operations_across_lanes() {
     assert_eq!(on(&[255, 2, 0, 1], |b, v| b.group_sum(GroupSum::DotSignedBytes, v, v)), lanes(&[6]));
     assert_eq!(on(&[255, 2, 0, 1], |b, v| b.group_sum(GroupSum::DotUnsignedBytes, v, v)), lanes(&[65030]));
     assert_eq!(on(&[255, 20, 0, 1], |b, v| b.group_sum(GroupSum::DotMixedBytes, v, v)), lanes(&[146]));
+    assert_eq!(on(&[127, 127, 200, 3], |b, v| b.group_sum(GroupSum::DotBytePairs, v, v)), lanes(&[32258, 54345]));
+    let overflowing = run(|b, _| {
+        let [left, right] = [[255, 127, 255, 128], [127, 3, 127, 3]].map(|bytes| vector(b, Scalar::I8, &bytes));
+        b.group_sum(GroupSum::DotBytePairs, left, right)
+    });
+    assert_eq!(overflowing, Ok(vec![Some(32766), None]));
 }
 
 #[test]

@@ -178,6 +178,9 @@ fn sums_of_groups_need_an_instruction() {
     assert_eq!(lanes(named("x86-64-v4"), AbsDiffBytes), [16, 32, 64]);
     assert_eq!(lanes(x86("x86-64-v4", "", None), DotWords), [8, 16]);
     assert_eq!(lanes(x86("knl", "", None), DotWords), [8, 16]);
+    assert_eq!(lanes(named("x86-64"), DotBytePairs), []);
+    assert_eq!(lanes(named("x86-64-v2"), DotBytePairs), lanes(named("x86-64-v2"), AbsDiffBytes));
+    assert_eq!(lanes(named("x86-64-v4"), DotBytePairs), [16, 32, 64]);
     assert_eq!(lanes(named("x86-64-v4"), DotMixedBytes), []);
     assert_eq!(lanes(x86("alderlake", "", None), DotMixedBytes), [16, 32]);
     assert_eq!(lanes(x86("znver4", "", None), DotMixedBytes), [16, 32, 64]);

@@ -1,7 +1,7 @@
 //! The plan's own operations, most of which work across lanes.
 
 use itertools::Itertools;
-use vplan_ir::{Constant, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type, Value};
+use vplan_ir::{BinaryOp, Constant, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type, Value};
 use vplan_recipes::{Opcode, ValueId, Width};
 
 use crate::Lowerer;
@@ -70,9 +70,12 @@ impl Lowerer<'_> {
 
     /// The inverse of one mask, or the logical and of two.
     pub(crate) fn logic(&mut self, masks: &[Value]) -> Value {
-        let &[first, second] = masks else { return self.ir.not(masks[0]) };
-        let off = self.ir.int(self.ir.ty(first), 0);
-        self.ir.op(Op::Select, &[first, second, off])
+        let ty = self.ir.ty(masks[0]);
+        let inst = match *masks {
+            [first, second] => Inst::new(InstKind::Op(Op::Select), &[first, second, self.ir.int(ty, 0)]),
+            _ => Inst::new(InstKind::Op(BinaryOp::Xor.into()), &[masks[0], self.ir.int(ty, -1)]),
+        };
+        self.lanewise(inst, ty)
     }
 
     /// The lanes from `index` on that are before `end`. They are compared as signed numbers of about `bits` bits,
@@ -114,6 +117,7 @@ impl Lowerer<'_> {
 
     fn reduce_all(&mut self, op: ReduceOp, flags: Flags, value: ValueId) -> Value {
         let (parts, element) = (self.parts(value, self.width(value)), self.plan.element(value));
+        let parts = self.mirrors_of(&parts).unwrap_or(parts);
         let flags = if op.rounds() { flags | Flags::REASSOC } else { flags };
         let combine = |left: Value, right: Value| self.ir.op_with(op.op(), flags, &[left, right]);
         let vector = parts.into_iter().tree_reduce(combine).expect("a width has at least one part");

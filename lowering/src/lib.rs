@@ -6,6 +6,7 @@ mod expand;
 mod interleave;
 mod masks;
 mod memory;
+mod mirrors;
 mod phis;
 mod recipes;
 mod reductions;
@@ -51,6 +52,9 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
         entered: [entry].into_iter().collect(),
         forms: SecondaryMap::new(),
         splats: FxHashMap::default(),
+        walks_backward: mirrors::walks_backward(plan),
+        mirrors: FxHashMap::default(),
+        ends: SecondaryMap::new(),
         expansions: FxHashMap::default(),
         first: [(plan.preheader(), entry)].into_iter().collect(),
         last: SecondaryMap::new(),
@@ -76,6 +80,11 @@ struct Lowerer<'a> {
     forms: SecondaryMap<ValueId, values::Forms>,
     /// By scalar, lanes and the block that holds the splat.
     splats: FxHashMap<(Value, u32, Block), Value>,
+    walks_backward: bool,
+    /// For a reversed vector, the one that it was made from. A splat is its own.
+    mirrors: FxHashMap<Value, Value>,
+    /// For the result of a scan, its last lane in every lane.
+    ends: SecondaryMap<ValueId, Value>,
     expansions: FxHashMap<Expr, Value>,
     /// The block of the function in which each block of the plan starts, and that in which it ends.
     first: SecondaryMap<BlockId, Block>,

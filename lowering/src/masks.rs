@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use vplan_ir::{BinaryOp, IntPredicate, Intrinsic, Op, Scalar, Value};
-use vplan_recipes::ValueId;
+use vplan_recipes::{ValueId, Width};
 
 use crate::Lowerer;
 
@@ -14,11 +14,9 @@ impl Lowerer<'_> {
     }
 
     /// The mask in as few words as hold it, each with the number of its first lane.
-    fn words(&mut self, mask: ValueId) -> Vec<(i64, Value)> {
-        let width = self.width(mask);
+    fn words(&mut self, parts: &[Value], width: Width) -> Vec<(i64, Value)> {
         // Only a power of two of the parts fills a whole integer.
         let together = (64 / width.vf).min(1 << width.uf.trailing_zeros());
-        let parts = self.parts(mask, width);
         let words = parts.chunks(together as usize).map(|parts| {
             let lanes = self.concatenated(parts);
             self.bits_of(lanes)
@@ -36,19 +34,31 @@ impl Lowerer<'_> {
     }
 
     pub(crate) fn first_lane(&mut self, mask: ValueId) -> Value {
-        let words = self.words(mask).into_iter().rev().collect();
-        self.pick(words, self.width(mask).lanes().into(), |this, first, word| {
+        let width = self.width(mask);
+        let parts = self.parts(mask, width);
+        if let Some(mut mirrors) = self.mirrors_of(&parts) {
+            mirrors.reverse();
+            let (top, last) = (self.ir.int(Scalar::I64, i64::from(width.lanes()) - 1), self.last_in(&mirrors, width));
+            return self.ir.op(BinaryOp::Sub, &[top, last]);
+        }
+        let words = self.words(&parts, width).into_iter().rev().collect();
+        self.pick(words, width.lanes().into(), |this, first, word| {
             let (below, first) = (this.ir.op(Intrinsic::Cttz, &[word]), this.ir.int(Scalar::I64, first));
             this.advance(below, first)
         })
     }
 
     pub(crate) fn last_lane(&mut self, mask: ValueId) -> Value {
+        let parts = self.parts(mask, self.width(mask));
+        self.last_in(&parts, self.width(mask))
+    }
+
+    fn last_in(&mut self, parts: &[Value], width: Width) -> Value {
         let lane = |this: &mut Self, first: i64, word: Value| {
             let (top, above) = (this.ir.int(Scalar::I64, first + 63), this.ir.op(Intrinsic::Ctlz, &[word]));
             this.ir.op(BinaryOp::Sub, &[top, above])
         };
-        match *self.words(mask) {
+        match *self.words(parts, width) {
             // With no lane on, that is -1 already.
             [(first, word)] => lane(self, first, word),
             ref words => self.pick(words.to_vec(), -1, lane),

@@ -13,11 +13,6 @@ pub(crate) fn access_of(memory: &Memory) -> Access {
 }
 
 impl Lowerer<'_> {
-    /// A vector in the order of memory, from one in the order of lanes, or the other way round.
-    pub(crate) fn oriented(&mut self, vector: Value, is_reverse: bool) -> Value {
-        if is_reverse { self.ir.permute(vector, (0..self.ir.ty(vector).lanes()).rev()) } else { vector }
-    }
-
     /// The lowest address of a part whose lanes lie side by side.
     pub(crate) fn lowest(&mut self, address: ValueId, part: u32, is_reverse: bool) -> Value {
         let vf = self.width(address).vf;

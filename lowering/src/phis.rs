@@ -13,6 +13,9 @@ pub(crate) enum OpenPhi {
     Absent,
     /// The phis for the last parts of a value, or the one for a uniform value.
     Taking { phis: Vec<Value>, next: ValueId, width: Option<Width> },
+    /// A uniform value that comes from the end of `scan`. Its splat goes round too, which saves the way through a
+    /// scalar register.
+    Scanning { phi: Value, next: ValueId, splat: Value, scan: ValueId },
     /// An induction, which moves by `by` in each round.
     Moving { phi: Value, by: Value, direction: Step, flags: Flags },
 }
@@ -71,6 +74,12 @@ impl Lowerer<'_> {
         });
         let phis = starts.into_iter().map(|start| phi(self, start)).collect_vec();
         self.set_pieces(result, phis.clone());
+        if let Some(scan) = self.scan_ended_by(next).filter(|_| repeats && ty.is_uniform()) {
+            let start = self.in_block(preheader, |this| this.part(operands[0], 0, this.width(scan)));
+            let splat = phi(self, start);
+            self.set_splat(result, splat);
+            return OpenPhi::Scanning { phi: phis[0], next, splat, scan };
+        }
         if repeats { OpenPhi::Taking { phis, next, width: ty.width } } else { OpenPhi::Absent }
     }
 
@@ -79,6 +88,9 @@ impl Lowerer<'_> {
         let (phis, values) = match phi {
             OpenPhi::Absent => return,
             OpenPhi::Taking { phis, next, width } => (phis, self.pieces(next, width)),
+            OpenPhi::Scanning { phi, next, splat, scan } => {
+                (vec![phi, splat], vec![self.scalar(next), self.ends[scan]])
+            }
             OpenPhi::Moving { phi, by, direction, flags } => (vec![phi], vec![self.moved(phi, by, direction, flags)]),
         };
         for (phi, value) in phis.into_iter().zip(values) {

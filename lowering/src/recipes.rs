@@ -117,7 +117,7 @@ impl Lowerer<'_> {
                 self.each_part(result, |this, part| {
                     let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
                     let inst = Inst::new(InstKind::Op(op), &vectors).with_flags(flags);
-                    this.ir.push(inst, Type::vector(plan.element(result), width.vf))
+                    this.lanewise(inst, Type::vector(plan.element(result), width.vf))
                 });
             }
             Recipe::Instruction { .. }

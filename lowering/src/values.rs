@@ -12,6 +12,7 @@ use crate::Lowerer;
 #[derive(Clone, Debug)]
 pub(crate) struct Forms {
     home: Block,
+    /// Of a uniform value, at most its splat.
     parts: Vec<Value>,
     lanes: Vec<Option<Value>>,
     /// Lane 0 and the step to each next lane, for a value that is cheap to compute in either form.
@@ -38,6 +39,11 @@ impl Lowerer<'_> {
 
     pub(crate) fn set_scalar(&mut self, value: ValueId, scalar: Value) {
         self.set_lane(value, 0, scalar);
+    }
+
+    /// Gives a uniform value that has its scalar a splat too.
+    pub(crate) fn set_splat(&mut self, value: ValueId, splat: Value) {
+        self.forms[value].parts = vec![splat];
     }
 
     /// Lanes are set in order, so the block of the latest sees them all.
@@ -126,6 +132,10 @@ impl Lowerer<'_> {
 
     /// A splat goes before the outermost loop that does not define its value.
     fn splat(&mut self, value: ValueId, vf: u32) -> Value {
+        let own = self.forms.get(value).and_then(|forms| forms.parts.first());
+        if let Some(&own) = own.filter(|&&own| self.ir.ty(own).lanes() == vf) {
+            return own;
+        }
         let (plan, scalar) = (self.plan, self.scalar(value));
         let home = plan.definer(value).map(|id| plan.block_of(id));
         let outside = self.loops.iter().find(|&&(region, _)| home.is_none_or(|home| !plan.is_inside(home, region)));
@@ -135,6 +145,7 @@ impl Lowerer<'_> {
         }
         let splat = self.in_block(block, |this| this.ir.splat(scalar, vf));
         self.splats.insert((scalar, vf, block), splat);
+        self.mirrors.insert(splat, splat);
         splat
     }
 

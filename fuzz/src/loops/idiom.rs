@@ -14,6 +14,7 @@ const KINDS: &[(usize, Kind)] = &[
     (4, scan),
     (4, linear),
     (3, sums_of_sums),
+    (3, narrow_terms),
     (1, coupled),
     (3, saturating),
     (6, cursor),
@@ -194,6 +195,26 @@ fn sums_of_sums(maker: &mut Maker<'_>) {
         let next = maker.op(op, &[sum.phi, term]);
         maker.close(sum, next, 20);
         term = maker.choices.pick(&[next, sum.phi]);
+    }
+}
+
+/// A hash or a checksum of bytes or words, with constant factors near the limits of dot products.
+fn narrow_terms(maker: &mut Maker<'_>) {
+    const FACTORS: &[i64] = &[1, 1, 1, 31, 33, -1, 2, -7, 127, 128, -128, 131, 181, 182, 255, 32767, 65599];
+    let scaled = |maker: &mut Maker<'_>, value: Value, percent: usize| {
+        let factor = maker.choices.pick(FACTORS);
+        if maker.choices.chance(percent) { maker.op_number(BinaryOp::Mul, value, factor) } else { value }
+    };
+    let (ty, from) = (maker.choices.pick(&[Scalar::I32, Scalar::I64]), maker.choices.pick(&[Scalar::I8, Scalar::I16]));
+    let narrow = if maker.choices.chance(25) { maker.value(from) } else { maker.load(Data::Any(from)) };
+    let wide = maker.convert(narrow, ty);
+    let (mut term, parts) = (scaled(maker, wide, 20), maker.choices.pick(&[1, 1, 2, 2, 3]));
+    for _ in 0..parts {
+        let (state, op) = (maker.open(ty), maker.choices.weighted(&[(5, BinaryOp::Add), (1, BinaryOp::Sub)]));
+        let earlier = scaled(maker, state.phi, if parts == 1 { 100 } else { 25 });
+        let next = maker.op(op, &[earlier, term]);
+        maker.close(state, next, 0);
+        term = maker.choices.pick(&[next, state.phi]);
     }
 }
 

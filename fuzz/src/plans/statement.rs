@@ -337,7 +337,8 @@ fn reduce(maker: &mut Maker<'_>) {
 
 fn group_sum(maker: &mut Maker<'_>) {
     use GroupSum::*;
-    let sum = maker.choices.pick(&[DotWords, AbsDiffBytes, DotSignedBytes, DotUnsignedBytes, DotMixedBytes]);
+    let sum =
+        maker.choices.pick(&[DotWords, AbsDiffBytes, DotSignedBytes, DotUnsignedBytes, DotMixedBytes, DotBytePairs]);
     let outer = maker.width;
     maker.width.vf = outer.vf.max(sum.group());
     let (from, to) = (Scalar::Int(sum.operand_bits()), Scalar::Int(sum.result_bits()));

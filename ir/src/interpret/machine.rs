@@ -96,6 +96,7 @@ impl Machine<'_> {
                 let total = members.try_fold(0, |total, member| {
                     Some(total + group_term(*sum, this.get(operands[0], member)?, this.get(operands[1], member)?))
                 });
+                let total = total.filter(|&total| *sum != GroupSum::DotBytePairs || i16::try_from(total).is_ok());
                 Ok(total.map(|total| total as u64 & low_bits(element.bits())))
             })?,
             InstKind::Jump => return Ok(Flow::Successor(0)),
@@ -217,6 +218,6 @@ fn group_term(sum: GroupSum, left: u64, right: u64) -> i64 {
         GroupSum::AbsDiffBytes => left.abs_diff(right) as i64,
         GroupSum::DotWords | GroupSum::DotSignedBytes => signed(left) * signed(right),
         GroupSum::DotUnsignedBytes => (left * right) as i64,
-        GroupSum::DotMixedBytes => left as i64 * signed(right),
+        GroupSum::DotMixedBytes | GroupSum::DotBytePairs => left as i64 * signed(right),
     }
 }

@@ -78,6 +78,7 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             masks_narrow_elements: false,
             narrow_element_bits: vector_bits,
             dot_bytes: set.contains(Set::DOTPROD),
+            dot_byte_pairs: false,
             mixed_dot_bits: set.contains(Set::I8MM).then_some((64, 128)),
         },
         table: Arc::new(Table::read(&[table::NEON])),

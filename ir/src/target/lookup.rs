@@ -114,6 +114,11 @@ impl Target {
         let exists = match sum {
             GroupSum::AbsDiffBytes | GroupSum::DotWords => true,
             GroupSum::DotSignedBytes | GroupSum::DotUnsignedBytes => self.abilities.dot_bytes,
+            // It runs on the unit that multiplies words, and as fast.
+            GroupSum::DotBytePairs if self.abilities.dot_byte_pairs && element == Scalar::I8 && lanes > 1 => {
+                return self.group_sum(GroupSum::DotWords, Scalar::I16, lanes / 2);
+            }
+            GroupSum::DotBytePairs => false,
             GroupSum::DotMixedBytes => self.abilities.mixed_dot_bits.is_some_and(|(a, b)| (a..=b).contains(&bits)),
         };
         let fits = bits <= self.abilities.narrow_element_bits;

@@ -261,6 +261,7 @@ impl fmt::Display for Work {
             Self::GroupSum(GroupSum::DotSignedBytes) => f.write_str("dot-signed-bytes"),
             Self::GroupSum(GroupSum::DotUnsignedBytes) => f.write_str("dot-unsigned-bytes"),
             Self::GroupSum(GroupSum::DotMixedBytes) => f.write_str("dot-mixed-bytes"),
+            Self::GroupSum(GroupSum::DotBytePairs) => f.write_str("dot-byte-pairs"),
             Self::Branch => f.write_str("branch"),
         }
     }

@@ -149,6 +149,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         masks_narrow_elements: has(Set::AVX512_BW),
         narrow_element_bits: if has(Set::AVX512_BW) { vector_bits } else { vector_bits.min(256) },
         dot_bytes: false,
+        dot_byte_pairs: has(Set::SSSE3),
         mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
             .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
     };

@@ -30,6 +30,9 @@ fn intrinsic(machine: &Machine, sum: GroupSum, operand: Type, result: Type) -> O
         (DotWords, 128) if has("sse2") => "sse2.pmadd.wd",
         (DotWords, 256) if has("avx2") => "avx2.pmadd.wd",
         (DotWords, 512) if has("avx512bw") => "avx512.pmaddw.d.512",
+        (DotBytePairs, 128) if has("ssse3") => "ssse3.pmadd.ub.sw.128",
+        (DotBytePairs, 256) if has("avx2") => "avx2.pmadd.ub.sw",
+        (DotBytePairs, 512) if has("avx512bw") => "avx512.pmaddubs.w.512",
         (DotMixedBytes, 128) if has_narrow_vnni => "avx512.vpdpbusd.128",
         (DotMixedBytes, 256) if has_narrow_vnni => "avx512.vpdpbusd.256",
         (DotMixedBytes, 512) if has("avx512vnni") => "avx512.vpdpbusd.512",
@@ -54,7 +57,7 @@ impl Printer<'_> {
             let mut cast = |bytes| self.temporary("words", format_args!("bitcast {} to {words}", cx.typed(bytes)));
             arguments = vec![Argument::new(&words, cast(left)), Argument::new(&words, cast(right))];
         }
-        if !matches!(sum, GroupSum::AbsDiffBytes | GroupSum::DotWords) {
+        if !matches!(sum, GroupSum::AbsDiffBytes | GroupSum::DotWords | GroupSum::DotBytePairs) {
             arguments.insert(0, Argument::new(cx.ty(result), "zeroinitializer"));
         }
         self.start(value);
@@ -66,7 +69,14 @@ impl Printer<'_> {
         let cx = self.cx;
         let (operand, result) = (cx.function.ty(left), cx.function.ty(value));
         let wide = cx.ty(operand.with_element(result.element()));
-        let terms = if sum == GroupSum::AbsDiffBytes {
+        let terms = if let Some([left_signed, right_signed]) = sum.signed_operands() {
+            let mut extend = |value, is_signed| {
+                let cast = if is_signed { "sext" } else { "zext" };
+                self.temporary("wide", format_args!("{cast} {} to {wide}", cx.typed(value)))
+            };
+            let (left, right) = (extend(left, left_signed), extend(right, right_signed));
+            self.temporary("terms", format_args!("mul {wide} {left}, {right}"))
+        } else {
             let (bytes, mask) = (cx.ty(operand), cx.ty(operand.with_element(Scalar::BOOL)));
             let (left, right) = (cx.value(left), cx.value(right));
             let above = self.temporary("above", format_args!("icmp ugt {bytes} {left}, {right}"));
@@ -74,14 +84,6 @@ impl Printer<'_> {
             let low = self.temporary("low", format_args!("select {mask} {above}, {bytes} {right}, {bytes} {left}"));
             let distance = self.temporary("distance", format_args!("sub {bytes} {high}, {low}"));
             self.temporary("terms", format_args!("zext {bytes} {distance} to {wide}"))
-        } else {
-            let mut extend = |value, is_unsigned| {
-                let cast = if is_unsigned { "zext" } else { "sext" };
-                self.temporary("wide", format_args!("{cast} {} to {wide}", cx.typed(value)))
-            };
-            let left = extend(left, matches!(sum, GroupSum::DotUnsignedBytes | GroupSum::DotMixedBytes));
-            let right = extend(right, sum == GroupSum::DotUnsignedBytes);
-            self.temporary("terms", format_args!("mul {wide} {left}, {right}"))
         };
         let pick = |printer: &mut Self, member: u32| {
             let lanes: Vec<_> = (0..result.lanes()).map(|lane| Some(lane * sum.group() + member)).collect();

@@ -261,12 +261,13 @@ fn orders_of_uses_are_dropped() {
     }));
 }
 
-const SUMS: [GroupSum; 5] = [
+const SUMS: [GroupSum; 6] = [
     GroupSum::AbsDiffBytes,
     GroupSum::DotWords,
     GroupSum::DotSignedBytes,
     GroupSum::DotUnsignedBytes,
     GroupSum::DotMixedBytes,
+    GroupSum::DotBytePairs,
 ];
 
 /// A function that returns a group sum of its arguments, or of these constants.
@@ -295,6 +296,7 @@ fn portable_group_sums_compute_the_sums() {
         (GroupSum::DotSignedBytes, "<i32 -16273, i32 -21855, i32 0, i32 18>"),
         (GroupSum::DotUnsignedBytes, "<i32 82031, i32 36257, i32 0, i32 18>"),
         (GroupSum::DotMixedBytes, "<i32 15983, i32 3745, i32 0, i32 18>"),
+        (GroupSum::DotBytePairs, "<i16 16001, i16 -18, i16 3744, i16 1, i16 0, i16 0, i16 0, i16 18>"),
     ];
     for (sum, lanes) in expected {
         assert_has(&folded(sum, &left, &right), &[lanes]);
@@ -305,12 +307,17 @@ fn portable_group_sums_compute_the_sums() {
 
 #[test]
 fn group_sums_become_the_processors_instructions() {
-    let x86 = "+sse2,+avx2,+avx512bw,+avx512vl,+avx512vnni";
+    let x86 = "+sse2,+ssse3,+avx2,+avx512bw,+avx512vl,+avx512vnni";
     let targets = [
-        ("x86_64", x86, &[128, 256, 512][..], [Some("psadbw"), Some("pmaddwd"), None, None, Some("vpdpbusd")]),
-        ("x86_64", "+sse2", &[64, 256, 512], [None; 5]),
-        ("aarch64", "+neon,+dotprod,+i8mm", &[64, 128], [None, None, Some("sdot"), Some("udot"), Some("usdot")]),
-        ("aarch64", "+neon", &[128], [None; 5]),
+        (
+            "x86_64",
+            x86,
+            &[128, 256, 512][..],
+            [Some("psadbw"), Some("pmaddwd"), None, None, Some("vpdpbusd"), Some("pmaddubsw")],
+        ),
+        ("x86_64", "+sse2", &[64, 256, 512], [None; 6]),
+        ("aarch64", "+neon,+dotprod,+i8mm", &[64, 128], [None, None, Some("sdot"), Some("udot"), Some("usdot"), None]),
+        ("aarch64", "+neon", &[128], [None; 6]),
     ];
     for (arch, features, widths, instructions) in targets {
         let header = format!("target triple = \"{arch}-linux-gnu\"");

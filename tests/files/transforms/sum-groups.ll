@@ -1,5 +1,5 @@
 ; vplan dump --target x86-64-v3 --force-vf 16 --force-uf 1 --tail scalar --verify-each --after sum-groups
-; Sums of bytes, of their distances and of products. Terms that are loaded wide stay as they are.
+; Sums of bytes, of their distances and of products, and a count. Terms that are loaded wide stay as they are.
 
 define i64 @bytes(ptr %a, i64 %n) {
 entry:
@@ -105,4 +105,22 @@ for.body:
   %inc = add nuw nsw i64 %i.06, 1
   %exitcond.not = icmp eq i64 %inc, %n
   br i1 %exitcond.not, label %for.cond.cleanup, label %for.body
+}
+
+define i64 @count(ptr %a, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %count = phi i64 [ 0, %entry ], [ %more, %loop ]
+  %p = getelementptr inbounds i32, ptr %a, i64 %i
+  %x = load i32, ptr %p
+  %is.large = icmp sgt i32 %x, 5
+  %one = zext i1 %is.large to i64
+  %more = add i64 %count, %one
+  %next = add nuw nsw i64 %i, 1
+  %last = icmp eq i64 %next, %n
+  br i1 %last, label %done, label %loop
+done:
+  ret i64 %more
 }

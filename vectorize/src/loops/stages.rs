@@ -206,7 +206,7 @@ impl<'t> Stages<'t> {
             plan.set_max_rounds(parts(plan).region, Some(max_rounds));
         });
         let (stage, mut cleaned) = (parts(plan), stays_clean.then(|| plan.revision()));
-        trace.run(plan, "solve-linear", |plan| solve_linear(plan, stage, kind == Kind::Whole));
+        trace.run(plan, "solve-linear", |plan| solve_linear(plan, stage, target, kind == Kind::Whole));
         trace.run(plan, "resize-reductions", |plan| resize_reductions(plan, stage, target));
         match kind {
             Kind::Whole => trace.run(plan, "mask-nothing", mask_nothing),

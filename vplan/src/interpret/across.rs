@@ -49,7 +49,8 @@ impl Machine<'_> {
             Opcode::GroupSum(sum) => {
                 let members = lane * sum.group() as usize..(lane + 1) * sum.group() as usize;
                 let terms = members.map(|member| term(sum, self.get(first, member)?, self.get(last, member)?));
-                terms.sum::<Option<i64>>().map(|total| total as u64 & low_bits(ty.bits()))
+                let fits = |total: &i64| sum != GroupSum::DotBytePairs || (-0x8000..0x8000).contains(total);
+                terms.sum::<Option<i64>>().filter(fits).map(|total| total as u64 & low_bits(ty.bits()))
             }
             _ => return Err(Trap::Unsupported.into()),
         })
@@ -78,7 +79,7 @@ fn term(sum: GroupSum, left: u64, right: u64) -> Option<i64> {
         GroupSum::AbsDiffBytes => Some((left as i64 - right as i64).abs()),
         GroupSum::DotWords | GroupSum::DotSignedBytes => Some(signed(left) * signed(right)),
         GroupSum::DotUnsignedBytes => Some(left as i64 * right as i64),
-        GroupSum::DotMixedBytes => Some(left as i64 * signed(right)),
+        GroupSum::DotMixedBytes | GroupSum::DotBytePairs => Some(left as i64 * signed(right)),
         _ => None,
     }
 }

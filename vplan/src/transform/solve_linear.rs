@@ -8,9 +8,12 @@
 //! If only the final state is used, each lane sums its own terms, and the powers of `A` weigh the lanes afterwards. If
 //! `b` is invariant too, each lane comes straight from the state at the start of the round.
 
+mod groups;
+
 use itertools::Itertools;
+use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Flags, Op, ReduceOp, Scalar, low_bits};
-use vplan_recipes::{Frame, Opcode, Operation, Program, Recipe, Slot, ValueId, ValueType};
+use vplan_recipes::{Frame, Opcode, Operation, Program, Recipe, Slot, ValueId, ValueType, Width};
 
 use crate::{Builder, Plan, RecipeId, Stage};
 
@@ -22,7 +25,7 @@ type Form = Vec<ValueId>;
 
 /// Solves the recurrences of a flat stage that has its width. Weights need whole rounds, so `is_whole` must say that the
 /// stage has no others.
-pub fn solve_linear(plan: &mut Plan, stage: Stage, is_whole: bool) {
+pub fn solve_linear(plan: &mut Plan, stage: Stage, target: &Target, is_whole: bool) {
     for id in stage.body(plan) {
         let Some(is_closed) = plan.has_recipe(id).then(|| solvable(plan, stage, id)).flatten() else { continue };
         let Recipe::Serial { program, starts, inputs, results, .. } = plan[id].clone() else { continue };
@@ -34,7 +37,7 @@ pub fn solve_linear(plan: &mut Plan, stage: Stage, is_whole: bool) {
         let step = frame.read(&program.next);
         if is_closed {
             let parts = program.outputs.iter().filter_map(|slot| program.next.iter().position(|next| next == slot));
-            system.sum_up(plan, &step, &results.iter().copied().zip_eq(parts).collect_vec());
+            system.sum_up(plan, &step, &results.iter().copied().zip_eq(parts).collect_vec(), target);
         } else {
             system.jump(plan, &step, &results.iter().copied().zip(frame.read(&program.outputs)).collect_vec());
         }
@@ -191,21 +194,25 @@ impl System<'_> {
 
     /// The two parts of a state, if one is a plain sum and the other adds up that sum. The loop then need only add up the
     /// first as it was before each round: the factor, and the terms that both have, can wait until it has ended.
-    fn checksum(&self, plan: &Plan, step: &[Form]) -> Option<[usize; 2]> {
+    fn checksum(&self, plan: &Plan, step: &[Form], terms: &[ValueId]) -> Option<[usize; 2]> {
         let is = |row: usize, column: usize, number: u64| plan.constant_bits(step[row][column]) == Some(number);
         let fits = |&[low, high]: &[usize; 2]| is(low, low, 1) && is(low, high, 0) && is(high, high, 1);
-        (step.len() == 2 && step[0][2] == step[1][2]).then(|| [[0, 1], [1, 0]].into_iter().find(fits))?
+        (step.len() == 2 && terms[0] == terms[1]).then(|| [[0, 1], [1, 0]].into_iter().find(fits))?
     }
 
     /// `outputs` has the part of the state that each result is the next value of.
-    fn sum_up(&self, plan: &mut Plan, step: &[Form], outputs: &[(ValueId, usize)]) {
+    fn sum_up(&self, plan: &mut Plan, step: &[Form], outputs: &[(ValueId, usize)], target: &Target) {
         let (Stage { width, preheader, header, middle, .. }, last) = (self.stage, self.starts.len());
-        let (zero, ty) = (plan.int(self.element, 0), ValueType::varying(self.element, width));
+        let (zero, terms) = (plan.int(self.element, 0), step.iter().map(|row| row[last]).collect_vec());
         let homogeneous = step.iter().map(|row| [&row[..last], &[zero]].concat()).collect_vec();
         let mut powers = self.powers(plan, &homogeneous);
         let whole = powers.pop().expect("a round has a lane");
+        let (terms, group) = self.grouped_terms(plan, &terms, &powers, target).unwrap_or((terms, 1));
+        // From here on, a lane stands for a group of iterations.
+        let (width, powers) = (Width { vf: width.vf / group, ..width }, powers.iter().step_by(group as usize));
+        let ty = ValueType::varying(self.element, width);
         let (sums, mut nexts) = (step.iter().map(|_| plan.fresh(ty)).collect_vec(), Vec::new());
-        let (checksum, mut firsts) = (self.checksum(plan, step), Vec::new());
+        let (checksum, mut firsts) = (self.checksum(plan, step, &terms).filter(|_| group == 1), Vec::new());
         for part in 0..last {
             // The start stands where the term of the iteration before the first would.
             let (id, start) = self.phi(plan, part);
@@ -217,7 +224,7 @@ impl System<'_> {
             let (start, next) = match checksum {
                 Some([low, high]) if part == high => (zero, builder.op(BinaryOp::Add, &[sums[high], sums[low]])),
                 _ => {
-                    let term = self.frozen(&mut builder, step[part][last]);
+                    let term = self.frozen(&mut builder, terms[part]);
                     (firsts[part], dot(&mut builder, whole[part].iter().copied().zip(sums.iter().copied()), term))
                 }
             };
@@ -235,7 +242,7 @@ impl System<'_> {
         let mut totals: Vec<(ValueId, ValueId)> = Vec::new();
         for &(result, part) in outputs {
             let mut builder = plan.at(first_use);
-            let weights = |column: usize| powers.iter().rev().map(|state| state[part][column]).collect_vec();
+            let weights = |column: usize| powers.clone().rev().map(|state| state[part][column]).collect_vec();
             let weights = (0..last).map(|column| builder.lanes(&weights(column), width)).collect_vec();
             let weighted = dot(&mut builder, weights.into_iter().zip(nexts.iter().copied()), zero);
             let weighted = builder.spread(weighted, width);

@@ -5,10 +5,14 @@
 //! %next: <32 i32> = widen add %sum, %wide     =>   %next: <4 i64> = widen add %sum, %sums
 //! ```
 
+mod count;
+
+use itertools::izip;
 use vplan_ir::target::{Price, Target, Work};
 use vplan_ir::{BinaryOp, CastOp, Flags, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
 use vplan_recipes::{Opcode, ValueId, ValueType, Width};
 
+use self::count::Count;
 use crate::accumulator::Accumulator;
 use crate::ranges::Ranges;
 use crate::{Builder, Plan, Stage};
@@ -47,17 +51,21 @@ pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
         };
         let terms = terms(plan, accumulator.term);
         let groupings: Vec<_> = terms.iter().map(|term| grouping(plan, &mut ranges, term.value, &exists)).collect();
-        if groupings.iter().all(Option::is_none) {
+        let counts: Vec<_> = terms.iter().map(|term| Count::of(plan, term, stage.width, target)).collect();
+        if groupings.iter().all(Option::is_none) && counts.iter().all(Option::is_none) {
             continue;
         }
         let mut sums: Vec<ValueId> = Vec::new();
         let mut builder = accumulator.in_loop(plan);
-        for (term, grouping) in terms.iter().zip(groupings) {
-            let value = match grouping {
-                Some(grouping) => grouped(&mut builder, stage.width, term, &grouping, element),
-                None => masked(&mut builder, term, term.value),
+        for (term, count, grouping) in izip!(&terms, counts, groupings) {
+            let value = match (count, grouping) {
+                (Some(count), _) => count.in_round(&mut builder, stage.width),
+                (_, Some(grouping)) => grouped(&mut builder, stage.width, term, &grouping, element),
+                _ => {
+                    let value = masked(&mut builder, term, term.value);
+                    builder.spread(value, stage.width)
+                }
             };
-            let value = builder.spread(value, stage.width);
             let (op, zero) = (
                 if term.is_negated { BinaryOp::Sub } else { BinaryOp::Add },
                 builder.plan.int(builder.plan.element(value), 0),
@@ -67,16 +75,30 @@ pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
                 None => sums.push(builder.op(op, &[zero, value])),
             }
         }
-        let lanes: Vec<ValueId> =
-            sums.into_iter().map(|sum| plan.accumulate(stage, ReduceOp::Add, plan.ty(sum), sum)).collect();
+        let lanes: Vec<ValueId> = sums.into_iter().map(|sum| accumulate(plan, stage, sum)).collect();
         accumulator.replace(plan, |builder| {
             lanes.into_iter().fold(builder.plan.int(element, 0), |total, lanes| {
-                let part = builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[lanes]);
+                let part = match builder.plan.is_uniform(lanes) {
+                    true => lanes,
+                    false => builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[lanes]),
+                };
                 let part = builder.resize(part, element, true);
                 builder.op(BinaryOp::Add, &[total, part])
             })
         });
     }
+}
+
+/// Adds up a value over the rounds: lane by lane, or as a scalar if it is uniform.
+fn accumulate(plan: &mut Plan, stage: Stage, value: ValueId) -> ValueId {
+    let ty = plan.ty(value);
+    if !ty.is_uniform() {
+        return plan.accumulate(stage, ReduceOp::Add, ty, value);
+    }
+    let (zero, sum) = (plan.int(ty.element, 0), plan.fresh(ty));
+    let next = plan.at_end(stage.latch).op(BinaryOp::Add, &[sum, value]);
+    plan.add_header_phi(stage.header, zero, next, sum);
+    next
 }
 
 fn terms(plan: &Plan, value: ValueId) -> Vec<Term> {
@@ -153,17 +175,21 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
     }
     options.extend(fits(term, 16, true).then(|| alone(DotWords, false)));
     // Lanes that come in wide would have to be packed first, which costs what grouping saves.
-    let bits = widest_source(plan, term, MAX_DEPTH);
+    let bits = widest_source(plan, term);
     options.into_iter().find(|option| bits <= option.sum.operand_bits().into() && exists(option.sum))
 }
 
 /// The widest lanes that a value is computed from.
-fn widest_source(plan: &Plan, value: ValueId, depth: u32) -> u32 {
+pub(super) fn widest_source(plan: &Plan, value: ValueId) -> u32 {
+    widest_within(plan, value, MAX_DEPTH)
+}
+
+fn widest_within(plan: &Plan, value: ValueId, depth: u32) -> u32 {
     match plan.op_of(value) {
         _ if plan.is_uniform(value) => 0,
         _ if plan.element(value) == Scalar::BOOL => plan.mask_element(value).bits(),
         Some((_, _, operands)) if depth > 0 && operands.iter().all(|&operand| plan.element(operand).is_int()) => {
-            operands.iter().map(|&operand| widest_source(plan, operand, depth - 1)).max().unwrap_or(0)
+            operands.iter().map(|&operand| widest_within(plan, operand, depth - 1)).max().unwrap_or(0)
         }
         _ => plan.element(value).bits(),
     }
