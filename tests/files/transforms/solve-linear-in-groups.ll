@@ -1,4 +1,4 @@
-; vplan dump --target x86-64-v2 --force-vf 16 --force-uf 1 --tail scalar --verify-each --after solve-linear
+; vplan dump --target x86-64-v3 --force-vf 16 --force-uf 1 --tail scalar --verify-each --after solve-linear
 ; A hash of bytes takes four steps at once, or two if its factor is too large for a byte.
 
 define i32 @fours(ptr %a, i64 %n) {
