@@ -157,7 +157,8 @@ pub enum GroupSum {
     DotUnsignedBytes,
     /// Products of an unsigned byte on the left and a signed one on the right, four to an `i32`.
     DotMixedBytes,
-    /// The same products, two to an `i16`. A sum that does not fit, read as signed, is poison.
+    /// Products of an unsigned byte on the left and a signed one on the right, two to a signed `i16`. A sum that does
+    /// not fit is poison.
     DotBytePairs,
 }
 
@@ -172,11 +173,12 @@ impl GroupSum {
         match self {
             Self::AbsDiffBytes => 64,
             Self::DotBytePairs => 16,
-            _ => 32,
+            Self::DotWords | Self::DotSignedBytes | Self::DotUnsignedBytes | Self::DotMixedBytes => 32,
         }
     }
 
     /// For a dot product, whether each of its operands is signed.
+    #[doc(hidden)]
     pub fn signed_operands(self) -> Option<[bool; 2]> {
         match self {
             Self::AbsDiffBytes => None,

@@ -117,6 +117,7 @@ impl Lowerer<'_> {
 
     fn reduce_all(&mut self, op: ReduceOp, flags: Flags, value: ValueId) -> Value {
         let (parts, element) = (self.parts(value, self.width(value)), self.plan.element(value));
+        // The order of the lanes does not matter.
         let parts = self.mirrors_of(&parts).unwrap_or(parts);
         let flags = if op.rounds() { flags | Flags::REASSOC } else { flags };
         let combine = |left: Value, right: Value| self.ir.op_with(op.op(), flags, &[left, right]);

@@ -52,9 +52,8 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
         entered: [entry].into_iter().collect(),
         forms: SecondaryMap::new(),
         splats: FxHashMap::default(),
-        walks_backward: mirrors::walks_backward(plan),
-        mirrors: FxHashMap::default(),
-        ends: SecondaryMap::new(),
+        mirrors: mirrors::Mirrors::new(plan),
+        scan_totals: SecondaryMap::new(),
         expansions: FxHashMap::default(),
         first: [(plan.preheader(), entry)].into_iter().collect(),
         last: SecondaryMap::new(),
@@ -80,11 +79,9 @@ struct Lowerer<'a> {
     forms: SecondaryMap<ValueId, values::Forms>,
     /// By scalar, lanes and the block that holds the splat.
     splats: FxHashMap<(Value, u32, Block), Value>,
-    walks_backward: bool,
-    /// For a reversed vector, the one that it was made from. A splat is its own.
-    mirrors: FxHashMap<Value, Value>,
+    mirrors: mirrors::Mirrors,
     /// For the result of a scan, its last lane in every lane.
-    ends: SecondaryMap<ValueId, Value>,
+    scan_totals: SecondaryMap<ValueId, Value>,
     expansions: FxHashMap<Expr, Value>,
     /// The block of the function in which each block of the plan starts, and that in which it ends.
     first: SecondaryMap<BlockId, Block>,

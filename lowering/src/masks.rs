@@ -36,6 +36,7 @@ impl Lowerer<'_> {
     pub(crate) fn first_lane(&mut self, mask: ValueId) -> Value {
         let width = self.width(mask);
         let parts = self.parts(mask, width);
+        // The first lane is the mirror's last. If none is on, -1 gives the number of lanes.
         if let Some(mut mirrors) = self.mirrors_of(&parts) {
             mirrors.reverse();
             let (top, last) = (self.ir.int(Scalar::I64, i64::from(width.lanes()) - 1), self.last_in(&mirrors, width));

@@ -3,21 +3,37 @@
 //! An operation on reversed vectors is done on their mirrors, and its result is reversed instead. A reversal that no
 //! one reads in the end is removed with the other unused code.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::{Plan, RecipeId};
 use vplan_ir::{Inst, Type, Value};
 use vplan_recipes::{Pattern, Recipe};
 
 use crate::Lowerer;
 
-/// Whether all vector accesses of a plan are reversed. If not, some reversal is needed, and what was loaded is the
-/// cheapest to reverse.
-pub(crate) fn walks_backward(plan: &Plan) -> bool {
-    let is_other = |id: RecipeId| match &plan[id] {
-        Recipe::WidenLoad { pattern, .. } | Recipe::WidenStore { pattern, .. } => *pattern != Pattern::Reverse,
-        Recipe::Interleave { .. } => true,
-        _ => false,
-    };
-    !plan.recipes_in(None).into_iter().any(is_other)
+pub(crate) struct Mirrors {
+    /// Whether all vector accesses are reversed. If not, some reversal is needed, and what was loaded is the cheapest
+    /// to reverse.
+    is_backward: bool,
+    /// For a reversed vector, the one that it was made from.
+    sources: FxHashMap<Value, Value>,
+    /// Each is its own mirror.
+    splats: FxHashSet<Value>,
+}
+
+impl Mirrors {
+    pub fn new(plan: &Plan) -> Self {
+        let is_other = |id: RecipeId| match &plan[id] {
+            Recipe::WidenLoad { pattern, .. } | Recipe::WidenStore { pattern, .. } => *pattern != Pattern::Reverse,
+            Recipe::Interleave { .. } => true,
+            _ => false,
+        };
+        let is_backward = !plan.recipes_in(None).into_iter().any(is_other);
+        Self { is_backward, sources: FxHashMap::default(), splats: FxHashSet::default() }
+    }
+
+    pub fn note_splat(&mut self, splat: Value) {
+        self.splats.insert(splat);
+    }
 }
 
 impl Lowerer<'_> {
@@ -28,8 +44,8 @@ impl Lowerer<'_> {
         }
         self.mirror(vector).unwrap_or_else(|| {
             let reversed = self.ir.permute(vector, (0..self.ir.ty(vector).lanes()).rev());
-            if self.walks_backward {
-                self.mirrors.insert(reversed, vector);
+            if self.mirrors.is_backward {
+                self.mirrors.sources.insert(reversed, vector);
             }
             reversed
         })
@@ -37,12 +53,13 @@ impl Lowerer<'_> {
 
     /// The same lanes in reverse, if they are at hand.
     fn mirror(&self, vector: Value) -> Option<Value> {
-        self.mirrors.get(&vector).copied().or(self.ir.function.constant_bits(vector).map(|_| vector))
+        let is_splat = self.mirrors.splats.contains(&vector) || self.ir.function.constant_bits(vector).is_some();
+        self.mirrors.sources.get(&vector).copied().or(is_splat.then_some(vector))
     }
 
     /// The mirror of each, if all have one and some is reversed.
     pub(crate) fn mirrors_of(&self, vectors: &[Value]) -> Option<Vec<Value>> {
-        let is_reversed = |vector: &Value| self.mirrors.get(vector).is_some_and(|mirror| mirror != vector);
+        let is_reversed = |vector: &Value| self.mirrors.sources.contains_key(vector);
         vectors.iter().any(is_reversed).then(|| vectors.iter().map(|&vector| self.mirror(vector)).collect())?
     }
 

@@ -74,7 +74,7 @@ impl Lowerer<'_> {
         });
         let phis = starts.into_iter().map(|start| phi(self, start)).collect_vec();
         self.set_pieces(result, phis.clone());
-        if let Some(scan) = self.scan_ended_by(next).filter(|_| repeats && ty.is_uniform()) {
+        if let Some(scan) = self.plan.scan_ended_by(next).filter(|_| repeats && ty.is_uniform()) {
             let start = self.in_block(preheader, |this| this.part(operands[0], 0, this.width(scan)));
             let splat = phi(self, start);
             self.set_splat(result, splat);
@@ -89,7 +89,7 @@ impl Lowerer<'_> {
             OpenPhi::Absent => return,
             OpenPhi::Taking { phis, next, width } => (phis, self.pieces(next, width)),
             OpenPhi::Scanning { phi, next, splat, scan } => {
-                (vec![phi, splat], vec![self.scalar(next), self.ends[scan]])
+                (vec![phi, splat], vec![self.scalar(next), self.scan_totals[scan]])
             }
             OpenPhi::Moving { phi, by, direction, flags } => (vec![phi], vec![self.moved(phi, by, direction, flags)]),
         };

@@ -4,7 +4,7 @@
 //! So all steps but the last few stay within 128 bits, where shuffles are cheap.
 
 use vplan_ir::{BinaryOp, IntPredicate, Op, ReduceOp, Scalar, Value};
-use vplan_recipes::{Opcode, ValueId};
+use vplan_recipes::ValueId;
 
 use crate::Lowerer;
 
@@ -28,13 +28,6 @@ impl Lowerer<'_> {
         self.ir.permute(vector, (0..lanes).map(|_| lanes - 1))
     }
 
-    /// The scan that a uniform value is the last lane of.
-    pub(crate) fn scan_ended_by(&self, value: ValueId) -> Option<ValueId> {
-        let instruction = |value: ValueId| self.plan.recipe_of(value)?.as_instruction();
-        let (Opcode::ExtractLast, &[scan]) = instruction(value)? else { return None };
-        matches!(instruction(scan)?.0, Opcode::Scan(_) | Opcode::Fill).then_some(scan)
-    }
-
     /// Each part is scanned by itself, so that only one operation for each waits for the part before.
     pub(crate) fn scan(&mut self, op: ReduceOp, start: ValueId, value: ValueId, result: ValueId) {
         let width = self.width(result);
@@ -50,7 +43,7 @@ impl Lowerer<'_> {
             carry = this.ir.op(op.op(), &[carry, total]);
             scanned
         });
-        self.ends.insert(result, carry);
+        self.scan_totals.insert(result, carry);
     }
 
     fn by_sign(&mut self, signs: Value, negative: Value, other: Value) -> Value {
@@ -76,6 +69,6 @@ impl Lowerer<'_> {
             carry = this.last_everywhere(filled);
             filled
         });
-        self.ends.insert(result, carry);
+        self.scan_totals.insert(result, carry);
     }
 }

@@ -145,7 +145,7 @@ impl Lowerer<'_> {
         }
         let splat = self.in_block(block, |this| this.ir.splat(scalar, vf));
         self.splats.insert((scalar, vf, block), splat);
-        self.mirrors.insert(splat, splat);
+        self.mirrors.note_splat(splat);
         splat
     }
 

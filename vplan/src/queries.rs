@@ -7,6 +7,8 @@ use crate::Plan;
 
 /// How far up its operands a mask is followed.
 const MAX_DEPTH: u32 = 24;
+/// The same for the sources of an integer, each of whose operands is followed.
+const MAX_SOURCE_DEPTH: u32 = 6;
 
 impl Plan {
     /// The integer type as wide as the comparison that a mask comes from, which is its form in a vector register.
@@ -28,6 +30,30 @@ impl Plan {
             mask = source;
         }
         Scalar::Int(self.element(mask).bits().clamp(8, 64).next_power_of_two() as u8)
+    }
+
+    /// The bits of the widest lanes that an integer is computed from.
+    pub(crate) fn widest_source(&self, value: ValueId) -> u32 {
+        self.widest_within(value, MAX_SOURCE_DEPTH)
+    }
+
+    fn widest_within(&self, value: ValueId, depth: u32) -> u32 {
+        match self.op_of(value) {
+            _ if self.is_uniform(value) => 0,
+            _ if self.element(value) == Scalar::BOOL => self.mask_element(value).bits(),
+            Some((_, _, operands)) if depth > 0 && operands.iter().all(|&operand| self.element(operand).is_int()) => {
+                operands.iter().map(|&operand| self.widest_within(operand, depth - 1)).max().unwrap_or(0)
+            }
+            _ => self.element(value).bits(),
+        }
+    }
+
+    /// The scan or the fill that a uniform value is the last lane of. Lowering has that lane in a whole vector too.
+    #[doc(hidden)]
+    pub fn scan_ended_by(&self, value: ValueId) -> Option<ValueId> {
+        let instruction = |value: ValueId| self.recipe_of(value)?.as_instruction();
+        let (Opcode::ExtractLast, &[scan]) = instruction(value)? else { return None };
+        matches!(instruction(scan)?.0, Opcode::Scan(_) | Opcode::Fill).then_some(scan)
     }
 
     /// Whether a recipe is a division that cannot trap, whatever its dividend is.

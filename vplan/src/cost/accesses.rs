@@ -28,6 +28,7 @@ impl Pricer<'_> {
             (_, Some(_)) => price(masked),
             (_, None) => price(plain),
         };
+        // That is the most: lowering leaves out those that cancel.
         let reversals = if *pattern == Pattern::Reverse { 1 + u32::from(mask.is_some()) } else { 0 };
         (access
             + price(Work::Reverse) * reversals

@@ -1,7 +1,7 @@
 //! The price of each recipe, for all its lanes.
 
 use vplan_ir::target::{Cycles, Price, Target, Unit, Work};
-use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Op, ReduceOp, Scalar};
+use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, Width};
 
 use crate::{Plan, RecipeId};
@@ -175,7 +175,7 @@ impl<'a> Pricer<'a> {
         let scan = |step: Price, shuffles: u32| {
             let shuffle = self.target.price(Work::Reverse, Scalar::I32, 4) * self.registers_in(operands[0], vf);
             let mut all = (step + shuffle * shuffles) * (vf.ilog2() + 2) * uf;
-            all.latency = step.latency * uf.into() + price(Work::Broadcast).latency;
+            all.latency = (step.latency + shuffle.latency * (opcode == Opcode::Fill).into()) * uf.into();
             all
         };
         match opcode {
@@ -189,6 +189,8 @@ impl<'a> Pricer<'a> {
                 self.scalar(BinaryOp::Add) * 6 + price(Work::Broadcast) + price(Work::Op(IntPredicate::Sgt.into())) * uf
             }
             Opcode::Splice => price(Work::Splice) * uf,
+            // The next round takes a scan's total as a vector.
+            Opcode::ExtractLast if self.plan.scan_ended_by(self.plan[id].results()[0]).is_some() => Price::FREE,
             Opcode::ExtractLast => self.target.price(Work::Unpack, self.plan.element(operands[0]), vf.min(2)),
             Opcode::ExtractLastActive => {
                 (price(Work::Store) + price(Work::TestMask) + self.scalar(BinaryOp::Add) * 4) * uf
@@ -197,7 +199,10 @@ impl<'a> Pricer<'a> {
             Opcode::FirstLane | Opcode::LastLane => {
                 across(ReduceOp::Or, Work::TestMask) + self.scalar(BinaryOp::Add) * 3
             }
-            Opcode::CountLanes => (price(Work::TestMask) + self.scalar(BinaryOp::Add) * 2) * uf,
+            Opcode::CountLanes => {
+                let pieces = (vf * 32 / self.target.vector_bits.max(32)).max(1);
+                (price(Work::TestMask) + (self.scalar(Intrinsic::CtPop) + self.scalar(BinaryOp::Add)) * pieces) * uf
+            }
             Opcode::Lanes if operands.iter().all(|&lane| self.plan.constant_bits(lane).is_some()) => {
                 price(Work::Load) * uf
             }

@@ -212,7 +212,7 @@ impl System<'_> {
         let (width, powers) = (Width { vf: width.vf / group, ..width }, powers.iter().step_by(group as usize));
         let ty = ValueType::varying(self.element, width);
         let (sums, mut nexts) = (step.iter().map(|_| plan.fresh(ty)).collect_vec(), Vec::new());
-        let (checksum, mut firsts) = (self.checksum(plan, step, &terms).filter(|_| group == 1), Vec::new());
+        let (checksum, mut firsts) = (self.checksum(plan, step, &terms), Vec::new());
         for part in 0..last {
             // The start stands where the term of the iteration before the first would.
             let (id, start) = self.phi(plan, part);

@@ -1,4 +1,4 @@
-//! Adds up narrow terms with the instructions that sum groups of lanes, instead of widening each lane.
+//! Adds up narrow terms without widening each lane: by instructions that sum groups of lanes, or by [counting](count).
 //!
 //! ```text
 //! %wide: <32 i32> = widen-cast zext %bytes         %sums: <4 i64> = group-sum abs-diff-bytes %bytes, 0
@@ -7,7 +7,7 @@
 
 mod count;
 
-use itertools::izip;
+use itertools::{iproduct, izip};
 use vplan_ir::target::{Price, Target, Work};
 use vplan_ir::{BinaryOp, CastOp, Flags, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
 use vplan_recipes::{Opcode, ValueId, ValueType, Width};
@@ -19,8 +19,6 @@ use crate::{Builder, Plan, Stage};
 
 /// A sum with more terms keeps the others whole.
 const MAX_TERMS: usize = 16;
-/// How far up its operands a term is followed.
-const MAX_DEPTH: u32 = 6;
 
 /// One summand, which counts only in the lanes where each condition has the given outcome.
 #[derive(Clone)]
@@ -75,7 +73,7 @@ pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
                 None => sums.push(builder.op(op, &[zero, value])),
             }
         }
-        let lanes: Vec<ValueId> = sums.into_iter().map(|sum| accumulate(plan, stage, sum)).collect();
+        let lanes: Vec<ValueId> = sums.into_iter().map(|sum| over_rounds(plan, stage, sum)).collect();
         accumulator.replace(plan, |builder| {
             lanes.into_iter().fold(builder.plan.int(element, 0), |total, lanes| {
                 let part = match builder.plan.is_uniform(lanes) {
@@ -90,7 +88,7 @@ pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
 }
 
 /// Adds up a value over the rounds: lane by lane, or as a scalar if it is uniform.
-fn accumulate(plan: &mut Plan, stage: Stage, value: ValueId) -> ValueId {
+fn over_rounds(plan: &mut Plan, stage: Stage, value: ValueId) -> ValueId {
     let ty = plan.ty(value);
     if !ty.is_uniform() {
         return plan.accumulate(stage, ReduceOp::Add, ty, value);
@@ -156,10 +154,9 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
     if let Some((Op::Binary(BinaryOp::Mul), _, &[left, right])) =
         plan.op_of(inner).filter(|_| plan.element(inner).bits() >= 32)
     {
-        let kinds = [(DotSignedBytes, true, true), (DotUnsignedBytes, false, false), (DotMixedBytes, false, true)];
-        for ((sum, left_signed, right_signed), (left, right)) in
-            itertools::iproduct!(kinds, [(left, right), (right, left)])
-        {
+        let kinds = [DotSignedBytes, DotUnsignedBytes, DotMixedBytes];
+        for (sum, (left, right)) in iproduct!(kinds, [(left, right), (right, left)]) {
+            let [left_signed, right_signed] = sum.signed_operands()?;
             options
                 .extend((fits(left, 8, left_signed) && fits(right, 8, right_signed)).then(|| pair(sum, left, right)));
         }
@@ -175,24 +172,8 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
     }
     options.extend(fits(term, 16, true).then(|| alone(DotWords, false)));
     // Lanes that come in wide would have to be packed first, which costs what grouping saves.
-    let bits = widest_source(plan, term);
+    let bits = plan.widest_source(term);
     options.into_iter().find(|option| bits <= option.sum.operand_bits().into() && exists(option.sum))
-}
-
-/// The widest lanes that a value is computed from.
-pub(super) fn widest_source(plan: &Plan, value: ValueId) -> u32 {
-    widest_within(plan, value, MAX_DEPTH)
-}
-
-fn widest_within(plan: &Plan, value: ValueId, depth: u32) -> u32 {
-    match plan.op_of(value) {
-        _ if plan.is_uniform(value) => 0,
-        _ if plan.element(value) == Scalar::BOOL => plan.mask_element(value).bits(),
-        Some((_, _, operands)) if depth > 0 && operands.iter().all(|&operand| plan.element(operand).is_int()) => {
-            operands.iter().map(|&operand| widest_within(plan, operand, depth - 1)).max().unwrap_or(0)
-        }
-        _ => plan.element(value).bits(),
-    }
 }
 
 /// The two values whose distance this is.

@@ -14,10 +14,9 @@ use vplan_recipes::{Opcode, ValueId, ValueType, Width};
 use super::{Form, System};
 use crate::Plan;
 use crate::ranges::Ranges;
-use crate::transform::sum_groups::widest_source;
 
 /// The ways to weigh a group, best first. Each instruction takes the sums of the one before.
-const CHAINS: &[&[GroupSum]] = &[
+const CASCADES: &[&[GroupSum]] = &[
     &[GroupSum::DotMixedBytes],
     &[GroupSum::DotUnsignedBytes],
     &[GroupSum::DotSignedBytes],
@@ -35,31 +34,36 @@ struct Dot {
 }
 
 /// The least and the greatest number in a lane.
-type Span = [i64; 2];
+type Limits = [i64; 2];
 
-fn span(bits: u8, signed: bool) -> Span {
+fn limits(bits: u8, signed: bool) -> Limits {
     if signed { [-1 << (bits - 1), (1 << (bits - 1)) - 1] } else { [0, (1 << bits) - 1] }
 }
 
-fn covers([least, most]: Span, numbers: &[i64]) -> bool {
+fn covers([least, most]: Limits, numbers: &[i64]) -> bool {
     numbers.iter().all(|number| (least..=most).contains(number))
 }
 
 impl Dot {
     /// One that is exact for lanes within `lanes`.
-    fn exact(sum: GroupSum, weights: Vec<i64>, lanes: Span) -> Option<Self> {
-        let takes = sum.signed_operands()?.map(|signed| span(sum.operand_bits(), signed));
+    fn exact(sum: GroupSum, weights: Vec<i64>, lanes: Limits) -> Option<Self> {
+        let takes = sum.signed_operands()?.map(|signed| limits(sum.operand_bits(), signed));
         let side = (0..2).find(|&side| covers(takes[side], &lanes) && covers(takes[1 - side], &weights))?;
         let is_exact = weights.chunks(sum.group() as usize).all(|group| {
             let end = |end: usize| group.iter().map(|&weight| weight * lanes[end ^ usize::from(weight < 0)]).sum();
-            covers(span(sum.result_bits(), true), &[end(0), end(1)])
+            covers(limits(sum.result_bits(), true), &[end(0), end(1)])
         });
         is_exact.then_some(Self { sum, weights, side })
     }
 
-    /// The products that give each lane of a group its weight.
-    fn chain(sums: &[GroupSum], mut weights: Vec<i64>, lanes: Span) -> Option<Vec<Self>> {
-        let &[first, second] = sums else { return Some(vec![Self::exact(sums[0], weights, lanes)?]) };
+    /// The products that give each lane of a group its weight. With two, the second takes what the first's lanes have in
+    /// common: 31^3, 31^2, 31, 1 fit no bytes, but 31, 1, 31, 1 do, and leave 31^2, 1.
+    fn cascade(sums: &[GroupSum], mut weights: Vec<i64>, lanes: Limits) -> Option<Vec<Self>> {
+        let (first, second) = match *sums {
+            [only] => return Some(vec![Self::exact(only, weights, lanes)?]),
+            [first, second] => (first, second),
+            _ => unreachable!("a cascade has one product or two"),
+        };
         let mut common: Vec<i64> = Vec::new();
         for group in weights.chunks_mut(first.group() as usize) {
             let last = group[group.len() - 1];
@@ -67,7 +71,7 @@ impl Dot {
             group.iter_mut().for_each(|weight| *weight /= factor);
             common.push(factor);
         }
-        Some(vec![Self::exact(first, weights, lanes)?, Self::exact(second, common, span(first.result_bits(), true))?])
+        Some(vec![Self::exact(first, weights, lanes)?, Self::exact(second, common, limits(first.result_bits(), true))?])
     }
 }
 
@@ -97,7 +101,7 @@ impl System<'_> {
     ) -> Option<(Vec<ValueId>, u32)> {
         let (factors, values): (Vec<u64>, Vec<_>) = terms.iter().map(|&term| scaled(plan, term)).unzip();
         let value = values.into_iter().flatten().all_equal_value().ok().filter(|&value| !plan.is_uniform(value))?;
-        let (mut ranges, source, vf) = (Ranges::default(), widest_source(plan, value), self.stage.width.vf);
+        let (mut ranges, source, vf) = (Ranges::default(), plan.widest_source(value), self.stage.width.vf);
         let mut types = [(8, false), (8, true), (16, true)].into_iter();
         let (bits, signed) = types.find(|&(bits, signed)| ranges.fits(plan, value, bits.into(), signed))?;
         let weight = |power: &[Form], part: usize| {
@@ -107,7 +111,7 @@ impl System<'_> {
             });
             Some(sign_extend(sum?, self.element.bits()))
         };
-        let chain = |sums: &&[GroupSum]| {
+        let cascade = |sums: &&[GroupSum]| {
             let group = sums.iter().try_fold(1, |group, &sum| {
                 let price = target.price(Work::GroupSum(sum), Scalar::Int(sum.operand_bits()), vf / group);
                 Some(group * sum.group()).filter(|&group| group < vf && price != Price::IMPOSSIBLE)
@@ -115,17 +119,17 @@ impl System<'_> {
             (source <= sums[0].operand_bits().into() && self.element.bits() >= 32).then_some(())?;
             let dots = (0..terms.len()).map(|part| {
                 let weights = powers[..group as usize].iter().rev().map(|power| weight(power, part));
-                Dot::chain(sums, weights.collect::<Option<_>>()?, span(bits, signed))
+                Dot::cascade(sums, weights.collect::<Option<_>>()?, limits(bits, signed))
             });
             Some((dots.collect::<Option<Vec<_>>>()?, group))
         };
-        let (chains, group) = CHAINS.iter().find_map(chain)?;
+        let (cascades, group) = CASCADES.iter().find_map(cascade)?;
         let mut builder = plan.before(self.id);
         let narrow = builder.resize(value, Scalar::Int(bits), false);
         // A weight of 0 keeps no poison out either.
         let narrow = self.frozen(&mut builder, narrow);
-        let lanes = builder.resize(narrow, Scalar::Int(chains[0][0].sum.operand_bits()), signed);
-        let terms = chains.iter().map(|dots| {
+        let lanes = builder.resize(narrow, Scalar::Int(cascades[0][0].sum.operand_bits()), signed);
+        let terms = cascades.iter().map(|dots| {
             let sums = dots.iter().fold(lanes, |lanes, dot| self.multiply(plan, dot, lanes));
             plan.before(self.id).resize(sums, self.element, true)
         });

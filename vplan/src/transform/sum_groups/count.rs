@@ -1,4 +1,4 @@
-//! Counts flags in a general register, where a 64-bit sum would have to widen each of them.
+//! Counts the lanes of a mask in a general register, where a 64-bit sum would have to widen each of them.
 //!
 //! ```text
 //! %wide: <8 i64> = widen-cast zext %is_less         %count: i64 = count-lanes %is_less
@@ -19,22 +19,22 @@ pub(super) struct Count {
 }
 
 impl Count {
-    /// The term in that form, if counting pays. Flags from bytes have a sum of groups that is faster still.
+    /// The term in that form, if counting pays. A mask from bytes has a sum of groups that is faster still.
     pub fn of(plan: &Plan, term: &Term, width: Width, target: &Target) -> Option<Self> {
         let mut conditions = term.conditions.clone();
         let amount = match plan.op_of(term.value) {
-            Some((Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt)), _, &[flag]))
-                if plan.element(flag) == Scalar::BOOL =>
+            Some((Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt)), _, &[mask]))
+                if plan.element(mask) == Scalar::BOOL =>
             {
-                conditions.push((flag, true));
+                conditions.push((mask, true));
                 if cast == CastOp::ZExt { 1 } else { -1 }
             }
             _ => plan.constant_bits(term.value)? as i64,
         };
-        let &(flag, _) = conditions.iter().rfind(|&&(flag, _)| !plan.is_uniform(flag))?;
+        let &(mask, _) = conditions.iter().rfind(|&&(mask, _)| !plan.is_uniform(mask))?;
         let counting = target.price(Work::Op(Intrinsic::CtPop.into()), Scalar::I64, 1).throughput();
         let pays = plan.element(term.value) == Scalar::I64
-            && matches!(plan.mask_element(flag).bits(), 16 | 32)
+            && matches!(plan.mask_element(mask).bits(), 16 | 32)
             && width.vf * 64 > target.vector_bits
             && counting <= Cycles::whole(1);
         pays.then_some(Self { conditions, amount })
@@ -43,12 +43,12 @@ impl Count {
     /// What a round adds.
     pub fn in_round(&self, builder: &mut Builder<'_>, width: Width) -> ValueId {
         let all = builder.plan.constant(Scalar::BOOL, 1);
-        let mask = self.conditions.iter().fold(all, |within, &(flag, outcome)| {
-            let flag = if outcome { flag } else { builder.not(flag) };
-            builder.restrict(Some(within), flag)
+        let lanes = self.conditions.iter().fold(all, |within, &(mask, outcome)| {
+            let mask = if outcome { mask } else { builder.not(mask) };
+            builder.restrict(Some(within), mask)
         });
-        let (mask, amount) = (builder.spread(mask, width), builder.count(self.amount));
-        let count = builder.locate(Opcode::CountLanes, mask);
+        let (lanes, amount) = (builder.spread(lanes, width), builder.count(self.amount));
+        let count = builder.locate(Opcode::CountLanes, lanes);
         builder.op(BinaryOp::Mul, &[count, amount])
     }
 }

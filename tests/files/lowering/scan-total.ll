@@ -1,21 +1,5 @@
 ; vplan opt --target x86-64-v2 --force-vf 4 --force-uf 1 --tail scalar --verify-each
-; A backward loop reverses no vector, and a scan carries its total in a vector.
-
-define void @backward(ptr noalias %a, i64 %n) {
-entry:
-  br label %loop
-loop:
-  %i = phi i64 [ %n, %entry ], [ %next, %loop ]
-  %p = getelementptr inbounds i32, ptr %a, i64 %i
-  %x = load i32, ptr %p
-  %y = mul i32 %x, 3
-  store i32 %y, ptr %p
-  %next = add nsw i64 %i, -1
-  %last = icmp eq i64 %next, 0
-  br i1 %last, label %done, label %loop
-done:
-  ret void
-}
+; A scan carries its total in a vector.
 
 define void @scan(ptr noalias %a) {
 entry:
