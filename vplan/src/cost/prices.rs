@@ -175,7 +175,9 @@ impl<'a> Pricer<'a> {
         let scan = |step: Price, shuffles: u32| {
             let shuffle = self.target.price(Work::Reverse, Scalar::I32, 4) * self.registers_in(operands[0], vf);
             let mut all = (step + shuffle * shuffles) * (vf.ilog2() + 2) * uf;
-            all.latency = (step.latency + shuffle.latency * (opcode == Opcode::Fill).into()) * uf.into();
+            // A fill also waits for its last lane to cross the whole register.
+            let crossing = if opcode == Opcode::Fill { price(Work::Reverse).latency } else { Cycles::ZERO };
+            all.latency = (step.latency + crossing) * uf.into();
             all
         };
         match opcode {
