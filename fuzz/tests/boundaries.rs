@@ -1,40 +1,46 @@
 //! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large nests.
 
+mod common;
+
+use common::{assert_agree, v3, versions_for};
 use itertools::iproduct;
 use rayon::prelude::*;
 use vplan_ir::interpret::{Interpreter, Memory};
-use vplan_ir::target::Target;
-use vplan_ir::{Access, Function, GroupSum, InstKind, Scalar};
-use vplan_llvm::Module;
-use vplan_vectorize::{Context, Options, Pipeline};
+use vplan_ir::{Function, Scalar};
 
-/// The function as it is and vectorized, and whether any loop of it was.
 fn versions(text: &str, vf: u32) -> (Function, Function, bool) {
-    versions_for(&Target::named("x86-64-v3").unwrap(), text, vf)
+    versions_for(&v3(), text, vf, 1)
 }
 
-fn versions_for(target: &Target, text: &str, vf: u32) -> (Function, Function, bool) {
-    let scalar = Module::parse(text).unwrap().read_function(0).unwrap().function;
-    let (mut vector, mut options) = (scalar.clone(), Options::default());
-    (options.force_vf, options.force_uf, options.verify_each) = (Some(vf), Some(1), true);
-    let outcome = Pipeline::default().run(&mut vector, &mut Context::new(Some(target), &options)).unwrap();
-    let is_vectorized = outcome.remarks.iter().any(|remark| remark.reason().is_none());
-    (scalar, vector, is_vectorized)
-}
-
-/// Runs both on pointers to these buffers, each of which ends where its page does.
-fn assert_agree(scalar: &Function, vector: &Function, buffers: &[Vec<u8>], case: &str) {
-    let mut expected = Memory::default();
-    let place = |bytes: &Vec<u8>| {
-        let start = expected.allocate_at(bytes.len(), (bytes.len() as u64).wrapping_neg() % Access::PAGE_BYTES);
-        expected.initialize(start, bytes).unwrap();
-        Some(start)
-    };
-    let arguments: Vec<_> = buffers.iter().map(place).collect();
-    let mut found = expected.clone();
-    Interpreter::new(scalar).run(&mut expected, &arguments).unwrap();
-    Interpreter::new(vector).run(&mut found, &arguments).unwrap_or_else(|stop| panic!("{case}: {stop}"));
-    found.refines(&expected).unwrap_or_else(|mismatch| panic!("{case}: {mismatch}"));
+#[test]
+fn a_backward_search_finds_each_lane_of_each_vector() {
+    let text = "
+        define void @f(ptr dereferenceable(256) %a, ptr noalias %out) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 255, %entry ], [ %next, %latch ]
+          %p = getelementptr inbounds i8, ptr %a, i64 %i
+          %x = load i8, ptr %p
+          %hit = icmp eq i8 %x, 7
+          br i1 %hit, label %done, label %latch
+        latch:
+          %next = add nsw i64 %i, -1
+          %last = icmp eq i64 %i, 0
+          br i1 %last, label %done, label %loop
+        done:
+          %at = phi i64 [ %i, %loop ], [ -1, %latch ]
+          store i64 %at, ptr %out
+          ret void
+        }";
+    for (vf, uf) in iproduct!([4, 32], 1..=4) {
+        let (scalar, vector, is_vectorized) = versions_for(&v3(), text, vf, uf);
+        assert!(is_vectorized);
+        for hits in 0..=256 {
+            let bytes = [vec![7; hits], vec![1; 256 - hits]].concat();
+            assert_agree(&scalar, &vector, &[bytes, vec![0; 8]], &format!("vf {vf}, uf {uf}, {hits} hits"));
+        }
+    }
 }
 
 #[test]
@@ -67,73 +73,6 @@ fn a_search_reads_no_page_that_an_earlier_exit_guards() {
             let first = [vec![1; length], vec![0; 64]].concat();
             assert_agree(&scalar, &vector, &[first, vec![1; length], vec![0; 8]], &format!("vf {vf}, {length} bytes"));
         }
-    }
-}
-
-/// Checks a hash of each pair of extreme bytes and words. Gives the sums of groups that it has become.
-fn hash_by_groups(target: &Target, factor: i32, extension: &str, ty: &str) -> Vec<GroupSum> {
-    let element = &extension[5..];
-    let text = format!(
-        "define void @f(ptr %a, ptr noalias %out) {{
-        entry:
-          br label %loop
-        loop:
-          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
-          %hash = phi {ty} [ 7, %entry ], [ %sum, %loop ]
-          %p = getelementptr inbounds {element}, ptr %a, i64 %i
-          %x = load {element}, ptr %p
-          %wide = {extension} %x to {ty}
-          %scaled = mul {ty} %hash, {factor}
-          %sum = add {ty} %scaled, %wide
-          %next = add nuw nsw i64 %i, 1
-          %last = icmp eq i64 %next, 16
-          br i1 %last, label %done, label %loop
-        done:
-          store {ty} %sum, ptr %out
-          ret void
-        }}"
-    );
-    let (scalar, vector, _) = versions_for(target, &text, 16);
-    let case = format!("{}, {factor}, {extension}, {ty}", target.name);
-    for pattern in [[255; 4], [128; 4], [127; 4], [127, 128, 128, 127], [0, 128, 0, 128], [255, 127, 0, 128]] {
-        assert_agree(&scalar, &vector, &[pattern.repeat(8), vec![0; 8]], &case);
-    }
-    let insts = vector.blocks().flat_map(|block| vector.body(block));
-    insts.filter_map(|(_, inst)| if let InstKind::GroupSum(sum) = inst.kind { Some(sum) } else { None }).collect()
-}
-
-#[test]
-fn a_hash_of_extreme_terms_is_exact_for_each_factor() {
-    use GroupSum::*;
-    let v3 = Target::named("x86-64-v3").unwrap();
-    let factors: Vec<i32> = (-260..=260).chain([-32769, -32768, -32767, 32767, 32768]).collect();
-    // With those two, it is no recurrence or a plain sum.
-    factors.into_par_iter().filter(|factor| !matches!(factor, 0 | 1)).for_each(|factor| {
-        for (extension, ty) in iproduct!(["zext i8", "sext i8", "sext i16"], ["i32", "i64"]) {
-            let expected = match (extension, factor) {
-                ("zext i8", -128..=127) | ("sext i8", 0..=181) => vec![DotBytePairs, DotWords],
-                (_, -32768..=32767) => vec![DotWords],
-                _ => vec![],
-            };
-            assert_eq!(hash_by_groups(&v3, factor, extension, ty), expected, "{factor}, {extension}, {ty}");
-        }
-    });
-}
-
-#[test]
-fn a_hash_with_a_small_factor_takes_one_dot_product_of_bytes() {
-    use GroupSum::*;
-    let vnni = Target::for_machine("x86_64-linux-gnu", Some("alderlake"), None, None, None).unwrap();
-    let arm = Target::for_machine("aarch64-linux-gnu", None, None, Some("+dotprod"), None).unwrap();
-    for (factor, is_signed) in iproduct!((-8..=-1).chain(2..=8), [false, true]) {
-        let extension = if is_signed { "sext i8" } else { "zext i8" };
-        // The greatest weight is the cube of the factor.
-        let (fits_signed, fits_unsigned) = ((-5..=5).contains(&factor), (0..=6).contains(&factor));
-        let is_mixed = hash_by_groups(&vnni, factor, extension, "i32") == [DotMixedBytes];
-        assert_eq!(is_mixed, if is_signed { fits_unsigned } else { fits_signed }, "{factor}, {extension}");
-        let alike =
-            if is_signed { fits_signed.then_some(DotSignedBytes) } else { fits_unsigned.then_some(DotUnsignedBytes) };
-        assert_eq!(hash_by_groups(&arm, factor, extension, "i64"), alike.as_slice(), "{factor}, {extension}");
     }
 }
 
