@@ -44,6 +44,37 @@ fn a_backward_search_finds_each_lane_of_each_vector() {
 }
 
 #[test]
+fn a_fill_carries_each_lane_across_pieces_parts_and_rounds() {
+    for ((ty, bytes), vf, uf) in iproduct!([("i32", 4), ("i64", 8)], [4, 8, 16], [1, 2]) {
+        let text = format!(
+            "define void @f(ptr noalias %a) {{
+            entry:
+              br label %loop
+            loop:
+              %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+              %held = phi {ty} [ 5, %entry ], [ %new, %loop ]
+              %p = getelementptr inbounds {ty}, ptr %a, i64 %i
+              %x = load {ty}, ptr %p
+              %is = icmp slt {ty} %x, 0
+              %new = select i1 %is, {ty} %x, {ty} %held
+              store {ty} %new, ptr %p
+              %next = add i64 %i, 1
+              %last = icmp eq i64 %next, 70
+              br i1 %last, label %done, label %loop
+            done:
+              ret void
+            }}"
+        );
+        let (scalar, vector, is_vectorized) = versions_for(&v3(), &text, vf, uf);
+        assert!(is_vectorized);
+        for gap in 1..70 {
+            let numbers = (1..=70).flat_map(|n: u8| vec![if n.is_multiple_of(gap) { !n } else { n }; bytes]);
+            assert_agree(&scalar, &vector, &[numbers.collect()], &format!("{ty}, vf {vf}, uf {uf}, gap {gap}"));
+        }
+    }
+}
+
+#[test]
 fn a_search_reads_no_page_that_an_earlier_exit_guards() {
     let text = "
         define void @f(ptr %a, ptr %b, ptr noalias %out) {

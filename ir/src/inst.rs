@@ -229,6 +229,12 @@ pub enum InstKind {
     Reduce(ReduceOp),
     /// `left, right`
     GroupSum(GroupSum),
+    /// `start, vector, mask`. Each lane is that of `vector` at the last lane so far that is on, or else its own of
+    /// `start`. It is made only for a target that [has it](crate::target::Target::fill_lanes).
+    Fill {
+        /// Whether each lane looks at the whole mask, and not only up to itself.
+        is_total: bool,
+    },
     /// The arguments of a pure function with this symbol.
     CallVariant(Arc<str>),
     /// Starts new instances of these scopes: accesses before and after it are not compared by them.
@@ -325,6 +331,7 @@ impl Inst {
             | InstKind::Shuffle(_)
             | InstKind::Reduce(_)
             | InstKind::GroupSum(_)
+            | InstKind::Fill { .. }
             | InstKind::Phi
             | InstKind::Jump
             | InstKind::Branch

@@ -153,6 +153,8 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Extract => "extract",
         InstKind::Insert => "insert",
         InstKind::Shuffle(_) => "shuffle",
+        InstKind::Fill { is_total: false } => "fill",
+        InstKind::Fill { is_total: true } => "fill.total",
         InstKind::DeclareScopes(_) => "declare_scopes",
         InstKind::Merge => "merge",
         InstKind::Phi => "phi",

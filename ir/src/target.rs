@@ -152,6 +152,8 @@ struct Abilities {
     dot_bytes: bool,
     /// Whether there is a dot product of pairs of bytes.
     dot_byte_pairs: bool,
+    /// Whether the words of a 256-bit register can be permuted by indices in another.
+    permutes_words: bool,
     /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
     mixed_dot_bits: Option<(u32, u32)>,
 }

@@ -136,6 +136,22 @@ fn operations_across_lanes() {
 }
 
 #[test]
+fn a_fill_looks_back_to_the_last_lane_that_is_on() {
+    let filled = |mask: &'static [i64], is_total| {
+        let result = run(|b, _| {
+            let [start, values] = [[1, 2, 3, 4], [11, -1, 13, 14]].map(|numbers| vector(b, Scalar::I8, &numbers));
+            let mask = vector(b, Scalar::BOOL, mask);
+            b.push(Inst::new(InstKind::Fill { is_total }, &[start, values, mask]), b.ty(start))
+        });
+        result.unwrap()
+    };
+    assert_eq!(filled(&[0, 0, 1, 0], false), lanes(&[1, 2, 13, 13]));
+    assert_eq!(filled(&[1, 0, -1, 1], false), lanes(&[11, 11, -1, 14]));
+    assert_eq!(filled(&[1, 1, 1, 0], true), lanes(&[13; 4]));
+    assert_eq!(filled(&[0; 4], true), lanes(&[1, 2, 3, 4]));
+}
+
+#[test]
 fn a_float_reduction_starts_from_its_first_operand() {
     let sum = run(|b, _| {
         let (start, ones) = (b.float(Scalar::F32, 16777216.0), b.float(Type::vector(Scalar::F32, 4), 1.0));

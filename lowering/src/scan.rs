@@ -1,9 +1,9 @@
-//! Scans, in a logarithmic number of steps.
+//! Scans and fills, in a logarithmic number of steps unless the target has something better.
 //!
 //! In each step, the upper half of every block of lanes takes in the last lane of its lower half, and blocks double.
 //! So all steps but the last few stay within 128 bits, where shuffles are cheap.
 
-use vplan_ir::{BinaryOp, IntPredicate, Op, ReduceOp, Scalar, Value};
+use vplan_ir::{BinaryOp, Inst, InstKind, IntPredicate, Op, ReduceOp, Scalar, Value};
 use vplan_recipes::ValueId;
 
 use crate::Lowerer;
@@ -54,6 +54,9 @@ impl Lowerer<'_> {
 
     pub(crate) fn fill(&mut self, start: ValueId, value: ValueId, mask: ValueId, result: ValueId) {
         let width = self.width(result);
+        if let Some(lanes) = self.target.fill_lanes(self.plan.element(result), width.vf) {
+            return self.fill_in_pieces([start, value, mask], lanes, result);
+        }
         let mut carry = self.part(start, 0, width);
         self.each_part(result, |this, part| {
             let [mut own, is_set] = [value, mask].map(|operand| this.part(operand, part, width));
@@ -70,5 +73,27 @@ impl Lowerer<'_> {
             filled
         });
         self.scan_totals.insert(result, carry);
+    }
+
+    /// The total of a piece is not read off its filled lanes, so that the next piece waits for no shuffle.
+    fn fill_in_pieces(&mut self, [start, value, mask]: [ValueId; 3], lanes: u32, result: ValueId) {
+        let width = self.width(result);
+        let start = self.part(start, 0, width);
+        let mut carry = self.slice(start, 0, lanes);
+        self.each_part(result, |this, part| {
+            let whole = [value, mask].map(|operand| this.part(operand, part, width));
+            let mut pieces = Vec::new();
+            for first in (0..width.vf).step_by(lanes as usize) {
+                let [own, is_set] = whole.map(|vector| this.slice(vector, first, lanes));
+                let [filled, total] = [false, true].map(|is_total| {
+                    this.ir.push(Inst::new(InstKind::Fill { is_total }, &[carry, own, is_set]), this.ir.ty(own))
+                });
+                pieces.push(filled);
+                carry = total;
+            }
+            this.concatenated(&pieces)
+        });
+        let total = self.concatenated(&vec![carry; (width.vf / lanes) as usize]);
+        self.scan_totals.insert(result, total);
     }
 }

@@ -209,6 +209,7 @@ pub(super) const FAULTS: &[Fault] = &[
     },
     Fault { name: "mirrors-in-lane-order", test: ("boundaries", "a_backward_search_finds_each_lane_of_each_vector"), file: "lowering/src/masks.rs", right: "mirrors.reverse()", wrong: "mirrors.truncate(64)" },
     Fault { name: "scan-restarts-each-round", test: LOOPS, file: "lowering/src/phis.rs", right: "self.scan_totals[scan]", wrong: "{ _ = scan; splat }" },
+    Fault { name: "fill-carries-its-lanes", test: ("boundaries", "a_fill_carries_each_lane_across_pieces_parts_and_rounds"), file: "lowering/src/scan.rs", right: "[false, true]", wrong: "[false, false]" },
     Fault { name: "count-loses-its-sign", test: ("narrow_terms", "a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },
     Fault { name: "pair-of-bytes-overflows", test: ("narrow_terms", "a_checksum_takes_pairs_of_bytes_only_while_they_fit"), file: "vplan/src/transform/solve_linear/groups.rs", right: "is_exact.then_some(Self { sum, weights, side })", wrong: "(is_exact || true).then_some(Self { sum, weights, side })" },
     Fault { name: "group-weighed-backwards", test: ("narrow_terms", "a_hash_of_extreme_terms_is_exact_for_each_factor"), file: "vplan/src/transform/solve_linear/groups.rs", right: "weights.collect::<Option<_>>()?", wrong: "weights.rev().collect::<Option<_>>()?" },

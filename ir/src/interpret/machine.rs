@@ -99,6 +99,13 @@ impl Machine<'_> {
                 let total = total.filter(|&total| *sum != GroupSum::DotBytePairs || i16::try_from(total).is_ok());
                 Ok(total.map(|total| total as u64 & low_bits(element.bits())))
             })?,
+            InstKind::Fill { is_total } => self.fill(result, |this, lane| {
+                let seen = if *is_total { this.lanes(operands[2]) } else { &this.lanes(operands[2])[..=lane] };
+                Ok(match seen.iter().rposition(|&bit| bit != Some(0)) {
+                    Some(source) => seen[source].and(this.get(operands[1], source)),
+                    None => this.get(operands[0], lane),
+                })
+            })?,
             InstKind::Jump => return Ok(Flow::Successor(0)),
             InstKind::Branch => return Ok(Flow::Successor(usize::from(self.condition(operands[0])? == 0))),
             InstKind::Switch => {

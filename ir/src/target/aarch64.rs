@@ -79,6 +79,7 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             narrow_element_bits: vector_bits,
             dot_bytes: set.contains(Set::DOTPROD),
             dot_byte_pairs: false,
+            permutes_words: false,
             mixed_dot_bits: set.contains(Set::I8MM).then_some((64, 128)),
         },
         table: Arc::new(Table::read(&[table::NEON])),

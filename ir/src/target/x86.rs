@@ -150,6 +150,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         narrow_element_bits: if has(Set::AVX512_BW) { vector_bits } else { vector_bits.min(256) },
         dot_bytes: false,
         dot_byte_pairs: has(Set::SSSE3),
+        permutes_words: has(Set::AVX2),
         mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
             .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
     };

@@ -40,7 +40,7 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
         InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
         InstKind::Load(_) => (1, 0),
         InstKind::Store(_) | InstKind::Extract | InstKind::Shuffle(_) | InstKind::GroupSum(_) => (2, 0),
-        InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert => (3, 0),
+        InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert | InstKind::Fill { .. } => (3, 0),
         InstKind::Reduce(op) => (1 + usize::from(op.rounds()), 0),
         InstKind::CallVariant(_) => (operands, 0),
         InstKind::Phi => (operands, operands),
@@ -178,6 +178,12 @@ impl Checker<'_> {
                 let element = Scalar::Int(sum.operand_bits());
                 let vector = self.alike(|ty| ty.element() == element && ty.lanes() % sum.group() == 0)?;
                 self.gives(Type::vector(Scalar::Int(sum.result_bits()), vector.lanes() / sum.group()))
+            }
+            InstKind::Fill { .. } => {
+                let vector = self.operand(0, Type::is_vector)?;
+                self.operand_is(1, vector)?;
+                self.operand_is(2, vector.with_element(Scalar::BOOL))?;
+                self.gives(vector)
             }
             InstKind::CallVariant(_) | InstKind::Opaque(_) => Ok(()),
             InstKind::Phi => self.result(self.result != Type::VOID).and(self.rest_are(0, self.result)),

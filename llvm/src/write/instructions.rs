@@ -34,6 +34,7 @@ impl Printer<'_> {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             InstKind::Shuffle(lanes) => return self.shuffle(value, inst, lanes),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
+            InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
             InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
             _ => self.start(value),

@@ -102,8 +102,10 @@ impl Printer<'_> {
         let (cx, sink) = (self.cx, self.sink.clone());
         let (ty, address) = (cx.function.ty(vector), self.argument(address).value);
         let (lanes, element, align) = (ty.lanes(), cx.ty(ty.element().into()), access.align.min(ty.element().bytes()));
-        let (ends, bits) =
-            (self.permuted(Direction::Ends, ty, &self.argument(vector).value, mask), self.mask_bits(mask));
+        let (ends, bits) = (
+            self.permuted(Direction::Ends, ty, &self.argument(vector).value, mask),
+            self.mask_bits(lanes, &self.argument(mask).value),
+        );
         let count = self.called("count", Scalar::I64.into(), "llvm.ctpop.i64", &[Argument::new("i64", bits)]);
         // Each piece has a size, and is at the start or at the end. Four lanes have no use for the third.
         let pieces = [(lanes / 2, false), (lanes / 2, true), (2, false), (1, true)].into_iter().unique();
@@ -163,10 +165,20 @@ impl Printer<'_> {
     }
 
     /// The mask as an `i64`.
-    fn mask_bits(&mut self, mask: Value) -> String {
-        let (cx, lanes) = (self.cx, self.cx.function.ty(mask).lanes());
-        let bits = self.temporary("bits", format_args!("bitcast {} to i{lanes}", cx.typed(mask)));
+    pub(super) fn mask_bits(&mut self, lanes: u32, mask: &str) -> String {
+        let bits = self.temporary("bits", format_args!("bitcast <{lanes} x i1> {mask} to i{lanes}"));
         self.temporary("bits", format_args!("zext i{lanes} {bits} to i64"))
+    }
+
+    /// Adds a constant array to the module, unless it is there.
+    pub(super) fn define_table(&mut self, name: &str, element: Scalar, entries: impl FnOnce() -> Vec<i64>) {
+        if self.cx.module.symbol(name).is_none() && self.out.declarations.iter().all(|(known, _)| known != name) {
+            let entries = entries();
+            let list = entries.iter().format_with(", ", |entry, emit| emit(&format_args!("{element} {entry}")));
+            let line =
+                format!("@{name} = private unnamed_addr constant [{} x {element}] [{list}], align 32", entries.len());
+            self.out.declarations.push((name.into(), line));
+        }
     }
 
     /// A mask with as many lanes on as `mask` has, from lane 0 up.
@@ -177,7 +189,7 @@ impl Printer<'_> {
             let indices = self.temporary("indices", format_args!("bitcast <8 x i32> {indices} to {wide}"));
             return self.temporary("first", format_args!("icmp slt {wide} {indices}, zeroinitializer"));
         }
-        let bits = Argument::new("i64", self.mask_bits(mask));
+        let bits = Argument::new("i64", self.mask_bits(lanes, &self.argument(mask).value));
         let count = self.called("count", Scalar::I64.into(), "llvm.ctpop.i64", &[bits]);
         let others = self.temporary("others", format_args!("shl i64 -1, {count}"));
         let first = self.temporary("first", format_args!("xor i64 {others}, -1"));
@@ -188,12 +200,8 @@ impl Printer<'_> {
     fn indices(&mut self, direction: Direction, mask: Value) -> String {
         let lanes = self.cx.function.ty(mask).lanes();
         let name = format!("vplan.{}.{lanes}", direction.name());
-        if self.cx.module.symbol(&name).is_none() && self.out.declarations.iter().all(|(known, _)| *known != name) {
-            let rows = table(direction, lanes).format_with(", ", |row, emit| emit(&format_args!("i64 {row}")));
-            let line = format!("@{name} = private unnamed_addr constant [{} x i64] [{rows}], align 8", 1 << lanes);
-            self.out.declarations.push((name.clone(), line));
-        }
-        let bits = self.mask_bits(mask);
+        self.define_table(&name, Scalar::I64, || table(direction, lanes).collect());
+        let bits = self.mask_bits(lanes, &self.argument(mask).value);
         let row = self.temporary("row", format_args!("getelementptr inbounds i64, ptr @{name}, i64 {bits}"));
         let bytes = self.temporary("indices", format_args!("load <8 x i8>, ptr {row}, align 8"));
         self.temporary("indices", format_args!("sext <8 x i8> {bytes} to <8 x i32>"))

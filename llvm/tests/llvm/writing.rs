@@ -1,6 +1,6 @@
 //! What passes add or take away is written as IR that LLVM accepts.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use vplan_ir::{
     Access, AliasTag, BinaryOp, Builder, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind, Intrinsic,
     Op, ReduceOp, Scalar, ScopeList, Type, Value,
@@ -339,6 +339,38 @@ fn group_sums_become_the_processors_instructions() {
         &canonical(&group_sum(GroupSum::DotMixedBytes, 128, declared, "", None)),
         &["zeroinitializer, <16 x i8> %0"],
     );
+}
+
+#[test]
+fn fills_take_the_last_lane_that_is_on() {
+    let cases: [(Scalar, &[u64], [&[u64]; 2]); 5] = [
+        (Scalar::I32, &[0, 0, 1, 0, 0, 1, 1, 0], [&[1, 2, 13, 13, 13, 16, 17, 17], &[17; 8]]),
+        (Scalar::I32, &[1, 0, 0, 0, 0, 0, 0, 1], [&[11, 11, 11, 11, 11, 11, 11, 18], &[18; 8]]),
+        (Scalar::I32, &[0; 8], [&[1, 2, 3, 4, 5, 6, 7, 8]; 2]),
+        (Scalar::I64, &[0, 1, 0, 1], [&[1, 12, 12, 14], &[14; 4]]),
+        (Scalar::I64, &[1, 0, 1, 0], [&[11, 11, 13, 13], &[13; 4]]),
+    ];
+    for ((element, mask, expected), is_total, features) in iproduct!(cases, [false, true], ["+avx2", "-avx2"]) {
+        // Both words of a wide lane count.
+        let scale = if element == Scalar::I64 { 1 << 33 | 1 } else { 1 };
+        let ty = Type::vector(element, mask.len() as u32);
+        let text = format!(
+            "target triple = \"x86_64\"\ndefine {ty} @f() \"target-features\"=\"{features}\" {{ ret {ty} poison }}"
+        );
+        let output = accepted(rewrite(&text, |function| {
+            let [start, vector] = [1, 11].map(|first| {
+                function.constant(ty, Constant::Lanes((first..).take(mask.len()).map(|n| Some(n * scale)).collect()))
+            });
+            let mask = Constant::Lanes(mask.iter().copied().map(Some).collect());
+            let mask = function.constant(ty.with_element(Scalar::BOOL), mask);
+            let filled = at_entry(function).push(Inst::new(InstKind::Fill { is_total }, &[start, vector, mask]), ty);
+            set_result(function, filled);
+        }));
+        assert_eq!(output.contains("permd"), features == "+avx2", "{output}");
+        let lanes = expected[usize::from(is_total)].iter().map(|n| format!("{element} {}", n * scale)).join(", ");
+        let wanted = canonical(&format!("define {ty} @f() {{ ret {ty} <{lanes}> }}"));
+        assert_has(&run("opt-22 -S -O1", &output), &[wanted.lines().find(|line| line.contains("ret ")).unwrap()]);
+    }
 }
 
 #[test]

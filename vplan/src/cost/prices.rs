@@ -210,6 +210,14 @@ impl<'a> Pricer<'a> {
             }
             Opcode::Lanes => price(Work::Pack) * uf,
             Opcode::Scan(op) => scan(price(Work::Op(op.op())), 1),
+            Opcode::Fill if let Some(lanes) = self.target.fill_lanes(self.plan.element(operands[0]), vf) => {
+                let piece = |work: Work| self.target.price(work, self.plan.element(operands[0]), lanes);
+                let (select, pieces) = (piece(Work::Op(Op::Select)), vf / lanes * uf);
+                let mut all =
+                    (piece(Work::TestMask) + (piece(Work::Load) + piece(Work::Reverse) + select) * 2) * pieces;
+                all.latency = select.latency * pieces.into();
+                all
+            }
             Opcode::Fill => scan(price(Work::Op(Op::Select)) + price(Work::Op(BinaryOp::Or.into())), 2),
             // A search is taken to go on.
             Opcode::ExitIf => across(ReduceOp::Or, Work::TestMask) + branch,
