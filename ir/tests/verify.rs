@@ -164,6 +164,8 @@ fn types() {
     assert_eq!(straight(|b, [.., v, _]| b.shuffle(v, v, [7, 8])), Some(BadLane(8)));
     assert_eq!(straight(|b, [.., v, _]| b.reduce(ReduceOp::FMin, Flags::empty(), &[v])), Some(OperandType(0, V4)));
     assert_eq!(straight(|b, [.., v, _]| b.group_sum(GroupSum::DotWords, v, v)), Some(OperandType(0, V4)));
+    let fill = |operands: &[Value]| Inst::new(InstKind::Fill { is_total: false }, operands);
+    assert_eq!(straight(|b, [.., v, _]| b.push(fill(&[v, v, v]), V4)), Some(OperandType(2, V4)));
     assert_eq!(verdict(|b, [_, x, ..]| _ = b.ret(Some(x))), Some(OperandCount(0)));
     assert_eq!(verdict(|b, _| _ = b.push(Inst::new(InstKind::Jump, &[]), Type::VOID)), Some(BlockCount(1)));
     for (ty, constant) in

@@ -29,6 +29,15 @@ fn a_vectorized_loop_has_its_line_its_shape_and_its_gain() {
 }
 
 #[test]
+fn bools_that_choose_among_floats_go_a_register_at_a_time() {
+    let source = "void f(float *restrict out, _Bool *flip, float *in, long n) {
+  for (long i = 0; i < n; i++) out[i] = flip[i] ? in[i] * -3 : in[i];
+}";
+    let output = Sandbox::new(&[("k.c", source)]).run("vplan explain k.c -- -march=x86-64-v3").quietly();
+    assert_has(&output, "vectors of 8 lanes");
+}
+
+#[test]
 fn every_blocker_is_marked_at_its_own_place_with_advice() {
     let source = "void note(int);
 float f(float *a, int n) {

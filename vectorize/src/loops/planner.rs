@@ -4,7 +4,7 @@
 //! all still does.
 
 use itertools::{Itertools, iproduct};
-use vplan::cost::StageCost;
+use vplan::cost::{BACKEDGE, StageCost};
 use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
@@ -236,7 +236,10 @@ impl Planner<'_> {
             // A VF that only a folded loop can fill has no such route, and is always tried.
             let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, Rules::default());
             let round = route.map(|route| self.stages.cost(&route.legs[0], trace).round);
-            ranked.push((round.map(|round| round * (Options::MAX_VF / vf).into()), vf));
+            // Unrolled to as many lanes, whole registers share a backedge as the widest VF does.
+            let uf = if is_long && vf >= of_widest { u64::from(most / vf).clamp(1, 4) } else { 1 };
+            let shared = round.map(|round| Cycles(round.0.saturating_sub(BACKEDGE.0)) + BACKEDGE / uf);
+            ranked.push((shared.map(|round| round * (Options::MAX_VF / vf).into()), vf));
             // A round of half as many lanes would have to be faster than a scalar iteration.
             if is_long && vf <= of_widest && round.is_some_and(|round| round <= self.scalar.round * 3 / 2) {
                 break;

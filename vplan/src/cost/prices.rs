@@ -57,11 +57,28 @@ impl<'a> Pricer<'a> {
         if vf == 1 || from == Scalar::BOOL || self.plan.is_uniform(mask) {
             return Price::FREE;
         }
-        self.target.price(
-            Work::Convert(if from.bits() < to.bits() { CastOp::SExt } else { CastOp::Trunc }.into(), to),
-            from,
-            vf,
-        )
+        let cast = if from.bits() < to.bits() { CastOp::SExt } else { CastOp::Trunc };
+        let resize = self.target.price(Work::Convert(cast.into(), to), from, vf);
+        if cast == CastOp::Trunc || !self.is_low_bit(mask) {
+            return resize;
+        }
+        // Back ends widen such lanes first, and then shift the bit up. For one register, the test has paid for both.
+        let is_split = vf * to.bits() > self.target.vector_bits;
+        (resize + self.target.price(Work::ByConstant(BinaryOp::Shl), to, vf)) * is_split.into()
+    }
+
+    /// Whether a mask tests just the lowest bit of its lanes, as that of a `bool` array does.
+    fn is_low_bit(&self, mask: ValueId) -> bool {
+        let plan = self.plan;
+        match (plan.op_of(mask), plan.recipe_of(mask).and_then(Recipe::as_instruction)) {
+            (Some((Op::Cast(CastOp::Trunc), ..)), _) => true,
+            (Some((Op::ICmp(IntPredicate::Eq | IntPredicate::Ne), _, &[tested, _])), _) => matches!(
+                plan.op_of(tested),
+                Some((Op::Binary(BinaryOp::And), _, &[_, bits])) if plan.constant_bits(bits) == Some(1)
+            ),
+            (_, Some((Opcode::Not, &[inverse]))) => self.is_low_bit(inverse),
+            _ => false,
+        }
     }
 
     /// What a recipe costs if its operands have the form that it wants.
