@@ -343,7 +343,7 @@ fn group_sums_become_the_processors_instructions() {
 
 #[test]
 fn fills_take_the_last_lane_that_is_on() {
-    let cases: [(Scalar, &[u64], [&[u64]; 2]); 5] = [
+    let cases: [(_, &[u64], [&[u64]; 2]); 5] = [
         (Scalar::I32, &[0, 0, 1, 0, 0, 1, 1, 0], [&[1, 2, 13, 13, 13, 16, 17, 17], &[17; 8]]),
         (Scalar::I32, &[1, 0, 0, 0, 0, 0, 0, 1], [&[11, 11, 11, 11, 11, 11, 11, 18], &[18; 8]]),
         (Scalar::I32, &[0; 8], [&[1, 2, 3, 4, 5, 6, 7, 8]; 2]),
