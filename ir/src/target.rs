@@ -33,6 +33,8 @@ pub struct Target {
     pub has_plain_pages: bool,
     /// Whether the back end has [packed](crate::Access::is_packed) accesses for whatever it can mask.
     pub packs_lanes: bool,
+    /// Whether the back end has a [`Fill`](crate::InstKind::Fill) for 256 bits of 32- or 64-bit elements.
+    pub fills_lanes: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
@@ -129,6 +131,7 @@ impl Target {
             has_mask_registers: false,
             has_plain_pages: false,
             packs_lanes: false,
+            fills_lanes: false,
             mispredict: Cycles::whole(16),
             expanded_reductions: ReduceOp::ALL,
             abilities: Abilities::default(),
@@ -152,8 +155,6 @@ struct Abilities {
     dot_bytes: bool,
     /// Whether there is a dot product of pairs of bytes.
     dot_byte_pairs: bool,
-    /// Whether the words of a 256-bit register can be permuted by indices in another.
-    permutes_words: bool,
     /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
     mixed_dot_bits: Option<(u32, u32)>,
 }

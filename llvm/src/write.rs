@@ -17,6 +17,7 @@ mod merge;
 mod names;
 mod operands;
 mod packed;
+mod permute;
 mod shuffles;
 
 use itertools::Itertools;

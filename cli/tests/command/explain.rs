@@ -38,6 +38,15 @@ fn bools_that_choose_among_floats_go_a_register_at_a_time() {
 }
 
 #[test]
+fn a_wider_vf_gains_nothing_from_a_backedge_that_unrolling_shares() {
+    let source = "void f(float *restrict out, unsigned char *code, float *table, long n) {
+  for (long i = 0; i < n; i++) out[i] = __builtin_sqrtf(__builtin_fabsf(table[code[i]])) * 0.5f;
+}";
+    let command = "vplan explain k.c -- -march=x86-64-v3 -fno-math-errno";
+    assert_has(&Sandbox::new(&[("k.c", source)]).run(command).quietly(), "of 8 lanes");
+}
+
+#[test]
 fn every_blocker_is_marked_at_its_own_place_with_advice() {
     let source = "void note(int);
 float f(float *a, int n) {

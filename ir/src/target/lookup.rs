@@ -66,12 +66,12 @@ impl Target {
         }
     }
 
-    /// Into pieces of how many lanes to cut a vector so that each is one [`Fill`](crate::InstKind::Fill). With `None`,
-    /// a fill is made of shuffles.
+    /// How many lanes one [`Fill`](crate::InstKind::Fill) takes, of a vector of `lanes`. `None` if the fill is made of
+    /// shuffles.
     pub fn fill_lanes(&self, element: Scalar, lanes: u32) -> Option<u32> {
         let is_whole_words = matches!(element, Scalar::I32 | Scalar::I64 | Scalar::F32 | Scalar::F64);
         let register = lanes.saturating_mul(element.bits()).min(self.vector_bits);
-        (self.abilities.permutes_words && is_whole_words && register == 256).then(|| register / element.bits())
+        (self.fills_lanes && is_whole_words && register == 256).then(|| register / element.bits())
     }
 
     /// How many of `element` a register holds. A mask has at most a lane for each byte.

@@ -1,10 +1,9 @@
 //! Prints a [fill](vplan_ir::InstKind::Fill) as AVX2's `vpermd` with indices from a table, or else lane by lane.
 
 use itertools::Itertools;
-use vplan_ir::{Scalar, Type, Value};
+use vplan_ir::{Scalar, Value};
 
 use super::Printer;
-use super::calls::Argument;
 
 /// For each mask, the eight words that `vpermd` is to pick. Their signs tell whether any lane is on so far.
 /// Whole words let a row, and a splat of its end, be loaded with no shuffle.
@@ -24,7 +23,7 @@ impl Printer<'_> {
         if !fits || !machine.is_x86_64() || !machine.may_have("avx2") {
             return self.portable_fill(value, [start, vector, mask], is_total);
         }
-        let (own, lanes, words) = (cx.ty(ty), ty.lanes(), Type::vector(Scalar::I32, 8));
+        let (own, lanes) = (cx.ty(ty), ty.lanes());
         let (element, name) = (Scalar::Int(ty.element().bits() as u8), format!("vplan.fill.{lanes}"));
         let signs = cx.ty(ty.with_element(element));
         self.define_table(&name, Scalar::I32, || table(lanes).collect());
@@ -42,12 +41,9 @@ impl Printer<'_> {
         } else {
             self.temporary("picks", format_args!("load {signs}, ptr {row}, align 32"))
         };
-        let arguments = [cx.typed(vector).to_string(), format!("{signs} {picks}")].map(|operand| {
-            Argument::new("<8 x i32>", self.temporary("words", format_args!("bitcast {operand} to <8 x i32>")))
+        let moved = self.vpermd(ty, &cx.value(vector).to_string(), |this| {
+            this.temporary("words", format_args!("bitcast {signs} {picks} to <8 x i32>"))
         });
-        self.needed_vector_bits = self.needed_vector_bits.max(256);
-        let moved = self.called("lanes", words, "llvm.x86.avx2.permd", &arguments);
-        let moved = self.temporary("lanes", format_args!("bitcast <8 x i32> {moved} to {own}"));
         let is_set = self.temporary("set", format_args!("icmp slt {signs} {picks}, zeroinitializer"));
         self.start(value);
         put!(self, "select <{lanes} x i1> {is_set}, {own} {moved}, {}", cx.typed(start));

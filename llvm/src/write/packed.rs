@@ -164,23 +164,6 @@ impl Printer<'_> {
         put!(self, "select {}, {} {expanded}, {}", cx.typed(mask), cx.ty(ty), cx.typed(idle));
     }
 
-    /// The mask as an `i64`.
-    pub(super) fn mask_bits(&mut self, lanes: u32, mask: &str) -> String {
-        let bits = self.temporary("bits", format_args!("bitcast <{lanes} x i1> {mask} to i{lanes}"));
-        self.temporary("bits", format_args!("zext i{lanes} {bits} to i64"))
-    }
-
-    /// Adds a constant array to the module, unless it is there.
-    pub(super) fn define_table(&mut self, name: &str, element: Scalar, entries: impl FnOnce() -> Vec<i64>) {
-        if self.cx.module.symbol(name).is_none() && self.out.declarations.iter().all(|(known, _)| known != name) {
-            let entries = entries();
-            let list = entries.iter().format_with(", ", |entry, emit| emit(&format_args!("{element} {entry}")));
-            let line =
-                format!("@{name} = private unnamed_addr constant [{} x {element}] [{list}], align 32", entries.len());
-            self.out.declarations.push((name.into(), line));
-        }
-    }
-
     /// A mask with as many lanes on as `mask` has, from lane 0 up.
     fn first_lanes(&mut self, ty: Type, mask: Value) -> String {
         let (cx, lanes, wide) = (self.cx, ty.lanes(), self.cx.ty(carrier(ty)));
@@ -208,20 +191,13 @@ impl Printer<'_> {
     }
 
     fn permuted(&mut self, direction: Direction, ty: Type, vector: &str, mask: Value) -> String {
-        let (cx, is_table) = (self.cx, self.way(ty) == Way::Table);
-        let moved = if is_table { Type::vector(Scalar::I32, 8) } else { carrier(ty) };
-        let (there, back) = if moved.bits() > ty.bits() { ("zext", "trunc") } else { ("bitcast", "bitcast") };
-        let (own, wide) = (cx.ty(ty), cx.ty(moved));
-        let lanes = Argument::new(&wide, self.temporary("lanes", format_args!("{there} {own} {vector} to {wide}")));
-        self.needed_vector_bits = self.needed_vector_bits.max(moved.bits());
-        let lanes = if is_table {
-            let indices = Argument::new(&wide, self.indices(direction, mask));
-            self.called("lanes", moved, "llvm.x86.avx2.permd", &[lanes, indices])
-        } else {
-            let verb = direction.name();
-            let arguments = [lanes, Argument::new(&wide, "zeroinitializer"), self.argument(mask)];
-            self.called("lanes", moved, &format!("llvm.x86.avx512.mask.{verb}{}", mangled(moved)), &arguments)
-        };
-        self.temporary("lanes", format_args!("{back} {wide} {lanes} to {own}"))
+        if self.way(ty) == Way::Table {
+            return self.vpermd(ty, vector, |this| this.indices(direction, mask));
+        }
+        let (moved, verb) = (carrier(ty), direction.name());
+        self.moved_as(ty, vector, moved, |this, lanes| {
+            let arguments = [lanes, Argument::new(this.cx.ty(moved), "zeroinitializer"), this.argument(mask)];
+            this.called("lanes", moved, &format!("llvm.x86.avx512.mask.{verb}{}", mangled(moved)), &arguments)
+        })
     }
 }

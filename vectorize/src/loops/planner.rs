@@ -30,6 +30,8 @@ const FINALISTS: usize = 2;
 const LONG_RUN: u64 = 64;
 /// Where runs may be long, a finalist takes at most this percentage of the time of the best.
 const CLOSE_PERCENT: u64 = 140;
+/// A loop with no inner one is unrolled at most this many times, unless its count is known.
+const MOST_UF: u32 = 4;
 /// A known count of up to this many vectors is also tried with no loop at all.
 const MOST_AT_ONCE: u32 = 8;
 /// What a function that is optimized for size may grow by, in instructions.
@@ -237,8 +239,9 @@ impl Planner<'_> {
             let route = Route::new(Tail::Scalar, &[(Width { vf, uf: 1 }, Kind::Whole)], self.count, Rules::default());
             let round = route.map(|route| self.stages.cost(&route.legs[0], trace).round);
             // Unrolled to as many lanes, whole registers share a backedge as the widest VF does.
-            let uf = if is_long && vf >= of_widest { u64::from(most / vf).clamp(1, 4) } else { 1 };
-            let shared = round.map(|round| Cycles(round.0.saturating_sub(BACKEDGE.0)) + BACKEDGE / uf);
+            let may_unroll = is_long && vf >= of_widest && self.request.uf.is_none();
+            let uf = if may_unroll { (most / vf).clamp(1, MOST_UF) } else { 1 };
+            let shared = round.map(|round| Cycles(round.0.saturating_sub(BACKEDGE.0)) + BACKEDGE / uf.into());
             ranked.push((shared.map(|round| round * (Options::MAX_VF / vf).into()), vf));
             // A round of half as many lanes would have to be faster than a scalar iteration.
             if is_long && vf <= of_widest && round.is_some_and(|round| round <= self.scalar.round * 3 / 2) {
@@ -277,7 +280,7 @@ impl Planner<'_> {
             let vectors = u32::try_from(self.count.most / u64::from(vf)).ok();
             let at_once = vectors.filter(|uf| self.count.is_known() && (1..=MOST_AT_ONCE).contains(uf));
             // Across an inner loop, each vector in flight has a chain of its own to wait for.
-            let ufs = [1, 2, 4].into_iter().chain(self.is_nest.then_some(8));
+            let ufs = [1, 2, MOST_UF].into_iter().chain(self.is_nest.then_some(2 * MOST_UF));
             let ufs = request.uf.map_or_else(|| ufs.chain(at_once).unique().collect(), |uf| vec![uf]);
             for main in ufs.into_iter().map(|uf| Width { vf, uf }).filter(|main| main.lanes() <= max_lanes) {
                 let epilogue_vf = request.epilogue_vf.filter(|&lanes| lanes <= vf && lanes < main.lanes());

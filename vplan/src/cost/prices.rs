@@ -62,7 +62,7 @@ impl<'a> Pricer<'a> {
         if cast == CastOp::Trunc || !self.is_low_bit(mask) {
             return resize;
         }
-        // Back ends widen such lanes first, and then shift the bit up. For one register, the test has paid for both.
+        // LLVM widens such lanes first, and then shifts the bit up. For one register, the test has paid for both.
         let is_split = vf * to.bits() > self.target.vector_bits;
         (resize + self.target.price(Work::ByConstant(BinaryOp::Shl), to, vf)) * is_split.into()
     }
