@@ -120,11 +120,18 @@ pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(
     }
 }
 
-/// One of [`Target::NAMES`]. Reading its costs anew for each case would take as long as the case.
+/// What `native` compiles for: [`Target::NAMES`], and a CPU that has AVX-512's masks on vectors of 256 bits.
+pub fn native_targets() -> impl Iterator<Item = &'static str> {
+    Target::NAMES.iter().copied().chain(["skylake-avx512"])
+}
+
+/// One of [`native_targets`]. Reading its costs anew for each case would take as long as the case.
 pub(crate) fn target_named(name: &str) -> &'static Target {
-    static TARGETS: LazyLock<Vec<Target>> =
-        LazyLock::new(|| Target::NAMES.iter().flat_map(|name| Target::named(name)).collect());
-    &TARGETS[Target::NAMES.iter().position(|&known| known == name).expect("cases name known targets")]
+    static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
+        let of_cpu = |name| Target::for_machine("x86_64-linux-gnu", Some(name), None, None, None);
+        native_targets().flat_map(|name| Target::named(name).or_else(|_| of_cpu(name))).collect()
+    });
+    &TARGETS[native_targets().position(|known| known == name).expect("cases name known targets")]
 }
 
 fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failure> {

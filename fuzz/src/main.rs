@@ -7,16 +7,16 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Args, Parser};
+use itertools::Itertools;
 use rayon::prelude::*;
 use vplan_fuzz::flow::{check_normalize, check_structurize};
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
     Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
-    check_loops, check_lowering, check_native, check_text, check_transforms, llvm_text, plant_faults, random_case,
-    shrink, smallest_failure, sweep, vectorize,
+    check_loops, check_lowering, check_native, check_text, check_transforms, llvm_text, native_targets, plant_faults,
+    random_case, shrink, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
-use vplan_ir::target::Target;
 
 /// Generators and checkers spend much of their time on small allocations.
 #[global_allocator]
@@ -44,7 +44,7 @@ enum Command {
         #[command(flatten)]
         run: Run,
         /// The targets that batches take in turn. This processor must be able to run those of its own architecture
-        #[arg(long, value_delimiter = ',', default_values = Target::NAMES, value_parser = target_name)]
+        #[arg(long, value_delimiter = ',', default_values = native_targets(), value_parser = target_name)]
         targets: Vec<&'static str>,
     },
     /// Compile vectorized code with Cranelift, run it between guard pages, and compare it with the interpreter
@@ -183,8 +183,8 @@ fn faults(filter: &str) -> anyhow::Result<bool> {
 }
 
 fn target_name(name: &str) -> Result<&'static str, String> {
-    let known = Target::NAMES.iter().copied().find(|&known| known == name);
-    known.ok_or_else(|| format!("the targets are {}", Target::NAMES.join(", ")))
+    let known = native_targets().find(|&known| known == name);
+    known.ok_or_else(|| format!("the targets are {}", native_targets().join(", ")))
 }
 
 fn native(run: &Run, targets: &[&'static str]) -> anyhow::Result<bool> {

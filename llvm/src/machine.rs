@@ -43,7 +43,18 @@ impl Machine {
     pub(crate) fn may_have(&self, feature: &str) -> bool {
         let is_complete = self.stated("sse2").or(self.stated("neon")).is_some();
         let is_baseline = self.features.is_none() && matches!(self.cpu.as_deref(), Some("x86-64" | "generic"));
-        self.has(feature) || !(is_complete || is_baseline || self.stated(feature).is_some())
+        self.has(feature)
+            || !(is_complete || is_baseline || self.is_past_level(feature) || self.stated(feature).is_some())
+    }
+
+    /// Whether the CPU is a level of x86-64 that lacks this part of AVX, and no listed feature could imply it.
+    fn is_past_level(&self, feature: &str) -> bool {
+        let lacks = match self.cpu.as_deref() {
+            Some("x86-64" | "generic" | "x86-64-v2") => feature.starts_with("avx"),
+            Some("x86-64-v3") => feature.starts_with("avx") && feature != "avx2",
+            _ => false,
+        };
+        lacks && !self.features.as_deref().is_some_and(|features| features.contains("+avx"))
     }
 
     pub(crate) fn may_have_avx512(&self) -> bool {

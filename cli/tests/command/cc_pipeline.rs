@@ -110,3 +110,18 @@ fn debug_information_changes_no_instruction() {
     assert_has(&code("-g"), "vaddps");
     assert_eq!(code("-g"), code(""));
 }
+
+#[test]
+fn a_mask_that_is_cut_in_two_survives_the_back_end() {
+    let source = "long f(long *restrict out, long *flags, long *in, long n, long held) {
+        for (long i = n - 1; i >= 0; i--) { out[i] = held; if (flags[i] > 0) held = in[i]; }
+        return held;
+    }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for uf in 1..=4 {
+        // LLVM's verifier sees a read of a mask register that nothing has set, on any processor.
+        let flags = format!("VPLAN_FLAGS='--force-vf 8 --force-uf {uf} --tail scalar'");
+        let command = format!("{flags} vplan cc -O2 -march=x86-64-v4 -mllvm -verify-machineinstrs -S k.c -o -");
+        assert_has(&sandbox.run(&command).quietly(), "vplan.fill.4");
+    }
+}

@@ -30,7 +30,7 @@ impl Printer<'_> {
 
         // A lane past an exit may be poison, which must not reach an address.
         let frozen = self.temporary("mask", format_args!("freeze {}", cx.typed(mask)));
-        let bits = self.mask_bits(lanes, &frozen);
+        let bits = self.row_bits(lanes, &frozen);
         let row = self.temporary("row", format_args!("getelementptr inbounds [8 x i32], ptr @{name}, i64 {bits}"));
         let picks = if is_total {
             let end =

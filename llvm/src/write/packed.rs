@@ -104,7 +104,7 @@ impl Printer<'_> {
         let (lanes, element, align) = (ty.lanes(), cx.ty(ty.element().into()), access.align.min(ty.element().bytes()));
         let (ends, bits) = (
             self.permuted(Direction::Ends, ty, &self.argument(vector).value, mask),
-            self.mask_bits(lanes, &self.argument(mask).value),
+            self.row_bits(lanes, &self.argument(mask).value),
         );
         let count = self.called("count", Scalar::I64.into(), "llvm.ctpop.i64", &[Argument::new("i64", bits)]);
         // Each piece has a size, and is at the start or at the end. Four lanes have no use for the third.
@@ -184,7 +184,7 @@ impl Printer<'_> {
         let lanes = self.cx.function.ty(mask).lanes();
         let name = format!("vplan.{}.{lanes}", direction.name());
         self.define_table(&name, Scalar::I64, || table(direction, lanes).collect());
-        let bits = self.mask_bits(lanes, &self.argument(mask).value);
+        let bits = self.row_bits(lanes, &self.argument(mask).value);
         let row = self.temporary("row", format_args!("getelementptr inbounds i64, ptr @{name}, i64 {bits}"));
         let bytes = self.temporary("indices", format_args!("load <8 x i8>, ptr {row}, align 8"));
         self.temporary("indices", format_args!("sext <8 x i8> {bytes} to <8 x i32>"))

@@ -13,6 +13,22 @@ impl Printer<'_> {
         self.temporary("bits", format_args!("zext i{lanes} {bits} to i64"))
     }
 
+    /// The same for a mask of 4 or 8 lanes that chooses a row of a table.
+    ///
+    /// With AVX-512, LLVM 22 may take the bits straight from the vector that the mask was made of, and drop the mask
+    /// though its other half is still to be shifted down. Behind a fence, the bits come from a mask with no other use.
+    pub(super) fn row_bits(&mut self, lanes: u32, mask: &str) -> String {
+        if !self.cx.module.machine(self.cx.source.index).may_have_avx512() {
+            return self.mask_bits(lanes, mask);
+        }
+        let ty = Type::vector(Scalar::Int((256 / lanes) as u8), lanes);
+        let wide = self.cx.ty(ty);
+        let signs = self.temporary("signs", format_args!("sext <{lanes} x i1> {mask} to {wide}"));
+        let signs = self.fenced(ty, signs);
+        let mask = self.temporary("mask", format_args!("icmp slt {wide} {signs}, zeroinitializer"));
+        self.mask_bits(lanes, &mask)
+    }
+
     /// Adds a constant array to the module, unless it is there.
     pub(super) fn define_table(&mut self, name: &str, element: Scalar, entries: impl FnOnce() -> Vec<i64>) {
         if self.cx.module.symbol(name).is_none() && self.out.declarations.iter().all(|(known, _)| known != name) {

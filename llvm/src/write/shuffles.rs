@@ -52,7 +52,7 @@ impl Printer<'_> {
                 && cx.module.machine(cx.source.index).may_have_avx512()
         };
         let [first, second] = [inst.operands[0], inst.operands[1]].map(|operand| {
-            let name = may_fold(operand).then(|| self.fenced(operand));
+            let name = may_fold(operand).then(|| self.fenced(cx.function.ty(operand), cx.value(operand).to_string()));
             fmt::from_fn(move |f| match &name {
                 Some(name) => write!(f, "{} {name}", cx.ty(cx.function.ty(operand))),
                 None => cx.typed(operand).fmt(f),
@@ -63,12 +63,11 @@ impl Printer<'_> {
     }
 
     /// The same bits from behind a fence, which takes only floats.
-    fn fenced(&mut self, value: Value) -> String {
-        let (cx, ty) = (self.cx, self.cx.function.ty(value));
-        let (mut name, mut types) = (cx.value(value).to_string(), vec![ty]);
+    pub(super) fn fenced(&mut self, ty: Type, mut name: String) -> String {
+        let (cx, mut types) = (self.cx, vec![ty]);
         if !ty.element().is_float() {
             // A poison lane would spread to its neighbours in a float.
-            name = self.temporary("fence", format_args!("freeze {}", cx.typed(value)));
+            name = self.temporary("fence", format_args!("freeze {} {name}", cx.ty(ty)));
             types.extend((ty.element() == Scalar::Ptr).then(|| ty.with_element(Scalar::I64)));
             types.push(Type::vector(Scalar::F32, ty.bits() / 32));
         }

@@ -350,12 +350,14 @@ fn fills_take_the_last_lane_that_is_on() {
         (Scalar::I64, &[0, 1, 0, 1], [&[1, 12, 12, 14], &[14; 4]]),
         (Scalar::I64, &[1, 0, 1, 0], [&[11, 11, 13, 13], &[13; 4]]),
     ];
-    for ((element, mask, expected), is_total, features) in iproduct!(cases, [false, true], ["+avx2", "-avx2"]) {
+    let machines = [("x86-64-v3", "", true), ("x86-64-v3", "-avx2", false), ("x86-64-v2", "+aes", false)];
+    for ((element, mask, expected), is_total, (cpu, features, has_avx2)) in iproduct!(cases, [false, true], machines) {
         // Both words of a wide lane count.
         let scale = if element == Scalar::I64 { 1 << 33 | 1 } else { 1 };
         let ty = Type::vector(element, mask.len() as u32);
         let text = format!(
-            "target triple = \"x86_64\"\ndefine {ty} @f() \"target-features\"=\"{features}\" {{ ret {ty} poison }}"
+            "target triple = \"x86_64\"
+             define {ty} @f() \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\" {{ ret {ty} poison }}"
         );
         let output = accepted(rewrite(&text, |function| {
             let [start, vector] = [1, 11].map(|first| {
@@ -366,7 +368,7 @@ fn fills_take_the_last_lane_that_is_on() {
             let filled = at_entry(function).push(Inst::new(InstKind::Fill { is_total }, &[start, vector, mask]), ty);
             set_result(function, filled);
         }));
-        assert_eq!(output.contains("permd"), features == "+avx2", "{output}");
+        assert_eq!(output.contains("permd"), has_avx2, "{output}");
         let lanes = expected[usize::from(is_total)].iter().map(|n| format!("{element} {}", n * scale)).join(", ");
         let wanted = canonical(&format!("define {ty} @f() {{ ret {ty} <{lanes}> }}"));
         assert_has(&run("opt-22 -S -O1", &output), &[wanted.lines().find(|line| line.contains("ret ")).unwrap()]);
