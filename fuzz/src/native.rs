@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use vplan_ir::interpret::{Interpreter, Lane, Trap, lane_refines};
-use vplan_ir::{Function, Scalar};
+use vplan_ir::{Flags, Function, Scalar};
 
 use crate::loops::{Argument, Case, Input};
 use crate::{Failure, Vectorized, Verdict, compare, vectorize};
@@ -97,11 +97,15 @@ struct Expected<'a> {
     input: &'a Input,
     /// For each buffer: whether any of it is written, and its bytes.
     buffers: Vec<(bool, Vec<Lane>)>,
+    /// Whether the function has `nsz`, which lets LLVM give a zero either sign.
+    has_unsigned_zeros: bool,
 }
 
 impl<'a> Expected<'a> {
     fn of(case: &'a Case) -> Result<Vec<Self>> {
         let interpreter = Interpreter::new(&case.function);
+        let mut insts = case.function.blocks().flat_map(|block| case.function.body(block));
+        let has_unsigned_zeros = insts.any(|(_, inst)| inst.flags.contains(Flags::NSZ));
         let run = |input: &'a Input| {
             let (mut memory, starts, arguments) = input.lay_out();
             interpreter.run(&mut memory, &arguments)?;
@@ -110,7 +114,7 @@ impl<'a> Expected<'a> {
                 let bytes = addresses.clone().map(|address| memory.load(address, Scalar::I8, 1)).try_collect()?;
                 Ok((addresses.into_iter().any(|address| memory.is_written(address)), bytes))
             });
-            Ok(Self { input, buffers: buffers.collect::<Result<_>>()? })
+            Ok(Self { input, buffers: buffers.collect::<Result<_>>()?, has_unsigned_zeros })
         };
         case.inputs.iter().map(run).collect()
     }
@@ -147,7 +151,9 @@ impl<'a> Expected<'a> {
                 let found =
                     rest.split_off(..wanted.len()).and_then(|bytes| join(bytes.iter().map(|&byte| Some(byte.into()))));
                 let wanted = join(wanted.iter().copied());
-                if !lane_refines(found, wanted, ty) {
+                let is_zero = |lane: Lane| ty.is_float() && lane.is_some_and(|bits| bits << (65 - ty.bits()) == 0);
+                let are_like_zeros = self.has_unsigned_zeros && is_zero(found) && is_zero(wanted);
+                if !lane_refines(found, wanted, ty) && !are_like_zeros {
                     return Err(format!("{ty} number {index} of buffer{position} is {found:x?}, not {wanted:x?}"));
                 }
             }

@@ -10,6 +10,7 @@ macro_rules! put {
 
 mod attachments;
 mod calls;
+mod fence;
 mod fill;
 mod group_sum;
 mod instructions;

@@ -41,11 +41,23 @@ impl<'a> Printer<'a> {
         Argument::new(self.cx.ty(self.cx.function.ty(value)), self.cx.value(value))
     }
 
-    pub(super) fn call(&mut self, value: Value, inst: &Inst) {
+    pub(super) fn arguments(&self, inst: &Inst) -> Vec<Argument> {
+        inst.operands.iter().map(|&operand| self.argument(operand)).collect()
+    }
+
+    /// Prints a masked load or store that the source does not have.
+    pub(super) fn new_masked_access(&mut self, value: Value, inst: &Inst) {
+        let (data, mask) = if let InstKind::MaskedLoad(_) = inst.kind { (value, 1) } else { (inst.operands[1], 2) };
+        let mut arguments = self.arguments(inst);
+        arguments[mask].value = self.access_mask(self.cx.function.ty(data), arguments[mask].value.clone());
+        self.start(value);
+        self.call(value, inst, arguments);
+    }
+
+    pub(super) fn call(&mut self, value: Value, inst: &Inst, mut arguments: Vec<Argument>) {
         let (cx, plain) = (self.cx, CallSource::default());
         let source = cx.original(value, inst).and_then(|_| cx.source.calls.get(&value)).unwrap_or(&plain);
         let (ty, type_of) = (cx.function.ty(value), |index: usize| cx.function.ty(inst.operands[index]));
-        let mut arguments: Vec<_> = inst.operands.iter().map(|&operand| self.argument(operand)).collect();
         let mut result_attributes = cx.text(source.result_attributes);
         let callee = match &inst.kind {
             InstKind::Op(Op::Intrinsic(intrinsic)) => {

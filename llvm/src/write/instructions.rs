@@ -37,6 +37,9 @@ impl Printer<'_> {
             InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
             InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
+            InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) if cx.original(value, inst).is_none() => {
+                return self.new_masked_access(value, inst);
+            }
             _ => self.start(value),
         }
         let (all, block) = (cx.all_typed(operands), |index: usize| cx.block(inst.blocks[index]));
@@ -92,7 +95,7 @@ impl Printer<'_> {
             InstKind::Return => put!(self, "ret {all}"),
             InstKind::Unreachable => put!(self, "unreachable"),
             InstKind::Opaque(opaque) => self.opaque(opaque, inst),
-            _ => self.call(value, inst),
+            _ => self.call(value, inst, self.arguments(inst)),
         }
     }
 

@@ -138,7 +138,8 @@ impl Printer<'_> {
         let mut callee = format!("llvm.masked.compressstore{}", mangled(ty));
         if self.way(ty) != Way::Portable {
             arguments[0].value = self.permuted(Direction::Compress, ty, &arguments[0].value, mask);
-            arguments[2].value = self.first_lanes(ty, mask);
+            let first = self.first_lanes(ty, mask);
+            arguments[2].value = self.access_mask(ty, first);
             callee = format!("llvm.masked.store{}.p0", mangled(ty));
             self.add_alignment(&callee, &mut arguments, 1, access);
         }
@@ -155,7 +156,8 @@ impl Printer<'_> {
             put!(self, "call ");
             return self.callee(ty, &format!("llvm.masked.expandload{}", mangled(ty)), &arguments);
         }
-        (arguments[1].value, arguments[2].value) = (self.first_lanes(ty, mask), "zeroinitializer".into());
+        let first = self.first_lanes(ty, mask);
+        (arguments[1].value, arguments[2].value) = (self.access_mask(ty, first), "zeroinitializer".into());
         let callee = format!("llvm.masked.load{}.p0", mangled(ty));
         self.add_alignment(&callee, &mut arguments, 0, access);
         let packed = self.called("packed", ty, &callee, &arguments);

@@ -21,11 +21,7 @@ impl Printer<'_> {
         if !self.cx.module.machine(self.cx.source.index).may_have_avx512() {
             return self.mask_bits(lanes, mask);
         }
-        let ty = Type::vector(Scalar::Int((256 / lanes) as u8), lanes);
-        let wide = self.cx.ty(ty);
-        let signs = self.temporary("signs", format_args!("sext <{lanes} x i1> {mask} to {wide}"));
-        let signs = self.fenced(ty, signs);
-        let mask = self.temporary("mask", format_args!("icmp slt {wide} {signs}, zeroinitializer"));
+        let mask = self.remade_mask(lanes, mask, 256);
         self.mask_bits(lanes, &mask)
     }
 

@@ -2,15 +2,14 @@
 //!
 //! With AVX-512, LLVM 22 folds a masked load into any instruction that runs under the same mask. A shuffle then reads the
 //! lanes that are off, and may fault. The masks meet whenever LLVM finds that all lanes of one are equal, which we cannot
-//! rule out. `llvm.arithmetic.fence` stays between the two until the end, and costs no instruction.
+//! rule out. So a fence stands between the two.
 
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{CastOp, Function, Inst, InstKind, Op, Scalar, Type, Value};
+use vplan_ir::{CastOp, Function, Inst, InstKind, Op, Value};
 
 use super::Printer;
-use super::calls::{Argument, mangled};
 
 /// How many instructions that the back end may see through are followed to a load.
 const MAX_DEPTH: u32 = 4;
@@ -60,31 +59,5 @@ impl Printer<'_> {
         });
         self.start(value);
         put!(self, "shufflevector {first}, {second}, {}", shuffle_mask(lanes));
-    }
-
-    /// The same bits from behind a fence, which takes only floats.
-    pub(super) fn fenced(&mut self, ty: Type, mut name: String) -> String {
-        let (cx, mut types) = (self.cx, vec![ty]);
-        if !ty.element().is_float() {
-            // A poison lane would spread to its neighbours in a float.
-            name = self.temporary("fence", format_args!("freeze {} {name}", cx.ty(ty)));
-            types.extend((ty.element() == Scalar::Ptr).then(|| ty.with_element(Scalar::I64)));
-            types.push(Type::vector(Scalar::F32, ty.bits() / 32));
-        }
-        let floats = types[types.len() - 1];
-        name = types.iter().tuple_windows().fold(name, |name, (&from, &to)| self.recast(&name, from, to));
-        let callee = format!("llvm.arithmetic.fence{}", mangled(floats));
-        name = self.called("fence", floats, &callee, &[Argument::new(cx.ty(floats), name)]);
-        types.iter().rev().tuple_windows().fold(name, |name, (&from, &to)| self.recast(&name, from, to))
-    }
-
-    fn recast(&mut self, name: &str, from: Type, to: Type) -> String {
-        let op = match (from.element(), to.element()) {
-            (Scalar::Ptr, _) => CastOp::PtrToInt,
-            (_, Scalar::Ptr) => CastOp::IntToPtr,
-            _ => CastOp::Bitcast,
-        };
-        let cx = self.cx;
-        self.temporary("fence", format_args!("{op} {} {name} to {}", cx.ty(from), cx.ty(to)))
     }
 }

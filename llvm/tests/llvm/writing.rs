@@ -407,3 +407,30 @@ fn a_masked_load_is_not_folded_into_a_shuffle() {
         assert!(read.trim().starts_with("vmov") && read.contains("{%k"), "{assembly}");
     }
 }
+
+#[test]
+fn the_mask_of_a_widened_access_has_no_bits_past_its_lanes() {
+    // Each of these sets one bit for each lane, and clears the rest.
+    let cases = [("+avx512vl", 8, "vpmovw2m\t%xmm"), ("-avx512vl", 16, "vpmovd2m\t%zmm")];
+    for ((features, lanes, maker), is_store) in iproduct!(cases, [false, true]) {
+        let ty = Type::vector(Scalar::I8, lanes);
+        let text = format!(
+            "target triple = \"x86_64-linux-gnu\"
+             define {ty} @f(ptr %p, {ty} %x, {ty} %y) \"target-cpu\"=\"x86-64-v4\" \"target-features\"=\"{features}\" {{
+               ret {ty} %y
+             }}"
+        );
+        let output = accepted(rewrite(&text, |function| {
+            let (p, x, y) = function.arguments().iter().copied().collect_tuple().unwrap();
+            let mut b = at_entry(function);
+            let mask = b.op(vplan_ir::IntPredicate::Eq, &[x, y]);
+            if is_store {
+                b.masked_store(p, x, mask, Access::aligned(1));
+            } else {
+                let loaded = b.masked_load(p, mask, y, Access::aligned(1));
+                set_result(function, loaded);
+            }
+        }));
+        assert_has(&run("clang-22 -xir -w -O2 -S -o - -", &output), &[maker]);
+    }
+}
