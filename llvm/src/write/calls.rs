@@ -41,15 +41,22 @@ impl<'a> Printer<'a> {
         Argument::new(self.cx.ty(self.cx.function.ty(value)), self.cx.value(value))
     }
 
+    /// The operands, in the order of LLVM's intrinsic.
     pub(super) fn arguments(&self, inst: &Inst) -> Vec<Argument> {
-        inst.operands.iter().map(|&operand| self.argument(operand)).collect()
+        let mut arguments = inst.operands.iter().map(|&operand| self.argument(operand)).collect_vec();
+        if let InstKind::MaskedStore(_) = inst.kind {
+            arguments.swap(0, 1);
+        }
+        arguments
     }
 
     /// Prints a masked load or store that the source does not have.
     pub(super) fn new_masked_access(&mut self, value: Value, inst: &Inst) {
-        let (data, mask) = if let InstKind::MaskedLoad(_) = inst.kind { (value, 1) } else { (inst.operands[1], 2) };
-        let mut arguments = self.arguments(inst);
-        arguments[mask].value = self.access_mask(self.cx.function.ty(data), arguments[mask].value.clone());
+        let (function, mut arguments) = (self.cx.function, self.arguments(inst));
+        match inst.kind {
+            InstKind::MaskedLoad(_) => self.guard_mask(function.ty(value), &mut arguments[1]),
+            _ => self.guard_store(function.ty(inst.operands[1]), &mut arguments),
+        }
         self.start(value);
         self.call(value, inst, arguments);
     }
@@ -72,7 +79,6 @@ impl<'a> Printer<'a> {
                 format!("llvm.masked.{name}{}{}", mangled(ty), mangled(type_of(0)))
             }
             InstKind::MaskedStore(_) => {
-                arguments.swap(0, 1);
                 let name = if type_of(0).is_vector() { "scatter" } else { "store" };
                 format!("llvm.masked.{name}{}{}", mangled(type_of(1)), mangled(type_of(0)))
             }

@@ -138,8 +138,8 @@ impl Printer<'_> {
         let mut callee = format!("llvm.masked.compressstore{}", mangled(ty));
         if self.way(ty) != Way::Portable {
             arguments[0].value = self.permuted(Direction::Compress, ty, &arguments[0].value, mask);
-            let first = self.first_lanes(ty, mask);
-            arguments[2].value = self.access_mask(ty, first);
+            arguments[2].value = self.first_lanes(ty, mask);
+            self.guard_store(ty, &mut arguments);
             callee = format!("llvm.masked.store{}.p0", mangled(ty));
             self.add_alignment(&callee, &mut arguments, 1, access);
         }
@@ -156,8 +156,8 @@ impl Printer<'_> {
             put!(self, "call ");
             return self.callee(ty, &format!("llvm.masked.expandload{}", mangled(ty)), &arguments);
         }
-        let first = self.first_lanes(ty, mask);
-        (arguments[1].value, arguments[2].value) = (self.access_mask(ty, first), "zeroinitializer".into());
+        (arguments[1].value, arguments[2].value) = (self.first_lanes(ty, mask), "zeroinitializer".into());
+        self.guard_mask(ty, &mut arguments[1]);
         let callee = format!("llvm.masked.load{}.p0", mangled(ty));
         self.add_alignment(&callee, &mut arguments, 0, access);
         let packed = self.called("packed", ty, &callee, &arguments);

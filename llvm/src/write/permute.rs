@@ -21,7 +21,7 @@ impl Printer<'_> {
         if !self.cx.module.machine(self.cx.source.index).may_have_avx512() {
             return self.mask_bits(lanes, mask);
         }
-        let mask = self.remade_mask(lanes, mask, 256);
+        let mask = self.remade_mask(mask, Type::vector(Scalar::Int((256 / lanes) as u8), lanes));
         self.mask_bits(lanes, &mask)
     }
 

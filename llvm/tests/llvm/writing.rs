@@ -2,12 +2,14 @@
 
 use itertools::{Itertools, iproduct};
 use vplan_ir::{
-    Access, AliasTag, BinaryOp, Builder, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind, Intrinsic,
-    Op, ReduceOp, Scalar, ScopeList, Type, Value,
+    Access, AliasTag, BinaryOp, Builder, CastOp, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind,
+    IntPredicate, Intrinsic, Op, ReduceOp, Scalar, ScopeList, Type, Value,
 };
 use vplan_llvm::Module;
 
-use crate::support::{SYNTAX, assert_has, block, canonical, inst, insts, read, rewrite, run, terminator, value};
+use crate::support::{
+    SYNTAX, assert_has, block, canonical, inst, insts, read, rewrite, run, run_for_both, terminator, value,
+};
 
 fn at_entry(function: &mut Function) -> Builder<'_> {
     let entry = function.entry().unwrap();
@@ -81,7 +83,7 @@ fn masked_accesses_take_the_form_that_the_module_has() {
                 at_entry(function).masked_store(p, v, m, Access::aligned(2));
             }
         });
-        assert_has(&output, &["@llvm.masked.store.v4i32.p0(<4 x i32> %v, ptr align 2 %p, <4 x i1> %m)"]);
+        assert_has(&output, &[", ptr align 2 %p, <4 x i1> %m)"]);
         canonical(&output);
     }
 }
@@ -423,7 +425,7 @@ fn the_mask_of_a_widened_access_has_no_bits_past_its_lanes() {
         let output = accepted(rewrite(&text, |function| {
             let (p, x, y) = function.arguments().iter().copied().collect_tuple().unwrap();
             let mut b = at_entry(function);
-            let mask = b.op(vplan_ir::IntPredicate::Eq, &[x, y]);
+            let mask = b.op(IntPredicate::Eq, &[x, y]);
             if is_store {
                 b.masked_store(p, x, mask, Access::aligned(1));
             } else {
@@ -432,5 +434,27 @@ fn the_mask_of_a_widened_access_has_no_bits_past_its_lanes() {
             }
         }));
         assert_has(&run("clang-22 -xir -w -O2 -S -o - -", &output), &[maker]);
+    }
+}
+
+#[test]
+fn a_masked_store_of_one_truncated_lane_writes_only_that_lane() {
+    let types = [(Scalar::I8, 2), (Scalar::I8, 4), (Scalar::I8, 8), (Scalar::I16, 8), (Scalar::I32, 4)];
+    for (element, lanes) in types {
+        let text = format!(
+            "target triple = \"x86_64-linux-gnu\"
+             define void @f(ptr %p, <{lanes} x i64> %x) \"target-cpu\"=\"x86-64-v4\" {{ ret void }}"
+        );
+        let output = accepted(rewrite(&text, |function| {
+            let (p, x) = function.arguments().iter().copied().collect_tuple().unwrap();
+            let first = Constant::Lanes((0..lanes).map(|lane| Some(u64::from(lane == 0))).collect());
+            let mask = function.constant(Type::vector(Scalar::BOOL, lanes), first);
+            let mut b = at_entry(function);
+            let narrow = b.cast(CastOp::Trunc, x, element);
+            b.masked_store(p, narrow, mask, Access::aligned(1));
+        }));
+        let (_, code) = run_for_both("llc-22 -print-after=x86-isel -o /dev/null", &output);
+        let store = code.lines().filter(|line| line.contains("into %ir.p")).exactly_one().expect(&code);
+        assert!(store.contains(&format!("(store (s{})", element.bits())) || store.contains("mrk "), "{store}");
     }
 }
