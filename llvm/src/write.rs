@@ -14,6 +14,7 @@ mod fence;
 mod fill;
 mod group_sum;
 mod instructions;
+mod masked;
 mod merge;
 mod names;
 mod operands;
@@ -148,8 +149,12 @@ impl Printer<'_> {
                     self.copy(span);
                     put!(self, "\n");
                 }
-                self.instruction(value, inst);
-                self.attachments(value, inst);
+                if self.is_new_masked_access(value, inst) {
+                    self.masked_access(value, inst);
+                } else {
+                    self.instruction(value, inst);
+                    self.attachments(value, inst);
+                }
                 put!(self, "\n");
             }
         }

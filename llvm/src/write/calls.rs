@@ -50,17 +50,6 @@ impl<'a> Printer<'a> {
         arguments
     }
 
-    /// Prints a masked load or store that the source does not have.
-    pub(super) fn new_masked_access(&mut self, value: Value, inst: &Inst) {
-        let (function, mut arguments) = (self.cx.function, self.arguments(inst));
-        match inst.kind {
-            InstKind::MaskedLoad(_) => self.guard_mask(function.ty(value), &mut arguments[1]),
-            _ => self.guard_store(function.ty(inst.operands[1]), &mut arguments),
-        }
-        self.start(value);
-        self.call(value, inst, arguments);
-    }
-
     pub(super) fn call(&mut self, value: Value, inst: &Inst, mut arguments: Vec<Argument>) {
         let (cx, plain) = (self.cx, CallSource::default());
         let source = cx.original(value, inst).and_then(|_| cx.source.calls.get(&value)).unwrap_or(&plain);

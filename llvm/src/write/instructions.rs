@@ -37,9 +37,6 @@ impl Printer<'_> {
             InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
             InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
-            InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) if cx.original(value, inst).is_none() => {
-                return self.new_masked_access(value, inst);
-            }
             _ => self.start(value),
         }
         let (all, block) = (cx.all_typed(operands), |index: usize| cx.block(inst.blocks[index]));

@@ -162,8 +162,9 @@ impl Printer<'_> {
         self.add_alignment(&callee, &mut arguments, 0, access);
         let packed = self.called("packed", ty, &callee, &arguments);
         let expanded = self.permuted(Direction::Expand, ty, &packed, mask);
-        self.start(value);
-        put!(self, "select {}, {} {expanded}, {}", cx.typed(mask), cx.ty(ty), cx.typed(idle));
+        let (mask, idle) = (cx.typed(mask), cx.typed(idle));
+        let loaded = self.temporary("loaded", format_args!("select {mask}, {} {expanded}, {idle}", cx.ty(ty)));
+        self.frozen_load(value, &loaded);
     }
 
     /// A mask with as many lanes on as `mask` has, from lane 0 up.
