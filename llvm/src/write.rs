@@ -23,7 +23,7 @@ mod permute;
 mod shuffles;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::{Function, Inst, Value};
 
 pub use self::merge::FunctionText;
@@ -131,6 +131,8 @@ impl Printer<'_> {
 
     fn body(&mut self) {
         let (cx, records) = (self.cx, self.cx.debug_records());
+        let insts = cx.function.blocks().flat_map(|block| cx.function.body(block));
+        let zeroed: FxHashSet<Value> = insts.filter_map(|(_, inst)| cx.zeroed_load(inst)).collect();
         for &block in &cx.names.layout {
             let is_entry = cx.function.entry() == Some(block);
             if !(is_entry && cx.names.is_entry_label_implied) {
@@ -149,8 +151,11 @@ impl Printer<'_> {
                     self.copy(span);
                     put!(self, "\n");
                 }
-                if self.is_new_masked_access(value, inst) {
-                    self.masked_access(value, inst);
+                if cx.is_new_masked_access(value) {
+                    self.masked_access(value, inst, zeroed.contains(&value));
+                } else if let Some(load) = cx.zeroed_load(inst) {
+                    self.start(value);
+                    put!(self, "freeze {}", cx.typed(load));
                 } else {
                     self.instruction(value, inst);
                     self.attachments(value, inst);

@@ -1,24 +1,40 @@
 //! Prints the masked loads and stores that passes add, in forms that LLVM 22 compiles rightly.
 
-use vplan_ir::{Inst, InstKind, Scalar, Type, Value};
+use vplan_ir::{Constant, Inst, InstKind, Op, Scalar, Type, Value, ValueDef};
 
-use super::Printer;
 use super::calls::Argument;
+use super::{Context, Printer};
 
-impl Printer<'_> {
-    pub(super) fn is_new_masked_access(&self, value: Value, inst: &Inst) -> bool {
-        matches!(inst.kind, InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) if !access.is_packed)
-            && self.cx.original(value, inst).is_none()
+impl Context<'_> {
+    pub(super) fn is_new_masked_access(&self, value: Value) -> bool {
+        self.function.inst(value).is_some_and(|inst| {
+            matches!(inst.kind, InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) if !access.is_packed)
+                && self.original(value, inst).is_none()
+        })
     }
 
-    /// Prints the access with its attachments.
-    pub(super) fn masked_access(&mut self, value: Value, inst: &Inst) {
+    /// The new masked load whose idle lanes this select makes zero. The load does that for free, but LLVM does not see
+    /// it [through the `freeze`](Printer::frozen_load).
+    pub(super) fn zeroed_load(&self, select: &Inst) -> Option<Value> {
+        let (Some(Op::Select), &[mask, value, other]) = (select.op(), select.operands.as_slice()) else { return None };
+        let load = self.function.inst(value).filter(|_| self.is_new_masked_access(value))?;
+        let is_idle_free = matches!(self.function.def(load.operands[2]), ValueDef::Constant(Constant::Poison));
+        (load.operands[1] == mask && is_idle_free && self.function.constant_bits(other) == Some(0)).then_some(value)
+    }
+}
+
+impl Printer<'_> {
+    /// Prints the access with its attachments. `is_zeroed` is for a [load that stands for a select](Context::zeroed_load).
+    pub(super) fn masked_access(&mut self, value: Value, inst: &Inst, is_zeroed: bool) {
         let (function, mut arguments) = (self.cx.function, self.arguments(inst));
         let is_load = matches!(inst.kind, InstKind::MaskedLoad(_));
         let ty = function.ty(if is_load { value } else { inst.operands[1] });
         match is_load {
             true => self.guard_mask(ty, &mut arguments[1]),
             false => self.guard_store(ty, &mut arguments),
+        }
+        if is_zeroed {
+            arguments[2].value = "zeroinitializer".into();
         }
         let is_gather = function.ty(inst.operands[0]).is_vector();
         let loaded = (is_load && !is_gather).then(|| format!("%{}", self.fresh.make("loaded")));

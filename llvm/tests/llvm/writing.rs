@@ -411,6 +411,27 @@ fn a_masked_load_is_not_folded_into_a_shuffle() {
 }
 
 #[test]
+fn a_masked_load_stays_before_a_store_and_zeroes_lanes_by_itself() {
+    let text = "define <4 x i32> @f(ptr %p, <4 x i1> %m, <4 x i1> %n) { ret <4 x i32> poison }";
+    for (is_same_mask, other) in iproduct!([true, false], [0, 5]) {
+        let output = accepted(rewrite(text, |function| {
+            let (p, m, n) = function.arguments().iter().copied().collect_tuple().unwrap();
+            let (ty, mut b) = (Type::vector(Scalar::I32, 4), at_entry(function));
+            let (idle, other) = (b.poison(ty), b.int(ty, other));
+            let loaded = b.masked_load(p, m, idle, Access::aligned(4));
+            b.store(p, other, Access::aligned(4));
+            let chosen = b.op(Op::Select, &[if is_same_mask { m } else { n }, loaded, other]);
+            set_result(function, chosen);
+        }));
+        let optimized = run("opt-22 -S -O2", &output);
+        assert!(optimized.find("masked.load").unwrap() < optimized.find("store <4").unwrap(), "{optimized}");
+        let is_folded = is_same_mask && other == 0;
+        assert_eq!(optimized.contains("%m, <4 x i32> zeroinitializer)"), is_folded, "{optimized}");
+        assert_eq!(optimized.contains("select"), !is_folded, "{optimized}");
+    }
+}
+
+#[test]
 fn the_mask_of_a_widened_access_has_no_bits_past_its_lanes() {
     // Each of these sets one bit for each lane, and clears the rest.
     let cases = [("+avx512vl", 8, "vpmovw2m\t%xmm"), ("-avx512vl", 16, "vpmovd2m\t%zmm")];
