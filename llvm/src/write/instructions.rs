@@ -6,6 +6,7 @@ use itertools::Itertools;
 use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
 
 use super::Printer;
+use super::shuffles::shuffle_mask;
 use crate::flags::{self, Words};
 use crate::lexer::Span;
 use crate::source::Hole;
@@ -32,7 +33,6 @@ impl Printer<'_> {
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
         match &inst.kind {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
-            InstKind::Shuffle(lanes) => return self.shuffle(value, inst, lanes),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
             InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
@@ -70,6 +70,7 @@ impl Printer<'_> {
             InstKind::Store(access) => {
                 put!(self, "store {}, {}, align {}", cx.typed(operands[1]), cx.typed(operands[0]), access.align);
             }
+            InstKind::Shuffle(lanes) => put!(self, "shufflevector {all}, {}", shuffle_mask(lanes)),
             InstKind::Extract => put!(self, "extractelement {all}"),
             InstKind::Insert => put!(self, "insertelement {all}"),
             InstKind::Phi => {

@@ -46,8 +46,19 @@ impl Printer<'_> {
         self.attachments(value, inst);
         if let Some(loaded) = loaded {
             put!(self, "\n");
+            let loaded = self.guarded_load(ty, loaded);
             self.frozen_load(value, &loaded);
         }
+    }
+
+    /// What a masked load gave, for use.
+    ///
+    /// With AVX-512, LLVM 22 folds a masked load into any instruction that runs under the same mask. A shuffle then reads
+    /// the lanes that are off, and may fault. The back end makes shuffles of its own, so every load gets a fence.
+    pub(super) fn guarded_load(&mut self, ty: Type, loaded: String) -> String {
+        // A load that fills no whole float is padded, and so gets a mask of its own.
+        let may_fold = ty.bits().is_multiple_of(32) && self.cx.module.machine(self.cx.source.index).may_have_avx512();
+        if may_fold { self.fenced(ty, loaded) } else { loaded }
     }
 
     /// Defines `value` as the result of a masked load.

@@ -161,6 +161,7 @@ impl Printer<'_> {
         let callee = format!("llvm.masked.load{}.p0", mangled(ty));
         self.add_alignment(&callee, &mut arguments, 0, access);
         let packed = self.called("packed", ty, &callee, &arguments);
+        let packed = self.guarded_load(ty, packed);
         let expanded = self.permuted(Direction::Expand, ty, &packed, mask);
         let (mask, idle) = (cx.typed(mask), cx.typed(idle));
         let loaded = self.temporary("loaded", format_args!("select {mask}, {} {expanded}, {idle}", cx.ty(ty)));
