@@ -20,6 +20,8 @@ pub enum Verdict {
     Passed(Vec<Remark>, Census),
     /// The scalar function traps, so the case shows nothing.
     Discarded(Trap),
+    /// clang miscompiles the scalar function too, so the case shows nothing.
+    Spoiled,
 }
 
 /// A fault that a case has shown.

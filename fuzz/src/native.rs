@@ -17,6 +17,8 @@ use crate::{Failure, Vectorized, Verdict, compare, vectorize};
 
 /// The prefixes of the two versions' symbols, and the names of their files.
 const VERSIONS: [&str; 2] = ["scalar", "vector"];
+/// What it means if each is wrong.
+const KINDS: [&str; 2] = ["clang -O0 differs from the interpreter", "wrong only after clang -O2"];
 
 /// Generates, vectorizes, compiles and runs the cases that these bytes describe, all for `target`.
 ///
@@ -40,8 +42,11 @@ pub fn check_native(
         });
     }
     let pairs: Vec<(&Case, &Function)> = ready.iter().map(|(_, case, after)| (case, after)).collect();
-    for ((position, ..), outcome) in ready.iter().zip(compare_native(&pairs, target)?) {
-        outcome.unwrap_or_else(|failure| outcomes[*position] = Err(failure));
+    for ((position, case, _), outcome) in ready.iter().zip(compare_native(&pairs, target)?) {
+        let Err(failure) = outcome else { continue };
+        let is_spoiled = failure.kind == KINDS[1]
+            && compare_native(&[(case, &case.function)], target)?.remove(0).is_err_and(|it| it.kind == KINDS[1]);
+        outcomes[*position] = if is_spoiled { Ok(Verdict::Spoiled) } else { Err(failure) };
     }
     Ok(outcomes)
 }
@@ -74,8 +79,7 @@ pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<
         let mut outcome = Ok(());
         for (expected, (version, _)) in inputs.iter().cartesian_product(RUNS) {
             let answer = answers.split_off(..expected.answer_bytes()).context("the driver's output is cut short")?;
-            let kind = ["clang -O0 differs from the interpreter", "wrong only after clang -O2"][version];
-            let fail = |cause: String| Failure::new(kind, &cause, case, Some(expected.input), Some(after));
+            let fail = |cause: String| Failure::new(KINDS[version], &cause, case, Some(expected.input), Some(after));
             outcome = outcome.and_then(|()| expected.check(answer).map_err(fail));
         }
         Ok(outcome)

@@ -14,7 +14,7 @@ use crate::{Census, Failure, Verdict};
 pub struct Tally {
     /// All cases.
     pub cases: u64,
-    /// The cases whose scalar function traps.
+    /// The cases whose scalar function traps, or is miscompiled itself.
     pub discarded: u64,
     /// The innermost loops in the cases that passed.
     pub loops: u64,
@@ -37,7 +37,7 @@ impl Tally {
                 remarks.iter().for_each(|remark| self.add_remark(remark));
                 self.census += census.clone();
             }
-            Ok(Verdict::Discarded(_)) => self.discarded += 1,
+            Ok(Verdict::Discarded(_) | Verdict::Spoiled) => self.discarded += 1,
             Err(failure) => self.failures.entry(failure.kind.clone()).or_default().push(index),
         }
     }

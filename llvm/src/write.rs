@@ -12,6 +12,7 @@ mod attachments;
 mod calls;
 mod fence;
 mod fill;
+mod forwarding;
 mod group_sum;
 mod instructions;
 mod masked;
@@ -44,7 +45,14 @@ impl Module<'_> {
         let (names, fresh) = Names::choose(self, source, function);
         let cx = &Context { module: self, source, function, names };
         let needed_vector_bits = function.attrs.needed_vector_bits;
-        let mut printer = Printer { cx, out: FunctionText::default(), fresh, needed_vector_bits, sink: String::new() };
+        let mut printer = Printer {
+            cx,
+            out: FunctionText::default(),
+            fresh,
+            needed_vector_bits,
+            sink: String::new(),
+            volatile_stores: cx.volatile_stores(),
+        };
         printer.body();
         // The header comes last, since the body may raise the width of vectors that the function needs.
         let (body, references) = (std::mem::take(&mut printer.out.text), std::mem::take(&mut printer.out.references));
@@ -99,6 +107,7 @@ struct Printer<'a> {
     needed_vector_bits: u32,
     /// The address for stores that are not wanted, if the function has any.
     sink: String,
+    volatile_stores: FxHashSet<Value>,
 }
 
 impl Printer<'_> {

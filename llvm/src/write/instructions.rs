@@ -68,7 +68,14 @@ impl Printer<'_> {
                 put!(self, "load {volatile}{}, {all}, align {}", cx.ty(ty), access.align);
             }
             InstKind::Store(access) => {
-                put!(self, "store {}, {}, align {}", cx.typed(operands[1]), cx.typed(operands[0]), access.align);
+                let volatile = if self.volatile_stores.contains(&value) { "volatile " } else { "" };
+                put!(
+                    self,
+                    "store {volatile}{}, {}, align {}",
+                    cx.typed(operands[1]),
+                    cx.typed(operands[0]),
+                    access.align
+                );
             }
             InstKind::Shuffle(lanes) => put!(self, "shufflevector {all}, {}", shuffle_mask(lanes)),
             InstKind::Extract => put!(self, "extractelement {all}"),
