@@ -36,9 +36,11 @@ fn a_backward_search_finds_each_lane_of_each_vector() {
     for (vf, uf) in iproduct!([4, 32], 1..=4) {
         let (scalar, vector, is_vectorized) = versions_for(&v3(), text, vf, uf);
         assert!(is_vectorized);
-        for hits in 0..=256 {
-            let bytes = [vec![7; hits], vec![1; 256 - hits]].concat();
-            assert_agree(&scalar, &vector, &[bytes, vec![0; 8]], &format!("vf {vf}, uf {uf}, {hits} hits"));
+        // A run of hits shows whether the first is taken. Only a lone one shows parts in the wrong order: from a lane
+        // that is too early, the scalar loop still finds it.
+        for hits in (0..=256usize).flat_map(|end| [0..end, end.saturating_sub(1)..end]) {
+            let bytes = (0..256).map(|index| if hits.contains(&index) { 7 } else { 1 }).collect();
+            assert_agree(&scalar, &vector, &[bytes, vec![0; 8]], &format!("vf {vf}, uf {uf}, hits at {hits:?}"));
         }
     }
 }
