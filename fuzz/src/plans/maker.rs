@@ -228,3 +228,39 @@ impl<'a> Maker<'a> {
         Known { value, is_defined: true }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use vplan_recipes::Pattern;
+
+    use super::*;
+    use crate::choices::random_case;
+
+    /// A load through each of them traps on poison. By chance alone, few would ever reach an address.
+    #[test]
+    fn values_offered_as_defined_are_never_poison() {
+        for index in 0..3000 {
+            let bytes = random_case(0, index);
+            let mut maker = Maker::new(Choices::new(&bytes));
+            maker.sequence(90);
+            for Known { value, .. } in maker.pool.clone().into_iter().filter(|known| known.is_defined) {
+                let ty = maker.plan.ty(value);
+                let number = match ty.element {
+                    Scalar::Int(_) => value,
+                    float if float.is_float() => {
+                        maker.build().cast(CastOp::Bitcast, value, Scalar::Int(float.bits() as u8))
+                    }
+                    _ => continue,
+                };
+                maker.width = ty.width.unwrap_or(maker.width);
+                let (base, index) = (maker.buffers[0], maker.build().resize(number, Scalar::I8, false));
+                let flags = Flags::empty();
+                let address =
+                    maker.varying(Scalar::Ptr, |result| Recipe::WidenGep { scale: 1, flags, base, index, result });
+                maker.load_at(Scalar::I8, Pattern::Scattered, address, None);
+            }
+            maker.leave();
+            assert_eq!(maker.state.run(&maker.plan).err(), None, "case {index}\n{}", maker.plan);
+        }
+    }
+}

@@ -342,7 +342,9 @@ fn group_sum(maker: &mut Maker<'_>) {
     let outer = maker.width;
     maker.width.vf = outer.vf.max(sum.group());
     let (from, to) = (Scalar::Int(sum.operand_bits()), Scalar::Int(sum.result_bits()));
-    let operands = [maker.any(from, Shape::Varying), maker.any(from, Shape::Either)];
+    let mut operands = [maker.any(from, Shape::Varying), maker.any(from, Shape::Either)];
+    // A pair's sum that does not fit is poison.
+    operands[0].is_defined &= sum != DotBytePairs;
     maker.width = Width { vf: maker.width.vf / sum.group(), uf: outer.uf };
     let groups =
         maker.instruction(Opcode::GroupSum(sum), Flags::empty(), &operands, ValueType::varying(to, maker.width));
