@@ -19,6 +19,8 @@ qemu-user              qemu-aarch64
 gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
 libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
 chromium               chromium
+valgrind               valgrind
+libomp-22-dev          /usr/lib/llvm-22/lib/libomp.so
 graphviz               dot
 spirv-tools            spirv-val
 '

@@ -11,6 +11,7 @@ mod intrinsics;
 mod locals;
 mod memory;
 mod operations;
+mod promises;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -40,12 +41,13 @@ impl Module<'_> {
         let mut reader = Reader::new(self, index)?;
         reader.lexer = Lexer::new(&self.text[..definition.span.end as usize], definition.body);
         reader.body()?;
-        let Reader { function, source, .. } = reader;
+        let Reader { mut function, mut source, .. } = reader;
         vplan_ir::verify(&function).map_err(|error| {
             let culprit = error.value.or_else(|| function.insts(error.block?).first().copied());
             let offset = culprit.and_then(|value| source.insts.get(value)).map(|source| source.offset);
             invalid(offset.unwrap_or(definition.span.start), &error.to_string())
         })?;
+        promises::keep_true_promises(self, &mut function, &mut source);
         Ok(ReadFunction { function, source })
     }
 }

@@ -1,0 +1,96 @@
+//! clang marks more loops as free of dependences than OpenMP says are.
+
+use crate::sandbox::*;
+
+/// Each function adds `N` to a histogram of four bins, which lanes that ran together would not.
+const HISTOGRAMS: &str = r#"#include <omp.h>
+#include <stdio.h>
+#include <vector>
+enum { N = 4096 };
+unsigned char x[N];
+#define KERNEL(name) extern "C" __attribute__((noinline)) void name(int *h, int k)
+#define EACH for (int i = 0; i < N; i++)
+KERNEL(dynamic) {
+#pragma omp parallel num_threads(2)
+  { int *mine = h + 4 * omp_get_thread_num();
+#pragma omp for schedule(dynamic, 256)
+    EACH mine[x[i]]++; }
+}
+KERNEL(guided) {
+#pragma omp parallel for schedule(guided) reduction(+ : h[:k]) num_threads(2)
+  EACH h[x[i]]++;
+}
+KERNEL(with_pragma) {
+#pragma omp for schedule(runtime)
+#pragma clang loop vectorize(enable)
+  EACH h[x[i]]++;
+}
+KERNEL(section) {
+#pragma omp simd reduction(+ : h[:k])
+  EACH h[x[i]]++;
+}
+KERNEL(fixed_section) {
+#pragma omp simd reduction(+ : h[:4])
+  EACH h[x[i]]++;
+}
+KERNEL(ordered) {
+#pragma omp simd
+  EACH {
+#pragma omp ordered simd
+    h[x[i]]++;
+  }
+}
+// In these, an iteration reads back its own store to a private array, which other lanes store to as well.
+int out[N];
+#define OWN_STORE { t[x[i]] = i; t[x[i] ^ k] = 0; out[i] = t[x[i]] == i; }
+KERNEL(in_task) {
+  int t[8];
+#pragma omp taskloop simd private(t)
+  EACH OWN_STORE
+  EACH h[0] += out[i];
+}
+struct Scratch : std::vector<int> { Scratch() : vector(8) {} };
+KERNEL(on_heap) {
+  Scratch t;
+#pragma omp simd private(t)
+  EACH OWN_STORE
+  EACH h[0] += out[i];
+}
+int main() {
+  EACH x[i] = i / 7 % 4;
+  for (auto kernel : {dynamic, guided, with_pragma, section, fixed_section, ordered, in_task, on_heap}) {
+    int h[8] = {}, sum = 0;
+    kernel(h, 4);
+    for (int bin : h) sum += bin;
+    printf("%d ", sum);
+  }
+}
+"#;
+
+#[test]
+fn iterations_that_share_a_thread_or_a_private_array_keep_their_order() {
+    let sandbox = Sandbox::new(&[("k.cpp", HISTOGRAMS)]);
+    for version in [19, 22] {
+        let tools = format!("LLVM_BIN={} VPLAN_FLAGS='--force-vf 8'", llvm_bin(version).display());
+        // Debian installs the library of one release alone.
+        let header = format!("-idirafter {}/../lib/clang/22/include", llvm_bin(22).display());
+        sandbox.run(&format!("{tools} vplan c++ -O2 -fopenmp -Wno-pass-failed {header} -c k.cpp")).quietly();
+        sandbox.run("clang++-22 -fopenmp k.o -o k").quietly();
+        assert_eq!(sandbox.run("./k").quietly(), "4096 ".repeat(8), "clang {version}");
+    }
+}
+
+#[test]
+fn a_simd_loop_inside_a_dynamic_schedule_is_still_believed() {
+    let source = "void f(int **a, int *b, int n) {
+        #pragma omp for schedule(dynamic)
+          for (int row = 0; row < n; row++) {
+            int *p = a[row];
+        #pragma omp simd
+            for (int i = 0; i < n; i++) p[i] = b[p[i]];
+          }
+        }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    sandbox.run("VPLAN_FLAGS='--remarks json --remarks-output r.json' vplan cc -O2 -fopenmp -c k.c").quietly();
+    assert_eq!(vectorized_functions(&sandbox.read("r.json")), ["f"]);
+}
