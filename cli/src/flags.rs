@@ -46,6 +46,9 @@ pub struct PassFlags {
     /// Never read outside an object, not even in a page that the scalar loop reads
     #[arg(long)]
     stay_in_objects: bool,
+    /// Let every search read on to the end of a page; Valgrind then reports it, and memory tagging faults
+    #[arg(long, conflicts_with = "stay_in_objects")]
+    read_whole_pages: bool,
     /// Verify plans after each transform, and fail on a fault in vplan instead of leaving the function scalar
     #[arg(long)]
     pub verify_each: bool,
@@ -78,6 +81,7 @@ impl PassFlags {
         options.force_epilogue_vf = self.force_epilogue_vf;
         options.tail = self.tail;
         options.stay_in_objects = self.stay_in_objects;
+        options.read_whole_pages = self.read_whole_pages;
         options.verify_each = self.verify_each;
         options.brief_refusals = self.brief_refusals;
         options
@@ -95,7 +99,9 @@ impl PassFlags {
             ("passes", self.passes.as_ref().map(|(text, _)| text.clone())),
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-        options.chain(self.stay_in_objects.then(|| "--stay-in-objects".into())).collect()
+        let switches = [("--stay-in-objects", self.stay_in_objects), ("--read-whole-pages", self.read_whole_pages)];
+        let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.to_owned());
+        options.chain(switches).collect()
     }
 
     /// The passes to run.

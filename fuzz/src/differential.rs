@@ -151,6 +151,9 @@ pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
         let fail = |kind: &str, cause: String| Failure::new(kind, &cause, case, Some(input), Some(after));
         let (mut expected, arguments) = input.instantiate();
         let mut found: Memory = expected.clone();
+        if let Some(granule) = target_named(case.target).tag_granule.filter(|_| !case.options.read_whole_pages) {
+            found.allow_only_aligned_reads_ahead(granule);
+        }
         scalar.run(&mut expected, &arguments).map_err(|stop| {
             fail("the generator made a trap", format!("{stop}, in `{}`", case.function.show_inst(stop.value)))
         })?;

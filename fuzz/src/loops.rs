@@ -20,6 +20,7 @@ mod expression;
 mod facts;
 mod flags;
 mod idiom;
+mod in_place;
 mod inner;
 mod input;
 mod maker;
@@ -95,7 +96,7 @@ impl Case {
         let declared = if seed == 0 {
             function.clone()
         } else {
-            facts::with_facts(&function, &inputs, random_stream(seed, INPUTS + 1))?
+            facts::with_facts(&function, &signature, &inputs, random_stream(seed, INPUTS + 1))?
         };
         Ok(Self { function, declared, target, passes, options, inputs })
     }
@@ -109,7 +110,8 @@ fn choose_options(choices: &mut Choices<'_>) -> Options {
     options.force_epilogue_vf = some(choices.weighted(&[(16, 0), (3, 2), (3, 4), (1, 8), (1, 16)]));
     let tail = choices.pick(Tail::ALL);
     options.tail = (!choices.chance(25)).then_some(tail);
-    options.stay_in_objects = choices.chance(10);
+    (options.stay_in_objects, options.read_whole_pages) =
+        choices.weighted(&[(7, (false, false)), (1, (true, false)), (2, (false, true))]);
     options.verify_each = true;
     options
 }
@@ -123,6 +125,7 @@ impl fmt::Display for Case {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;
         }
         tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))?;
-        f.write_str(if self.options.stay_in_objects { " --stay-in-objects" } else { "" })
+        f.write_str(if self.options.stay_in_objects { " --stay-in-objects" } else { "" })?;
+        f.write_str(if self.options.read_whole_pages { " --read-whole-pages" } else { "" })
     }
 }

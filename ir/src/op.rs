@@ -161,8 +161,8 @@ bitflags::bitflags! {
         const AFN = 1 << 14;
         /// Operations may be reassociated.
         const REASSOC = 1 << 15;
-        /// On the `freeze` of a pointer: the back end must forget which object it points into, since a
-        /// [speculative](crate::Access::is_speculative) load may be larger than that object.
+        /// On the `freeze` of a pointer or an `i64`: the back end must forget where it came from. A
+        /// [speculative](crate::Access::is_speculative) load may be larger than the object that its pointer came from.
         const LAUNDER = 1 << 16;
     }
 }

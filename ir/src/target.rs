@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use price::{Cycles, Price, Unit, Work};
 
-use crate::{ReduceOp, Scalar};
+use crate::{Access, ReduceOp, Scalar};
 use table::Table;
 
 /// A machine to vectorize for. It is cheap to clone.
@@ -31,6 +31,8 @@ pub struct Target {
     pub has_mask_registers: bool,
     /// Whether memory is protected by whole pages alone, so that a search may read on to the end of a page.
     pub has_plain_pages: bool,
+    /// If memory may be tagged, the aligned size in bytes that shares one tag.
+    pub tag_granule: Option<u64>,
     /// Whether the back end has [packed](crate::Access::is_packed) accesses for whatever it can mask.
     pub packs_lanes: bool,
     /// Whether the back end has a [`Fill`](crate::InstKind::Fill) for 256 bits of 32- or 64-bit elements.
@@ -104,14 +106,15 @@ impl Target {
         let has_short_pointers = triple.split('-').any(|part| part.ends_with("x32") || part.ends_with("ilp32"));
         match triple.split('-').next().filter(|_| !has_short_pointers) {
             Some("x86_64" | "x86_64h" | "amd64") => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
-            Some("aarch64" | "arm64" | "arm64e") => {
-                // Android and Apple's systems may tag the heap, whatever the code was compiled with.
-                let has_plain_pages =
-                    triple.contains("linux") && !triple.contains("android") && !features.contains("+mte");
-                Ok(Self { has_plain_pages, ..aarch64::target(cpu, features) })
-            }
+            Some("aarch64" | "arm64" | "arm64e") => Ok(aarch64::target(cpu, features)),
             _ => Err(UnknownTarget::Triple(triple.into())),
         }
+    }
+
+    /// The aligned size in bytes within which a read cannot fault, once a read of any one byte has not. `None` if nothing
+    /// outside an object may be read.
+    pub fn granule(&self) -> Option<u64> {
+        if self.has_plain_pages { Some(Access::PAGE_BYTES) } else { self.tag_granule }
     }
 
     /// A host's own machine, with vectors of `vector_bits`. `prices` answers as [`Self::price`] does, for a number of
@@ -130,6 +133,7 @@ impl Target {
             integer_registers: 16,
             has_mask_registers: false,
             has_plain_pages: false,
+            tag_granule: None,
             packs_lanes: false,
             fills_lanes: false,
             mispredict: Cycles::whole(16),

@@ -1,7 +1,8 @@
 //! Finds and counts the lanes that a mask has on, with the mask in general registers.
 
 use itertools::Itertools;
-use vplan_ir::{BinaryOp, IntPredicate, Intrinsic, Op, Scalar, Value};
+use vplan::RecipeId;
+use vplan_ir::{BinaryOp, Flags, IntPredicate, Intrinsic, Op, Scalar, Value};
 use vplan_recipes::{ValueId, Width};
 
 use crate::Lowerer;
@@ -11,6 +12,27 @@ impl Lowerer<'_> {
     fn bits_of(&mut self, mask: Value) -> Value {
         let bits = self.ir.bitcast(mask, Scalar::Int(self.ir.ty(mask).lanes() as u8));
         self.ir.resize(bits, Scalar::I64, false)
+    }
+
+    /// Whether a mask may have lanes from bytes that the program never wrote, on a machine that Valgrind emulates.
+    pub(crate) fn must_test_bits(&self) -> bool {
+        let plan = self.plan;
+        let reads_ahead = |id: RecipeId| plan[id].memories().any(|memory| memory.is_readable_ahead);
+        self.target.has_plain_pages
+            && !self.target.has_mask_registers
+            && plan.recipes_in(None).into_iter().any(reads_ahead)
+    }
+
+    /// Whether any lane is on, tested in a general register. Valgrind sees that one set bit decides such a test, whatever
+    /// the others are. For the `vtestps` that a back end would choose, it reports a jump on an undefined value.
+    pub(crate) fn any_bit(&mut self, mask: ValueId) -> Value {
+        let parts = self.parts(mask, self.width(mask));
+        let parts = self.mirrors_of(&parts).unwrap_or(parts);
+        let either = parts.into_iter().tree_reduce(|left, right| self.ir.op(BinaryOp::Or, &[left, right]));
+        let bits = self.bits_of(either.expect("a width has at least one part"));
+        let hidden = self.ir.op_with(Op::Freeze, Flags::LAUNDER, &[bits]);
+        let zero = self.ir.int(Scalar::I64, 0);
+        self.ir.op(IntPredicate::Ne, &[hidden, zero])
     }
 
     /// The mask in as few words as hold it, each with the number of its first lane.

@@ -49,7 +49,12 @@ impl Lowerer<'_> {
     ) -> Value {
         let ty = Type::vector(memory.element, self.width(address).vf);
         let (address, mask) = self.place(pattern, address, mask, part);
-        let vector = self.read(ty, address, mask, access_of(memory));
+        let mut access = access_of(memory);
+        // A back end may split a load that it does not know to be aligned.
+        if memory.is_vector_aligned && pattern != Pattern::Scattered {
+            access.align = u64::from(ty.bits() / 8);
+        }
+        let vector = self.read(ty, address, mask, access);
         self.oriented(vector, pattern == Pattern::Reverse)
     }
 

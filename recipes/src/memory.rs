@@ -46,6 +46,9 @@ pub struct Memory {
     pub is_readable: bool,
     /// Whether its address can be read in every iteration of a stage, even one that an early exit keeps from running.
     pub is_readable_ahead: bool,
+    /// Whether each vector that it loads is aligned to its whole size. A [speculative](Access::is_speculative) load
+    /// relies on that, so it must not be done lane by lane.
+    pub is_vector_aligned: bool,
     /// Whether no store of the loop touches any byte that it does.
     pub is_unchanged: bool,
     /// The accesses, ascending, that touch none of its bytes in any one round, so that their order does not matter.
@@ -66,6 +69,7 @@ impl Memory {
             is_independent: false,
             is_readable: false,
             is_readable_ahead: false,
+            is_vector_aligned: false,
             is_unchanged: false,
             apart_from: Vec::new(),
         }

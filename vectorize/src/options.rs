@@ -52,9 +52,12 @@ pub struct Options {
     pub force_epilogue_vf: Option<u32>,
     /// The kind of tail.
     pub tail: Option<Tail>,
-    /// Whether no load may leave its object. Otherwise a search may read on to the end of a page, where the target
-    /// [allows](vplan_ir::target::Target::has_plain_pages) it.
+    /// Whether no load may leave its object. Otherwise a search may read on within a
+    /// [granule](vplan_ir::target::Target::granule) of the target.
     pub stay_in_objects: bool,
+    /// Whether every search may read on to the end of a page, on a target that has a granule. The program must then not
+    /// run under Valgrind, or with memory tagging on.
+    pub read_whole_pages: bool,
     /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,
     /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.

@@ -35,7 +35,10 @@ impl Targets {
                 );
                 distinct.push(chosen.cloned().map_or(own.clone(), |mut target| {
                     // How memory is protected is a fact of the system, whichever CPU is named.
-                    target.has_plain_pages &= own.as_ref().map_or(true, |own| own.has_plain_pages);
+                    if let Ok(own) = &own {
+                        target.has_plain_pages &= own.has_plain_pages;
+                        target.tag_granule = target.tag_granule.or(own.tag_granule);
+                    }
                     Ok(target)
                 }));
                 distinct.len() - 1

@@ -7,9 +7,12 @@ const LOWERING: (&str, &str) = ("plans", "lowered_plans_do_what_the_plans_do");
 const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
 const DISTANCES: (&str, &str) = ("boundaries", "a_nest_keeps_its_result_at_each_distance_between_columns");
-const PAGE_ENDS: (&str, &str) = ("boundaries", "a_search_reads_no_page_that_an_earlier_exit_guards");
+const PAGE_ENDS: (&str, &str) = ("boundaries", "reading_ahead::a_search_reads_no_page_that_an_earlier_exit_guards");
 const SHAPES: (&str, &str) = ("boundaries", "a_large_nest_of_any_shape_is_read_along_its_rows");
 const HOMES: (&str, &str) = ("boundaries", "a_sum_waits_only_where_nothing_else_looks");
+const ALIGNED: (&str, &str) =
+    ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
+const IN_PLACE: (&str, &str) = ("boundaries", "in_place::shorts_become_floats_at_each_length_in_both_directions");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
 const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
@@ -100,6 +103,27 @@ pub(super) const FAULTS: &[Fault] = &[
         file: "vectorize/src/loops/checks.rs",
         right: "step * last",
         wrong: "step * &last.plus(-1)",
+    },
+    Fault {
+        name: "repeat-checked-at-first-iteration",
+        test: LOOPS,
+        file: "vectorize/src/loops/dependence/repeat.rs",
+        right: "first.apart_from(&second, &source.last)",
+        wrong: "first.apart_from(&second, &vplan_ir::analysis::Expr::int(64, 0))",
+    },
+    Fault {
+        name: "store-overtakes-load-of-another-type",
+        test: IN_PLACE,
+        file: "vectorize/src/loops/dependence/pair.rs",
+        right: "!aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint)",
+        wrong: "true",
+    },
+    Fault {
+        name: "backward-search-aligns-its-first-lane",
+        test: ALIGNED,
+        file: "vectorize/src/loops/span.rs",
+        right: "here.plus(size)",
+        wrong: "here",
     },
     Fault {
         name: "guarded-load-speculated",
@@ -210,9 +234,9 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "mirrors-in-lane-order", test: ("boundaries", "a_backward_search_finds_each_lane_of_each_vector"), file: "lowering/src/masks.rs", right: "mirrors.reverse()", wrong: "mirrors.truncate(64)" },
     Fault { name: "scan-restarts-each-round", test: LOOPS, file: "lowering/src/phis.rs", right: "self.scan_totals[scan]", wrong: "{ _ = scan; splat }" },
     Fault { name: "fill-carries-its-lanes", test: ("boundaries", "a_fill_carries_each_lane_across_pieces_parts_and_rounds"), file: "lowering/src/scan.rs", right: "[false, true]", wrong: "[false, false]" },
-    Fault { name: "count-loses-its-sign", test: ("narrow_terms", "a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },
-    Fault { name: "pair-of-bytes-overflows", test: ("narrow_terms", "a_checksum_takes_pairs_of_bytes_only_while_they_fit"), file: "vplan/src/transform/solve_linear/groups.rs", right: "is_exact.then_some(Self { sum, weights, side })", wrong: "(is_exact || true).then_some(Self { sum, weights, side })" },
-    Fault { name: "group-weighed-backwards", test: ("narrow_terms", "a_hash_of_extreme_terms_is_exact_for_each_factor"), file: "vplan/src/transform/solve_linear/groups.rs", right: "weights.collect::<Option<_>>()?", wrong: "weights.rev().collect::<Option<_>>()?" },
+    Fault { name: "count-loses-its-sign", test: ("boundaries", "narrow_terms::a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },
+    Fault { name: "pair-of-bytes-overflows", test: ("boundaries", "narrow_terms::a_checksum_takes_pairs_of_bytes_only_while_they_fit"), file: "vplan/src/transform/solve_linear/groups.rs", right: "is_exact.then_some(Self { sum, weights, side })", wrong: "(is_exact || true).then_some(Self { sum, weights, side })" },
+    Fault { name: "group-weighed-backwards", test: ("boundaries", "narrow_terms::a_hash_of_extreme_terms_is_exact_for_each_factor"), file: "vplan/src/transform/solve_linear/groups.rs", right: "weights.collect::<Option<_>>()?", wrong: "weights.rev().collect::<Option<_>>()?" },
     Fault { name: "span-crosses-its-cut", test: LOOPS, file: "vectorize/src/loops/cuts.rs", right: "distance_to(&self.bound)", wrong: "RIGHT.plus(1)" },
     Fault { name: "fork-stores-both-ways", test: LOOPS, file: "vectorize/src/loops/import/accesses.rs", right: "is_load && way.memory.is_readable", wrong: "!is_load || way.memory.is_readable" },
     Fault { name: "lane-joins-triangle-late", test: LOOPS, file: "vplan/src/transform/stagger.rs", right: "builder.count(are_before.into())", wrong: "builder.count(0)" },

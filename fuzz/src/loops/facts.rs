@@ -15,6 +15,7 @@ use vplan_ir::{
 };
 
 use super::Input;
+use super::source::Signature;
 use crate::calls;
 
 /// Accesses of different classes never meet. List `2k` has the scope of class `k`, and list `2k + 1` all others.
@@ -31,7 +32,12 @@ impl AliasOracle for Classes {
     }
 }
 
-pub(super) fn with_facts(plain: &Function, inputs: &[Input], mut rng: Rng) -> Result<Function, Trap> {
+pub(super) fn with_facts(
+    plain: &Function,
+    signature: &Signature,
+    inputs: &[Input],
+    mut rng: Rng,
+) -> Result<Function, Trap> {
     let mut function = plain.clone();
     let (cfg, insts) = (Cfg::new(plain), plain.blocks().flat_map(|block| plain.insts(block)).copied().collect_vec());
     let goes_back = |block| plain.successors(block).iter().any(|&to| cfg.dominates(to, block));
@@ -40,8 +46,10 @@ pub(super) fn with_facts(plain: &Function, inputs: &[Input], mut rng: Rng) -> Re
         .filter(|&block| goes_back(block))
         .filter_map(|block| Some(plain.terminator(block)?.0))
         .collect_vec();
-    if rng.u8(..100) < 20 {
-        add_alias_facts(&mut function, &insts, &latches, inputs, &mut rng)?;
+    if signature.converts_in_place || rng.u8(..100) < 20 {
+        let styles = [Style::Tags, Style::Scopes, Style::Independence];
+        let style = if signature.converts_in_place { Style::Tags } else { styles[rng.usize(..styles.len())] };
+        add_alias_facts(&mut function, style, &insts, &latches, inputs, &mut rng)?;
     }
     if rng.u8(..100) < 15 {
         add_globals(&mut function, &mut rng);
@@ -85,20 +93,31 @@ pub(crate) fn argument_behind(function: &Function, value: Value) -> Option<Value
     Some(function.arguments()[global.name.strip_prefix("argument")?.parse::<usize>().ok()?])
 }
 
+/// How a host says that accesses are apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// As types do in C: a store may overwrite what has been read as another type.
+    Tags,
+    Scopes,
+    Independence,
+}
+
 /// How a run has used one byte so far.
 #[derive(Default)]
 struct ByteUse {
     /// The first access to it, and that one's iteration.
     first: usize,
     iteration: u64,
-    is_written: bool,
+    /// The latest store to it.
+    writer: Option<usize>,
     /// Whether another iteration has met it.
     is_shared: bool,
 }
 
-/// Puts accesses that ever touch one byte into one class, and finds whether any iteration depends on another.
+/// Puts accesses that meet in one byte into one class, and finds whether any iteration depends on another.
 fn add_alias_facts(
     function: &mut Function,
+    style: Style,
     insts: &[Value],
     latches: &[Value],
     inputs: &[Input],
@@ -121,10 +140,13 @@ fn add_alias_facts(
             let position = accesses.iter().position(|&access| access == value).unwrap_or_default();
             for byte in address..address + access.align {
                 let used = bytes.entry(byte).or_insert(ByteUse { first: position, iteration, ..ByteUse::default() });
-                classes.union(used.first, position);
-                used.is_written |= operands.len() == 2;
+                let met = if style == Style::Tags { used.writer } else { Some(used.first) };
+                classes.union(met.unwrap_or(position), position);
+                if operands.len() == 2 {
+                    used.writer = Some(position);
+                }
                 used.is_shared |= used.iteration != iteration;
-                is_independent &= !(used.is_written && used.is_shared);
+                is_independent &= !(used.writer.is_some() && used.is_shared);
             }
         })?;
     }
@@ -133,7 +155,6 @@ fn add_alias_facts(
         (0..count).filter(|&id| (id == list / 2) == list.is_multiple_of(2)).map(|id| Scope { id, domain: 0 }).collect()
     };
     function.alias_oracle = Some(Arc::new(Classes((0..2 * count).map(list).collect())));
-    let style = rng.u8(..3);
     for (&value, class) in accesses.iter().zip(classes.into_labeling()).filter(|_| rng.u8(..10) > 0) {
         let Some(InstKind::Load(access) | InstKind::Store(access)) =
             function.inst_mut(value).map(|inst| &mut inst.kind)
@@ -142,12 +163,14 @@ fn add_alias_facts(
         };
         let class = class as u32;
         match style {
-            0 => access.tag = Some(AliasTag(class)),
-            1 => (access.scopes, access.excluded_scopes) = (Some(ScopeList(2 * class)), Some(ScopeList(2 * class + 1))),
-            _ if is_independent => {
+            Style::Tags => access.tag = Some(AliasTag(class)),
+            Style::Scopes => {
+                (access.scopes, access.excluded_scopes) = (Some(ScopeList(2 * class)), Some(ScopeList(2 * class + 1)))
+            }
+            Style::Independence if is_independent => {
                 latches.iter().for_each(|&latch| function.loop_hints_mut(latch).independent_accesses.push(value))
             }
-            _ => {}
+            Style::Independence => {}
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Arguments and buffers for one run. A buffer has no more bytes than the scalar function needs.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 
@@ -86,21 +87,27 @@ impl Input {
         let numbers = signature.draw(&mut rng);
         let overlap_percent = [0, 30, 90][rng.usize(..3)];
         let mut regions: Vec<Region> = Vec::new();
-        let parameters = signature.parameters.iter().zip(function.arguments());
-        let arguments = parameters.map(|(&parameter, &value)| match parameter {
-            Parameter::Number(variable) => {
-                let ty = function.ty(value).element();
-                Argument::Number(ty, numbers.get(variable) as u64 & low_bits(ty.bits()))
-            }
-            Parameter::Pointer(array) => {
-                let (region, position) = place(array, &mut regions, rng.u8(..100) < overlap_percent, &mut rng);
-                if signature.pointers_in_bounds || array.readable_bytes > 0 {
-                    cover(&mut regions[region].needed, position..position + array.readable_bytes as i64);
+        let counts = signature.trip_counts(&numbers);
+        let mut arguments: Vec<Argument> = vec![Argument::Pointer(0, 0); signature.parameters.len()];
+        // An array can share the region of one with wider elements, so those come first.
+        let width =
+            |parameter: &Parameter| if let Parameter::Pointer(it) = parameter { it.data.ty().bits() } else { 0 };
+        for (slot, &parameter) in signature.parameters.iter().enumerate().sorted_by_key(|(_, it)| Reverse(width(it))) {
+            arguments[slot] = match parameter {
+                Parameter::Number(variable) => {
+                    let ty = function.ty(function.arguments()[slot]).element();
+                    Argument::Number(ty, numbers.get(variable) as u64 & low_bits(ty.bits()))
                 }
-                Argument::Pointer(region, position)
-            }
-        });
-        let arguments: Vec<Argument> = arguments.collect();
+                Parameter::Pointer(array) => {
+                    let wants_overlap = rng.u8(..100) < overlap_percent;
+                    let (region, position) = place(array, &mut regions, wants_overlap, &counts, &mut rng);
+                    if signature.pointers_in_bounds || array.readable_bytes > 0 {
+                        cover(&mut regions[region].needed, position..position + array.readable_bytes as i64);
+                    }
+                    Argument::Pointer(region, position)
+                }
+            };
+        }
         let touched = measure(function, &regions, &arguments)?;
         Ok(Self::cut(&regions, &arguments, &touched))
     }
@@ -142,8 +149,9 @@ impl Input {
     }
 }
 
-/// Gives an array a region of its own, or a place in one that its elements can share.
-fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, rng: &mut Rng) -> (usize, i64) {
+/// Gives an array a region of its own, or a place in one that its elements can share. There the two start together or,
+/// after one of `counts` elements, end together, give or take a few.
+fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, counts: &[i64], rng: &mut Rng) -> (usize, i64) {
     let ty = array.data.ty();
     let fits = |region: &Region| {
         let is_narrower = ty.is_int() && region.data.ty().is_int() && ty.bits() < region.data.ty().bits();
@@ -152,7 +160,9 @@ fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, rng: &mut
     let hosts: Vec<usize> = regions.iter().positions(fits).collect();
     if let Some(region) = rng.choice(hosts).filter(|_| wants_overlap && !array.no_alias) {
         let reach = [0, 2, 9, 40, 150][rng.usize(..5)];
-        return (region, rng.i64(-reach..=reach) * ty.bytes() as i64);
+        let count = rng.choice(counts).copied().unwrap_or(0) * [0, 0, 1, -1][rng.usize(..4)];
+        let lead = count * (regions[region].size() - ty.bytes() as i64);
+        return (region, lead + rng.i64(-reach..=reach) * ty.bytes() as i64);
     }
     regions.push(Region { data: array.data, seed: rng.u64(..), is_shared: !array.no_alias, needed: None });
     (regions.len() - 1, 0)

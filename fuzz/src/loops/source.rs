@@ -48,6 +48,8 @@ pub(super) struct Signature {
     pub parameters: Vec<Parameter>,
     /// Whether every buffer reaches to the pointers into it, even where nothing is touched there.
     pub pointers_in_bounds: bool,
+    /// Whether an array is overwritten by one of another type, which is a test only with alias tags.
+    pub converts_in_place: bool,
 }
 
 /// The variables of one input.
@@ -72,6 +74,12 @@ impl Signature {
             Source::Sum(constant, terms) => sum(*constant, terms, |term| self.constant(term)),
             Source::TripCount(..) | Source::OneOf(_) | Source::Data(_) => None,
         }
+    }
+
+    /// The trip counts among some numbers.
+    pub fn trip_counts(&self, numbers: &Numbers) -> Vec<i64> {
+        let is_count = |(source, _): &(&Source, &i64)| matches!(source, Source::TripCount(..));
+        self.sources.iter().zip(&numbers.0).filter(is_count).map(|(_, &count)| count).collect()
     }
 
     pub fn draw(&self, rng: &mut Rng) -> Numbers {

@@ -4,7 +4,7 @@ use vplan_ir::{BinaryOp, CastOp, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
 use super::source::Data;
-use super::{carried, dependence, exit, idiom, pieces, reduction};
+use super::{carried, dependence, exit, idiom, in_place, pieces, reduction};
 
 type Kind = fn(&mut Maker<'_>);
 
@@ -31,6 +31,7 @@ const UNCONDITIONAL: &[(usize, Kind)] = &[
     (26, idiom::idiom),
     (12, dependence::tangle),
     (3, dependence::unrolled),
+    (4, in_place::convert),
 ];
 
 impl Maker<'_> {

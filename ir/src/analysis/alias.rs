@@ -73,26 +73,23 @@ impl<'f> Aliasing<'f> {
 
     /// Whether a store and another access may touch the same byte.
     pub fn may_conflict(&self, a: &Footprint, b: &Footprint) -> bool {
-        let objects_differ = objects_differ(a, b, |origin| origin);
         let tags = a.tag.zip(b.tag).zip(self.function.alias_oracle.as_ref());
         let tags_differ = tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right));
-        !(objects_differ || tags_differ || excludes(a, b) || excludes(b, a))
+        !tags_differ && self.may_overwrite(a, b)
     }
 
-    /// The same, if nothing that the source promises is believed: no tag, no scope, and no `restrict` argument.
+    /// Whether a store may overwrite what an earlier load has read. Tags do not rule that out: in C and C++, a store
+    /// gives allocated memory a new type, so an array may be converted in place.
+    pub fn may_overwrite(&self, a: &Footprint, b: &Footprint) -> bool {
+        !(objects_differ(a, b, |origin| origin) || excludes(a, b) || excludes(b, a))
+    }
+
+    /// Whether two accesses may touch the same byte if nothing that the source promises is believed: no tag, no scope, and no `restrict` argument.
     pub fn may_share_object(&self, a: &Footprint, b: &Footprint) -> bool {
         !objects_differ(a, b, |(value, origin)| match self.function.def(value) {
             ValueDef::Argument(_) => (value, Origin::Outside),
             _ => (value, origin),
         })
-    }
-
-    /// Whether an access may touch a stack slot of the function that it is made from.
-    #[doc(hidden)]
-    pub fn may_be_in_frame(&self, footprint: &Footprint) -> bool {
-        let is_slot =
-            |value: Value| self.function.inst(value).is_some_and(|it| matches!(it.kind, InstKind::Alloca { .. }));
-        footprint.origins.as_ref().is_none_or(|origins| origins.iter().any(|&(value, _)| is_slot(value)))
     }
 
     fn origins(&self, pointer: Value) -> Option<Vec<(Value, Origin)>> {

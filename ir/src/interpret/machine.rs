@@ -176,6 +176,9 @@ impl Machine<'_> {
 
     fn load(&mut self, result: Slot, address: Slot, access: &Access) -> Result<(), Trap> {
         let (start, element) = (self.address(address, 0, access)?, result.ty.element());
+        if access.is_speculative {
+            self.memory.check_read_ahead(start, result.ty.bits().div_ceil(8).into())?;
+        }
         let each = Access { align: 1, ..*access };
         let read =
             |this: &Self, ty: Scalar, lane: u64| this.memory.load_as(start.wrapping_add(lane * ty.bytes()), ty, &each);

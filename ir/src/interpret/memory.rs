@@ -28,6 +28,8 @@ struct Object {
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     objects: Vec<Object>,
+    /// If speculative loads are held to aligned vectors, the size of the widest.
+    widest_read_ahead: Option<u64>,
 }
 
 /// The first byte at which one memory does not refine another.
@@ -106,6 +108,23 @@ impl Memory {
             Err(Trap::OutOfBounds(_)) if access.is_speculative && self.is_mapped(address, ty.bytes()) => Ok(None),
             outcome => outcome,
         }
+    }
+
+    /// From now on, a speculative load that leaves its object traps unless it is aligned to its own size, has from 4 to
+    /// `most_bytes` bytes, and holds a byte of the object. Such a load passes Valgrind, and memory tags of that granule.
+    pub fn allow_only_aligned_reads_ahead(&mut self, most_bytes: u64) {
+        self.widest_read_ahead = Some(most_bytes);
+    }
+
+    /// Checks that for one load of `size` bytes.
+    pub(super) fn check_read_ahead(&self, address: u64, size: u64) -> Result<(), Trap> {
+        let Some(most_bytes) = self.widest_read_ahead else { return Ok(()) };
+        let is_inside = |offset: u64, size: u64| self.locate(address.wrapping_add(offset), size, 1).is_ok();
+        let is_aligned = (4..=most_bytes).contains(&size) && address.is_multiple_of(size);
+        if is_inside(0, size) || (is_aligned && (0..size).any(|offset| is_inside(offset, 1))) {
+            return Ok(());
+        }
+        Err(Trap::OutOfBounds(address))
     }
 
     fn is_mapped(&self, address: u64, size: u64) -> bool {

@@ -66,7 +66,9 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         vector_registers: if has_vectors { 32 } else { 0 },
         integer_registers: 29,
         has_mask_registers: false,
-        has_plain_pages: true,
+        // The C library can turn memory tagging on in any process, whatever its code was compiled for.
+        has_plain_pages: false,
+        tag_granule: Some(16),
         packs_lanes: false,
         fills_lanes: false,
         mispredict: Cycles::whole(11),

@@ -52,7 +52,7 @@ impl Printer<'_> {
             }
             InstKind::Op(Op::Cast(op)) => put!(self, "{op}{flags} {all} to {}", cx.ty(ty)),
             InstKind::Op(Op::Freeze) if inst.flags.contains(Flags::LAUNDER) => {
-                put!(self, "call ptr asm \"\", \"=r,0\"({all}) nounwind willreturn memory(none)");
+                put!(self, "call {} asm \"\", \"=r,0\"({all}) nounwind willreturn memory(none)", cx.ty(ty));
             }
             InstKind::Op(op @ (Op::FNeg | Op::Select | Op::Freeze)) => put!(self, "{op}{flags} {all}"),
             InstKind::Gep(gep) if let Some(id) = gep.source_type => {

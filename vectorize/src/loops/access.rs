@@ -67,15 +67,14 @@ pub(super) fn describe(
             blockers.push(Blocker::new(Reason::MayTrap, function.inst(value).and_then(|inst| inst.location)));
         }
         memory.footprint = source.analyses.aliasing.footprint(origin, &access, &renewed);
-        // Clang makes that promise for an array that is private to each iteration too, but gives all the same slot.
-        memory.is_independent = source.hints.independent_accesses.contains(&value)
-            && !source.analyses.aliasing.may_be_in_frame(&memory.footprint);
+        memory.is_independent = source.hints.independent_accesses.contains(&value);
         memory.is_readable = is_certain;
         let is_own = |ahead: &&Ahead| Some(&ahead.address) == memory.affine() && ahead.bytes == memory.element.bytes();
         if let Some(ahead) = source.ahead.iter().find(is_own).filter(|_| data == value) {
             let stride = ahead.address.step.trailing_zeros().min(32);
             (memory.is_readable_ahead, memory.access.is_speculative) = (true, ahead.is_speculative);
             (memory.access.align, memory.access.tag) = (access.align.min(1 << stride), None);
+            memory.is_vector_aligned = ahead.is_speculative && source.aligned_stream().is_some();
         }
         source.accesses.push(value);
         all.push(Described { value, memory, base, is_certain });

@@ -39,8 +39,8 @@ struct Arrival {
 struct Joiner<'s, 'a> {
     source: &'s mut Source<'a>,
     plan: Plan,
-    /// The end of the span, or of the loop.
-    end: ValueId,
+    /// For a chain that runs spans, the iteration at which to enter it again.
+    due: Option<ValueId>,
     /// Runs that have iterations left for the scalar loop.
     unfinished: Vec<Arrival>,
     finished: Vec<Arrival>,
@@ -70,7 +70,10 @@ pub(super) fn build(
     let state = starts.collect();
     let index = if has_spans { plan.symbol(Symbol::First, Scalar::I64) } else { plan.int(Scalar::I64, 0) };
     let mut here = Arrival { block: plan.preheader(), index, end, state };
-    let mut chain = Joiner { source, plan, end, unfinished: Vec::new(), finished: Vec::new() };
+    let mut chain = Joiner { source, plan, due: None, unfinished: Vec::new(), finished: Vec::new() };
+    if has_spans {
+        here = chain.start_span(here, route.main().vf);
+    }
 
     if route.threshold > 0 {
         let all = chain.at(here.block).op(BinaryOp::Sub, &[end, index]);
@@ -86,8 +89,9 @@ pub(super) fn build(
     for (leg, stage) in route.legs.iter().zip_eq(stages) {
         let lanes = leg.width.lanes().max(2);
         let mut checks = if leg.is_checked { order.window_checks(lanes) } else { Vec::new() };
-        let repeats = order.repeat_windows.iter().flatten().filter(|_| leg.kind == Kind::Overlap);
-        checks.extend(repeats.map(|window| window.condition(lanes)));
+        if let Some(repeats) = order.repeats.as_ref().filter(|_| leg.kind == Kind::Overlap) {
+            checks.extend(repeats.conditions(lanes));
+        }
         going = going.and_then(|here| chain.run(here, leg, stage, interchanged.take(), &checks));
     }
     chain.close(going, route, boundary);
@@ -124,6 +128,21 @@ impl Joiner<'_, '_> {
     fn has_at_least(&mut self, block: BlockId, count: ValueId, least: u64) -> ValueId {
         let least = self.plan.constant(Scalar::I64, least);
         self.at(block).op(IntPredicate::Uge, &[count, least])
+    }
+
+    /// Sets the time of the next span. If vectors of `vf` lanes must be aligned and are not, the scalar loop goes on
+    /// until they are. Each stage then moves on by whole vectors, and none is wider than the one before it.
+    fn start_span(&mut self, here: Arrival, vf: u32) -> Arrival {
+        let one = self.plan.int(Scalar::I64, 1);
+        let after_span = self.at(here.block).op(BinaryOp::Add, &[here.end, one]);
+        let Some(aligned) = self.source.aligned_stream().map(|it| it.next_aligned(&self.source.first(), vf)) else {
+            self.due = Some(after_span);
+            return here;
+        };
+        let aligned = self.source.expand(&mut self.plan, &aligned);
+        let is_aligned = self.at(here.block).op(IntPredicate::Eq, &[aligned, here.index]);
+        self.due = Some(self.at(here.block).op(Op::Select, &[is_aligned, after_span, aligned]));
+        self.unless(here, is_aligned, "aligned")
     }
 
     /// The runs for which `condition` holds, and the others.
@@ -300,12 +319,12 @@ impl Joiner<'_, '_> {
                 derive(&mut self.at(here.block), counter, here.index)
             }
         });
-        let (mut values, end): (Values, ValueId) = (values.collect(), self.end);
-        let mut builder = self.at(here.block);
+        let mut values: Values = values.collect();
         if to.is_none() {
-            let one = builder.count(1);
-            values.extend([here.index, builder.op(BinaryOp::Add, &[end, one])]);
+            values.push(here.index);
+            values.extend(self.due);
         }
+        let mut builder = self.at(here.block);
         builder.push(Recipe::Leave { to, phis: to.iter().flat_map(|_| phis).map(|&(phi, _)| phi).collect(), values });
     }
 }

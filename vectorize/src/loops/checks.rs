@@ -1,4 +1,7 @@
 //! Run-time checks that accesses stay out of each other's way.
+//!
+//! Addresses are numbers modulo 2^64, and each check asks whether a difference of two lies outside an interval on that
+//! circle. So it holds whichever array comes first, and wherever in the address space they are.
 
 use vplan_ir::analysis::{Condition, Expr, LoopId};
 use vplan_ir::{IntPredicate, Intrinsic};
@@ -25,6 +28,9 @@ fn split(expr: &Expr) -> (Near, i128) {
 }
 
 /// For streams of one stride: the distances between them at which lanes of one round would collide.
+///
+/// With one stride, the distance is the same in every iteration, so that one test serves the whole loop. It would not
+/// serve two strides, whose distance changes: those take an [`Extent`] each.
 #[derive(Clone, PartialEq)]
 pub(super) struct Window {
     /// The distance between the streams.
@@ -37,6 +43,10 @@ pub(super) struct Window {
 
 impl Window {
     /// Keeps `second` from touching what `first` touches in a later iteration or, if `is_symmetric`, in any.
+    ///
+    /// `second` touches what `first` does `k` iterations later if `-second's size < distance - k * stride < first's
+    /// size`. The window spans those intervals, for `k` from 1 or from `1 - lanes`, up to `lanes - 1`. The sign of the
+    /// stride only says which end grows with `k`, and gaps between the intervals only make it refuse more.
     pub fn new(distance: &Expr, stride: i64, [first, second]: [&Memory; 2], is_symmetric: bool) -> Self {
         let (mut ends, mut grows) = ([-i128::from(second.element.bytes()), first.element.bytes().into()], [true, true]);
         if !is_symmetric {
@@ -78,6 +88,31 @@ impl Window {
         let [down, up] = self.grows.map(|grows| i128::from(grows) * i128::from(self.stride) * i128::from(lanes - 1));
         let (first, count) = (self.ends[0] - down + 1, self.ends[1] + up - (self.ends[0] - down) - 1);
         Condition::new(self.distance.terms.plus(-first as i64), IntPredicate::Uge, Expr::int(64, count.max(0) as i64))
+    }
+}
+
+/// What must hold, beyond the checks of the other stages, for the last iterations to run twice: that no load among them
+/// sees a store that had not run the first time.
+#[derive(Default)]
+pub(super) struct RepeatChecks {
+    /// Symmetric ones, since the iterations that run twice lie within one round of each other.
+    pub windows: Vec<Window>,
+    /// That whole extents are apart.
+    pub ranges: Vec<Condition>,
+}
+
+impl RepeatChecks {
+    pub fn len(&self) -> usize {
+        self.windows.len() + self.ranges.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The checks for a last round of `lanes` iterations, at least 2.
+    pub fn conditions(&self, lanes: u32) -> impl Iterator<Item = Condition> {
+        self.windows.iter().map(move |window| window.condition(lanes)).chain(self.ranges.iter().cloned())
     }
 }
 
@@ -125,6 +160,9 @@ impl Extent {
     }
 
     /// Its lowest address and its length, up to the iteration `last`.
+    ///
+    /// An address is linear in the number of each loop's iteration, so it is lowest and highest where each number is 0 or
+    /// the last. Each loop thus adds the size of its travel to the length, and lowers the start if it goes backward.
     pub fn span(&self, last: &Expr) -> (Expr, Expr) {
         let own = (self.start.terms.plus(self.ends[0] as i64), Expr::int(64, (self.ends[1] - self.ends[0]) as i64));
         self.moves(last).fold(own, |(lowest, length), (step, last)| {
@@ -143,7 +181,10 @@ impl Extent {
         [(&self.step, last)].into_iter().chain(self.rows.iter().map(|(step, last)| (step, last)))
     }
 
-    /// That the two share no byte. One unsigned comparison tests both orders.
+    /// That the two share no byte.
+    ///
+    /// They do if `-their length < their start - my start < my length`, which one unsigned comparison tests. No stride
+    /// matters beyond the two spans. The sum of the lengths must not wrap: see [`Self::is_measurable`].
     pub fn apart_from(&self, other: &Self, last: &Expr) -> Condition {
         let ((mine, my_length), (theirs, their_length)) = (self.span(last), other.span(last));
         Condition::new(
@@ -154,6 +195,8 @@ impl Extent {
     }
 
     /// That its length does not wrap. An access that runs in every iteration shows that by not faulting.
+    ///
+    /// Each of at most three loops travels at most 2^61 bytes, so that two such lengths still add up to less than 2^64.
     pub fn is_measurable(&self, last: &Expr) -> Vec<Condition> {
         let at_most = |expr: Expr, limit: u64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit as i64));
         let of_move = |(step, last): (&Expr, &Expr)| match step.as_signed() {

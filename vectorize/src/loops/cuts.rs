@@ -192,6 +192,9 @@ impl Cut {
     }
 
     /// The iterations from `first` on in which the counter neither gets to the bound nor wraps.
+    ///
+    /// Distances are taken modulo the counter's range, in its direction. So a bound that it has passed is reached only
+    /// by wrapping, and the edge of the range comes before that.
     fn room(&self, first: &Expr) -> Expr {
         let (here, bits) = (self.counter.at(first), self.bound.bits());
         let distance_to = |end: &Expr| (end - &here).times(self.step.signum());

@@ -8,6 +8,7 @@ mod forward;
 mod graph;
 mod nested;
 mod pair;
+mod repeat;
 
 use std::sync::Arc;
 
@@ -16,20 +17,18 @@ use rustc_hash::FxHashSet;
 use vplan::transform::internal::{reorder, serialize};
 use vplan::{Plan, RecipeId, Stage};
 use vplan_ir::Location;
-use vplan_ir::analysis::{Condition, Expr, LoopId};
+use vplan_ir::analysis::{Condition, LoopId};
 use vplan_recipes::{AccessId, Memory};
 
-use super::checks::{Extent, Window};
+use super::checks::{Extent, RepeatChecks, Window};
 use super::source::Source;
 use crate::{Blocker, Options, Reason};
-use pair::{MAX_STRIDE, Meeting};
+use pair::Meeting;
 
 /// Pairs of accesses are compared.
 const MAX_ACCESSES: usize = 512;
 /// No loop gains enough to pay for more.
 const MAX_CHECKS: usize = 128;
-/// An overlapping stage saves less than more checks would cost.
-const MAX_REPEAT_CHECKS: usize = 8;
 /// A refusal names this many pairs at most.
 const MAX_BLOCKERS: usize = 32;
 
@@ -43,7 +42,7 @@ pub(super) struct Order {
     /// Whether a window is within one array, so that a narrower stage may well pass where a wider one has failed.
     pub narrows: bool,
     /// What must hold as well for iterations to run twice; `None` if they never may.
-    pub repeat_windows: Option<Vec<Window>>,
+    pub repeats: Option<RepeatChecks>,
     /// For a nest, what must hold as well for all iterations to share one round; `None` if they never may.
     pub at_any_width: Option<Vec<Condition>>,
     /// For a nest, the pairs of accesses that may touch the same byte at any time.
@@ -73,10 +72,6 @@ impl Order {
             (self.max_lanes, self.limit) = (lanes as u32, Some(pair.at_distance(lanes)));
         }
     }
-
-    fn repeat_if(&mut self, window: &Window) {
-        self.repeat_windows.iter_mut().for_each(|windows| window.clone().add_to(windows));
-    }
 }
 
 struct Access {
@@ -89,6 +84,17 @@ struct Access {
     inner: Option<LoopId>,
 }
 
+impl Access {
+    /// The bytes that it touches in the whole loop, and what must hold for their number not to wrap.
+    fn extent(&self, source: &Source<'_>) -> Option<(Extent, Vec<Condition>)> {
+        let extent = Extent::of(source, &self.memory)?;
+        // A last iteration that is cut short may not reach the access.
+        let is_certain = self.memory.is_readable && source.exit.is_some() && source.span.is_none();
+        let conditions = if is_certain { Vec::new() } else { extent.is_measurable(&source.last) };
+        Some((extent, conditions))
+    }
+}
+
 /// Two accesses in the order of the body, of which one or both write.
 struct Pair<'a> {
     first: &'a Access,
@@ -99,6 +105,18 @@ struct Pair<'a> {
 impl Pair<'_> {
     fn memories(&self) -> [&Memory; 2] {
         [&self.first.memory, &self.second.memory]
+    }
+
+    /// If a window keeps the two in order, the one that would keep them apart.
+    fn symmetric_window(&self) -> Option<Window> {
+        let Meeting::Window { distance, stride, .. } = &self.meeting else { return None };
+        Some(Window::new(distance, *stride, self.memories(), true))
+    }
+
+    /// Whether the two share no byte within any round that the checks of `order` admit.
+    fn is_apart_in_round(&self, order: &Order) -> bool {
+        self.meeting.is_apart_within(order.max_lanes.into())
+            || self.symmetric_window().is_some_and(|window| window.follows_from(&order.windows))
     }
 
     fn blame(&self, reason: Reason) -> Blocker {
@@ -134,7 +152,7 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         limit: None,
         windows: Vec::new(),
         narrows: false,
-        repeat_windows: Some(Vec::new()),
+        repeats: None,
         at_any_width: None,
         meetings: FxHashSet::default(),
         serial: Vec::new(),
@@ -155,13 +173,14 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
     let (mut graph, mut found) = (graph::Graph::default(), Vec::new());
     if source.inner.is_empty() {
         forward::forward(plan, stage, &mut pairs);
-        graph = graph::resolve(plan, stage, &mut pairs, &mut order);
+        graph = graph::resolve(source, plan, stage, &mut pairs, &mut order);
     } else {
         found.extend(pairs.iter().filter_map(Pair::tangle));
-        let meeting = pairs.iter().filter(|pair| !pair.meeting.never_meets());
+        let is_doubted = |pair: &&Pair<'_>| matches!(pair.meeting, Meeting::Promised | Meeting::Overwritten);
+        let meeting = pairs.iter().filter(|pair| !pair.meeting.never_meets() && !is_doubted(pair));
         order.meetings = meeting.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
         let conditions = meeting.map(|pair| nested::at_any_width(source, pair.first, pair.second, most));
-        let doubted = pairs.iter().filter(|pair| matches!(pair.meeting, Meeting::Promised));
+        let doubted = pairs.iter().filter(is_doubted);
         let conditions = conditions.chain(doubted.map(|pair| nested::promise_holds(source, pair.first, pair.second)));
         order.at_any_width = conditions.collect::<Option<Vec<_>>>().map(|all| all.concat());
     }
@@ -169,7 +188,10 @@ pub(super) fn analyze(source: &mut Source<'_>, plan: &mut Plan, stage: Stage, bl
         |pair: &Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
     let (inside, outside): (Vec<&Pair<'_>>, Vec<&Pair<'_>>) = pairs.iter().partition(|pair| are_serial(pair));
     add_checks(source, &outside, &mut order, &mut found);
-    record(plan, &accesses, &outside, &inside, &mut order);
+    record(plan, &accesses, &outside, &inside, &order);
+    if inside.is_empty() {
+        order.repeats = repeat::checks(source, &outside, &order);
+    }
 
     order.serial = inside.iter().filter_map(|pair| pair.tangle()).unique().take(MAX_BLOCKERS).collect();
     for members in &graph.serial {
@@ -217,8 +239,8 @@ fn add_checks(source: &mut Source<'_>, pairs: &[&Pair<'_>], order: &mut Order, b
                 }
                 _ => blockers.push(pair.blame(Reason::UnknownAlias)),
             },
-            Meeting::Promised => doubt_promise(pair, order),
-            Meeting::Never | Meeting::Known { .. } | Meeting::Forwarded | Meeting::Unknown(_) => {}
+            Meeting::Never | Meeting::Promised | Meeting::Overwritten => {}
+            Meeting::Known { .. } | Meeting::Forwarded | Meeting::Unknown(_) => {}
         }
     }
     for &([first, second], pair) in ranges.iter().filter(|_| ranges.len() <= MAX_CHECKS) {
@@ -234,60 +256,37 @@ fn add_checks(source: &mut Source<'_>, pairs: &[&Pair<'_>], order: &mut Order, b
 
 /// The position of an access's extent, once it is sure that its length does not wrap.
 fn measured(source: &mut Source<'_>, access: &Access, extents: &mut Vec<Extent>) -> Option<usize> {
-    let extent = Extent::of(source, &access.memory)?;
-    // A last iteration that is cut short may not reach the access.
-    let is_certain = access.memory.is_readable && source.exit.is_some() && source.span.is_none();
-    (is_certain || source.require(extent.is_measurable(&source.last))).then(|| extent.add_to(extents))
+    let (extent, conditions) = access.extent(source)?;
+    source.require(conditions).then(|| extent.add_to(extents))
 }
 
-/// Real code passes one array as both input and output, whatever its types and `restrict` say. That survives
-/// vectors, since each lane loads before it stores, but not an iteration that runs twice.
-fn doubt_promise(pair: &Pair<'_>, order: &mut Order) {
-    let memories = pair.memories();
-    let Some((first, second)) = memories[0].affine().zip(memories[1].affine()) else { return };
-    let strides = memories.map(|memory| memory.stride().map_or(memory.element.bytes(), i64::unsigned_abs));
-    let (distance, stride): (Expr, u64) = (&second.start - &first.start, strides[0].max(strides[1]).min(MAX_STRIDE));
-    if !strides.contains(&0)
-        && !distance.has_iteration()
-        && distance.as_signed().is_none_or(|it| it.unsigned_abs() < stride)
-    {
-        order.repeat_if(&Window::new(&distance, stride as i64, memories, true));
-    }
-}
-
-/// Writes what is known into the accesses, and finds out whether iterations may run twice.
-fn record(plan: &mut Plan, accesses: &[Access], pairs: &[&Pair<'_>], serial: &[&Pair<'_>], order: &mut Order) {
+/// Writes what is known into the accesses.
+fn record(plan: &mut Plan, accesses: &[Access], pairs: &[&Pair<'_>], serial: &[&Pair<'_>], order: &Order) {
     let count = accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0);
-    let (mut apart, mut is_changed): (Vec<Vec<AccessId>>, Vec<bool>) = (vec![Vec::new(); count], vec![false; count]);
+    let mut apart: Vec<Vec<AccessId>> = vec![Vec::new(); count];
+    let mut is_changed: Vec<bool> = vec![false; count];
+    let mut is_overwritten: Vec<bool> = vec![false; count];
     for pair in pairs {
         let ids = pair.memories().map(|memory| memory.id);
-        let both_ways = match &pair.meeting {
-            Meeting::Window { distance, stride, .. } => Some(Window::new(distance, *stride, pair.memories(), true)),
-            _ => None,
-        };
-        let is_apart = pair.meeting.is_apart_within(order.max_lanes.into())
-            || both_ways.as_ref().is_some_and(|window| window.follows_from(&order.windows));
-        if is_apart {
+        if pair.is_apart_in_round(order) {
             apart[ids[0].0 as usize].push(ids[1]);
             apart[ids[1].0 as usize].push(ids[0]);
         }
-        ids.iter().for_each(|id| is_changed[id.0 as usize] |= !pair.meeting.never_meets());
-        match both_ways {
-            _ if matches!(pair.meeting, Meeting::Crossing(_)) => order.repeat_windows = None,
-            // Stores that run again in order leave what they left before.
-            _ if is_apart || (pair.first.writes && pair.second.writes) => {}
-            Some(window) => order.repeat_if(&window),
-            None => order.repeat_windows = None,
+        for id in ids {
+            is_changed[id.0 as usize] |= !pair.meeting.never_meets();
+            is_overwritten[id.0 as usize] |= matches!(pair.meeting, Meeting::Overwritten);
         }
     }
     serial.iter().flat_map(|pair| pair.memories()).for_each(|memory| is_changed[memory.id.0 as usize] = true);
-    order.repeat_windows.take_if(|windows| windows.len() > MAX_REPEAT_CHECKS || !serial.is_empty());
     for access in accesses.iter().filter(|access| plan.has_recipe(access.id)).collect_vec() {
         let position = access.memory.id.0 as usize;
         plan.edit(access.id, |recipe| {
-            if let Some(memory) = recipe.memory_mut() {
-                memory.apart_from = std::mem::take(&mut apart[position]).into_iter().sorted().collect();
-                memory.is_unchanged = !access.writes && !is_changed[position];
+            let Some(memory) = recipe.memory_mut() else { return };
+            memory.apart_from = std::mem::take(&mut apart[position]).into_iter().sorted().collect();
+            memory.is_unchanged = !access.writes && !is_changed[position];
+            // By its tag, a back end could move the load after the store.
+            if is_overwritten[position] && !access.writes {
+                memory.access.tag = None;
             }
         });
     }

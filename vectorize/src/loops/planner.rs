@@ -3,12 +3,15 @@
 //! Routes are scored by [guesses](super::guess) first. Only the one that looks best gets its clones, until one that has them
 //! all still does.
 
+use std::ops::RangeInclusive;
+
 use itertools::{Itertools, iproduct};
 use vplan::cost::{BACKEDGE, StageCost};
 use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
 
+use super::checks::RepeatChecks;
 use super::dependence::Order;
 use super::guess;
 use super::request::Request;
@@ -52,6 +55,8 @@ struct Planner<'a> {
     count: Count,
     rules: Rules,
     is_nest: bool,
+    /// If each round must read one aligned vector, the lanes that it may have.
+    aligned_vfs: Option<RangeInclusive<u32>>,
     scalar: StageCost,
     scorer: Scorer,
     /// The lanes that fill a register with the narrowest type in memory, and with the widest.
@@ -73,7 +78,7 @@ pub(super) fn choose(
     let (count, is_nest) = (source.chain_bounds(), !source.inner.is_empty());
     let checks = order.checks(source, 2);
     let scorer = Scorer::new(source, stages.target, scalar, count, &checks);
-    let may_repeat = order.repeat_windows.as_ref().is_some_and(Vec::is_empty);
+    let may_repeat = order.repeats.as_ref().is_some_and(RepeatChecks::is_empty);
     let rules = Rules { may_repeat, narrows: order.narrows, has_exit: !source.exits.early.is_empty() };
     let mut planner = Planner {
         stages,
@@ -82,6 +87,7 @@ pub(super) fn choose(
         count,
         rules,
         is_nest,
+        aligned_vfs: source.aligned_stream().map(|stream| stream.vfs()),
         scalar,
         scorer,
         fitting: fitting(stages),
@@ -192,7 +198,28 @@ impl Planner<'_> {
         let Request { tail, insists, may_fold, .. } = self.request;
         let folds = tail.map_or(may_fold && !insists, |tail| tail == Tail::Fold);
         let filled = if folds { self.count.most.min(1 << 32).next_power_of_two() } else { self.count.most };
-        filled.min(self.order.max_lanes.into()) as u32
+        let readable = self.aligned_vfs.as_ref().map_or(u32::MAX, |vfs| *vfs.end());
+        filled.min(self.order.max_lanes.min(readable).into()) as u32
+    }
+
+    /// Whether a stage of this width reads nothing that it may not. With one lane, it reads what the scalar loop does.
+    fn may_read(&self, width: Width) -> bool {
+        self.aligned_vfs.as_ref().is_none_or(|vfs| width.uf == 1 && (width.vf == 1 || vfs.contains(&width.vf)))
+    }
+
+    /// Cuts the request down to one aligned vector in each round.
+    fn keep_to_aligned_vectors(&mut self, blockers: &mut Vec<Blocker>) {
+        let Some(vfs) = &self.aligned_vfs else { return };
+        let asked = self.request;
+        let nearest = |vf: u32| vf.max(*vfs.start()).min(*vfs.end());
+        self.request.vf = asked.vf.map(nearest);
+        self.request.uf = Some(1);
+        let is_narrower = |lanes: &u32| *lanes < self.request.vf.unwrap_or(*vfs.end());
+        self.request.epilogue_vf = asked.epilogue_vf.filter(|lanes| vfs.contains(lanes) && is_narrower(lanes));
+        if asked.vf != self.request.vf || asked.uf > Some(1) || asked.epilogue_vf != self.request.epilogue_vf {
+            let detail = "this search reads one aligned vector at a time";
+            blockers.push(Blocker::new(Reason::UnsupportedWidth, None).with_detail(detail));
+        }
     }
 
     /// Cuts the request down to what is legal.
@@ -202,6 +229,7 @@ impl Planner<'_> {
             blockers.extend(asked.map(|_| Blocker::new(Reason::NotMaskable, None)));
             self.request.may_fold = false;
         }
+        self.keep_to_aligned_vectors(blockers);
         let max_lanes = self.max_lanes();
         let request = &mut self.request;
         if request.vf.unwrap_or(2) * request.uf.unwrap_or(1) > max_lanes {
@@ -213,9 +241,7 @@ impl Planner<'_> {
             request.vf = request.vf.map(|vf| vf.min(widest));
             request.uf = request.uf.zip(request.vf).map(|(uf, vf)| uf.min(max_lanes / vf));
         }
-        if request.tail == Some(Tail::Overlap)
-            && !(self.order.repeat_windows.is_some() && self.stages.template.can_restart)
-        {
+        if request.tail == Some(Tail::Overlap) && !(self.order.repeats.is_some() && self.stages.template.can_restart) {
             blockers.push(Blocker::new(Reason::NotRepeatable, None));
             request.tail = None;
         }
@@ -266,7 +292,7 @@ impl Planner<'_> {
         let may_mask =
             (has_masks || self.is_for_size() || self.count.most < 4 || !self.stages.template.touches_memory())
                 && !self.rules.narrows;
-        let repeats = self.order.repeat_windows.as_ref().filter(|_| self.stages.template.can_restart);
+        let repeats = self.order.repeats.as_ref().filter(|_| self.stages.template.can_restart);
         let tails = Tail::ALL.iter().copied().filter(|&tail| match request.tail {
             Some(asked) => tail == asked,
             None => match tail {
@@ -298,7 +324,8 @@ impl Planner<'_> {
                     all.extend(longer.collect_vec());
                 }
                 for ending in all {
-                    if let Some(route) = Route::new(tail, &ending, self.count, self.rules)
+                    if ending.iter().all(|&(width, _)| self.may_read(width))
+                        && let Some(route) = Route::new(tail, &ending, self.count, self.rules)
                         && self.scored.iter().all(|known| known.route.legs != route.legs)
                     {
                         self.scored.push(self.score(route, trace));

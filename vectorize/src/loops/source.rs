@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use vplan::{BlockId, Plan, Symbol};
 use vplan_ir::analysis::{Atom, Condition, Expr, LoopId, NoWrap, Scev};
+use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Constant, Inst, LoopHints, Op, Scalar, Value, ValueDef};
 use vplan_recipes::{AccessId, Recipe, ValueId, ValueType};
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, Unsafe};
 use super::cuts::{self, Split};
 use super::exits::Exits;
 use super::nest::{self, Inner};
@@ -14,7 +15,7 @@ use super::route::Count;
 use super::span::Span;
 use super::versions::{self, Version};
 use super::{Analyses, instructions, trailing, triangle};
-use crate::{Blocker, Reason, Reshaping};
+use crate::{Blocker, Options, Reason, Reshaping};
 
 /// Several analyses are quadratic in these.
 const MAX_INSTRUCTIONS: usize = 4096;
@@ -50,13 +51,14 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// `None` if the loop cannot even be imported. `may_speculate` allows loads outside their objects.
+    /// `None` if the loop cannot even be imported.
     pub fn new(
         analyses: Analyses<'a>,
         id: LoopId,
         hints: LoopHints,
         version: &Version,
-        may_speculate: bool,
+        target: &Target,
+        options: &Options,
         blockers: &mut Vec<Blocker>,
     ) -> Option<Self> {
         let (function, the_loop) = (analyses.function, &analyses.loops[id]);
@@ -108,10 +110,11 @@ impl<'a> Source<'a> {
             source.span = Some(Span { wait: wait + 1, may_overlap: false, ..Span::default() });
         }
         source.contain_traps(blockers);
-        let can_test_exits =
-            source.exits.early.is_empty() || (the_loop.is_innermost && source.read_ahead(may_speculate));
-        if !can_test_exits {
-            blockers.extend(source.exits.blockers(&source));
+        if !source.exits.early.is_empty() {
+            let tested = if the_loop.is_innermost { source.read_ahead(target, options) } else { Err(Unsafe::Load) };
+            if let Err(cause) = tested {
+                blockers.extend(source.exits.blockers(&source).into_iter().map(|it| it.with_detail(cause.detail())));
+            }
         }
         if let Some(count) = source.exits.count.clone()
             && !(source.require(count.conditions) && source.assume(&count.assumed))

@@ -124,8 +124,7 @@ impl<'a> Strategy<'a, '_> {
 
     fn read(&self, version: &Version) -> Result<Reading<'a>, Vec<Blocker>> {
         let (&Self { analyses, id, ref hints, target, options }, mut blockers) = (self, Vec::new());
-        let may_speculate = target.has_plain_pages && !options.stay_in_objects;
-        let source = Source::new(analyses, id, hints.clone(), version, may_speculate, &mut blockers);
+        let source = Source::new(analyses, id, hints.clone(), version, target, options, &mut blockers);
         // The blockers of a nest's instructions are those of its inner loops.
         let is_nest = !analyses.loops[id].is_innermost;
         let is_brief = is_nest || (options.brief_refusals && hints.vectorize != Some(true));

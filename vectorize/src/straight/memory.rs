@@ -112,7 +112,7 @@ impl<'f> Memory<'f> {
         loads.iter().take(MAX_STEPS).copied().find(|&load| editor.block(load).is_some())
     }
 
-    /// Whether two instructions that touch memory, of which one writes, may touch the same byte.
+    /// Whether two instructions that touch memory, of which one writes, may touch the same byte. `a` is the earlier.
     pub fn may_overlap(&mut self, editor: &Editor<'_>, a: Value, b: Value) -> bool {
         let Some((left, right)) = self.place(a).zip(self.place(b)) else { return true };
         if left.base == right.base {
@@ -124,7 +124,11 @@ impl<'f> Memory<'f> {
                 self.aliasing.footprint(place.pointer, &access, &[])
             });
         }
-        self.aliasing.may_conflict(&self.footprints[&a], &self.footprints[&b])
+        let (earlier, later) = (&self.footprints[&a], &self.footprints[&b]);
+        match editor.inst(a).kind {
+            InstKind::Load(_) => self.aliasing.may_overwrite(earlier, later),
+            _ => self.aliasing.may_conflict(earlier, later),
+        }
     }
 
     fn address(&mut self, pointer: Value) -> (Base, i64) {

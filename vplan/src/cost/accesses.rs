@@ -58,7 +58,7 @@ impl Pricer<'_> {
     /// The same access done for each lane, with the moves between vectors and scalars that it would take.
     pub fn access_by_lanes(&self, id: RecipeId) -> Price {
         let (recipe, width) = (&self.plan[id], self.width(id));
-        let Some(memory) = recipe.memory() else { return Price::IMPOSSIBLE };
+        let Some(memory) = recipe.memory().filter(|memory| !memory.is_vector_aligned) else { return Price::IMPOSSIBLE };
         let (access, moves) = if recipe.writes() { (Work::Store, Work::Unpack) } else { (Work::Load, Work::Pack) };
         let addresses = if memory.affine().is_some() {
             Price::FREE

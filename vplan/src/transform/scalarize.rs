@@ -98,8 +98,8 @@ fn is_cheap_by_lanes(plan: &Plan, value: ValueId, depth: u32) -> bool {
     match (recipe, recipe.as_op()) {
         (Recipe::Replicate { .. } | Recipe::VectorPointer { .. } | Recipe::WidenPointerInduction { .. }, _) => true,
         (Recipe::WidenIntOrFpInduction { direction: Step::Add, .. }, _) => plan.element(value).is_int(),
-        (Recipe::WidenLoad { pattern: Pattern::Consecutive | Pattern::Reverse, mask: None, .. }, _) => {
-            depth == 0 || plan.users(value).len() == 1
+        (Recipe::WidenLoad { memory, pattern: Pattern::Consecutive | Pattern::Reverse, mask: None, .. }, _) => {
+            !memory.is_vector_aligned && (depth == 0 || plan.users(value).len() == 1)
         }
         (_, Some((op, _, operands))) => {
             use BinaryOp::*;

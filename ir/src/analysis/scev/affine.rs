@@ -37,6 +37,9 @@ pub struct NoWrap {
 
 impl NoWrap {
     /// What must hold for it to be true up to and including the iteration `last`, a 64-bit number.
+    ///
+    /// The counter moves one way, so it fits in every iteration if it does in the first and the last. The bound on the
+    /// number of steps keeps the 64-bit value of the last from wrapping back into range.
     pub fn conditions(&self, last: &Expr) -> Vec<Condition> {
         let (least, most) = limits(self.counter.start.bits(), self.signed);
         let (span, counter) = (Expr::int(64, (most - least) as i64), self.extended(64));

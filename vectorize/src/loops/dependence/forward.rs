@@ -27,13 +27,17 @@ pub(super) fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
         let others = others.filter(|&other| other != position).collect_vec();
         let stays_away = |&other: &usize| match pairs[other].meeting {
             Meeting::Window { .. } => lag == 1,
+            Meeting::Overwritten => true,
             ref meeting => meeting.is_apart_within(u64::MAX),
         };
         // A longer recurrence has lanes of its own, which carried values would lose.
         if others.iter().all(stays_away) && (lag == 1 || !reaches(plan, load.id, store.id)) {
             for other in others {
-                if let Meeting::Window { is_symmetric, .. } = &mut pairs[other].meeting {
-                    *is_symmetric = true;
+                match &mut pairs[other].meeting {
+                    Meeting::Window { is_symmetric, .. } => *is_symmetric = true,
+                    // No load is left in the loop to be overtaken.
+                    meeting @ Meeting::Overwritten => *meeting = Meeting::Promised,
+                    _ => {}
                 }
             }
             pairs[position].meeting = Meeting::Forwarded;

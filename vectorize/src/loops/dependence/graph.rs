@@ -5,8 +5,9 @@ use slotmap::SecondaryMap;
 use vplan::transform::internal::{Edge, cycles};
 use vplan::{Plan, RecipeId, Stage};
 
-use super::pair::Meeting;
+use super::pair::{Meeting, by_ranges};
 use super::{Order, Pair};
+use crate::loops::source::Source;
 
 /// A dependence over this many iterations leaves room for any round that pays, so nothing moves for it.
 const FAR: u64 = 32;
@@ -20,14 +21,22 @@ pub(super) struct Graph {
 }
 
 /// Breaks the cycles that a stricter check or fewer lanes can break.
-pub(super) fn resolve(plan: &Plan, stage: Stage, pairs: &mut [Pair<'_>], order: &mut Order) -> Graph {
+pub(super) fn resolve(
+    source: &mut Source<'_>,
+    plan: &Plan,
+    stage: Stage,
+    pairs: &mut [Pair<'_>],
+    order: &mut Order,
+) -> Graph {
     for pair in pairs.iter() {
         if let Meeting::Known { ahead: ahead @ FAR.., .. } = pair.meeting {
             order.limit_lanes(ahead, pair);
         }
     }
     let mut all = edges(pairs, order);
-    if all.is_empty() {
+    // With no edge from a store there is no cycle, and nothing has to move unless a store is first.
+    let stays = |pair: &Pair<'_>| !goes_back(pair, order);
+    if all.iter().all(|&(from, _)| !plan[from].writes()) && pairs.iter().all(stays) {
         return Graph::default();
     }
     // Every exit is tested before any store.
@@ -39,6 +48,11 @@ pub(super) fn resolve(plan: &Plan, stage: Stage, pairs: &mut [Pair<'_>], order: 
         match pair.meeting {
             Meeting::Window { ref mut is_symmetric, .. } => *is_symmetric = true,
             Meeting::Known { ahead: ahead @ 2.., .. } => order.limit_lanes(ahead, pair),
+            // The load cannot go first, so a check has to show that it need not.
+            Meeting::Overwritten if pair.first.writes => {
+                let most = source.count_bounds().most;
+                pair.meeting = by_ranges(source, pair.memories(), most);
+            }
             _ => {}
         }
     }
@@ -54,8 +68,12 @@ pub(super) fn resolve(plan: &Plan, stage: Stage, pairs: &mut [Pair<'_>], order: 
 }
 
 fn goes_back(pair: &Pair<'_>, order: &Order) -> bool {
-    matches!(pair.meeting, Meeting::Unknown(_))
-        || matches!(pair.meeting, Meeting::Known { ahead, .. } if ahead < order.max_lanes.into())
+    match pair.meeting {
+        Meeting::Unknown(_) => true,
+        Meeting::Known { ahead, .. } => ahead < order.max_lanes.into(),
+        Meeting::Overwritten => pair.first.writes,
+        _ => false,
+    }
 }
 
 fn edges(pairs: &[Pair<'_>], order: &Order) -> Vec<Edge> {
@@ -63,6 +81,7 @@ fn edges(pairs: &[Pair<'_>], order: &Order) -> Vec<Edge> {
         let goes_on = match pair.meeting {
             Meeting::Known { at_once, behind, .. } => at_once || behind < order.max_lanes.into(),
             Meeting::Forwarded => false,
+            Meeting::Overwritten => pair.second.writes,
             ref meeting => !meeting.is_apart_within(u64::MAX),
         };
         let (first, second) = (pair.first.id, pair.second.id);

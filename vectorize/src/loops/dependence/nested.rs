@@ -80,6 +80,9 @@ pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, 
 }
 
 /// Each lane has a column, and up to `lanes` of them together are no wider than a row.
+///
+/// All rows of both accesses are a multiple of one step apart. If the columns of a round fit within that step, then two
+/// lanes meet only in the same row, where the constant rest of their distance decides, as in a loop that is no nest.
 fn in_columns(source: &Source<'_>, parallel: &Parallel<'_>, most: u64, lanes: u64) -> Option<Meeting> {
     let (Parallel { pair, distance, .. }, stride) = (parallel, parallel.stride()?);
     let rows = parallel.rows.each_ref().map(Vec::as_slice);
@@ -135,6 +138,9 @@ fn divide(distance: &Expr, row: &Expr) -> Option<(i64, i64)> {
 }
 
 /// Each lane has a row: all that both touch in one outer iteration is no longer than the stride.
+///
+/// Both extents move by that stride from lane to lane, and so does the interval that spans them. Intervals that are at
+/// least their own length apart share no byte, in either direction.
 fn in_rows(source: &Source<'_>, first: &Access, second: &Access, stride: &Expr) -> Option<Meeting> {
     let [mine, theirs] = [Extent::of(source, &first.memory)?, Extent::of(source, &second.memory)?];
     let zero = Expr::int(64, 0);

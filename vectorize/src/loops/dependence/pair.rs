@@ -18,8 +18,11 @@ pub(super) const MAX_STRIDE: u64 = 1 << 32;
 
 pub(super) enum Meeting {
     Never,
-    /// Never, if types and `restrict` are to be believed.
+    /// Never, if `restrict` is to be believed.
     Promised,
+    /// They are a load and a store of different types. The load never sees that store, which may still overwrite what
+    /// the load has read. So the load goes first.
+    Overwritten,
     /// In one iteration, if `at_once`; and with the first access at least so many iterations ahead of the second, or
     /// behind it. `u64::MAX` is never.
     Known {
@@ -60,8 +63,13 @@ impl Meeting {
             Self::Never | Self::Promised | Self::Crossing(_) | Self::Ranges => true,
             Self::Known { at_once, ahead, behind } => !at_once && ahead.min(behind) >= iterations,
             Self::Window { is_symmetric: is_apart, .. } | Self::Checked { is_apart, .. } => is_apart,
-            Self::Forwarded | Self::Unknown(_) => false,
+            Self::Overwritten | Self::Forwarded | Self::Unknown(_) => false,
         }
+    }
+
+    /// Whether their addresses alone show that they share no byte, with no check.
+    fn is_impossible(&self) -> bool {
+        matches!(self, Self::Never | Self::Known { .. }) && self.never_meets()
     }
 
     /// Whether they share no byte in the whole loop.
@@ -81,9 +89,7 @@ pub(super) fn is_within_object(source: &Source<'_>, distance: &Expr) -> bool {
 pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Meeting {
     let (pair, aliasing) = ([&*first.memory, &*second.memory], source.analyses.aliasing);
     if !aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
-        let is_doubtful =
-            first.writes != second.writes && aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint);
-        return if is_doubtful { Meeting::Promised } else { Meeting::Never };
+        return despite_promises(source, first, second, most);
     }
     let is_independent = pair[0].is_independent && pair[1].is_independent;
     let exact = match source.inner.is_empty() {
@@ -100,6 +106,26 @@ pub(super) fn meeting(source: &mut Source<'_>, first: &Access, second: &Access, 
         None if is_independent => Meeting::ordered_if(Vec::new()),
         None => by_ranges(source, pair, most),
     }
+}
+
+/// For two accesses that the source says are apart.
+fn despite_promises(source: &mut Source<'_>, first: &Access, second: &Access, most: u64) -> Meeting {
+    let pair = [&*first.memory, &*second.memory];
+    let aliasing = source.analyses.aliasing;
+    if first.writes == second.writes || !aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
+        return Meeting::Never;
+    }
+    // Fields of one array of records need no promise.
+    if source.inner.is_empty() && of_streams(source, pair, most, false).is_some_and(|exact| exact.is_impossible()) {
+        return Meeting::Never;
+    }
+    let is_independent = pair[0].is_independent && pair[1].is_independent;
+    if is_independent || !aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint) {
+        return Meeting::Promised;
+    }
+    // In a nest nothing changes places, and the lanes take turns in an inner loop. So the load has to be first already.
+    let loads_first = second.writes && (first.inner.is_none() || second.inner.is_none());
+    if source.inner.is_empty() || loads_first { Meeting::Overwritten } else { by_ranges(source, pair, most) }
 }
 
 fn of_streams(source: &mut Source<'_>, pair: [&Memory; 2], most: u64, is_independent: bool) -> Option<Meeting> {
@@ -158,6 +184,9 @@ pub(super) fn at_least(length: &Expr, least: &Expr) -> Condition {
 }
 
 /// Two accesses to one record meet in no other iteration, if the stride is at least as long as the record.
+///
+/// Each iteration keeps to its own record, which spans both accesses, and records that far apart share no byte in
+/// either direction. The stride is bounded above too, so that its multiples do not wrap.
 fn at_unknown_stride(distance: i64, step: &Expr, [first, second]: [i64; 2]) -> Meeting {
     let record = Expr::int(64, first.max(distance + second) - distance.min(0));
     let conditions = vec![at_least(&magnitude(step), &record)];
@@ -184,6 +213,9 @@ fn interlock(distance: &Expr, strides: [i64; 2], [first, second]: [i64; 2]) -> b
 }
 
 /// If both go one way and the second is no faster: that it starts behind where the first goes next, and so stays there.
+///
+/// Only the first's later iterations matter, and the next is the nearest of those. The gap to it never shrinks, so the
+/// first iteration decides. Both are in one object, so their distance does not wrap.
 fn keeps_behind(distance: &Expr, [mine, theirs]: [i64; 2], [first, second]: [i64; 2]) -> Option<Condition> {
     let lead = if mine > 0 { (-distance).plus(mine - second) } else { distance.plus(-mine - first) };
     let is_slower = mine.signum() * theirs.signum() == 1 && theirs.abs() <= mine.abs();
@@ -191,6 +223,9 @@ fn keeps_behind(distance: &Expr, [mine, theirs]: [i64; 2], [first, second]: [i64
 }
 
 /// For two accesses to one array that move toward each other, or of which one stands still.
+///
+/// The gap between them shrinks by the same amount in each iteration, so a span is the iterations for which it stays
+/// wider than the two are. It is measured anew for each span. Once they have crossed, they only move apart.
 fn crossing(source: &mut Source<'_>, pair: [&Memory; 2], distance: &Expr, most: u64) -> Option<Meeting> {
     let [rising, falling] = if pair[0].stride()? > pair[1].stride()? { pair } else { [pair[1], pair[0]] };
     let closing = (rising.stride()? >= 0 && falling.stride()? <= 0).then_some(rising.stride()? - falling.stride()?)?;
@@ -208,7 +243,7 @@ fn crossing(source: &mut Source<'_>, pair: [&Memory; 2], distance: &Expr, most: 
     Some(Meeting::Crossing(Expr::op(BinaryOp::UDiv, free, Expr::int(64, closing))))
 }
 
-fn by_ranges(source: &mut Source<'_>, pair: [&Memory; 2], most: u64) -> Meeting {
+pub(super) fn by_ranges(source: &mut Source<'_>, pair: [&Memory; 2], most: u64) -> Meeting {
     let Some((first, second)) = Extent::of(source, pair[0]).zip(Extent::of(source, pair[1])) else {
         return Meeting::Unknown(Reason::UnknownAlias);
     };

@@ -1,8 +1,6 @@
 //! Hashes, checksums and counts of extreme bytes and words, with each factor near a limit of the instruction that takes them.
 
-mod common;
-
-use common::{assert_agree, v3, versions_for};
+use crate::common::{assert_agree, v3, versions_for};
 use itertools::iproduct;
 use rayon::prelude::*;
 use vplan_ir::GroupSum::{self, *};

@@ -12,9 +12,16 @@ pub fn v3() -> Target {
 
 /// The function as it is and vectorized, and whether any loop of it was.
 pub fn versions_for(target: &Target, text: &str, vf: u32, uf: u32) -> (Function, Function, bool) {
+    let mut options = Options::default();
+    (options.force_vf, options.force_uf) = (Some(vf), Some(uf));
+    versions_with(target, text, options)
+}
+
+/// The same under any options.
+pub fn versions_with(target: &Target, text: &str, mut options: Options) -> (Function, Function, bool) {
     let scalar = Module::parse(text).unwrap().read_function(0).unwrap().function;
-    let (mut vector, mut options) = (scalar.clone(), Options::default());
-    (options.force_vf, options.force_uf, options.verify_each) = (Some(vf), Some(uf), true);
+    let mut vector = scalar.clone();
+    options.verify_each = true;
     let outcome = Pipeline::default().run(&mut vector, &mut Context::new(Some(target), &options)).unwrap();
     let is_vectorized = outcome.remarks.iter().any(|remark| remark.reason().is_none());
     (scalar, vector, is_vectorized)

@@ -1,6 +1,9 @@
 //! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large nests.
 
 mod common;
+mod in_place;
+mod narrow_terms;
+mod reading_ahead;
 
 use common::{assert_agree, v3, versions_for};
 use itertools::iproduct;
@@ -72,39 +75,6 @@ fn a_fill_carries_each_lane_across_pieces_parts_and_rounds() {
         for gap in 1..70 {
             let numbers = (1..=70).flat_map(|n: u8| vec![if n.is_multiple_of(gap) { !n } else { n }; bytes]);
             assert_agree(&scalar, &vector, &[numbers.collect()], &format!("{ty}, vf {vf}, uf {uf}, gap {gap}"));
-        }
-    }
-}
-
-#[test]
-fn a_search_reads_no_page_that_an_earlier_exit_guards() {
-    let text = "
-        define void @f(ptr %a, ptr %b, ptr noalias %out) {
-        entry:
-          br label %loop
-        loop:
-          %i = phi i64 [ 0, %entry ], [ %next, %second ]
-          %p = getelementptr inbounds i8, ptr %a, i64 %i
-          %x = load i8, ptr %p
-          %ends = icmp eq i8 %x, 0
-          br i1 %ends, label %done, label %second
-        second:
-          %q = getelementptr inbounds i8, ptr %b, i64 %i
-          %y = load i8, ptr %q
-          %hit = icmp eq i8 %y, 7
-          %next = add nuw nsw i64 %i, 1
-          br i1 %hit, label %done, label %loop
-        done:
-          %at = phi i64 [ %i, %loop ], [ %i, %second ]
-          store i64 %at, ptr %out
-          ret void
-        }";
-    for vf in [2, 4, 16] {
-        let (scalar, vector, is_vectorized) = versions(text, vf);
-        assert!(is_vectorized);
-        for length in 1..80 {
-            let first = [vec![1; length], vec![0; 64]].concat();
-            assert_agree(&scalar, &vector, &[first, vec![1; length], vec![0; 8]], &format!("vf {vf}, {length} bytes"));
         }
     }
 }
