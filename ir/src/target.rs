@@ -4,6 +4,7 @@ mod aarch64;
 mod features;
 mod lookup;
 mod price;
+mod processor;
 mod table;
 mod x86;
 
@@ -11,8 +12,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use price::{Cycles, Price, Unit, Work};
+pub use processor::{Feature, Processor};
 
 use crate::{Access, ReduceOp, Scalar};
+use processor::Architecture;
 use table::Table;
 
 /// A machine to vectorize for. It is cheap to clone.
@@ -104,10 +107,10 @@ impl Target {
     ) -> Result<Self, UnknownTarget> {
         let features = features.unwrap_or_default();
         let has_short_pointers = triple.split('-').any(|part| part.ends_with("x32") || part.ends_with("ilp32"));
-        match triple.split('-').next().filter(|_| !has_short_pointers) {
-            Some("x86_64" | "x86_64h" | "amd64") => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
-            Some("aarch64" | "arm64" | "arm64e") => Ok(aarch64::target(cpu, features)),
-            _ => Err(UnknownTarget::Triple(triple.into())),
+        match Architecture::of(triple).filter(|_| !has_short_pointers) {
+            Some(Architecture::X86_64) => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
+            Some(Architecture::Aarch64) => Ok(aarch64::target(cpu, features)),
+            None => Err(UnknownTarget::Triple(triple.into())),
         }
     }
 

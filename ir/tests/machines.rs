@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use itertools::Itertools;
-use vplan_ir::target::{Price, Target, UnknownTarget, Work};
+use vplan_ir::target::{Feature, Price, Processor, Target, UnknownTarget, Work};
 use vplan_ir::{GroupSum, Intrinsic, Scalar};
 
 const X86: &str = "x86_64-unknown-linux-gnu";
@@ -151,6 +151,98 @@ fn features_and_tuning_apply_as_in_the_back_end() {
         let target = Target::for_machine(X86, Some(cpu), Some(tune), Some(list), None).unwrap();
         assert_eq!(claimed(X86, &target), expected, "{case:?}");
     }
+}
+
+const X86_FEATURES: [(Feature, &str); 10] = [
+    (Feature::Sse2, "sse2"),
+    (Feature::Ssse3, "ssse3"),
+    (Feature::Avx, "avx"),
+    (Feature::Avx2, "avx2"),
+    (Feature::AvxVnni, "avxvnni"),
+    (Feature::Avx512F, "avx512f"),
+    (Feature::Avx512Vl, "avx512vl"),
+    (Feature::Avx512Bw, "avx512bw"),
+    (Feature::Avx512Vbmi, "avx512vbmi"),
+    (Feature::Avx512Vnni, "avx512vnni"),
+];
+
+/// The CPUs and the features that the x86 back end of an LLVM lists.
+fn x86_names(version: u32) -> [Vec<String>; 2] {
+    let help = run(&format!("llc-{version}"), &["-mtriple", X86, "-mcpu=help"], "");
+    let parts = help.split_once("Available features").expect(&help);
+    <[&str; 2]>::from(parts)
+        .map(|part| part.lines().filter_map(|line| Some(line.split_once(" - ")?.0.trim().to_owned())).collect())
+}
+
+/// Which of [`X86_FEATURES`] LLVM finds in each CPU with its list. It inlines a callee only if the caller has all its
+/// features, so each caller keeps the calls of those that it lacks.
+fn resolved_by_llvm(version: u32, machines: &[(&str, String)]) -> Vec<[bool; 10]> {
+    let attributes = |cpu: &str, list: &str| format!("\"target-cpu\"=\"{cpu}\" \"target-features\"=\"{list}\"");
+    // Some features bring `evex512` along in LLVM 19, unless the list speaks of it.
+    let callees = X86_FEATURES.map(|(_, name)| {
+        format!("define void @{name}() {} {{ ret void }}\n", attributes("i386", &format!("+{name},-evex512")))
+    });
+    let calls = X86_FEATURES.map(|(_, name)| format!("call void @{name}()\n")).concat();
+    let callers = machines
+        .iter()
+        .enumerate()
+        .map(|(n, (cpu, list))| format!("define void @caller{n}() {} {{ {calls} ret void }}\n", attributes(cpu, list)));
+    // A triple of 32 bits takes every CPU.
+    let module: String = callees.into_iter().chain(callers).collect();
+    let inlined = run(&format!("opt-{version}"), &["-mtriple=i386-linux-gnu", "-passes=inline", "-S"], &module);
+    let found = |caller: &str| X86_FEATURES.map(|(_, name)| !caller.contains(&format!("@{name}()")));
+    inlined.split("@caller").skip(1).map(found).collect()
+}
+
+#[test]
+fn every_x86_cpu_and_feature_of_llvms_resolves_as_in_the_back_end() {
+    for version in [19, 22] {
+        let [cpus, features] = x86_names(version);
+        assert!(cpus.len() > 100 && features.len() > 100, "{cpus:?} {features:?}");
+        let mut machines = cpus.iter().map(|cpu| (cpu.as_str(), String::new())).collect_vec();
+        // The callees need x87. In LLVM 19 one feature implied more than it does now, which vplan does not count on.
+        let has_changed = |name: &str| version == 19 && name == "avx512fp16";
+        for feature in features.iter().filter(|name| !name.ends_with("-mode") && *name != "x87" && !has_changed(name)) {
+            machines.push(("x86-64", format!("+{feature}")));
+            machines.push(("sapphirerapids", format!("-{feature}")));
+        }
+        let mut wrong = Vec::new();
+        for ((cpu, list), mut expected) in machines.iter().zip_eq(resolved_by_llvm(version, &machines)) {
+            // 64-bit mode brings SSE2 along.
+            expected[0] |= list.is_empty();
+            let processor = Processor::resolve(X86, Some(cpu), None, Some(list));
+            let sure = X86_FEATURES.map(|(feature, _)| processor.has(feature));
+            let possible = X86_FEATURES.map(|(feature, _)| processor.may_have(feature));
+            // The table leaves out the CPUs that run no 64-bit code, none of which has SSSE3.
+            let is_left_out = possible == [true; 10] && !expected[1..].contains(&true) && list.is_empty();
+            if !is_left_out && (sure != expected || possible != expected) {
+                wrong.push(format!("LLVM {version}, {cpu} {list}: {sure:?} to {possible:?}, not {expected:?}"));
+            }
+        }
+        assert_eq!(wrong, [""; 0]);
+    }
+}
+
+#[test]
+fn a_processor_that_is_not_known_may_have_all_that_is_not_turned_off() {
+    let avx512 = |triple, cpu, list| {
+        let processor = Processor::resolve(triple, cpu, None, list);
+        [Processor::has, Processor::allows, Processor::may_have].map(|ask| ask(&processor, Feature::Avx512F))
+    };
+    assert_eq!(avx512(X86, Some("znver99"), Some("+sse,+sse2")), [false, false, true]);
+    assert_eq!(avx512(X86, Some("znver99"), Some("-avx2")), [false; 3]);
+    assert_eq!(avx512(X86, Some("znver99"), Some("+avx512bw")), [true; 3]);
+    assert_eq!(avx512(X86, None, Some("+sse2")), [false, false, true]);
+    assert_eq!(avx512("amd64-freebsd", None, None), [false, true, true]);
+    assert_eq!(avx512("", None, None), [false, false, true]);
+    assert_eq!(avx512(ARM, None, None), [false; 3]);
+}
+
+#[test]
+fn masked_stores_are_fast_only_on_cores_that_are_known_for_it() {
+    let is_fast = |cpu, tune_cpu| Processor::resolve(X86, Some(cpu), tune_cpu, None).has_fast_masked_stores();
+    assert!(is_fast("haswell", None) && is_fast("skylake", Some("generic")) && is_fast("x86-64-v3", Some("znver5")));
+    assert!(!is_fast("x86-64-v3", Some("generic")) && !is_fast("skylake", Some("znver3")) && !is_fast("znver99", None));
 }
 
 #[test]

@@ -23,8 +23,11 @@ mod packed;
 mod permute;
 mod shuffles;
 
+use std::cell::OnceCell;
+
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::target::Processor;
 use vplan_ir::{Function, Inst, Value};
 
 pub use self::merge::FunctionText;
@@ -43,7 +46,7 @@ impl Module<'_> {
     /// The same, for the two halves of a [`ReadFunction`]. `function` may also be a changed clone of its half.
     pub fn write_function_as(&self, source: &FunctionSource, function: &Function) -> FunctionText {
         let (names, fresh) = Names::choose(self, source, function);
-        let cx = &Context { module: self, source, function, names };
+        let cx = &Context { module: self, source, function, names, processor: OnceCell::new() };
         let needed_vector_bits = function.attrs.needed_vector_bits;
         let mut printer = Printer {
             cx,
@@ -70,11 +73,17 @@ struct Context<'a> {
     source: &'a FunctionSource,
     function: &'a Function,
     names: Names,
+    processor: OnceCell<Processor>,
 }
 
 impl Context<'_> {
     fn text(&self, span: Span) -> &str {
         span.of(self.module.text)
+    }
+
+    /// What the back end compiles the function for, whichever target the passes were given.
+    fn processor(&self) -> &Processor {
+        self.processor.get_or_init(|| self.module.machine(self.source.index).processor())
     }
 
     /// The source of an instruction that was read, and is still what it was.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::features::{Features, Names, find};
+use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Cycles, Target};
+use super::{Abilities, Cycles, Feature, Target};
 use crate::ReduceOp;
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy)]
-    struct Set: u8 {
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct Set: u8 {
         const FP = 1;
         const NEON = 1 << 1;
         const DOTPROD = 1 << 2;
@@ -54,9 +54,29 @@ const CPUS: &Names<Set> = &[
     ),
 ];
 
+/// Empty for a feature of another architecture.
+pub(super) fn flag(feature: Feature) -> Set {
+    match feature {
+        Feature::Neon => Set::NEON,
+        Feature::DotProd => Set::DOTPROD,
+        Feature::I8mm => Set::I8MM,
+        _ => Set::empty(),
+    }
+}
+
+pub(super) fn resolve(cpu: Option<&str>, features: &str) -> Resolved<Set> {
+    let known = match cpu {
+        Some("generic") => Some(("aarch64", Set::NEON)),
+        _ => cpu.and_then(|cpu| find(CPUS, cpu)),
+    };
+    let (name, base) = known.unwrap_or(("aarch64", Set::NEON));
+    let sure = FEATURES.apply(base, features);
+    let possible = if known.is_some() { sure } else { FEATURES.apply(Set::DOTPROD | Set::I8MM, features) };
+    Resolved { name, sure, possible }
+}
+
 pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
-    let (name, base) = cpu.and_then(|cpu| find(CPUS, cpu)).unwrap_or(("aarch64", Set::NEON));
-    let set = FEATURES.apply(base, features);
+    let Resolved { name, sure: set, .. } = resolve(cpu, features);
     // Under strict alignment the back end takes apart a vector load that is only as aligned as its elements.
     let has_vectors = set.contains(Set::NEON) && !set.intersects(Set::STRICT_ALIGN | Set::SOFT_FLOAT);
     let vector_bits = if has_vectors { 128 } else { 0 };

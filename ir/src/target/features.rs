@@ -12,6 +12,16 @@ pub(super) fn find<F: Copy>(list: &Names<F>, name: &str) -> Option<(&'static str
     list.iter().find_map(|&(names, entry)| Some((names.split_ascii_whitespace().find(|&known| known == name)?, entry)))
 }
 
+/// The features of one CPU, after a list of changes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Resolved<F> {
+    /// The CPU, or the base level if it is not known.
+    pub name: &'static str,
+    pub sure: F,
+    /// The same, unless the CPU is not known.
+    pub possible: F,
+}
+
 /// The features of an architecture.
 pub(super) struct Features<F: 'static> {
     /// Each feature that matters to vplan, and those that it needs. A feature comes after what it needs.

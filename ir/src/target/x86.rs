@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::features::{Features, Names, find};
+use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Cycles, Target};
+use super::{Abilities, Cycles, Feature, Target};
 use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 
 bitflags::bitflags! {
     /// Instructions, and below them the tuning, which comes from the CPU to tune for.
-    #[derive(Clone, Copy)]
-    struct Set: u32 {
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct Set: u32 {
         const SSE = 1;
         const SSE2 = 1 << 1;
         const SSE3 = 1 << 2;
@@ -30,7 +30,10 @@ bitflags::bitflags! {
         const EVEX512 = 1 << 16;
         const EGPR = 1 << 17;
         const SOFT_FLOAT = 1 << 18;
+        const AVX512_VBMI = 1 << 19;
+        const SSE4A = 1 << 20;
 
+        const FAST_MASKED_STORE = 1 << 23;
         const PREFER_128 = 1 << 24;
         const PREFER_256 = 1 << 25;
         const FAST_GATHER = 1 << 26;
@@ -45,8 +48,12 @@ const NONE: Set = Set::empty();
 const V3: Set = Set::AVX2.union(Set::FMA).union(Set::F16C);
 const V4: Set = Set::AVX512_VL.union(Set::AVX512_BW);
 const V4_VNNI: Set = V4.union(Set::AVX512_VNNI);
-const BOTH_VNNI: Set = V4_VNNI.union(Set::AVX_VNNI);
-const CORE: Set = Set::INTEL.union(Set::FAST_GATHER);
+const ICE_LAKE: Set = V4_VNNI.union(Set::AVX512_VBMI);
+const BOTH_VNNI: Set = ICE_LAKE.union(Set::AVX_VNNI);
+/// All that a CPU which is not in the table may have.
+const ANY: Set = BOTH_VNNI.union(Set::FMA4).union(Set::EGPR);
+const INTEL: Set = Set::INTEL.union(Set::FAST_MASKED_STORE);
+const CORE: Set = INTEL.union(Set::FAST_GATHER);
 const XEON: Set = CORE.union(Set::PREFER_256);
 
 const FEATURES: Features<Set> = Features {
@@ -57,16 +64,18 @@ const FEATURES: Features<Set> = Features {
         ("ssse3", Set::SSSE3, Set::SSE3),
         ("sse4.1", Set::SSE4_1, Set::SSSE3),
         ("sse4.2", Set::SSE4_2, Set::SSE4_1),
+        ("sse4a", Set::SSE4A, Set::SSE3),
         ("avx", Set::AVX, Set::SSE4_2),
         ("avx2", Set::AVX2, Set::AVX),
         ("fma", Set::FMA, Set::AVX),
-        ("fma4", Set::FMA4, Set::AVX),
+        ("fma4", Set::FMA4, Set::AVX.union(Set::SSE4A)),
         ("f16c", Set::F16C, Set::AVX),
         ("avxvnni", Set::AVX_VNNI, Set::AVX2),
         ("avx512f", Set::AVX512, V3),
         ("avx512vl", Set::AVX512_VL, Set::AVX512),
         ("avx512bw", Set::AVX512_BW, Set::AVX512),
         ("avx512vnni", Set::AVX512_VNNI, Set::AVX512),
+        ("avx512vbmi", Set::AVX512_VBMI, Set::AVX512_BW),
         ("evex512", Set::EVEX512, NONE),
         ("egpr", Set::EGPR, NONE),
         ("soft-float", Set::SOFT_FLOAT, NONE),
@@ -78,13 +87,12 @@ const FEATURES: Features<Set> = Features {
     ],
     implying: &[
         ("aes pclmul sha gfni kl widekl", Set::SSE2),
-        ("sse4a", Set::SSE3),
-        ("vpclmulqdq sm3 avxneconvert", Set::AVX),
+        ("vpclmulqdq sm3", Set::AVX),
         ("xop", Set::FMA4),
-        ("vaes sha512 sm4 avxifma avxvnniint8 avxvnniint16", Set::AVX2),
+        ("vaes sha512 sm4 avxneconvert avxifma avxvnniint8 avxvnniint16", Set::AVX2),
         ("avx512cd avx512dq avx512ifma avx512vpopcntdq avx512vp2intersect", Set::AVX512),
-        ("avx512vbmi avx512vbmi2 avx512bitalg avx512bf16 avx512fp16", Set::AVX512_BW),
-        ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", V4_VNNI),
+        ("avx512vbmi2 avx512bitalg avx512bf16 avx512fp16", Set::AVX512_BW),
+        ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", ICE_LAKE),
     ],
 };
 
@@ -99,8 +107,8 @@ const CPUS: &Names<(Set, Set)> = &[
          atom_sse4_2_movbe goldmont goldmont-plus goldmont_plus tremont",
         (Set::SSE4_2, NONE),
     ),
-    ("sandybridge corei7-avx core_2nd_gen_avx", (Set::AVX, Set::INTEL)),
-    ("ivybridge core-avx-i core_3rd_gen_avx", (Set::F16C, Set::INTEL)),
+    ("sandybridge corei7-avx core_2nd_gen_avx", (Set::AVX, INTEL)),
+    ("ivybridge core-avx-i core_3rd_gen_avx", (Set::F16C, INTEL)),
     ("btver2", (Set::F16C, NONE)),
     ("bdver1", (Set::FMA4, NONE)),
     ("bdver2 bdver3", (Set::FMA4.union(Set::FMA).union(Set::F16C), NONE)),
@@ -108,10 +116,10 @@ const CPUS: &Names<(Set, Set)> = &[
     ("x86-64-v3", (V3, NONE)),
     (
         "haswell core-avx2 core_4th_gen_avx core_4th_gen_avx_tsx broadwell core_5th_gen_avx core_5th_gen_avx_tsx",
-        (V3, Set::INTEL),
+        (V3, INTEL),
     ),
     ("skylake", (V3, CORE)),
-    ("gracemont sierraforest grandridge", (V3.union(Set::AVX_VNNI), Set::INTEL)),
+    ("gracemont sierraforest grandridge", (V3.union(Set::AVX_VNNI), INTEL)),
     (
         "alderlake raptorlake meteorlake arrowlake arrowlake-s arrowlake_s lunarlake pantherlake wildcatlake
          clearwaterforest",
@@ -119,24 +127,51 @@ const CPUS: &Names<(Set, Set)> = &[
     ),
     ("knl knm mic_avx512", (Set::AVX512, CORE)),
     ("x86-64-v4", (V4, Set::PREFER_256)),
-    ("skylake-avx512 skylake_avx512 skx cannonlake", (V4, XEON)),
-    (
-        "cascadelake cooperlake icelake-client icelake_client icelake-server icelake_server rocketlake tigerlake",
-        (V4_VNNI, XEON),
-    ),
+    ("skylake-avx512 skylake_avx512 skx", (V4, XEON)),
+    ("cannonlake", (V4.union(Set::AVX512_VBMI), XEON)),
+    ("cascadelake cooperlake", (V4_VNNI, XEON)),
+    ("icelake-client icelake_client icelake-server icelake_server rocketlake tigerlake", (ICE_LAKE, XEON)),
     ("sapphirerapids emeraldrapids graniterapids graniterapids-d graniterapids_d", (BOTH_VNNI, XEON)),
     ("diamondrapids", (BOTH_VNNI.union(Set::EGPR), XEON)),
     ("novalake", (BOTH_VNNI.union(Set::EGPR), CORE)),
     ("znver1 znver2 znver3", (V3, Set::ZEN)),
-    ("znver4", (V4_VNNI, Set::ZEN)),
-    ("znver5", (BOTH_VNNI, Set::ZEN)),
+    ("znver4", (ICE_LAKE, Set::ZEN)),
+    ("znver5", (BOTH_VNNI, Set::ZEN.union(Set::FAST_MASKED_STORE))),
 ];
 
+/// Empty for a feature of another architecture.
+pub(super) fn flag(feature: Feature) -> Set {
+    match feature {
+        Feature::Sse2 => Set::SSE2,
+        Feature::Ssse3 => Set::SSSE3,
+        Feature::Avx => Set::AVX,
+        Feature::Avx2 => Set::AVX2,
+        Feature::AvxVnni => Set::AVX_VNNI,
+        Feature::Avx512F => Set::AVX512,
+        Feature::Avx512Vl => Set::AVX512_VL,
+        Feature::Avx512Bw => Set::AVX512_BW,
+        Feature::Avx512Vbmi => Set::AVX512_VBMI,
+        Feature::Avx512Vnni => Set::AVX512_VNNI,
+        Feature::Neon | Feature::DotProd | Feature::I8mm => NONE,
+    }
+}
+
+pub(super) fn resolve(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str) -> Resolved<Set> {
+    let known = cpu.and_then(|cpu| find(CPUS, cpu));
+    let (name, (instructions, own_tuning)) = known.unwrap_or(("x86-64", (Set::SSE2, NONE)));
+    let tuning = match tune_cpu {
+        None => own_tuning,
+        // Generic tuning is for any core that can run the code.
+        Some("generic") => own_tuning & Set::FAST_MASKED_STORE,
+        Some(cpu) => find(CPUS, cpu).map_or(NONE, |(_, (_, tuning))| tuning),
+    };
+    let sure = FEATURES.apply(instructions | tuning | Set::EVEX512, features);
+    let possible = if known.is_some() { sure } else { FEATURES.apply(ANY, features) };
+    Resolved { name, sure, possible }
+}
+
 pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, preferred: Option<u32>) -> Target {
-    let (name, (instructions, own_tuning)) =
-        cpu.and_then(|cpu| find(CPUS, cpu)).unwrap_or(("x86-64", (Set::SSE2, NONE)));
-    let tuning = tune_cpu.map_or(own_tuning, |cpu| find(CPUS, cpu).map_or(NONE, |(_, (_, tuning))| tuning));
-    let set = FEATURES.apply(instructions | tuning | Set::EVEX512, features);
+    let Resolved { name, sure: set, .. } = resolve(cpu, tune_cpu, features);
     let has = |features| set.contains(features);
 
     let vector_bits = vector_bits(set, preferred);

@@ -7,6 +7,7 @@ use crate::Cause;
 use crate::attributes::{Attributes, Parameter, Traits};
 use crate::error::Parse;
 use crate::lexer::{Lexer, Token};
+use crate::machine::variant;
 use crate::source::CallSource;
 use crate::spelling::{key, unquote};
 use crate::types::{Ty, address_space};
@@ -190,9 +191,10 @@ impl<'t> Reader<'_, 't> {
             && is_plain
             && !call.attributes.traits.intersects(Traits::NO_BUILTIN | Traits::STRICT_FLOAT)
         {
-            let (machine, arguments) = (self.module.machine(self.source.index), self.draft.operands.len());
+            let processor = self.module.machine(self.source.index).processor();
+            let arguments = self.draft.operands.len();
             let list = unquote(list.of(self.module.text));
-            self.draft.variants = list.split(',').filter_map(|entry| machine.variant(entry, arguments)).collect();
+            self.draft.variants = list.split(',').filter_map(|entry| variant(&processor, entry, arguments)).collect();
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Prints a [fill](vplan_ir::InstKind::Fill) as AVX2's `vpermd` with indices from a table, or else lane by lane.
 
 use itertools::Itertools;
+use vplan_ir::target::Feature;
 use vplan_ir::{Scalar, Value};
 
 use super::Printer;
@@ -18,9 +19,9 @@ fn table(lanes: u32) -> impl Iterator<Item = i64> {
 impl Printer<'_> {
     pub(super) fn fill(&mut self, value: Value, operands: &[Value], is_total: bool) {
         let (cx, [start, vector, mask]) = (self.cx, [operands[0], operands[1], operands[2]]);
-        let (ty, machine) = (cx.function.ty(value), cx.module.machine(cx.source.index));
+        let ty = cx.function.ty(value);
         let fits = ty.bits() == 256 && matches!(ty.element(), Scalar::I32 | Scalar::I64 | Scalar::F32 | Scalar::F64);
-        if !fits || !machine.is_x86_64() || !machine.may_have("avx2") {
+        if !fits || !cx.processor().allows(Feature::Avx2) {
             return self.portable_fill(value, [start, vector, mask], is_total);
         }
         let (own, lanes) = (cx.ty(ty), ty.lanes());

@@ -1,41 +1,41 @@
 //! Prints a [`GroupSum`] as the processor's instruction for it, or else as plain vector operations.
 
+use vplan_ir::target::{Feature, Processor};
 use vplan_ir::{GroupSum, Scalar, Type, Value};
 
 use super::Printer;
 use super::calls::{Argument, mangled};
 use super::shuffles::shuffle_mask;
-use crate::Machine;
 use crate::types::Ty;
 
 /// The intrinsic for operands of this type, if the function may use it. A back end crashes on one that it may not.
-fn intrinsic(machine: &Machine, sum: GroupSum, operand: Type, result: Type) -> Option<String> {
+fn intrinsic(processor: &Processor, sum: GroupSum, operand: Type, result: Type) -> Option<String> {
+    use Feature::*;
     use GroupSum::*;
-    let has = |feature| machine.may_have(feature);
-    if machine.is_aarch64() && has("neon") && matches!(operand.bits(), 64 | 128) {
+    let has = |feature| processor.allows(feature);
+    if has(Neon) && matches!(operand.bits(), 64 | 128) {
         let name = match sum {
-            DotSignedBytes if has("dotprod") => "sdot",
-            DotUnsignedBytes if has("dotprod") => "udot",
-            DotMixedBytes if has("i8mm") => "usdot",
+            DotSignedBytes if has(DotProd) => "sdot",
+            DotUnsignedBytes if has(DotProd) => "udot",
+            DotMixedBytes if has(I8mm) => "usdot",
             _ => return None,
         };
         return Some(format!("llvm.aarch64.neon.{name}{}{}", mangled(result), mangled(operand)));
     }
-    let has_narrow_vnni = has("avxvnni") || has("avx512vnni") && has("avx512vl");
+    let has_narrow_vnni = has(AvxVnni) || has(Avx512Vnni) && has(Avx512Vl);
     let name = match (sum, operand.bits()) {
-        _ if !machine.is_x86_64() => return None,
-        (AbsDiffBytes, 128) if has("sse2") => "sse2.psad.bw",
-        (AbsDiffBytes, 256) if has("avx2") => "avx2.psad.bw",
-        (AbsDiffBytes, 512) if has("avx512bw") => "avx512.psad.bw.512",
-        (DotWords, 128) if has("sse2") => "sse2.pmadd.wd",
-        (DotWords, 256) if has("avx2") => "avx2.pmadd.wd",
-        (DotWords, 512) if has("avx512bw") => "avx512.pmaddw.d.512",
-        (DotBytePairs, 128) if has("ssse3") => "ssse3.pmadd.ub.sw.128",
-        (DotBytePairs, 256) if has("avx2") => "avx2.pmadd.ub.sw",
-        (DotBytePairs, 512) if has("avx512bw") => "avx512.pmaddubs.w.512",
+        (AbsDiffBytes, 128) if has(Sse2) => "sse2.psad.bw",
+        (AbsDiffBytes, 256) if has(Avx2) => "avx2.psad.bw",
+        (AbsDiffBytes, 512) if has(Avx512Bw) => "avx512.psad.bw.512",
+        (DotWords, 128) if has(Sse2) => "sse2.pmadd.wd",
+        (DotWords, 256) if has(Avx2) => "avx2.pmadd.wd",
+        (DotWords, 512) if has(Avx512Bw) => "avx512.pmaddw.d.512",
+        (DotBytePairs, 128) if has(Ssse3) => "ssse3.pmadd.ub.sw.128",
+        (DotBytePairs, 256) if has(Avx2) => "avx2.pmadd.ub.sw",
+        (DotBytePairs, 512) if has(Avx512Bw) => "avx512.pmaddubs.w.512",
         (DotMixedBytes, 128) if has_narrow_vnni => "avx512.vpdpbusd.128",
         (DotMixedBytes, 256) if has_narrow_vnni => "avx512.vpdpbusd.256",
-        (DotMixedBytes, 512) if has("avx512vnni") => "avx512.vpdpbusd.512",
+        (DotMixedBytes, 512) if has(Avx512Vnni) => "avx512.vpdpbusd.512",
         _ => return None,
     };
     Some(format!("llvm.x86.{name}"))
@@ -45,7 +45,7 @@ impl Printer<'_> {
     pub(super) fn group_sum(&mut self, value: Value, sum: GroupSum, left: Value, right: Value) {
         let cx = self.cx;
         let (operand, result) = (cx.function.ty(left), cx.function.ty(value));
-        let Some(callee) = intrinsic(&cx.module.machine(cx.source.index), sum, operand, result) else {
+        let Some(callee) = intrinsic(cx.processor(), sum, operand, result) else {
             return self.portable_group_sum(value, sum, left, right);
         };
         self.needed_vector_bits = self.needed_vector_bits.max(operand.bits());

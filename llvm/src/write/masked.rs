@@ -1,5 +1,6 @@
 //! Prints the masked loads and stores that passes add, in forms that LLVM 22 compiles rightly.
 
+use vplan_ir::target::Feature;
 use vplan_ir::{Constant, Inst, InstKind, Op, Scalar, Type, Value, ValueDef};
 
 use super::calls::Argument;
@@ -57,7 +58,7 @@ impl Printer<'_> {
     /// the lanes that are off, and may fault. The back end makes shuffles of its own, so every load gets a fence.
     pub(super) fn guarded_load(&mut self, ty: Type, loaded: String) -> String {
         // A load that fills no whole float is padded, and so gets a mask of its own.
-        let may_fold = ty.bits().is_multiple_of(32) && self.cx.module.machine(self.cx.source.index).may_have_avx512();
+        let may_fold = ty.bits().is_multiple_of(32) && self.cx.processor().may_have(Feature::Avx512F);
         if may_fold { self.fenced(ty, loaded) } else { loaded }
     }
 
@@ -75,10 +76,15 @@ impl Printer<'_> {
     /// AVX-512 widens an access that is narrower than its instructions, and clears the added bits of the mask with a
     /// `kmov`. LLVM 22 takes that for a copy, and drops it if it spills the mask. So those bits must be clear already.
     pub(super) fn guard_mask(&mut self, ty: Type, mask: &mut Argument) {
-        let machine = self.cx.module.machine(self.cx.source.index);
-        let least_bits = if machine.may_have("avx512vl") { 128 } else { 512 };
+        let processor = self.cx.processor();
+        // Only Xeon Phi has AVX-512 without VL, so a CPU that vplan does not know has both or neither.
+        let has_short_forms = match processor.has(Feature::Avx512F) {
+            true => processor.has(Feature::Avx512Vl),
+            false => processor.may_have(Feature::Avx512Vl),
+        };
+        let least_bits = if has_short_forms { 128 } else { 512 };
         // Other masks are cleared by shifts.
-        if matches!(ty.lanes(), 8 | 16 | 32) && ty.bits() < least_bits && machine.may_have_avx512() {
+        if matches!(ty.lanes(), 8 | 16 | 32) && ty.bits() < least_bits && processor.may_have(Feature::Avx512F) {
             mask.value = self.remade_mask(&mask.value, ty.with_element(Scalar::Int((least_bits / ty.lanes()) as u8)));
         }
     }
@@ -90,7 +96,7 @@ impl Printer<'_> {
     pub(super) fn guard_store(&mut self, ty: Type, arguments: &mut [Argument]) {
         self.guard_mask(ty, &mut arguments[2]);
         if !matches!(ty.element(), Scalar::I8 | Scalar::I16 | Scalar::I32)
-            || !self.cx.module.machine(self.cx.source.index).may_have_avx512()
+            || !self.cx.processor().may_have(Feature::Avx512F)
         {
             return;
         }

@@ -7,6 +7,7 @@
 //! too large for the count go to a slot on the stack, so that there is no branch.
 
 use itertools::Itertools;
+use vplan_ir::target::Feature;
 use vplan_ir::{Access, Inst, InstKind, Scalar, Type, Value};
 
 use super::Printer;
@@ -66,18 +67,17 @@ fn table(direction: Direction, lanes: u32) -> impl Iterator<Item = i64> {
 
 impl Printer<'_> {
     fn way(&self, ty: Type) -> Way {
-        let (machine, bits) = (self.cx.module.machine(self.cx.source.index), carrier(ty).bits());
-        match bits {
-            _ if !machine.is_x86_64() || ty.element() == Scalar::Ptr => Way::Portable,
-            128 | 256 | 512 if machine.surely_has_avx512() => Way::Instruction,
-            256 if machine.may_have("avx2") => Way::Table,
+        let processor = self.cx.processor();
+        match carrier(ty).bits() {
+            _ if ty.element() == Scalar::Ptr => Way::Portable,
+            128 | 256 | 512 if processor.has(Feature::Avx512Vl) => Way::Instruction,
+            256 if processor.allows(Feature::Avx2) => Way::Table,
             _ => Way::Portable,
         }
     }
 
     fn stores_in_pieces(&self, ty: Type) -> bool {
-        let machine = self.cx.module.machine(self.cx.source.index);
-        self.way(ty) == Way::Table && (ty.element().bits() < 32 || !machine.has_fast_masked_stores())
+        self.way(ty) == Way::Table && (ty.element().bits() < 32 || !self.cx.processor().has_fast_masked_stores())
     }
 
     /// At the start of the function, makes the slot for stores that are not wanted, if any needs it.

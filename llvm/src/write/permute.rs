@@ -1,6 +1,7 @@
 //! Permutations that a mask chooses at run time. AVX2 has no instruction for them, so their indices come from tables.
 
 use itertools::Itertools;
+use vplan_ir::target::Feature;
 use vplan_ir::{Scalar, Type};
 
 use super::Printer;
@@ -18,7 +19,7 @@ impl Printer<'_> {
     /// With AVX-512, LLVM 22 may take the bits straight from the vector that the mask was made of, and drop the mask
     /// though its other half is still to be shifted down. Behind a fence, the bits come from a mask with no other use.
     pub(super) fn row_bits(&mut self, lanes: u32, mask: &str) -> String {
-        if !self.cx.module.machine(self.cx.source.index).may_have_avx512() {
+        if !self.cx.processor().may_have(Feature::Avx512F) {
             return self.mask_bits(lanes, mask);
         }
         let mask = self.remade_mask(mask, Type::vector(Scalar::Int((256 / lanes) as u8), lanes));

@@ -3,6 +3,7 @@
 mod aliasing;
 mod errors;
 mod mutation;
+mod processors;
 mod reading;
 mod round_trip;
 mod support;

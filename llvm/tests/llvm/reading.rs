@@ -207,10 +207,10 @@ fn effects_of_calls() {
 
 #[test]
 fn variants_that_the_function_can_call() {
-    let variants = |features: &str| {
+    let variants = |cpu: &str, features: &str| {
         let text = format!(
             r#"target triple = "x86_64-linux-gnu"
-            define float @f(float %x) "target-features"="{features}" {{
+            define float @f(float %x) "target-cpu"="{cpu}" "target-features"="{features}" {{
               %y = call float @g(float %x) #0
               ret float %y
             }}
@@ -222,9 +222,11 @@ fn variants_that_the_function_can_call() {
         let function = read(&text, "f");
         opaque(&function, "y").variants.iter().map(|variant| format!("{}:{}", variant.name, variant.lanes)).join(" ")
     };
-    assert_eq!(variants("+sse2,+avx"), "_ZGVbN4v_g:4 two:2");
-    assert_eq!(variants("+avx2,+avx512f"), "_ZGVbN4v_g:4 _ZGVdN8v_g:8 wide:16 two:2");
-    assert_eq!(variants("+avx2,-avx2,-sse2"), "two:2");
+    assert_eq!(variants("x86-64", "+sse2,+avx"), "_ZGVbN4v_g:4 two:2");
+    assert_eq!(variants("x86-64", "+avx512f"), "_ZGVbN4v_g:4 _ZGVdN8v_g:8 wide:16 two:2");
+    assert_eq!(variants("znver3", "+aes,+sse,+sse2"), "_ZGVbN4v_g:4 _ZGVdN8v_g:8 two:2");
+    assert_eq!(variants("znver99", ""), "_ZGVbN4v_g:4 two:2");
+    assert_eq!(variants("x86-64", "+avx2,-avx2,-sse2"), "two:2");
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn new_instructions_and_their_declarations() {
             "alloca [32 x i8], align 8",
         ],
     );
-    assert_eq!(output.matches("declare").count(), 6);
+    assert_eq!(output.matches("declare").count(), 7);
 }
 
 #[test]
@@ -352,7 +352,7 @@ fn fills_take_the_last_lane_that_is_on() {
         (Scalar::I64, &[0, 1, 0, 1], [&[1, 12, 12, 14], &[14; 4]]),
         (Scalar::I64, &[1, 0, 1, 0], [&[11, 11, 13, 13], &[13; 4]]),
     ];
-    let machines = [("x86-64-v3", "", true), ("x86-64-v3", "-avx2", false), ("x86-64-v2", "+aes", false)];
+    let machines = [("x86-64-v3", "+aes,+sse2", true), ("x86-64-v3", "-avx2", false), ("x86-64-v2", "+aes", false)];
     for ((element, mask, expected), is_total, (cpu, features, has_avx2)) in iproduct!(cases, [false, true], machines) {
         // Both words of a wide lane count.
         let scale = if element == Scalar::I64 { 1 << 33 | 1 } else { 1 };

@@ -1,0 +1,130 @@
+//! The instructions that a triple, a CPU and a list of features add up to.
+
+use super::features::Resolved;
+use super::{aarch64, x86};
+
+/// The instruction sets that vplan knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Architecture {
+    X86_64,
+    Aarch64,
+}
+
+impl Architecture {
+    pub fn of(triple: &str) -> Option<Self> {
+        match triple.split('-').next()? {
+            "x86_64" | "x86_64h" | "amd64" => Some(Self::X86_64),
+            "aarch64" | "arm64" | "arm64e" => Some(Self::Aarch64),
+            _ => None,
+        }
+    }
+}
+
+/// An extension of x86-64 or of AArch64 that decides what code is written for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Feature {
+    /// `sse2`
+    Sse2,
+    /// `ssse3`
+    Ssse3,
+    /// `avx`
+    Avx,
+    /// `avx2`
+    Avx2,
+    /// `avxvnni`
+    AvxVnni,
+    /// `avx512f`
+    Avx512F,
+    /// `avx512vl`
+    Avx512Vl,
+    /// `avx512bw`
+    Avx512Bw,
+    /// `avx512vbmi`
+    Avx512Vbmi,
+    /// `avx512vnni`
+    Avx512Vnni,
+    /// `neon`
+    Neon,
+    /// `dotprod`
+    DotProd,
+    /// `i8mm`
+    I8mm,
+}
+
+/// What a back end may emit for a function. A [`Target`](super::Target) is made from the same tables.
+///
+/// A list of features need not be complete: rustc names a CPU, and lists only what was asked for beside it.
+///
+/// ```
+/// use vplan_ir::target::{Feature, Processor};
+///
+/// let resolve = |cpu| Processor::resolve("x86_64-linux-gnu", Some(cpu), None, Some("+aes,+sse,+sse2"));
+/// assert!(resolve("x86-64-v4").has(Feature::Avx512F));
+/// assert!(!resolve("x86-64-v3").may_have(Feature::Avx512F));
+/// assert!(!resolve("znver99").has(Feature::Avx512F));
+/// assert!(resolve("znver99").may_have(Feature::Avx512F));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Processor {
+    features: Features,
+    /// Whether neither a CPU nor a feature is named, so that the back end's own options decide.
+    is_left_open: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Features {
+    X86(Resolved<x86::Set>),
+    Aarch64(Resolved<aarch64::Set>),
+    /// With no triple, the back end compiles for its host, which may be x86-64.
+    PerhapsX86(Resolved<x86::Set>),
+    Other,
+}
+
+impl Processor {
+    /// Starts from the features of `cpu`, and applies `features` (such as `+avx2,-fma`) to them, as LLVM does.
+    pub fn resolve(triple: &str, cpu: Option<&str>, tune_cpu: Option<&str>, features: Option<&str>) -> Self {
+        let list = features.unwrap_or_default();
+        let features = match Architecture::of(triple) {
+            Some(Architecture::X86_64) => Features::X86(x86::resolve(cpu, tune_cpu, list)),
+            Some(Architecture::Aarch64) => Features::Aarch64(aarch64::resolve(cpu, list)),
+            None if triple.is_empty() => Features::PerhapsX86(x86::resolve(cpu, tune_cpu, list)),
+            None => Features::Other,
+        };
+        Self { features, is_left_open: cpu.is_none() && list.is_empty() }
+    }
+
+    /// Whether it surely has a feature. A CPU that vplan does not know adds nothing.
+    pub fn has(&self, feature: Feature) -> bool {
+        match self.features {
+            Features::X86(resolved) => resolved.sure.intersects(x86::flag(feature)),
+            Features::Aarch64(resolved) => resolved.sure.intersects(aarch64::flag(feature)),
+            Features::PerhapsX86(_) | Features::Other => false,
+        }
+    }
+
+    /// Whether it may have a feature, which is what a guard against a fault of the back end must ask. A CPU that is not
+    /// named, or that vplan does not know, may have all that is not turned off.
+    pub fn may_have(&self, feature: Feature) -> bool {
+        match self.features {
+            Features::X86(resolved) | Features::PerhapsX86(resolved) => {
+                resolved.possible.intersects(x86::flag(feature))
+            }
+            Features::Aarch64(resolved) => resolved.possible.intersects(aarch64::flag(feature)),
+            Features::Other => false,
+        }
+    }
+
+    /// Whether code may name the instructions of a feature. If the processor is left open, only a target that the user
+    /// chose can have asked for them, and the user tells the back end the same.
+    pub fn allows(&self, feature: Feature) -> bool {
+        let has_triple = !matches!(self.features, Features::PerhapsX86(_));
+        self.has(feature) || (self.is_left_open && has_triple && self.may_have(feature))
+    }
+
+    /// Whether it is tuned for a core on which AVX2's masked stores are fast. They are slower than scalar code on AMD's
+    /// up to Zen 4, and a level such as x86-64-v3 may run on any.
+    pub fn has_fast_masked_stores(&self) -> bool {
+        matches!(self.features, Features::X86(resolved) if resolved.sure.contains(x86::Set::FAST_MASKED_STORE))
+    }
+}
