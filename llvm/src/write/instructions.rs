@@ -6,7 +6,6 @@ use itertools::Itertools;
 use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
 
 use super::Printer;
-use super::shuffles::shuffle_mask;
 use crate::flags::{self, Words};
 use crate::lexer::Span;
 use crate::source::Hole;
@@ -35,6 +34,7 @@ impl Printer<'_> {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
             InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
+            InstKind::Shuffle(picks) => return self.shuffle(value, inst, picks),
             InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
             InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
             _ => self.start(value),
@@ -77,7 +77,6 @@ impl Printer<'_> {
                     access.align
                 );
             }
-            InstKind::Shuffle(lanes) => put!(self, "shufflevector {all}, {}", shuffle_mask(lanes)),
             InstKind::Extract => put!(self, "extractelement {all}"),
             InstKind::Insert => put!(self, "insertelement {all}"),
             InstKind::Phi => {

@@ -1,7 +1,7 @@
 //! The guards and the instructions that a function gets follow from its CPU and its features together.
 
 use itertools::Itertools;
-use vplan_ir::{Access, Builder, Function, Inst, InstKind, Scalar, Type};
+use vplan_ir::{Access, BinaryOp, Builder, Function, Inst, InstKind, Scalar, Type};
 
 use crate::support::{assert_has, canonical, rewrite, run};
 
@@ -63,4 +63,29 @@ fn a_packed_store_takes_the_best_form_of_its_cpu() {
         canonical(&output);
         assert_has(&run("llc-22", &output).replace("vpermd", "vpermps"), &[instruction]);
     }
+}
+
+/// The shuffles of a scan of bytes, each with an operation on either side.
+#[test]
+fn a_byte_that_is_spread_over_a_register_does_not_hang_the_back_end() {
+    let last_of_lower_half =
+        |half: u32| (0..64).map(move |lane| if lane & half == 0 { lane } else { lane / half * half - 1 });
+    let shuffles = [vec![63; 64], vec![31; 64], last_of_lower_half(16).collect(), last_of_lower_half(32).collect()];
+    let spread = |cpu: &str| {
+        written((X86, cpu, ""), "ptr %p, <64 x i8> %x, <64 x i8> %y", |ir| {
+            let (address, mut bytes, other) = ir.function.arguments().iter().copied().collect_tuple().unwrap();
+            for picks in &shuffles {
+                let mixed = ir.op(BinaryOp::Xor, &[bytes, other]);
+                let shuffled = ir.permute(mixed, picks.iter().copied());
+                bytes = ir.op(BinaryOp::Add, &[shuffled, shuffled]);
+            }
+            ir.store(address, bytes, Access::aligned(1));
+        })
+    };
+    for cpu in ["znver4", "icelake-server"] {
+        // The limit on CPU time turns a hang into a failure.
+        let assembly = run("prlimit --cpu=20 clang-22 -xir -w -O2 -S -o - -", &spread(cpu));
+        assert_eq!(assembly.matches("vpermb").count(), shuffles.len(), "{assembly}");
+    }
+    assert!(!spread("x86-64-v4").contains("fence"));
 }
