@@ -51,6 +51,8 @@ pub struct Access {
     /// For a masked access at one address: whether the lanes that are on lie end to end there. Such a store compresses
     /// its vector, and such a load expands.
     pub is_packed: bool,
+    /// Whether it is to bypass the cache.
+    pub is_nontemporal: bool,
 }
 
 impl Access {
@@ -67,6 +69,7 @@ impl Access {
             may_trap: false,
             is_speculative: false,
             is_packed: false,
+            is_nontemporal: false,
         }
     }
 }

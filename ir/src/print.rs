@@ -124,6 +124,7 @@ impl<'f> Printer<'f> {
                 fields.push(format!("align {}", access.align));
                 fields.extend(access.is_speculative.then(|| "speculative".into()));
                 fields.extend(access.is_packed.then(|| "packed".into()));
+                fields.extend(access.is_nontemporal.then(|| "nontemporal".into()));
                 fields.extend(access.tag.map(|tag| format!("tag {}", tag.0)));
                 fields.extend(access.scopes.map(|list| format!("in scopes {}", list.0)));
                 fields.extend(access.excluded_scopes.map(|list| format!("outside scopes {}", list.0)));

@@ -60,6 +60,7 @@ reasons! {
         UnknownTripCount = "unknown-trip-count": "the loop has no trip count, and its end is not safe to look ahead for",
         Call = "call": "a call may have side effects",
         MayTrap = "may-trap": "an access may trap, and no earlier iteration is sure to touch its page",
+        NonTemporal = "non-temporal": "an access is to bypass the cache, and the loop's vectors would not be aligned for that",
         UnsupportedInstruction = "unsupported-instruction": "an instruction has no vector form",
         UnsupportedType = "unsupported-type": "a value has a type that a vector cannot hold",
         CarriedValue = "carried-value": "a value is carried from one iteration to the next in a way that lanes cannot share",

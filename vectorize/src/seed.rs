@@ -50,6 +50,7 @@ crate::remark::reasons! {
         DifferentMathFlags = "different-math-flags": "the instructions have different fast-math flags",
         DifferentWrapFlags = "different-wrap-flags": "the instructions have different flags about wrapping",
         NotConsecutive = "not-consecutive": "the addresses are not consecutive",
+        NonTemporal = "non-temporal": "an access is to bypass the cache, which a vector of these would not do",
         CannotSchedule = "cannot-schedule": "one instruction has to wait for another, perhaps through memory",
         Unimplemented = "unimplemented": "vplan has no vector form for the instructions",
         Infeasible = "infeasible": "the instructions can have no vector form",

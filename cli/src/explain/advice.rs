@@ -149,6 +149,7 @@ fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
 
 fn about_memory(reason: Reason, language: Language) -> Option<&'static str> {
     Some(match (reason, language) {
+        (Reason::NonTemporal, _) => "use ordinary accesses, or make non-temporal ones of whole, aligned vectors",
         (Reason::Dependence, _) => "write the results to another array, or split the loop between the two accesses",
         (Reason::UnknownAlias | Reason::TooManyChecks, C) => {
             "if the arrays never overlap, declare the pointers `restrict`; if no iteration touches what another\n\

@@ -10,6 +10,7 @@ const PLAIN: &str = "a[i] += b[i];";
 const UNSAFE: &str = "a[i] = b[a[i]];";
 /// Slower as vectors, since nothing divides them.
 const SLOW: &str = "a[i] = ((long long)a[i] << 20) / b[i * 7];";
+const NON_TEMPORAL: &str = ", !nontemporal !0";
 
 fn kernel(pragma: &str, body: &str) -> String {
     format!("void f(int *a, int *b, int n) {{\n{pragma}\n  for (int i = 0; i < n; i++) {{ {body} }}\n}}\n")
@@ -182,4 +183,52 @@ fn a_program_that_calls_libmvec_links_and_is_right() {
     sandbox.run("vplan cc -O2 -fno-math-errno -fveclib=libmvec k.c -lm").quietly();
     assert_has(&sandbox.run("nm a.out").quietly(), "_ZGVbN4v_sinf");
     assert_eq!(sandbox.run("./a.out").quietly(), "");
+}
+
+/// The instructions that a source compiles to for AVX2, with their operands.
+fn assembly(source: &str) -> String {
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    sandbox.run("vplan cc -O2 -march=x86-64-v3 -S k.c").quietly();
+    sandbox.read("k.s")
+}
+
+#[test]
+fn a_loop_with_non_temporal_accesses_keeps_them() {
+    let stores = kernel("", "__builtin_nontemporal_store(b[i] + 1, a + i);");
+    for source in [&stores, &kernel("", "a[i] = __builtin_nontemporal_load(b + i) + 1;")] {
+        assert_remark(source, "", json!({ "reason": "non-temporal" }));
+    }
+    let code = assembly(&stores);
+    assert_has(&code, "movnti");
+    assert_lacks(&code, "mm0");
+}
+
+#[test]
+fn non_temporal_stores_become_a_vector_only_if_that_bypasses_the_cache() {
+    // Four stores in a row, of which the first has this alignment and the last these attachments.
+    let compiled = |align: u32, last: &str| {
+        let stores = (0..4).map(|lane| {
+            let align = if lane == 0 { align } else { 4 };
+            let attachments = if lane == 3 { last } else { NON_TEMPORAL };
+            format!(
+                "%p{lane} = getelementptr i32, ptr %p, i64 {lane}
+                %q{lane} = getelementptr i32, ptr %q, i64 {lane}
+                %x{lane} = load i32, ptr %q{lane}
+                store i32 %x{lane}, ptr %p{lane}, align {align}{attachments}\n"
+            )
+        });
+        let module = format!(
+            "target triple = \"x86_64-linux-gnu\"
+            define void @f(ptr noalias %p, ptr %q) {{ {} ret void }}
+            !0 = !{{i32 1}}",
+            stores.format("")
+        );
+        let sandbox = Sandbox::new(&[("k.ll", &module)]);
+        sandbox.run("vplan opt k.ll -o out.ll").quietly();
+        sandbox.run("llc-22 out.ll").quietly();
+        sandbox.read("out.s")
+    };
+    assert_has(&compiled(16, NON_TEMPORAL), "movntps");
+    assert_eq!(compiled(4, NON_TEMPORAL).matches("movntil").count(), 4);
+    assert_eq!(compiled(16, "").matches("movntil").count(), 3);
 }

@@ -20,6 +20,7 @@ pub struct Attachments {
     access_groups: Option<u32>,
     range: Option<u32>,
     is_well_defined: bool,
+    is_nontemporal: bool,
     profile: Option<u32>,
     hints: Option<u32>,
     patch: Option<u32>,
@@ -32,6 +33,7 @@ impl Attachments {
             access.tag = self.tag.map(AliasTag);
             access.scopes = self.scopes.map(ScopeList);
             access.excluded_scopes = self.excluded_scopes.map(ScopeList);
+            access.is_nontemporal = self.is_nontemporal;
         }
     }
 }
@@ -55,6 +57,7 @@ impl Reader<'_, '_> {
                 "!llvm.access.group" => found.access_groups = node,
                 "!range" => found.range = node,
                 "!noundef" => found.is_well_defined = true,
+                "!nontemporal" => found.is_nontemporal = true,
                 "!prof" => found.profile = node,
                 "!llvm.loop" => found.hints = node,
                 "!sandboxvec" => found.patch = node,

@@ -19,10 +19,12 @@ impl Printer<'_> {
         };
         self.node("dbg", location.map(|location| location.0));
         let mut has_access = false;
+        let mut lacks_nontemporal = false;
         if let Load(access) | Store(access) | MaskedLoad(access) | MaskedStore(access) = &inst.kind
             && !access.is_packed
         {
             has_access = true;
+            lacks_nontemporal = access.is_nontemporal;
             self.node("tbaa", access.tag.map(|tag| tag.0));
             self.node("alias.scope", access.scopes.map(|list| list.0));
             self.node("noalias", access.excluded_scopes.map(|list| list.0));
@@ -39,6 +41,7 @@ impl Printer<'_> {
             let is_kept = match (kind.spelling(), (operand.token == Token::Node).then(|| operand.id())) {
                 ("!dbg", Some(_)) => false,
                 ("!tbaa" | "!alias.scope" | "!noalias", Some(_)) => !has_access,
+                ("!nontemporal", _) => !has_access || std::mem::take(&mut lacks_nontemporal),
                 ("!llvm.loop", Some(_)) => !cx.source.loops.contains_key(&value),
                 ("!prof", Some(Ok(node))) if inst.is_terminator() => match (cx.module.branch_weights(node), weights) {
                     (Some(old), Some(_)) => weights.take_if(|new| **new == old).is_some(),
@@ -49,6 +52,10 @@ impl Printer<'_> {
             if is_kept {
                 put!(self, ", {}", cx.text(lexer.since(kind.span.start)));
             }
+        }
+        if lacks_nontemporal {
+            put!(self, ", !nontemporal ");
+            self.out.refer(Reference::Tuple("i32 1".into()));
         }
         if let Some(weights) = weights.filter(|weights| weights.len() > 1) {
             put!(self, ", !prof ");

@@ -102,6 +102,8 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
             Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
         }
         _ if !has_scalar_types(analyses, value, inst) => Some(blocker(Reason::UnsupportedType)),
+        // x86 has non-temporal vectors only at full alignment, and none under a mask, gathered or scattered.
+        InstKind::Load(access) | InstKind::Store(access) if access.is_nontemporal => Some(blocker(Reason::NonTemporal)),
         InstKind::Op(_) | InstKind::Opaque(_)
             if function.attrs.strict_float && inst.operands.iter().chain([&value]).any(is_float) =>
         {

@@ -8,7 +8,7 @@ use vplan_ir::{Block, Effects, Flags, Inst, InstKind, Value};
 
 use super::editor::Editor;
 use super::matching::{View, match_ops};
-use super::memory::Memory;
+use super::memory::{Memory, access_of};
 use crate::PackReason;
 
 /// Each edge into a phi needs a vector of its own.
@@ -91,7 +91,20 @@ impl Judge<'_, '_> {
     fn check_consecutive(&mut self, accesses: &[Value]) -> Result<(), PackReason> {
         let places: Option<Vec<_>> = accesses.iter().map(|&access| self.memory.place(access)).collect();
         let adjoin = places.is_some_and(|places| places.iter().tuple_windows().all(|(a, &b)| a.adjoins(b)));
-        if adjoin { Ok(()) } else { Err(PackReason::NotConsecutive) }
+        if adjoin { self.check_nontemporal(accesses) } else { Err(PackReason::NotConsecutive) }
+    }
+
+    /// A vector bypasses the cache as a whole, and only if it is aligned to its size. The first access is the lowest.
+    fn check_nontemporal(&mut self, members: &[Value]) -> Result<(), PackReason> {
+        let accesses = members.iter().filter_map(|&member| access_of(self.editor.inst(member))).collect_vec();
+        if !accesses.iter().any(|access| access.is_nontemporal) {
+            return Ok(());
+        }
+        let places = members.iter().filter_map(|&member| self.memory.place(member));
+        let bytes: u64 = places.map(|place| u64::from(place.ty.bits() / 8)).sum();
+        let is_aligned = matches!(bytes, 16 | 32 | 64) && accesses[0].align >= bytes;
+        let all_bypass = accesses.iter().all(|access| access.is_nontemporal);
+        if is_aligned && all_bypass { Ok(()) } else { Err(PackReason::NonTemporal) }
     }
 
     /// There must be room for instructions after the phis, and at the end of each block that they come from.
