@@ -79,4 +79,9 @@ pub struct LoopHints {
     pub is_vectorized: bool,
     /// It is not to be unrolled at all.
     pub no_unroll: bool,
+    /// The host's own record of the loop that this one is, or was made from. It may ask more of the loops that a
+    /// vectorizer leaves, such as that they be unrolled.
+    pub origin: Option<HostId>,
+    /// It is the scalar loop that runs what vector loops leave over.
+    pub is_remainder: bool,
 }

@@ -15,6 +15,7 @@ mod fill;
 mod forwarding;
 mod group_sum;
 mod instructions;
+mod loops;
 mod masked;
 mod merge;
 mod names;

@@ -124,12 +124,22 @@ impl Lowerer<'_> {
             (Some(id), Some(&after)) => {
                 let (is_done, after) = (self.condition(&plan[id]), self.start_of(after));
                 let backedge = self.ir.branch(is_done, after, header);
-                self.lowered.backedges.push(backedge);
+                self.add_backedge(backedge);
             }
-            _ if repeats => self.lowered.backedges.push(self.ir.jump(header)),
+            _ if repeats => {
+                let backedge = self.ir.jump(header);
+                self.add_backedge(backedge);
+            }
             _ => _ = self.ir.push(Inst::new(InstKind::Unreachable, &[]), Type::VOID),
         }
         self.loops.pop();
+    }
+
+    fn add_backedge(&mut self, backedge: Value) {
+        self.lowered.backedges.push(backedge);
+        if self.loops.len() == 1 {
+            self.lowered.outer_backedges.push(backedge);
+        }
     }
 
     fn lower_replicator(&mut self, block: BlockId, region: Region, lanes: u32) {

@@ -32,6 +32,8 @@ pub struct Lowered {
     pub blocks: Vec<Block>,
     /// The branch that closes each new loop.
     pub backedges: Vec<Value>,
+    /// Those of them that close a loop which lies in no other loop of the plan.
+    pub outer_backedges: Vec<Value>,
 }
 
 /// Emits a plan that verifies and has no open symbols. The first new block is where it starts; nothing leads there yet.
@@ -48,7 +50,7 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
         target,
         iteration: None,
         ir: Builder::new(function, entry),
-        lowered: Lowered { blocks: vec![entry], backedges: Vec::new() },
+        lowered: Lowered { blocks: vec![entry], ..Lowered::default() },
         entered: [entry].into_iter().collect(),
         forms: SecondaryMap::new(),
         splats: FxHashMap::default(),

@@ -232,3 +232,27 @@ fn non_temporal_stores_become_a_vector_only_if_that_bypasses_the_cache() {
     assert_eq!(compiled(4, NON_TEMPORAL).matches("movntil").count(), 4);
     assert_eq!(compiled(16, "").matches("movntil").count(), 3);
 }
+
+#[test]
+fn a_vector_loop_is_unrolled_as_a_pragma_asks() {
+    let stores = |version: u32, unroll: &str| {
+        let pragma = format!("#pragma clang loop vectorize_width(4) interleave_count(1) {unroll}");
+        let sandbox = Sandbox::new(&[("k.c", &kernel(&pragma, PLAIN))]);
+        let tools = llvm_bin(version);
+        sandbox.run(&format!("LLVM_BIN={} vplan cc -O2 -g -S -emit-llvm k.c", tools.display())).quietly();
+        let code = sandbox.read("k.ll");
+        ["store <4 x i32>", "store i32"].map(|store| code.matches(store).count())
+    };
+    for version in [19, 22] {
+        let once = stores(version, "");
+        // Each of the two loops gets five more copies of its body, and a loop for what is left of it.
+        assert_eq!(stores(version, "unroll_count(6)"), once.map(|count| count + 6), "LLVM {version}");
+    }
+}
+
+#[test]
+fn a_pragma_that_unrolls_gives_no_warning_for_the_loops_that_vplan_makes() {
+    for pragma in ["unroll", "unroll 4", "clang loop vectorize(enable) unroll(enable)"] {
+        assert_remark(&kernel(&format!("#pragma {pragma}"), PLAIN), "", json!({ "vectorized": true }));
+    }
+}

@@ -100,7 +100,9 @@ impl Reader<'_, '_> {
             function.set_branch_weights(value, &weights);
         }
         if let Some(node) = found.hints {
-            self.source.loops.insert(value, (node, LoopHints::default()));
+            let mut hints = LoopHints::default();
+            hints.origin = Some(HostId(node));
+            self.source.loops.insert(value, (node, hints));
         }
     }
 

@@ -1,12 +1,11 @@
 //! Prints the metadata after an instruction: from the IR where it has a place for it, and from the source otherwise.
 
 use itertools::Itertools;
-use vplan_ir::{Inst, InstKind, LoopHints, Value};
+use vplan_ir::{Inst, InstKind, Value};
 
 use super::Printer;
-use super::merge::{LoopIdentity, Reference};
+use super::merge::Reference;
 use crate::lexer::{Lexer, Token};
-use crate::metadata::Item;
 
 impl Printer<'_> {
     pub(super) fn attachments(&mut self, value: Value, inst: &Inst) {
@@ -66,64 +65,9 @@ impl Printer<'_> {
         }
     }
 
-    fn node(&mut self, kind: &str, node: Option<u32>) {
+    pub(super) fn node(&mut self, kind: &str, node: Option<u32>) {
         if let Some(node) = node {
             put!(self, ", !{kind} !{node}");
         }
-    }
-
-    fn loop_hints(&mut self, branch: Value) {
-        let Some(hints) = self.cx.function.loop_hints(branch) else { return };
-        match self.cx.source.loops.get(&branch) {
-            Some((node, old)) if old == hints => self.node("llvm.loop", Some(*node)),
-            original => {
-                let items = self.loop_items(hints, original).iter().map(|item| format!(", {item}")).join("");
-                // The latches of one loop must go on sharing their node.
-                let identity = match original {
-                    Some((node, _)) => LoopIdentity::Replaces(*node),
-                    None => LoopIdentity::New(self.out.references.len()),
-                };
-                put!(self, ", !llvm.loop ");
-                self.out.refer(Reference::Loop { identity, items });
-            }
-        }
-    }
-
-    /// The contents of a new loop node, after its reference to itself.
-    fn loop_items(&self, hints: &LoopHints, original: Option<&(u32, LoopHints)>) -> Vec<String> {
-        let (cx, mut items) = (self.cx, Vec::new());
-        let keeps_locations = original.is_some_and(|(_, old)| old.location == hints.location);
-        items.extend(hints.location.filter(|_| !keeps_locations).map(|location| format!("!{}", location.0)));
-        if let Some((node, old)) = original
-            && let Some(tuple) = cx.module.tuples.get(Item::Node(*node))
-        {
-            let is_kept = |item: Item| match cx.module.tuples.property(item).0.strip_prefix("llvm.loop.") {
-                Some("mustprogress" | "isvectorized" | "unroll.disable" | "interleave.count") => false,
-                Some("vectorize.enable" | "vectorize.width" | "vectorize.predicate.enable") => false,
-                Some("parallel_accesses") => hints.independent_accesses == old.independent_accesses,
-                Some("unroll.runtime.disable") => !hints.is_vectorized,
-                Some(name) if name.starts_with("vectorize.") || name.starts_with("interleave.") => !hints.is_vectorized,
-                _ => {
-                    item.node().is_none_or(|other| other != *node && (keeps_locations || !cx.module.is_location(other)))
-                }
-            };
-            let kept = tuple.items.iter().zip(&tuple.spans).filter(|&(&item, _)| is_kept(item));
-            items.extend(kept.map(|(_, &span)| cx.text(span).to_owned()));
-        }
-        let mut add = |name, value: Option<String>| {
-            items.extend(value.map(|value| format!("!{{!\"llvm.loop.{name}\"{value}}}")));
-        };
-        add("mustprogress", hints.must_progress.then(String::new));
-        add("unroll.disable", hints.no_unroll.then(String::new));
-        if hints.is_vectorized {
-            add("isvectorized", Some(", i32 1".into()));
-            add("unroll.runtime.disable", Some(String::new()));
-        } else {
-            add("vectorize.enable", hints.vectorize.map(|is_on| format!(", i1 {is_on}")));
-            add("vectorize.width", hints.width.map(|lanes| format!(", i32 {lanes}")));
-            add("vectorize.predicate.enable", hints.fold_tail.map(|is_on| format!(", i1 {is_on}")));
-            add("interleave.count", hints.interleave.map(|count| format!(", i32 {count}")));
-        }
-        items
     }
 }

@@ -188,7 +188,7 @@ exit:
   ret void
 }
 attributes #0 = { nounwind "min-legal-vector-width"="128" "key" }
-!0 = distinct !{!0, !1, !2, !3, !{!"llvm.loop.vectorize.followup_all"}}
+!0 = distinct !{!0, !1, !2, !3, !{!"llvm.loop.vectorize.scalable.enable", i1 false}}
 !1 = !{!"llvm.loop.mustprogress"}
 !2 = !{!"llvm.loop.vectorize.width", i32 4}
 !3 = !{!"llvm.loop.unroll.count", i32 2}
@@ -217,8 +217,7 @@ fn loop_hints_and_branch_weights() {
             "label %second, label %third\n",
             "label %exit, !prof !6, !llvm.loop !8\n",
             "\n!6 = !{!\"branch_weights\", i32 3, i32 4294967295}\n",
-            "!7 = distinct !{!7, !3, !{!\"llvm.loop.mustprogress\"}, !{!\"llvm.loop.isvectorized\", i32 1}, \
-         !{!\"llvm.loop.unroll.runtime.disable\"}}\n",
+            "!7 = distinct !{!7, !3, !{!\"llvm.loop.mustprogress\"}, !{!\"llvm.loop.isvectorized\", i32 1}}\n",
             "!8 = distinct !{!8, !{!\"llvm.loop.unroll.disable\"}, !{!\"llvm.loop.interleave.count\", i32 2}}\n",
         ],
     );
@@ -271,6 +270,46 @@ const SUMS: [GroupSum; 6] = [
     GroupSum::DotMixedBytes,
     GroupSum::DotBytePairs,
 ];
+
+#[test]
+fn follow_ups_replace_the_properties_of_a_vectorized_loop() {
+    // The properties of the one loop, by name, once it is a vector loop or a remainder.
+    let properties = |list: &str, is_remainder: bool| {
+        let text = format!(
+            r#"define void @f(i1 %c) {{
+              br label %loop
+            loop:
+              br i1 %c, label %loop, label %exit, !llvm.loop !0
+            exit:
+              ret void
+            }}
+            !0 = distinct !{{!0, !{{!"llvm.loop.unroll.disable"}}, !{{!"llvm.loop.licm_versioning.disable"}}, {list}}}
+            !1 = !{{!"llvm.loop.unroll.count", i32 4}}
+            !2 = !{{!"llvm.loop.pipeline.disable", i1 true}}
+            !3 = distinct !{{!3, !{{!"llvm.loop.isvectorized"}}, !1}}"#
+        );
+        let output = canonical(&rewrite(&text, |function| {
+            let latch = terminator(function, "loop");
+            let hints = function.loop_hints_mut(latch);
+            hints.is_vectorized = true;
+            hints.is_remainder = is_remainder;
+        }));
+        output.split("\"llvm.loop.").skip(1).map(|rest| rest.split('"').next().unwrap()).sorted().join(" ")
+    };
+    let follow_up = |kind: &str, items: &str| format!("!{{!\"llvm.loop.vectorize.followup_{kind}\", {items}}}");
+    let both = |list: &str| [false, true].map(|is_remainder| properties(list, is_remainder));
+    let inherited = "isvectorized licm_versioning.disable unroll.disable unroll.runtime.disable";
+    let unrolled = "isvectorized unroll.count";
+    assert_eq!(both(&follow_up("all", "!1")), [unrolled; 2]);
+    assert_eq!(both(&follow_up("all", "!3")), [unrolled; 2]);
+    assert_eq!(both(&follow_up("all", r#"!{!"llvm.loop.unroll.full"}"#)), ["isvectorized unroll.full", "isvectorized"]);
+    assert_eq!(both(&follow_up("vectorized", "!1")), [unrolled, inherited]);
+    assert_eq!(both(&follow_up("epilogue", "!1")), [inherited, unrolled]);
+    assert_eq!(
+        both(&[follow_up("all", "!1"), follow_up("epilogue", "!2")].join(", ")),
+        [unrolled, "isvectorized pipeline.disable unroll.count"]
+    );
+}
 
 /// A function that returns a group sum of its arguments, or of these constants.
 fn group_sum(sum: GroupSum, bits: u32, header: &str, attributes: &str, constants: Option<[&[u64]; 2]>) -> String {

@@ -13,9 +13,13 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     let header = the_loop.header;
     let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
     let (backedge, mut hints) = (function.terminator(latch).map(|(branch, _)| branch), LoopHints::default());
+    let mut origin = None;
     if let Some(old) = backedge.map(|backedge| function.loop_hints_mut(backedge)) {
         (old.is_vectorized, hints.is_vectorized) = (true, true);
         (hints.location, hints.must_progress, hints.no_unroll) = (old.location, old.must_progress, old.no_unroll);
+        old.is_remainder = true;
+        // A loop that runs spans has the vector loops inside it, and to unroll it would only copy them.
+        origin = if chain.wait.is_some() { old.origin.take() } else { old.origin };
     }
     let led = chain.lead.as_ref().map(|lead| lead.install(function, [preheader, latch], &chain.blocks, &hints, target));
     let (preheader, done) = led.unwrap_or((preheader, 0));
@@ -35,6 +39,7 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     };
 
     lowered.backedges.iter().for_each(|&backedge| *function.loop_hints_mut(backedge) = hints.clone());
+    lowered.outer_backedges.iter().for_each(|&backedge| function.loop_hints_mut(backedge).origin = origin);
 
     let types = plan.recipes_in(None).into_iter().flat_map(|id| plan[id].results()).map(|&result| plan.ty(result));
     let widest = types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0);
