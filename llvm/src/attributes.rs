@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 use vplan_ir::{Effects, FunctionAttrs, Goal, ValueAttrs, low_bits};
 
-use crate::Cause;
 use crate::error::Parse;
 use crate::lexer::{Lexer, Span, Token};
 use crate::types::{Types, is_type_word};
@@ -62,8 +61,8 @@ impl Traits {
 pub struct MinWidth {
     /// The number, with its quotes.
     pub value: Span,
-    /// The `#1` in the function's header and the contents of that group, unless the header itself has the attribute.
-    pub group: Option<(Span, Span)>,
+    /// The `#1` in the function's header and its number, unless the header itself has the attribute.
+    pub group: Option<(Span, u32)>,
 }
 
 /// The attributes of a function or a call. Each span is a string with its quotes.
@@ -78,8 +77,16 @@ pub struct Attributes {
     pub min_width: Option<MinWidth>,
 }
 
-/// The attribute groups by number, each with its contents.
-pub type Groups = FxHashMap<u32, (Attributes, Span)>;
+/// What `#1` stands for.
+#[derive(Debug, Default)]
+pub struct Group {
+    pub attributes: Attributes,
+    /// The text inside the braces of each of its definitions.
+    pub contents: Vec<Span>,
+}
+
+/// The attribute groups by number.
+pub type Groups = FxHashMap<u32, Group>;
 
 impl Attributes {
     /// Reads one attribute or one use of a group, and passes over anything else.
@@ -88,8 +95,10 @@ impl Attributes {
         lexer.skip()?;
         match first.token {
             Token::Group => {
-                let (group, contents) = groups.get(&first.id()?).ok_or_else(|| first.blame(Cause::Undefined))?;
-                let min_width = group.min_width.map(|width| MinWidth { group: Some((first.span, *contents)), ..width });
+                // LLVM takes a group that is never defined for an empty one.
+                let number = first.id()?;
+                let Some(Group { attributes: group, .. }) = groups.get(&number) else { return Ok(()) };
+                let min_width = group.min_width.map(|width| MinWidth { group: Some((first.span, number)), ..width });
                 *self = Self {
                     traits: self.traits | group.traits,
                     cpu: group.cpu.or(self.cpu),

@@ -136,6 +136,7 @@ impl<'t> Lexer<'t> {
             match byte {
                 b' ' | b'\n' | b'\t' | b'\r' => start += 1,
                 b';' => start = line_end(bytes, start),
+                b'/' if let Some(end) = block_comment_end(bytes, start) => start = end,
                 b',' => break single(Token::Comma),
                 b'=' => break single(Token::Equals),
                 b'(' => break single(Token::LeftParen),
@@ -192,6 +193,21 @@ impl<'t> Lexer<'t> {
     pub fn starts_line(&self) -> bool {
         let gap = Span::new(self.previous_end, self.span.start).of(self.text);
         self.token == Token::End || gap.bytes().any(|byte| matches!(byte, b'\n' | b'\r'))
+    }
+
+    /// Whether the next thing at the top level starts here, or the text ends. Line breaks mean nothing to LLVM.
+    pub fn starts_entity(&self) -> bool {
+        use Token::*;
+        match self.token {
+            End => true,
+            Node | MetaName | Global | Local | Comdat | Summary => self.peek().token == Equals,
+            // `target(...)` is a type.
+            Word if self.word() == "target" => self.peek().token == Word,
+            _ => matches!(
+                self.word(),
+                "define" | "declare" | "attributes" | "source_filename" | "module" | "uselistorder" | "uselistorder_bb"
+            ),
+        }
     }
 
     #[inline]
@@ -301,6 +317,12 @@ impl<'t> Lexer<'t> {
 
 pub fn line_end(bytes: &[u8], from: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |length| from + length)
+}
+
+/// Where the `/* */` comment that starts here ends, if there is one.
+fn block_comment_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let inside = bytes[start..].strip_prefix(b"/*")?;
+    memchr::memmem::find(inside, b"*/").map(|length| start + length + 4)
 }
 
 #[inline]

@@ -243,8 +243,15 @@ impl<'m, 't> Reader<'m, 't> {
 
     /// Takes a comma, unless it starts the attachments.
     fn more(&mut self) -> bool {
-        let rest = &self.lexer.text.as_bytes()[self.lexer.span.end as usize..];
-        self.lexer.token == Token::Comma && !rest.trim_ascii_start().starts_with(b"!") && self.lexer.eat(Token::Comma)
+        if self.lexer.token != Token::Comma {
+            return false;
+        }
+        let next = self.lexer.peek();
+        let is_more = next.token != Token::MetaName;
+        if is_more {
+            self.lexer = next;
+        }
+        is_more
     }
 
     fn wrong_type(&self, name: Span, actual: &str, expected: &str) -> Fault {

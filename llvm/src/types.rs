@@ -118,8 +118,8 @@ impl Types<'_> {
             ty = Ty::Ptr(address_space(lexer)?);
         }
         // LLVM still reads the typed pointers of its older versions, as `ptr`.
-        while lexer.eat(Token::Star) {
-            ty = Ty::Ptr(0);
+        while let Some(space) = pointer_suffix(lexer) {
+            ty = Ty::Ptr(space);
         }
         Ok(ty)
     }
@@ -131,7 +131,12 @@ impl Types<'_> {
         Ok(match first.token {
             Token::Local => {
                 let index = self.by_name.get(key(&first.spelling()[1..]));
-                Ty::Named(*index.ok_or_else(|| first.blame(Cause::Undefined))?)
+                let index = *index.ok_or_else(|| first.blame(Cause::Undefined))?;
+                match &self.named[index as usize].body {
+                    None | Some(Ty::Struct { .. } | Ty::Array(..)) => Ty::Named(index),
+                    // As in `%word = type i32`.
+                    Some(aliased) => aliased.clone(),
+                }
             }
             Token::LeftBracket => {
                 let length = lexer.integer("the length of an array")?;
@@ -252,6 +257,22 @@ impl Types<'_> {
             if ty.is_vector() { f.write_str(">") } else { Ok(()) }
         })
     }
+}
+
+/// Takes the `*`, `addrspace(1)*` or `(i32)*` that makes a type a typed pointer, and gives its address space.
+#[inline]
+fn pointer_suffix(lexer: &mut Lexer) -> Option<u32> {
+    if !matches!(lexer.token, Token::Star | Token::LeftParen) && lexer.word() != "addrspace" {
+        return None;
+    }
+    let mut ahead = *lexer;
+    if ahead.token == Token::LeftParen {
+        ahead.skip().ok()?;
+    }
+    let space = if ahead.word() == "addrspace" { address_space(&mut ahead).ok()? } else { 0 };
+    ahead.expect(Token::Star, "`*`").ok()?;
+    *lexer = ahead;
+    Some(space)
 }
 
 /// Reads `addrspace(N)`.

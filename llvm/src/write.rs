@@ -137,10 +137,16 @@ impl Printer<'_> {
             let replaced = width.group.map_or(width.value, |(name, _)| name);
             put!(self, "{}", cx.text(Span::new(copied, replaced.start)));
             copied = replaced.end;
-            if let Some((_, contents)) = width.group {
-                let before = cx.text(Span::new(contents.start, width.value.start));
-                let after = cx.text(Span::new(width.value.end, contents.end));
-                self.out.refer(Reference::Group(format!("{before}\"{needed}\"{after}")));
+            if let Some((_, number)) = width.group {
+                let raised = |&part: &Span| match (part.start..part.end).contains(&width.value.start) {
+                    true => {
+                        let before = cx.text(Span::new(part.start, width.value.start));
+                        let after = cx.text(Span::new(width.value.end, part.end));
+                        format!("{before}\"{needed}\"{after}")
+                    }
+                    false => cx.text(part).to_owned(),
+                };
+                self.out.refer(Reference::Group(cx.module.groups[&number].contents.iter().map(raised).join(" ")));
             } else {
                 put!(self, "\"{needed}\"");
             }

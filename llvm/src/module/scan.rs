@@ -1,6 +1,6 @@
 //! The pass over the top level: finds each entity, checks its brackets, and checks that what it names is defined.
 //!
-//! An entity ends with its line, unless a bracket is open. Types, attributes and globals may be used before they are
+//! An entity ends where the next one starts. Types, attributes and globals may be used before they are
 //! defined, so their contents are read in a second step.
 
 use std::sync::Arc;
@@ -56,7 +56,7 @@ impl<'t> Scanner<'t> {
                 lexer.expect(Token::Text, "a string")?;
             }
             (_, "uselistorder" | "uselistorder_bb") => {
-                self.rest_of_line(lexer)?;
+                self.rest_of_entity(lexer)?;
                 self.module.use_list_orders.push(lexer.since(first.span.start));
             }
             (Token::Node | Token::MetaName | Token::Global | Token::Local | Token::Comdat | Token::Summary, _) => {
@@ -90,7 +90,7 @@ impl<'t> Scanner<'t> {
             }
             _ => true,
         };
-        if is_new { self.rest_of_line(lexer) } else { Err(name.blame(Cause::Redefined)) }
+        if is_new { self.rest_of_entity(lexer) } else { Err(name.blame(Cause::Redefined)) }
     }
 
     fn add_symbol(&mut self, name: Lexer<'t>) -> bool {
@@ -130,16 +130,14 @@ impl<'t> Scanner<'t> {
         lexer.expect(Token::Group, "the number of a group, such as `#0`")?;
         lexer.expect(Token::Equals, "`=`")?;
         lexer.expect(Token::LeftBrace, "`{`")?;
-        let (mut attributes, start) = (Attributes::default(), lexer.span.start);
+        // The definitions of one number add up.
+        let group = self.module.groups.entry(name.id()?).or_default();
+        let start = lexer.span.start;
         while matches!(lexer.token, Token::Word | Token::Text | Token::Equals | Token::Number) {
-            attributes.parse_one(lexer, &Groups::default())?;
+            group.attributes.parse_one(lexer, &Groups::default())?;
         }
-        let contents = lexer.since(start);
-        lexer.expect(Token::RightBrace, "`}`")?;
-        match self.module.groups.insert(name.id()?, (attributes, contents)) {
-            None => Ok(()),
-            Some(_) => Err(name.blame(Cause::Redefined)),
-        }
+        group.contents.push(lexer.since(start));
+        lexer.expect(Token::RightBrace, "`}`").map(drop)
     }
 
     fn function(&mut self, first: Lexer<'t>, lexer: &mut Lexer<'t>) -> Parse<()> {
@@ -159,14 +157,17 @@ impl<'t> Scanner<'t> {
         }
         self.skip(lexer)?;
         if first.word() == "declare" {
-            return self.rest_of_line(lexer);
+            while !ends_declaration(lexer) {
+                self.skip(lexer)?;
+            }
+            return Ok(());
         }
         while lexer.token != Token::LeftBrace {
-            if lexer.starts_line() && lexer.token != Token::Group {
+            if lexer.starts_entity() {
                 return Err(lexer.unexpected("`{`"));
             }
             // The type and the value of this data may have braces of their own.
-            let items = if matches!(lexer.word(), "prefix" | "prologue") { 3 } else { 1 };
+            let items = if matches!(lexer.word(), "prefix" | "prologue" | "personality") { 3 } else { 1 };
             (0..items).try_for_each(|_| self.skip(lexer))?;
         }
         let (body, spelling) = (lexer.span.end, &name.spelling()[1..]);
@@ -178,8 +179,8 @@ impl<'t> Scanner<'t> {
         Ok(())
     }
 
-    fn rest_of_line(&mut self, lexer: &mut Lexer<'t>) -> Parse<()> {
-        while !lexer.starts_line() {
+    fn rest_of_entity(&mut self, lexer: &mut Lexer<'t>) -> Parse<()> {
+        while !lexer.starts_entity() {
             self.skip(lexer)?;
         }
         Ok(())
@@ -218,12 +219,13 @@ impl<'t> Scanner<'t> {
             if !lexer.eat_word("opaque") {
                 let first = lexer;
                 module.types.named[index].body = match module.types.parse(&mut lexer)? {
-                    Ty::Named(_) => return Err(first.unexpected("the body of a type")),
+                    // Another name for a type must come after it.
+                    Ty::Named(other) if other as usize >= index => return Err(first.unexpected("the body of a type")),
                     body => Some(body),
                 };
             }
-            if !lexer.starts_line() {
-                return Err(lexer.unexpected("the end of the line"));
+            if !lexer.starts_entity() {
+                return Err(lexer.unexpected("the end of the type"));
             }
         }
         module.types.lay_out_named()?;
@@ -244,6 +246,11 @@ impl Module<'_> {
     }
 }
 
+/// Any word could be an attribute. One in the first column is taken for stray text, so that it gets an error.
+pub fn ends_declaration(lexer: &Lexer) -> bool {
+    lexer.starts_entity() || (lexer.token == Token::Word && lexer.text[..lexer.span.start as usize].ends_with('\n'))
+}
+
 /// Reads `= "text"`, and gives the lexer at the string.
 fn assigned_string<'t>(lexer: &mut Lexer<'t>) -> Parse<Lexer<'t>> {
     lexer.expect(Token::Equals, "`=`")?;
@@ -251,8 +258,25 @@ fn assigned_string<'t>(lexer: &mut Lexer<'t>) -> Parse<Lexer<'t>> {
     lexer.expect(Token::Text, "a string").map(|_| string)
 }
 
-/// Finds the brace that closes a body, without cutting the body into tokens.
+/// Finds the end of the brace that closes a body.
 fn body_end(text: &str, start: u32) -> Parse<u32> {
+    let has_block_comment = |end: u32| memchr::memmem::find(Span::new(start, end).of(text).as_bytes(), b"/*").is_some();
+    if let Some(end) = matching_brace(text, start).filter(|&end| !has_block_comment(end)) {
+        return Ok(end);
+    }
+    // A comment may hide a brace, the text may be cut short, or a bracket went missing further up. Tokens tell which.
+    let mut lexer = Lexer::new(text, start);
+    while lexer.token != Token::RightBrace {
+        if lexer.token == Token::End || matches!(lexer.word(), "define" | "declare" | "attributes") {
+            return Err(lexer.unexpected("the `}` that ends the function"));
+        }
+        lexer.skip()?;
+    }
+    Ok(lexer.span.end)
+}
+
+/// The same without cutting the body into tokens, which is much faster. It knows no `/* */` comments.
+fn matching_brace(text: &str, start: u32) -> Option<u32> {
     let bytes = text.as_bytes();
     let (mut from, mut depth) = (start as usize, 1u32);
     while let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &bytes[from..]) {
@@ -264,14 +288,9 @@ fn body_end(text: &str, start: u32) -> Parse<u32> {
             _ if is_in_comment => from = line_end(bytes, at),
             b'"' => from = memchr::memchr(b'"', &bytes[from..]).map_or(bytes.len(), |length| from + length + 1),
             b'{' => depth += 1,
-            _ if depth == 1 => return Ok(from as u32),
+            _ if depth == 1 => return Some(from as u32),
             _ => depth -= 1,
         }
     }
-    // Either the text is cut short, or a bracket went missing further up. Tokens tell which.
-    let mut lexer = Lexer::new(text, start);
-    while lexer.token != Token::End && !matches!(lexer.word(), "define" | "declare" | "attributes") {
-        lexer.skip()?;
-    }
-    Err(lexer.unexpected("the `}` that ends the function"))
+    None
 }

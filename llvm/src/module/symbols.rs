@@ -3,6 +3,7 @@
 use vplan_ir::ValueAttrs;
 
 use super::Module;
+use super::scan::ends_declaration;
 use crate::Cause;
 use crate::attributes::{Attributes, Parameter, is_constant_word};
 use crate::error::Parse;
@@ -51,7 +52,7 @@ impl Module<'_> {
                 let body = (lexer.word() == "define").then(|| self.definitions[definitions].body);
                 let Header { result: (_, result), parameters } = self.header(&mut lexer)?;
                 let mut attributes = Attributes::default();
-                while body.map_or(!lexer.starts_line(), |body| lexer.span.end < body) {
+                while body.map_or(!ends_declaration(&lexer), |body| lexer.span.end < body) {
                     match lexer.word() {
                         "addrspace" => symbol.address_space = address_space(&mut lexer)?,
                         _ => attributes.parse_one(&mut lexer, &self.groups)?,
@@ -66,7 +67,7 @@ impl Module<'_> {
                 symbol.function = Some(Callee { attributes, prefix: result.span, has_strict_parameters });
             }
             if lexer.previous_end > span.end {
-                return Err(Lexer::new(self.text, span.end).unexpected("the rest of the line before"));
+                return Err(Lexer::new(self.text, span.end).unexpected("the rest of the definition before"));
             }
             self.symbols[index] = symbol;
         }
@@ -89,10 +90,12 @@ impl Module<'_> {
                 lexer.expect(Token::RightParen, "`)`")?;
                 break;
             }
-            if lexer.word() == "void" {
-                return Err(lexer.unexpected("the type of a parameter"));
+            let first = *lexer;
+            let ty = self.types.parse(lexer)?;
+            if ty == Ty::Void {
+                return Err(first.unexpected("the type of a parameter"));
             }
-            let (ty, attributes) = (self.types.parse(lexer)?, Parameter::parse(lexer, &self.types)?);
+            let attributes = Parameter::parse(lexer, &self.types)?;
             let start = if lexer.token == Token::Local { lexer.span.start } else { lexer.previous_end };
             lexer.eat(Token::Local);
             parameters.push((ty, attributes, lexer.since(start)));
@@ -140,7 +143,8 @@ impl Module<'_> {
         if !may_be_replaced {
             symbol.attrs.readable_bytes = self.types.layout(&ty).map_or(0, |layout| layout.bytes);
         }
-        while !lexer.starts_line() && lexer.token != Token::Group {
+        // Attributes come last, with no comma.
+        while !lexer.starts_entity() && !matches!(lexer.token, Token::Group | Token::Text) {
             lexer.comma()?;
             match lexer.token {
                 Token::Word if lexer.word() == "align" => {

@@ -2,6 +2,7 @@
 
 use vplan_ir::{Effects, ValueAttrs};
 
+use super::operations::is_opcode;
 use super::{Parsed, Reader};
 use crate::Cause;
 use crate::attributes::{Attributes, Parameter, Traits};
@@ -10,7 +11,7 @@ use crate::lexer::{Lexer, Token};
 use crate::machine::variant;
 use crate::source::CallSource;
 use crate::spelling::{key, unquote};
-use crate::types::{Ty, address_space};
+use crate::types::{Ty, address_space, is_type_word};
 
 /// What is gathered along the text of a call.
 #[derive(Default)]
@@ -105,7 +106,7 @@ impl<'t> Reader<'_, 't> {
                 self.draft.attrs = merge(self.draft.attrs, symbol.attrs);
             }
             // LLVM declares intrinsics by itself.
-            None if !spelling.starts_with("llvm.") => return Err(self.lexer.blame(Cause::Undefined)),
+            None if !key(spelling).starts_with("llvm.") => return Err(self.lexer.blame(Cause::Undefined)),
             _ => {}
         }
         self.draft.name = [opcode, " ", &unquote(spelling)].concat().into();
@@ -144,9 +145,10 @@ impl<'t> Reader<'_, 't> {
         let start = self.lexer.span.start;
         while match self.lexer.token {
             Token::Group | Token::Text => true,
-            // A short function may have its terminator on the same line.
             Token::Word => {
-                !self.lexer.starts_line() && !matches!(self.lexer.word(), "to" | "ret" | "br" | "unreachable")
+                // A word that starts a line, with a type after it, is more likely a misspelled instruction.
+                let is_stray = self.lexer.starts_line() && is_type_word(self.lexer.peek().word());
+                !is_stray && !is_opcode(self.lexer.word()) && !matches!(self.lexer.word(), "to" | "uselistorder")
             }
             _ => false,
         } {

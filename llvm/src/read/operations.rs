@@ -166,6 +166,18 @@ impl Reader<'_, '_> {
 }
 
 #[cold]
+/// Whether a word starts an instruction.
+pub(super) fn is_opcode(word: &str) -> bool {
+    matches!(word, "load" | "store" | "getelementptr" | "alloca" | "fence" | "cmpxchg" | "atomicrmw" | "va_arg")
+        || matches!(word, "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr")
+        || matches!(word, "br" | "switch" | "ret" | "unreachable" | "phi" | "indirectbr" | "resume")
+        || matches!(word, "catchret" | "cleanupret" | "catchswitch" | "landingpad" | "catchpad" | "cleanuppad")
+        || matches!(word, "icmp" | "fcmp" | "select" | "fneg" | "freeze" | "addrspacecast" | "ptrtoaddr")
+        || matches!(word, "extractelement" | "insertelement" | "shufflevector" | "extractvalue" | "insertvalue")
+        || BinaryOp::from_name(word).is_some()
+        || CastOp::from_name(word).is_some()
+}
+
 fn not_an_instruction(lexer: &Lexer) -> Fault {
     match lexer.token {
         Token::Label | Token::RightBrace => lexer.unexpected("an instruction that ends the block"),

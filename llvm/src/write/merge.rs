@@ -63,6 +63,8 @@ struct Additions<'f> {
     /// Stands before each number.
     prefix: &'static str,
     next_group: u64,
+    /// The numbers that the module may use for groups. One that it never defines must stay empty.
+    mentioned_groups: FxHashSet<u64>,
     next_node: u64,
     names: FxHashMap<&'f Reference, String>,
     declared: FxHashSet<&'f str>,
@@ -85,6 +87,9 @@ impl<'f> Additions<'f> {
             copied = *offset;
             let names = if matches!(reference, Reference::Loop { .. }) { &mut loops } else { &mut self.names };
             text.push_str(names.entry(reference).or_insert_with(|| {
+                while self.mentioned_groups.contains(&self.next_group) {
+                    self.next_group += 1;
+                }
                 let (sigil, next, lines) = match reference {
                     Reference::Group(_) => ('#', &mut self.next_group, &mut self.groups),
                     Reference::Tuple(_) | Reference::Loop { .. } => ('!', &mut self.next_node, &mut self.nodes),
@@ -109,6 +114,14 @@ impl<'f> Additions<'f> {
     }
 }
 
+/// The number of every `#1`. Bodies need not have been read, so this takes those in strings and comments too.
+fn numbers_after_hashes(text: &str) -> impl Iterator<Item = u64> {
+    memchr::memchr_iter(b'#', text.as_bytes()).filter_map(|hash| {
+        let rest = &text[hash + 1..];
+        rest[..rest.bytes().take_while(u8::is_ascii_digit).count()].parse().ok()
+    })
+}
+
 impl Module<'_> {
     /// Writes the module, with `rewritten[index]` in the place of each function that has one. All else is copied byte
     /// for byte, except that a rewritten function voids the module's `uselistorder` directives.
@@ -116,6 +129,10 @@ impl Module<'_> {
         let after = |numbers: &mut dyn Iterator<Item = &u32>| numbers.max().map_or(0, |&last| u64::from(last) + 1);
         let (next_group, next_node) = (after(&mut self.groups.keys()), after(&mut self.nodes.keys()));
         let mut additions = Additions { next_group, next_node, ..Additions::default() };
+        let mut references = rewritten.iter().flatten().flat_map(|function| &function.references);
+        if references.any(|(_, reference)| matches!(reference, Reference::Group(_))) {
+            additions.mentioned_groups = numbers_after_hashes(self.text).collect();
+        }
 
         let functions = self.definitions.iter().zip(&rewritten).filter(|(_, text)| text.is_some());
         let mut edits: Vec<_> = functions.map(|(definition, text)| (definition.span, text.as_ref())).collect();

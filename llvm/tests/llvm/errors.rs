@@ -39,7 +39,12 @@ fn the_top_level() {
     check("@a = global i8 0, align 3", "1:25: expected an alignment that is a power of two, found `3`");
     check("@a = global [1 x i8] [i8 0)", "1:27: expected `]`, found `)`");
     check("@a = i8 0", "1:9: expected `global` or `constant`, found `0`");
-    check("declare void @f() #4", "1:19: `#4` is never defined");
+    check(
+        "declare void @f()\nint main() {}",
+        "2:1: expected a function, a global, a type, attributes or metadata, found `int`",
+    );
+    check("%a = type %a", "1:11: expected the body of a type, found `%a`");
+    check("/* open", "1:1: expected a function, a global, a type, attributes or metadata, found `/`");
     check("!0 = !{!1}", "1:8: `!1` is never defined");
     check("!0 = !{!0 !0}", "1:11: expected `}`, found `!0`");
     check("!4294967296 = !{}", "1:1: expected a number of at most 32 bits, found `!4294967296`");
@@ -71,6 +76,7 @@ fn bodies() {
     check_body("%y = icmp less i32 %x, 1", "2:11: expected a predicate, found `less`");
     check_body("%y = store i32 %x, ptr %p", "2:1: an instruction that gives no value cannot have a name");
     check_body("%y = extractvalue { i8 } poison, 1", "2:34: the type has no member with this index");
+    check_body("call void %p()\nplus i32 %x, 1", "3:1: expected an instruction, found `plus`");
     check_body("call void @g()", "2:11: `@g` is never defined");
     check_body("store i32 %x, ptr %p, !tbaa !3", "2:29: `!3` is never defined");
     check_body("store i32 %x, ptr %p\nnext:", "3:1: expected an instruction that ends the block, found `next:`");
@@ -132,7 +138,7 @@ fn nesting_has_a_limit() {
 
 #[test]
 fn a_global_that_is_cut_short_takes_nothing_from_the_next_line() {
-    let expected = "2:1: expected the rest of the line before, found `uselistorder`";
+    let expected = "2:1: expected the rest of the definition before, found `uselistorder`";
     check("@g = global i8 0,\nuselistorder\n", expected);
     check("@g = private\nuselistorder global i8 0\n", expected);
 }

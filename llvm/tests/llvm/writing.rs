@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, iproduct};
 use vplan_ir::{
-    Access, AliasTag, BinaryOp, Builder, CastOp, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind,
-    IntPredicate, Intrinsic, Op, ReduceOp, Scalar, ScopeList, Type, Value,
+    Access, AliasTag, BinaryOp, Builder, CastOp, Constant, Flags, Function, Gep, GepStep, Goal, GroupSum, Inst,
+    InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, ScopeList, Type, Value,
 };
 use vplan_llvm::Module;
 
@@ -249,6 +249,24 @@ fn wide_vectors_raise_the_legal_width() {
     read.function.attrs.needed_vector_bits = 512;
     let shown = module.write_function_as(&read.source, &read.function).to_string();
     assert_has(&shown, &["%c) #new.0 {", "attributes #new.0 = {"]);
+}
+
+#[test]
+fn text_that_no_compiler_writes_keeps_its_meaning() {
+    let text = include_str!("../inputs/by-hand.ll");
+    assert_eq!(canonical(&rewrite(text, |_| {})), canonical(text));
+    let attrs = read(text, "typed_pointers").attrs;
+    assert!(attrs.must_progress && attrs.goal == Goal::Size);
+}
+
+#[test]
+fn a_new_attribute_group_takes_no_number_that_is_used_but_never_defined() {
+    let text = r#"define void @f() #0 { call void @g() #1 ret void }
+        declare void @g() #2
+        attributes #0 = { cold }
+        attributes #0 = { "min-legal-vector-width"="0" nounwind }"#;
+    let output = rewrite(text, |function| function.attrs.needed_vector_bits = 512);
+    assert_has(&output, &["@f() #3", r#"attributes #3 = { cold "min-legal-vector-width"="512" nounwind }"#]);
 }
 
 #[test]
