@@ -11,6 +11,7 @@ use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
 use crate::Census;
 use crate::loops::{Case, Input, without_facts};
+use crate::native::machine::{MACHINES, Machine};
 use crate::property::{caught, kind_of};
 
 /// How a case that did not fail went.
@@ -18,6 +19,8 @@ use crate::property::{caught, kind_of};
 pub enum Verdict {
     /// The results agree. These are the remarks on its loops, and the parts of their plans.
     Passed(Vec<Remark>, Census),
+    /// The same in the interpreter, and clang compiles the code, but nothing here can run that.
+    CompiledOnly(Vec<Remark>, Census),
     /// The scalar function traps, so the case shows nothing.
     Discarded(Trap),
     /// clang miscompiles the scalar function too, so the case shows nothing.
@@ -122,17 +125,14 @@ pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(
     }
 }
 
-/// What `native` compiles for: [`Target::NAMES`], and a CPU that has AVX-512's masks on vectors of 256 bits.
+/// What `native` compiles for: [`Target::NAMES`], and some CPUs by name.
 pub fn native_targets() -> impl Iterator<Item = &'static str> {
-    Target::NAMES.iter().copied().chain(["skylake-avx512"])
+    MACHINES.iter().map(|machine| machine.name)
 }
 
 /// One of [`native_targets`]. Reading its costs anew for each case would take as long as the case.
 pub(crate) fn target_named(name: &str) -> &'static Target {
-    static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
-        let of_cpu = |name| Target::for_machine("x86_64-linux-gnu", Some(name), None, None, None);
-        native_targets().flat_map(|name| Target::named(name).or_else(|_| of_cpu(name))).collect()
-    });
+    static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| MACHINES.iter().map(Machine::target).collect());
     &TARGETS[native_targets().position(|known| known == name).expect("cases name known targets")]
 }
 

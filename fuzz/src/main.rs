@@ -43,7 +43,7 @@ enum Command {
     Native {
         #[command(flatten)]
         run: Run,
-        /// The targets that batches take in turn. This processor must be able to run those of its own architecture
+        /// The targets that batches take in turn. Code that neither this processor nor qemu can run is only compiled
         #[arg(long, value_delimiter = ',', default_values = native_targets(), value_parser = target_name)]
         targets: Vec<&'static str>,
     },

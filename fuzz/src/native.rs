@@ -1,17 +1,17 @@
 //! The property of whole loops on a real processor: the scalar function through `clang -O0`, the vectorized one through
 //! `clang -O2`, both between guard pages. The interpreter's result must be the scalar one, which checks the interpreter.
 
+pub(crate) mod machine;
 mod text;
+mod tools;
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use vplan_ir::interpret::{Interpreter, Lane, Trap, lane_refines};
 use vplan_ir::{Flags, Function, Scalar};
 
+use self::machine::Machine;
+use self::tools::Tools;
 use crate::loops::{Argument, Case, Input};
 use crate::{Failure, Vectorized, Verdict, compare, vectorize};
 
@@ -20,7 +20,8 @@ const VERSIONS: [&str; 2] = ["scalar", "vector"];
 /// What it means if each is wrong.
 const KINDS: [&str; 2] = ["clang -O0 differs from the interpreter", "wrong only after clang -O2"];
 
-/// Generates, vectorizes, compiles and runs the cases that these bytes describe, all for `target`.
+/// Generates, vectorizes, compiles and runs the cases that these bytes describe, all for `target`. If nothing here can run
+/// its code, they are only compiled.
 ///
 /// It needs `clang-22`, or the `clang` in the folder that `LLVM_BIN` names. For another architecture than this one it
 /// needs GCC's cross libraries and `qemu-user` too. The error is for a tool that is missing or broken.
@@ -29,6 +30,7 @@ pub fn check_native(
     cases: &[Vec<u8>],
     target: &'static str,
 ) -> Result<Vec<Result<Verdict, Failure>>> {
+    let can_run = Machine::named(target)?.runner().is_some();
     let mut outcomes: Vec<Result<Verdict, Failure>> = Vec::new();
     let mut ready: Vec<(usize, Case, Function)> = Vec::new();
     for (position, bytes) in cases.iter().enumerate() {
@@ -37,7 +39,7 @@ pub fn check_native(
             Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census, .. }| {
                 compare(&case, &after)?;
                 ready.push((position, case, after));
-                Ok(Verdict::Passed(remarks, census))
+                Ok(if can_run { Verdict::Passed(remarks, census) } else { Verdict::CompiledOnly(remarks, census) })
             }),
         });
     }
@@ -52,20 +54,30 @@ pub fn check_native(
 }
 
 /// Compiles each case's function and its changed version into one program, and compares them on the case's inputs.
+/// If nothing here can run the target's code, it only compiles the changed versions.
 pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<Result<(), Failure>>> {
     if pairs.is_empty() {
         return Ok(Vec::new());
     }
     let folder = tempfile::tempdir()?;
-    let tools = Tools::new(folder.path(), target);
-    if let Err(refusal) = tools.compile(pairs)? {
-        // Halving finds the function that clang refuses.
+    let tools = Tools { folder: folder.path(), machine: Machine::named(target)? };
+    let runner = tools.machine.runner();
+    let (scalar, vector): (Vec<&Function>, Vec<&Function>) =
+        pairs.iter().map(|&(case, after)| (&case.function, after)).unzip();
+    let mut compiled = tools.compile_vector(&vector)?;
+    if compiled.is_ok() && runner.is_some() {
+        compiled = tools.compile_scalar(&scalar)?;
+    }
+    if let Err(refusal) = compiled {
+        // Halving finds the function that clang refuses, or hangs on.
         let [(case, after)] = pairs else {
             let (first, second) = pairs.split_at(pairs.len() / 2);
             return Ok([compare_native(first, target)?, compare_native(second, target)?].concat());
         };
-        return Ok(vec![Err(Failure::new("clang refuses the code", &refusal, case, None, Some(after)))]);
+        return Ok(vec![Err(Failure::new(refusal.kind, &refusal.message, case, None, Some(after)))]);
     }
+    let Some(runner) = runner else { return Ok(vec![Ok(()); pairs.len()]) };
+    tools.link(&scalar)?;
     let expected: Vec<Vec<Expected<'_>>> = pairs.iter().map(|(case, _)| Expected::of(case)).collect::<Result<_>>()?;
     let mut requests: Vec<u8> = Vec::new();
     for (position, inputs) in expected.iter().enumerate() {
@@ -73,7 +85,7 @@ pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<
             expected.request(VERSIONS.len() * position + version, at_end, &mut requests);
         }
     }
-    let answers = tools.run(&requests)?;
+    let answers = tools.run(runner, &requests)?;
     let mut answers = &answers[..];
     let outcomes = pairs.iter().zip(&expected).map(|(&(case, after), inputs)| {
         let mut outcome = Ok(());
@@ -89,8 +101,8 @@ pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<
 
 /// Generated functions as an LLVM module for `target`, named `kernel0` and so on.
 pub fn llvm_text(functions: &[&Function], target: &str) -> Result<String> {
-    let tools = Tools::new(Path::new(""), target);
-    text::module(functions, "kernel", &tools.triple(), tools.cpu)
+    let machine = Machine::named(target)?;
+    text::module(functions, "kernel", &machine.triple(), machine.cpu())
 }
 
 /// The runs on each input: the version, and whether buffers end at their guard page or start at it.
@@ -169,74 +181,4 @@ impl<'a> Expected<'a> {
 /// Little-endian bytes as one lane.
 fn join(bytes: impl Iterator<Item = Lane>) -> Lane {
     bytes.enumerate().try_fold(0, |word, (index, byte)| Some(word | byte? << (8 * index)))
-}
-
-struct Tools<'a> {
-    folder: &'a Path,
-    architecture: &'static str,
-    cpu: &'a str,
-}
-
-impl<'a> Tools<'a> {
-    fn new(folder: &'a Path, target: &'a str) -> Self {
-        let (architecture, cpu) = if target == "aarch64" { ("aarch64", "generic") } else { ("x86_64", target) };
-        Self { folder, architecture, cpu }
-    }
-
-    fn triple(&self) -> String {
-        format!("{}-unknown-linux-gnu", self.architecture)
-    }
-
-    /// Runs clang. The inner error is what it said if it failed.
-    fn clang(&self, arguments: &[&str]) -> Result<Result<(), String>> {
-        let clang =
-            std::env::var_os("LLVM_BIN").map_or("clang-22".into(), |folder| PathBuf::from(folder).join("clang"));
-        let mut command = Command::new(&clang);
-        command.current_dir(self.folder).args(["-w", "-fno-crash-diagnostics", "-target", &self.triple()]);
-        let output = command.args(arguments).output().with_context(|| format!("cannot run {}", clang.display()))?;
-        Ok(if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) })
-    }
-
-    fn compile(&self, pairs: &[(&Case, &Function)]) -> Result<Result<(), String>> {
-        let (before, after): (Vec<&Function>, Vec<&Function>) =
-            pairs.iter().map(|&(case, after)| (&case.function, after)).unzip();
-        fs::write(self.folder.join("callers.c"), text::callers(&before, &VERSIONS))?;
-        fs::write(self.folder.join("driver.c"), include_str!("native/driver.c"))?;
-        // With AVX, `-O0` folds a scalar load into a `vblendv`, which reads 16 bytes.
-        let plain = if self.architecture == "x86_64" { "x86-64" } else { self.cpu };
-        for (version, functions, level, cpu) in
-            [(VERSIONS[0], &before, "-O0", plain), (VERSIONS[1], &after, "-O2", self.cpu)]
-        {
-            let file = format!("{version}.ll");
-            fs::write(self.folder.join(&file), text::module(functions, version, &self.triple(), cpu)?)?;
-            if let Err(refusal) = self.clang(&["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])? {
-                return Ok(Err(refusal));
-            }
-        }
-        let linked =
-            self.clang(&["-static", "driver.c", "callers.c", "scalar.o", "vector.o", "-lm", "-o", "kernels"])?;
-        linked
-            .map_err(anyhow::Error::msg)
-            .with_context(|| format!("cannot link a program for {}", self.triple()))
-            .map(Ok)
-    }
-
-    fn run(&self, requests: &[u8]) -> Result<Vec<u8>> {
-        let (program, input) = (self.folder.join("kernels"), self.folder.join("requests"));
-        fs::write(&input, requests)?;
-        let mut command = Command::new(&program);
-        if self.architecture != std::env::consts::ARCH {
-            command = Command::new(format!("qemu-{}", self.architecture));
-            command.arg(&program);
-        }
-        let output = command.stdin(File::open(input)?).output();
-        let output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        ensure!(
-            output.status.success(),
-            "the driver failed, {}: {}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(output.stdout)
-    }
 }

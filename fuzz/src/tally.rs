@@ -16,6 +16,8 @@ pub struct Tally {
     pub cases: u64,
     /// The cases whose scalar function traps, or is miscompiled itself.
     pub discarded: u64,
+    /// The cases that were interpreted and compiled, but that nothing here could run.
+    pub compiled_only: u64,
     /// The innermost loops in the cases that passed.
     pub loops: u64,
     /// Those of them that were vectorized.
@@ -33,7 +35,8 @@ impl Tally {
     pub fn add(&mut self, index: u64, outcome: &Result<Verdict, Failure>) {
         self.cases += 1;
         match outcome {
-            Ok(Verdict::Passed(remarks, census)) => {
+            Ok(verdict @ (Verdict::Passed(remarks, census) | Verdict::CompiledOnly(remarks, census))) => {
+                self.compiled_only += u64::from(matches!(verdict, Verdict::CompiledOnly(..)));
                 remarks.iter().for_each(|remark| self.add_remark(remark));
                 self.census += census.clone();
             }
@@ -66,6 +69,7 @@ impl Tally {
     pub fn merge(mut self, other: Self) -> Self {
         self.cases += other.cases;
         self.discarded += other.discarded;
+        self.compiled_only += other.compiled_only;
         self.loops += other.loops;
         self.vectorized += other.vectorized;
         self.census += other.census;
@@ -82,6 +86,9 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let failed: usize = self.failures.values().map(Vec::len).sum();
         writeln!(f, "{} cases: {failed} failed, {} discarded", self.cases, self.discarded)?;
+        if self.compiled_only > 0 {
+            writeln!(f, "{} of them compiled only: this machine cannot run their code", self.compiled_only)?;
+        }
         let share = 100.0 * self.vectorized as f64 / self.loops.max(1) as f64;
         writeln!(f, "{} of {} innermost loops vectorized ({share:.1}%)", self.vectorized, self.loops)?;
         for (heading, group) in &self.counts.iter().chunk_by(|((heading, _), _)| *heading) {

@@ -57,6 +57,24 @@ fn compiled_loops_keep_their_results() {
 }
 
 #[test]
+fn loops_compile_for_named_cpus_and_run_where_they_can() {
+    let has_avx512 = std::fs::read_to_string("/proc/cpuinfo").unwrap().contains("avx512f");
+    for (seed, target) in (10..).zip(["znver3", "znver4", "icelake-server", "sapphirerapids", "skylake", "neoverse-v2"])
+    {
+        let cases: Vec<Vec<u8>> = (0..3).map(|index| random_case(seed, index)).collect();
+        let mut tally = Tally::default();
+        (0..).zip(check_native(Case::generate, &cases, target).unwrap()).for_each(|(index, it)| tally.add(index, &it));
+        assert!(tally.failures.is_empty() && tally.discarded < tally.cases, "{target}: {tally}");
+        if ["znver3", "skylake", "neoverse-v2"].contains(&target) {
+            assert_eq!(tally.compiled_only, 0, "{target}");
+        } else if !has_avx512 {
+            assert_eq!(tally.compiled_only, tally.cases - tally.discarded, "{target}");
+            assert!(tally.to_string().contains("compiled only"), "{tally}");
+        }
+    }
+}
+
+#[test]
 fn loops_keep_their_results_through_cranelift() {
     let outcomes = assert_holds("cranelift", check_cranelift, 60);
     for name in ["vectorized in place", "vectorized and translated", "vectorized with traps"] {

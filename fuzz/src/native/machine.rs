@@ -1,0 +1,97 @@
+//! The processors that `native` compiles for, and whether their code can run here.
+
+use vplan_ir::target::Target;
+
+/// A level or a CPU.
+pub(crate) struct Machine {
+    pub name: &'static str,
+    pub architecture: &'static str,
+    /// The extensions that a host of the same architecture needs, as Linux names them in `/proc/cpuinfo`.
+    needs: &'static [&'static str],
+}
+
+const V2: &str = "ssse3 sse4_2 popcnt";
+const V3: &str = "avx2 fma f16c bmi1 bmi2 movbe abm";
+const V4: &str = "avx512f avx512vl avx512bw avx512dq avx512cd";
+const ICE_LAKE: &str = "avx512vbmi avx512_vbmi2 avx512_vnni avx512_bitalg avx512_vpopcntdq avx512ifma gfni";
+
+/// The named CPUs differ from the levels in their instructions, and in the forms that LLVM picks for them.
+pub(crate) const MACHINES: &[Machine] = &[
+    Machine::x86("x86-64", &[]),
+    Machine::x86("x86-64-v2", &[V2]),
+    Machine::x86("x86-64-v3", &[V3]),
+    Machine::x86("x86-64-v4", &[V4]),
+    Machine { name: "aarch64", architecture: "aarch64", needs: &[] },
+    Machine::x86("skylake-avx512", &[V4]),
+    Machine::x86("skylake", &[V3, "adx"]),
+    Machine::x86("icelake-server", &[V4, ICE_LAKE]),
+    Machine::x86("sapphirerapids", &[V4, ICE_LAKE, "avx_vnni avx512_bf16 avx512_fp16"]),
+    Machine::x86("znver3", &[V3, "adx sse4a"]),
+    Machine::x86("znver4", &[V4, ICE_LAKE, "avx512_bf16 sse4a"]),
+    Machine { name: "neoverse-v2", architecture: "aarch64", needs: &["asimddp i8mm sve2"] },
+];
+
+/// Where a machine's code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Runner {
+    Host,
+    Qemu,
+}
+
+impl Machine {
+    const fn x86(name: &'static str, needs: &'static [&'static str]) -> Self {
+        Self { name, architecture: "x86_64", needs }
+    }
+
+    pub fn named(name: &str) -> anyhow::Result<&'static Self> {
+        MACHINES.iter().find(|it| it.name == name).ok_or_else(|| anyhow::anyhow!("unknown target {name:?}"))
+    }
+
+    pub fn triple(&self) -> String {
+        format!("{}-unknown-linux-gnu", self.architecture)
+    }
+
+    /// LLVM's name for it.
+    pub fn cpu(&self) -> &'static str {
+        if self.name == "aarch64" { "generic" } else { self.name }
+    }
+
+    /// The base level of its architecture, as LLVM names it.
+    pub fn base_cpu(&self) -> &'static str {
+        if self.architecture == "aarch64" { "generic" } else { "x86-64" }
+    }
+
+    pub fn target(&self) -> Target {
+        let of_cpu = || Target::for_machine(&self.triple(), Some(self.name), None, None, None);
+        Target::named(self.name).or_else(|_| of_cpu()).expect("vplan knows both architectures")
+    }
+
+    /// Nothing if its code can only be compiled.
+    pub fn runner(&self) -> Option<Runner> {
+        let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        self.runner_on(std::env::consts::ARCH, &cpuinfo)
+    }
+
+    fn runner_on(&self, architecture: &str, cpuinfo: &str) -> Option<Runner> {
+        let mut needs = self.needs.iter().flat_map(|group| group.split(' '));
+        if architecture == self.architecture && needs.all(|need| cpuinfo.split_whitespace().any(|flag| flag == need)) {
+            return Some(Runner::Host);
+        }
+        // qemu has all of these but AVX-512.
+        (!self.needs.contains(&V4)).then_some(Runner::Qemu)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_runs_on_the_host_if_it_can_or_else_under_qemu_or_not_at_all() {
+        let skylake_server = format!("flags : {V2} {V3} {V4} adx");
+        let runner = |name| Machine::named(name).unwrap().runner_on("x86_64", &skylake_server);
+        assert_eq!(["skylake", "x86-64-v4"].map(runner), [Some(Runner::Host); 2]);
+        assert_eq!(["znver3", "neoverse-v2"].map(runner), [Some(Runner::Qemu); 2]);
+        assert_eq!(["znver4", "icelake-server"].map(runner), [None; 2]);
+    }
+}
