@@ -20,6 +20,7 @@ mod property;
 mod tally;
 mod text;
 mod transforms;
+mod widths;
 
 pub use blocks::{Verdicts, check_blocks};
 pub use census::Census;
@@ -35,3 +36,4 @@ pub use property::{Sweep, assert_holds, caught, smallest_failure, sweep};
 pub use tally::Tally;
 pub use text::{check_reader, check_text};
 pub use transforms::check_transforms;
+pub use widths::{Resized, check_widths};

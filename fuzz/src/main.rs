@@ -13,8 +13,8 @@ use vplan_fuzz::flow::{check_normalize, check_structurize};
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
     Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
-    check_loops, check_lowering, check_native, check_text, check_transforms, llvm_text, native_targets, plant_faults,
-    random_case, shrink, smallest_failure, sweep, vectorize,
+    check_loops, check_lowering, check_native, check_text, check_transforms, check_widths, llvm_text, native_targets,
+    plant_faults, random_case, shrink, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
 
@@ -55,6 +55,8 @@ enum Command {
     Text(Run),
     /// Check clones of generated plans and of their regions
     Clones(Run),
+    /// Put clones of other widths in the places of stages, and interpret the loops
+    Widths(Run),
     /// Interpret generated plans before and after lowering
     Lowering(Run),
     /// Compare scalar evolution and ranges with runs of small loops of narrow counters
@@ -116,6 +118,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Transforms(run) => property("transforms", check_transforms, &run)?,
         Command::Text(run) => property("text", check_text, &run)?,
         Command::Clones(run) => property("clones", check_clones, &run)?,
+        Command::Widths(run) => property("widths", check_widths, &run)?,
         Command::Lowering(run) => property("lowering", check_lowering, &run)?,
         Command::Counters(run) => property("counters", check_counter_analyses, &run)?,
         Command::Analyses(run) => property("analyses", check_loop_analyses, &run)?,

@@ -1,4 +1,4 @@
-//! Clones one plan for a main loop and for its epilogue, and dumps both.
+//! Makes a main loop of a clone of the template, and its epilogue of a clone of that, and dumps both.
 
 mod common;
 
@@ -15,20 +15,21 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut plans = loops.analyze(loops.ids()[0], &target, &options).map_err(|why| format!("{why:?}"))?;
 
     // A clone owes its source nothing, so each can be given a width of its own.
-    let stages = [("main", Width { vf: 8, uf: 2 }), ("epilogue", Width { vf: 4, uf: 1 })].map(|(name, width)| {
-        let mut clone = plans.template().duplicate();
-        assert!(compare_plans(plans.template(), &clone).is_ok());
-        clone.name = name.into();
-        clone.set_width(width);
-        println!("{clone}");
-        clone
-    });
+    let mut main = plans.template().duplicate();
+    assert!(compare_plans(plans.template(), &main).is_ok());
+    main.name = "main".into();
+    main.try_set_width(Width { vf: 8, uf: 2 })?;
+    let mut epilogue = main.duplicate();
+    epilogue.name = "epilogue".into();
+    epilogue.try_set_width(Width { vf: 4, uf: 1 })?;
+    println!("{main}\n{epilogue}");
+    let stages = [main, epilogue];
 
     // These lack the tuning that `plans.stages` would give them, but they run all the same.
     let candidate = plans.candidates().iter().find(|it| it.epilogue_vfs == [4]).ok_or("no such candidate")?.clone();
     let chain = plans.join(&candidate, &stages)?;
     drop(plans);
-    common::check(&loops.lower(&[chain], &target)?, 16 + 4 + 3)
+    common::check(&loops.lower(&[chain], &target)?, 16 + 3 * 4 + 3)
 }
 
 #[test]

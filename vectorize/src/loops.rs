@@ -11,6 +11,7 @@ mod cuts;
 mod dependence;
 mod edges;
 mod exits;
+mod fit;
 mod fork;
 mod function;
 mod guess;

@@ -13,10 +13,11 @@ use vplan_recipes::{CloneRecipe, Recipe, ValueId, ValueType};
 use crate::plan::Block;
 use crate::{BlockId, Def, Place, Plan, RecipeId, Region, Symbol};
 
-/// What each block and value of the source became.
+/// What each block, recipe and value of the source became.
 #[derive(Debug, Default)]
 pub struct Copied {
     blocks: SecondaryMap<BlockId, BlockId>,
+    recipes: SecondaryMap<RecipeId, RecipeId>,
     values: SecondaryMap<ValueId, ValueId>,
     side_exits: Vec<SideExit>,
 }
@@ -39,6 +40,11 @@ impl Copied {
         self.blocks.get(old).copied()
     }
 
+    /// The copy of a recipe, if it was copied.
+    pub fn recipe(&self, old: RecipeId) -> Option<RecipeId> {
+        self.recipes.get(old).copied()
+    }
+
     /// What stands for a value that the copied recipes define or read.
     pub fn value(&self, old: ValueId) -> Option<ValueId> {
         self.values.get(old).copied()
@@ -53,7 +59,7 @@ impl Copied {
 /// Blocks taken out of a plan. One that owns its recipes can go into that same plan.
 struct Excerpt<R> {
     blocks: Vec<(BlockId, Block)>,
-    recipes: Vec<(BlockId, R, Option<Location>)>,
+    recipes: Vec<(BlockId, RecipeId, R, Option<Location>)>,
     types: SecondaryMap<ValueId, ValueType>,
 }
 
@@ -69,7 +75,7 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
             excerpt.blocks.push((id, block));
             for recipe in source.recipes(id) {
                 excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
-                excerpt.recipes.push((id, take(&source[recipe]), source.location(recipe)));
+                excerpt.recipes.push((id, recipe, take(&source[recipe]), source.location(recipe)));
             }
         }
         excerpt
@@ -110,7 +116,8 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
         }
 
         let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
-        for (block, recipe, location) in &self.recipes {
+        copied.recipes.set_capacity(self.recipes.len());
+        for (block, old_id, recipe, location) in &self.recipes {
             let recipe: &Recipe = recipe.borrow();
             let mut fresh = |old: ValueId| {
                 let new = plan.fresh(self.types[old]);
@@ -118,7 +125,9 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
                 new
             };
             let copy = recipe.clone_recipe(&mut fresh);
-            recipes.push(plan.insert_unlinked(Place::End(copied.blocks[*block]), copy, *location));
+            let id = plan.insert_unlinked(Place::End(copied.blocks[*block]), copy, *location);
+            copied.recipes.insert(*old_id, id);
+            recipes.push(id);
         }
 
         for id in recipes {
@@ -135,19 +144,27 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
 }
 
 impl Plan {
-    /// A copy that shares nothing with this plan.
+    /// A copy that shares nothing with this plan, not even an id.
     pub fn duplicate(&self) -> Self {
-        let mut copy = Self::new(&self.name);
+        self.duplicate_with_ids().0
+    }
+
+    /// The same, with the copy's id for each of this plan's.
+    pub fn duplicate_with_ids(&self) -> (Self, Copied) {
+        let mut copy = self.new_relative();
         (copy.vfs, copy.ufs) = (self.vfs.clone(), self.ufs.clone());
         let unused = copy.entry;
-        copy.entry = copy.inline(self, &|_| None).blocks[self.entry];
+        let copied = copy.inline(self, &|_| None);
+        copy.entry = copied.blocks[self.entry];
         copy.blocks.remove(unused);
-        copy
+        copy.specialization = self.specialization;
+        (copy, copied)
     }
 
     /// Copies all of `source` to the top of this plan, with no edge to or from it. Each symbol for which
     /// `arguments` has a value is replaced by that.
     pub fn inline(&mut self, source: &Self, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> Copied {
+        self.specialization.inherit(&source.specialization);
         Excerpt::new(source, source.deep_order(None), identity).paste(self, None, &mut |plan, old| {
             let argument = if let Def::Symbol(symbol) = source.def(old) { arguments(symbol) } else { None };
             argument.unwrap_or_else(|| plan.adopt(source, old))
@@ -169,6 +186,7 @@ impl Plan {
         parent: Option<BlockId>,
         outside: &mut dyn FnMut(ValueId) -> ValueId,
     ) -> Copied {
+        self.specialization.inherit(&source.specialization);
         Excerpt::new(source, source.with_contents(region), identity).paste(self, parent, &mut |plan, old| match source
             .def(old)
         {

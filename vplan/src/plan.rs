@@ -1,14 +1,18 @@
 //! The plan and its three arenas. Each file below keeps one of them consistent.
 
+mod arena;
 mod blocks;
 mod recipes;
 mod values;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use slotmap::SlotMap;
-use vplan_ir::Scalar;
-use vplan_recipes::{ValueId, Width};
+use std::sync::atomic::{AtomicU32, Ordering};
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use vplan_ir::Scalar;
+use vplan_recipes::ValueId;
+
+use crate::form::Specialization;
+use arena::{Arena, Stamp};
 pub(crate) use blocks::Block;
 pub use blocks::{BlockId, LoopShape, Region, RegionKind};
 pub use recipes::RecipeId;
@@ -20,37 +24,54 @@ const USUAL_SIZE: usize = 28;
 /// One way to run a loop: recipes in a graph of basic blocks and regions.
 ///
 /// It is not `Clone`: [`Plan::duplicate`] makes a copy with ids of its own. Methods panic when given an id that the
-/// plan does not have.
+/// plan does not have, such as one of its source or of another clone. Only plans that [`Plan::new`] has made under one
+/// name, and their clones, can mistake each other's ids.
 #[derive(Debug)]
 pub struct Plan {
     /// What dumps call it.
     pub name: String,
-    /// The VFs that it is meant for, ascending. A specialized plan has one.
+    /// The VFs that it is meant for, ascending. This is a label: [`Plan::set_width`] changes the width. Once that has been
+    /// called, the plan verifies only while the label has its VF.
     pub vfs: Vec<u32>,
-    /// The UFs that it is meant for, ascending. A specialized plan has one.
+    /// The same for its UFs.
     pub ufs: Vec<u32>,
     pub(crate) entry: BlockId,
-    pub(crate) blocks: SlotMap<BlockId, Block>,
-    pub(crate) recipes: SlotMap<RecipeId, recipes::Node>,
-    pub(crate) values: SlotMap<ValueId, values::ValueData>,
+    pub(crate) blocks: Arena<BlockId, Block>,
+    pub(crate) recipes: Arena<RecipeId, recipes::Node>,
+    pub(crate) values: Arena<ValueId, values::ValueData>,
     /// The one value for each live-in, constant and symbol.
     leaves: FxHashMap<(Def, Scalar), ValueId>,
     revision: u64,
+    pub(crate) specialization: Specialization,
+    /// How many clones have been made of it. It serves only to give each a stamp of its own.
+    clones: AtomicU32,
 }
 
 impl Plan {
     /// A plan with just an empty preheader.
     pub fn new(name: &str) -> Self {
+        Self::stamped(name, Stamp::of(name))
+    }
+
+    /// The same, with ids that are neither this plan's nor those of any other that was made from it.
+    pub(crate) fn new_relative(&self) -> Self {
+        let number = self.clones.fetch_add(1, Ordering::Relaxed);
+        Self::stamped(&self.name, Stamp::of((self.blocks.stamp(), number)))
+    }
+
+    fn stamped(name: &str, stamp: Stamp) -> Self {
         let mut plan = Self {
             name: name.into(),
             vfs: vec![1],
             ufs: vec![1],
             entry: BlockId::default(),
-            blocks: SlotMap::with_capacity_and_key(USUAL_SIZE / 4),
-            recipes: SlotMap::with_capacity_and_key(USUAL_SIZE),
-            values: SlotMap::with_capacity_and_key(2 * USUAL_SIZE),
+            blocks: Arena::new(stamp, USUAL_SIZE / 4),
+            recipes: Arena::new(stamp, USUAL_SIZE),
+            values: Arena::new(stamp, 2 * USUAL_SIZE),
             leaves: FxHashMap::with_capacity_and_hasher(USUAL_SIZE, FxBuildHasher),
             revision: 0,
+            specialization: Specialization::NONE,
+            clones: AtomicU32::new(0),
         };
         plan.entry = plan.add_block("preheader", None);
         plan
@@ -67,31 +88,8 @@ impl Plan {
         self.revision
     }
 
-    /// Makes it a changed copy of itself.
-    pub(crate) fn take_over(&mut self, copy: Self) {
-        *self = Self { revision: self.revision + 1, ..copy };
-    }
-
     /// The first loop that is in no other region.
     pub fn main_loop(&self) -> Option<BlockId> {
         self.shallow_order(None).into_iter().find(|&block| self.loop_shape(block).is_some())
-    }
-
-    /// Makes a plan whose varying values all have one width run at another, and fixes [`Symbol::Step`]. An inner loop
-    /// that lanes join one by one may then run more rounds.
-    pub fn set_width(&mut self, width: Width) {
-        (self.vfs, self.ufs) = (vec![width.vf], vec![width.uf]);
-        self.values.values_mut().for_each(|value| value.ty.width = value.ty.width.map(|_| width));
-        for region in self.blocks.values_mut().filter_map(|block| block.region.as_mut()) {
-            match &mut region.kind {
-                RegionKind::Loop(shape) => {
-                    let more = u64::from(shape.stagger) * u64::from(width.lanes().saturating_sub(shape.width.lanes()));
-                    (shape.width, shape.max_rounds) = (width, shape.max_rounds.and_then(|most| most.checked_add(more)));
-                }
-                RegionKind::Replicator(lanes) => *lanes = lanes.map(|_| width),
-            }
-        }
-        let (step, lanes) = (self.symbol(Symbol::Step, Scalar::I64), self.int(Scalar::I64, width.lanes().into()));
-        self.replace_uses(step, lanes);
     }
 }

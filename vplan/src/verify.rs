@@ -5,6 +5,8 @@
 //! - Phis come first, and header phis are in headers. A block ends in the terminator that its successors call for.
 //! - Each value is defined by the recipe that it names and lists exactly its users. A definition dominates its uses.
 //! - The operands and results of each recipe have types that fit it.
+//! - A loop whose step is a constant steps by VF × UF. A plan has the width that it was last asked to have, and is
+//!   labelled with it.
 
 mod types;
 
@@ -12,9 +14,9 @@ use itertools::Itertools;
 use petgraph::algo::dominators::{self, Dominators};
 use petgraph::graph::{DiGraph, NodeIndex};
 use slotmap::SecondaryMap;
-use vplan_recipes::{Opcode, Recipe, ValueId};
+use vplan_recipes::{Opcode, Recipe, ValueId, Width};
 
-use crate::{BlockId, Def, Plan, RecipeId, RegionKind};
+use crate::{BlockId, Def, Plan, RecipeId, RegionKind, WidthError};
 
 /// The invariant that is broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,6 +46,15 @@ pub enum Fault {
     /// The number, elements or widths of the operands and results do not fit.
     #[error("the types do not fit the recipe")]
     Type,
+    /// The iteration number does not go up by the lanes of a round.
+    #[error("the loop's step is not VF times UF")]
+    Step,
+    /// [`Plan::vfs`] or [`Plan::ufs`] was changed, which changes no recipe.
+    #[error("`vfs` and `ufs` lack the plan's width, which only `set_width` changes")]
+    Label,
+    /// [`Plan::set_width`] was refused.
+    #[error("the plan could not be given its width: {0}")]
+    Width(WidthError),
 }
 
 /// A plan is not valid.
@@ -69,6 +80,7 @@ impl Plan {
                 place: format!("{}, recipe {position} ({:?})", self.block_name(block), self[id].kind()),
             }
         };
+        self.check_label().map_err(|fault| in_block(self.entry, fault))?;
         if let Some(block) = self.blocks.keys().find(|&block| !self.names_only_blocks(block)) {
             return Err(in_block(block, Fault::Unreachable));
         }
@@ -90,9 +102,26 @@ impl Plan {
                 .check_placement(id)
                 .and(fits)
                 .and_then(|()| order.check_dominance(id, &tree))
+                .and_then(|()| self.check_step(id))
                 .map_err(|fault| in_recipe(id, fault))?;
         }
         Ok(())
+    }
+
+    fn check_label(&self) -> Result<(), Fault> {
+        if let Some(refusal) = self.specialization.refusal {
+            return Err(Fault::Width(refusal));
+        }
+        let is_listed = |width: Width| self.vfs.contains(&width.vf) && self.ufs.contains(&width.uf);
+        if self.specialization.width.is_none_or(is_listed) { Ok(()) } else { Err(Fault::Label) }
+    }
+
+    fn check_step(&self, id: RecipeId) -> Result<(), Fault> {
+        let Some(step) = self.increment(id).and_then(|increment| self.constant_bits(increment.step)) else {
+            return Ok(());
+        };
+        let shape = self.loop_headed_by(self.block_of(id)).and_then(|region| self.loop_shape(region));
+        if shape.is_some_and(|shape| step == u64::from(shape.width.lanes())) { Ok(()) } else { Err(Fault::Step) }
     }
 
     fn names_only_blocks(&self, block: BlockId) -> bool {

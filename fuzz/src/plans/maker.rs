@@ -3,7 +3,7 @@
 use vplan::{BlockId, Builder, Plan, Symbol};
 use vplan_ir::analysis::Bounds;
 use vplan_ir::{BinaryOp, CastOp, Flags, Function, IntPredicate, Location, Op, Scalar, Type, low_bits};
-use vplan_recipes::{Operation, Recipe, ValueId, ValueType, Width};
+use vplan_recipes::{Recipe, ValueId, ValueType, Width};
 
 use super::access::BUFFER_BYTES;
 use super::control::Edge;
@@ -11,8 +11,6 @@ use super::{Case, State};
 use crate::choices::{Choices, random_stream};
 
 const MAX_STATEMENTS: usize = 24;
-/// More ids than a plan of that many statements has.
-const USED_IDS: usize = 1024;
 
 pub(super) const INTEGERS: [Scalar; 4] = [Scalar::I32, Scalar::I8, Scalar::I16, Scalar::I64];
 pub(super) const FLOATS: [Scalar; 2] = [Scalar::F32, Scalar::F64];
@@ -52,22 +50,10 @@ pub(super) struct Maker<'a> {
     pub statements: usize,
 }
 
-/// Uses the first ids up. A clone's ids then differ from all of its source's, so a stale one cannot work by chance.
-fn with_used_ids(name: &str) -> Plan {
-    let mut plan = Plan::new(name);
-    let blocks: Vec<BlockId> = (0..USED_IDS / 4).map(|_| plan.add_block("", None)).collect();
-    for _ in 0..USED_IDS {
-        let make = |result: ValueId| Recipe::replicated(Operation::Gep(0), Flags::empty(), &[], result);
-        plan.at_end(blocks[0]).define(ValueType::uniform(Scalar::Ptr), make);
-    }
-    blocks.into_iter().for_each(|block| plan.remove_block(block));
-    plan
-}
-
 impl<'a> Maker<'a> {
     pub fn new(mut choices: Choices<'a>) -> Self {
         let (mut plan, mut host) =
-            (with_used_ids(choices.pick(&["plan", "other"])), Function::new("host", &[], Type::VOID));
+            (Plan::new(choices.pick(&["plan", "other"])), Function::new("host", &[], Type::VOID));
         (plan.vfs, plan.ufs) =
             (choices.pick(&[&[1][..], &[2, 4], &[8]]).into(), choices.pick(&[&[1][..], &[1, 2]]).into());
         host.add_block();

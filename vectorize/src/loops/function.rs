@@ -74,7 +74,9 @@ impl<'f> FunctionLoops<'f> {
     ) -> Result<LoopPlans<'a>, Vec<Blocker>> {
         let mut trace = Trace::new(false, None, None);
         trace.lists_all = true;
-        self.plan(id, Some(target), options, None, &mut trace)
+        let mut plans = self.plan(id, Some(target), options, None, &mut trace)?;
+        plans.set_origin();
+        Ok(plans)
     }
 
     pub(super) fn plan<'a>(

@@ -1,13 +1,17 @@
 //! The plans of one loop that can be vectorized.
 
+use std::hash::BuildHasher;
+
 use itertools::Itertools;
-use vplan::{Plan, Stage, VerifyError};
+use rustc_hash::FxBuildHasher;
+use vplan::{Plan, VerifyError};
 use vplan_ir::Block;
 use vplan_ir::analysis::LoopId;
 use vplan_recipes::Recipe;
 
 use super::boundary::Boundary;
 use super::dependence::Order;
+use super::fit::Contract;
 use super::interchange::{self, Interchanged};
 use super::lead::Lead;
 use super::route::Route;
@@ -64,6 +68,26 @@ pub enum JoinError {
     /// A plan does not verify.
     #[error("a stage is invalid: {0}")]
     Invalid(#[from] VerifyError),
+    /// A plan is a clone of another loop's, or of another analysis that came out differently.
+    #[error("stage {position} was made for another loop, or relies on other run-time checks")]
+    Checks {
+        /// Which of the stages, from 0.
+        position: usize,
+    },
+    /// A plan says that it runs fewer rounds than its place may give it.
+    #[error("stage {position} is limited to fewer rounds than the {needed} that it may have to run")]
+    Rounds {
+        /// Which of the stages, from 0.
+        position: usize,
+        /// The most rounds that its place may give it.
+        needed: u64,
+    },
+    /// A plan's [coverage](Plan::coverage) is not what a masked or an overlapping place needs.
+    #[error("stage {position} lacks the mask that its place needs; a clone of the template would get it")]
+    Coverage {
+        /// Which of the stages, from 0.
+        position: usize,
+    },
 }
 
 impl LoopPlans<'_> {
@@ -74,6 +98,14 @@ impl LoopPlans<'_> {
 
     pub(super) fn inner_loops(&self) -> Vec<LoopId> {
         self.source.inner.iter().map(|inner| inner.id).collect()
+    }
+
+    /// Marks the plans that a host will see as this loop's, under this analysis.
+    pub(super) fn set_origin(&mut self) {
+        let name = &self.source.analyses.function.name;
+        let checks = &self.source.conditions;
+        let origin = FxBuildHasher.hash_one((name, &self.source.blocks, checks, self.template().to_string()));
+        self.stages.template.plan.set_origin(origin);
     }
 
     /// The ways to run the loop. The first is the scalar loop, and [one](Candidate::is_chosen) is vplan's choice.
@@ -95,27 +127,38 @@ impl LoopPlans<'_> {
     /// A new plan for each stage of a candidate: the main loop, then its epilogues. There are none for the scalar
     /// loop, or for a candidate of another loop.
     pub fn stages(&self, candidate: &Candidate) -> Vec<Plan> {
-        let route = self.route_of(candidate);
-        route.map(|route| self.stages.of_route(route, &mut Trace::new(false, None, None))).unwrap_or_default()
+        let Some(route) = self.route_of(candidate) else { return Vec::new() };
+        let mut stages = self.stages.of_route(route, &mut Trace::new(false, None, None));
+        // Those that were costed are older than the template's mark.
+        if let Some(origin) = self.template().origin() {
+            stages.iter_mut().for_each(|stage| stage.set_origin(origin));
+        }
+        stages
     }
 
     /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
     /// compute. vplan's own versions for likely strides, or for another part of the range, go in front. The loops of a nest
     /// are not interchanged, since a change may rely on their order.
+    ///
+    /// A clone of the template or of another stage can take a stage's place, once it has been
+    /// [given that width](Plan::set_width). One of the template gets the mask and the exit that its place needs,
+    /// and does lane by lane the accesses that the target cannot do well as vectors.
     pub fn join(&mut self, candidate: &Candidate, stages: &[Plan]) -> Result<Chain, JoinError> {
         let route = self.route_of(candidate).ok_or(JoinError::Candidate)?;
-        stages.iter().try_for_each(Plan::verify)?;
-        let widths = stages.iter().map(|plan| Stage::of(plan).map(|stage| stage.width));
-        let (state, has_exit) = (self.boundary.state.len(), !self.source.exits.early.is_empty());
-        let hands_on_state = |plan: &Plan| {
-            let leaves = plan.recipes_in(None).into_iter().filter(|&id| matches!(plan[id], Recipe::Leave { .. }));
-            leaves.map(|id| plan[id].operands().len()).all(|count| count == state || (has_exit && count == state + 1))
-        };
-        if !widths.eq(route.legs.iter().map(|leg| Some(leg.width))) || !stages.iter().all(hands_on_state) {
+        if stages.len() != route.legs.len() {
             return Err(JoinError::Stages);
         }
+        let contract = Contract {
+            target: self.stages.target,
+            origin: self.template().origin(),
+            state: self.boundary.state.len(),
+            has_exit: !self.source.exits.early.is_empty(),
+        };
+        let places = stages.iter().zip(&route.legs).enumerate();
+        let stages: Vec<Plan> =
+            places.map(|(position, (plan, leg))| contract.fit(plan, position, leg)).try_collect()?;
         let trace = &mut Trace::new(false, None, None);
-        let plan = self.linked(route, stages, None, None, trace);
+        let plan = self.linked(route, &stages, None, None, trace);
         let plan =
             self.others.iter_mut().rev().fold(plan, |plan, it| it.build(Some(&plan), trace).map_or(plan, |it| it.1));
         Ok(self.chain(plan))

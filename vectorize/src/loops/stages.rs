@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::cost::{self, StageCost};
 use vplan::transform::internal::*;
 use vplan::transform::{hoist, remove_dead, share, simplify};
-use vplan::{Plan, RecipeId, Stage, Symbol};
+use vplan::{Form, Plan, RecipeId, Stage, Symbol};
 use vplan_ir::target::Target;
 use vplan_ir::{FunctionAttrs, Op, Scalar};
 use vplan_recipes::{Recipe, Width};
@@ -70,6 +70,7 @@ pub(super) fn template(
 ) -> Option<(Template, Order)> {
     let (mut template, is_flat) = (scalar.duplicate(), source.inner.is_empty());
     let plan = &mut template;
+    plan.set_form(Form::Scalar);
     trace.record("loop", "import", plan);
     trace.run(plan, "remove-dead", remove_dead);
     trace.run(plan, "predicate", |plan| predicate(plan, parts(plan)));
@@ -110,6 +111,8 @@ pub(super) fn template(
         return None;
     }
     trace.record("loop", "hoist-exits", plan);
+    plan.set_form(Form::Open);
+    plan.limit_lanes(order.max_lanes);
     trace.run(plan, "clamp-conversions", |plan| clamp_conversions(plan, stage, target));
     trace.run(plan, "fold-inductions", |plan| fold_inductions(plan, stage));
     clean(plan, trace);
@@ -232,7 +235,6 @@ impl<'t> Stages<'t> {
             cleaned = Some(plan.revision());
         }
         trace.run(plan, "reroll", |plan| reroll(plan, stage));
-        let stage = parts(plan);
         trace.run(plan, "interleave", |plan| interleave(plan, stage, target, !self.attrs.sanitized));
         trace.run(plan, "hoist", |plan| hoist(plan, stage));
         trace.run(plan, "scalarize", |plan| scalarize(plan, stage, target));

@@ -155,6 +155,11 @@ impl Plan {
         tail
     }
 
+    /// Whether the block is this plan's, and has not been removed.
+    pub fn has_block(&self, block: BlockId) -> bool {
+        self.blocks.contains_key(block)
+    }
+
     /// The name of a block. It need not be unique.
     pub fn block_name(&self, block: BlockId) -> &str {
         &self.blocks[block].name

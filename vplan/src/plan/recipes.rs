@@ -114,7 +114,7 @@ impl Plan {
         *previous.map_or(&mut self.blocks[block].first, |previous| &mut self.recipes[previous].next) = next;
     }
 
-    /// Whether the recipe exists and has not been removed.
+    /// Whether the recipe is this plan's, and has not been removed.
     pub fn has_recipe(&self, id: RecipeId) -> bool {
         self.recipes.contains_key(id)
     }

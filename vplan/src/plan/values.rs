@@ -94,6 +94,11 @@ impl Plan {
         self.leaf(Def::Symbol(symbol), element)
     }
 
+    /// Whether the value is this plan's, and has not been removed.
+    pub fn has_value(&self, value: ValueId) -> bool {
+        self.values.contains_key(value)
+    }
+
     /// Where a value comes from.
     pub fn def(&self, value: ValueId) -> Def {
         self.values[value].def

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use vplan_ir::Flags;
 use vplan_recipes::{Pattern, Recipe};
 
-use crate::{Plan, Stage, Symbol};
+use crate::{Form, Plan, Stage, Symbol};
 
 /// Forwards within a flat stage that has its width, if it has just one store.
 pub fn forward_stores(plan: &mut Plan, stage: Stage) {
@@ -41,6 +41,7 @@ pub fn forward_stores(plan: &mut Plan, stage: Stage) {
                 builder.define(types[1], |result| Recipe::WidenLoad { memory, pattern, address, mask: None, result });
             plan.replace(id, Recipe::WidenPhi { incoming: [first, value].as_slice().into(), result });
             plan.move_to(id, plan.start_of(stage.header));
+            plan.set_form(Form::Fixed);
         }
     }
 }

@@ -11,7 +11,7 @@ use vplan_ir::{Flags, IntPredicate, Op, Scalar};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
 
 use crate::accumulator::Accumulator;
-use crate::{Place, Plan, RecipeId, Stage, Symbol};
+use crate::{Coverage, Place, Plan, RecipeId, Stage, Symbol};
 
 /// Masks off the lanes from [`Symbol::End`] on, in a flat stage, so that it can end anywhere. With `carries_mask`,
 /// each round computes the next one's mask.
@@ -19,6 +19,7 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
     let Some(&Recipe::CanonicalIvPhi { start, next: next_index, .. }) = plan.recipe_of(stage.index) else {
         unreachable!("a stage's index is its canonical induction")
     };
+    plan.specialization.coverage = Some(Coverage::Masked);
     let (end, body) = (Stage::iteration(plan, Symbol::End), stage.body(plan));
     let on = if carries_mask {
         let next = active_lanes(plan, stage, Place::End(stage.header), next_index, end);
@@ -51,6 +52,7 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
 /// the reductions that would count them twice. Its stores must be harmless to repeat, and it must carry nothing
 /// whose value depends on where the stage starts.
 pub fn mask_repeats(plan: &mut Plan, stage: Stage) {
+    plan.specialization.coverage = Some(Coverage::Overlapping);
     let fresh = Stage::iteration(plan, Symbol::Fresh);
     let place = plan.after_phis(stage.header);
     let repeated = active_lanes(plan, stage, place, stage.index, fresh);
@@ -67,6 +69,7 @@ fn active_lanes(plan: &mut Plan, stage: Stage, place: Place, index: ValueId, end
 
 /// Lets every lane of a stage count.
 pub fn mask_nothing(plan: &mut Plan) {
+    plan.specialization.coverage = Some(Coverage::Whole);
     let all = plan.constant(Scalar::BOOL, 1);
     set_active(plan, all);
 }

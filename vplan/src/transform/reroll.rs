@@ -12,36 +12,41 @@ use vplan_recipes::{Group, Memory, Pattern, Recipe, ValueId, ValueType, Values, 
 
 use super::interleave::form_groups;
 use super::remove_dead;
-use crate::{Plan, RecipeId, Stage};
+use crate::{Form, Plan, RecipeId, Stage};
 
 /// How far up its operands a stored value is followed.
 const MAX_DEPTH: u32 = 16;
 
-/// Rerolls a flat stage that has its width, if that leaves it no group. It may then have new ids.
+/// Rerolls a flat stage that has its width, if that leaves it no group.
 pub fn reroll(plan: &mut Plan, stage: Stage) {
     let is_strided = |id: &RecipeId| matches!(&plan[*id], Recipe::WidenStore { pattern: Pattern::Scattered, mask: None, memory, .. } if memory.stride().is_some());
-    if plan.recipes(stage.header).filter(is_strided).count() > 1 {
-        rerolled(plan.duplicate()).into_iter().for_each(|rerolled| plan.take_over(rerolled));
+    if plan.recipes(stage.header).filter(is_strided).count() < 2 {
+        return;
+    }
+    // A try that fails leaves a plan half changed, so the first is made on a clone.
+    if try_reroll(&mut plan.duplicate()).is_some() {
+        try_reroll(plan).expect("a plan rerolls if its clone does");
     }
 }
 
-fn rerolled(mut plan: Plan) -> Option<Plan> {
-    let (stage, mut known) = (Stage::of(&plan)?, FxHashMap::default());
-    form_groups(&mut plan, stage, &|_, group, _| !group.has_gaps() && !group.is_reverse);
-    for id in stage.body(&plan) {
+fn try_reroll(plan: &mut Plan) -> Option<()> {
+    let (stage, mut known) = (Stage::of(plan)?, FxHashMap::default());
+    form_groups(plan, stage, &|_, group, _| !group.has_gaps() && !group.is_reverse);
+    for id in stage.body(plan) {
         if let Recipe::Interleave { group, stored, mask: None, .. } = plan[id].clone()
             && !stored.is_empty()
         {
             let width = Width { uf: stage.width.uf * group.factor, ..stage.width };
-            let mut roller = Roller { plan: &mut plan, stage, width, store: id, known: &mut known };
+            let mut roller = Roller { plan, stage, width, store: id, known: &mut known };
             let (value, (address, memory)) = (roller.merged(stored, MAX_DEPTH)?, roller.whole(id, &group)?);
             let (memory, pattern) = (memory.into(), Pattern::Consecutive);
             plan.replace(id, Recipe::WidenStore { memory, pattern, address, value, mask: None });
         }
     }
-    remove_dead(&mut plan);
+    remove_dead(plan);
+    plan.set_form(Form::Fixed);
     let is_group = |id: RecipeId| matches!(plan[id], Recipe::Interleave { .. });
-    (!known.is_empty() && !stage.body(&plan).into_iter().any(is_group)).then_some(plan)
+    (!known.is_empty() && !stage.body(plan).into_iter().any(is_group)).then_some(())
 }
 
 struct Roller<'a> {

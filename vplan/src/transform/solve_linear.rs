@@ -32,6 +32,7 @@ pub fn solve_linear(plan: &mut Plan, stage: Stage, target: &Target, is_whole: bo
         if is_closed && !is_whole {
             continue;
         }
+        plan.set_form(crate::Form::Fixed);
         let system = System { stage, id, element: plan.element(starts[0]), starts: &starts };
         let frame = system.forms(plan, &program, &inputs);
         let step = frame.read(&program.next);

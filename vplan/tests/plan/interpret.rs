@@ -87,8 +87,12 @@ fn a_run_needs_inputs_and_fuel() {
     };
     assert_eq!(stops(12, by_unknown), Cause::MissingInput(Def::Symbol(Symbol::Fresh)));
     let by_zero = |s: &mut Sample| {
+        // The verifier would see a constant.
         let zero = s.plan.int(Scalar::I64, 0);
-        step_by(s, zero);
+        let ty = s.plan.ty(zero);
+        let phi = s.plan.fresh(ty);
+        s.plan.add_header_phi(s.header, zero, zero, phi);
+        step_by(s, phi);
     };
     assert_eq!(stops(12, by_zero), Trap::OutOfFuel.into());
 }
