@@ -10,6 +10,7 @@ use vplan_ir::{Function, Location, verify};
 use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
 use crate::Census;
+use crate::exceptions::{is_integer_code, may_raise};
 use crate::loops::{Case, Input, without_facts};
 use crate::native::machine::{MACHINES, Machine};
 use crate::property::{caught, kind_of};
@@ -147,6 +148,7 @@ fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failu
 pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
     check_valid("invalid code", case, after)?;
     let (scalar, vector) = (Interpreter::new(&case.function), Interpreter::new(after));
+    let watched_target = is_integer_code(&case.function).then(|| target_named(case.target));
     for input in &case.inputs {
         let fail = |kind: &str, cause: String| Failure::new(kind, &cause, case, Some(input), Some(after));
         let (mut expected, arguments) = input.instantiate();
@@ -157,9 +159,18 @@ pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
         scalar.run(&mut expected, &arguments).map_err(|stop| {
             fail("the generator made a trap", format!("{stop}, in `{}`", case.function.show_inst(stop.value)))
         })?;
-        vector.run(&mut found, &arguments).map_err(|stop| {
+        let mut raising = None;
+        let watch = |value, lanes: &[_]| {
+            if watched_target.is_some_and(|target| may_raise(after, target, value, lanes)) {
+                raising.get_or_insert(value);
+            }
+        };
+        vector.run_observed(&mut found, &arguments, watch).map_err(|stop| {
             fail(&kind_of("trap", &stop.to_string()), format!("{stop}, in `{}`", after.show_inst(stop.value)))
         })?;
+        if let Some(value) = raising {
+            return Err(fail("floating-point exception in integer code", format!("in `{}`", after.show_inst(value))));
+        }
         found.refines(&expected).map_err(|mismatch| {
             let kind = match mismatch {
                 Mismatch::Byte { found: None, .. } => "poison result",

@@ -10,6 +10,7 @@ mod cloning;
 mod cranelift;
 mod differential;
 mod evolution;
+mod exceptions;
 mod faults;
 pub mod flow;
 pub mod loops;

@@ -40,6 +40,11 @@ pub struct Target {
     pub packs_lanes: bool,
     /// Whether the back end has a [`Fill`](crate::InstKind::Fill) for 256 bits of 32- or 64-bit elements.
     pub fills_lanes: bool,
+    /// Whether the back end shifts lanes left by amounts of their own with a conversion of floats, which may raise an
+    /// exception.
+    pub shifts_through_floats: bool,
+    /// Whether `minnum` and `maxnum` skip a signalling NaN as they do a quiet one, and never make a NaN of it.
+    pub skips_signalling_nans: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
@@ -139,6 +144,8 @@ impl Target {
             tag_granule: None,
             packs_lanes: false,
             fills_lanes: false,
+            shifts_through_floats: false,
+            skips_signalling_nans: false,
             mispredict: Cycles::whole(16),
             expanded_reductions: ReduceOp::ALL,
             abilities: Abilities::default(),

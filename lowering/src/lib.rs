@@ -10,8 +10,10 @@ mod mirrors;
 mod phis;
 mod recipes;
 mod reductions;
+mod rewrite;
 mod scan;
 mod serial;
+mod shifts;
 mod values;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -23,6 +25,7 @@ use vplan_ir::{Block, Builder, Effects, Function, Value};
 use vplan_recipes::ValueId;
 
 pub use reductions::expand_reductions;
+pub use shifts::guard_shifts;
 
 /// What lowering added to a function.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +70,9 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     let Lowerer { lowered, entered, kept, .. } = lowerer;
     remove_unused(function, &lowered.blocks, &entered, kept);
     expand_reductions(function, &lowered.blocks, |op, _| target.expanded_reductions.contains(&op));
+    if target.shifts_through_floats {
+        guard_shifts(function, &lowered.blocks, |_| true);
+    }
     lowered
 }
 

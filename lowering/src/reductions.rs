@@ -7,36 +7,17 @@
 
 use vplan_ir::{Block, Builder, Flags, Function, Inst, InstKind, ReduceOp, Scalar, Value};
 
+use crate::rewrite::rewrite;
+
 /// Expands the reductions in `blocks` that `wants` takes, given the operation and the element. Tells if there was one.
 pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
-    let mut changed = false;
-    for &block in blocks {
-        if !function.body(block).any(|(_, inst)| matches!(inst.kind, InstKind::Reduce(_))) {
-            continue;
-        }
-        let (old, mut new) = (function.insts(block).to_vec(), Vec::new());
-        for &value in &old {
-            if let Some(inst) = function.inst(value)
-                && let InstKind::Reduce(op) = inst.kind
-                && wants(op, function.ty(value).element())
-            {
-                // The builder adds before the terminator.
-                let (inst, start) = (inst.clone(), function.insts(block).len() - 1);
-                let result = expand(&mut Builder::new(function, block).located(inst.location), op, &inst);
-                new.extend_from_slice(&function.insts(block)[start..function.insts(block).len() - 2]);
-                // The last step takes the reduction's place, so its users need not be found.
-                function.redefine(value, function.def(result).clone(), function.ty(result));
-                changed = true;
-            }
-            new.push(value);
-        }
-        function.replace_insts(block, new);
-    }
-    changed
+    let is_wanted = |function: &Function, value: Value, inst: &Inst| matches!(inst.kind, InstKind::Reduce(op) if wants(op, function.ty(value).element()));
+    rewrite(function, blocks, is_wanted, expand)
 }
 
 /// The result is the last instruction that this makes.
-fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
+fn expand(ir: &mut Builder<'_>, reduction: &Inst) -> Value {
+    let InstKind::Reduce(op) = reduction.kind else { unreachable!("only reductions are expanded") };
     let flags = reduction.flags & Flags::FAST;
     let combine = |ir: &mut Builder<'_>, left: Value, right: Value| ir.op_with(op.op(), flags, &[left, right]);
     let (start, mut vector) =

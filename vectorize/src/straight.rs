@@ -86,7 +86,11 @@ impl FunctionPass for BottomUp {
         cfg.reverse_post_order().iter().for_each(|&block| seeds::try_all(&mut driver, block));
 
         let Driver { shop, mut outcome, widest, .. } = driver;
-        if let Some(changed) = shop.editor.finish() {
+        if let Some(mut changed) = shop.editor.finish() {
+            if target.shifts_through_floats {
+                let blocks: Vec<_> = changed.blocks().collect();
+                vplan_lowering::guard_shifts(&mut changed, &blocks, |value| !original.has_value(value));
+            }
             (*function, outcome.changed) = (changed, true);
             crate::registers::rely_on(function, widest, target);
         }

@@ -8,6 +8,7 @@ mod hoist_exits;
 mod mask_inner_loops;
 mod merge_accesses;
 mod predicate;
+mod quiet_nans;
 mod schedule;
 mod serialize;
 mod sink_stores;
@@ -62,6 +63,7 @@ pub mod internal {
     pub use super::merge_accesses::merge_accesses;
     pub use super::narrow::narrow;
     pub use super::predicate::predicate;
+    pub use super::quiet_nans::quiet_nans;
     pub use super::reduce_in_loop::reduce_in_loop;
     pub use super::reroll::reroll;
     pub use super::resize_reductions::resize_reductions;

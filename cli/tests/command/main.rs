@@ -10,6 +10,7 @@ mod diff;
 mod dump;
 mod explain;
 mod faults;
+mod floats;
 mod hints;
 mod install;
 mod manual;

@@ -91,6 +91,8 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         tag_granule: Some(16),
         packs_lanes: false,
         fills_lanes: false,
+        shifts_through_floats: false,
+        skips_signalling_nans: false,
         mispredict: Cycles::whole(11),
         expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
         own_prices: None,

@@ -111,6 +111,7 @@ pub(super) fn template(
         return None;
     }
     trace.record("loop", "hoist-exits", plan);
+    trace.run(plan, "quiet-nans", |plan| quiet_nans(plan, stage, target));
     plan.set_form(Form::Open);
     plan.limit_lanes(order.max_lanes);
     trace.run(plan, "clamp-conversions", |plan| clamp_conversions(plan, stage, target));

@@ -1,0 +1,49 @@
+//! Compiled programs that watch the floating-point environment, and NaNs that signal.
+
+use crate::sandbox::{Sandbox, vectorized_functions};
+
+const QEMU: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
+
+/// Builds and runs a program that prints what is wrong. Gives the functions in which a loop was vectorized.
+fn run(source: &str, vplan_flags: &str, machine: &str) -> Vec<String> {
+    let sandbox = Sandbox::new(&[("program.c", source)]);
+    let flags = format!("VPLAN_FLAGS='{vplan_flags} --remarks json --remarks-output remarks.json'");
+    sandbox.run(&format!("{flags} vplan cc -O2 {machine} program.c -o program -lm")).quietly();
+    let emulator = if machine.contains("aarch64") { QEMU } else { "" };
+    let ran = sandbox.run(&format!("{emulator} ./program"));
+    assert_eq!((ran.status, ran.stdout.as_str()), (Some(0), ""), "with {vplan_flags} {machine}: {}", ran.stderr);
+    vectorized_functions(&sandbox.read("remarks.json"))
+}
+
+/// AArch64, and the levels of x86-64 that this processor can run.
+fn machines() -> Vec<&'static str> {
+    let mut machines = vec!["--target=aarch64-linux-gnu", "-march=x86-64", "-march=x86-64-v2"];
+    machines.extend(is_x86_feature_detected!("avx2").then_some("-march=x86-64-v3"));
+    machines.extend(is_x86_feature_detected!("avx512vl").then_some("-march=x86-64-v4"));
+    machines
+}
+
+#[test]
+fn integer_loops_raise_no_exception() {
+    let source = include_str!("../programs/integer-traps.c");
+    for machine in machines() {
+        // Two lanes fill no register, and a masked round has lanes that are poison.
+        for flags in ["--force-vf 2 --force-uf 1 --tail scalar", "--force-vf 8 --force-uf 1 --tail masked"] {
+            let vectorized = run(source, flags, machine);
+            for name in source.lines().filter_map(|line| line.strip_prefix("KERNEL(")?.split(',').next()) {
+                assert!(vectorized.iter().any(|it| it == name), "{name} is scalar with {flags} {machine}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_signalling_nan_is_skipped_or_forgets_all_before_it() {
+    let source = include_str!("../programs/signalling-nan.c");
+    for machine in ["--target=aarch64-linux-gnu", "-march=x86-64"] {
+        let vectorized = run(source, "", machine);
+        for name in ["max_float", "min_float", "max_double", "min_double", "max_of_some"] {
+            assert!(vectorized.iter().any(|it| it == name), "{name} is scalar with {machine}");
+        }
+    }
+}
