@@ -31,6 +31,7 @@ mod rows;
 mod source;
 mod statement;
 mod straight;
+mod unreachable;
 
 use std::fmt;
 
@@ -93,6 +94,10 @@ impl Case {
         let inputs = (0..INPUTS).map(|index| Input::generate(&function, &signature, random_stream(seed, index)));
         let inputs = inputs.collect::<Result<Vec<Input>, Trap>>()?;
         flags::add_true_flags(&mut function, &inputs, flag_percent, random_stream(seed, INPUTS))?;
+        let mut rng = random_stream(seed, INPUTS + 2);
+        if seed != 0 && rng.u8(..100) < 10 {
+            unreachable::add_unreachable_blocks(&mut function, &mut rng);
+        }
         let declared = if seed == 0 {
             function.clone()
         } else {

@@ -4,6 +4,7 @@ use super::Fault;
 
 const CLONES: (&str, &str) = ("plans", "clones_equal_their_sources");
 const LOWERING: (&str, &str) = ("plans", "lowered_plans_do_what_the_plans_do");
+const WIDTHS: (&str, &str) = ("joins", "clones_of_another_width_keep_the_results");
 const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
 const DISTANCES: (&str, &str) = ("boundaries", "a_nest_keeps_its_result_at_each_distance_between_columns");
@@ -69,6 +70,11 @@ pub(super) const FAULTS: &[Fault] = &[
     ),
     in_cloner("clone-loses-ufs", "self.ufs.clone()", "vec![1]"),
     in_cloner("clone-loses-side-exits", "inner_parent.is_some()", "false"),
+    Fault { name: "width-keeps-old-step", test: WIDTHS, file: "vplan/src/width.rs", right: "operand == step", wrong: "RIGHT && operand == symbol" },
+    Fault { name: "width-is-never-refused", test: WIDTHS, file: "vplan/src/width.rs", right: "self.check_width(old, width)?", wrong: "{}" },
+    Fault { name: "whole-stage-in-masked-place", test: WIDTHS, file: "vectorize/src/loops/fit.rs", right: "return Err(JoinError::Coverage { position })", wrong: "{}" },
+    Fault { name: "divisor-of-floats-may-be-zero", test: LOOPS, file: "vplan/src/transform/divide.rs", right: "builder.plan.int(Scalar::I32, 1)", wrong: "builder.plan.int(Scalar::I32, (self.bits == 32 && !self.signed).into())" },
+    Fault { name: "dead-edges-stay", test: LOOPS, file: "ir/src/analysis/loop_form.rs", right: "empty_dead_blocks(function, cfg)", wrong: "false" },
     Fault {
         name: "exit-count-trusts-flags-beside-other-exits",
         test: COUNTERS,

@@ -2,22 +2,30 @@
 //!
 //! With exit phis, the only uses of a loop's values outside it are phis on its exit edges. A second way out of the
 //! loop then needs one more entry in each of those phis, and nothing else.
+//!
+//! Blocks that cannot be reached are emptied first, so that no edge into a loop or its exits comes from one. They stay in
+//! the function, since a host may have taken their addresses.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Cfg, LoopId, Loops};
-use crate::{Block, Builder, Function, Inst, InstKind, Value};
+use crate::{Block, Builder, Function, Inst, InstKind, Type, Value};
 
 /// Whether [`form_loops`] would change the function.
 pub fn lacks_form(function: &Function, cfg: &Cfg, loops: &Loops) -> bool {
     loops.ids().iter().any(|&id| !edges_to_funnel(function, cfg, loops, id).is_empty())
+        || !dead_code(function, cfg).is_empty()
         || !escaping_uses(function, loops).is_empty()
 }
 
 /// Forms the loops, and brings both analyses up to date. An edge from an opaque terminator is never moved, and a
 /// value of an opaque type gets no exit phi.
 pub fn form_loops(function: &mut Function, cfg: &mut Cfg, loops: &mut Loops) {
+    if empty_dead_blocks(function, cfg) {
+        *cfg = Cfg::new(function);
+        *loops = Loops::new(function, cfg);
+    }
     for &id in loops.ids() {
         for sources in edges_to_funnel(function, cfg, loops, id) {
             funnel(function, &sources, loops[id].header, loops.contains(id, sources[0]));
@@ -39,6 +47,28 @@ pub fn form_loops(function: &mut Function, cfg: &mut Cfg, loops: &mut Loops) {
             Builder::new(function, block).add_incoming(phi, from, incoming);
         }
     }
+}
+
+/// The blocks that cannot be reached, but for those that are empty already.
+fn dead_code(function: &Function, cfg: &Cfg) -> Vec<Block> {
+    let is_empty = |block: Block| function.body(block).all(|(_, inst)| inst.kind == InstKind::Unreachable);
+    function.blocks().filter(|&block| !cfg.is_reachable(block) && !is_empty(block)).collect()
+}
+
+/// Leaves nothing but `unreachable` in them, and tells if there was one. Live code reads their values only in phis.
+fn empty_dead_blocks(function: &mut Function, cfg: &Cfg) -> bool {
+    let dead = dead_code(function, cfg);
+    let entered = dead.iter().flat_map(|&block| function.successors(block)).unique();
+    for phi in entered.flat_map(|&block| function.phis(block)).map(|(phi, _)| phi).collect_vec() {
+        let Some(inst) = function.inst_mut(phi) else { continue };
+        let edges = inst.blocks.iter().copied().zip(inst.operands.iter().copied());
+        (inst.blocks, inst.operands) = edges.filter(|&(from, _)| cfg.is_reachable(from)).unzip();
+    }
+    for &block in &dead {
+        function.retain_insts(block, |_| false);
+        Builder::new(function, block).push(Inst::new(InstKind::Unreachable, &[]), Type::VOID);
+    }
+    !dead.is_empty()
 }
 
 /// The groups of predecessors of the header that should each reach it through one new block.
@@ -74,7 +104,8 @@ fn funnel(function: &mut Function, sources: &[Block], header: Block, are_latches
         }
     }
     let jump = Builder::new(function, block).jump(header);
-    for &from in sources {
+    // A switch is among them once for each of its edges.
+    for &from in sources.iter().unique() {
         let Some((branch, _)) = function.terminator(from) else { continue };
         let targets = function.inst_mut(branch).into_iter().flat_map(|inst| &mut inst.blocks);
         targets.filter(|target| **target == header).for_each(|target| *target = block);

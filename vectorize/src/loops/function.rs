@@ -146,9 +146,7 @@ impl<'f> FunctionLoops<'f> {
 
     pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
         let mut function = self.function.into_owned();
-        chains
-            .iter()
-            .for_each(|chain| install::install(&mut function, &self.cfg, &self.loops[chain.id], chain, target));
+        chains.iter().for_each(|chain| install::install(&mut function, &self.loops[chain.id], chain, target));
         function
     }
 }

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 use vplan::{Plan, Symbol};
-use vplan_ir::analysis::{Cfg, Loop};
+use vplan_ir::analysis::Loop;
 use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Flags, Function, InstKind, IntPredicate, LoopHints, Op, Scalar, Value};
 
 use super::Chain;
 use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
 
-pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain: &Chain, target: &Target) {
+pub(super) fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: &Target) {
     let header = the_loop.header;
     let (preheader, latch) = the_loop.preheader.zip(the_loop.latch()).expect("only a loop in form is planned");
     let (backedge, mut hints) = (function.terminator(latch).map(|(branch, _)| branch), LoopHints::default());
@@ -45,9 +45,7 @@ pub(super) fn install(function: &mut Function, cfg: &Cfg, the_loop: &Loop, chain
     let widest = types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0);
     crate::registers::rely_on(function, widest, target);
 
-    let has_dead_entries =
-        chain.blocks.iter().flat_map(|&block| cfg.predecessors(block)).any(|&from| !cfg.is_reachable(from));
-    if !chain.resumes && !has_dead_entries {
+    if !chain.resumes {
         for exit in function.successors(latch).to_vec() {
             remove_incoming(function, exit, latch);
         }

@@ -34,7 +34,9 @@ fn cycles(function: &Function, cfg: &Cfg, blocks: &[Block]) -> Vec<Cycle> {
     let cycle = |mut blocks: Vec<Block>| {
         blocks.sort_by_key(|&block| cfg.position(block));
         let inside: FxHashSet<Block> = blocks.iter().copied().collect();
-        let is_entry = |&block: &Block| cfg.predecessors(block).iter().any(|from| !inside.contains(from));
+        let is_entry = |&block: &Block| {
+            cfg.predecessors(block).iter().any(|from| cfg.is_reachable(*from) && !inside.contains(from))
+        };
         Cycle { entries: blocks.iter().copied().filter(is_entry).collect(), blocks }
     };
     kosaraju_scc(&graph).into_iter().filter(|blocks| blocks.len() > 1).map(cycle).collect()
