@@ -149,3 +149,20 @@ fn passes_can_be_timed_and_watched() {
     assert_has(&printed, "; after loop-vectorize\ndefine void @f(");
     assert_has(&printed, "load <4 x i32>");
 }
+
+/// The masks of a switch take work that is quadratic in its cases, so a huge one has to be refused before any is made.
+#[test]
+fn a_huge_switch_is_refused_before_it_is_imported() {
+    let remark = |cases: u32, target: &str| {
+        let cases = (0..cases).map(|case| format!("i32 {case}, label %{target}")).join("\n");
+        let switch = format!(
+            "\n  switch i32 %x, label %latch [\n{cases}\n]\narm:\n  store i32 0, ptr %p\n  br label %latch\nlatch:"
+        );
+        let text = TRIPLE.to_owned() + &function("f", &switch, "").replace("%next, %loop", "%next, %latch");
+        Sandbox::new(&[]).feed("vplan opt --passes loop-vectorize --remarks json", &text).exits(0)
+    };
+    for target in ["arm", "exit"] {
+        assert_has(&remark(3000, target), "too-large");
+        assert_lacks(&remark(256, target), "too-large");
+    }
+}

@@ -23,12 +23,31 @@ struct Shape {
     function: fn(&str, usize) -> String,
 }
 
-const SHAPES: [Shape; 9] = [
+const SHAPES: [Shape; 13] = [
     Shape { name: "instructions in a loop", usual: 300, copies: 10, function: instructions },
     Shape { name: "sums in a loop", usual: 20, copies: 10, function: sums },
     Shape { name: "pointers in a loop", usual: 12, copies: 20, function: pointers },
     Shape { name: "fields in a loop", usual: 24, copies: 10, function: fields },
     Shape { name: "blocks in a loop", usual: 40, copies: 10, function: blocks },
+    Shape {
+        name: "cases, few targets",
+        usual: 5000,
+        copies: 4,
+        function: |name, size| switch(name, size, 3, "l.latch"),
+    },
+    Shape {
+        name: "cases, many targets",
+        usual: 2000,
+        copies: 4,
+        function: |name, size| switch(name, size, size, "l.latch"),
+    },
+    Shape { name: "cases, few exits", usual: 5000, copies: 4, function: |name, size| switch(name, size, 3, "l.after") },
+    Shape {
+        name: "cases, many exits",
+        usual: 2000,
+        copies: 4,
+        function: |name, size| switch(name, size, size, "l.after"),
+    },
     Shape { name: "loops in a function", usual: 100, copies: 1, function: loops },
     Shape { name: "nesting", usual: 100, copies: 40, function: nest },
     Shape { name: "functions", usual: 100, copies: 1, function: functions },
@@ -94,6 +113,13 @@ fn blocks(name: &str, size: usize) -> String {
             + &format!("then{k}:\n store i32 {k}, ptr %l.at\n br label %join{k}\njoin{k}:")
     });
     define(name, "", &counted("l", "", &guarded))
+}
+
+/// A switch whose cases share `targets` blocks, each of which stores and goes on to `next`.
+fn switch(name: &str, size: usize, targets: usize, next: &str) -> String {
+    let cases = each(size, |k| format!("  i32 {k}, label %case{}", k % targets));
+    let arms = each(targets, |k| format!("case{k}:\n store i32 {k}, ptr %l.at\n br label %{next}"));
+    define(name, "", &counted("l", "", &format!(" switch i32 %l.x, label %other [\n{cases}\n ]\n{arms}\nother:")))
 }
 
 fn update(tag: &str) -> String {

@@ -20,6 +20,7 @@ use crate::{Blocker, Options, Reason, Reshaping};
 /// Several analyses are quadratic in these.
 const MAX_INSTRUCTIONS: usize = 4096;
 const MAX_BLOCKS: usize = 512;
+const MAX_EDGES: usize = 2048;
 
 pub(super) struct Source<'a> {
     pub analyses: Analyses<'a>,
@@ -64,6 +65,7 @@ impl<'a> Source<'a> {
         let (function, the_loop) = (analyses.function, &analyses.loops[id]);
         let blocks = if the_loop.is_innermost { the_loop.blocks.clone() } else { nest::blocks(analyses, id)? };
         if blocks.len() > MAX_BLOCKS
+            || blocks.iter().map(|&block| function.successors(block).len()).sum::<usize>() > MAX_EDGES
             || blocks.iter().map(|&block| function.insts(block).len()).sum::<usize>() > MAX_INSTRUCTIONS
         {
             blockers.push(Blocker::new(Reason::TooLarge, None));
