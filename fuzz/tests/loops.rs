@@ -186,7 +186,7 @@ fn planted_faults_are_caught_natively() {
 fn a_failure_shrinks_to_a_small_function() {
     let failure =
         |bytes: &[u8]| plant(bytes, swapped_operands).and_then(|(case, faulty)| compare(&case, &faulty).err());
-    let size = |bytes: &[u8]| Case::generate(bytes).unwrap().function.to_string().lines().count();
+    let size = |bytes: &[u8]| Case::generate(bytes).map_or(0, |case| case.function.to_string().lines().count());
     let large = (0..200).map(|index| random_case(3, index)).find(|bytes| size(bytes) > 80 && failure(bytes).is_some());
     let small = shrink(&large.unwrap(), 3000, |bytes| failure(bytes).is_some());
     assert!(size(&small) < 40, "{}", failure(&small).unwrap());
