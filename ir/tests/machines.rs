@@ -153,7 +153,7 @@ fn features_and_tuning_apply_as_in_the_back_end() {
     }
 }
 
-const X86_FEATURES: [(Feature, &str); 10] = [
+const X86_FEATURES: [(Feature, &str); 11] = [
     (Feature::Sse2, "sse2"),
     (Feature::Ssse3, "ssse3"),
     (Feature::Avx, "avx"),
@@ -163,6 +163,7 @@ const X86_FEATURES: [(Feature, &str); 10] = [
     (Feature::Avx512Vl, "avx512vl"),
     (Feature::Avx512Bw, "avx512bw"),
     (Feature::Avx512Vbmi, "avx512vbmi"),
+    (Feature::Avx512Ifma, "avx512ifma"),
     (Feature::Avx512Vnni, "avx512vnni"),
 ];
 
@@ -176,7 +177,7 @@ fn x86_names(version: u32) -> [Vec<String>; 2] {
 
 /// Which of [`X86_FEATURES`] LLVM finds in each CPU with its list. It inlines a callee only if the caller has all its
 /// features, so each caller keeps the calls of those that it lacks.
-fn resolved_by_llvm(version: u32, machines: &[(&str, String)]) -> Vec<[bool; 10]> {
+fn resolved_by_llvm(version: u32, machines: &[(&str, String)]) -> Vec<[bool; X86_FEATURES.len()]> {
     let attributes = |cpu: &str, list: &str| format!("\"target-cpu\"=\"{cpu}\" \"target-features\"=\"{list}\"");
     // Some features bring `evex512` along in LLVM 19, unless the list speaks of it.
     let callees = X86_FEATURES.map(|(_, name)| {
@@ -214,7 +215,7 @@ fn every_x86_cpu_and_feature_of_llvms_resolves_as_in_the_back_end() {
             let sure = X86_FEATURES.map(|(feature, _)| processor.has(feature));
             let possible = X86_FEATURES.map(|(feature, _)| processor.may_have(feature));
             // The table leaves out the CPUs that run no 64-bit code, none of which has SSSE3.
-            let is_left_out = possible == [true; 10] && !expected[1..].contains(&true) && list.is_empty();
+            let is_left_out = !possible.contains(&false) && !expected[1..].contains(&true) && list.is_empty();
             if !is_left_out && (sure != expected || possible != expected) {
                 wrong.push(format!("LLVM {version}, {cpu} {list}: {sure:?} to {possible:?}, not {expected:?}"));
             }

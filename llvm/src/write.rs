@@ -18,6 +18,7 @@ mod instructions;
 mod loops;
 mod masked;
 mod merge;
+mod multiply;
 mod names;
 mod operands;
 mod packed;
@@ -175,6 +176,9 @@ impl Printer<'_> {
                     put!(self, "    ");
                     self.copy(span);
                     put!(self, "\n");
+                }
+                if cx.needs_whole_register(value, inst) {
+                    self.needed_vector_bits = self.needed_vector_bits.max(512);
                 }
                 if cx.is_new_masked_access(value) {
                     self.masked_access(value, inst, zeroed.contains(&value));

@@ -9,16 +9,17 @@ use vplan_llvm::Module;
 /// A module in which function number `i` is named `{prefix}{i}`. The functions return nothing and take scalars.
 ///
 /// The writer prints only functions that it has read, so each is read as an empty shell and then filled.
-pub(super) fn module(functions: &[&Function], prefix: &str, triple: &str, cpu: &str) -> Result<String> {
+pub(super) fn module(functions: &[&Function], prefix: &str, triple: &str, attributes: &str) -> Result<String> {
     let mut shells = format!("target triple = \"{triple}\"\n");
     for (position, function) in functions.iter().enumerate() {
         let parameters = function.arguments().iter().map(|&argument| parameter(function, argument)).join(", ");
         shells += &format!("\ndefine void @{prefix}{position}({parameters}) #0 {{\nshell:\n  unreachable\n}}\n");
     }
-    shells += &format!("\nattributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" }}\n");
+    shells += &format!("\nattributes #0 = {{ nounwind {attributes} }}\n");
     let module = Module::parse(&shells)?;
     let texts = functions.iter().enumerate().map(|(position, function)| {
         let mut read = module.read_function(position)?;
+        read.function.attrs.needed_vector_bits = function.attrs.needed_vector_bits;
         replace_body(&mut read.function, function)?;
         Ok(Some(module.write_function(&read)))
     });

@@ -58,7 +58,9 @@ impl Tools<'_> {
 
     fn compile(&self, version: &str, functions: &[&Function], level: &str, cpu: &str) -> Result<Result<(), Refusal>> {
         let file = format!("{version}.ll");
-        fs::write(self.folder.join(&file), text::module(functions, version, &self.machine.triple(), cpu)?)?;
+        // As from clang: LLVM keeps to the width that the CPU prefers, unless the writer raises this.
+        let attributes = format!(r#""target-cpu"="{cpu}" "min-legal-vector-width"="0""#);
+        fs::write(self.folder.join(&file), text::module(functions, version, &self.machine.triple(), &attributes)?)?;
         self.clang(functions.len(), &["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])
     }
 

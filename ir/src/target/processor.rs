@@ -42,6 +42,8 @@ pub enum Feature {
     Avx512Bw,
     /// `avx512vbmi`
     Avx512Vbmi,
+    /// `avx512ifma`
+    Avx512Ifma,
     /// `avx512vnni`
     Avx512Vnni,
     /// `neon`

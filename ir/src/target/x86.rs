@@ -32,6 +32,7 @@ bitflags::bitflags! {
         const SOFT_FLOAT = 1 << 18;
         const AVX512_VBMI = 1 << 19;
         const SSE4A = 1 << 20;
+        const AVX512_IFMA = 1 << 21;
 
         const FAST_MASKED_STORE = 1 << 23;
         const PREFER_128 = 1 << 24;
@@ -48,7 +49,8 @@ const NONE: Set = Set::empty();
 const V3: Set = Set::AVX2.union(Set::FMA).union(Set::F16C);
 const V4: Set = Set::AVX512_VL.union(Set::AVX512_BW);
 const V4_VNNI: Set = V4.union(Set::AVX512_VNNI);
-const ICE_LAKE: Set = V4_VNNI.union(Set::AVX512_VBMI);
+const CANNON_LAKE: Set = V4.union(Set::AVX512_VBMI).union(Set::AVX512_IFMA);
+const ICE_LAKE: Set = CANNON_LAKE.union(Set::AVX512_VNNI);
 const BOTH_VNNI: Set = ICE_LAKE.union(Set::AVX_VNNI);
 /// All that a CPU which is not in the table may have.
 const ANY: Set = BOTH_VNNI.union(Set::FMA4).union(Set::EGPR);
@@ -76,6 +78,7 @@ const FEATURES: Features<Set> = Features {
         ("avx512bw", Set::AVX512_BW, Set::AVX512),
         ("avx512vnni", Set::AVX512_VNNI, Set::AVX512),
         ("avx512vbmi", Set::AVX512_VBMI, Set::AVX512_BW),
+        ("avx512ifma", Set::AVX512_IFMA, Set::AVX512),
         ("evex512", Set::EVEX512, NONE),
         ("egpr", Set::EGPR, NONE),
         ("soft-float", Set::SOFT_FLOAT, NONE),
@@ -90,7 +93,7 @@ const FEATURES: Features<Set> = Features {
         ("vpclmulqdq sm3", Set::AVX),
         ("xop", Set::FMA4),
         ("vaes sha512 sm4 avxneconvert avxifma avxvnniint8 avxvnniint16", Set::AVX2),
-        ("avx512cd avx512dq avx512ifma avx512vpopcntdq avx512vp2intersect", Set::AVX512),
+        ("avx512cd avx512dq avx512vpopcntdq avx512vp2intersect", Set::AVX512),
         ("avx512vbmi2 avx512bitalg avx512bf16 avx512fp16", Set::AVX512_BW),
         ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", ICE_LAKE),
     ],
@@ -128,7 +131,7 @@ const CPUS: &Names<(Set, Set)> = &[
     ("knl knm mic_avx512", (Set::AVX512, CORE)),
     ("x86-64-v4", (V4, Set::PREFER_256)),
     ("skylake-avx512 skylake_avx512 skx", (V4, XEON)),
-    ("cannonlake", (V4.union(Set::AVX512_VBMI), XEON)),
+    ("cannonlake", (CANNON_LAKE, XEON)),
     ("cascadelake cooperlake", (V4_VNNI, XEON)),
     ("icelake-client icelake_client icelake-server icelake_server rocketlake tigerlake", (ICE_LAKE, XEON)),
     ("sapphirerapids emeraldrapids graniterapids graniterapids-d graniterapids_d", (BOTH_VNNI, XEON)),
@@ -151,6 +154,7 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Avx512Vl => Set::AVX512_VL,
         Feature::Avx512Bw => Set::AVX512_BW,
         Feature::Avx512Vbmi => Set::AVX512_VBMI,
+        Feature::Avx512Ifma => Set::AVX512_IFMA,
         Feature::Avx512Vnni => Set::AVX512_VNNI,
         Feature::Neon | Feature::DotProd | Feature::I8mm => NONE,
     }

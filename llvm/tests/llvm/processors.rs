@@ -1,7 +1,7 @@
 //! The guards and the instructions that a function gets follow from its CPU and its features together.
 
 use itertools::Itertools;
-use vplan_ir::{Access, BinaryOp, Builder, Function, Inst, InstKind, Scalar, Type};
+use vplan_ir::{Access, BinaryOp, Builder, Function, Gep, GepStep, Inst, InstKind, Scalar, Type};
 
 use crate::support::{assert_has, canonical, rewrite, run};
 
@@ -15,7 +15,8 @@ fn written(machine: (&str, &str, &str), parameters: &str, add: impl Fn(&mut Buil
     let text = format!(
         r#"target triple = "{triple}"
         target datalayout = "e"
-        define void @f({parameters}) "target-cpu"="{cpu}" "target-features"="{features}" {{ ret void }}"#
+        define void @f({parameters}) "target-cpu"="{cpu}" "target-features"="{features}" #0 {{ ret void }}
+        attributes #0 = {{ "min-legal-vector-width"="0" }}"#
     );
     rewrite(&text, |function: &mut Function| {
         let entry = function.entry().unwrap();
@@ -73,6 +74,7 @@ fn a_byte_that_is_spread_over_a_register_does_not_hang_the_back_end() {
     let shuffles = [vec![63; 64], vec![31; 64], last_of_lower_half(16).collect(), last_of_lower_half(32).collect()];
     let spread = |cpu: &str| {
         written((X86, cpu, ""), "ptr %p, <64 x i8> %x, <64 x i8> %y", |ir| {
+            ir.function.attrs.needed_vector_bits = 512;
             let (address, mut bytes, other) = ir.function.arguments().iter().copied().collect_tuple().unwrap();
             for picks in &shuffles {
                 let mixed = ir.op(BinaryOp::Xor, &[bytes, other]);
@@ -88,4 +90,32 @@ fn a_byte_that_is_spread_over_a_register_does_not_hang_the_back_end() {
         assert_eq!(assembly.matches("vpermb").count(), shuffles.len(), "{assembly}");
     }
     assert!(!spread("x86-64-v4").contains("fence"));
+}
+
+#[test]
+fn a_product_of_eight_long_lanes_does_not_crash_the_back_end() {
+    let longs = Type::vector(Scalar::I64, 8);
+    let product = |cpu: &str, factor: &str, is_address: bool| {
+        written((X86, cpu, ""), &format!("ptr %p, <8 x {factor}> %x"), |ir| {
+            let (address, narrow) = ir.function.arguments().iter().copied().collect_tuple().unwrap();
+            let wide = ir.resize(narrow, Scalar::I64, false);
+            let twelve = ir.function.splat_bits(longs, 12);
+            let scaled = InstKind::Gep(Gep::new([GepStep::Scaled(12)], None));
+            let product = match is_address {
+                true => ir.push(Inst::new(scaled, &[address, wide]), longs.with_element(Scalar::Ptr)),
+                false => ir.op(BinaryOp::Mul, &[wide, twelve]),
+            };
+            ir.store(address, product, Access::aligned(8));
+        })
+    };
+    for (cpu, factor, is_address, has_whole_registers) in [
+        ("sapphirerapids", "i40", false, true),
+        ("icelake-server", "i40", true, true),
+        ("icelake-server", "i32", false, false),
+        ("skylake-avx512", "i40", false, false),
+    ] {
+        let output = product(cpu, factor, is_address);
+        assert_eq!(output.contains(r#""min-legal-vector-width"="512""#), has_whole_registers, "{output}");
+        run("llc-22", &output);
+    }
 }
