@@ -1,5 +1,6 @@
 //! Writes vplan's IR as Cranelift's: a whole function, or what has been added to one that was imported.
 
+mod bytes;
 mod control;
 mod convert;
 mod lanes;
@@ -19,6 +20,7 @@ use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, ReduceOp, Sca
 
 use crate::Error;
 use crate::import::Origins;
+use crate::machine::Machine;
 
 /// The registers that hold a value: one for a scalar, and for a vector as many as its lanes fill, from the lowest on.
 ///
@@ -30,6 +32,7 @@ struct Emitter<'a> {
     ir: &'a Function,
     origins: &'a Origins,
     isa: &'a dyn TargetIsa,
+    machine: Option<Machine>,
     cursor: FuncCursor<'a>,
     blocks: SecondaryMap<Block, clif::Block>,
     parts: SecondaryMap<Value, Parts>,
@@ -65,7 +68,7 @@ pub(crate) fn update(
     vplan_lowering::expand_reductions(&mut function, &blocks, |op, element| !is_test(op, element));
     let (ir, cfg, cursor) = (&function, Cfg::new(&function), FuncCursor::new(target));
     let (blocks, parts, local, phis) = Default::default();
-    let mut emitter = Emitter { ir, origins, isa, cursor, blocks, parts, local, phis };
+    let mut emitter = Emitter { ir, origins, isa, machine: Machine::of(isa), cursor, blocks, parts, local, phis };
     emitter.lay_out(&cfg)?;
     cfg.reverse_post_order().iter().try_for_each(|&block| emitter.block(block))
 }

@@ -2,11 +2,13 @@
 
 #![allow(unsafe_code, reason = "it calls compiled code, and maps memory for that")]
 
+mod libcalls;
+
 use std::mem::ManuallyDrop;
 use std::sync::LazyLock;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, MemFlagsData, types};
+use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, LibCall, MemFlagsData, types};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
@@ -34,12 +36,27 @@ pub struct Compiled {
     /// Takes the addresses of the arguments and of the results, each a `u64`, and calls the function.
     entry: usize,
     counts: (usize, usize),
+    libcalls: Vec<LibCall>,
 }
 
 impl Compiled {
     /// Compiles a valid function that calls no other and names no symbol, and whose parameters and results are scalars
     /// of at most 64 bits.
     pub fn new(function: &clif::Function) -> Result<Self, Error> {
+        Self::with_isa(function, host()?)
+    }
+
+    /// The same with other flags, which may turn on only what this machine has.
+    pub fn with_isa(function: &clif::Function, isa: OwnedTargetIsa) -> Result<Self, Error> {
+        let host = host()?;
+        if isa.triple().architecture != host.triple().architecture {
+            return Err(Error::Unsupported(format!("code for {} to run on this machine", isa.name())));
+        }
+        for (asked, present) in isa.isa_flags().iter().zip(host.isa_flags()) {
+            if asked.as_bool() == Some(true) && present.as_bool() == Some(false) {
+                return Err(Error::Unsupported(format!("code with `{}` to run on this machine", asked.name)));
+            }
+        }
         let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
         let needs_more = |opcode: &clif::Opcode| {
             opcode.is_call()
@@ -52,11 +69,22 @@ impl Compiled {
         if let Some(wide) = signature.params.iter().chain(&signature.returns).find(|it| it.value_type.bits() > 64) {
             return Err(Error::Unsupported(format!("a caller for a parameter or result of type {}", wide.value_type)));
         }
-        let module = ManuallyDrop::new(JITModule::new(JITBuilder::with_isa(host()?, default_libcall_names())));
-        let mut this = Self { module, entry: 0, counts: (signature.params.len(), signature.returns.len()) };
-        let entry = define(&mut this.module, function).map_err(|error| Error::Unsupported(format!("it: {error}")))?;
-        this.entry = entry.expose_provenance();
+        let names = default_libcall_names();
+        let definitions =
+            LibCall::all_libcalls().iter().filter_map(|&call| Some((names(call), libcalls::definition(call)?)));
+        let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
+        builder.symbols(definitions);
+        let module = ManuallyDrop::new(JITModule::new(builder));
+        let counts = (signature.params.len(), signature.returns.len());
+        let mut this = Self { module, entry: 0, counts, libcalls: Vec::new() };
+        let entry = define(&mut this.module, function, &mut this.libcalls);
+        this.entry = entry.map_err(|error| Error::Unsupported(format!("it: {error}")))?.expose_provenance();
         Ok(this)
+    }
+
+    /// The library functions that its code calls, for instructions that the machine lacks.
+    pub fn libcalls(&self) -> &[LibCall] {
+        &self.libcalls
     }
 
     /// Calls it, and gives its results. Each argument and result is in the low bits of a `u64`.
@@ -91,9 +119,19 @@ impl Drop for Compiled {
     }
 }
 
-fn define(module: &mut JITModule, function: &clif::Function) -> Result<*const u8, Box<dyn std::error::Error>> {
+fn define(
+    module: &mut JITModule,
+    function: &clif::Function,
+    called: &mut Vec<LibCall>,
+) -> Result<*const u8, Box<dyn std::error::Error>> {
     let callee = module.declare_anonymous_function(&function.signature)?;
-    module.define_function(callee, &mut cranelift_codegen::Context::for_function(function.clone()))?;
+    let mut context = cranelift_codegen::Context::for_function(function.clone());
+    module.define_function(callee, &mut context)?;
+    called.extend(context.compiled_code().into_iter().flat_map(libcalls::called_by));
+    // Linking would panic.
+    if let Some(call) = called.iter().find(|&&call| libcalls::definition(call).is_none()) {
+        return Err(format!("nothing defines the libcall {call}").into());
+    }
 
     let mut context = module.make_context();
     context.func.signature.params = vec![AbiParam::new(types::I64); 2];

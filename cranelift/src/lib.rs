@@ -30,7 +30,9 @@ mod hoist;
 mod import;
 #[cfg(feature = "jit")]
 pub mod jit;
+mod machine;
 mod prepare;
+mod sse2;
 mod target;
 
 use std::sync::LazyLock;

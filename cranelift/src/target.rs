@@ -1,34 +1,81 @@
 //! What Cranelift can do with vectors: 128 bits, with no masks, and with some operations only lane by lane.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::{Price, Target, Work};
 use vplan_ir::{BinaryOp, CastOp, GroupSum, Intrinsic, Op, Scalar};
 
-/// The machine that Cranelift generates code for, if vplan knows it: x86-64 or AArch64.
+use crate::machine::Machine;
+use crate::sse2::Shuffle;
+
+/// The machine that Cranelift generates code for, with the features that the flags of `isa` turn on, if vplan knows
+/// it: x86-64 or AArch64.
 pub fn target(isa: &dyn TargetIsa) -> Option<&'static Target> {
     // Reading a cost table takes as long as vectorizing a loop.
-    static X86: LazyLock<Target> = LazyLock::new(|| through_cranelift("cranelift-x86-64", "x86-64-v2"));
-    static AARCH64: LazyLock<Target> = LazyLock::new(|| through_cranelift("cranelift-aarch64", "aarch64"));
-    match isa.name() {
-        "x64" => Some(&X86),
-        "aarch64" if isa.endianness() == cranelift_codegen::ir::Endianness::Little => Some(&AARCH64),
-        _ => None,
-    }
+    static TARGETS: [OnceLock<Target>; Machine::COUNT] = [const { OnceLock::new() }; Machine::COUNT];
+    let machine = Machine::of(isa)?;
+    Some(TARGETS[machine.index()].get_or_init(|| through_cranelift(machine)))
 }
 
-fn through_cranelift(name: &'static str, machine: &str) -> Target {
+fn through_cranelift(kind: Machine) -> Target {
     // On AArch64, only the host knows whether its heap is tagged.
-    let is_x86 = machine.starts_with("x86");
-    let machine = Target::named(machine).expect("the machine is built in");
+    let is_x86 = matches!(kind, Machine::X86 { .. });
+    let name = if is_x86 { "cranelift-x86-64" } else { "cranelift-aarch64" };
+    let machine = kind.hardware();
     let registers = (machine.vector_registers, machine.integer_registers, machine.mispredict);
-    let mut target = Target::custom(name, 128, move |work, element, lanes| price(&machine, work, element, lanes));
+    // SSSE3 has no cost table of its own, and shuffles as SSE4.1 does.
+    let shuffler = (kind == Machine::SSSE3).then(|| Machine::SSE41.hardware());
+    let prices = move |work, element, lanes| match &shuffler {
+        Some(shuffler) if is_shuffle(work) => price(shuffler, work, element, lanes),
+        _ if !kind.shuffles_bytes()
+            && let Some(price) = sse2_price(&machine, work, element, lanes) =>
+        {
+            price
+        }
+        _ => price(&machine, work, element, lanes),
+    };
+    let mut target = Target::custom(name, 128, prices);
     (target.vector_registers, target.integer_registers, target.mispredict) = registers;
     // The emitter expands them, and knows a better way for masks.
     target.expanded_reductions = &[];
     target.has_plain_pages = is_x86;
     target
+}
+
+fn is_shuffle(work: Work) -> bool {
+    matches!(work, Work::Reverse | Work::Splice | Work::Deinterleave(_) | Work::Interleave(_))
+        || work == Work::Op(Intrinsic::BSwap.into())
+}
+
+/// The price of work that is a shuffle, by the instructions that the emitter makes of it without SSSE3.
+fn sse2_price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Option<Price> {
+    if !is_shuffle(work) || lanes == 1 || !is_regular(element) {
+        return None;
+    }
+    let size = element.bytes() as usize;
+    // The first register of the result stands for them all.
+    let filled = (lanes as usize).min(16 / size);
+    let registers = lanes.div_ceil(filled as u32);
+    let shuffle = |source: &dyn Fn(usize) -> usize| {
+        let picks = std::array::from_fn(|byte| (byte < filled * size).then(|| source(byte)));
+        let steps = Shuffle::new(&picks).length() as u32;
+        machine.price(Work::Reverse, Scalar::I32, 4) * (steps * registers)
+    };
+    let by_lane = |source: &dyn Fn(usize) -> usize| shuffle(&|byte| source(byte / size) * size + byte % size);
+    Some(match work {
+        Work::Reverse => by_lane(&|lane| filled - 1 - lane),
+        Work::Splice => by_lane(&|lane| if lane == 0 { filled - 1 } else { 16 / size + lane - 1 }),
+        Work::Op(Op::Intrinsic(Intrinsic::BSwap)) if size > 1 => shuffle(&|byte| byte ^ (size - 1)),
+        Work::Deinterleave(fields @ 2..=8) => {
+            (machine.price(Work::Load, element, lanes) + by_lane(&|lane| lane * fields as usize)) * fields
+        }
+        Work::Interleave(fields @ 2..=8) => {
+            let source = |lane: usize| lane % fields as usize * (16 / size) + lane / fields as usize;
+            (machine.price(Work::Store, element, lanes) + by_lane(&source)) * fields
+        }
+        _ => return None,
+    })
 }
 
 fn price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Price {
@@ -41,6 +88,10 @@ fn price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Price {
     match work {
         Work::MaskedLoad | Work::MaskedStore | Work::Gather | Work::Scatter => Price::IMPOSSIBLE,
         Work::GroupSum(sum) if sum != GroupSum::DotWords => Price::IMPOSSIBLE,
+        // The emitter never fuses it.
+        Work::Op(Op::Intrinsic(Intrinsic::FMulAdd)) => {
+            whole(Work::Op(BinaryOp::FMul.into())) + whole(Work::Op(BinaryOp::FAdd.into()))
+        }
         _ if lanes == 1 => whole(work),
         Work::Op(op) if takes_one_amount(op) || !has_vector_form(op, element) => by_lanes(op.arity(), element),
         Work::ByConstant(op) if op.is_division() => by_lanes(1, element),

@@ -2,6 +2,10 @@
 
 #![allow(unsafe_code, reason = "it calls compiled code")]
 
+#[cfg(target_arch = "x86_64")]
+#[path = "clif/flags.rs"]
+mod flags;
+
 use cranelift_codegen::ir::Function;
 use cranelift_codegen::{isa, settings};
 use vplan_cranelift::jit::{self, Compiled};

@@ -1,9 +1,12 @@
 //! The property of Cranelift as a host: what it compiles from our code does what the interpreter says.
 //!
 //! Most loops become Cranelift's IR first, and are vectorized there in place. The rest, and straight-line code, are
-//! vectorized with all that a host may know and translated afterwards.
+//! vectorized with all that a host may know and translated afterwards. Each case draws the ISA flags that it is
+//! vectorized and compiled with, and its vector code may call no library function that its scalar code does not.
 
 use itertools::Itertools;
+use vplan_cranelift::cranelift_codegen::isa::{self, OwnedTargetIsa};
+use vplan_cranelift::cranelift_codegen::settings::Configurable;
 use vplan_cranelift::cranelift_codegen::{ir as clif, verify_function};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Interpreter, lane_refines};
@@ -14,15 +17,23 @@ use crate::loops::{Argument, Case, Input, without_facts};
 use crate::property::kind_of;
 use crate::{Failure, Verdicts};
 
+/// The flags of x86-64 above SSE2, each of which a machine has only if it has those before.
+const X86_FLAGS: [&str; 7] = ["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_avx", "has_avx2", "has_fma"];
+/// How many of them a case may have; `None` for all that this machine has. SSE2 alone differs most from the rest.
+const LEVELS: [Option<usize>; 11] =
+    [Some(0), Some(0), Some(0), Some(1), Some(2), Some(3), Some(4), Some(5), Some(6), Some(7), None];
+
 /// Generates the case that `bytes` describe, vectorizes it for Cranelift, and runs it on this machine.
 pub fn check_cranelift(bytes: &[u8]) -> Result<Verdicts, Failure> {
-    let (way, bytes) = bytes.split_first().map_or((0, bytes), |(way, rest)| (way / 32, rest));
+    let (first, bytes) = bytes.split_first().map_or((0, bytes), |(&first, rest)| (first, rest));
+    let way = first / 32;
+    let level = LEVELS[usize::from(first % 32) % LEVELS.len()];
     let case = if way == 7 { Case::generate_block(bytes) } else { Case::generate(bytes) };
     let Ok(case) = case else { return Ok(["discarded".into()].into_iter().collect()) };
     let fail = |cause: &dyn std::fmt::Display| {
         Failure::new(&kind_of("error", &cause.to_string()), &cause.to_string(), &case, None, None)
     };
-    let isa = jit::host().map_err(|error| fail(&error))?;
+    let isa = host_up_to(level).map_err(|error| fail(&error))?;
     let mut context = Context::new(vplan_cranelift::target(&*isa), &case.options);
     let (how, function, remarks) = if way < 5 {
         let scalar = if way == 4 { with_traps(&case.function) } else { case.function.clone() };
@@ -37,12 +48,28 @@ pub fn check_cranelift(bytes: &[u8]) -> Result<Verdicts, Failure> {
         let function = vplan_cranelift::translate(&without_facts(&after), &*isa).map_err(|error| fail(&error))?;
         ("and translated", function, outcome.remarks)
     };
-    run(&case, &function).map_err(|(cause, input)| {
-        Failure::new(&kind_of(how, &cause), &format!("{cause}\n\n{function}"), &case, input, None)
+    run(&case, &function, &isa).map_err(|(cause, input)| {
+        let flags = isa.isa_flags();
+        let flags = flags.iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name).join(" ");
+        let report = format!("{cause}\n\ntarget {} {flags}\n{function}", isa.triple().architecture);
+        Failure::new(&kind_of(how, &cause), &report, &case, input, None)
     })?;
     let name =
         |remark: &Remark| remark.reason().map_or(format!("vectorized {how}"), |reason| format!("refused: {reason}"));
     Ok(remarks.iter().map(name).collect())
+}
+
+/// This machine, less the flags above a level.
+fn host_up_to(level: Option<usize>) -> anyhow::Result<OwnedTargetIsa> {
+    let host = jit::host()?;
+    let Some(level) = level else { return Ok(host) };
+    let mut builder = isa::lookup(host.triple().clone())?;
+    for flag in host.isa_flags() {
+        if flag.as_bool() == Some(true) && X86_FLAGS[..level].contains(&flag.name) {
+            builder.enable(flag.name)?;
+        }
+    }
+    Ok(builder.finish(host.flags().clone())?)
 }
 
 fn with_traps(function: &Function) -> Function {
@@ -57,11 +84,22 @@ fn with_traps(function: &Function) -> Function {
     trapping
 }
 
-fn run<'c>(case: &'c Case, function: &clif::Function) -> Result<(), (String, Option<&'c Input>)> {
-    let isa = jit::host().map_err(|error| (error.to_string(), None))?;
-    verify_function(function, &*isa).map_err(|errors| (errors.to_string(), None))?;
-    let (compiled, scalar) =
-        (Compiled::new(function).map_err(|error| (error.to_string(), None))?, Interpreter::new(&case.function));
+/// Fails if the vector code calls a library function that the scalar code does not.
+fn compile(case: &Case, function: &clif::Function, isa: &OwnedTargetIsa) -> anyhow::Result<Compiled> {
+    verify_function(function, &**isa)?;
+    let compiled = Compiled::with_isa(function, isa.clone())?;
+    if !compiled.libcalls().is_empty() {
+        let scalar = Compiled::with_isa(&vplan_cranelift::translate(&case.function, &**isa)?, isa.clone())?;
+        if let Some(call) = compiled.libcalls().iter().find(|call| !scalar.libcalls().contains(call)) {
+            anyhow::bail!("only the vector code needs the libcall {call}");
+        }
+    }
+    Ok(compiled)
+}
+
+fn run<'c>(case: &'c Case, function: &clif::Function, isa: &OwnedTargetIsa) -> Result<(), (String, Option<&'c Input>)> {
+    let compiled = compile(case, function, isa).map_err(|error| (error.to_string(), None))?;
+    let scalar = Interpreter::new(&case.function);
     case.inputs
         .iter()
         .try_for_each(|input| compare(&scalar, &compiled, input).map_err(|cause| (cause.to_string(), Some(input))))

@@ -106,7 +106,7 @@ impl Emitter<'_> {
         Ok(Some(parts))
     }
 
-    /// Each register of the result takes its bytes from one register of the operands after another.
+    /// Each register of the result is gathered from those registers of the operands that have its lanes.
     pub(super) fn shuffle(&mut self, result: Value, operands: &[Value], picks: &[Option<u32>]) -> Result<Parts, Error> {
         let from = self.ir.ty(operands[0]);
         if let Some(scalar) = self.same_in_all_lanes(result)? {
@@ -127,34 +127,16 @@ impl Emitter<'_> {
         let registers = picks.chunks(each as usize).map(|picks| {
             let sources = picks.iter().map(|pick| pick.map(source)).collect_vec();
             let mut inputs = sources.iter().flatten().map(|&(part, _)| part).unique().collect_vec();
-            inputs.resize(inputs.len().max(2), inputs.first().copied().unwrap_or(left[0]));
-            // From the second step on, what has been gathered stays in its place.
-            inputs[1..].iter().enumerate().fold(inputs[0], |gathered, (step, &input)| {
-                let byte = |byte: usize| match sources.get(byte / size).copied().flatten() {
-                    Some((part, lane)) if step == 0 && part == gathered => lane * size + byte % size,
-                    Some((part, lane)) if part == input => 16 + lane * size + byte % size,
-                    _ => byte,
-                };
-                self.pick_bytes(gathered, input, std::array::from_fn(|index| byte(index) as u8), register)
-            })
+            if inputs.is_empty() {
+                inputs.push(left[0]);
+            }
+            let bytes = std::array::from_fn(|byte| {
+                let (part, lane) = sources.get(byte / size).copied().flatten()?;
+                let input = inputs.iter().position(|&input| input == part)?;
+                Some(16 * input + lane * size + byte % size)
+            });
+            self.gather_bytes(&inputs, &bytes, register)
         });
         Ok(registers.collect())
-    }
-
-    /// A register of type `ty`, with these bytes of two laid end to end.
-    pub(super) fn pick_bytes(
-        &mut self,
-        left: clif::Value,
-        right: clif::Value,
-        bytes: [u8; 16],
-        ty: clif::Type,
-    ) -> clif::Value {
-        if bytes.into_iter().eq(0..16) {
-            return self.reinterpret(left, ty);
-        }
-        let [left, right] = [left, right].map(|side| self.reinterpret(side, types::I8X16));
-        let mask = self.cursor.func.dfg.immediates.push(bytes.as_slice().into());
-        let picked = self.cursor.ins().shuffle(left, right, mask);
-        self.reinterpret(picked, ty)
     }
 }

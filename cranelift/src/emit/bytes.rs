@@ -1,0 +1,102 @@
+//! Shuffles of bytes. On x86-64 without SSSE3 they keep to the patterns that Cranelift has an SSE2 instruction for.
+
+use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, Value, types};
+
+use super::Emitter;
+use crate::machine::Machine;
+use crate::sse2::{Picks, Shuffle, Term, Words, only_register};
+
+impl Emitter<'_> {
+    /// A register of type `ty`, with these bytes of two laid end to end.
+    pub(super) fn pick_bytes(&mut self, left: Value, right: Value, bytes: [u8; 16], ty: clif::Type) -> Value {
+        self.gather_bytes(&[left, right], &bytes.map(|byte| Some(byte.into())), ty)
+    }
+
+    /// The same from one register or more.
+    pub(super) fn gather_bytes(&mut self, inputs: &[Value], picks: &Picks, ty: clif::Type) -> Value {
+        let gathered = match self.machine.is_none_or(Machine::shuffles_bytes) {
+            true => self.gather_in_turn(inputs, picks),
+            false => self.gather_with_sse2(inputs, picks),
+        };
+        self.reinterpret(gathered, ty)
+    }
+
+    /// Takes in one register after another.
+    fn gather_in_turn(&mut self, inputs: &[Value], picks: &Picks) -> Value {
+        let mut gathered = inputs[0];
+        for next in 1..inputs.len().max(2) {
+            let bytes = std::array::from_fn(|position| match picks[position] {
+                Some(pick) if pick / 16 == next => 16 + pick as u8 % 16,
+                Some(pick) if pick / 16 == 0 && next == 1 => pick as u8,
+                // From the second step on, what has been gathered stays in its place.
+                _ => position as u8,
+            });
+            gathered = self.shuffle_bytes(gathered, inputs[next.min(inputs.len() - 1)], bytes);
+        }
+        gathered
+    }
+
+    fn gather_with_sse2(&mut self, inputs: &[Value], picks: &Picks) -> Value {
+        let terms = match Shuffle::new(picks) {
+            Shuffle::Unpack { registers: [left, right], bytes } => {
+                return self.shuffle_bytes(inputs[left], inputs[right], bytes);
+            }
+            Shuffle::Terms(terms) => terms,
+        };
+        if let [only] = terms.as_slice() {
+            return self.shifted_words(inputs, only);
+        }
+        let mut union = None;
+        for term in &terms {
+            let shifted = self.shifted_words(inputs, term);
+            let shifted = self.reinterpret(shifted, types::I8X16);
+            let mask = self.register_constant(types::I8X16, |byte| if term.keeps[byte] { 0xff } else { 0 });
+            let kept = self.cursor.ins().band(shifted, mask);
+            union = Some(union.map_or(kept, |earlier| self.cursor.ins().bor(earlier, kept)));
+        }
+        union.unwrap_or(inputs[0])
+    }
+
+    fn shifted_words(&mut self, inputs: &[Value], term: &Term) -> Value {
+        let words = self.gather_words(inputs, term.words);
+        if term.shift == 0 {
+            return words;
+        }
+        let words = self.reinterpret(words, types::I32X4);
+        let opcode = if term.shift > 0 { Opcode::Ishl } else { Opcode::Ushr };
+        self.with_number(opcode, words, 8 * term.shift.unsigned_abs() as u64)
+    }
+
+    fn gather_words(&mut self, inputs: &[Value], words: Words) -> Value {
+        let lanes: [usize; 4] = std::array::from_fn(|position| words[position].unwrap_or(position) % 4);
+        if let Some(register) = only_register(&words) {
+            // This is `pshufd`.
+            return self.shuffle_words(inputs[register], inputs[register], lanes);
+        }
+        // These are `shufps`, whose low half comes from its first operand and whose high half from its second.
+        let [(low, [a, b]), (high, [c, d])] = [0, 2].map(|start| {
+            let half = &words[start..start + 2];
+            let [first, second] = [lanes[start], lanes[start + 1]];
+            if let Some(register) = only_register(half) {
+                return (inputs[register], [first, second]);
+            }
+            let [left, right] = [half[0], half[1]].map(|word| inputs[word.unwrap_or(0) / 4]);
+            (self.shuffle_words(left, right, [first, first, 4 + second, 4 + second]), [0, 2])
+        });
+        self.shuffle_words(low, high, [a, b, 4 + c, 4 + d])
+    }
+
+    fn shuffle_words(&mut self, left: Value, right: Value, words: [usize; 4]) -> Value {
+        self.shuffle_bytes(left, right, std::array::from_fn(|byte| (4 * words[byte / 4] + byte % 4) as u8))
+    }
+
+    /// Cranelift's `shuffle`. The result may be of any vector type.
+    fn shuffle_bytes(&mut self, left: Value, right: Value, bytes: [u8; 16]) -> Value {
+        if bytes.into_iter().eq(0..16) {
+            return left;
+        }
+        let [left, right] = [left, right].map(|side| self.reinterpret(side, types::I8X16));
+        let mask = self.cursor.func.dfg.immediates.push(bytes.as_slice().into());
+        self.cursor.ins().shuffle(left, right, mask)
+    }
+}
