@@ -2,11 +2,14 @@
 
 mod audit;
 mod difference;
+mod heap;
 mod inputs;
+mod leeway;
 mod numbers;
-mod rounding;
+mod reassociation;
 mod sample;
 mod shape;
+mod spread;
 mod trial;
 
 use std::io::Write;
@@ -14,7 +17,8 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use vplan_vectorize::Observer;
 
-pub use self::inputs::{Inputs, Outcome, drop_lifetime_markers};
+pub use self::audit::Tags;
+pub use self::inputs::{Expected, Inputs, drop_lifetime_markers};
 pub use self::sample::{Request, Sample};
 use self::trial::{Effort, Verdict};
 use crate::failure::Failure;

@@ -74,7 +74,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
                 (figure, wrong) = ("WRONG".into(), wrong + 1);
                 notes.push(format!("`{name}` is WRONG: {}", printable(&cause)));
             }
-            Some(Message::Running(_)) | None => {}
+            Some(Message::Searching | Message::Compiling | Message::Running(_)) | None => {}
         }
         for (position, report) in loops.iter().enumerate() {
             let place =
@@ -115,24 +115,38 @@ fn measure(file: &Path, symbol: &str, arguments: &Arguments) -> Result<Message> 
     command.arg("run").arg(file).arg(format!("--worker={symbol}")).args(arguments.passes.choices());
     command.stdin(Stdio::null()).stdout(File::create(&log)?).stderr(Stdio::null());
     let (mut child, start) = (command.spawn().with_context(|| toolchain::cannot_run(&command))?, Instant::now());
-    let ending = loop {
+    let limit = Duration::from_secs(arguments.timeout.into());
+    let (mut log_bytes, mut last_heard) = (0, start);
+    let (last, ending) = loop {
         if let Some(status) = child.try_wait()? {
-            break format!("crashed ({status})");
+            break (last_message(&log)?, format!("crashed ({status})"));
         }
-        if start.elapsed() > Duration::from_secs(arguments.timeout.into()) {
-            child.kill().and_then(|()| child.wait())?;
-            break format!("did not end within {}", count(arguments.timeout as usize, "second"));
+        let bytes = fs::metadata(&log)?.len();
+        if std::mem::replace(&mut log_bytes, bytes) != bytes {
+            last_heard = Instant::now();
+        }
+        if start.elapsed() > limit {
+            // The vector code is to blame only if one call of it takes all the time.
+            let last = last_message(&log)?;
+            if !matches!(last, Some(Message::Running(Version::Vector))) || last_heard.elapsed() > limit {
+                child.kill().and_then(|()| child.wait())?;
+                break (last, format!("did not end within {}", count(arguments.timeout as usize, "second")));
+            }
         }
         std::thread::sleep(Duration::from_millis(5));
     };
-    let last = fs::read_to_string(log)?.lines().rev().find_map(|line| serde_json::from_str(line).ok());
     Ok(match last {
         Some(Message::Running(Version::Scalar)) => Message::NotRun(format!("on a generated input, it {ending}")),
         Some(Message::Running(Version::Vector)) => Message::Differs(format!("only the vector code {ending}")),
         Some(Message::Running(Version::Both)) => {
             Message::NotRun(format!("when it was called again and again, it {ending}"))
         }
+        Some(Message::Compiling) => Message::NotRun(format!("Cranelift {ending}")),
+        Some(Message::Searching) | None => Message::NotRun(format!("the search for an input {ending}")),
         Some(message) => message,
-        None => Message::NotRun(format!("the search for an input {ending}")),
     })
+}
+
+fn last_message(log: &Path) -> Result<Option<Message>> {
+    Ok(fs::read_to_string(log)?.lines().rev().find_map(|line| serde_json::from_str(line).ok()))
 }

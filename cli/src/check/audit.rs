@@ -9,8 +9,8 @@ use vplan_ir::analysis::Cfg;
 use vplan_ir::interpret::Lane;
 use vplan_ir::{Access, Function, Inst, InstKind, Scope, ScopeList, Value, ValueDef};
 
+use super::leeway::{Leeway, Step};
 use super::numbers::is_within;
-use super::rounding;
 use super::sample::Sample;
 use super::shape::moved_value;
 
@@ -22,15 +22,26 @@ struct ParallelLoop {
     latch: Value,
 }
 
-/// What a function promises, or leaves open.
+/// What the alias tags of a function stand for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tags {
+    /// Types, as in LLVM's IR. Memory may change its type.
+    Types,
+    /// Regions that never overlap, as in Cranelift's.
+    Regions,
+}
+
+/// What a function promises.
 pub struct Promises<'f> {
     function: &'f Function,
+    tags: Tags,
     parallel_loops: Vec<ParallelLoop>,
-    reorderable: FxHashSet<Value>,
+    /// The place of each instruction, in an order where each comes after those that dominate it.
+    positions: FxHashMap<Value, usize>,
 }
 
 impl<'f> Promises<'f> {
-    pub fn new(function: &'f Function) -> Self {
+    pub fn new(function: &'f Function, tags: Tags) -> Self {
         let cfg = Cfg::new(function);
         let branch = |block| function.terminator(block).map(|(branch, _)| branch);
         let parallel_loop = |&block| {
@@ -42,7 +53,8 @@ impl<'f> Promises<'f> {
         };
         let parallel_loops = cfg.reverse_post_order().iter().filter_map(parallel_loop);
         let parallel_loops = parallel_loops.filter(|it| !it.accesses.is_empty()).collect();
-        Self { function, parallel_loops, reorderable: rounding::reorderable(function) }
+        let in_order = cfg.reverse_post_order().iter().flat_map(|&block| function.insts(block));
+        Self { function, tags, parallel_loops, positions: in_order.copied().zip(0..).collect() }
     }
 
     fn scopes(&self, list: Option<ScopeList>) -> &[Scope] {
@@ -67,12 +79,13 @@ pub struct Audit<'a> {
     /// The step at which each scope last began anew.
     renewed: FxHashMap<Scope, u64>,
     touches: FxHashMap<u64, Vec<Touch<'a>>>,
-    /// The instructions so far.
+    /// The instructions so far, up to an objection.
     pub steps: u64,
     /// For each object, the end of the bytes that were touched.
     pub touched: Vec<usize>,
     /// Why the run shows nothing, and the instruction that made it so.
     pub objection: Option<(&'static str, Value)>,
+    pub leeway: Leeway,
 }
 
 impl<'a> Audit<'a> {
@@ -82,35 +95,43 @@ impl<'a> Audit<'a> {
         let globals = sample.globals.iter().map(|&(value, address)| (value, (Some(address), 0)));
         let (latest, touched) = (arguments.chain(globals).collect(), vec![0; sample.objects.len()]);
         let (renewed, touches) = (FxHashMap::default(), FxHashMap::default());
-        Self { promises, sample, latest, renewed, touches, steps: 0, touched, objection: None }
+        Self {
+            promises,
+            sample,
+            latest,
+            renewed,
+            touches,
+            steps: 0,
+            touched,
+            objection: None,
+            leeway: Leeway::default(),
+        }
     }
 
     /// Takes note of an instruction that has run.
     pub fn observe(&mut self, value: Value, lanes: &[Lane]) {
-        self.steps += 1;
         if self.objection.is_none()
             && let Some(inst) = self.promises.function.inst(value)
         {
+            self.steps += 1;
             self.objection = self.object_to(value, inst, lanes).map(|objection| (objection, value));
-            self.latest.insert(value, (lanes.first().copied().flatten(), self.steps));
+            let function = self.promises.function;
+            let result = lanes.first().copied().flatten();
+            let lane = |value| latest_lane(function, &self.latest, value);
+            self.leeway.observe(&Step { function, value, inst, result, lane: &lane });
+            self.latest.insert(value, (result, self.steps));
         }
     }
 
     fn lane(&self, value: Value) -> Lane {
-        match self.promises.function.def(value) {
-            ValueDef::GlobalOffset { base, bytes } => Some(self.lane(*base)?.wrapping_add_signed(*bytes)),
-            _ => self.latest.get(&value).map_or(self.promises.function.constant_bits(value), |latest| latest.0),
-        }
+        latest_lane(self.promises.function, &self.latest, value)
     }
 
     fn object_to(&mut self, value: Value, inst: &'a Inst, lanes: &[Lane]) -> Option<&'static str> {
-        let Promises { function, reorderable, .. } = self.promises;
+        let function = self.promises.function;
         let (ty, range) = (function.ty(value).element(), function.value_attrs(value).range);
         if range.is_some_and(|range| lanes.iter().flatten().any(|&bits| !is_within(bits, ty, range))) {
             return Some("a value is outside its declared range");
-        }
-        if reorderable.contains(&value) && !lanes.iter().flatten().all(|&bits| rounding::has_bits_to_spare(bits, ty)) {
-            return Some("fast-math flags allow other rounding");
         }
         match &inst.kind {
             InstKind::Load(access) | InstKind::Store(access) => return self.access(value, inst, access),
@@ -148,11 +169,21 @@ impl<'a> Audit<'a> {
         None
     }
 
+    /// Whether a store replaces what a load before it in the code has read, as when shorts become floats in place.
+    ///
+    /// In C, allocated memory takes the type of each store, so that breaks no promise. A load of the old type after the
+    /// store does. Other overlaps that C allows are not exempt, since LLVM's type tags leave their order open.
+    fn converts_in_place(&self, earlier: &Touch<'_>, now: &Touch<'_>) -> bool {
+        let positions = &self.promises.positions;
+        self.promises.tags == Tags::Types && !earlier.is_store && positions[&earlier.by] < positions[&now.by]
+    }
+
     /// Why two accesses, of which one writes, were not to touch the same byte.
     fn object_to_pair(&self, earlier: &Touch<'_>, now: &Touch<'_>) -> Option<&'static str> {
         let promises = self.promises;
         let tags = earlier.access.tag.zip(now.access.tag).zip(promises.function.alias_oracle.as_ref());
-        if tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right)) {
+        let differ_in_type = tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right));
+        if differ_in_type && !self.converts_in_place(earlier, now) {
             return Some("accesses of different types overlap");
         }
         let stays_out = |outside: &Access, inside: &Access| {
@@ -173,5 +204,14 @@ impl<'a> Audit<'a> {
                 && earlier.steps.iter().any(|step| earlier_iterations.contains(step))
         };
         promises.parallel_loops.iter().any(is_carried).then_some("iterations that were declared independent are not")
+    }
+}
+
+fn latest_lane(function: &Function, latest: &FxHashMap<Value, (Lane, u64)>, value: Value) -> Lane {
+    match function.def(value) {
+        ValueDef::GlobalOffset { base, bytes } => {
+            Some(latest_lane(function, latest, *base)?.wrapping_add_signed(*bytes))
+        }
+        _ => latest.get(&value).map_or(function.constant_bits(value), |latest| latest.0),
     }
 }

@@ -1,11 +1,12 @@
-//! Finds inputs on which a function has just one right outcome.
+//! Finds inputs on which a function is defined, and the outcomes that are right on them.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Stop, Trap};
 use vplan_ir::{Function, InstKind, Value};
 
-use super::audit::{Audit, Promises};
+use super::audit::{Audit, Promises, Tags};
+use super::leeway::Leeway;
 use super::sample::{Request, Sample};
 use super::shape::Shapes;
 use crate::report::{Place, Places, printable};
@@ -21,6 +22,14 @@ pub struct Outcome {
     pub memory: Memory,
 }
 
+/// The outcome of the scalar function, and how far another may differ from it.
+pub struct Expected {
+    pub outcome: Outcome,
+    pub leeway: Leeway,
+    /// For the user: why a greater difference would show nothing either, if that is so.
+    pub doubt: Option<String>,
+}
+
 /// Why an input shows nothing.
 pub struct Unusable {
     /// For the user.
@@ -34,7 +43,7 @@ pub struct Inputs<'a> {
     places: &'a dyn Places,
     shapes: Shapes<'a>,
     promises: Promises<'a>,
-    /// The work so far, in instructions.
+    /// The work so far, in audited instructions. An eighth as much is charged for any other, and for a byte of input.
     pub steps: u64,
 }
 
@@ -56,51 +65,58 @@ pub fn run(function: &Function, sample: &Sample, fuel: u64, observe: impl FnMut(
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(function: &'a Function, places: &'a dyn Places) -> Self {
-        Self { function, places, shapes: Shapes::new(function), promises: Promises::new(function), steps: 0 }
+    pub fn new(function: &'a Function, tags: Tags, places: &'a dyn Places) -> Self {
+        Self { function, places, shapes: Shapes::new(function), promises: Promises::new(function, tags), steps: 0 }
     }
 
-    /// An input, with the function's outcome on it. A typical one is only for timing, so promises are not checked.
-    pub fn usable(&mut self, request: Request) -> Result<(Sample, Outcome), Unusable> {
+    /// An input, with what the function may do on it.
+    pub fn usable(&mut self, request: Request) -> Result<(Sample, Expected), Unusable> {
         let mut unusable = Unusable { cause: String::new(), trap: None };
         for bytes in OBJECT_BYTES {
             let sample =
                 Sample::generate(&self.shapes, request, bytes).map_err(|cause| Unusable { cause, trap: None })?;
-            let mut audit = Audit::new(&self.promises, &sample);
-            let outcome = run(self.function, &sample, RUN_FUEL, |value, lanes| {
-                if !request.is_typical {
-                    audit.observe(value, lanes);
-                }
-            });
-            self.steps += audit.steps + sample.bytes() as u64 / 8;
-            match (outcome.result.as_ref(), audit.objection) {
-                (_, Some((objection, value))) => {
-                    return Err(Unusable {
-                        cause: format!("{objection}{}", self.place(self.function, value)),
-                        trap: None,
-                    });
-                }
-                (Ok(_), None) if request.is_typical => return Ok((sample, outcome)),
-                (Ok(_), None) => {
-                    // With objects that end where the scalar function stops, vector code that reads further traps.
-                    let tight = sample.trimmed(&audit.touched);
-                    let again = run(self.function, &tight, RUN_FUEL, |_, _| {});
-                    return Ok(if again.result == outcome.result { (tight, again) } else { (sample, outcome) });
-                }
-                (Err(&stop), None) => {
-                    unusable = Unusable { cause: self.describe(self.function, stop), trap: Some(stop.trap) };
-                    if !matches!(stop.trap, Trap::OutOfBounds(_) | Trap::PoisonAddress) {
-                        break;
-                    }
-                }
+            // An audit is slow, so the run is first seen to end.
+            let mut steps = 0;
+            let outcome = run(self.function, &sample, RUN_FUEL, |_, _| steps += 1);
+            self.steps += (steps + sample.bytes() as u64) / 8;
+            let Err(stop) = outcome.result else { return self.audited(sample, outcome, request) };
+            unusable = Unusable { cause: self.describe(self.function, stop), trap: Some(stop.trap) };
+            if !matches!(stop.trap, Trap::OutOfBounds(_) | Trap::PoisonAddress) {
+                break;
             }
         }
         Err(unusable)
     }
 
-    /// An input with roomy objects, for a function that the interpreter cannot run.
+    fn audited(&mut self, sample: Sample, outcome: Outcome, request: Request) -> Result<(Sample, Expected), Unusable> {
+        let mut audit = Audit::new(&self.promises, &sample);
+        run(self.function, &sample, RUN_FUEL, |value, lanes| audit.observe(value, lanes));
+        let Audit { steps, touched, objection, leeway, .. } = audit;
+        self.steps += steps;
+        if let Some((objection, value)) = objection {
+            return Err(Unusable { cause: self.with_place(objection, value), trap: None });
+        }
+        let (sample, outcome) =
+            if request.is_typical { (sample, outcome) } else { self.tightened(sample, outcome, &touched) };
+        let doubt = leeway.doubt.map(|(doubt, value)| self.with_place(doubt.cause(), value));
+        Ok((sample, Expected { outcome, leeway, doubt }))
+    }
+
+    /// With objects that end where the scalar function stops, vector code that reads further traps.
+    fn tightened(&self, sample: Sample, outcome: Outcome, touched: &[usize]) -> (Sample, Outcome) {
+        let tight = sample.trimmed(touched);
+        let again = run(self.function, &tight, RUN_FUEL, |_, _| {});
+        if again.result == outcome.result { (tight, again) } else { (sample, outcome) }
+    }
+
+    /// An input with roomy objects, for a function that the interpreter cannot run. Nothing audits it, so it is a
+    /// typical one: an overlap might break a promise, and a NaN might have other bits.
     pub fn untried(&self, request: Request) -> Result<Sample, String> {
-        Sample::generate(&self.shapes, request, OBJECT_BYTES[1])
+        Sample::generate(&self.shapes, Request { is_typical: true, ..request }, OBJECT_BYTES[1])
+    }
+
+    fn with_place(&self, cause: &str, value: Value) -> String {
+        format!("{cause}{}", self.place(self.function, value))
     }
 
     fn place(&self, function: &Function, value: Value) -> String {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use fastrand::Rng;
+use itertools::Itertools;
 use vplan_ir::interpret::{Lane, Memory};
-use vplan_ir::{Function, Scalar, Value, ValueAttrs, ValueDef};
+use vplan_ir::{Function, InstKind, Scalar, Value, ValueAttrs, ValueDef};
 
 use super::numbers::{Style, confine};
 use super::shape::{Field, Shapes};
@@ -17,6 +18,12 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_OBJECTS: usize = 48;
 /// How many objects the elements of an array of pointers share.
 const ROWS: usize = 3;
+/// A heap starts at a page.
+const HEAP_ALIGN: u64 = 4096;
+/// The bytes that each array in a heap has for an element, at the least. No bound keeps it out of the next array.
+const HEAP_BYTES_PER_ELEMENT: usize = 16;
+/// The bytes before each array in a heap. This also keeps their elements from lying whole pages apart.
+const HEAP_GAP: usize = 320;
 
 /// An array or a record.
 #[derive(Clone)]
@@ -70,9 +77,19 @@ impl Sample {
         let drawn = (random.u64(..=longest), Style::choose(&mut random));
         let (length, style) =
             if is_typical { (longest, [Style::Small, Style::Signed][seed as usize % 2]) } else { drawn };
-        let (sample, addresses) = (Self::default(), Memory::default());
-        let mut maker =
-            Maker { shapes, random, length, style, is_typical, object_bytes, sample, addresses, shared: Vec::new() };
+        let mut maker = Maker {
+            shapes,
+            seeks_mixed_overlap: !is_typical && random.bool(),
+            random,
+            length,
+            style,
+            is_typical,
+            object_bytes,
+            sample: Self::default(),
+            addresses: Memory::default(),
+            shared: Vec::new(),
+            heap: None,
+        };
         for &global in &shapes.globals {
             let ValueDef::Global(symbol) = function.def(global) else { continue };
             let (name, attrs) = (symbol::demangle(&symbol.name), function.value_attrs(global));
@@ -81,11 +98,15 @@ impl Sample {
             maker.sample.objects[index].is_constant = symbol.is_constant;
             maker.sample.globals.push((global, address));
         }
-        for (position, &argument) in function.arguments().iter().enumerate() {
+        let arguments = function.arguments();
+        maker.sample.arguments = vec![Vec::new(); arguments.len()];
+        let order = widest_first(shapes, arguments.iter().map(std::slice::from_ref));
+        // The heap must be there before anything points into it.
+        for position in order.into_iter().sorted_by_key(|&position| shapes.is_heap_pointer(arguments[position])) {
+            let argument = arguments[position];
             let (name, ty) = (argument_name(function, position), function.ty(argument));
             let lanes = (0..ty.lanes()).map(|_| maker.single(&name, ty.element(), &[argument]));
-            let lanes = lanes.collect::<Result<_, _>>()?;
-            maker.sample.arguments.push(lanes);
+            maker.sample.arguments[position] = lanes.collect::<Result<_, _>>()?;
         }
         Ok(maker.sample)
     }
@@ -121,13 +142,31 @@ pub fn argument_name(function: &Function, position: usize) -> String {
     name.map_or_else(|| format!("arg{position}"), printable)
 }
 
+/// The order to make some arguments or fields in. Arrays of wide elements come first, since a narrower one fits inside
+/// at either end, and is aligned there. What is no array stays behind the one before it, whose end it may be.
+fn widest_first<'v>(shapes: &Shapes<'_>, all: impl Iterator<Item = &'v [Value]>) -> Vec<usize> {
+    let strides = all.scan(u64::MAX, |stride, values| {
+        *stride = shapes.behind(values).first().and_then(Field::stride).unwrap_or(*stride);
+        Some(*stride)
+    });
+    strides.enumerate().sorted_by_key(|&(_, stride)| std::cmp::Reverse(stride)).map(|(position, _)| position).collect()
+}
+
 /// A pointer that later ones may be placed near.
 #[derive(Clone, Copy)]
 struct Shared {
     object: usize,
     offset: usize,
-    stride: usize,
+    stride: u64,
+    element: Scalar,
     is_exclusive: bool,
+}
+
+/// The object that 32-bit pointers point into. It has a part of equal size for each, after one for constant addresses.
+#[derive(Clone, Copy)]
+struct Heap {
+    object: usize,
+    parts_used: usize,
 }
 
 struct Maker<'s> {
@@ -143,6 +182,9 @@ struct Maker<'s> {
     /// Has an empty object for each of the sample's, to learn its address.
     addresses: Memory,
     shared: Vec<Shared>,
+    /// Whether two arrays of different element types are yet to be laid over each other.
+    seeks_mixed_overlap: bool,
+    heap: Option<Heap>,
 }
 
 impl Maker<'_> {
@@ -150,6 +192,11 @@ impl Maker<'_> {
     fn single(&mut self, name: &str, ty: Scalar, values: &[Value]) -> Result<Lane, String> {
         let attrs = self.shapes.function.value_attrs(values[0]);
         Ok(match ty {
+            _ if values.iter().any(|value| self.shapes.heap_sizes.contains(value)) => Some(self.heap_bytes() as u64),
+            _ if values.iter().any(|value| self.shapes.heap_bases.contains(value)) => Some(self.heap(name, values)?),
+            _ if let Some(heap) = self.heap.filter(|_| self.shapes.is_heap_pointer(values[0])) => {
+                Some(self.heap_pointer(heap, values)?)
+            }
             _ if ty == Scalar::Ptr || self.shapes.is_address(values) => Some(self.pointer(name, values, attrs)?),
             Scalar::Int(32 | 64) if self.is_typical => Some(confine(self.length, ty, attrs.range)),
             _ => {
@@ -158,35 +205,131 @@ impl Maker<'_> {
         })
     }
 
-    fn pointer(&mut self, name: &str, values: &[Value], attrs: ValueAttrs) -> Result<u64, String> {
+    fn pointer(&mut self, name: &str, values: &[Value], mut attrs: ValueAttrs) -> Result<u64, String> {
+        let function = self.shapes.function;
         let fields = self.shapes.behind(values);
-        let is_array = fields.first().is_some_and(|field| field.stride().is_some());
-        let can_share = |other: &&Shared| !other.is_exclusive && !attrs.no_alias && is_array;
-        let near = match (if self.is_typical { 8 } else { self.random.u8(..16) }, self.shared.last()) {
-            // A pointer that nothing is read through is likely to be the end of the array before it.
-            (0..14, Some(&last)) if fields.is_empty() => Some((last, self.length as i64)),
-            (0, Some(last)) if can_share(&last) => Some((*last, self.length as i64)),
-            // Overlap is what run-time checks are there for.
-            (1..5, _) => {
-                let other = self.random.choice(self.shared.iter().filter(can_share).collect::<Vec<_>>());
-                other.map(|&other| (other, self.random.i64(-8..=8) * [1, 1, 1, 4][self.random.usize(..4)]))
-            }
-            _ => None,
-        };
-        if let Some((other, elements)) = near {
-            let (object, offset) = (&mut self.sample.objects[other.object], other.offset as i64);
-            let offset = (offset + elements.saturating_mul(other.stride as i64)).max(0) as u64;
-            let (address, end) = (object.address + offset, offset.saturating_add(attrs.readable_bytes));
-            if end <= object.bytes.len() as u64 && address.is_multiple_of(alignment(&fields, attrs)) {
-                object.least_bytes = object.least_bytes.max(end as usize);
-                return Ok(address);
-            }
+        if function.ty(values[0]) != Scalar::Ptr.into() {
+            // Cranelift's IR does not say how large a record is, but lets a load of one be moved out of its guard.
+            let singles = fields.iter().filter(|field| field.stride().is_none());
+            let ends =
+                singles.filter_map(|field| Some(u64::try_from(field.reach.offset).ok()? + field.element.bytes()));
+            attrs.readable_bytes = ends.max().unwrap_or(0);
         }
-        if self.sample.objects.len() >= MAX_OBJECTS + self.shapes.globals.len() + self.shapes.function.arguments().len()
-        {
+        if let Some(address) = self.near_another(&fields, attrs, None)? {
+            return Ok(address);
+        }
+        if self.sample.objects.len() >= MAX_OBJECTS + self.shapes.globals.len() + function.arguments().len() {
             return Ok(0);
         }
         self.object(name.into(), &fields, attrs, false)
+    }
+
+    /// Now and then, an address in an array that is there already: in the heap if one is given, and otherwise outside.
+    fn near_another(&mut self, fields: &[Field], attrs: ValueAttrs, heap: Option<Heap>) -> Result<Option<u64>, String> {
+        let is_in_heap = |other: &Shared| self.heap.is_some_and(|heap| heap.object == other.object);
+        let others = self.shared.iter().copied().filter(|other| is_in_heap(other) == heap.is_some()).collect_vec();
+        let Some((other, distance)) = self.choose_neighbour(fields, attrs, &others) else { return Ok(None) };
+        let object = &mut self.sample.objects[other.object];
+        let offset = (other.offset as i64).saturating_add(distance).max(0) as u64;
+        let address = object.address + offset;
+        let end = offset.saturating_add(attrs.readable_bytes);
+        if end > object.bytes.len() as u64 || !address.is_multiple_of(alignment(fields, attrs)) {
+            return Ok(None);
+        }
+        object.least_bytes = object.least_bytes.max(end as usize);
+        object.holds_floats |= fields.iter().any(|field| field.element.is_float());
+
+        // What is read there should be numbers of its own type.
+        let function = self.shapes.function;
+        let is_load = |&access: &Value| function.inst(access).is_some_and(|it| matches!(it.kind, InstKind::Load(_)));
+        for field in fields.iter().filter(|field| field.element != other.element && field.accesses.iter().any(is_load))
+        {
+            if let Some(stride) = field.stride() {
+                let end = offset.saturating_add(stride.saturating_mul(self.length));
+                self.fill(other.object, offset as usize, field, offset as usize..end as usize)?;
+            }
+        }
+        Ok(Some(address))
+    }
+
+    /// The array to be near, and the bytes from its start.
+    fn choose_neighbour(&mut self, fields: &[Field], attrs: ValueAttrs, others: &[Shared]) -> Option<(Shared, i64)> {
+        let length = self.length as i64;
+        let bytes = |elements: i64, stride: u64| elements.saturating_mul(stride as i64);
+        let behind_last = others.last().map(|&last| (last, bytes(length, last.stride)));
+        let draw = if self.is_typical { 8 } else { self.random.u8(..16) };
+        // A pointer that nothing is read through is likely to be the end of the array before it.
+        let Some(field) = fields.first() else { return behind_last.filter(|_| draw < 14) };
+        let stride = field.stride().filter(|_| !attrs.no_alias)?;
+
+        // Overlap is what run-time checks are there for.
+        let is_mixed = |other: &Shared| (other.element, other.stride) != (field.element, stride);
+        let open = others.iter().copied().filter(|other| !other.is_exclusive).collect_vec();
+        let mixed = open.iter().copied().filter(is_mixed).collect_vec();
+        let other = match draw {
+            0..12 if self.seeks_mixed_overlap && !mixed.is_empty() => {
+                self.seeks_mixed_overlap = false;
+                self.random.choice(mixed)?
+            }
+            0 => return behind_last.filter(|(last, _)| !last.is_exclusive),
+            1..5 => self.random.choice(open)?,
+            _ => return None,
+        };
+        let elements = self.random.i64(-8..=8) * [1, 1, 1, 4][self.random.usize(..4)];
+        if !is_mixed(&other) {
+            return Some((other, bytes(elements, stride)));
+        }
+        // Unequal strides come closest at the first iteration or at the last.
+        let same_end = bytes(length, other.stride).saturating_sub(bytes(length, stride));
+        let anchor = if self.random.bool() { 0 } else { same_end };
+        let shift = if self.random.bool() { 0 } else { bytes(elements, stride) };
+        Some((other, anchor.saturating_add(shift)))
+    }
+
+    fn heap_part_bytes(&self) -> usize {
+        HEAP_GAP + self.object_bytes.max(self.length as usize * HEAP_BYTES_PER_ELEMENT)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let arguments = self.shapes.function.arguments().iter();
+        self.heap_part_bytes() * (1 + arguments.filter(|&&argument| self.shapes.is_heap_pointer(argument)).count())
+    }
+
+    /// Makes a heap, and gives its address. Pointers go into the first one.
+    fn heap(&mut self, name: &str, values: &[Value]) -> Result<u64, String> {
+        let object = self.sample.objects.len();
+        let fields = self.shapes.behind(values);
+        let address = self.allocate(name.into(), &fields, self.heap_bytes(), HEAP_ALIGN)?;
+        for field in &fields {
+            self.fill(object, 0, field, 0..self.heap_part_bytes())?;
+        }
+        self.heap.get_or_insert(Heap { object, parts_used: 1 });
+        Ok(address)
+    }
+
+    /// The offset of an array in the heap.
+    fn heap_pointer(&mut self, heap: Heap, values: &[Value]) -> Result<u64, String> {
+        let fields = self.shapes.behind(values);
+        if let Some(address) = self.near_another(&fields, ValueAttrs::default(), Some(heap))? {
+            return Ok(address - self.sample.objects[heap.object].address);
+        }
+        let part = heap.parts_used * self.heap_part_bytes();
+        let offset = part + HEAP_GAP;
+        self.heap = Some(Heap { parts_used: heap.parts_used + 1, ..heap });
+        for field in &fields {
+            self.fill(heap.object, offset, field, part..part + self.heap_part_bytes())?;
+        }
+        self.share(heap.object, offset, &fields, ValueAttrs::default());
+        Ok(offset as u64)
+    }
+
+    /// Lets later pointers be placed near this one, if it is to an array.
+    fn share(&mut self, object: usize, offset: usize, fields: &[Field], attrs: ValueAttrs) {
+        if let Some(field) = fields.first()
+            && let Some(stride) = field.stride()
+        {
+            self.shared.push(Shared { object, offset, stride, element: field.element, is_exclusive: attrs.no_alias });
+        }
     }
 
     /// Makes an object that has these fields, and gives the address that they count from.
@@ -201,40 +344,44 @@ impl Maker<'_> {
         let start = behind.next_multiple_of(align as usize);
         let least_bytes = start.saturating_add(attrs.readable_bytes as usize);
         let size = if is_exact { least_bytes } else { least_bytes.max(start + self.object_bytes) };
-        if size.max(align as usize) > MAX_BYTES - self.sample.bytes() {
-            return Err(format!("its data would take more than {} MiB", MAX_BYTES >> 20));
+        let index = self.sample.objects.len();
+        let address = self.allocate(name, fields, size, align)?;
+        self.sample.objects[index].least_bytes = least_bytes;
+        // Arrays come first, and single fields are written over them.
+        let (arrays, singles) = fields.split_at(fields.partition_point(|field| field.stride().is_some()));
+        let order = widest_first(self.shapes, singles.iter().map(|field| field.accesses.as_slice()));
+        for field in arrays.iter().chain(order.into_iter().map(|position| &singles[position])) {
+            self.fill(index, start, field, 0..size)?;
         }
-
-        let (index, address) = (self.sample.objects.len(), self.addresses.allocate(0, align));
-        let (bytes, element) = (vec![0; size], fields.first().map_or(Scalar::I8, |field| field.element));
-        let (singles, is_array, is_constant) = (Vec::new(), array.is_some(), false);
-        self.sample.objects.push(Object {
-            name,
-            address,
-            bytes,
-            element,
-            holds_floats: fields.iter().any(|field| field.element.is_float()),
-            is_array,
-            singles,
-            align,
-            is_constant,
-            least_bytes,
-        });
-        for field in fields {
-            self.fill(index, start, field)?;
-        }
-        if let Some(stride) = array.filter(|_| !is_exact) {
-            self.shared.push(Shared {
-                object: index,
-                offset: start,
-                stride: stride as usize,
-                is_exclusive: attrs.no_alias,
-            });
+        if !is_exact {
+            self.share(index, start, fields, attrs);
         }
         Ok(address + start as u64)
     }
 
-    fn fill(&mut self, object: usize, start: usize, field: &Field) -> Result<(), String> {
+    /// Adds an object that is full of zeros, and gives its address.
+    fn allocate(&mut self, name: String, fields: &[Field], size: usize, align: u64) -> Result<u64, String> {
+        if size.max(align as usize) > MAX_BYTES - self.sample.bytes() {
+            return Err(format!("its data would take more than {} MiB", MAX_BYTES >> 20));
+        }
+        let address = self.addresses.allocate(0, align);
+        self.sample.objects.push(Object {
+            name,
+            address,
+            bytes: vec![0; size],
+            element: fields.first().map_or(Scalar::I8, |field| field.element),
+            holds_floats: fields.iter().any(|field| field.element.is_float()),
+            is_array: fields.first().and_then(Field::stride).is_some(),
+            singles: Vec::new(),
+            align,
+            is_constant: false,
+            least_bytes: 0,
+        });
+        Ok(address)
+    }
+
+    /// Gives values to a field that counts from byte `start` of an object. An array gets them only `within` some bytes.
+    fn fill(&mut self, object: usize, start: usize, field: &Field, within: Range<usize>) -> Result<(), String> {
         let (ty, offset) = (field.element, field.reach.offset.wrapping_add(start as i64));
         let (name, size) = (self.sample.objects[object].name.clone(), ty.bytes() as usize);
         let Some(last) = self.sample.objects[object].bytes.len().checked_sub(size) else { return Ok(()) };
@@ -259,7 +406,8 @@ impl Maker<'_> {
             if self.random.u8(..4) == 0 && !self.is_typical { Style::choose(&mut self.random) } else { self.style };
         // A stream of its own keeps the rest of the input the same at any size of object.
         let mut random = self.random.fork();
-        for at in (offset.rem_euclid(stride as i64) as usize..=last).step_by(stride as usize) {
+        let first = within.start + offset.wrapping_sub(within.start as i64).rem_euclid(stride as i64) as usize;
+        for at in (first..within.end.min(last + 1)).step_by(stride as usize) {
             let row = random.choice(&rows).copied();
             put(self, at, row.unwrap_or_else(|| confine(style.element(ty, &mut random), ty, attrs.range)));
         }

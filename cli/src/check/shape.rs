@@ -4,6 +4,8 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::{BinaryOp, Function, GepStep, Inst, InstKind, Op, Scalar, Value, ValueDef, sign_extend};
 
+use super::heap::{self, HeapAddress};
+
 /// Where an access goes, counted from some pointer.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Reach {
@@ -39,6 +41,9 @@ pub struct Shapes<'f> {
     fields: FxHashMap<Value, Vec<Field>>,
     /// What is compared with an address that is held as an integer.
     ends: FxHashSet<Value>,
+    /// The loads that give the start of a [heap](super::heap), and those that give its size.
+    pub heap_bases: FxHashSet<Value>,
+    pub heap_sizes: FxHashSet<Value>,
 }
 
 impl<'f> Shapes<'f> {
@@ -51,23 +56,37 @@ impl<'f> Shapes<'f> {
         };
         let globals = insts().flat_map(|(_, inst)| &inst.operands).filter_map(global).unique().collect();
         let mut fields: FxHashMap<Value, Vec<Field>> = FxHashMap::default();
+        let counts = heap::counts(function);
+        let mut heap_bases = FxHashSet::default();
+        let mut heap_offsets = FxHashSet::default();
         for (value, inst) in insts() {
             let (InstKind::Load(access) | InstKind::Store(access)) = inst.kind else { continue };
             let element = function.ty(moved_value(value, inst)).element();
-            for (root, reach) in roots(function, inst.operands[0]) {
-                fields.entry(root).or_default().push(Field {
-                    reach,
-                    element,
-                    align: access.align,
-                    accesses: vec![value],
-                });
+            let roots = match HeapAddress::of(function, inst.operands[0]) {
+                Some(HeapAddress { base, extended, mut pointers }) => {
+                    heap_bases.insert(base);
+                    heap_offsets.insert(extended);
+                    pointers.retain(|pointer| !counts.contains(pointer));
+                    pointers.push(base);
+                    pointers.into_iter().map(|root| (root, Reach { offset: 0, stride: Some(0) })).collect()
+                }
+                None => roots(function, inst.operands[0]),
+            };
+            for (root, reach) in roots {
+                let field = Field { reach, element, align: access.align, accesses: vec![value] };
+                fields.entry(root).or_default().push(field);
             }
         }
         let is_address = |value: Value| roots(function, value).iter().any(|(root, _)| fields.contains_key(root));
         let compared =
             insts().filter(|(_, inst)| matches!(inst.op(), Some(Op::ICmp(_)))).map(|(_, inst)| &inst.operands);
         let ends = compared.filter(|sides| sides.iter().any(|&side| is_address(side))).flatten().copied().collect();
-        Self { function, globals, fields, ends }
+        Self { function, globals, fields, ends, heap_bases, heap_sizes: heap::sizes(function, &heap_offsets) }
+    }
+
+    /// Whether a value is a 32-bit offset into the heap, which stands for a pointer.
+    pub fn is_heap_pointer(&self, value: Value) -> bool {
+        !self.heap_bases.is_empty() && self.function.ty(value) == Scalar::I32.into() && self.is_address(&[value])
     }
 
     /// Whether values of an integer type hold an address, as they do in Cranelift's IR.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use vplan_ir::interpret::{Stop, Trap};
 use vplan_ir::{Effects, Function, Inst, Value};
 
+use super::audit::Tags;
 use super::difference::Comparison;
 use super::inputs::{Inputs, RUN_FUEL, drop_lifetime_markers, run};
 use super::sample::Request;
@@ -38,10 +39,25 @@ pub enum Verdict {
     Failed(String),
 }
 
+/// What the inputs on which both versions agree have covered.
+#[derive(Clone)]
+struct Coverage {
+    inputs: usize,
+    /// An instruction for each block of vector code that none of them has run.
+    unreached: FxHashSet<Value>,
+}
+
+impl Coverage {
+    fn add(&mut self, reached: &FxHashSet<Value>) {
+        self.inputs += 1;
+        self.unreached.retain(|value| !reached.contains(value));
+    }
+}
+
 /// Compares a function with what the passes made of it.
 pub fn compare(mut before: Function, mut after: Function, subject: &Subject<'_>, effort: Effort) -> Verdict {
     [&mut before, &mut after].into_iter().for_each(drop_lifetime_markers);
-    let mut trial = Inputs::new(&before, subject.places);
+    let mut trial = Inputs::new(&before, Tags::Types, subject.places);
 
     // One instruction stands for each block that has new vector code, or accesses that were made lane by lane.
     let does_work = |(value, inst): &(Value, &Inst)| {
@@ -49,14 +65,19 @@ pub fn compare(mut before: Function, mut after: Function, subject: &Subject<'_>,
         !before.has_value(*value) && (after.ty(*value).is_vector() || touches_memory)
     };
     let witness = |block| after.body(block).find(does_work).map(|(value, _)| value);
-    let mut unreached: FxHashSet<Value> = after.blocks().filter_map(witness).collect();
-    let vector_blocks = unreached.len();
+    let mut certain = Coverage { inputs: 0, unreached: after.blocks().filter_map(witness).collect() };
+    let vector_blocks = certain.unreached.len();
+    // Inputs that are in doubt count only while the versions agree on every one. To keep those that agree and drop
+    // those that differ would let wrong code pass.
+    let mut with_doubtful = Some(certain.clone());
 
     let decisions = subject.loops.iter().filter_map(|report| report.decision.as_ref());
     let lanes = decisions.map(|decision| u64::from(decision.vf * decision.uf)).max().unwrap_or(1);
-    let (mut agreed, mut unusable, mut seeds) = (0, BTreeMap::new(), fastrand::Rng::with_seed(effort.seed));
+    let mut unusable = BTreeMap::new();
+    let mut seeds = fastrand::Rng::with_seed(effort.seed);
     for attempt in 0..u64::from(effort.inputs) * u64::from(TRIES_PER_INPUT) {
-        let is_enough = agreed >= effort.inputs as usize && unreached.is_empty();
+        let coverage = with_doubtful.as_ref().unwrap_or(&certain);
+        let is_enough = coverage.inputs >= effort.inputs as usize && coverage.unreached.is_empty();
         if is_enough || trial.steps > FUEL_PER_INPUT * u64::from(effort.inputs) {
             break;
         }
@@ -66,24 +87,34 @@ pub fn compare(mut before: Function, mut after: Function, subject: &Subject<'_>,
             Err(input) => *unusable.entry(input.cause).or_insert(0) += 1,
             Ok((sample, expected)) => {
                 let mut reached = FxHashSet::default();
-                let found =
-                    run(&after, &sample, RUN_FUEL * 64, |value, _| reached.extend(unreached.get(&value).copied()));
+                let found = run(&after, &sample, RUN_FUEL * 64, |value, _| {
+                    reached.extend(certain.unreached.get(&value).copied())
+                });
                 if let Err(stop @ Stop { trap: Trap::Unsupported, .. }) = found.result {
                     *unusable.entry(trial.describe(&after, stop)).or_insert(0) += 1;
                     continue;
                 }
                 let comparison = Comparison { function: &before, sample: &sample, expected: &expected, found: &found };
-                if let Some(report) = comparison.report(&|stop| trial.describe(&after, stop)) {
-                    return Verdict::Failed(report);
+                match (comparison.report(&|stop| trial.describe(&after, stop)), expected.doubt) {
+                    (Some(report), None) => return Verdict::Failed(report),
+                    (Some(_), Some(doubt)) => {
+                        with_doubtful = None;
+                        *unusable.entry(doubt).or_insert(0) += 1;
+                    }
+                    (None, doubt) => {
+                        with_doubtful.iter_mut().for_each(|coverage| coverage.add(&reached));
+                        if doubt.is_none() {
+                            certain.add(&reached);
+                        }
+                    }
                 }
-                unreached.retain(|value| !reached.contains(value));
-                agreed += 1;
             }
         }
     }
 
+    let coverage = with_doubtful.unwrap_or(certain);
     let obstacle = unusable.into_iter().max_by_key(|(_, times)| *times).map(|(cause, _)| cause);
-    match (agreed, unreached.len()) {
+    match (coverage.inputs, coverage.unreached.len()) {
         (0, _) => Verdict::NotRun(obstacle.unwrap_or_default()),
         (inputs, 0) => Verdict::Passed { inputs },
         (inputs, unreached) => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, bail};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
-use cranelift_codegen::settings;
+use cranelift_codegen::settings::{self, Configurable};
 use cranelift_reader::{Details, IsaSpec, ParseOptions, SourceMap};
 use regex_lite::Regex;
 use vplan_ir::Location;
@@ -72,6 +72,8 @@ pub(super) fn run<'t, S: Study>(
         match is_selected.then(|| timings.measure("loop-vectorize", || fault::contain(&name, work))) {
             Some(Ok(remarks)) => {
                 budget = context.budget;
+                #[cfg(debug_assertions)]
+                super::planted::plant_in_clif(&mut after, &name);
                 let reports: Vec<_> =
                     remarks.into_iter().map(|remark| LoopReport::new(places, &name, remark)).collect();
                 let (versions, is_changed) =
@@ -104,13 +106,18 @@ pub(super) fn run<'t, S: Study>(
 
 /// The machine that the user names, or else the first that the file does, or else this one.
 fn choose_isa(flags: &PassFlags, named: &IsaSpec) -> Result<OwnedTargetIsa> {
-    let name = match (flags.target_name(), named) {
-        (Some("aarch64"), _) => "aarch64",
-        (Some(_), _) => "x86_64",
+    let builder = match (flags.target_name(), named) {
+        (Some("aarch64"), _) => isa::lookup_by_name("aarch64")?,
+        (Some(level), _) => {
+            // Cranelift has a preset of flags for each level, under the same name.
+            let mut builder = isa::lookup_by_name("x86_64")?;
+            builder.enable(level)?;
+            builder
+        }
         (None, IsaSpec::Some(all)) if !all.is_empty() => return Ok(all[0].clone()),
         (None, _) => return Ok(vplan_cranelift::jit::host()?),
     };
-    Ok(isa::lookup_by_name(name)?.finish(settings::Flags::new(settings::builder()))?)
+    Ok(builder.finish(settings::Flags::new(settings::builder()))?)
 }
 
 /// The bytes of the first function from `start` on, in a text that has been read without error.

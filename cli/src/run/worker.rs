@@ -5,21 +5,25 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
+use cranelift_codegen::ir::{self as clif, Opcode};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Trap, lane_refines};
 use vplan_ir::{Constant, Function, Scalar, ValueDef};
 use vplan_vectorize::Observer;
 
-use crate::check::{Inputs, Outcome, Request, Sample, drop_lifetime_markers};
+use crate::check::{Expected, Inputs, Request, Sample, Tags, drop_lifetime_markers};
 use crate::flags::PassFlags;
 use crate::input::Input;
 use crate::passes::{self, Scope, Study, Subject, Versions};
 
 /// How many inputs the two versions are compared on, besides the one that is timed.
 const INPUTS: u64 = 40;
-/// The lengths to time at, of which the first is taken that fits in memory.
+/// The instructions that the interpreter may take for them.
+const SEARCH_STEPS: u64 = 3_000_000;
+/// The lengths to time at, of which the first is taken that fits in memory and does not take too long.
 const TIMED_LENGTHS: [u64; 4] = [2048, 256, 48, 16];
 const ROUNDS: usize = 25;
 const ROUND_TIME: Duration = Duration::from_micros(400);
@@ -34,6 +38,8 @@ pub enum Version {
 /// One line of what a worker prints.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
+    Searching,
+    Compiling,
     Running(Version),
     NotRun(String),
     Differs(String),
@@ -67,42 +73,103 @@ pub fn run(input: &Input, mut flags: PassFlags, symbol: &str) -> Result<()> {
     passes::run_and_study(input, &flags, Scope::ALL, &|name| Worker { is_wanted: name == symbol }).map(drop)
 }
 
+/// An input, with what the interpreter says of it if it can run the function.
+struct Trial {
+    sample: Sample,
+    expected: Option<Expected>,
+}
+
 fn race(subject: &Subject<'_>) -> Result<Message> {
-    let mut scalar = match subject.versions {
-        Versions::Llvm { module, index, .. } => module.read_function(index)?.function,
-        Versions::Clif([before, _]) => vplan_cranelift::model(before),
+    let (mut scalar, tags) = match subject.versions {
+        Versions::Llvm { module, index, .. } => (module.read_function(index)?.function, Tags::Types),
+        Versions::Clif([before, _]) => (vplan_cranelift::model(before), Tags::Regions),
     };
     drop_lifetime_markers(&mut scalar);
-    let mut inputs = Inputs::new(&scalar, subject.places);
+    let mut inputs = Inputs::new(&scalar, tags, subject.places);
     // Cranelift's code has no poison, so what the interpreter cannot run may still be tried.
     let is_clif = matches!(subject.versions, Versions::Clif(_));
-    let mut find = |request: Request| match inputs.usable(request) {
-        Ok((sample, expected)) => Ok((sample, Some(expected))),
-        Err(unusable) if is_clif && matches!(unusable.trap, Some(Trap::Unsupported | Trap::OutOfFuel)) => {
-            inputs.untried(request).map(|sample| (sample, None))
-        }
-        Err(unusable) => Err(unusable.cause),
+    let (timed, timed_length) = timed_input(&mut inputs, is_clif)?;
+    send(&Message::Compiling);
+    let versions = compile(subject, &scalar, &timed.sample)?;
+
+    inputs.steps = 0;
+    let mut requests =
+        (0..INPUTS).map(|seed| Request { seed, longest: timed_length.min(10 * seed), is_typical: false });
+    let mut next_input = || {
+        send(&Message::Searching);
+        requests.find_map(|request| match (inputs.steps < SEARCH_STEPS).then(|| inputs.usable(request))? {
+            Ok((sample, expected)) => Some(Trial { sample, expected: Some(expected) }),
+            Err(unusable) if is_clif && unusable.trap == Some(Trap::Unsupported) => {
+                Some(Trial { sample: inputs.untried(request).ok()?, expected: None })
+            }
+            Err(_) => None,
+        })
     };
-    let (mut timed, mut cause) = (None, String::new());
-    for (length, seed) in itertools::iproduct!(TIMED_LENGTHS, 0..3) {
-        timed =
-            timed.or_else(|| find(Request { seed, longest: length, is_typical: true }).map_err(|it| cause = it).ok());
-    }
-    let (timed, expected) = timed.ok_or_else(|| anyhow!(cause))?;
-    let versions = compile(subject, &scalar, &timed)?;
-    if let Some(difference) = compare(&versions, &scalar, &timed, expected.as_ref())? {
+    let doubt = |trial: &Trial| trial.expected.as_ref().and_then(|expected| expected.doubt.clone());
+    // What keeps every input so far from being compared.
+    let mut obstacle = doubt(&timed);
+    if obstacle.is_none()
+        && let Some(difference) = compare(&versions, &scalar, &timed)?
+    {
         return Ok(Message::Differs(difference));
     }
-    for seed in 0..INPUTS {
-        let Ok((sample, expected)) = find(Request { seed, longest: 10 * seed, is_typical: false }) else { continue };
+    while let Some(trial) = next_input() {
         // Globals come first, but where they lie is part of the code.
-        if sample.globals == timed.globals
-            && let Some(difference) = compare(&versions, &scalar, &sample, expected.as_ref())?
-        {
+        if doubt(&trial).is_some() || trial.sample.globals != timed.sample.globals {
+            continue;
+        }
+        if let Some(difference) = compare(&versions, &scalar, &trial)? {
             return Ok(Message::Differs(difference));
         }
+        obstacle = None;
     }
-    Ok(Message::Timed { speedup: time(&versions, &timed)? })
+    Ok(match obstacle {
+        Some(cause) => Message::NotRun(cause),
+        None => Message::Timed { speedup: time(&versions, &timed.sample)? },
+    })
+}
+
+/// The input to time on, and its length. One that the interpreter cannot finish is the last resort.
+fn timed_input(inputs: &mut Inputs<'_>, may_be_untried: bool) -> Result<(Trial, u64)> {
+    let mut cause = String::new();
+    let mut untried = None;
+    for longest in TIMED_LENGTHS {
+        for seed in 0..3 {
+            let request = Request { seed, longest, is_typical: true };
+            let unusable = match inputs.usable(request) {
+                Ok((sample, expected)) => return Ok((Trial { sample, expected: Some(expected) }, longest)),
+                Err(unusable) => unusable,
+            };
+            cause = unusable.cause;
+            if matches!(unusable.trap, Some(Trap::Unsupported | Trap::OutOfFuel)) {
+                untried.get_or_insert(request);
+                break;
+            }
+        }
+    }
+    match untried.filter(|_| may_be_untried) {
+        Some(request) => {
+            let sample = inputs.untried(request).map_err(anyhow::Error::msg)?;
+            Ok((Trial { sample, expected: None }, request.longest))
+        }
+        None => bail!(cause),
+    }
+}
+
+/// Compiles a function of Cranelift's to run outside the host that it was written for.
+fn compile_alone(function: &clif::Function) -> Result<Compiled> {
+    use Opcode::{GetFramePointer, GetPinnedReg, GetReturnAddress, GetStackPointer, SetPinnedReg};
+    let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
+    for opcode in insts.map(|inst| function.dfg.insts[inst].opcode()) {
+        if matches!(opcode, GetPinnedReg | SetPinnedReg | GetFramePointer | GetStackPointer | GetReturnAddress) {
+            bail!("`{opcode}` depends on the host's registers or stack");
+        }
+    }
+    // The limit is that of the host's stack, not of ours. Cranelift reads it only in a function that needs a frame,
+    // which may be just one of the two versions.
+    let mut function = function.clone();
+    function.stack_limit = None;
+    Ok(Compiled::new(&function)?)
 }
 
 fn compile(subject: &Subject<'_>, scalar: &Function, sample: &Sample) -> Result<[Compiled; 2]> {
@@ -115,7 +182,7 @@ fn compile(subject: &Subject<'_>, scalar: &Function, sample: &Sample) -> Result<
     };
     Ok(match subject.versions {
         Versions::Llvm { after, .. } => [translated(scalar.clone())?, translated(after.clone())?],
-        Versions::Clif([before, after]) => [Compiled::new(before)?, Compiled::new(after)?],
+        Versions::Clif([before, after]) => [compile_alone(before)?, compile_alone(after)?],
     })
 }
 
@@ -140,13 +207,16 @@ impl Mapped {
     }
 }
 
-/// How the two differ on an input, if they do. `expected` is the interpreter's outcome, which tells what is poison.
-fn compare(
-    versions: &[Compiled; 2],
-    scalar: &Function,
-    sample: &Sample,
-    expected: Option<&Outcome>,
-) -> Result<Option<String>> {
+/// The little-endian number in some bytes.
+fn word(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+/// How the two differ on an input, if they do. The interpreter tells what is poison, and which floats may vary.
+fn compare(versions: &[Compiled; 2], scalar: &Function, trial: &Trial) -> Result<Option<String>> {
+    let sample = &trial.sample;
+    let expected = trial.expected.as_ref().map(|expected| &expected.outcome);
+    let leeway = trial.expected.as_ref().map(|expected| &expected.leeway);
     let run = |version: Version, function: &Compiled| {
         let mut mapped = Mapped::new(sample)?;
         send(&Message::Running(version));
@@ -154,22 +224,37 @@ fn compare(
         anyhow::Ok((results, mapped.objects.iter_mut().map(|object| object.bytes().to_vec()).collect::<Vec<_>>()))
     };
     let (wanted, found) = (run(Version::Scalar, &versions[0])?, run(Version::Vector, &versions[1])?);
-    send(&Message::Running(Version::Both));
+    send(&Message::Searching);
+    let ty = scalar.result.element();
     let is_poison = expected.is_some_and(|outcome| outcome.result == Ok(vec![None]));
-    let mut results = found.0.iter().zip(&wanted.0).filter(|_| !is_poison);
-    if let Some((found, wanted)) = results.find(|&(&a, &b)| !lane_refines(Some(a), Some(b), scalar.result.element())) {
-        return Ok(Some(format!("it returns {found:#x}, not {wanted:#x}")));
+    let is_in_spread = |bits| leeway.and_then(|it| it.result).is_some_and(|spread| spread.allows(Some(bits), ty));
+    for (&found, &wanted) in found.0.iter().zip(&wanted.0) {
+        if !is_poison && !lane_refines(Some(found), Some(wanted), ty) && !is_in_spread(found) {
+            return Ok(Some(format!("it returns {found:#x}, not {wanted:#x}")));
+        }
     }
     for (object, (found, wanted)) in sample.objects.iter().zip(found.1.iter().zip(&wanted.1)) {
+        let mut in_spread = FxHashSet::default();
+        for (address, ty, spread) in leeway.iter().flat_map(|leeway| leeway.spreads()) {
+            if object.range().contains(&address) {
+                let start = (address - object.address) as usize;
+                let bytes = start..start + ty.bytes() as usize;
+                if spread.allows(Some(word(&found[bytes.clone()])), ty) {
+                    in_spread.extend(bytes);
+                }
+            }
+        }
         let is_nan = |bytes: &[u8], at: usize, ty: Scalar| {
-            let word = bytes.chunks_exact(ty.bytes() as usize).nth(at / ty.bytes() as usize).unwrap_or_default();
-            ty.float_value(word.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))).is_nan()
+            let bytes = bytes.chunks_exact(ty.bytes() as usize).nth(at / ty.bytes() as usize).unwrap_or_default();
+            ty.float_value(word(bytes)).is_nan()
         };
         let is_excused = |at: usize| {
             let is_poison =
                 expected.is_some_and(|it| it.memory.load(object.address + at as u64, Scalar::I8, 1) == Ok(None));
             let both_nan = |ty: Scalar| is_nan(found, at, ty) && is_nan(wanted, at, ty);
-            is_poison || (object.holds_floats && [Scalar::F32, Scalar::F64].into_iter().any(both_nan))
+            is_poison
+                || in_spread.contains(&at)
+                || (object.holds_floats && [Scalar::F32, Scalar::F64].into_iter().any(both_nan))
         };
         if let Some(at) = (0..wanted.len()).find(|&at| found[at] != wanted[at] && !is_excused(at)) {
             return Ok(Some(format!("byte {at} of `{}` is {:#04x}, not {:#04x}", object.name, found[at], wanted[at])));

@@ -67,14 +67,76 @@ fn an_input_that_breaks_a_promise_is_no_evidence() {
     assert_eq!(ran.exits(3), "");
 }
 
+/// Each of these has more than one right result under fast-math, and vector code gives another than scalar code.
+const REORDERED: &str = "
+    float sum8(float *x) { return x[0] + x[1] + x[2] + x[3] + x[4] + x[5] + x[6] + x[7]; }
+    float product8(float *x) { return x[0] * x[1] * x[2] * x[3] * x[4] * x[5] * x[6] * x[7]; }
+    float dot(float *a, float *b, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i] * b[i]; return s; }
+    float rounded(float *a, int n) { float s = 0.1f; for (int i = 0; i < n; i++) s += 0.3f / a[i]; return s; }
+    float product(float *a, int n) { float p = 1; for (int i = 0; i < n; i++) p *= a[i]; return p; }
+    void ramp(float *a, float x, int n) { for (int i = 0; i < n; i++) a[i] = x, x += 0.1f; }
+    void scale(float *a, int n) {
+      float s = 0.1f;
+      for (int i = 0; i < n; i++) s += a[i] * a[i];
+      for (int i = 0; i < n; i++) a[i] /= __builtin_sqrtf(s);
+    }
+    int whole(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i]; return s * 4096; }";
+
 #[test]
-fn a_reordered_sum_is_compared_only_where_it_is_exact() {
-    let source = "float exact(float *a, float *b, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i] * b[i]; return s; }
-        float rounded(float *a, int n) { float s = 0.1f; for (int i = 0; i < n; i++) s += 0.3f / a[i]; return s; }";
-    let ran = check("k.c", source, "-- -ffast-math");
-    assert_has(&ran.stdout, "passed      exact: ");
-    assert_has(&ran.stdout, "fast-math flags allow other rounding at k.c:2:");
+fn what_fast_math_allows_passes() {
+    for flags in ["-ffast-math", "-fassociative-math -fno-signed-zeros -fno-trapping-math -fno-math-errno"] {
+        let output = check("k.c", REORDERED, &format!("-- -march=x86-64-v3 {flags}")).quietly();
+        for name in ["sum8", "product8", "dot", "rounded", "product", "ramp", "scale", "whole"] {
+            assert_has(&output, &format!("passed      {name}: "));
+        }
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn wrong_code_fails_under_fast_math_too() {
+    let sandbox = Sandbox::new(&[("k.c", REORDERED)]);
+    for name in ["sum8", "product8", "rounded", "product", "ramp", "scale", "whole"] {
+        let flags = format!("--only-function {name} -- -march=x86-64-v3 -ffast-math");
+        let ran = sandbox.run(&format!("VPLAN_PLANTED_FAULT=inexact:{name} vplan check k.c {flags}"));
+        assert_has(&ran.stdout, &format!("FAILED      {name}: "));
+        assert_eq!(ran.exits(1), "");
+    }
+}
+
+#[test]
+fn a_product_that_overflows_in_one_lane_is_no_evidence() {
+    // The scalar product is 0 from the first iteration on.
+    let source =
+        "float f(float x, int n) { float p = x > 0; for (int i = 0; i < n; i++) p *= (i & 3) * 0x1p12f; return p; }";
+    assert_has(&check("k.c", source, "--force-vf 2 --force-uf 1 -- -ffast-math").quietly(), "passed      f: ");
+    // This one stays between 1 and 2^30, and so many lanes overflow on every input that reaches them.
+    let source =
+        "float f(int n) { float p = 1; for (int i = 0; i < n; i++) p *= i & 1 ? 0x1p-30f : 0x1p30f; return p; }";
+    let ran = check("k.c", source, "--force-vf 16 --force-uf 1 --tail scalar -- -ffast-math");
+    assert_has(&ran.stdout, "on others, fast-math flags allow other results at k.c:1:");
     assert_eq!(ran.exits(3), "");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn arrays_that_are_converted_in_place_are_tried_at_either_end() {
+    let source = "#define UP for (int i = 0; i < n; i++) out[i] = in[i]
+        #define DOWN for (int i = n - 1; i >= 0; i--) out[i] = in[i]
+        void same_end(float *out, short *in, int n) { if (n > 20) UP; }
+        void same_start(float *out, short *in, int n) { if (n > 20) DOWN; }
+        void narrow_first(short *in, double *out, int n) { if (n > 20) UP; }
+        void narrowing(short *out, float *in, int n) { if (n > 20) UP; }
+        void apart(float *restrict out, short *in, int n) { if (n > 20) UP; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    let command = "vplan check k.c --force-vf 4 --force-uf 1 --tail scalar";
+    assert_has(&sandbox.run(command).quietly(), "5 passed");
+    // To run a round twice does harm only where it overwrites its own input.
+    let twice = |name| sandbox.run(&format!("VPLAN_PLANTED_FAULT=twice:{name} {command} --only-function {name}"));
+    assert_has(&twice("apart").quietly(), "1 passed");
+    for name in ["same_end", "same_start", "narrow_first", "narrowing"] {
+        assert_has(&twice(name).stdout, &format!("FAILED      {name}: "));
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use crate::sandbox::*;
 
 const LL: &str = include_str!("../../../examples/loops.ll");
 const CLIF: &str = include_str!("../../../examples/loops.clif");
+const WASMTIME: &str = include_str!("wasmtime.clif");
 
 /// How many rows of the table end in a speed-up.
 fn timed(table: &str) -> usize {
@@ -18,6 +19,59 @@ fn the_examples_run_with_no_llvm() {
         let table = sandbox.run(&format!("PATH=/none vplan run {file} --timeout 200")).quietly();
         assert!(timed(&table) >= 2 && !table.contains("not run"), "{table}");
     }
+}
+
+#[test]
+fn functions_with_a_stack_limit_and_a_heap_are_run() {
+    // So wide a loop spills, and only a function with a frame reads its stack limit.
+    let table = Sandbox::new(&[("k.clif", WASMTIME)]).run("vplan run k.clif --force-uf 8 --timeout 200").quietly();
+    assert_eq!(timed(&table), 4, "{table}");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn the_arrays_in_a_heap_lie_apart_so_that_wrong_vector_code_is_reached() {
+    let sandbox = Sandbox::new(&[("k.clif", WASMTIME)]);
+    for (name, cause) in [("saxpy", "byte "), ("vadd", "byte "), ("sum", "it returns ")] {
+        let ran = sandbox
+            .run(&format!("VPLAN_PLANTED_FAULT=wrong:{name} vplan run k.clif --only-function {name} --timeout 200"));
+        assert_has(&ran.stdout, &format!("`{name}` is WRONG: {cause}"));
+        assert_eq!(ran.exits(1), "");
+    }
+}
+
+#[test]
+fn a_heap_is_as_large_as_its_bounds_check_says() {
+    let check = "v100 = load.i64 notrap aligned region3 v0+64\n v101 = icmp uge v10, v100\n trapnz v101, heap_oob";
+    let sum = WASMTIME.split("\n; ").find(|function| function.contains("%sum")).unwrap();
+    let checked = sum.replace("v10 = uextend.i64 v9", &format!("v10 = uextend.i64 v9\n {check}"));
+    assert_ne!(checked, sum);
+    let table = Sandbox::new(&[("k.clif", &format!("; {checked}"))])
+        .run("vplan run k.clif --force-vf 4 --timeout 200")
+        .quietly();
+    assert_eq!(timed(&table), 1, "{table}");
+}
+
+#[test]
+fn what_fast_math_allows_is_not_wrong() {
+    let source = "float sum(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i] * 0.3f; return s; }
+        void total(float *restrict s, float *a, int n) { float t = 0.1f; for (int i = 0; i < n; i++) t += a[i]; *s = t; }
+        float product(float *a, int n) { float p = 1; for (int i = 0; i < n; i++) p *= a[i]; return p; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    let table = sandbox.run("vplan run k.c --timeout 200 -- -ffast-math").quietly();
+    assert_eq!(timed(&table), 3, "{table}");
+    if cfg!(debug_assertions) {
+        let ran = sandbox
+            .run("VPLAN_PLANTED_FAULT=inexact:total vplan run k.c --only-function total --timeout 200 -- -ffast-math");
+        assert_has(&ran.stdout, "`total` is WRONG: byte ");
+    }
+}
+
+#[test]
+fn a_named_level_sets_cranelifts_flags() {
+    let sandbox = Sandbox::new(&[("k.clif", &CLIF.replace("fmul v2, v11", "floor v11"))]);
+    let rounds_vectors = |level| sandbox.run(&format!("vplan opt k.clif --target {level}")).quietly().contains("f32x4");
+    assert_eq!(["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"].map(rounds_vectors), [false, true, true, true]);
 }
 
 #[test]
