@@ -24,9 +24,9 @@ use self::trial::{Effort, Verdict};
 use crate::failure::Failure;
 use crate::flags::PassFlags;
 use crate::passes::{self, Study, Subject, Versions};
-use crate::report::{count, printable};
 use crate::source::Source;
 use crate::symbol;
+use crate::text::{count, printable};
 
 /// The exit status when nothing differs, but not all vector code could be run.
 const INCOMPLETE: u8 = 3;

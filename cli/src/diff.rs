@@ -16,8 +16,8 @@ use vplan_vectorize::Normalize;
 
 use crate::failure::{self, Failure};
 use crate::input::Input;
-use crate::report::printable;
 use crate::symbol;
+use crate::text::printable;
 
 /// How far metadata is followed into the nodes that it names.
 const METADATA_DEPTH: u32 = 4;

@@ -15,9 +15,9 @@ use crate::failure::{self, Failure};
 use crate::flags::PassFlags;
 use crate::output::{self, Output};
 use crate::passes;
-use crate::report::printable;
 use crate::source::Source;
 use crate::symbol::is_named;
+use crate::text::printable;
 
 /// The arguments of `vplan dump`.
 #[derive(clap::Args)]

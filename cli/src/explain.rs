@@ -13,8 +13,9 @@ use vplan_vectorize::{Decision, Tail};
 use self::excerpt::{Excerpts, Mark};
 use crate::flags::PassFlags;
 use crate::passes;
-use crate::report::{LoopReport, count};
+use crate::report::LoopReport;
 use crate::source::{Language, Source};
+use crate::text::count;
 
 /// The arguments of `vplan explain`.
 #[derive(clap::Args)]

@@ -10,7 +10,6 @@ use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Pipeline, Registry, Tail};
 
 use crate::failure::Failure;
-use crate::passes::Scope;
 use crate::symbol::is_named;
 
 /// The text of an option, and what it stands for.
@@ -185,4 +184,17 @@ pub struct RemarkFlags {
     /// Where remarks go [default: standard error]
     #[arg(long, value_name = "FILE", requires = "remarks")]
     pub remarks_output: Option<PathBuf>,
+}
+
+/// What the compiler's own flags allow to be vectorized.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Scope {
+    /// Any loop that the source does not rule out. Otherwise only those that a pragma asks for, as at `-O1`.
+    pub all_loops: bool,
+    /// Straight-line code.
+    pub straight_line: bool,
+}
+
+impl Scope {
+    pub const ALL: Self = Self { all_loops: true, straight_line: true };
 }

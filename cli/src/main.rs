@@ -20,6 +20,7 @@ mod report;
 mod run;
 mod source;
 mod symbol;
+mod text;
 mod timing;
 mod toolchain;
 

@@ -7,11 +7,10 @@ use anyhow::Result;
 use vplan_vectorize::{PassInfo, Registry};
 
 use crate::failure::{self, Failure};
-use crate::flags::{PassFlags, RemarkFlags};
+use crate::flags::{PassFlags, RemarkFlags, Scope};
 use crate::input::Input;
 use crate::output::{self, Output};
-use crate::passes::{self, Scope};
-use crate::report;
+use crate::passes;
 
 /// The arguments of `vplan opt`.
 #[derive(clap::Args)]
@@ -54,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut remarks_file = remarks_path.map(Output::create).transpose()?;
     if let Some(format) = arguments.remarks.remarks {
-        let remarks = report::render(&done, format, &input.name)?;
+        let remarks = done.render(format, &input.name)?;
         match &mut remarks_file {
             Some(file) => file.write(|writer| writer.write_all(remarks.as_bytes()))?,
             None => failure::relay(remarks.as_bytes()),

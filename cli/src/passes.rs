@@ -21,27 +21,14 @@ use vplan_vectorize::{Observer, Skip};
 
 use self::runner::Runner;
 use crate::failure;
-use crate::flags::PassFlags;
+use crate::flags::{PassFlags, RemarkFormat, Scope};
 use crate::input::Input;
-use crate::report::{LoopReport, Places, SeedReport};
+use crate::report::{self, LoopReport, Places, SeedReport};
 use crate::symbol::is_named;
 use crate::timing::Timings;
 
 /// Room for input that nests as deep as the reader allows, in a build with no optimization too.
 const STACK_BYTES: usize = 64 << 20;
-
-/// What the compiler's own flags allow to be vectorized.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Scope {
-    /// Any loop that the source does not rule out. Otherwise only those that a pragma asks for, as at `-O1`.
-    pub all_loops: bool,
-    /// Straight-line code.
-    pub straight_line: bool,
-}
-
-impl Scope {
-    pub const ALL: Self = Self { all_loops: true, straight_line: true };
-}
 
 /// A module after the passes.
 pub struct Done<'t> {
@@ -64,6 +51,11 @@ enum Written<'t> {
 }
 
 impl Done<'_> {
+    /// Its remarks. In text, `file` stands in for a place that is not known.
+    pub fn render(&self, format: RemarkFormat, file: &str) -> serde_json::Result<String> {
+        report::render(&self.loops, &self.seeds, &self.skips, format, file)
+    }
+
     /// The symbol of each function that has a body.
     pub fn symbols(&self) -> impl Iterator<Item = &str> {
         self.symbols.iter().map(String::as_str)

@@ -13,8 +13,8 @@ use vplan_vectorize::{Decision, Reason, Remark, Reshaping, Skip};
 
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
-use crate::passes::Done;
 use crate::symbol;
+use crate::text::{count, printable};
 
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
 const MAX_INLINE_DEPTH: usize = 256;
@@ -233,8 +233,14 @@ struct JsonBlocker<'a> {
 
 /// The remarks on all loops, then on all seeds, then on whole functions. In text, `file` stands in for a place that is
 /// not known.
-pub fn render(done: &Done<'_>, format: RemarkFormat, file: &str) -> serde_json::Result<String> {
-    let (loops, seeds, skips) = (done.loops.iter(), done.seeds.iter(), done.skips.iter());
+pub fn render(
+    loops: &[LoopReport],
+    seeds: &[SeedReport],
+    skips: &[(String, Skip)],
+    format: RemarkFormat,
+    file: &str,
+) -> serde_json::Result<String> {
+    let (loops, seeds, skips) = (loops.iter(), seeds.iter(), skips.iter());
     match format {
         RemarkFormat::Text => {
             let skips = skips.map(|(function, Skip { pass, reason, message, .. })| {
@@ -268,14 +274,4 @@ fn summarize(decision: &Decision) -> String {
 fn place_or(place: Option<&Place>, otherwise: &str) -> String {
     let frame = place.map(|place| place.user_frame().unwrap_or(&place.written));
     frame.map_or_else(|| otherwise.into(), |it| printable(&format!("{}:{}:{}", it.file, it.line, it.column)))
-}
-
-/// A number with its noun, such as `2 loops`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Text from the input with no character that could start a line or steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|character: char| character.is_control() && character != '\t', "\u{fffd}")
 }

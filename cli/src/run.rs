@@ -18,9 +18,10 @@ use itertools::Itertools;
 
 use self::worker::{Message, Version};
 use crate::failure::Failure;
-use crate::flags::PassFlags;
-use crate::report::{LoopReport, count, printable};
+use crate::flags::{PassFlags, Scope};
+use crate::report::LoopReport;
 use crate::source::Source;
+use crate::text::{count, printable};
 use crate::{install, passes, toolchain};
 
 /// The arguments of `vplan run`.
@@ -51,7 +52,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     if let Some(symbol) = &arguments.worker {
         return worker::run(&ir.input, arguments.passes, symbol);
     }
-    let done = passes::run(&ir.input, &arguments.passes, passes::Scope::ALL)?;
+    let done = passes::run(&ir.input, &arguments.passes, Scope::ALL)?;
     done.warn(&ir.input, &arguments.passes);
     let scratch = toolchain::scratch_folder()?;
     let copy = scratch.path().join(format!("input.{}", ir.input.extension()));

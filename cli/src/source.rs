@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
 use crate::failure::{self, Failure};
+use crate::flags::Scope;
 use crate::input::Input;
-use crate::passes::Scope;
 use crate::toolchain::{self, Compile, Driver, Jobs, Optimizer, Toolchain};
 
 /// What a file is written in.

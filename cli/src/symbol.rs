@@ -2,7 +2,7 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
-use crate::report::printable;
+use crate::text::printable;
 
 /// The name of a function as its source has it.
 pub fn demangle(symbol: &str) -> String {

@@ -62,7 +62,7 @@ pub struct Opaque {
     pub meaning: Option<Meaning>,
 }
 
-/// What an [`Opaque`] instruction computes, though its types are the host's.
+/// What an [`Opaque`] instruction does, though its types or its form are the host's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Meaning {
@@ -76,6 +76,9 @@ pub enum Meaning {
     },
     /// `aggregate`: its member with this index.
     Member(u32),
+    /// It starts or ends the lifetime of the stack slot that its pointer names. All such instructions for one slot may be
+    /// dropped together.
+    Lifetime,
 }
 
 impl Opaque {

@@ -1,6 +1,7 @@
 //! Machines, described as data: their registers, what they can do, and what that costs.
 
 mod aarch64;
+mod caches;
 mod features;
 mod lookup;
 mod price;
@@ -11,6 +12,7 @@ mod x86;
 use std::fmt;
 use std::sync::Arc;
 
+pub use caches::{Cache, Caches};
 pub use price::{Cycles, Price, Unit, Work};
 pub use processor::{Feature, Processor};
 
@@ -47,6 +49,8 @@ pub struct Target {
     pub skips_signalling_nans: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
+    /// Its data caches.
+    pub caches: Caches,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
     pub expanded_reductions: &'static [ReduceOp],
     abilities: Abilities,
@@ -147,6 +151,7 @@ impl Target {
             shifts_through_floats: false,
             skips_signalling_nans: false,
             mispredict: Cycles::whole(16),
+            caches: Caches::USUAL,
             expanded_reductions: ReduceOp::ALL,
             abilities: Abilities::default(),
             table: Arc::default(),

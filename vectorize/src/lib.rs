@@ -3,6 +3,8 @@
 //! Build a [`vplan_ir::Function`], choose a [`vplan_ir::target::Target`], and call [`vectorize`]. A
 //! [`Pipeline`] gives the choice of passes and options, and [`FunctionLoops`] opens each step of the loop vectorizer.
 
+mod built_in;
+mod count;
 mod loops;
 mod normalize;
 mod observer;
@@ -13,20 +15,19 @@ mod reductions;
 mod registers;
 mod remark;
 mod seed;
+mod sequence;
 mod straight;
 mod structure;
 
 pub use {vplan, vplan_ir};
 
+pub use built_in::vectorize;
 pub use loops::{Chain, FunctionLoops, JoinError, LoopPlans};
 pub use normalize::Normalize;
 pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
-use patch::PatchPipeline;
 pub use patch::{Patch, PatchPass};
-pub use pipeline::{
-    Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry, vectorize,
-};
+pub use pipeline::{Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry};
 pub use remark::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};
 pub use structure::{Construct, ConstructKind, Structure, Unstructurable, structurize};

@@ -3,8 +3,8 @@
 use vplan::Plan;
 use vplan_ir::{Function, Location};
 
-use crate::Tail;
-use crate::loops::Route;
+use crate::options::Tail;
+use crate::sequence::Sequence;
 
 /// Watches a pipeline run, to time it or to show what it does.
 pub trait Observer: Send {
@@ -54,5 +54,5 @@ pub struct Candidate {
     /// Whether it was taken.
     pub is_chosen: bool,
     /// `None` for the scalar loop.
-    pub(crate) route: Option<Route>,
+    pub(crate) sequence: Option<Sequence>,
 }

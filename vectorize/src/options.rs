@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use vplan::transform::Passes;
+
 /// What runs the iterations that do not fill the main loop's vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -58,10 +60,11 @@ pub struct Options {
     /// Whether every search may read on to the end of a page, on a target that has a granule. The program must then not
     /// run under Valgrind, or with memory tagging on.
     pub read_whole_pages: bool,
+    /// The passes that make each loop's template and its stages. A host may add its own to the table.
+    pub plan_passes: Passes,
     /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,
     /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.
-    #[doc(hidden)]
     pub brief_refusals: bool,
 }
 

@@ -1,14 +1,9 @@
 //! Patches, which are sets of instructions, and the passes over them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use vplan_ir::analysis::{Cfg, Loops};
 use vplan_ir::target::Cycles;
-use vplan_ir::{Block, Function, Inst, Type, Value};
-
-use crate::straight::cost::Pricer;
-use crate::{Context, FunctionPass, Outcome, PassError};
+use vplan_ir::{Function, Inst, Type, Value};
 
 /// A set of instructions, anywhere in a function. Most often it is the vector code that has just replaced some scalar
 /// code, which can still be brought back.
@@ -103,29 +98,4 @@ pub(crate) fn keep_if_cheaper(patch: &mut Patch<'_>) {
 
 pub(crate) fn print_instruction_count(patch: &mut Patch<'_>) {
     patch.print(&format!("InstructionCount: {}", patch.instructions().count()));
-}
-
-/// Runs patch passes on the sets of instructions that the host has marked, in the order of their first members.
-pub(crate) struct MarkedPatches(pub PatchPipeline);
-
-impl FunctionPass for MarkedPatches {
-    fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
-        let (mut patches, mut positions): (Vec<Vec<(Value, Block)>>, _) = (Vec::new(), BTreeMap::new());
-        for block in function.blocks() {
-            for &value in function.insts(block) {
-                let Some(mark) = function.value_attrs(value).patch else { continue };
-                let position = *positions.entry(mark).or_insert(patches.len());
-                patches.resize(patches.len().max(position + 1), Vec::new());
-                patches[position].push((value, block));
-            }
-        }
-        let (loops, mut outcome) = (&Loops::new(function, &Cfg::new(function)), Outcome::default());
-        for members in patches {
-            let values: Vec<Value> = members.iter().map(|&(value, _)| value).collect();
-            let cost =
-                context.target.map(|target| Pricer { function, loops, target }.total(members)).unwrap_or_default();
-            self.0.run(&mut Patch::new(function, &values, (cost, cost), &mut outcome.printed));
-        }
-        Ok(outcome)
-    }
 }

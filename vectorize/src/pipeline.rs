@@ -80,21 +80,10 @@ impl<F: Fn(&mut Function, &mut Context<'_>) -> Result<Outcome, PassError> + Send
     }
 }
 
-/// Vectorizes the loops and the straight-line code of a function that [verifies](vplan_ir::verify), by cost alone.
-pub fn vectorize(function: &mut Function, target: &Target) -> Result<Outcome, PassError> {
-    Pipeline::default().run(function, &mut Context::new(Some(target), &Options::default()))
-}
-
 /// Function passes, in the order that they run. The default is [`Self::DEFAULT`].
 #[derive(Clone)]
 pub struct Pipeline {
     passes: Vec<(&'static str, Arc<dyn FunctionPass>)>,
-}
-
-impl Default for Pipeline {
-    fn default() -> Self {
-        Self::parse(Self::DEFAULT).expect("the default names built-in passes")
-    }
 }
 
 impl fmt::Debug for Pipeline {
@@ -104,14 +93,6 @@ impl fmt::Debug for Pipeline {
 }
 
 impl Pipeline {
-    /// Loops first, then straight-line code.
-    pub const DEFAULT: &str = "loop-vectorize,bottom-up-vec";
-
-    /// Reads a pipeline of built-in passes; see [`Registry::parse`].
-    pub fn parse(text: &str) -> Result<Self, PipelineError> {
-        Registry::default().parse(text)
-    }
-
     /// Runs the passes over a function that [verifies](vplan_ir::verify).
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
         let mut outcome = Outcome::default();

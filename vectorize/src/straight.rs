@@ -4,10 +4,11 @@
 //! patch passes, and if one of them objects the editor takes it back.
 
 mod affinity;
-pub(crate) mod cost;
+mod cost;
 mod editor;
 mod lanes;
 mod legality;
+mod marked;
 mod matching;
 mod memory;
 mod narrow;
@@ -21,6 +22,7 @@ use vplan_ir::analysis::{Cfg, Escapes, Loops, Ranges};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, Goal, Value};
 
+pub(crate) use self::marked::MarkedPatches;
 use crate::patch::PatchPipeline;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, Patch, PipelineError, Seed, SeedKind, Verdict};
 use editor::Editor;

@@ -4,12 +4,16 @@ use vplan_recipes::Width;
 
 use crate::{Plan, WidthError};
 
-/// How far a plan has come from a scalar loop to code of one width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How far a plan has come from a scalar loop to code of one width. The forms are in that order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Form {
-    /// Its iterations must still run one by one.
+    /// It is the source loop, with its branches. Its iterations must still run one by one.
     Scalar,
+    /// The same, with masks in the place of branches.
+    Predicated,
+    /// Its recipes have their vector forms, but for the values that it carries and its early exits.
+    Widened,
     /// It can run at any width, and its step is [`Symbol::Step`](crate::Symbol::Step). A new plan is in this form.
     Open,
     /// It has a width, and can be given another.
@@ -58,7 +62,7 @@ impl Specialization {
 
     /// Takes on the limits of a plan that recipes are copied from.
     pub fn inherit(&mut self, source: &Self) {
-        if matches!(source.form, Form::Scalar | Form::Fixed) {
+        if !matches!(source.form, Form::Open | Form::Sized) {
             self.form = source.form;
         }
         self.refusal = self.refusal.or(source.refusal);

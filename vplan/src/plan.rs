@@ -83,8 +83,7 @@ impl Plan {
     }
 
     /// A number that grows whenever a recipe is added, changed, moved or removed.
-    #[doc(hidden)]
-    pub fn revision(&self) -> u64 {
+    pub(crate) fn revision(&self) -> u64 {
         self.revision
     }
 

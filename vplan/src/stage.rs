@@ -53,8 +53,7 @@ impl Stage {
     }
 
     /// Whether its loop is one block.
-    #[doc(hidden)]
-    pub fn is_flat(&self) -> bool {
+    pub(crate) fn is_flat(&self) -> bool {
         self.header == self.latch
     }
 

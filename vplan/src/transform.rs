@@ -1,4 +1,6 @@
 //! Plan-to-plan transforms. Each keeps what the plan computes, and each file opens with an example.
+//!
+//! [`Passes`] is the table that takes a scalar plan through all of them, to a stage that can be lowered.
 
 // From a scalar stage to one that can run at any width.
 mod carried;
@@ -32,48 +34,26 @@ mod scalarize;
 mod skip_updates;
 mod solve_linear;
 mod sum_groups;
+// Their order.
+mod table;
 // Clean-up, for any plan.
 mod hoist;
 mod remove_dead;
 mod share;
 mod simplify;
 
+#[doc(hidden)]
+pub use {
+    distribute::{Distributed, distribute},
+    interchange::interchange,
+};
+
+pub use carried::{Carried, Uncarried};
 pub use hoist::hoist;
 pub use remove_dead::remove_dead;
+pub use schedule::{Edge, cycles, reorder};
+pub use serialize::serialize;
 pub use share::share;
 pub use simplify::simplify;
-
-/// The steps of vplan's own vectorizer. They expect its order, and are no part of the stable API.
-#[doc(hidden)]
-pub mod internal {
-    pub use super::bypass_masks::bypass_masks;
-    pub use super::carried::{Carried, Uncarried, widen_carried};
-    pub use super::clamp_conversions::clamp_conversions;
-    pub use super::distribute::{Distributed, distribute};
-    pub use super::divide::divide;
-    pub use super::fold_inductions::fold_inductions;
-    pub use super::form_exit::form_exit;
-    pub use super::form_replicators::form_replicators;
-    pub use super::forward_stores::forward_stores;
-    pub use super::hoist_exits::hoist_exits;
-    pub use super::interchange::interchange;
-    pub use super::interleave::interleave;
-    pub use super::mask_inner_loops::mask_inner_loops;
-    pub use super::mask_tail::{mask_nothing, mask_repeats, mask_tail};
-    pub use super::merge_accesses::merge_accesses;
-    pub use super::narrow::narrow;
-    pub use super::predicate::predicate;
-    pub use super::quiet_nans::quiet_nans;
-    pub use super::reduce_in_loop::reduce_in_loop;
-    pub use super::reroll::reroll;
-    pub use super::resize_reductions::resize_reductions;
-    pub use super::scalarize::scalarize;
-    pub use super::schedule::{Edge, cycles, reorder};
-    pub use super::serialize::serialize;
-    pub use super::sink_stores::sink_stores;
-    pub use super::skip_updates::skip_updates;
-    pub use super::solve_linear::solve_linear;
-    pub use super::stagger::{Stretch, stagger};
-    pub use super::sum_groups::sum_groups;
-    pub use super::widen::widen;
-}
+pub use stagger::{Stretch, stagger};
+pub use table::{Context, Obstacle, Pass, Passes, StageShape};

@@ -22,7 +22,7 @@ pub enum WidthError {
     /// The VF or the UF is 0, or their product overflows.
     #[error("that is no number of lanes")]
     Lanes,
-    /// The plan is in [`Form::Scalar`].
+    /// The plan has not got to [`Form::Open`] yet.
     #[error("the plan is still scalar")]
     Scalar,
     /// The plan is in [`Form::Fixed`], lists its lanes one by one, or is a chain of stages.
@@ -72,7 +72,7 @@ impl Plan {
     fn check_width(&self, old: Option<Width>, new: Width) -> Result<(), WidthError> {
         let lanes = new.vf.checked_mul(new.uf).filter(|&lanes| lanes > 0).ok_or(WidthError::Lanes)?;
         match self.form() {
-            Form::Scalar if lanes > 1 => return Err(WidthError::Scalar),
+            Form::Scalar | Form::Predicated | Form::Widened if lanes > 1 => return Err(WidthError::Scalar),
             Form::Fixed => return Err(WidthError::Fixed),
             _ => {}
         }

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cc::{Flags, split};
 use crate::failure;
+use crate::flags::Scope;
 use crate::input::Input;
 use crate::output::Output;
-use crate::passes::{self, Scope};
+use crate::passes;
 use crate::toolchain::{self, Optimizer, Toolchain, success_of};
 
 /// The folder of the LLVM that can read what rustc writes.

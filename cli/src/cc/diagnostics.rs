@@ -131,7 +131,7 @@ impl<'a> Diagnostics<'a> {
         if self.errors == 0 {
             return Ok(());
         }
-        failure::say(format_args!("{} generated.", report::count(self.errors, "error")));
+        failure::say(format_args!("{} generated.", crate::text::count(self.errors, "error")));
         Err(Failure::Reported(1).into())
     }
 
@@ -173,7 +173,7 @@ impl<'a> Diagnostics<'a> {
             && let Some((source, offset)) = self.sources.line(&file, line, column)
         {
             let indent = indent_like(source[..offset].chars());
-            text += &format!("\n{line:5} | {}\n      | {indent}^", report::printable(source));
+            text += &format!("\n{line:5} | {}\n      | {indent}^", crate::text::printable(source));
         }
         failure::say(text);
     }

@@ -13,7 +13,6 @@ use crate::flags::RemarkFlags;
 use crate::input::Input;
 use crate::output::Output;
 use crate::passes::{self, Done};
-use crate::report;
 use crate::toolchain::Compile;
 
 /// Makes the job's output. The files between the steps go into `scratch`.
@@ -50,7 +49,7 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
 /// Writes the remarks that `VPLAN_FLAGS` asks for.
 pub fn write_remarks(done: &Done<'_>, flags: &RemarkFlags, source: &str) -> Result<()> {
     let Some(format) = flags.remarks else { return Ok(()) };
-    let remarks = report::render(done, format, source)?;
+    let remarks = done.render(format, source)?;
     match &flags.remarks_output {
         None => failure::relay(remarks.as_bytes()),
         Some(path) if path == Path::new("-") => std::io::stdout().write_all(remarks.as_bytes())?,
@@ -67,7 +66,7 @@ fn generate_code(compile: &Compile<'_>, bitcode: &Path) -> Result<()> {
     // Without carets, which would point into the bitcode, clang leaves out this line too.
     let errors = String::from_utf8_lossy(&output.stderr).matches("error: ").count();
     if errors > 0 && !compile.has("-fno-caret-diagnostics") {
-        writeln!(output.stderr, "{} generated.", report::count(errors, "error"))?;
+        writeln!(output.stderr, "{} generated.", crate::text::count(errors, "error"))?;
     }
     // Given only IR, clang cannot point at the source of bad inline assembly or of a call to a forbidden function.
     if !output.status.success() && compile.input != "-" {

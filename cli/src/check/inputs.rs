@@ -9,7 +9,8 @@ use super::audit::{Audit, Promises, Tags};
 use super::leeway::Leeway;
 use super::sample::{Request, Sample};
 use super::shape::Shapes;
-use crate::report::{Place, Places, printable};
+use crate::report::{Place, Places};
+use crate::text::printable;
 
 /// The sizes to try for each object, until the function stays inside.
 const OBJECT_BYTES: [usize; 3] = [4 << 10, 32 << 10, 256 << 10];

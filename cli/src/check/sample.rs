@@ -9,8 +9,8 @@ use vplan_ir::{Function, InstKind, Scalar, Value, ValueAttrs, ValueDef};
 
 use super::numbers::{Style, confine};
 use super::shape::{Field, Shapes};
-use crate::report::printable;
 use crate::symbol;
+use crate::text::printable;
 
 /// The most bytes in all the objects of an input.
 const MAX_BYTES: usize = 16 << 20;

@@ -11,7 +11,7 @@ use super::difference::Comparison;
 use super::inputs::{Inputs, RUN_FUEL, drop_lifetime_markers, run};
 use super::sample::Request;
 use crate::passes::Subject;
-use crate::report::count;
+use crate::text::count;
 
 /// The instructions that all scalar runs may take, for each input that is asked for.
 const FUEL_PER_INPUT: u64 = 200_000;

@@ -8,8 +8,9 @@ use vplan_vectorize::{Candidate, Decision, Tail};
 use super::plain::{HEADINGS, cells};
 use super::trace::{LoopTrace, Step};
 use crate::explain::{advice, excerpt};
-use crate::report::{Place, count, printable};
+use crate::report::Place;
 use crate::source::{Language, SourceFiles};
+use crate::text::{count, printable};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 /// The most lines of a loop's source that are shown.

@@ -31,7 +31,7 @@ pub fn position(place: &Place) -> (PathBuf, u32, u32) {
 /// The same, as text.
 pub fn shown(place: &Place) -> String {
     let (path, line, column) = position(place);
-    report::printable(&format!("{}:{line}:{column}", path.display()))
+    crate::text::printable(&format!("{}:{line}:{column}", path.display()))
 }
 
 /// Makes excerpts of the files of one program.

@@ -15,7 +15,8 @@ use super::{Done, Study, Subject, Versions, Written, fault};
 use crate::failure::{self, Failure};
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::{LoopReport, Places, printable};
+use crate::report::{LoopReport, Places};
+use crate::text::printable;
 use crate::timing::Timings;
 
 /// The lines of one function's instructions.

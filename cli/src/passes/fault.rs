@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::printable;
+use crate::text::printable;
 use crate::{failure, symbol};
 
 /// A pass panicked, or made code that does not verify.

@@ -15,9 +15,9 @@ use vplan_ir::{Constant, Function, Scalar, ValueDef};
 use vplan_vectorize::Observer;
 
 use crate::check::{Expected, Inputs, Request, Sample, Tags, drop_lifetime_markers};
-use crate::flags::PassFlags;
+use crate::flags::{PassFlags, Scope};
 use crate::input::Input;
-use crate::passes::{self, Scope, Study, Subject, Versions};
+use crate::passes::{self, Study, Subject, Versions};
 
 /// How many inputs the two versions are compared on, besides the one that is timed.
 const INPUTS: u64 = 40;

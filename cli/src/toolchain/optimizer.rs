@@ -13,7 +13,7 @@ use std::process::{Command, Output};
 use anyhow::{Context, Result};
 
 use super::success_of;
-use crate::passes::Scope;
+use crate::flags::Scope;
 
 /// LLVM's straight-line vectorizer, as it stands in a pipeline.
 const SLP: &str = ",slp-vectorizer,";

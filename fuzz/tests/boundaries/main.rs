@@ -1,6 +1,7 @@
 //! What generated loops seldom hit: limits, each tried at every value near it, and the shapes of large nests.
 
 mod common;
+mod entered;
 mod in_place;
 mod narrow_terms;
 mod reading_ahead;

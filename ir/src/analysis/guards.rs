@@ -144,6 +144,15 @@ impl Scev<'_> {
         })
     }
 
+    /// The same for the runs in which the `given` conditions hold too.
+    pub fn decide_given(&mut self, condition: &Condition, given: &[Condition]) -> Option<bool> {
+        let own = self.guards.take().unwrap_or_else(|| self.find_guards());
+        self.guards = Some([&own, given].concat());
+        let outcome = self.decide(condition);
+        self.guards = Some(own);
+        outcome
+    }
+
     /// An expression extended with zeros to 64 bits, with its constant outside the extension if that cannot wrap.
     pub(super) fn zero_extended(&mut self, expr: &Expr) -> Expr {
         let (offset, rest) = (expr.offset(), expr.plus(expr.offset().wrapping_neg()));

@@ -14,6 +14,9 @@ pub struct ExitCount {
     /// What must hold before the loop for that to be right. One may be poison where the loop is well defined: freeze
     /// it before a branch, and either outcome is safe.
     pub conditions: Vec<Condition>,
+    /// Those among them without which the counter steps over its bound. The exit is then never taken, so no exit is
+    /// taken before `last` all the same.
+    pub hits_bound: Vec<Condition>,
     /// The counters that must not wrap for it to be right.
     pub assumed: Vec<NoWrap>,
 }
@@ -25,6 +28,7 @@ impl ExitCount {
             self.last = Expr::op(Intrinsic::UMin, self.last, later.last.frozen());
         }
         self.conditions.extend(later.conditions);
+        self.hits_bound.extend(later.hits_bound);
         self.assumed.extend(later.assumed);
         self
     }
@@ -100,7 +104,8 @@ impl Scev<'_> {
                 self.count_to_bound(left, predicate, right.start, never_wraps, &mut conditions)?
             }
         };
-        Some(ExitCount { last: self.zero_extended(&last), conditions, assumed })
+        let hits_bound = if predicate == Ne { conditions.clone() } else { Vec::new() };
+        Some(ExitCount { last: self.zero_extended(&last), conditions, hits_bound, assumed })
     }
 
     /// Two counters that move toward each other meet when one that moves by both steps gets to the other's start.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Cycles, Feature, Target};
+use super::{Abilities, Caches, Cycles, Feature, Target};
 use crate::ReduceOp;
 
 bitflags::bitflags! {
@@ -94,6 +94,7 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         shifts_through_floats: false,
         skips_signalling_nans: false,
         mispredict: Cycles::whole(11),
+        caches: Caches::USUAL,
         expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
         own_prices: None,
         abilities: Abilities {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Cycles, Feature, Target};
+use super::{Abilities, Caches, Cycles, Feature, Target};
 use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 
 bitflags::bitflags! {
@@ -209,6 +209,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         shifts_through_floats: !has(Set::AVX2),
         skips_signalling_nans: true,
         mispredict: Cycles::whole(16),
+        caches: Caches::USUAL,
         expanded_reductions: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
         own_prices: None,
         abilities,

@@ -185,6 +185,9 @@ impl<'t> Reader<'_, 't> {
             _ if call.has_bundles => Effects::UNKNOWN | call.attributes.traits.effects() | call.effects,
             _ => call.attributes.traits.effects() | call.effects,
         };
+        if intrinsic.is_some_and(|name| name.starts_with("lifetime.")) && !self.draft.is_terminator {
+            self.draft.meaning = Some(vplan_ir::Meaning::Lifetime);
+        }
         let only_uses =
             |name: &str| matches!(name.split('.').next(), Some("lifetime" | "memcpy" | "memmove" | "memset"));
         self.draft.keeps_no_pointer = intrinsic.is_some_and(only_uses) && !call.has_bundles;

@@ -4,8 +4,10 @@
 //! when the stage must stop. Counters and affine addresses come from the iteration number, so a stage can start at any.
 
 mod accesses;
+mod boundary;
 mod checked;
 mod control;
+pub(super) mod expand;
 
 use rustc_hash::FxHashMap;
 use vplan::{BlockId, Builder, LoopShape, Plan, RegionKind, Symbol};
@@ -13,27 +15,22 @@ use vplan_ir::analysis::{Expr, LoopId};
 use vplan_ir::{BinaryOp, Block, Effects, Flags, GepStep, Inst, InstKind, Scalar, Type, Value};
 use vplan_recipes::{Opcode, Operation, Recipe, Step, ValueId, ValueType, Values, Width};
 
-use super::access::{self, Described};
-use super::boundary::{Boundary, Counter, Part, Supply, derive};
-use super::fork::Fork;
-use super::instructions::{self, Checked};
-use super::source::Source;
-use crate::Blocker;
+use super::scalar::ScalarLoop;
+use super::scalar::instructions::{self, Checked};
+pub(super) use boundary::{Boundary, Supply, derive};
+use boundary::{Counter, Part};
 use control::Nested;
 
 const HAS_EVERY_EDGE: &str = "a phi has a value for each edge into its block";
 
 struct Importer<'s, 'a> {
-    source: &'s mut Source<'a>,
+    scalar: &'s ScalarLoop<'a>,
     plan: Plan,
     blocks: FxHashMap<Block, BlockId>,
     nested: FxHashMap<LoopId, Nested>,
     /// How far each list of inner loops and steps has moved an address.
     offsets: FxHashMap<Vec<(LoopId, Expr)>, ValueId>,
     values: FxHashMap<Value, ValueId>,
-    /// The ways of each load and store; one, unless it is forked.
-    accesses: FxHashMap<Value, Vec<Described>>,
-    forks: FxHashMap<Value, Fork>,
     index: ValueId,
     boundary: Boundary,
     /// The value of the loop whose last lane is each part of the state.
@@ -44,39 +41,36 @@ fn varying(element: Scalar) -> ValueType {
     ValueType::varying(element, Width::SCALAR)
 }
 
-pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (Plan, Boundary) {
-    let (function, mut plan) = (source.analyses.function, Plan::new("loop"));
+/// The scalar plan of a loop whose accesses are described, and the values that pass between it and the code around it.
+pub(super) fn import(scalar: &ScalarLoop<'_>) -> (Plan, Boundary) {
+    let mut plan = Plan::new("loop");
     let (region, header) = plan.add_region("loop", "body", RegionKind::Loop(LoopShape::new(Width::SCALAR)), None);
     let middle = plan.add_block("middle", None);
     plan.connect(plan.preheader(), region);
     plan.connect(region, middle);
-    plan.set_max_rounds(region, Some(source.count_bounds().most.max(2)));
+    // A loop of one round would lose its backedge, and with it the phis that say what it carries.
+    plan.set_max_rounds(region, Some(scalar.count().most.max(2)));
 
-    let (mut accesses, mut forks): (FxHashMap<Value, Vec<Described>>, _) = Default::default();
-    for access in access::describe(source, &mut forks, blockers) {
-        accesses.entry(access.value).or_default().push(access);
-    }
-    let settled = source.exits.settled.iter().map(|&(value, holds)| (value, plan.constant(Scalar::BOOL, holds.into())));
-    let (values, index) = (settled.collect(), plan.fresh(ValueType::uniform(Scalar::I64)));
+    let settled = scalar.exits.settled.iter().map(|&(value, holds)| (value, plan.constant(Scalar::BOOL, holds.into())));
     let mut this = Importer {
-        blocks: [(source.blocks[0], header)].into_iter().collect(),
-        source,
+        scalar,
+        values: settled.collect(),
+        index: plan.fresh(ValueType::uniform(Scalar::I64)),
         plan,
+        blocks: [(scalar.header(), header)].into_iter().collect(),
         nested: FxHashMap::default(),
         offsets: FxHashMap::default(),
-        values,
-        accesses,
-        forks,
-        index,
         boundary: Boundary::default(),
         handed_on: Vec::new(),
     };
     this.add_blocks(region);
-    this.plan.set_exiting(region, this.blocks[&this.source.latch]);
+    this.plan.set_exiting(region, this.blocks[&this.scalar.latch]);
     this.connect();
     this.counter(header);
-    for block in this.source.blocks.clone() {
-        for (value, inst) in function.body(block).filter(|(_, inst)| !inst.effects().contains(Effects::HINT)) {
+    for &block in &scalar.blocks {
+        for (value, inst) in
+            scalar.analyses.function.body(block).filter(|(_, it)| !it.effects().contains(Effects::HINT))
+        {
             this.instruction(block, value, inst);
         }
     }
@@ -87,7 +81,7 @@ pub(super) fn import(source: &mut Source<'_>, blockers: &mut Vec<Blocker>) -> (P
 
 impl Importer<'_, '_> {
     fn element(&self, value: Value) -> Scalar {
-        self.source.analyses.function.ty(value).element()
+        self.scalar.analyses.function.ty(value).element()
     }
 
     /// A value of the loop may be read before it is defined.
@@ -95,9 +89,9 @@ impl Importer<'_, '_> {
         if let Some(&known) = self.values.get(&value) {
             return known;
         }
-        let id = match self.source.is_inside(value) {
+        let id = match self.scalar.is_inside(value) {
             true => self.plan.fresh(varying(self.element(value))),
-            false => self.source.live_in(&mut self.plan, value),
+            false => expand::live_in(self.scalar, &mut self.plan, value),
         };
         self.values.insert(value, id);
         id
@@ -115,9 +109,9 @@ impl Importer<'_, '_> {
         let next = self.plan.fresh(ValueType::uniform(Scalar::I64));
         let phi = Recipe::CanonicalIvPhi { start, next, result: self.index };
         self.plan.at_end(header).push(phi);
-        let mut builder = self.plan.at_end(self.blocks[&self.source.latch]);
+        let mut builder = self.plan.at_end(self.blocks[&self.scalar.latch]);
         builder.location =
-            self.source.analyses.function.terminator(self.source.latch).and_then(|(_, end)| end.location);
+            self.scalar.analyses.function.terminator(self.scalar.latch).and_then(|(_, end)| end.location);
         builder.push(Recipe::replicated(
             Operation::Op(BinaryOp::Add.into()),
             Flags::empty(),
@@ -128,9 +122,9 @@ impl Importer<'_, '_> {
     }
 
     fn instruction(&mut self, block: Block, value: Value, inst: &Inst) {
-        let (function, home, flags) = (self.source.analyses.function, self.blocks[&block], inst.flags);
+        let (function, home, flags) = (self.scalar.analyses.function, self.blocks[&block], inst.flags);
         let operation = match &inst.kind {
-            _ if self.source.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
+            _ if self.scalar.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
             _ if instructions::checked(function, value).is_some() => return,
             _ if let Some((Checked { op, signed, operands }, is_flag)) =
                 instructions::member_of_checked(function, inst) =>
@@ -154,7 +148,7 @@ impl Importer<'_, '_> {
             other => unreachable!("a loop with {other:?} is not imported"),
         };
         let operands: Values = inst.operands.iter().map(|&operand| self.value(operand)).collect();
-        let result = (self.source.analyses.function.ty(value) != Type::VOID).then(|| self.value(value));
+        let result = (self.scalar.analyses.function.ty(value) != Type::VOID).then(|| self.value(value));
         self.at(home, inst).push(Recipe::Replicate { operation, flags, operands, mask: None, result });
     }
 
@@ -188,11 +182,11 @@ impl Importer<'_, '_> {
 
     fn phi(&mut self, block: Block, phi: Value, inst: &Inst) {
         let (home, result) = (self.blocks[&block], self.value(phi));
-        let recipe = if block != self.source.blocks[0] {
+        let recipe = if block != self.scalar.header() {
             Recipe::WidenPhi { incoming: self.incoming(block, inst), result }
-        } else if let Some(counter) = Counter::of(self.source, phi) {
+        } else if let Some(counter) = Counter::of(self.scalar, phi) {
             let ([start, step], first) =
-                (counter.expand(self.source, &mut self.plan), self.plan.symbol(Symbol::First, Scalar::I64));
+                (counter.expand(self.scalar, &mut self.plan), self.plan.symbol(Symbol::First, Scalar::I64));
             let start = derive(&mut self.plan.at_end(self.plan.preheader()), [start, step], first);
             self.boundary.resumed.push((phi, Supply::Counter(counter)));
             match self.element(phi) {
@@ -201,7 +195,7 @@ impl Importer<'_, '_> {
             }
         } else {
             let [start, next] =
-                [self.source.preheader, self.source.latch].map(|from| inst.incoming(from).expect(HAS_EVERY_EDGE));
+                [self.scalar.preheader, self.scalar.latch].map(|from| inst.incoming(from).expect(HAS_EVERY_EDGE));
             let part = self.hand_on(next, Some(start));
             self.boundary.resumed.push((phi, Supply::State(part)));
             let incoming = [self.plan.symbol(Symbol::Resume(part as u32), self.element(phi)), self.value(next)];
@@ -217,12 +211,12 @@ impl Importer<'_, '_> {
     }
 
     fn results(&mut self, middle: BlockId) {
-        let (function, latch) = (self.source.analyses.function, self.source.latch);
-        for (phi, inst) in self.source.exit.into_iter().flat_map(|exit| function.phis(exit)) {
+        let (function, latch) = (self.scalar.analyses.function, self.scalar.latch);
+        for (phi, inst) in self.scalar.exits.normal.into_iter().flat_map(|exit| function.phis(exit)) {
             let value = inst.incoming(latch).expect(HAS_EVERY_EDGE);
-            let supply = if !self.source.is_inside(value) {
+            let supply = if !self.scalar.is_inside(value) {
                 Supply::Invariant(value)
-            } else if let Some(counter) = Counter::of(self.source, value) {
+            } else if let Some(counter) = Counter::of(self.scalar, value) {
                 Supply::Counter(counter)
             } else {
                 Supply::State(

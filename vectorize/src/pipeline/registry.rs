@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Arguments, FunctionPass, Pipeline, PipelineError};
-use crate::patch::{self, MarkedPatches, Patch, PatchPass};
-use crate::{Normalize, loops, reductions, straight, structure};
+use crate::patch::PatchPass;
 
 type Maker<P> = Box<dyn Fn(&Arguments<'_>) -> Result<Arc<P>, PipelineError> + Send + Sync>;
 
@@ -45,48 +44,11 @@ pub struct Registry {
     pub(super) patch_passes: Vec<Entry<dyn PatchPass>>,
 }
 
-impl Default for Registry {
-    fn default() -> Self {
-        let mut this = Self { function_passes: Vec::new(), patch_passes: Vec::new() };
-        this.add_function_pass(loops::NAME, "Vectorizes loops", |arguments| arguments.options([]).map(|[]| loops::run));
-        this.add_function_pass(
-            straight::NAME,
-            "Vectorizes straight-line code, and hands each patch to <strict-flags;PATCH PASSES>",
-            straight::BottomUp::new,
-        );
-        this.add_function_pass(
-            "regions-from-metadata",
-            "Hands each set of instructions that metadata marks to <PATCH PASSES>",
-            |arguments| arguments.patch_passes().map(MarkedPatches),
-        );
-        this.add_function_pass(
-            "expand-reductions",
-            "Spells out the reductions that the target lacks, or <all>",
-            |arguments| arguments.options(["all"]).map(|[all]| reductions::Expand { all }),
-        );
-        this.add_function_pass(
-            "normalize",
-            "Renames and reorders for diffing; takes <preserve-order;no-rename-all;no-fold-all;no-reorder-operands>",
-            Normalize::new,
-        );
-        this.add_function_pass(
-            structure::NAME,
-            "Structures control flow, and records that with <markers>",
-            |arguments| arguments.options(["markers"]).map(|[markers]| structure::Structurize { markers }),
-        );
-        let plain: [(_, _, fn(&mut Patch<'_>)); _] = [
-            ("keep-if-cheaper", "Restores the scalar code unless the patch costs less", patch::keep_if_cheaper),
-            ("print-instruction-count", "Prints how many instructions the patch has", patch::print_instruction_count),
-            ("null", "Does nothing", |_| {}),
-        ];
-        for (name, summary, pass) in plain {
-            this.add_patch_pass(name, summary, move |arguments| arguments.options([]).map(|[]| pass));
-        }
-        this
-    }
-}
-
 impl Registry {
+    pub(crate) fn empty() -> Self {
+        Self { function_passes: Vec::new(), patch_passes: Vec::new() }
+    }
+
     /// Adds a function pass, or replaces the one of that name. `make` is called each time that a pipeline names it.
     pub fn add_function_pass<P: FunctionPass + 'static>(
         &mut self,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::registry::Entry;
 use super::{Pipeline, Registry};
-use crate::PatchPipeline;
+use crate::patch::PatchPipeline;
 
 /// Brackets may nest this deep, which bounds the recursion of passes that hold pipelines.
 const MAX_NESTING: usize = 64;

@@ -11,7 +11,7 @@ pub(super) const ALWAYS: u32 = 64;
 /// That of one that finds a new minimum.
 const SELDOM: u32 = 6;
 /// The rounds to expect of an inner loop, unless it is known to have at most [`LONGEST_GUESS`].
-const INNER_ROUNDS: u64 = 32;
+pub(super) const INNER_ROUNDS: u64 = 32;
 const LONGEST_GUESS: u64 = 1024;
 
 fn enters_loop(plan: &Plan, block: BlockId) -> bool {
@@ -44,7 +44,8 @@ fn edge_share(plan: &Plan, block: BlockId) -> Option<u32> {
     let mut around = std::iter::successors(plan.parent(block), |&region| plan.parent(region));
     let shape = around.find_map(|region| plan.loop_shape(region).filter(|shape| shape.stagger > 0))?;
     let edge = u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1);
-    is_by_counters(plan, mask).then(|| (u64::from(ALWAYS) * edge / inner_rounds(shape)).min(ALWAYS.into()) as u32)
+    is_by_counters(plan, mask)
+        .then(|| (u64::from(ALWAYS) * edge / inner_rounds(shape, INNER_ROUNDS)).min(ALWAYS.into()) as u32)
 }
 
 /// Whether a mask depends on no data.
@@ -60,10 +61,14 @@ fn is_by_counters(plan: &Plan, value: ValueId) -> bool {
     })
 }
 
-/// The rounds to expect of an inner loop.
-pub(super) fn inner_rounds(shape: LoopShape) -> u64 {
-    let guess = INNER_ROUNDS + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2;
-    shape.max_rounds.filter(|&most| most <= LONGEST_GUESS).unwrap_or(guess)
+/// The iterations to expect of a loop in a nest of this size, if it has at most `most`. A low bound is most often the count.
+pub fn rounds_at(size: u64, most: Option<u64>) -> u64 {
+    most.filter(|&most| most <= LONGEST_GUESS).unwrap_or(size)
+}
+
+/// The rounds to expect of an inner loop, which are more if lanes join it one by one.
+pub(super) fn inner_rounds(shape: LoopShape, size: u64) -> u64 {
+    rounds_at(size + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2, shape.max_rounds)
 }
 
 /// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one

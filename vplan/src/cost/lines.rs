@@ -1,36 +1,68 @@
-//! The cache lines that an inner loop fetches as it walks down the columns of a matrix. Each row is in other lines, so a
-//! round takes as long for one column as for all that share a line.
+//! The cache lines that a loop fetches as it walks down the columns of a matrix. Each row is in other lines, so a round
+//! takes as long for one column as for all that share a line.
 
 use itertools::Itertools;
-use vplan_ir::analysis::Atom;
+use vplan_ir::analysis::{Atom, Term};
 use vplan_ir::sign_extend;
-use vplan_ir::target::Cycles;
+use vplan_ir::target::{Caches, Cycles};
 use vplan_recipes::Memory;
 
-use super::loop_around;
-use crate::{BlockId, Plan, RecipeId, Stage};
-
-const LINE_BYTES: u64 = 64;
-/// From the second-level cache. A small matrix is nearer, and a large one further.
-const FETCH: Cycles = Cycles(150);
-/// A matrix with shorter rows is taken to stay in the first-level cache.
+/// A matrix of unknown size is taken to stay in the first-level cache if its rows are shorter than this.
 const UNCACHED_ROW: u64 = 512;
 
-/// The least time that a round of an inner loop takes for its lines.
-pub(super) fn fetching(plan: &Plan, stage: Stage, region: BlockId) -> Cycles {
-    let is_own = |id: &RecipeId| loop_around(plan, stage, plan.block_of(*id)) == Some(region);
-    let accesses = plan.recipes_in(Some(region)).into_iter().filter(is_own).flat_map(|id| plan[id].memories());
-    accesses
-        .unique_by(|memory| memory.id)
-        .fold(Cycles::ZERO, |time, memory| time + of_access(memory, stage.width.lanes()))
+/// An access that comes to another row in each round.
+#[derive(Clone, Copy)]
+pub(super) struct ColumnWalk {
+    /// The lines that it touches in a round.
+    lines: u64,
+    /// `None` if that is known only at run time.
+    row_bytes: Option<u64>,
+    element_bytes: u64,
 }
 
-fn of_access(memory: &Memory, lanes: u32) -> Cycles {
-    let mut terms = memory.affine().into_iter().flat_map(|affine| affine.start.terms());
-    let walks_down = terms.any(|term| {
-        term.factors.iter().any(|factor| matches!(factor, Atom::Iteration(_)))
-            && (term.factors.len() > 1 || sign_extend(term.coefficient, 64).unsigned_abs() >= UNCACHED_ROW)
-    });
-    let apart = memory.stride().map_or(LINE_BYTES, |stride| stride.unsigned_abs().min(LINE_BYTES));
-    if walks_down { FETCH * (apart * u64::from(lanes) / LINE_BYTES).max(1) } else { Cycles::ZERO }
+impl ColumnWalk {
+    /// Those of the accesses of an inner loop. Its rounds go from row to row, and its lanes from column to column.
+    pub fn in_inner_loop<'m>(accesses: impl Iterator<Item = &'m Memory>, lanes: u32, caches: &Caches) -> Vec<Self> {
+        let walk = |memory: &Memory| {
+            let moves = |term: &&Term| term.factors.iter().any(|factor| matches!(factor, Atom::Iteration(_)));
+            let step =
+                |term: &Term| (term.factors.len() == 1).then(|| sign_extend(term.coefficient, 64).unsigned_abs());
+            let steps = memory.affine()?.start.terms().iter().filter(moves).map(step);
+            let row_bytes = steps.max_by_key(|bytes| bytes.unwrap_or(u64::MAX))?;
+            let apart =
+                memory.stride().map_or(caches.line_bytes, |stride| stride.unsigned_abs().min(caches.line_bytes));
+            let lines = (apart * u64::from(lanes) / caches.line_bytes).max(1);
+            Self::new(memory, lines, row_bytes, caches)
+        };
+        accesses.unique_by(|memory| memory.id).filter_map(walk).collect()
+    }
+
+    /// Those of a loop with no inner one, where each lane is in a row of its own.
+    pub fn in_flat_loop<'m>(accesses: impl Iterator<Item = &'m Memory>, lanes: u32, caches: &Caches) -> Vec<Self> {
+        let walk = |memory: &Memory| {
+            let row_bytes = memory.affine()?.step.as_signed().map(i64::unsigned_abs);
+            Self::new(memory, lanes.into(), row_bytes, caches)
+        };
+        accesses.unique_by(|memory| memory.id).filter_map(walk).collect()
+    }
+
+    fn new(memory: &Memory, lines: u64, row_bytes: Option<u64>, caches: &Caches) -> Option<Self> {
+        let leaves_line = row_bytes.is_none_or(|bytes| bytes >= caches.line_bytes);
+        leaves_line.then_some(Self { lines, row_bytes, element_bytes: memory.element.bytes() })
+    }
+
+    /// The least time for its lines in a round, if the matrix has `size` rows, and as many columns unless that is known.
+    pub fn time_at(self, size: u64, caches: &Caches) -> Cycles {
+        let row_bytes = self.row_bytes.unwrap_or(size * self.element_bytes);
+        caches.line_time(row_bytes.saturating_mul(size)) * self.lines
+    }
+
+    /// The same for a matrix of any size. A small one is nearer, and a large one further.
+    pub fn usual_time(self, caches: &Caches) -> Cycles {
+        if self.row_bytes.is_some_and(|bytes| bytes < UNCACHED_ROW) {
+            Cycles::ZERO
+        } else {
+            caches.first.miss * self.lines
+        }
+    }
 }

@@ -11,36 +11,36 @@ use vplan::{Plan, RecipeId, Stage, Symbol};
 use vplan_ir::{BinaryOp, Flags, Scalar};
 use vplan_recipes::{Operation, Recipe, ValueId, ValueType};
 
-use super::pair::Meeting;
-use super::{Access, Pair};
+use super::pair::{Access, Dependence, Pair};
 
 /// Each iteration in between costs a shuffle.
 const MAX_LAG: u64 = 4;
 
-pub(super) fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
+pub fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
     for position in 0..pairs.len() {
-        let Pair { first, second, ref meeting } = pairs[position];
+        let Pair { first, second, ref dependence } = pairs[position];
         let (load, store) = if first.writes { (second, first) } else { (first, second) };
-        let is_plain = matches!(meeting, Meeting::Known { .. }) && !load.writes && !load.is_masked && !store.is_masked;
+        let is_plain =
+            matches!(dependence, Dependence::Known { .. }) && !load.writes && !load.is_masked && !store.is_masked;
         let Some(lag) = is_plain.then(|| lag(load, store, !first.writes)).flatten() else { continue };
         let others = pairs.iter().positions(|pair| pair.first.id == load.id || pair.second.id == load.id);
         let others = others.filter(|&other| other != position).collect_vec();
-        let stays_away = |&other: &usize| match pairs[other].meeting {
-            Meeting::Window { .. } => lag == 1,
-            Meeting::Overwritten => true,
-            ref meeting => meeting.is_apart_within(u64::MAX),
+        let stays_away = |&other: &usize| match pairs[other].dependence {
+            Dependence::Window { .. } => lag == 1,
+            Dependence::Overwritten => true,
+            ref dependence => dependence.is_apart_within(u64::MAX),
         };
         // A longer recurrence has lanes of its own, which carried values would lose.
         if others.iter().all(stays_away) && (lag == 1 || !reaches(plan, load.id, store.id)) {
             for other in others {
-                match &mut pairs[other].meeting {
-                    Meeting::Window { is_symmetric, .. } => *is_symmetric = true,
+                match &mut pairs[other].dependence {
+                    Dependence::Window { is_symmetric, .. } => *is_symmetric = true,
                     // No load is left in the loop to be overtaken.
-                    meeting @ Meeting::Overwritten => *meeting = Meeting::Promised,
+                    dependence @ Dependence::Overwritten => *dependence = Dependence::Promised,
                     _ => {}
                 }
             }
-            pairs[position].meeting = Meeting::Forwarded;
+            pairs[position].dependence = Dependence::Forwarded;
             replace(plan, stage, load, store.id, lag);
         }
     }

@@ -1,50 +1,45 @@
 //! Whether iterations may run twice, as some do in a last round that overlaps the one before it.
 //!
 //! They may if each load reads what it read the first time. The stores then write what they wrote, in the same order.
+//! The iterations that run twice lie within one round of each other, so a symmetric window is enough for one stride.
 
-use super::pair::{MAX_STRIDE, Meeting};
-use super::{Order, Pair};
-use crate::loops::checks::{RepeatChecks, Window};
-use crate::loops::source::Source;
+use super::found::Dependences;
+use super::pair::{Dependence, Pair};
+use super::subscripts::MAX_STRIDE;
+use crate::loops::scalar::{Assumption, Assumptions, Check, ScalarLoop, Window};
 
 /// An overlapping stage saves less than more checks would cost.
 const MAX_CHECKS: usize = 8;
 
-/// What must hold for that; `None` if it cannot be known, or never does.
-pub(super) fn checks(source: &mut Source<'_>, pairs: &[&Pair<'_>], order: &Order) -> Option<RepeatChecks> {
-    let mut checks = RepeatChecks::default();
+/// What must hold for that, beyond what the other stages need; `None` if it cannot be known, or never does.
+pub fn assumptions(scalar: &ScalarLoop<'_>, pairs: &[&Pair<'_>], found: &Dependences) -> Option<Assumptions> {
+    let mut needed = Assumptions::default();
     for pair in pairs {
-        match pair.meeting {
-            Meeting::Crossing(_) => return None,
-            Meeting::Promised | Meeting::Overwritten => keep_apart(source, pair, &mut checks)?,
+        match pair.dependence {
+            Dependence::Crossing(_) => return None,
+            Dependence::Promised | Dependence::Overwritten => needed.extend(keeping_apart(scalar, pair)?),
             _ if pair.first.writes && pair.second.writes => {}
-            _ if pair.is_apart_in_round(order) => {}
-            _ => pair.symmetric_window()?.add_to(&mut checks.windows),
+            _ if found.keeps_apart(pair) => {}
+            _ => needed.push(Assumption::Outside(pair.symmetric_window()?)),
         }
-        if checks.len() > MAX_CHECKS {
+        if needed.len() > MAX_CHECKS {
             return None;
         }
     }
-    Some(checks)
+    Some(needed)
 }
 
-/// Adds a check for a load and a store that only types or `restrict` tell apart. Real code passes one array as both
-/// input and output all the same. That survives vectors, which load before they store, but not a second run.
-fn keep_apart(source: &mut Source<'_>, pair: &Pair<'_>, checks: &mut RepeatChecks) -> Option<()> {
+/// For a load and a store that only types or `restrict` tell apart. Real code passes one array as both input and output
+/// all the same. That survives vectors, which load before they store, but not a second run.
+fn keeping_apart(scalar: &ScalarLoop<'_>, pair: &Pair<'_>) -> Option<Assumptions> {
     if let Some(window) = common_window(pair) {
-        window.add_to(&mut checks.windows);
-        return Some(());
+        return Some(Assumptions::from_iter([Assumption::Outside(window)]));
     }
     // With two strides, arrays that start far apart may meet at their ends.
-    let (first, first_fits) = pair.first.extent(source)?;
-    let (second, second_fits) = pair.second.extent(source)?;
-    let are_apart = first.apart_from(&second, &source.last);
-    for condition in source.undecided([first_fits, second_fits, vec![are_apart]].concat())? {
-        if !checks.ranges.contains(&condition) {
-            checks.ranges.push(condition);
-        }
-    }
-    Some(())
+    let (first, first_fits) = pair.first.extent(scalar)?;
+    let (second, second_fits) = pair.second.extent(scalar)?;
+    let are_apart = first.apart_from(&second, &scalar.last);
+    Assumptions::checking(&scalar.scev, Check::Apart, [first_fits, second_fits, vec![are_apart]].concat()).ok()
 }
 
 /// The window of two accesses that keep their distance.
@@ -53,5 +48,5 @@ fn common_window(pair: &Pair<'_>) -> Option<Window> {
     let stride = first.stride().filter(|stride| stride.unsigned_abs() < MAX_STRIDE)?;
     let distance = &second.affine()?.start - &first.affine()?.start;
     let is_kept = second.stride() == Some(stride) && !distance.has_iteration();
-    is_kept.then(|| Window::new(&distance, stride, pair.memories(), true))
+    is_kept.then(|| pair.window(&distance, stride, true))
 }

@@ -8,22 +8,21 @@ use vplan_ir::analysis::{Expr, LoopId};
 use vplan_ir::{BinaryOp, Flags, Inst, InstKind, Op, Scalar, Value};
 use vplan_recipes::{Operation, Recipe, ValueId, ValueType, Values};
 
+use super::boundary::Counter;
 use super::control::Nested;
-use super::{HAS_EVERY_EDGE, Importer, varying};
-use crate::loops::access::Described;
-use crate::loops::boundary::Counter;
-use crate::loops::fork::Fork;
-use crate::loops::nest;
+use super::{HAS_EVERY_EDGE, Importer, expand, varying};
+use crate::loops::scalar::{Fork, MemoryAccess};
 
 impl Importer<'_, '_> {
     pub(super) fn access(&mut self, home: BlockId, value: Value, inst: &Inst) {
-        let (ways, fork) = (self.accesses.remove(&value).unwrap_or_default(), self.forks.remove(&value));
+        let ways = self.scalar.accesses.iter().filter(|access| access.value == value);
+        let fork = self.scalar.forks.get(&value).map(|forked| &forked.choice);
         let is_load = matches!(inst.kind, InstKind::Load(_));
         let mut loaded: Option<ValueId> = None;
-        for (position, way) in ways.iter().enumerate() {
+        for (position, way) in ways.enumerate() {
             let mut operands: Values = inst.operands.iter().map(|&operand| self.value(operand)).collect();
             operands[0] = self.affine_address(home, way).unwrap_or(operands[0]);
-            let is_taken = fork.as_ref().map(|fork| self.takes_way(fork, position));
+            let is_taken = fork.map(|fork| self.takes_way(fork, position));
             let mask = is_taken.filter(|_| !(is_load && way.memory.is_readable));
             let result = is_load.then(|| match fork {
                 Some(_) => self.plan.fresh(varying(way.memory.element)),
@@ -60,15 +59,15 @@ impl Importer<'_, '_> {
         }
     }
 
-    fn affine_address(&mut self, home: BlockId, way: &Described) -> Option<ValueId> {
+    fn affine_address(&mut self, home: BlockId, way: &MemoryAccess) -> Option<ValueId> {
         let affine = way.memory.affine()?;
-        let (rows, start) = nest::split(self.source, &affine.start);
-        let mut counter = Counter::new(self.source, way.base, start, affine.step.clone());
+        let (rows, start) = self.scalar.split_inner(&affine.start);
+        let mut counter = Counter::new(self.scalar, way.base, start, affine.step.clone());
         if !way.is_certain {
             counter.start =
                 counter.start.plus(counter.start.offset().wrapping_neg()).frozen().plus(counter.start.offset());
         }
-        let ([base, stride], index, flags) = (counter.expand(self.source, &mut self.plan), self.index, Flags::empty());
+        let ([base, stride], index, flags) = (counter.expand(self.scalar, &mut self.plan), self.index, Flags::empty());
         let base = self.offset(&rows).map_or(base, |offset| self.plan.at_end(home).gep(base, offset, 1));
         if way.memory.stride() == Some(0) {
             return Some(base);
@@ -88,7 +87,7 @@ impl Importer<'_, '_> {
         if !self.offsets.contains_key(rows) {
             let start = self.offset(outer).unwrap_or_else(|| self.plan.int(Scalar::I64, 0));
             let (step, Nested { header, end, .. }) =
-                (self.source.expand(&mut self.plan, &step.clone().frozen()), self.nested[id]);
+                (expand::expr(self.scalar, &mut self.plan, &step.clone().frozen()), self.nested[id]);
             let phi = self.plan.fresh(ValueType::uniform(Scalar::I64));
             let next = self.plan.at_end(end).op(BinaryOp::Add, &[phi, step]);
             self.plan.add_header_phi(header, start, next, phi);

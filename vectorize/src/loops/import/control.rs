@@ -4,15 +4,13 @@
 //! phis say whether to leave and with what.
 
 use itertools::Itertools;
-use vplan::transform::internal::stagger;
-use vplan::{BlockId, LoopShape, RegionKind};
+use vplan::transform::stagger;
+use vplan::{BlockId, LoopShape, RegionKind, Stage};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, Values, Width};
 
-use super::{HAS_EVERY_EDGE, Importer, varying};
-use crate::loops::stages::parts;
-use crate::loops::triangle;
+use super::{HAS_EVERY_EDGE, Importer, expand, varying};
 
 /// An inner loop in the plan.
 #[derive(Clone, Copy)]
@@ -28,11 +26,11 @@ pub(super) struct Nested {
 impl Importer<'_, '_> {
     /// Makes an empty block for each of the loop's, in `region` or in a region of their own loop.
     pub(super) fn add_blocks(&mut self, region: BlockId) {
-        let (function, loops) = (self.source.analyses.function, self.source.analyses.loops);
-        for &block in &self.source.blocks[1..] {
+        let (function, loops) = (self.scalar.analyses.function, self.scalar.analyses.loops);
+        for &block in &self.scalar.blocks[1..] {
             let region_of = |id: Option<LoopId>| id.and_then(|id| self.nested.get(&id)).map_or(region, |it| it.region);
             let own = loops.of_block(block);
-            let Some(inner) = self.source.inner.iter().find(|inner| loops[inner.id].header == block) else {
+            let Some(inner) = self.scalar.inner.iter().find(|inner| loops[inner.id].header == block) else {
                 self.blocks.insert(block, self.plan.add_block("block", Some(region_of(own))));
                 continue;
             };
@@ -42,14 +40,14 @@ impl Importer<'_, '_> {
             self.blocks.insert(block, header);
             self.nested.insert(inner.id, Nested { region, header, end: header, latch: inner.latch, exit: inner.exit });
         }
-        for inner in &self.source.inner {
+        for inner in &self.scalar.inner {
             let leaves_early = |&block: &Block| {
                 block != inner.latch
                     && loops.contains(inner.id, block)
                     && function.successors(block).contains(&inner.exit)
             };
             let nested = self.nested.get_mut(&inner.id).expect("each header has been seen");
-            nested.end = match self.source.blocks.iter().any(leaves_early) {
+            nested.end = match self.scalar.blocks.iter().any(leaves_early) {
                 true => self.plan.add_block("inner-end", Some(nested.region)),
                 false => self.blocks[&inner.latch],
             };
@@ -59,21 +57,21 @@ impl Importer<'_, '_> {
 
     /// Makes the lanes run the rounds that the addresses are written for.
     pub(super) fn stagger(&mut self) {
-        let staggered = self.source.inner.iter().filter_map(|inner| Some((inner.id, inner.stretch.clone()?)));
-        for (id, stretch) in staggered.collect_vec() {
-            let stretch = triangle::expand(self.source, &mut self.plan, stretch);
-            let stage = parts(&self.plan);
-            stagger(&mut self.plan, stage, self.nested[&id].region, stretch);
+        for inner in &self.scalar.inner {
+            let Some(stretch) = &inner.stretch else { continue };
+            let stretch = expand::stretch(self.scalar, &mut self.plan, stretch);
+            let stage = Stage::of(&self.plan).expect("the plan has been built as a stage");
+            stagger(&mut self.plan, stage, self.nested[&inner.id].region, stretch);
         }
     }
 
     fn nested_at(&self, block: Block) -> Option<Nested> {
-        self.nested.get(&self.source.analyses.loops.of_block(block)?).copied()
+        self.nested.get(&self.scalar.analyses.loops.of_block(block)?).copied()
     }
 
     /// Adds all edges, which phis need to know. An inner latch is followed by no block of its loop in the source.
     pub(super) fn connect(&mut self) {
-        for &block in &self.source.blocks.clone() {
+        for &block in &self.scalar.blocks {
             self.edges(block).into_iter().for_each(|(_, to)| self.plan.connect(self.blocks[&block], to));
             if let Some(nested) = self.nested_at(block).filter(|nested| nested.latch == block) {
                 (nested.end != self.blocks[&block]).then(|| self.plan.connect(self.blocks[&block], nested.end));
@@ -90,16 +88,15 @@ impl Importer<'_, '_> {
             (_, Some(inner)) if inner.header == self.blocks[&to] => Some(inner.region),
             _ => self.blocks.get(&to).copied(),
         };
-        let is_latch = block == own.map_or(self.source.latch, |own| own.latch);
-        let successors = self.source.analyses.function.successors(block).iter().enumerate().filter(|_| !is_latch);
-        let is_taken = |to: Block| self.source.split.as_ref().is_none_or(|split| split.takes(block, to));
-        let stay = successors.filter(|&(_, &to)| self.blocks.contains_key(&to) && is_taken(to));
+        let is_latch = block == own.map_or(self.scalar.latch, |own| own.latch);
+        let successors = self.scalar.analyses.function.successors(block).iter().enumerate().filter(|_| !is_latch);
+        let stay = successors.filter(|&(_, &to)| self.blocks.contains_key(&to) && self.scalar.may_take(block, to));
         stay.filter_map(|(edge, to)| Some((edge, target(to)?))).collect()
     }
 
     pub(super) fn branch(&mut self, block: Block, inst: &Inst) {
         let (home, edges) = (self.blocks[&block], self.edges(block));
-        if self.source.exits.early.contains(&block) {
+        if self.scalar.exits.early.contains(&block) {
             let leaves = self.takes(home, inst, &|this, to| !this.blocks.contains_key(&to));
             self.at(home, inst).exit_if(leaves);
         }
@@ -151,12 +148,12 @@ impl Importer<'_, '_> {
     }
 
     fn source_of(&self, block: BlockId) -> Block {
-        *self.source.blocks.iter().find(|old| self.blocks[old] == block).expect("an edge starts at an imported block")
+        *self.scalar.blocks.iter().find(|old| self.blocks[old] == block).expect("an edge starts at an imported block")
     }
 
     /// The operands of a phi that is not in the header of the loop itself.
     pub(super) fn incoming(&mut self, block: Block, phi: &Inst) -> Values {
-        let loops = self.source.analyses.loops;
+        let loops = self.scalar.analyses.loops;
         let mut along = |this: &mut Self, from: Block| phi.incoming(from).map(|value: Value| this.value(value));
         if let Some(nested) = self.nested_at(block).filter(|nested| nested.header == self.blocks[&block]) {
             let preheader = loops.of_block(block).and_then(|id| loops[id].preheader);

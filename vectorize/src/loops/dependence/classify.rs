@@ -1,0 +1,51 @@
+//! Settles each pair of accesses by the first test that applies: aliasing, then subscripts, then whole ranges.
+
+use super::nested;
+use super::pair::{Access, Dependence};
+use super::subscripts::{by_ranges, of_streams};
+use crate::loops::scalar::ScalarLoop;
+use crate::remark::Reason;
+
+/// How two accesses depend on each other. `most` bounds the loop's iterations.
+pub fn classify(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Dependence {
+    let pair = [&*first.memory, &*second.memory];
+    if !scalar.analyses.aliasing.may_conflict(&pair[0].footprint, &pair[1].footprint) {
+        return despite_promises(scalar, first, second, most);
+    }
+    let is_independent = pair[0].is_independent && pair[1].is_independent;
+    let exact = if scalar.is_nest() {
+        nested::dependence(scalar, first, second, most).filter(|_| !is_independent)
+    } else {
+        of_streams(scalar, pair, most, is_independent)
+    };
+    match exact {
+        Some(Dependence::Checked { conditions, .. })
+            if conditions.iter().any(|it| scalar.scev.decide(it) == Some(false)) =>
+        {
+            Dependence::Unknown(Reason::Dependence)
+        }
+        Some(exact) => exact,
+        None if is_independent => Dependence::ordered_if(Vec::new()),
+        None => by_ranges(scalar, pair, most),
+    }
+}
+
+/// For two accesses that the source says are apart.
+fn despite_promises(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Dependence {
+    let pair = [&*first.memory, &*second.memory];
+    let aliasing = scalar.analyses.aliasing;
+    if first.writes == second.writes || !aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
+        return Dependence::Never;
+    }
+    // Fields of one array of records need no promise.
+    if !scalar.is_nest() && of_streams(scalar, pair, most, false).is_some_and(|exact| exact.is_impossible()) {
+        return Dependence::Never;
+    }
+    let is_independent = pair[0].is_independent && pair[1].is_independent;
+    if is_independent || !aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint) {
+        return Dependence::Promised;
+    }
+    // In a nest nothing changes places, and the lanes take turns in an inner loop. So the load has to be first already.
+    let loads_first = second.writes && (first.inner.is_none() || second.inner.is_none());
+    if !scalar.is_nest() || loads_first { Dependence::Overwritten } else { by_ranges(scalar, pair, most) }
+}

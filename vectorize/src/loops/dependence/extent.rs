@@ -1,0 +1,99 @@
+//! The range of bytes that an access touches in a whole loop, and the run-time check that two ranges are apart.
+
+use vplan_ir::analysis::{Condition, Expr, LoopId};
+use vplan_ir::{IntPredicate, Intrinsic};
+use vplan_recipes::{Address, Memory};
+
+use crate::loops::scalar::{Near, ScalarLoop};
+
+/// The bytes that some accesses with one step touch in the whole loop.
+#[derive(Clone)]
+pub struct Extent {
+    start: Near,
+    step: Expr,
+    /// For each inner loop that moves them, the step and the number of the last iteration.
+    rows: Vec<(Expr, Expr)>,
+    /// From the start, the first byte of the first iteration and the one after its last.
+    ends: [i128; 2],
+}
+
+impl Extent {
+    pub fn of(scalar: &ScalarLoop<'_>, memory: &Memory) -> Option<Self> {
+        let (start, step, spread) = match &memory.address {
+            Address::Affine(affine) | Address::Cursor(affine) => (&affine.start, affine.step.clone(), 0),
+            Address::Within { start, spread } => (start, Expr::int(64, 0), *spread),
+            _ => return None,
+        };
+        let (rows, start) = scalar.split_inner(start);
+        let last_of = |id: LoopId| scalar.inner.iter().find(|inner| inner.id == id)?.last.clone();
+        let rows = rows.into_iter().map(|(id, step)| Some((step, last_of(id)?))).collect::<Option<_>>()?;
+        let (start, offset) = Near::split(&start);
+        Some(Self { start, step, rows, ends: [offset, offset + i128::from(spread + memory.element.bytes())] })
+    }
+
+    /// Whether the two start a constant apart.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.start.terms == other.start.terms
+    }
+
+    /// Adds it to a list, where it may only widen one that is there. Gives its position.
+    pub fn add_to(self, extents: &mut Vec<Self>) -> usize {
+        let position = extents
+            .iter()
+            .position(|known| known.start == self.start && known.step == self.step && known.rows == self.rows)
+            .unwrap_or(extents.len());
+        match extents.get_mut(position) {
+            Some(known) => known.ends = [known.ends[0].min(self.ends[0]), known.ends[1].max(self.ends[1])],
+            None => extents.push(self),
+        }
+        position
+    }
+
+    /// Its lowest address and its length, up to the iteration `last`.
+    ///
+    /// An address is linear in the number of each loop's iteration, so it is lowest and highest where each number is 0 or
+    /// the last. Each loop thus adds the size of its travel to the length, and lowers the start if it goes backward.
+    pub fn span(&self, last: &Expr) -> (Expr, Expr) {
+        let own = (self.start.terms.plus(self.ends[0] as i64), Expr::int(64, (self.ends[1] - self.ends[0]) as i64));
+        self.moves(last).fold(own, |(lowest, length), (step, last)| {
+            let (travel, zero) = (step * last, Expr::int(64, 0));
+            let back = match step.as_signed() {
+                Some(0..) => zero,
+                Some(_) => travel.clone(),
+                None => Expr::op(Intrinsic::SMin, travel.clone(), zero),
+            };
+            (&lowest + &back, &length + &(&travel - &back.times(2)))
+        })
+    }
+
+    /// The step of each loop, with the number of its last iteration.
+    fn moves<'a>(&'a self, last: &'a Expr) -> impl Iterator<Item = (&'a Expr, &'a Expr)> {
+        [(&self.step, last)].into_iter().chain(self.rows.iter().map(|(step, last)| (step, last)))
+    }
+
+    /// That the two share no byte.
+    ///
+    /// They do if `-their length < their start - my start < my length`, which one unsigned comparison tests. No stride
+    /// matters beyond the two spans. The sum of the lengths must not wrap: see [`Self::is_measurable`].
+    pub fn apart_from(&self, other: &Self, last: &Expr) -> Condition {
+        let ((mine, my_length), (theirs, their_length)) = (self.span(last), other.span(last));
+        Condition::new(
+            (&(&theirs - &mine) + &their_length).plus(-1),
+            IntPredicate::Uge,
+            (&my_length + &their_length).plus(-1),
+        )
+    }
+
+    /// That its length does not wrap. An access that runs in every iteration shows that by not faulting.
+    ///
+    /// Each of at most three loops travels at most 2^61 bytes, so that two such lengths still add up to less than 2^64.
+    pub fn is_measurable(&self, last: &Expr) -> Vec<Condition> {
+        let at_most = |expr: Expr, limit: u64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit as i64));
+        let of_move = |(step, last): (&Expr, &Expr)| match step.as_signed() {
+            Some(0) => Vec::new(),
+            Some(step) => vec![at_most(last.clone(), (1 << 61) / step.unsigned_abs())],
+            None => vec![at_most(last.clone(), 1 << 30), at_most(step.plus(1 << 30), 1 << 31)],
+        };
+        self.moves(last).flat_map(of_move).collect()
+    }
+}

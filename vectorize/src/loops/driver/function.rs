@@ -1,0 +1,112 @@
+//! The loops of one function, from analysis to lowering.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use vplan_ir::analysis::{Aliasing, Cfg, Escapes, LoopId, Loops, form_loops, lacks_form};
+use vplan_ir::target::Target;
+use vplan_ir::{Function, LoopHints};
+
+use super::clean_up::clean_up;
+use super::plans::LoopPlans;
+use crate::loops::NAME;
+use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH};
+use crate::loops::search::Search;
+use crate::loops::skeleton::{Chain, install};
+use crate::loops::stages::Trace;
+use crate::options::Options;
+use crate::pipeline::PassError;
+use crate::remark::Blocker;
+
+/// The steps of the loop vectorizer, for a host that wants to take them itself: [analyze](Self::analyze) each loop,
+/// choose among its plans, and [lower](Self::lower) them all. The function that it was given never changes.
+#[derive(Debug)]
+pub struct FunctionLoops<'f> {
+    function: Cow<'f, Function>,
+    cfg: Cfg,
+    loops: Loops,
+    escapes: Escapes,
+    size: usize,
+    open: OnceLock<FxHashSet<LoopId>>,
+}
+
+impl<'f> FunctionLoops<'f> {
+    /// Finds the loops of a function that [verifies](vplan_ir::verify).
+    pub fn new(function: &'f Function) -> Self {
+        let mut cfg = Cfg::new(function);
+        let mut function = Cow::Borrowed(function);
+        if let Some(reducible) = crate::structure::split_entries(&function, &cfg) {
+            cfg = Cfg::new(&reducible);
+            function = Cow::Owned(reducible);
+        }
+        let mut loops = Loops::new(&function, &cfg);
+        if !loops.ids().is_empty() {
+            clean_up(&mut function, &cfg, &loops);
+            if lacks_form(&function, &cfg, &loops) {
+                form_loops(function.to_mut(), &mut cfg, &mut loops);
+            }
+        }
+        let size = function.blocks().map(|block| function.insts(block).len()).sum();
+        Self { function, cfg, loops, size, escapes: Escapes::default(), open: OnceLock::new() }
+    }
+
+    /// Each loop, in the order of the headers, except that a loop comes before those inside it.
+    pub fn ids(&self) -> Vec<LoopId> {
+        let with_outer = |&id: &LoopId| [id].into_iter().chain(self.around(id)).collect_vec().into_iter().rev();
+        self.loops.ids().iter().flat_map(with_outer).unique().collect()
+    }
+
+    /// The loops around one that could be vectorized with it inside, from the nearest on.
+    pub(super) fn around(&self, id: LoopId) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.loops[id].parent, |&id| self.loops[id].parent).take(MAX_NEST_DEPTH)
+    }
+
+    /// What the host has said about a loop, and where it is.
+    pub fn hints(&self, id: LoopId) -> LoopHints {
+        self.analyses().hints(id)
+    }
+
+    pub(super) fn analyses(&self) -> Analyses<'_> {
+        let function = &*self.function;
+        let aliasing = Aliasing::new(function, &self.escapes);
+        Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, size: self.size, open: &self.open }
+    }
+
+    /// The ways to run a loop, or everything that keeps it scalar whatever the cost.
+    pub fn analyze<'a>(
+        &'a self,
+        id: LoopId,
+        target: &'a Target,
+        options: &Options,
+    ) -> Result<LoopPlans<'a>, Vec<Blocker>> {
+        let mut trace = Trace::silent();
+        trace.lists_all = true;
+        let search = Search { analyses: self.analyses(), target: Some(target), options };
+        Ok(LoopPlans::new(search.plan(id, true, &mut trace)?).with_origin())
+    }
+
+    /// The function with each chain in front of its loop. The other loops stay scalar. It is an error if two chains are
+    /// for one loop, or for a nest that leaves no scalar loop and for a loop inside it, or if the result does not verify.
+    ///
+    /// # Panics
+    ///
+    /// Perhaps, if a chain was made from another `FunctionLoops`.
+    pub fn lower(self, chains: &[Chain], target: &Target) -> Result<Function, PassError> {
+        let is_gone =
+            |chain: &Chain| self.around(chain.id).any(|id| chains.iter().any(|it| it.id == id && !it.resumes));
+        if !chains.iter().map(|chain| chain.id).all_unique() || chains.iter().any(is_gone) {
+            return Err(PassError::new(NAME, "a loop can have only one chain"));
+        }
+        let function = self.install(chains, target);
+        vplan_ir::verify(&function).map_err(|error| PassError::new(NAME, error))?;
+        Ok(function)
+    }
+
+    pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
+        let mut function = self.function.into_owned();
+        chains.iter().for_each(|chain| install(&mut function, &self.loops[chain.id], chain, target));
+        function
+    }
+}

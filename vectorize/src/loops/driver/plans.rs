@@ -1,0 +1,133 @@
+//! The plans of one loop that can be vectorized.
+
+use std::hash::BuildHasher;
+
+use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
+use vplan::Plan;
+
+use crate::loops::search::{Alternative, Planned};
+use crate::loops::skeleton::{self, Chain, JoinError};
+use crate::loops::stages::Trace;
+use crate::observer::Candidate;
+use crate::remark::{Blocker, Decision, Reshaping};
+use crate::sequence::Sequence;
+
+/// One loop that is legal to vectorize, with the ways to do it.
+pub struct LoopPlans<'a> {
+    /// The version that a host sees, which runs if no other does.
+    own: Planned<'a>,
+    /// The versions that are tried first, in order.
+    earlier: Vec<Planned<'a>>,
+}
+
+impl<'a> LoopPlans<'a> {
+    pub(super) fn new(alternative: Alternative<'a>) -> Self {
+        Self { own: alternative.last, earlier: alternative.earlier }
+    }
+
+    /// Marks the plans that a host will see as this loop's, under this analysis.
+    pub(super) fn with_origin(mut self) -> Self {
+        let version = &self.own.version;
+        let name = &version.scalar.analyses.function.name;
+        let identity = (name, &version.scalar.blocks, version.assumptions.tests(2), self.template().to_string());
+        let origin = FxBuildHasher.hash_one(identity);
+        self.own.version.stages.template.plan.set_origin(origin);
+        self
+    }
+
+    /// The ways to run the loop. The first is the scalar loop, and [one](Candidate::is_chosen) is vplan's choice.
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.own.candidates
+    }
+
+    /// Why the scalar loop is chosen, or why a choice that was forced is not among the candidates.
+    pub fn blockers(&self) -> &[Blocker] {
+        &self.own.blockers
+    }
+
+    /// The plan of one lane that every stage is a clone of. It may rely on run-time checks, such as that a stride is 1,
+    /// which [`join`](Self::join) adds.
+    pub fn template(&self) -> &Plan {
+        &self.own.version.stages.template.plan
+    }
+
+    /// A new plan for each stage of a candidate: the main loop, then its epilogues. There are none for the scalar
+    /// loop, or for a candidate of another loop.
+    pub fn stages(&self, candidate: &Candidate) -> Vec<Plan> {
+        let Some(sequence) = self.sequence_of(candidate) else { return Vec::new() };
+        let mut stages = self.own.version.stages.of_sequence(sequence, &mut Trace::silent());
+        // Those that were costed are older than the template's mark.
+        if let Some(origin) = self.template().origin() {
+            stages.iter_mut().for_each(|stage| stage.set_origin(origin));
+        }
+        stages
+    }
+
+    /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
+    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front. The loops of a nest
+    /// are not interchanged, since a change may rely on their order.
+    ///
+    /// A clone of the template or of another stage can take a stage's place, once it has been
+    /// [given that width](Plan::set_width). One of the template gets the mask and the exit that its place needs,
+    /// and does lane by lane the accesses that the target cannot do well as vectors.
+    pub fn join(&mut self, candidate: &Candidate, stages: &[Plan]) -> Result<Chain, JoinError> {
+        let version = &self.own.version;
+        let sequence = self.sequence_of(candidate).ok_or(JoinError::Candidate)?;
+        if stages.len() != sequence.slots.len() {
+            return Err(JoinError::Stages);
+        }
+        let places = stages.iter().zip(&sequence.slots).enumerate();
+        let stages: Vec<Plan> =
+            places.map(|(position, (plan, slot))| skeleton::fit(version, plan, position, slot)).try_collect()?;
+        let trace = &mut Trace::silent();
+        let own = skeleton::join(version, sequence, &stages, None, trace);
+        let mut plan = skeleton::behind_version_test(version, own, None);
+        for earlier in self.earlier.iter().rev() {
+            plan = build(earlier, Some(&plan), trace).map_or(plan, |(_, plan)| plan);
+        }
+        Ok(Chain::new(version, plan))
+    }
+
+    /// The chain of vplan's choice, unless that is the scalar loop. The decision is that of the version which is tried first.
+    pub(super) fn build_chosen(&self, trace: &mut Trace<'_, '_>) -> Option<(Decision, Chain)> {
+        // The observer has seen only the general version being planned.
+        let is_general = self.own.version.assumptions.constants().next().is_none();
+        let own =
+            if is_general { build(&self.own, None, trace) } else { trace.unobserved(|it| build(&self.own, None, it)) };
+        let (mut decision, mut plan) = own?;
+        for earlier in self.earlier.iter().rev() {
+            (decision, plan) = trace.unobserved(|trace| build(earlier, Some(&plan), trace))?;
+        }
+        if !is_general || !self.earlier.is_empty() {
+            trace.record("join-versions", &plan);
+        }
+        Some((decision, Chain::new(&self.own.version, plan)))
+    }
+
+    fn sequence_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Sequence> {
+        let is_own = self.candidates().iter().any(|own| own.sequence == candidate.sequence);
+        candidate.sequence.as_ref().filter(|_| is_own)
+    }
+}
+
+/// The skeleton of a version's choice, which goes to `otherwise` if the version does not hold.
+fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Option<(Decision, Plan)> {
+    let version = &planned.version;
+    let (chosen, sequence) = planned.choice()?;
+    let stages = version.stages.of_sequence(sequence, trace);
+    let interchanged = skeleton::interchanged(version, &sequence.slots[0], &stages[0]);
+    interchanged.iter().flat_map(|other| &other.plans).for_each(|plan| trace.record("interchange", plan));
+    let first_step = planned.steps.first().map(|step| step.reshaping());
+    let decision = Decision {
+        vf: chosen.vf,
+        uf: chosen.uf,
+        epilogue_vfs: chosen.epilogue_vfs.clone(),
+        tail: chosen.tail,
+        checks: (version.assumptions.tests(2).len() + version.assumptions.constants().count()) as u32,
+        speedup: (planned.candidates[0].cycles_per_iteration / chosen.cycles_per_iteration) as f32,
+        reshaping: first_step.or(interchanged.as_ref().map(|_| Reshaping::Interchange)),
+    };
+    let own = skeleton::join(version, sequence, &stages, interchanged, trace);
+    Some((decision, skeleton::behind_version_test(version, own, otherwise)))
+}

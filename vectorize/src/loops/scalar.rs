@@ -1,0 +1,29 @@
+//! The scalar loop: its blocks, exits, trip count and accesses, and what a vector form of it must assume.
+//!
+//! [`analyze`] makes a [`ScalarLoop`]. Nothing changes one afterwards: a later step makes a new one of it, and an analysis
+//! returns the [`Assumptions`] that its answer rests on.
+
+mod accesses;
+mod analyses;
+mod analyze;
+mod assumptions;
+mod cursor;
+mod evolution;
+mod exits;
+pub(super) mod instructions;
+mod nest;
+mod pages;
+mod read_ahead;
+mod scalar_loop;
+mod span;
+mod trailing;
+mod window;
+
+pub(super) use accesses::with_accesses;
+pub(super) use analyses::Analyses;
+pub(super) use analyze::analyze;
+pub(super) use assumptions::{Assumption, Assumptions, Check, Refuted};
+pub(super) use nest::MAX_DEPTH as MAX_NEST_DEPTH;
+pub(super) use scalar_loop::{Fork, Forked, InnerLoop, MemoryAccess, ScalarLoop, Split, Way};
+pub(super) use span::umin;
+pub(super) use window::{Near, Window};

@@ -1,0 +1,61 @@
+//! What is known about the whole function, which all its loops share.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashSet;
+use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops, Scev};
+use vplan_ir::{Function, InstKind, LoopHints};
+
+/// A function in loop form, with its analyses.
+#[derive(Clone, Copy)]
+pub struct Analyses<'a> {
+    pub function: &'a Function,
+    pub cfg: &'a Cfg,
+    pub loops: &'a Loops,
+    pub aliasing: Aliasing<'a>,
+    /// The function's instructions.
+    pub size: usize,
+    /// The open loops, which are found when they are first needed.
+    pub open: &'a OnceLock<FxHashSet<LoopId>>,
+}
+
+impl<'a> Analyses<'a> {
+    /// The scalar evolution of a loop, with nothing assumed.
+    pub fn scev(self, id: LoopId) -> Scev<'a> {
+        Scev::new(self.function, self.cfg, self.loops, id)
+    }
+
+    /// What the host has said about a loop, and where it is.
+    pub fn hints(self, id: LoopId) -> LoopHints {
+        let the_loop = &self.loops[id];
+        let mut branches = the_loop.latches.iter().filter_map(|&latch| self.function.terminator(latch));
+        let mut hints = branches.find_map(|(branch, _)| self.function.loop_hints(branch)).cloned().unwrap_or_default();
+        let first_located = || self.function.body(the_loop.header).find_map(|(_, inst)| inst.location);
+        hints.location = hints.location.or_else(first_located);
+        hints
+    }
+
+    /// Whether a value of the loop is read outside it, other than by a phi on an edge that leaves it. Such a loop is not
+    /// in loop-closed form, so it cannot be given a second way out.
+    pub fn is_open(self, id: LoopId) -> bool {
+        self.open.get_or_init(|| self.open_loops()).contains(&id)
+    }
+
+    fn open_loops(self) -> FxHashSet<LoopId> {
+        let Self { function, loops, .. } = self;
+        let mut open: FxHashSet<LoopId> = FxHashSet::default();
+        for home in function.blocks() {
+            for (_, inst) in function.body(home) {
+                for (index, &value) in inst.operands.iter().enumerate() {
+                    // A phi reads its operand at the end of the edge's source.
+                    let is_closing = inst.kind == InstKind::Phi && function.ty(value).element().is_element();
+                    let reader = if is_closing { inst.blocks[index] } else { home };
+                    let own = function.block_of(value).and_then(|block| loops.of_block(block));
+                    let around = std::iter::successors(own, |&id| loops[id].parent);
+                    open.extend(around.take_while(|&id| !loops.contains(id, reader)));
+                }
+            }
+        }
+        open
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds out how a loop ends.
+
+use itertools::Itertools;
+use vplan_ir::Block;
+use vplan_ir::analysis::ExitCount;
+
+use super::instructions;
+use super::scalar_loop::{Exits, ScalarLoop};
+use crate::remark::{Blocker, Reason};
+
+/// The exits, and the first of those that can be counted.
+pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Option<ExitCount>) {
+    let exiting = scalar.blocks.iter().copied().filter(|&block| way_out(scalar, block).is_some()).collect_vec();
+    if exiting.is_empty() {
+        blockers.push(Blocker::new(Reason::UnknownTripCount, None));
+    }
+    let mut exits = Exits { is_single: exiting.len() == 1, ..Exits::default() };
+    // A loop with effects that block it, such as calls, may rightly run forever.
+    let must_progress = scalar.analyses.function.attrs.must_progress || scalar.hints.must_progress;
+    let must_end = must_progress && blockers.is_empty() && exits.is_single;
+
+    let mut counts: Vec<ExitCount> = Vec::new();
+    for block in exiting {
+        if let Some(count) = scalar.scev.exit_count(block, must_end).filter(|count| may_hold(scalar, count)) {
+            counts.push(count);
+            continue;
+        }
+        // In `i < n && a[i] != 0`, the first part still bounds the count.
+        exits.early.push(block);
+        for (comparison, outcome, count) in scalar.scev.counted_parts(block) {
+            if may_hold(scalar, &count) {
+                exits.settled.push((comparison, outcome));
+                counts.push(count);
+            }
+        }
+    }
+    exits.is_counted = !counts.is_empty();
+    if exits.is_single && exits.early.is_empty() && is_closed(scalar) {
+        exits.normal = way_out(scalar, scalar.latch);
+    }
+    (exits, counts.into_iter().reduce(ExitCount::or))
+}
+
+fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {
+    let successors = scalar.analyses.function.successors(block);
+    successors.iter().copied().find(|&to| !scalar.analyses.loops.contains(scalar.id, to))
+}
+
+fn is_closed(scalar: &ScalarLoop<'_>) -> bool {
+    // Only an innermost loop has been given exit phis, and only for values that a vector can hold.
+    let has_pairs =
+        || scalar.instructions().any(|(it, _)| instructions::checked(scalar.analyses.function, it).is_some());
+    !((scalar.is_nest() || has_pairs()) && scalar.analyses.is_open(scalar.id))
+}
+
+fn may_hold(scalar: &ScalarLoop<'_>, count: &ExitCount) -> bool {
+    let no_wraps = count.assumed.iter().flat_map(|no_wrap| no_wrap.conditions(&count.last)).collect_vec();
+    count.conditions.iter().chain(&no_wraps).all(|condition| scalar.scev.decide(condition) != Some(false))
+}

@@ -1,0 +1,121 @@
+//! Which instructions a loop may hold.
+
+use vplan_ir::analysis::LoopId;
+use vplan_ir::{BinaryOp, Block, Effects, Function, Inst, InstKind, Meaning, Scalar, Type, Value};
+
+use super::analyses::Analyses;
+use crate::remark::{Blocker, Reason};
+
+/// Adds a blocker for each instruction that cannot be vectorized. Gives whether the loop can be imported all the same,
+/// so that its other blockers can be found.
+pub fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blockers: &mut Vec<Blocker>) -> bool {
+    let (function, mut imports) = (analyses.function, true);
+    for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
+        if let Some(blocker) = check_instruction(analyses, id, value, inst) {
+            let has_recipe = matches!(
+                inst.kind,
+                InstKind::Op(_)
+                    | InstKind::Gep(_)
+                    | InstKind::Load(_)
+                    | InstKind::Store(_)
+                    | InstKind::Phi
+                    | InstKind::Opaque(_)
+            );
+            let is_vector = inst.operands.iter().chain([&value]).any(|&value| function.ty(value).is_vector());
+            imports &= has_recipe && !is_vector && !inst.is_terminator();
+            blockers.push(blocker);
+        }
+    }
+    imports
+}
+
+/// An operation that gives a pair: its result, and whether that overflowed.
+pub struct Checked {
+    pub op: BinaryOp,
+    pub signed: bool,
+    pub operands: [Value; 2],
+}
+
+pub fn checked(function: &Function, value: Value) -> Option<Checked> {
+    let inst = function.inst(value)?;
+    let (InstKind::Opaque(opaque), &[left, right]) = (&inst.kind, inst.operands.as_slice()) else { return None };
+    let Meaning::Checked { op: op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), signed } = opaque.meaning? else {
+        return None;
+    };
+    let ty = function.ty(left);
+    let fits = ty.element().is_int()
+        && ty == function.ty(right)
+        && !ty.is_vector()
+        && (op != BinaryOp::Mul || ty.bits() <= 32);
+    fits.then_some(Checked { op, signed, operands: [left, right] })
+}
+
+/// The operation whose pair an instruction takes apart, with whether it takes the overflow.
+pub fn member_of_checked(function: &Function, inst: &Inst) -> Option<(Checked, bool)> {
+    let InstKind::Opaque(opaque) = &inst.kind else { return None };
+    let Meaning::Member(index) = opaque.meaning? else { return None };
+    Some((checked(function, *inst.operands.first()?)?, index == 1))
+}
+
+fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
+    let (result, mut operands) =
+        (analyses.function.ty(value), inst.operands.iter().map(|&operand| analyses.function.ty(operand)));
+    let is_scalar =
+        |ty: Type| !ty.is_vector() && (ty.element().is_element() || matches!(inst.kind, InstKind::Opaque(_)));
+    (result == Type::VOID || (!result.is_vector() && result.element().is_element())) && operands.all(is_scalar)
+}
+
+fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
+    let (function, cfg) = (analyses.function, analyses.cfg);
+    let blocker = |reason: Reason| Blocker::new(reason, inst.location);
+    let goes_back = |&to: &Block| {
+        let is_retreating = |from: Block| cfg.position(to) <= cfg.position(from) && !cfg.dominates(to, from);
+        analyses.loops.contains(id, to) && function.block_of(value).is_some_and(is_retreating)
+    };
+    let is_float = |value: &Value| function.ty(*value).element().is_float();
+    let harmful = Effects::READS | Effects::WRITES | Effects::MAY_LEAVE | Effects::CONVERGENT;
+    match &inst.kind {
+        _ if inst.effects().contains(Effects::HINT) => None,
+        InstKind::Opaque(opaque) if opaque.is_terminator || opaque.effects.intersects(harmful) => {
+            Some(match opaque.name.split_once(' ') {
+                _ if function.attrs.strict_float && opaque.name.contains("constrained") => blocker(Reason::StrictFloat),
+                Some(("call" | "invoke", callee)) => blocker(Reason::Call).with_detail(callee),
+                _ if matches!(&*opaque.name, "call" | "invoke") => blocker(Reason::Call),
+                _ if !opaque.is_terminator
+                    && inst
+                        .operands
+                        .iter()
+                        .chain([&value])
+                        .any(|&value| matches!(function.ty(value).element(), Scalar::Opaque(_))) =>
+                {
+                    blocker(Reason::UnsupportedType)
+                }
+                _ if opaque.is_terminator => blocker(Reason::ControlFlow).with_detail(&*opaque.name),
+                _ => blocker(Reason::UnsupportedInstruction).with_detail(&*opaque.name),
+            })
+        }
+        _ if checked(function, value).is_some() || member_of_checked(function, inst).is_some() => None,
+        _ if inst.operands.iter().any(|&operand| checked(function, operand).is_some()) => {
+            Some(blocker(Reason::UnsupportedType))
+        }
+        _ if inst.is_terminator() && inst.blocks.iter().any(goes_back) => {
+            Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
+        }
+        _ if !has_scalar_types(analyses, value, inst) => Some(blocker(Reason::UnsupportedType)),
+        // x86 has non-temporal vectors only at full alignment, and none under a mask, gathered or scattered.
+        InstKind::Load(access) | InstKind::Store(access) if access.is_nontemporal => Some(blocker(Reason::NonTemporal)),
+        InstKind::Op(_) | InstKind::Opaque(_)
+            if function.attrs.strict_float && inst.operands.iter().chain([&value]).any(is_float) =>
+        {
+            Some(blocker(Reason::StrictFloat))
+        }
+        InstKind::Op(_)
+        | InstKind::Gep(_)
+        | InstKind::Load(_)
+        | InstKind::Store(_)
+        | InstKind::Phi
+        | InstKind::Opaque(_) => None,
+        _ if inst.is_terminator() => None,
+        _ => Some(blocker(Reason::UnsupportedType)),
+    }
+}

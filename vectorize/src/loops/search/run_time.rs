@@ -1,0 +1,230 @@
+//! The cycles of a whole run of a loop, with its checks, guards and tails; and the score that those make.
+
+use itertools::Itertools;
+use vplan::cost::{SIZES, StageCost};
+use vplan_ir::target::Work;
+use vplan_ir::{BinaryOp, IntPredicate, Scalar};
+
+use crate::count::Count;
+use crate::loops::scalar::Check;
+use crate::loops::stages::Version;
+use crate::loops::tuning::TUNING;
+use crate::sequence::{Sequence, StageKind};
+
+/// The cycles of one run for each of the [`SIZES`] that the loops of a nest may have.
+pub type BySize = [f64; SIZES.len()];
+
+/// What a version's runs take, apart from its stages.
+pub struct RunModel {
+    /// The trip counts to score by.
+    counts: Vec<u64>,
+    /// The trip count for each of the [`SIZES`].
+    sized_counts: [u64; SIZES.len()],
+    has_exit: bool,
+    /// The spans that a split range has, each of which starts with a scalar iteration.
+    spans: Option<u64>,
+    /// The instructions that cost as much as the loop's time.
+    dear_size: f64,
+    scalar: StageCost,
+    /// The cycles for a branch that depends on the trip count.
+    guard: f64,
+    /// The cycles for a loop that ends when its count does.
+    exit: f64,
+    check_time: f64,
+    check_size: u32,
+    /// The share of runs that fail a check, and go through the scalar loop after all.
+    failing: f64,
+}
+
+impl RunModel {
+    /// `scalar` is the cost of the source loop.
+    pub fn new(version: &Version<'_>, scalar: StageCost) -> Self {
+        let source = &version.scalar;
+        let target = version.stages.target;
+        let spans = source.split.as_ref().map(|split| 1 + u64::from(split.middle.is_some()));
+        let count = if spans.is_some() { source.count() } else { version.count() };
+        let time_of = |work: Work| target.price(work, Scalar::I64, 1).throughput().as_f64();
+        let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
+        let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
+        let share = if source.has_early_exit() {
+            source.part_of_function() * TUNING.search_weight
+        } else {
+            (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
+        };
+        let check_size = check_size(version);
+        Self {
+            counts: likely_counts(count, source.typical_count()),
+            sized_counts: SIZES.map(|size| vplan::cost::rounds_at(size, Some(source.count().most))),
+            has_exit: source.has_early_exit(),
+            spans,
+            dear_size: TUNING.dear_size * share,
+            scalar,
+            guard: branch + mispredict * TUNING.guard_mispredicted,
+            exit: branch + mispredict * TUNING.exit_mispredicted,
+            check_time: f64::from(check_size) * time_of(Work::Op(BinaryOp::Add.into())),
+            check_size,
+            failing: failing_share(version),
+        }
+    }
+
+    /// The time of a sequence over likely trip counts as a share of the scalar loop's, times the charge for its size.
+    /// `costs` are those of its stages.
+    pub fn score(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
+        let ratio = |&count: &u64| {
+            let vector = self.time(sequence, costs, self.scalar, count);
+            (TUNING.surroundings + vector) / (TUNING.surroundings + self.scalar_time(self.scalar, count))
+        };
+        let ratios = self.counts.iter().map(ratio).cycle().take(TUNING.likely_counts.len()).collect_vec();
+        geometric_mean(&ratios) * self.size_charge(sequence, costs)
+    }
+
+    /// A score with the runs that fail a check counted in. Those take the time of the scalar loop.
+    pub fn with_failures(&self, score: f64) -> f64 {
+        score + self.failing * (1.0 - score).max(0.0)
+    }
+
+    /// The cycles of the source loop.
+    pub fn scalar_by_size(&self) -> BySize {
+        std::array::from_fn(|size| self.scalar_time(self.scalar.at_size(size), self.sized_counts[size]))
+    }
+
+    /// The cycles of a sequence, with the runs that fail a check counted in.
+    pub fn by_size(&self, sequence: &Sequence, costs: &[StageCost]) -> BySize {
+        let scalar = self.scalar_by_size();
+        std::array::from_fn(|size| {
+            let costs = costs.iter().map(|cost| cost.at_size(size)).collect_vec();
+            let passing = self.time(sequence, &costs, self.scalar.at_size(size), self.sized_counts[size]);
+            passing + self.failing * (scalar[size] + self.check_time - passing)
+        })
+    }
+
+    /// The instructions that a sequence adds to the function; fewer than none if it replaces a larger scalar loop.
+    pub fn growth(&self, sequence: &Sequence, costs: &[StageCost]) -> i64 {
+        let slots = sequence.slots.iter().zip_eq(costs);
+        let stages: u32 = slots.map(|(slot, cost)| cost.size + 3 * u32::from(slot.is_guarded)).sum();
+        let prologue = if self.has_exit { self.scalar.size } else { 0 };
+        let added = i64::from(stages + prologue + self.check_size) * self.spans.unwrap_or(1) as i64;
+        let keeps_scalar = sequence.rest.most > 0 || sequence.threshold > 1 || self.check_size > 0;
+        if keeps_scalar { added } else { added - i64::from(self.scalar.size) }
+    }
+
+    /// What that is taken to multiply its time by.
+    pub fn size_charge(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
+        1.0 + self.growth(sequence, costs).max(0) as f64 / self.dear_size
+    }
+
+    fn scalar_time(&self, scalar: StageCost, iterations: u64) -> f64 {
+        if iterations == 0 { 0.0 } else { scalar.round.as_f64() * iterations as f64 + self.exit }
+    }
+
+    fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
+        let Some(spans) = self.spans else { return self.span_time(sequence, costs, scalar, iterations) };
+        let in_span = (iterations / spans).saturating_sub(1);
+        spans as f64 * (self.scalar_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
+    }
+
+    /// One way through the skeleton, and through the scalar loop after it.
+    fn span_time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
+        if iterations < sequence.threshold {
+            return self.guard + self.scalar_time(scalar, iterations);
+        }
+        let mut time = self.check_time + if sequence.threshold > 1 { self.guard } else { 0.0 };
+        if self.has_exit {
+            // The round that finds the exit is lost, and the scalar loop may go through a part of it again.
+            time += costs[0].round.as_f64() + self.scalar_time(scalar, u64::from(sequence.main().vf) / 4);
+        }
+        let mut rest = iterations;
+        for (slot, cost) in sequence.slots.iter().zip(costs) {
+            let lanes = u64::from(slot.width.lanes());
+            let rounds = match slot.kind {
+                StageKind::Whole => rest / lanes,
+                StageKind::Masked => rest.div_ceil(lanes),
+                StageKind::Overlap => (iterations >= lanes).into(),
+            };
+            // An overlapping stage's test goes the same way as that of the stage before it.
+            if slot.is_guarded && slot.kind != StageKind::Overlap {
+                time += self.guard;
+            }
+            if rounds == 0 {
+                continue;
+            }
+            let exit = if slot.max_rounds > 1 { self.exit } else { 0.0 };
+            time += cost.overhead.as_f64() + cost.round.as_f64() * rounds as f64 + exit;
+            if slot.kind != StageKind::Whole {
+                return time;
+            }
+            rest %= lanes;
+        }
+        time + if sequence.rest.is_known() { 0.0 } else { self.guard } + self.scalar_time(scalar, rest)
+    }
+}
+
+/// The instructions that test a version's assumptions.
+fn check_size(version: &Version<'_>) -> u32 {
+    // An instruction for each atom, one to compare and one to join the tests.
+    let tests: usize = version.assumptions.tests(2).iter().map(|test| test.left.size() + test.right.size() + 2).sum();
+    // A span has to be measured, and the scalar loop has to count.
+    let span = if version.assumptions.has_spans() { version.scalar.end(&version.assumptions).size() + 6 } else { 0 };
+    (tests + span) as u32
+}
+
+fn failing_share(version: &Version<'_>) -> f64 {
+    let of_check = |check: Check| match check {
+        Check::Apart => TUNING.overlap_fails,
+        Check::TripCount | Check::NoWrap => TUNING.count_fails,
+        // A span on the other side has a version of its own, or is short.
+        Check::Side => 0.0,
+    };
+    let checks = version.assumptions.checks().map(|(check, _)| of_check(check));
+    let windows = version.assumptions.windows().map(|_| TUNING.overlap_fails);
+    1.0 - checks.chain(windows).map(|share| 1.0 - share).product::<f64>()
+}
+
+/// The mean of a power of two of numbers. A product and square roots round alike everywhere, which logarithms do not.
+pub fn geometric_mean(numbers: &[f64]) -> f64 {
+    (0..numbers.len().ilog2()).fold(numbers.iter().product(), |mean: f64, _| mean.sqrt())
+}
+
+/// The trip counts to score by. `typical` is what branch weights say.
+fn likely_counts(count: Count, typical: Option<u64>) -> Vec<u64> {
+    let samples = TUNING.likely_counts.len() as u64;
+    let counts: Vec<u64> = match typical {
+        _ if count.is_known() => vec![count.most],
+        // From half of it to one and a half times, odd and even.
+        Some(typical) => (4..12).map(|eighths| typical.saturating_mul(eighths) / 8 + eighths % 2).collect(),
+        // Evenly spread, but so that they are not all multiples of one power of two.
+        None if count.most < TUNING.small_bound => {
+            (1..=samples).map(|step| count.least + (count.most - count.least) * step / (samples + 1) + 1).collect()
+        }
+        None => TUNING.likely_counts.into(),
+    };
+    let least = count.least.max(count.multiple);
+    counts.into_iter().map(|number| (number / count.multiple * count.multiple).min(count.most).max(least)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn likely_counts_are_possible_ones() {
+        for count in [Count::up_to(9), Count::exactly(100), Count { least: 64, most: 4096, multiple: 16 }] {
+            for typical in [None, Some(1), Some(500)] {
+                let is_possible =
+                    |number: &u64| (count.least..=count.most).contains(number) && number.is_multiple_of(count.multiple);
+                assert!(likely_counts(count, typical).iter().all(is_possible), "{count:?}, {typical:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn branch_weights_replace_the_guesses() {
+        assert_eq!(likely_counts(Count::up_to(u64::MAX), Some(80)), [40, 51, 60, 71, 80, 91, 100, 111]);
+    }
+
+    #[test]
+    fn the_mean_of_a_gain_and_as_great_a_loss_is_one() {
+        assert_eq!(geometric_mean(&[4.0, 0.25, 1.0, 1.0]), 1.0);
+        assert_eq!(geometric_mean(&[2.0, 8.0]), 4.0);
+    }
+}

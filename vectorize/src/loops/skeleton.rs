@@ -1,0 +1,18 @@
+//! The skeleton: the checks, guards and resume values around the stages of a loop, and its place in the function.
+
+mod chain;
+mod edges;
+mod fit;
+mod install;
+mod interchange;
+mod join;
+mod prologue;
+mod versions;
+
+pub use chain::Chain;
+pub use fit::JoinError;
+pub(super) use fit::fit;
+pub(super) use install::install;
+pub(super) use interchange::{interchanged, may_interchange};
+pub(super) use join::join;
+pub(super) use versions::behind_version_test;

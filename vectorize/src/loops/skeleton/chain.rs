@@ -1,0 +1,41 @@
+//! All that is needed to put a loop's vector code into its function.
+
+use vplan::{Plan, RecipeId};
+use vplan_ir::Block;
+use vplan_ir::analysis::LoopId;
+use vplan_recipes::Recipe;
+
+use super::prologue::Prologue;
+use crate::loops::stages::Version;
+
+/// All the vector code of one loop, with its checks, ready to be [lowered](crate::FunctionLoops::lower).
+#[derive(Debug)]
+pub struct Chain {
+    pub(crate) id: LoopId,
+    plan: Plan,
+    /// Those of the scalar loop.
+    pub(super) blocks: Vec<Block>,
+    /// Whether any run gets to the scalar loop.
+    pub(crate) resumes: bool,
+    /// If the chain runs spans, the iterations before the first.
+    pub(super) peeled: Option<u64>,
+    pub(super) prologue: Option<Prologue>,
+}
+
+impl Chain {
+    /// `plan` is the skeleton of this version, with those of any others in front.
+    pub(in crate::loops) fn new(version: &Version<'_>, plan: Plan) -> Self {
+        let scalar = &version.scalar;
+        let goes_back =
+            |id: RecipeId| matches!(plan[id], Recipe::Leave { to, .. } if to.is_none_or(|to| to == scalar.header()));
+        let resumes = plan.recipes_in(None).into_iter().any(goes_back);
+        let peeled = version.assumptions.span().map(|span| span.peeled);
+        let prologue = peeled.and_then(|iterations| Prologue::new(scalar, iterations));
+        Self { id: scalar.id, plan, blocks: scalar.blocks.clone(), resumes, peeled, prologue }
+    }
+
+    /// The one plan that holds its stages.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+}

@@ -1,0 +1,338 @@
+//! Joins the stages of a sequence into the one plan that is lowered.
+//!
+//! ```text
+//! preheader -> checks -> main loop -> epilogue ... -> rest -> the exit block
+//!     |          |     `-------------^ `--------^      |
+//!     `----------`-------------------------------------`----> the scalar loop
+//! ```
+//!
+//! Whatever runs iterations takes a state, with the number of the next iteration, and hands one on.
+//!
+//! A skeleton that runs spans is a stage itself. It starts at `$first`, and hands on a value for each phi of the
+//! scalar loop, the number of the next iteration, and that of the one at which to enter it again.
+
+use itertools::Itertools;
+use vplan::transform::{remove_dead, share, simplify};
+use vplan::{BlockId, Builder, Plan, RecipeId, Symbol};
+use vplan_ir::analysis::Condition;
+use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
+use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
+
+use super::interchange::Interchanged;
+use crate::loops::import::{Boundary, Supply, derive, expand};
+use crate::loops::scalar::{Assumptions, ScalarLoop};
+use crate::loops::stages::{Trace, Version};
+use crate::sequence::{Sequence, Slot, StageKind};
+
+/// An empty block that a run has come to, with its state.
+#[derive(Clone)]
+struct Arrival {
+    block: BlockId,
+    index: ValueId,
+    /// The iteration before which stages have to stop.
+    end: ValueId,
+    state: Vec<ValueId>,
+}
+
+struct Joiner<'s, 'a> {
+    scalar: &'s ScalarLoop<'a>,
+    assumptions: &'s Assumptions,
+    plan: Plan,
+    /// For a chain that runs spans, the iteration at which to enter it again.
+    due: Option<ValueId>,
+    /// Runs that have iterations left for the scalar loop.
+    unfinished: Vec<Arrival>,
+    finished: Vec<Arrival>,
+}
+
+/// The skeleton that runs `stages` in the slots of `sequence`. `interchanged` is another form of the first.
+pub fn join(
+    version: &Version<'_>,
+    sequence: &Sequence,
+    stages: &[Plan],
+    mut interchanged: Option<Interchanged>,
+    trace: &mut Trace<'_, '_>,
+) -> Plan {
+    let Version { scalar, boundary, assumptions, .. } = version;
+    let mut plan = Plan::new("chain");
+    plan.vfs = vec![sequence.main().vf];
+    plan.ufs = vec![sequence.main().uf];
+    let mut joiner = Joiner { scalar, assumptions, plan, due: None, unfinished: Vec::new(), finished: Vec::new() };
+
+    let mut here = joiner.enter(boundary, sequence.main().vf);
+    if sequence.threshold > 0 {
+        let all = joiner.at(here.block).op(BinaryOp::Sub, &[here.end, here.index]);
+        let has_enough = joiner.has_at_least(here.block, all, sequence.threshold);
+        here = joiner.unless(here, has_enough, "enough");
+    }
+    let tests = assumptions.tests(sequence.checked_lanes());
+    if let Some(is_safe) = expand::all_hold(scalar, &mut joiner.plan, here.block, &tests) {
+        here = joiner.unless(here, is_safe, "safe");
+    }
+
+    let mut going = Some(here);
+    for (slot, stage) in sequence.slots.iter().zip_eq(stages) {
+        let lanes = slot.width.lanes();
+        let mut tests = if slot.is_checked { assumptions.window_tests(lanes) } else { Vec::new() };
+        if slot.kind == StageKind::Overlap {
+            tests.extend(version.to_repeat().expect("only iterations that may run twice do").tests(lanes));
+        }
+        going = going.and_then(|here| joiner.run(here, slot, stage, interchanged.take(), &tests));
+    }
+    joiner.close(going, sequence, boundary);
+
+    let mut plan = joiner.plan;
+    trace.record("join-stages", &plan);
+    let clean_ups: [(&str, CleanUp); 3] = [("share", share), ("simplify", simplify), ("remove-dead", remove_dead)];
+    for (name, clean_up) in clean_ups {
+        clean_up(&mut plan);
+        trace.record(name, &plan);
+    }
+    plan
+}
+
+type CleanUp = fn(&mut Plan);
+
+/// Copies a stage or a chain into `plan`. Gives the block that it starts at, and its recipes that leave.
+pub fn inline(plan: &mut Plan, part: &Plan, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> (BlockId, Vec<RecipeId>) {
+    let copied = plan.inline(part, arguments);
+    let copy = |block: BlockId| copied.block(block).expect("all of a plan is copied");
+    let start = copy(part.preheader());
+    for id in plan.recipes(start).filter(|&id| matches!(plan[id], Recipe::ExpandScev { .. })).collect_vec() {
+        plan.move_to(id, plan.start_of(plan.preheader()));
+    }
+    let ends = part.shallow_order(None).into_iter().filter_map(|block| plan.terminator(copy(block)));
+    (start, ends.filter(|&id| matches!(plan[id], Recipe::Leave { .. })).collect())
+}
+
+impl Joiner<'_, '_> {
+    fn at(&mut self, block: BlockId) -> Builder<'_> {
+        self.plan.at_end(block).located(self.scalar.hints.location)
+    }
+
+    fn has_at_least(&mut self, block: BlockId, count: ValueId, least: u64) -> ValueId {
+        let least = self.plan.constant(Scalar::I64, least);
+        self.at(block).op(IntPredicate::Uge, &[count, least])
+    }
+
+    /// Where every run starts: before the loop or, with spans, on its way back.
+    fn enter(&mut self, boundary: &Boundary, vf: u32) -> Arrival {
+        let block = self.plan.preheader();
+        let has_spans = self.assumptions.has_spans();
+        let mut end = expand::expr(self.scalar, &mut self.plan, &self.scalar.end(self.assumptions));
+        if has_spans {
+            // The scalar loop branches on it, even if a check has found it meaningless.
+            end = self.plan.at_end(block).op(Op::Freeze, &[end]);
+        }
+        let starts = boundary.state.iter().map(|part| match part.start {
+            Some(start) => expand::live_in(self.scalar, &mut self.plan, if has_spans { part.next } else { start }),
+            None => self.plan.poison(part.element),
+        });
+        let state = starts.collect();
+        if !has_spans {
+            return Arrival { block, index: self.plan.int(Scalar::I64, 0), end, state };
+        }
+        let index = self.plan.symbol(Symbol::First, Scalar::I64);
+        self.start_span(Arrival { block, index, end, state }, vf)
+    }
+
+    /// Sets the time of the next span. If vectors of `vf` lanes must be aligned and are not, the scalar loop goes on
+    /// until they are. Each stage then moves on by whole vectors, and none is wider than the one before it.
+    fn start_span(&mut self, here: Arrival, vf: u32) -> Arrival {
+        let one = self.plan.int(Scalar::I64, 1);
+        let after_span = self.at(here.block).op(BinaryOp::Add, &[here.end, one]);
+        let Some(stream) = self.assumptions.span().and_then(|span| span.aligned) else {
+            self.due = Some(after_span);
+            return here;
+        };
+        let aligned = expand::expr(self.scalar, &mut self.plan, &stream.next_aligned(&self.scalar.first(), vf));
+        let is_aligned = self.at(here.block).op(IntPredicate::Eq, &[aligned, here.index]);
+        self.due = Some(self.at(here.block).op(Op::Select, &[is_aligned, after_span, aligned]));
+        self.unless(here, is_aligned, "aligned")
+    }
+
+    /// The runs for which `condition` holds, and the others.
+    fn fork(&mut self, here: Arrival, condition: ValueId, name: &str) -> [Arrival; 2] {
+        self.at(here.block).branch(Opcode::BranchOnCond, &[condition]);
+        [name.to_owned(), format!("not-{name}")].map(|name| {
+            let block = self.plan.add_block(&name, None);
+            self.plan.connect(here.block, block);
+            Arrival { block, ..here.clone() }
+        })
+    }
+
+    /// Sends runs to the scalar loop unless `condition` holds.
+    fn unless(&mut self, here: Arrival, condition: ValueId, name: &str) -> Arrival {
+        let [passed, failed] = self.fork(here, condition, name);
+        self.unfinished.push(failed);
+        passed
+    }
+
+    fn join(&mut self, arrivals: Vec<Arrival>, name: &str) -> Option<Arrival> {
+        let parts = arrivals.first()?.state.len();
+        let block = self.plan.add_block(name, None);
+        arrivals.iter().for_each(|arrival| self.plan.connect(arrival.block, block));
+        let mut phi = |part: &dyn Fn(&Arrival) -> ValueId| {
+            arrivals.iter().map(part).all_equal_value().unwrap_or_else(|_| {
+                let (ty, incoming) =
+                    (ValueType::uniform(self.plan.element(part(&arrivals[0]))), arrivals.iter().map(part).collect());
+                self.plan.at_end(block).define(ty, |result| Recipe::WidenPhi { incoming, result })
+            })
+        };
+        let (index, end) = (phi(&|arrival| arrival.index), phi(&|arrival| arrival.end));
+        Some(Arrival { block, index, end, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
+    }
+
+    /// Adds a stage, and any other form of it. Gives the runs that may still have iterations left after it.
+    fn run(
+        &mut self,
+        here: Arrival,
+        slot: &Slot,
+        stage: &Plan,
+        other: Option<Interchanged>,
+        checks: &[Condition],
+    ) -> Option<Arrival> {
+        let all = here.end;
+        let lanes = self.plan.int(Scalar::I64, slot.width.lanes().into());
+        let rest = self.at(here.block).op(BinaryOp::Sub, &[all, here.index]);
+        let (here, skipped) = if slot.is_guarded {
+            let fills = match slot.kind {
+                StageKind::Whole => self.has_at_least(here.block, rest, slot.width.lanes().into()),
+                StageKind::Masked => self.has_at_least(here.block, rest, 1),
+                StageKind::Overlap => self.has_at_least(here.block, all, slot.width.lanes().into()),
+            };
+            let is_apart = expand::all_hold(self.scalar, &mut self.plan, here.block, checks);
+            let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
+            let [entered, skipped] = self.fork(here, has_work, "needed");
+            (entered, Some(skipped))
+        } else {
+            (here, None)
+        };
+
+        let mut builder = self.at(here.block);
+        let (first, end) = match slot.kind {
+            StageKind::Whole if slot.max_rounds == 1 => (here.index, builder.op(BinaryOp::Add, &[here.index, lanes])),
+            StageKind::Whole => {
+                let left_over = builder.op(BinaryOp::URem, &[rest, lanes]);
+                (here.index, builder.op(BinaryOp::Sub, &[all, left_over]))
+            }
+            StageKind::Masked => (here.index, all),
+            StageKind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
+        };
+        let is_other =
+            other.as_ref().and_then(|it| expand::all_hold(self.scalar, &mut self.plan, here.block, &it.conditions));
+        let plain = std::slice::from_ref(stage);
+        let after = match (other, is_other) {
+            (Some(other), Some(is_other)) => {
+                let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plans[..], plain]);
+                let ends = ways.map(|(here, form)| self.inline_all(here, slot, form, first, end)).collect();
+                self.join(ends, "either")?
+            }
+            (other, _) => self.inline_all(here, slot, other.as_ref().map_or(plain, |other| &other.plans), first, end),
+        };
+        match slot.kind {
+            StageKind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
+            StageKind::Masked => {
+                self.finished.extend([after].into_iter().chain(skipped));
+                None
+            }
+            StageKind::Overlap => {
+                self.finished.push(after);
+                skipped
+            }
+        }
+    }
+
+    /// Runs each of `plans` over the same iterations.
+    fn inline_all(&mut self, here: Arrival, slot: &Slot, plans: &[Plan], first: ValueId, end: ValueId) -> Arrival {
+        let (index, state) = (here.index, here.state.clone());
+        plans.iter().fold(here, |here, plan| {
+            self.inline(&Arrival { index, state: state.clone(), ..here }, slot, plan, first, end)
+        })
+    }
+
+    fn inline(&mut self, here: &Arrival, slot: &Slot, stage: &Plan, first: ValueId, end: ValueId) -> Arrival {
+        let (preheader, leaves) = inline(&mut self.plan, stage, &|symbol| match symbol {
+            Symbol::First => Some(first),
+            Symbol::End => Some(end),
+            Symbol::Fresh => Some(here.index),
+            Symbol::Resume(part) => here.state.get(part as usize).copied(),
+            _ => None,
+        });
+        self.plan.connect(here.block, preheader);
+        let mut arrivals: Vec<(Arrival, bool)> = Vec::new();
+        for leave in leaves {
+            let block = self.plan.block_of(leave);
+            let mut state = self.plan[leave].operands().to_vec();
+            // A way out that may come before the end hands on the iteration to go on from.
+            let stop = (state.len() > here.state.len()).then(|| state.pop()).flatten();
+            self.plan.remove(leave);
+            arrivals.push((Arrival { block, index: stop.unwrap_or(end), end: here.end, state }, stop.is_some()));
+        }
+        arrivals.sort_by_key(|&(_, stops)| stops);
+        let (mut after, stops) = arrivals.remove(0);
+        // A stage with a second way out has found the very iteration that leaves.
+        self.unfinished.extend(arrivals.into_iter().map(|(found, _)| found));
+        if stops {
+            // If it has stopped early, the exit is in the round that comes next. Narrower stages close in on it.
+            let mut builder = self.at(after.block);
+            let others = builder.count(i64::from(slot.width.lanes()) - 1);
+            let rest = builder.op(BinaryOp::Sub, &[after.end, after.index]);
+            let rest = builder.op(Intrinsic::UMin, &[rest, others]);
+            after.end = builder.op(BinaryOp::Add, &[after.index, rest]);
+        }
+        after
+    }
+
+    /// Sends each run on: to the exit block if it has done all iterations, and otherwise to the scalar loop.
+    fn close(&mut self, mut going: Option<Arrival>, sequence: &Sequence, boundary: &Boundary) {
+        let has_spans = self.assumptions.has_spans();
+        let exit = self.scalar.exits.normal;
+        if has_spans {
+            // To finish a span is not to finish the loop.
+            let all = std::mem::take(&mut self.finished).into_iter().chain(going).collect();
+            going = self.join(all, "spanned");
+        }
+        match going {
+            Some(here) if exit.is_none() => self.unfinished.push(here),
+            Some(here) if !has_spans && sequence.rest.most == 0 => self.finished.push(here),
+            Some(here) if !has_spans && sequence.rest.least > 0 => self.unfinished.push(here),
+            Some(here) => {
+                let all = expand::expr(self.scalar, &mut self.plan, &self.scalar.iterations());
+                let is_done = self.at(here.block).op(IntPredicate::Eq, &[here.index, all]);
+                let done = self.unless(here, is_done, "finished");
+                self.finished.push(done);
+            }
+            None => {}
+        }
+        let finished = std::mem::take(&mut self.finished);
+        if exit.is_none() {
+            self.unfinished.extend(finished);
+        } else if let Some(done) = self.join(finished, "done") {
+            let last = expand::expr(self.scalar, &mut self.plan, &self.scalar.last);
+            self.leave(Arrival { index: last, ..done }, exit, &boundary.results);
+        }
+        let unfinished = std::mem::take(&mut self.unfinished);
+        if let Some(resume) = self.join(unfinished, "resume") {
+            self.leave(resume, Some(self.scalar.header()).filter(|_| !has_spans), &boundary.resumed);
+        }
+    }
+
+    fn leave(&mut self, here: Arrival, to: Option<Block>, phis: &[(Value, Supply)]) {
+        let values = phis.iter().map(|(_, supply)| match supply {
+            Supply::Invariant(value) => expand::live_in(self.scalar, &mut self.plan, *value),
+            Supply::State(part) => here.state[*part],
+            Supply::Counter(counter) => {
+                let counter = counter.expand(self.scalar, &mut self.plan);
+                derive(&mut self.at(here.block), counter, here.index)
+            }
+        });
+        let mut values: Values = values.collect();
+        if to.is_none() {
+            values.push(here.index);
+            values.extend(self.due);
+        }
+        let mut builder = self.at(here.block);
+        builder.push(Recipe::Leave { to, phis: to.iter().flat_map(|_| phis).map(|&(phi, _)| phi).collect(), values });
+    }
+}

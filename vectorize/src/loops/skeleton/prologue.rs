@@ -1,0 +1,154 @@
+//! Peels the first iterations of a search into a copy of its scalar loop, since most searches end in those.
+//!
+//! ```text
+//! loop {                    loop { body; if the 16th, or the last that the counter allows: break }
+//!     body                  if done: leave
+//!     if done: leave   =>   loop { body; if done: leave }
+//! }
+//! ```
+//!
+//! Nothing that the vector code needs is computed or kept in a register before the copy ends.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan::Plan;
+use vplan_ir::analysis::Expr;
+use vplan_ir::target::Target;
+use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Scalar, Value};
+use vplan_recipes::Recipe;
+
+use super::edges::{hand_to, redirect, rename_incoming};
+use crate::loops::import::expand;
+use crate::loops::scalar::ScalarLoop;
+
+/// The weight of ending in the copy, against 1 for outlasting it. It gives the copy the first pick of registers.
+const ENDS_EARLY: u32 = 63;
+
+#[derive(Debug)]
+pub struct Prologue {
+    iterations: u64,
+    /// Hands on the number of the copy's last iteration.
+    stop: Plan,
+    /// Whether the latch's own test fails before that one, so that the copy needs no second test.
+    is_counted: bool,
+}
+
+impl Prologue {
+    /// There is none unless the loop is a search, or if code after it reads its values other than through phis.
+    pub fn new(scalar: &ScalarLoop<'_>, iterations: u64) -> Option<Self> {
+        if !scalar.has_early_exit() || scalar.analyses.is_open(scalar.id) {
+            return None;
+        }
+        // The loop's own evolution may assume what holds only after the first iterations.
+        let mut scev = scalar.analyses.scev(scalar.id);
+        let count = scev.exit_count(scalar.latch, false).filter(|count| {
+            count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true))
+        });
+        let is_counted = count.is_some();
+        let most = Expr::int(64, iterations as i64 - 1);
+        let last = count.map_or(most.clone(), |count| Expr::op(Intrinsic::UMin, count.last, most));
+        let mut stop = Plan::new("lead");
+        let values = [expand::expr(scalar, &mut stop, &last)][..].into();
+        stop.at_end(stop.preheader()).push(Recipe::Leave { to: None, phis: Vec::new(), values });
+        Some(Self { iterations, stop, is_counted })
+    }
+
+    /// Puts the copy between the preheader and the loop. Gives the new preheader, and the iterations before it.
+    pub fn install(
+        &self,
+        function: &mut Function,
+        [preheader, latch]: [Block; 2],
+        blocks: &[Block],
+        hints: &LoopHints,
+        target: &Target,
+    ) -> (Block, u64) {
+        let (header, copy) = (blocks[0], Twin::new(function, blocks));
+        let [entry, check, bridge] = ["lead", "lead.check", "lead.done"].map(|name| {
+            let block = function.add_block();
+            function.set_block_name(block, name);
+            block
+        });
+        let (own_header, own_latch) = (copy.blocks[&header], copy.blocks[&latch]);
+        let stop = Builder::new(function, entry).phi(Scalar::I64, &[]);
+        let lowered = vplan_lowering::lower(&hand_to(function, self.stop.duplicate(), entry), function, target).blocks;
+        let order = lowered.iter().copied().chain([entry]).chain(blocks.iter().map(|block| copy.blocks[block]));
+        order.chain([check, bridge]).for_each(|block| function.move_block(block, Some(header)));
+        redirect(function, preheader, header, lowered[0]);
+        rename_incoming(function, own_header, preheader, entry);
+        Builder::new(function, entry).jump(own_header);
+        Builder::new(function, bridge).jump(header);
+
+        // Of the two tests, `own_latch` gets the one that is made in every iteration.
+        let (tester, counter) = if self.is_counted { (check, own_latch) } else { (own_latch, check) };
+        let test = function.take_last(own_latch).expect("a block has a terminator");
+        function.place(test, tester, function.insts(tester).len());
+        redirect(function, tester, own_header, if self.is_counted { bridge } else { check });
+        for to in function.successors(tester).iter().copied().unique().collect_vec() {
+            rename_incoming(function, to, own_latch, tester);
+        }
+        rename_incoming(function, own_header, own_latch, counter);
+        let mut ir = Builder::new(function, own_header).located(hints.location);
+        let [zero, one] = [0, 1].map(|number| ir.int(Scalar::I64, number));
+        let count = ir.phi(Scalar::I64, &[(entry, zero)]);
+        ir.block = counter;
+        let (is_last, next) = (ir.op(IntPredicate::Eq, &[count, stop]), ir.op(BinaryOp::Add, &[count, one]));
+        ir.add_incoming(count, counter, next);
+        let backedge = ir.branch(is_last, if self.is_counted { check } else { bridge }, own_header);
+        let own_hints = function.loop_hints_mut(backedge);
+        *own_hints = hints.clone();
+        own_hints.no_unroll = true;
+        let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { ENDS_EARLY });
+        function.set_branch_weights(if self.is_counted { test } else { backedge }, &weights.collect_vec());
+
+        for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
+            let Some(inst) = function.inst_mut(phi) else { continue };
+            let next = inst.incoming(latch).expect("a header's phi has a value from the latch");
+            (inst.blocks, inst.operands) = ([bridge, latch][..].into(), [copy.value(next), next][..].into());
+        }
+        (bridge, self.iterations)
+    }
+}
+
+/// A copy of some blocks, which leaves them to where they do.
+struct Twin {
+    blocks: FxHashMap<Block, Block>,
+    values: FxHashMap<Value, Value>,
+}
+
+impl Twin {
+    fn new(function: &mut Function, old: &[Block]) -> Self {
+        let blocks = old.iter().map(|&block| (block, function.add_block())).collect();
+        let mut copy = Self { blocks, values: FxHashMap::default() };
+        for (block, value) in old.iter().flat_map(|&it| function.insts(it).iter().map(move |&v| (it, v))).collect_vec()
+        {
+            let Some(mut inst) = function.inst(value).cloned() else { continue };
+            // A scope may hold for one iteration alone.
+            if let InstKind::Load(access) | InstKind::Store(access) = &mut inst.kind {
+                (access.scopes, access.excluded_scopes) = (None, None);
+            }
+            inst.blocks.iter_mut().for_each(|to| *to = copy.blocks.get(to).copied().unwrap_or(*to));
+            let home = copy.blocks[&block];
+            copy.values.insert(value, function.insert(home, function.insts(home).len(), inst, function.ty(value)));
+        }
+        for &value in copy.values.values() {
+            function
+                .inst_mut(value)
+                .into_iter()
+                .flat_map(|inst| &mut inst.operands)
+                .for_each(|it| *it = copy.value(*it));
+        }
+        let exits = old.iter().flat_map(|&block| function.successors(block)).filter(|to| !old.contains(to)).unique();
+        for phi in exits.flat_map(|&exit| function.phis(exit)).map(|(phi, _)| phi).collect_vec() {
+            let Some(inst) = function.inst_mut(phi) else { continue };
+            for (from, value) in inst.blocks.clone().into_iter().zip(inst.operands.clone()) {
+                inst.operands.extend(old.contains(&from).then(|| copy.value(value)));
+                inst.blocks.extend(copy.blocks.get(&from).copied());
+            }
+        }
+        copy
+    }
+
+    fn value(&self, old: Value) -> Value {
+        self.values.get(&old).copied().unwrap_or(old)
+    }
+}

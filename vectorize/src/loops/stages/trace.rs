@@ -1,0 +1,95 @@
+//! Runs transforms, verifies what they make if the user asks, and shows it to the observer.
+
+use vplan::isomorphism::compare_plans;
+use vplan::transform::{Context, Obstacle, Passes};
+use vplan::{Form, Plan};
+use vplan_ir::Location;
+
+use crate::observer::{Candidate, Observer};
+
+pub struct Trace<'a, 'o> {
+    pub verifies: bool,
+    /// Whether the host wants every candidate costed, as an observer does, and not only those that may win.
+    pub lists_all: bool,
+    observer: Option<&'a mut (dyn Observer + 'o)>,
+    fault: Option<String>,
+}
+
+impl<'a, 'o> Trace<'a, 'o> {
+    /// The trace of the loop at `location`.
+    pub fn new(verifies: bool, mut observer: Option<&'a mut (dyn Observer + 'o)>, location: Option<Location>) -> Self {
+        observer.iter_mut().for_each(|observer| observer.before_loop(location));
+        Self { verifies, lists_all: false, observer, fault: None }
+    }
+
+    /// One that verifies nothing and shows nothing.
+    pub fn silent() -> Self {
+        Self::new(false, None, None)
+    }
+
+    pub fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// Runs `work` on plans that are only being compared, which the observer is spared.
+    pub fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let observer = self.observer.take();
+        let result = work(self);
+        self.observer = observer;
+        result
+    }
+
+    /// Makes a plan that is only being costed. It is verified once, at the end.
+    pub fn candidate(&mut self, make: impl FnOnce(&mut Trace<'_, '_>) -> Plan) -> Plan {
+        let mut silent = Trace::silent();
+        let plan = make(&mut silent);
+        silent.fault.into_iter().for_each(|fault| self.fail(fault));
+        self.unobserved(|trace| trace.record("its last transform", &plan));
+        plan
+    }
+
+    /// Notes that `transform` has run on a plan that is named after its stage.
+    pub fn record(&mut self, transform: &str, plan: &Plan) {
+        if self.verifies
+            && self.fault.is_none()
+            && let Err(error) = plan.verify()
+        {
+            self.fault = Some(format!("after {transform}, {error}\n{plan}"));
+        }
+        self.observer.iter_mut().for_each(|observer| observer.after_transform(&plan.name, transform, plan));
+    }
+
+    /// Notes that one plan stands for another.
+    pub fn expect_same(&mut self, watched: &Plan, used: &Plan) {
+        if let Some(Err(error)) = self.verifies.then(|| compare_plans(watched, used)) {
+            self.fail(format!("a stage differs from the one that was costed: {error}\n{used}"));
+        }
+    }
+
+    /// Takes a plan through the table, as far as this form.
+    pub fn run_passes(
+        &mut self,
+        passes: &Passes,
+        until: Form,
+        plan: &mut Plan,
+        context: &mut Context<'_>,
+    ) -> Result<(), Obstacle> {
+        passes.run_until(until, plan, context, &mut |name, plan| self.record(name, plan))
+    }
+
+    /// Notes a fault in vplan, or in a host's pass. The first is kept.
+    pub fn fail(&mut self, cause: String) {
+        self.fault.get_or_insert(cause);
+    }
+
+    pub fn compared(&mut self, candidates: &[Candidate]) {
+        if let Some(observer) = &mut self.observer {
+            observer.after_costing(candidates);
+        }
+    }
+
+    /// The first fault, if there has been one.
+    pub fn finish(self) -> Option<String> {
+        self.fault
+    }
+}

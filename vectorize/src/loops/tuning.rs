@@ -1,0 +1,103 @@
+//! What the search has to guess, since neither the program nor the target says. Each field gives its reason.
+
+use vplan_ir::target::Cycles;
+
+pub struct Tuning {
+    // How long loops run.
+    /// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
+    /// of the time. They leave all sorts of remainders. Branch weights replace them.
+    pub likely_counts: [u64; 16],
+    /// Below this bound, any trip count is taken to be as likely as any other.
+    pub small_bound: u64,
+    /// Most searches end within this many iterations, so a copy of the scalar loop runs those.
+    pub search_prologue: u64,
+    /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
+    pub surroundings: f64,
+
+    // How often things go wrong.
+    /// How often a branch on the trip count is mispredicted.
+    pub guard_mispredicted: f64,
+    /// How often the end of a loop is.
+    pub exit_mispredicted: f64,
+    /// How often a run fails a test that accesses are apart. Arrays seldom overlap unless they are the same one.
+    pub overlap_fails: f64,
+    /// How often it fails a test of its trip count or for wrapping, which takes an odd program.
+    pub count_fails: f64,
+
+    // What code size costs.
+    /// This many instructions cost as much as the whole time of a loop that is all of its function.
+    pub dear_size: f64,
+    /// A loop has this many times the share of its function's time that it has of its instructions.
+    pub loop_weight: f64,
+    /// It has at least this share, since even a small loop of a large function may be its hot one.
+    pub least_share: f64,
+    /// A search has this weight, and no least share: it seldom gets as far as the vector code.
+    pub search_weight: f64,
+    /// What a function that is optimized for size may grow by, in instructions.
+    pub small_growth: i64,
+    /// The remainder of a nest has few iterations, so a loop in it has to score below this to be worth its code.
+    pub remainder_score: f64,
+
+    // What the cost model does not see.
+    /// A vector form has to score below this, since the model is not exact and a loss is worse than a missed gain.
+    pub worthwhile: f64,
+    /// A restructured loop's score is multiplied by this. Its spans start at no aligned address, and its masks may be
+    /// mostly off.
+    pub restructured: f64,
+    /// A skewed nest's is multiplied by this instead if its loops may then change places, which is not costed.
+    pub interchangeable: f64,
+    /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
+    pub partial_register: f64,
+    /// That cannot be all, if the whole register costs this many times as much for each lane. It then takes other work too.
+    pub dearer_whole: f64,
+
+    // How far to search.
+    /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
+    pub finalists: usize,
+    /// The iterations of such a run, at least.
+    pub long_run: u64,
+    /// Where runs may be long, a finalist takes at most this percentage of the time of the best.
+    pub close_percent: u64,
+    /// A loop with no inner one is unrolled at most this many times, unless its count is known.
+    pub most_uf: u32,
+    /// A known count of up to this many vectors is also tried with no loop at all.
+    pub most_at_once: u32,
+
+    // What a stage that has not been made yet probably costs. These should rather be too low than too high.
+    /// What counting and branching take of a round, at most.
+    pub control: Cycles,
+    /// The least that a mask adds to a round.
+    pub mask: Cycles,
+    /// The percentage of a full register's time that a narrower vector takes at least.
+    pub narrow_percent: u64,
+}
+
+pub const TUNING: Tuning = Tuning {
+    likely_counts: [3, 8, 13, 22, 31, 44, 64, 101, 250, 603, 1024, 2022, 3001, 4096, 10007, 20000],
+    small_bound: 256,
+    search_prologue: 16,
+    surroundings: 6.0,
+    guard_mispredicted: 1.0 / 16.0,
+    exit_mispredicted: 1.0 / 5.0,
+    overlap_fails: 1.0 / 128.0,
+    count_fails: 1.0 / 1024.0,
+    dear_size: 4500.0,
+    loop_weight: 2.0,
+    least_share: 1.0 / 16.0,
+    search_weight: 1.0 / 6.0,
+    small_growth: 8,
+    remainder_score: 0.5,
+    worthwhile: 0.9,
+    restructured: 1.0 / 0.85,
+    interchangeable: 1.0 / 1.2,
+    partial_register: 1.25,
+    dearer_whole: 1.1,
+    finalists: 2,
+    long_run: 64,
+    close_percent: 140,
+    most_uf: 4,
+    most_at_once: 8,
+    control: Cycles(50),
+    mask: Cycles::whole(1),
+    narrow_percent: 60,
+};

@@ -1,0 +1,175 @@
+//! One row of the table, and what it is given.
+
+use std::fmt;
+use std::sync::Arc;
+
+use vplan_ir::FunctionAttrs;
+use vplan_ir::target::Target;
+use vplan_recipes::Width;
+
+use crate::transform::carried::Carried;
+use crate::{Coverage, Form, Plan, Stage, WidthError};
+
+/// The stage that a clone of the template is to become.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StageShape {
+    /// The iterations in one round.
+    pub width: Width,
+    /// Which iterations its rounds may hold.
+    pub coverage: Coverage,
+    /// A bound on its rounds.
+    pub max_rounds: Option<u64>,
+}
+
+impl StageShape {
+    /// A stage with these fields.
+    pub fn new(width: Width, coverage: Coverage, max_rounds: Option<u64>) -> Self {
+        Self { width, coverage, max_rounds }
+    }
+
+    /// Whether its loop never goes round again.
+    pub fn is_one_round(self) -> bool {
+        self.max_rounds == Some(1)
+    }
+}
+
+/// What passes are given besides the plan, and what they have found out. One serves one plan.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Context<'a> {
+    /// The machine.
+    pub target: &'a Target,
+    /// The facts about the function that the loop is in.
+    pub attrs: &'a FunctionAttrs,
+    /// What `set-width` and the passes after it are to make.
+    pub stage: StageShape,
+    /// Whether the loop is known to stay scalar, so that passes run only to find further obstacles.
+    pub is_refused: bool,
+    /// What `widen-carried` has made of the carried values.
+    pub carried: Carried,
+    /// The plan's revision when it last had nothing to clean up.
+    pub(super) clean_at: Option<u64>,
+}
+
+impl<'a> Context<'a> {
+    /// A context for a stage of one lane.
+    pub fn new(target: &'a Target, attrs: &'a FunctionAttrs) -> Self {
+        let stage = StageShape::new(Width::SCALAR, Coverage::Whole, None);
+        Self { target, attrs, stage, is_refused: false, carried: Carried::default(), clean_at: None }
+    }
+}
+
+/// Why a plan does not get through a pass, or a pass into a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// The plan is not in the form that the pass needs.
+    #[error("{pass} needs a plan in the form {needs:?}, not {found:?}")]
+    Form {
+        /// Its name.
+        pass: &'static str,
+        /// The form that it needs.
+        needs: Form,
+        /// The form that the plan has.
+        found: Form,
+    },
+    /// The table has no row of that name which leaves the form that the pass needs.
+    #[error("{pass} needs a plan in the form {needs:?}, which no row of that name leaves")]
+    NoPlace {
+        /// Its name.
+        pass: &'static str,
+        /// The form that it needs.
+        needs: Form,
+    },
+    /// The plan does not have the shape of a [`Stage`].
+    #[error("the plan is no stage")]
+    NoStage,
+    /// The plan cannot have the width of the stage.
+    #[error(transparent)]
+    Width(#[from] WidthError),
+    /// A carried value fits no kind, or the loop [was refused](Context::is_refused) before.
+    #[error("the loop stays scalar")]
+    Refused,
+    /// The test for an early exit needs something that cannot run ahead of it.
+    #[error("an early exit cannot be tested first")]
+    EarlyExit,
+}
+
+type Work = dyn Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync;
+pub(super) type Condition = fn(&Plan, Stage, &Context<'_>) -> bool;
+
+/// A named transform of a plan that is a [`Stage`].
+#[derive(Clone)]
+pub struct Pass {
+    name: &'static str,
+    needs: Form,
+    leaves: Form,
+    applies: Condition,
+    work: Arc<Work>,
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {:?} -> {:?}", self.name, self.needs, self.leaves)
+    }
+}
+
+impl Pass {
+    /// A pass that keeps what a plan in this form computes, and keeps its form. One for [`Form::Sized`] gets plans in
+    /// [`Form::Fixed`] too, and must [set](Plan::set_form) that form if it builds the number of lanes into recipes.
+    pub fn new(name: &'static str, form: Form, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
+        Self::fallible(name, form.min(Form::Sized), move |plan, _, context| {
+            work(plan, context);
+            Ok(())
+        })
+    }
+
+    pub(super) fn fallible(
+        name: &'static str,
+        form: Form,
+        work: impl Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync + 'static,
+    ) -> Self {
+        Self { name, needs: form, leaves: form, applies: |_, _, _| true, work: Arc::new(work) }
+    }
+
+    /// The same pass, after which the plan is in another form.
+    pub(super) fn leaving(self, leaves: Form) -> Self {
+        Self { leaves, ..self }
+    }
+
+    /// The same pass, for some plans only.
+    pub(super) fn when(self, applies: Condition) -> Self {
+        Self { applies, ..self }
+    }
+
+    /// What dumps call it.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The form that a plan must have.
+    pub fn needs(&self) -> Form {
+        self.needs
+    }
+
+    /// The form that the plan has afterwards.
+    pub fn leaves(&self) -> Form {
+        self.leaves
+    }
+
+    /// Runs it, and tells whether it applies to this plan at all.
+    pub fn run(&self, plan: &mut Plan, context: &mut Context<'_>) -> Result<bool, Obstacle> {
+        let found = plan.form();
+        if found.min(Form::Sized) != self.needs {
+            return Err(Obstacle::Form { pass: self.name, needs: self.needs, found });
+        }
+        let stage = Stage::of(plan).ok_or(Obstacle::NoStage)?;
+        let applies = (self.applies)(plan, stage, context);
+        if applies {
+            (self.work)(plan, stage, context)?;
+        }
+        plan.set_form(plan.form().max(self.leaves));
+        Ok(applies)
+    }
+}

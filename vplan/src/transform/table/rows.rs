@@ -1,0 +1,149 @@
+//! vplan's own passes, in their order.
+
+use vplan_ir::Scalar;
+
+use super::pass::{Context, Obstacle, Pass};
+use crate::transform::*;
+use crate::{Coverage, Form, Plan, Stage, Symbol};
+
+pub(super) fn built_in() -> Vec<Pass> {
+    [for_template(), for_stages()].concat()
+}
+
+fn row(name: &'static str, form: Form, work: fn(&mut Plan, Stage, &Context<'_>)) -> Pass {
+    Pass::fallible(name, form, move |plan, stage, context| {
+        work(plan, stage, context);
+        Ok(())
+    })
+}
+
+/// From a scalar plan to one that can run at any width. Before `mask-inner-loops`, whoever knows the addresses puts the
+/// accesses in an order that their dependences allow.
+fn for_template() -> Vec<Pass> {
+    use Form::{Open, Predicated, Scalar, Widened};
+    let simplify = row("simplify", Widened, |plan, _, _| simplify(plan));
+    let share = row("share", Widened, |plan, _, _| share(plan));
+    let hoist = row("hoist", Widened, |plan, stage, _| hoist(plan, stage));
+    let dead = |form: Form| row("remove-dead", form, |plan, _, _| remove_dead(plan));
+    vec![
+        dead(Scalar),
+        row("predicate", Scalar, |plan, stage, _| predicate::predicate(plan, stage)).leaving(Predicated),
+        row("mask-inner-loops", Predicated, |plan, stage, it| {
+            mask_inner_loops::mask_inner_loops(plan, stage, it.target)
+        })
+        .when(|_, stage, _| !stage.is_flat()),
+        row("widen", Predicated, |plan, stage, _| widen::widen(plan, stage)).leaving(Widened),
+        hoist.clone(),
+        simplify.clone(),
+        share.clone(),
+        dead(Widened),
+        // These two leave fewer cycles through memory for the next to see.
+        row("merge-accesses", Widened, |plan, stage, _| merge_accesses::merge_accesses(plan, stage)).when(is_flat),
+        row("sink-stores", Widened, |plan, stage, _| sink_stores::sink_stores(plan, stage)).when(is_flat),
+        Pass::fallible("widen-carried", Widened, widen_carried),
+        Pass::fallible("hoist-exits", Widened, hoist_exits),
+        row("clamp-conversions", Widened, |plan, stage, it| {
+            clamp_conversions::clamp_conversions(plan, stage, it.target)
+        }),
+        row("fold-inductions", Widened, |plan, stage, _| fold_inductions::fold_inductions(plan, stage)),
+        simplify,
+        share,
+        dead(Widened),
+        hoist,
+        // It comes last, so that nothing simplifies its selects away.
+        row("quiet-nans", Widened, |plan, stage, it| quiet_nans::quiet_nans(plan, stage, it.target)).leaving(Open),
+    ]
+}
+
+/// From a clone of the template to a stage of one width, for one target.
+fn for_stages() -> Vec<Pass> {
+    use Form::{Open, Sized};
+    let dead = row("remove-dead", Sized, |plan, _, _| remove_dead(plan)).when(has_changed);
+    vec![
+        Pass::fallible("set-width", Open, set_width).leaving(Sized),
+        row("solve-linear", Sized, |plan, stage, it| solve_linear::solve_linear(plan, stage, it.target, is_whole(it))),
+        row("resize-reductions", Sized, |plan, stage, it| resize_reductions::resize_reductions(plan, stage, it.target)),
+        // One of these three says which lanes count.
+        row("mask-nothing", Sized, |plan, _, _| mask_tail::mask_nothing(plan)).when(|_, _, it| is_whole(it)),
+        row("mask-tail", Sized, mask_tail).when(|_, _, it| it.stage.coverage == Coverage::Masked),
+        row("mask-repeats", Sized, |plan, stage, _| mask_tail::mask_repeats(plan, stage)).when(|_, _, it| overlaps(it)),
+        row("forward-stores", Sized, |plan, stage, _| forward_stores::forward_stores(plan, stage))
+            .when(|_, stage, it| has_whole_rounds(it) && stage.is_flat()),
+        row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
+        row("reduce-in-loop", Sized, |plan, stage, _| reduce_in_loop::reduce_in_loop(plan, stage))
+            .when(|_, stage, it| it.stage.is_one_round() && stage.width.uf == 1),
+        row("divide", Sized, |plan, stage, it| {
+            divide::divide(plan, stage, !it.attrs.strict_float && !it.attrs.loose_float)
+        }),
+        // A dead user would demand bits.
+        dead.clone(),
+        row("narrow", Sized, |plan, stage, _| narrow::narrow(plan, stage)),
+        row("simplify", Sized, |plan, _, _| simplify(plan)).when(has_changed),
+        row("share", Sized, |plan, _, _| share(plan)).when(has_changed),
+        Pass::fallible("remove-dead", Sized, finish_cleaning).when(has_changed),
+        // From here on, each pass takes the accesses that those before it have left.
+        row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
+        row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),
+        row("hoist", Sized, |plan, stage, _| hoist(plan, stage)),
+        row("scalarize", Sized, |plan, stage, it| scalarize::scalarize(plan, stage, it.target)),
+        // The rest make branches, which the others could not handle.
+        row("skip-updates", Sized, |plan, stage, _| skip_updates::skip_updates(plan, stage)),
+        row("bypass-masks", Sized, |plan, stage, it| bypass_masks::bypass_masks(plan, stage, it.target))
+            .when(|plan, stage, it| has_whole_rounds(it) || !stage.inner_loops(plan).is_empty()),
+        row("form-replicators", Sized, |plan, stage, _| form_replicators::form_replicators(plan, stage)),
+        row("form-exit", Sized, |plan, stage, it| form_exit::form_exit(plan, stage, overlaps(it))),
+        dead,
+    ]
+}
+
+fn is_flat(_: &Plan, stage: Stage, _: &Context<'_>) -> bool {
+    stage.is_flat()
+}
+
+fn is_whole(context: &Context<'_>) -> bool {
+    context.stage.coverage == Coverage::Whole
+}
+
+fn overlaps(context: &Context<'_>) -> bool {
+    context.stage.coverage == Coverage::Overlapping
+}
+
+/// Whether one full round may follow another.
+fn has_whole_rounds(context: &Context<'_>) -> bool {
+    is_whole(context) && !context.stage.is_one_round()
+}
+
+/// The template is clean, and most passes find nothing to do in a clone of it. So most clean-ups can be left out.
+fn has_changed(plan: &Plan, _: Stage, context: &Context<'_>) -> bool {
+    context.clean_at != Some(plan.revision())
+}
+
+fn finish_cleaning(plan: &mut Plan, _: Stage, context: &mut Context<'_>) -> Result<(), Obstacle> {
+    remove_dead(plan);
+    context.clean_at = Some(plan.revision());
+    Ok(())
+}
+
+fn widen_carried(plan: &mut Plan, stage: Stage, context: &mut Context<'_>) -> Result<(), Obstacle> {
+    context.carried = carried::widen_carried(plan, stage);
+    if context.is_refused || !context.carried.failed.is_empty() { Err(Obstacle::Refused) } else { Ok(()) }
+}
+
+fn hoist_exits(plan: &mut Plan, stage: Stage, _: &mut Context<'_>) -> Result<(), Obstacle> {
+    remove_dead(plan);
+    hoist_exits::hoist_exits(plan, stage).map_err(|_| Obstacle::EarlyExit)
+}
+
+fn set_width(plan: &mut Plan, stage: Stage, context: &mut Context<'_>) -> Result<(), Obstacle> {
+    // A step that more than the index reads may fold.
+    let step = plan.symbol(Symbol::Step, Scalar::I64);
+    let stays_clean = plan.users(step).len() <= 1;
+    plan.try_set_width(context.stage.width)?;
+    plan.set_max_rounds(stage.region, context.stage.max_rounds);
+    context.clean_at = stays_clean.then(|| plan.revision());
+    Ok(())
+}
+
+fn mask_tail(plan: &mut Plan, stage: Stage, context: &Context<'_>) {
+    mask_tail::mask_tail(plan, stage, context.target.has_mask_registers && !context.stage.is_one_round());
+}
