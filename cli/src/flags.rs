@@ -186,15 +186,17 @@ pub struct RemarkFlags {
     pub remarks_output: Option<PathBuf>,
 }
 
-/// What the compiler's own flags allow to be vectorized.
+/// What the compiler's own flags, and the source, allow to be vectorized.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Scope {
     /// Any loop that the source does not rule out. Otherwise only those that a pragma asks for, as at `-O1`.
     pub all_loops: bool,
     /// Straight-line code.
     pub straight_line: bool,
+    /// Lanes that run together because the source says that its iterations are independent.
+    pub promised_loops: bool,
 }
 
 impl Scope {
-    pub const ALL: Self = Self { all_loops: true, straight_line: true };
+    pub const ALL: Self = Self { all_loops: true, straight_line: true, promised_loops: true };
 }

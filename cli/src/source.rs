@@ -71,15 +71,12 @@ impl Source {
         }
         let scratch = toolchain::scratch_folder()?;
         let bitcode = scratch.path().join("front.bc");
-        let optimizer = match language {
+        let (text, scope) = match language {
             Language::Rust => self.run_rustc(&bitcode)?,
             Language::Cxx => self.run_clang(Driver::Cxx, &bitcode, scratch.path())?,
             Language::C | Language::Llvm | Language::Clif => self.run_clang(Driver::C, &bitcode, scratch.path())?,
         };
-        let first = optimizer.first_half(&bitcode)?;
-        failure::relay(&first.stderr);
-        let input = Input::compiled_from(self.file.display(), first.stdout);
-        Ok(ScalarIr { input, language, scope: optimizer.scope() })
+        Ok(ScalarIr { input: Input::compiled_from(self.file.display(), text), language, scope })
     }
 
     fn language(&self) -> Result<Language> {
@@ -104,7 +101,7 @@ impl Source {
         if is_ambiguous { Path::new(".").join(&self.file) } else { self.file.clone() }
     }
 
-    fn run_clang(&self, driver: Driver, bitcode: &Path, scratch: &Path) -> Result<Optimizer> {
+    fn run_clang(&self, driver: Driver, bitcode: &Path, scratch: &Path) -> Result<(Vec<u8>, Scope)> {
         let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
         let mut arguments = vec!["-O3".into(), "-c".into(), "-fno-discard-value-names".into()];
         arguments.extend(self.compiler_flags.iter().cloned().chain([self.file_argument().into()]));
@@ -120,10 +117,12 @@ impl Source {
             bail!(Failure::Usage(obstacle));
         }
         compile.front_end(bitcode, true)?;
-        compile.optimizer(&toolchain.program("opt"))
+        let (text, scope) = optimize(&compile.optimizer(&toolchain.program("opt"))?, bitcode)?;
+        let promised_loops = compile.keeps_promises(&text)?;
+        Ok((text, Scope { promised_loops, ..scope }))
     }
 
-    fn run_rustc(&self, bitcode: &Path) -> Result<Optimizer> {
+    fn run_rustc(&self, bitcode: &Path) -> Result<(Vec<u8>, Scope)> {
         let opt = Toolchain::find(&["opt"])?.program("opt");
         let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
         // Without `link-dead-code`, a small or private function that nothing in the file calls would get no code.
@@ -136,10 +135,17 @@ impl Source {
         command.args(&self.compiler_flags).args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-bc"]);
         let status = toolchain::status_of(command.arg("-o").arg(bitcode).arg(self.file_argument()));
         match status.context("a Rust file needs rustc on the PATH, or named by RUSTC")? {
-            status if status.success() => Optimizer::standard(&opt, "3"),
+            status if status.success() => optimize(&Optimizer::standard(&opt, "3")?, bitcode),
             status => bail!(Failure::of_program(status)),
         }
     }
+}
+
+/// The text of the scalar IR that a front end's bitcode becomes, and what may be vectorized in it.
+fn optimize(optimizer: &Optimizer, bitcode: &Path) -> Result<(Vec<u8>, Scope)> {
+    let first = optimizer.first_half(bitcode)?;
+    failure::relay(&first.stderr);
+    Ok((first.stdout, optimizer.scope()))
 }
 
 /// The text of source files, each read once.

@@ -24,6 +24,12 @@ pub trait AliasOracle: fmt::Debug + Send + Sync {
     /// Whether an access with one tag may touch a byte that an access with the other touches.
     fn tags_may_alias(&self, a: AliasTag, b: AliasTag) -> bool;
 
+    /// Whether a store may still overwrite memory that was last accessed with a tag that it cannot alias. In C and C++
+    /// it may, since it gives allocated memory a new type.
+    fn stores_change_tags(&self) -> bool {
+        false
+    }
+
     /// The scopes in a list.
     fn scopes(&self, _list: ScopeList) -> &[Scope] {
         &[]

@@ -18,6 +18,10 @@ impl AliasOracle for Tuples {
         a == b || Query { tuples: self, steps: Cell::new(MAX_STEPS) }.may_alias(a, b).unwrap_or(true)
     }
 
+    fn stores_change_tags(&self) -> bool {
+        true
+    }
+
     fn scopes(&self, list: ScopeList) -> &[Scope] {
         let Some(list) = self.get(Item::Node(list.0)) else { return &[] };
         let scope = |&item: &Item| Some(Scope { id: item.node()?, domain: self.items(item).get(1)?.node()? });

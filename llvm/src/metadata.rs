@@ -64,11 +64,6 @@ impl Tuples {
         Some(&self.tuples[id.0 as usize])
     }
 
-    /// Each string that any tuple holds.
-    pub fn strings(&self) -> impl Iterator<Item = &str> {
-        self.strings.iter().map(|text| &**text)
-    }
-
     /// The items of a tuple; none for anything else.
     pub fn items(&self, item: Item) -> &[Item] {
         self.get(item).map_or(&[], |tuple| &tuple.items)

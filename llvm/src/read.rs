@@ -47,7 +47,7 @@ impl Module<'_> {
             let offset = culprit.and_then(|value| source.insts.get(value)).map(|source| source.offset);
             invalid(offset.unwrap_or(definition.span.start), &error.to_string())
         })?;
-        promises::keep_true_promises(self, &mut function, &mut source);
+        promises::keep_true_promises(&mut function, &mut source);
         Ok(ReadFunction { function, source })
     }
 }

@@ -10,6 +10,7 @@ macro_rules! put {
 
 mod attachments;
 mod calls;
+mod comparisons;
 mod fence;
 mod fill;
 mod forwarding;
@@ -30,7 +31,7 @@ use std::cell::OnceCell;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::target::Processor;
-use vplan_ir::{Function, Inst, Value};
+use vplan_ir::{Function, Inst, Type, Value};
 
 pub use self::merge::FunctionText;
 use self::merge::Reference;
@@ -57,6 +58,7 @@ impl Module<'_> {
             needed_vector_bits,
             sink: String::new(),
             volatile_stores: cx.volatile_stores(),
+            fenced_comparisons: cx.fenced_comparisons(),
         };
         printer.body();
         // The header comes last, since the body may raise the width of vectors that the function needs.
@@ -119,6 +121,7 @@ struct Printer<'a> {
     /// The address for stores that are not wanted, if the function has any.
     sink: String,
     volatile_stores: FxHashSet<Value>,
+    fenced_comparisons: FxHashMap<Value, Type>,
 }
 
 impl Printer<'_> {

@@ -100,6 +100,7 @@ impl Codegen {
         let scope = Scope {
             all_loops: usual.all_loops && self.vectorizes[0],
             straight_line: usual.straight_line && self.vectorizes[1],
+            ..usual
         };
         pass_flags.brief_refusals = flags.remarks.remarks.is_none();
         let mut done = passes::run(&input, &pass_flags, scope)?;

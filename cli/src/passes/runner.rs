@@ -6,14 +6,14 @@ use anyhow::{Result, bail};
 use vplan::Plan;
 use vplan_ir::analysis::Cfg;
 use vplan_ir::target::UnknownTarget;
-use vplan_ir::{Function, Location};
+use vplan_ir::{Function, Location, Value};
 use vplan_llvm::{FunctionText, Module, ReadFunction};
 use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline, Skip};
 
 use super::fault::{self, Fault};
 use super::targets::Targets;
-use super::{Scope, Study, Subject, Versions};
-use crate::flags::PassFlags;
+use super::{Study, Subject, Versions};
+use crate::flags::{PassFlags, Scope};
 use crate::input::Input;
 use crate::report::{LoopReport, SeedReport};
 use crate::timing::Timings;
@@ -85,6 +85,9 @@ impl<'a> Runner<'a> {
         if !self.scope.all_loops {
             disable_undemanded_loops(&mut read.function);
         }
+        if !self.scope.promised_loops {
+            forget_promises(&mut read.function);
+        }
         let print = |function: &Function| module.write_function_as(&read.source, function);
         let mut watcher =
             Watcher { flags: self.flags, print: &print, result, pass_start: None, needs_target: false, study };
@@ -121,6 +124,15 @@ fn disable_undemanded_loops(function: &mut Function) {
             && let Some((branch, _)) = function.terminator(block)
         {
             function.loop_hints_mut(branch).vectorize.get_or_insert(false);
+        }
+    }
+}
+
+fn forget_promises(function: &mut Function) {
+    let branches: Vec<Value> = function.blocks().filter_map(|block| Some(function.terminator(block)?.0)).collect();
+    for branch in branches {
+        if function.loop_hints(branch).is_some() {
+            function.loop_hints_mut(branch).independent_accesses.clear();
         }
     }
 }

@@ -77,7 +77,7 @@ impl Optimizer {
     /// What LLVM's vectorizers would have looked at.
     pub fn scope(&self) -> Scope {
         let is_limited = self.cut.vectorizer.split(['<', ';', '>']).any(|option| option == "vectorize-forced-only");
-        Scope { all_loops: !is_limited, straight_line: self.cut.after.contains(SLP) }
+        Scope { all_loops: !is_limited, straight_line: self.cut.after.contains(SLP), ..Scope::ALL }
     }
 
     /// Optimizes bitcode up to the cut. The standard output is the scalar IR as text.

@@ -47,3 +47,17 @@ fn a_signalling_nan_is_skipped_or_forgets_all_before_it() {
         }
     }
 }
+
+#[test]
+fn a_signalling_nan_spoils_no_other_comparison() {
+    let source = include_str!("../programs/signalling-comparisons.c");
+    for machine in ["--target=aarch64-linux-gnu", "-march=x86-64"] {
+        assert_eq!(run(source, "", machine)[..3], ["first_above", "any_above", "largest"], "with {machine}");
+    }
+}
+
+#[test]
+fn integers_become_floats_in_place() {
+    let vectorized = run(include_str!("../programs/in-place.c"), "", "-march=x86-64-v2");
+    assert_eq!(vectorized[..4], ["plain", "restricted", "promised", "two_stores"]);
+}

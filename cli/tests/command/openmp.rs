@@ -25,6 +25,17 @@ KERNEL(with_pragma) {
 #pragma clang loop vectorize(enable)
   EACH h[x[i]]++;
 }
+KERNEL(in_chunks) {
+#pragma omp for schedule(nonmonotonic : static, 64)
+#pragma clang loop vectorize(enable)
+  EACH h[x[i]]++;
+}
+KERNEL(distributed) {
+#pragma omp teams num_teams(1)
+#pragma omp distribute dist_schedule(static, 64)
+#pragma clang loop vectorize(enable)
+  EACH h[x[i]]++;
+}
 KERNEL(section) {
 #pragma omp simd reduction(+ : h[:k])
   EACH h[x[i]]++;
@@ -32,13 +43,6 @@ KERNEL(section) {
 KERNEL(fixed_section) {
 #pragma omp simd reduction(+ : h[:4])
   EACH h[x[i]]++;
-}
-KERNEL(ordered) {
-#pragma omp simd
-  EACH {
-#pragma omp ordered simd
-    h[x[i]]++;
-  }
 }
 // In these, an iteration reads back its own store to a private array, which other lanes store to as well.
 int out[N];
@@ -58,7 +62,7 @@ KERNEL(on_heap) {
 }
 int main() {
   EACH x[i] = i / 7 % 4;
-  for (auto kernel : {dynamic, guided, with_pragma, section, fixed_section, ordered, in_task, on_heap}) {
+  for (auto kernel : {dynamic, guided, with_pragma, in_chunks, distributed, section, fixed_section, in_task, on_heap}) {
     int h[8] = {}, sum = 0;
     kernel(h, 4);
     for (int bin : h) sum += bin;
@@ -76,8 +80,47 @@ fn iterations_that_share_a_thread_or_a_private_array_keep_their_order() {
         let header = format!("-idirafter {}/../lib/clang/22/include", llvm_bin(22).display());
         sandbox.run(&format!("{tools} vplan c++ -O2 -fopenmp -Wno-pass-failed {header} -c k.cpp")).quietly();
         sandbox.run("clang++-22 -fopenmp k.o -o k").quietly();
-        assert_eq!(sandbox.run("./k").quietly(), "4096 ".repeat(8), "clang {version}");
+        assert_eq!(sandbox.run("./k").quietly(), "4096 ".repeat(9), "clang {version}");
     }
+}
+
+#[test]
+fn ordered_regions_keep_their_order_in_the_loop_and_in_what_it_calls() {
+    let source = r#"#include <stdio.h>
+        static void count(int *h, int k) {
+        #pragma omp ordered simd
+          h[k]++;
+        }
+        __attribute__((noinline)) void in_callee(int *h, const int *x, int n) {
+        #pragma omp simd
+          for (int i = 0; i < n; i++) count(h, x[i]);
+        }
+        __attribute__((noinline)) void in_loop(int *h, const int *x, int n) {
+        #pragma omp simd
+          for (int i = 0; i < n; i++) {
+        #pragma omp ordered simd
+            h[x[i]]++;
+          }
+        }
+        int h[8], x[100];
+        int main(void) { in_callee(h, x, 100); in_loop(h + 1, x, 100); printf("%d %d", h[0], h[1]); }"#;
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for (version, flag) in [(19, "-fopenmp-simd"), (22, "-fopenmp-simd"), (22, "-fopenmp")] {
+        let tools = format!("LLVM_BIN={} VPLAN_FLAGS='--force-vf 8'", llvm_bin(version).display());
+        sandbox.run(&format!("{tools} vplan cc -O2 {flag} -Wno-pass-failed k.c -o k")).quietly();
+        assert_eq!(sandbox.run("./k").quietly(), "100 100", "clang {version} {flag}");
+    }
+}
+
+#[test]
+fn a_simd_loop_under_a_static_schedule_is_still_believed() {
+    let source = "void f(int *a, int *b, int n) {
+        #pragma omp for simd schedule(static)
+          for (int i = 0; i < n; i++) a[i] = b[a[i]];
+        }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    sandbox.run("VPLAN_FLAGS='--remarks json --remarks-output r.json' vplan cc -O2 -fopenmp -c k.c").quietly();
+    assert_eq!(vectorized_functions(&sandbox.read("r.json")), ["f"]);
 }
 
 #[test]

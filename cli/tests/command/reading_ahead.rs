@@ -18,6 +18,9 @@ KERNEL upper(char *restrict d, const char *s) { size_t i = 0; for (; s[i]; i++) 
 KERNEL bounded(const char *s, size_t n) { size_t i = 0; while (i < n && s[i]) i++; return i; }
 KERNEL bounded_words(const int *s, size_t n) { size_t i = 0; while (i < n && s[i]) i++; return i; }
 KERNEL bounded_back(const short *s, size_t n) { size_t i = 0; while (i < n && *(s - i)) i++; return i; }
+KERNEL letters(const char *s, size_t n) { size_t i = 0; while (i < n && s[i] >= 'a' && s[i] <= 'z') i++; return i; }
+KERNEL with_bit(const char *s, size_t n) { size_t i = 0; while (i < n && (s[i] & 64)) i++; return i; }
+KERNEL squares(const int *s, size_t n) { size_t i = 0; while (i < n && s[i] * s[i] > 0) i++; return i; }
 KERNEL common(const char *s, const char *t) { size_t i = 0; while (s[i] && s[i] == t[i]) i++; return i; }
 #define BLOCK(type, name, value) type *name = malloc((n + 1 + spare) * sizeof(type)); \
   for (size_t i = 0; i <= n; i++) ((volatile type *)name)[i] = i < n ? value : 0;
@@ -30,6 +33,7 @@ int main(void) {
       for (size_t i = 0; i <= n; i++) ((volatile short *)b)[spare + i] = i > 0;
       size_t found[] = {field(s), words(w), longs(l), floats(f), back(b + spare + n), sum(s), common(s, t), upper(t, s),
                         bounded(s, n + 1 + spare), bounded_words(w, n + 1 + spare), bounded_back(b + spare + n, n + 1 + spare),
+                        letters(s, n + 1 + spare), with_bit(s, n + 1 + spare), squares(w, n + 1 + spare),
                         TOO_LARGE ? bounded(s, 1 << 20) : n};
       for (size_t i = 0; i < sizeof found / sizeof *found; i++) wrong += found[i] != n;
       free(s), free(t), free(w), free(l), free(f), free(b);
@@ -51,8 +55,19 @@ fn build(flags: &str, vectorized: &[&str]) -> Sandbox {
 #[test]
 fn searches_are_clean_under_valgrind() {
     for cpu in ["x86-64", "x86-64-v2", "sandybridge", "x86-64-v3"] {
-        let vectorized =
-            ["field", "words", "floats", "back", "sum", "upper", "bounded", "bounded_words", "bounded_back"];
+        let vectorized = [
+            "field",
+            "words",
+            "floats",
+            "back",
+            "sum",
+            "upper",
+            "bounded",
+            "bounded_words",
+            "bounded_back",
+            "letters",
+            "with_bit",
+        ];
         let sandbox = build(&format!("-march={cpu} -gdwarf-4 -DTOO_LARGE=0"), &vectorized);
         assert_eq!(sandbox.run("valgrind -q --error-exitcode=9 ./k").quietly(), "0 wrong\n", "{cpu}");
     }

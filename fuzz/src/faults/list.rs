@@ -121,8 +121,8 @@ pub(super) const FAULTS: &[Fault] = &[
         name: "store-overtakes-load-of-another-type",
         test: IN_PLACE,
         file: "vectorize/src/loops/dependence/classify.rs",
-        right: "!aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint)",
-        wrong: "true",
+        right: "aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint)",
+        wrong: "false",
     },
     Fault {
         name: "backward-search-aligns-its-first-lane",

@@ -27,6 +27,10 @@ impl AliasOracle for Classes {
         a == b
     }
 
+    fn stores_change_tags(&self) -> bool {
+        true
+    }
+
     fn scopes(&self, list: ScopeList) -> &[Scope] {
         &self.0[list.0 as usize]
     }

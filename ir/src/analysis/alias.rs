@@ -75,13 +75,16 @@ impl<'f> Aliasing<'f> {
     pub fn may_conflict(&self, a: &Footprint, b: &Footprint) -> bool {
         let tags = a.tag.zip(b.tag).zip(self.function.alias_oracle.as_ref());
         let tags_differ = tags.is_some_and(|((left, right), oracle)| !oracle.tags_may_alias(left, right));
-        !tags_differ && self.may_overwrite(a, b)
+        !tags_differ && !are_separate(a, b)
     }
 
-    /// Whether a store may overwrite what an earlier load has read. Tags do not rule that out: in C and C++, a store
-    /// gives allocated memory a new type, so an array may be converted in place.
+    /// Whether a store may overwrite what an earlier access has read or written. Tags may not rule that out: in C and
+    /// C++, a store gives allocated memory a new type, so an array may be converted in place.
     pub fn may_overwrite(&self, a: &Footprint, b: &Footprint) -> bool {
-        !(objects_differ(a, b, |origin| origin) || excludes(a, b) || excludes(b, a))
+        match &self.function.alias_oracle {
+            Some(oracle) if oracle.stores_change_tags() => !are_separate(a, b),
+            _ => self.may_conflict(a, b),
+        }
     }
 
     /// Whether two accesses may touch the same byte if nothing that the source promises is believed: no tag, no scope, and no `restrict` argument.
@@ -144,6 +147,11 @@ impl<'f> Aliasing<'f> {
         }
         escaped
     }
+}
+
+/// Whether objects or scopes tell two accesses apart.
+fn are_separate(a: &Footprint, b: &Footprint) -> bool {
+    objects_differ(a, b, |origin| origin) || excludes(a, b) || excludes(b, a)
 }
 
 fn objects_differ(a: &Footprint, b: &Footprint, view: impl Fn((Value, Origin)) -> (Value, Origin)) -> bool {

@@ -19,6 +19,10 @@ impl AliasOracle for Oracle {
         a == b || a.0 == 0 || b.0 == 0
     }
 
+    fn stores_change_tags(&self) -> bool {
+        true
+    }
+
     fn scopes(&self, list: ScopeList) -> &[Scope] {
         &self.0[list.0 as usize]
     }

@@ -9,23 +9,23 @@ use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Cfg, Loops};
 use vplan_ir::{Block, Function, Inst, InstKind, Op, Value, ValueDef};
 
-use crate::{FunctionSource, Module};
+use crate::FunctionSource;
 
-/// The first clang that leaves the promise out where a SIMD loop has an `ordered` region.
-const CLANG_THAT_KEEPS_ORDER: u32 = 21;
 /// How many pointers are visited on the way from an access to its objects.
 const MAX_VISITS: usize = 64;
+/// The kinds of static schedule that give each thread one range, in OpenMP's library: for `for` and for `distribute`.
+const UNCHUNKED_SCHEDULES: [u64; 2] = [34, 92];
 
-pub(super) fn keep_true_promises(module: &Module<'_>, function: &mut Function, source: &mut FunctionSource) {
+pub(super) fn keep_true_promises(function: &mut Function, source: &mut FunctionSource) {
     for (&branch, (_, hints)) in &mut source.loops {
         if hints.independent_accesses.is_empty() {
             continue;
         }
         // Both `omp simd` and `assume_safety` also turn the vectorizer on.
-        let asks_for_simd = hints.vectorize == Some(true) && !is_dispatched(function, branch);
+        let asks_for_simd = hints.vectorize == Some(true) && !may_run_chunks(function, branch);
         // A task keeps its private arrays behind its argument, beside the pointers to what it shares.
         let is_task = function.name.starts_with(".omp_task_entry.");
-        let is_believed = asks_for_simd && !is_task && !may_hide_ordered_regions(module);
+        let is_believed = asks_for_simd && !is_task;
         hints.independent_accesses.retain(|&access| is_believed && touches_shared_memory(function, access));
         function.loop_hints_mut(branch).clone_from(hints);
     }
@@ -33,27 +33,29 @@ pub(super) fn keep_true_promises(module: &Module<'_>, function: &mut Function, s
 
 /// Whether a loop may run the chunks that OpenMP's library hands out. With a pragma of clang's that only asks for
 /// vectors, such a loop has the very metadata of a SIMD loop.
-fn is_dispatched(function: &Function, branch: Value) -> bool {
-    let asks_for_chunk =
-        |inst: &Inst| matches!(&inst.kind, InstKind::Opaque(call) if call.name.contains("__kmpc_dispatch_next_"));
-    let dispatches = |block: &Block| function.body(*block).any(|(_, inst)| asks_for_chunk(inst));
-    let dispatchers = function.blocks().filter(dispatches).collect_vec();
-    if dispatchers.is_empty() {
+fn may_run_chunks(function: &Function, branch: Value) -> bool {
+    let calls_in =
+        |block: Block| function.body(block).filter_map(move |(_, inst)| Some((block, chunk_depth(function, inst)?)));
+    let calls = function.blocks().flat_map(calls_in).collect_vec();
+    if calls.is_empty() {
         return false;
     }
     let loops = Loops::new(function, &Cfg::new(function));
-    let own = function.block_of(branch).and_then(|latch| loops.of_block(latch));
-    let parent = own.and_then(|id| loops[id].parent);
-    // The first chunk is asked for outside the loop over all chunks.
-    parent.is_none() || dispatchers.into_iter().any(|block| loops.of_block(block) == parent)
+    let depth = |block: Block| std::iter::successors(loops.of_block(block), |&id| loops[id].parent).count();
+    let own_depth = function.block_of(branch).map_or(0, depth);
+    calls.into_iter().any(|(block, below)| own_depth <= depth(block) + below)
 }
 
-/// Whether the module is OpenMP from a clang that makes the promise for `ordered` regions too. Nothing is left of those
-/// by the time that they are vectorized.
-fn may_hide_ordered_regions(module: &Module<'_>) -> bool {
-    let clang_release = |text: &str| text.split_once("clang version ")?.1.split('.').next()?.parse::<u32>().ok();
-    module.tuples.strings().any(|text| text == "openmp")
-        && module.tuples.strings().filter_map(clang_release).any(|release| release < CLANG_THAT_KEEPS_ORDER)
+/// If an instruction asks for chunks, how many loops below it the iterations of one chunk run.
+fn chunk_depth(function: &Function, inst: &Inst) -> Option<usize> {
+    let InstKind::Opaque(call) = &inst.kind else { return None };
+    if call.name.contains("__kmpc_dispatch_next_") {
+        return Some(1);
+    }
+    // The bits above the kind hold modifiers. The loop over all chunks follows the call.
+    let schedule = inst.operands.get(2).and_then(|&kind| function.constant_bits(kind));
+    let is_unchunked = schedule.is_some_and(|kind| UNCHUNKED_SCHEDULES.contains(&(kind & 0xff)));
+    (call.name.contains("_static_init_") && call.name.contains("__kmpc_") && !is_unchunked).then_some(2)
 }
 
 /// Whether an access goes to memory that existed before the function ran: it is reached from arguments and globals alone.

@@ -11,10 +11,15 @@ use super::calls::{Argument, mangled};
 impl Printer<'_> {
     /// The same mask, taken anew from the signs of a vector of type `ty`.
     pub(super) fn remade_mask(&mut self, mask: &str, ty: Type) -> String {
+        let (signs, wide) = (self.fenced_signs(mask, ty), self.cx.ty(ty));
+        self.temporary("mask", format_args!("icmp slt {wide} {signs}, zeroinitializer"))
+    }
+
+    /// A mask as the signs of a vector of type `ty`, from behind a fence.
+    pub(super) fn fenced_signs(&mut self, mask: &str, ty: Type) -> String {
         let (lanes, wide) = (ty.lanes(), self.cx.ty(ty));
         let signs = self.temporary("signs", format_args!("sext <{lanes} x i1> {mask} to {wide}"));
-        let signs = self.fenced(ty, signs);
-        self.temporary("mask", format_args!("icmp slt {wide} {signs}, zeroinitializer"))
+        self.fenced(ty, signs)
     }
 
     /// The same bits from behind a fence, which takes only floats. So they must be a multiple of 32.

@@ -31,6 +31,12 @@ impl Printer<'_> {
         let ty = cx.function.ty(value);
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
         match &inst.kind {
+            InstKind::Op(Op::ICmp(predicate)) => {
+                return self.comparison(value, format_args!("icmp{flags} {predicate}"), operands);
+            }
+            InstKind::Op(Op::FCmp(predicate)) => {
+                return self.comparison(value, format_args!("fcmp{flags} {predicate}"), operands);
+            }
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
             InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
@@ -43,12 +49,6 @@ impl Printer<'_> {
         match &inst.kind {
             InstKind::Op(Op::Binary(op)) => {
                 put!(self, "{op}{flags} {}, {}", cx.typed(operands[0]), cx.value(operands[1]))
-            }
-            InstKind::Op(Op::ICmp(predicate)) => {
-                put!(self, "icmp{flags} {predicate} {}, {}", cx.typed(operands[0]), cx.value(operands[1]));
-            }
-            InstKind::Op(Op::FCmp(predicate)) => {
-                put!(self, "fcmp{flags} {predicate} {}, {}", cx.typed(operands[0]), cx.value(operands[1]));
             }
             InstKind::Op(Op::Cast(op)) => put!(self, "{op}{flags} {all} to {}", cx.ty(ty)),
             InstKind::Op(Op::Freeze) if inst.flags.contains(Flags::LAUNDER) => {

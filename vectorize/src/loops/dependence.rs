@@ -62,7 +62,7 @@ pub(super) fn analyze(
         |pair: &&Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
     let (serial, parallel): (Vec<&Pair<'_>>, Vec<&Pair<'_>>) = pairs.iter().partition(is_serial);
     own_blockers.extend(checks::add(scalar, &parallel, &mut found));
-    record(plan, &accesses, &parallel, &serial, &found);
+    record(scalar, plan, &accesses, &parallel, &serial, &found);
     if serial.is_empty() {
         found.to_repeat = repeat::assumptions(scalar, &parallel, &found);
     }
@@ -130,7 +130,14 @@ fn rearrange(plan: &mut Plan, stage: Stage, mut graph: Graph, causes: &mut Vec<B
 }
 
 /// Writes what is known into the accesses.
-fn record(plan: &mut Plan, accesses: &[Access], pairs: &[&Pair<'_>], serial: &[&Pair<'_>], found: &Dependences) {
+fn record(
+    scalar: &ScalarLoop<'_>,
+    plan: &mut Plan,
+    accesses: &[Access],
+    pairs: &[&Pair<'_>],
+    serial: &[&Pair<'_>],
+    found: &Dependences,
+) {
     let count = accesses.iter().map(|access| access.memory.id.0 as usize + 1).max().unwrap_or(0);
     let mut apart: Vec<Vec<AccessId>> = vec![Vec::new(); count];
     let mut is_changed: Vec<bool> = vec![false; count];
@@ -141,8 +148,10 @@ fn record(plan: &mut Plan, accesses: &[Access], pairs: &[&Pair<'_>], serial: &[&
             apart[ids[0].0 as usize].push(ids[1]);
             apart[ids[1].0 as usize].push(ids[0]);
         }
+        // A load that runs again after the loop must not rest on a promise. Those of a nest are checked.
+        let is_doubted = matches!(pair.dependence, Dependence::Promised) && !scalar.is_nest();
         for id in ids {
-            is_changed[id.0 as usize] |= !pair.dependence.never_meets();
+            is_changed[id.0 as usize] |= is_doubted || !pair.dependence.never_meets();
             is_overwritten[id.0 as usize] |= matches!(pair.dependence, Dependence::Overwritten);
         }
     }

@@ -1,5 +1,7 @@
 //! Settles each pair of accesses by the first test that applies: aliasing, then subscripts, then whole ranges.
 
+use vplan_recipes::Memory;
+
 use super::nested;
 use super::pair::{Access, Dependence};
 use super::subscripts::{by_ranges, of_streams};
@@ -34,18 +36,45 @@ pub fn classify(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: 
 fn despite_promises(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Dependence {
     let pair = [&*first.memory, &*second.memory];
     let aliasing = scalar.analyses.aliasing;
-    if first.writes == second.writes || !aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
+    if !aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
         return Dependence::Never;
     }
     // Fields of one array of records need no promise.
-    if !scalar.is_nest() && of_streams(scalar, pair, most, false).is_some_and(|exact| exact.is_impossible()) {
+    let exact = if scalar.is_nest() { None } else { of_streams(scalar, pair, most, false) };
+    if exact.as_ref().is_some_and(Dependence::is_impossible) {
         return Dependence::Never;
     }
     let is_independent = pair[0].is_independent && pair[1].is_independent;
-    if is_independent || !aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint) {
+    let may_overwrite = aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint);
+    if first.writes && second.writes {
+        return if may_overwrite && !is_independent { of_stores(scalar, pair, exact, most) } else { Dependence::Never };
+    }
+    // In an independent iteration, only a store that follows the load can overwrite what it has read.
+    if !may_overwrite || (is_independent && first.writes && !scalar.is_nest()) {
         return Dependence::Promised;
     }
     // In a nest nothing changes places, and the lanes take turns in an inner loop. So the load has to be first already.
     let loads_first = second.writes && (first.inner.is_none() || second.inner.is_none());
-    if !scalar.is_nest() || loads_first { Dependence::Overwritten } else { by_ranges(scalar, pair, most) }
+    if !scalar.is_nest() || loads_first {
+        Dependence::Overwritten
+    } else if is_independent {
+        Dependence::ordered_if(Vec::new())
+    } else {
+        by_ranges(scalar, pair, most)
+    }
+}
+
+/// For two stores of different types, of which the later has to stay. Their tags let a back end swap them, so a check
+/// keeps them apart and not only in order. Where no check can, the types are believed.
+fn of_stores(scalar: &ScalarLoop<'_>, pair: [&Memory; 2], exact: Option<Dependence>, most: u64) -> Dependence {
+    match exact {
+        Some(Dependence::Window { distance, stride, .. }) => {
+            Dependence::Window { distance, stride, is_symmetric: true }
+        }
+        Some(known @ Dependence::Known { .. }) => known,
+        _ => match by_ranges(scalar, pair, most) {
+            Dependence::Unknown(_) => Dependence::Never,
+            checked => checked,
+        },
+    }
 }
