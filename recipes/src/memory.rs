@@ -1,6 +1,6 @@
 //! What a memory recipe knows about its access, so that nothing has to ask the scalar IR.
 
-use vplan_ir::analysis::{Affine, Expr, Footprint};
+use vplan_ir::analysis::{Affine, Expr, Footprint, LoopId};
 use vplan_ir::{Access, Scalar};
 
 /// Names one load or store of the source loop. The loop's accesses are numbered in the order that they run.
@@ -38,6 +38,8 @@ pub struct Memory {
     pub access: Access,
     /// Where it goes.
     pub address: Address,
+    /// The inner loop that it is directly in, whose iteration its address may depend on.
+    pub inner_loop: Option<LoopId>,
     /// What it may alias.
     pub footprint: Footprint,
     /// Whether the source promises that it depends on no other iteration.
@@ -65,6 +67,7 @@ impl Memory {
             element,
             access,
             address,
+            inner_loop: None,
             footprint,
             is_independent: false,
             is_readable: false,

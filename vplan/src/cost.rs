@@ -34,8 +34,9 @@ const SCALAR_BACKEDGE: Cycles = Cycles(60);
 const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 
 /// The sizes that nests are compared at. Each stands for the iterations of every loop whose count is not known, and for
-/// the elements in a row. They range from a matrix in a few lines to one that no core's own caches hold.
-pub const SIZES: [u64; 4] = [14, 45, 140, 600];
+/// the elements in a row. They range from a matrix in a few lines to one that no core's own caches hold. That one
+/// is a power of two, as large matrices often are.
+pub const SIZES: [u64; 4] = [14, 45, 140, 512];
 
 /// What a stage is expected to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,6 +10,17 @@ pub struct Cache {
     pub bytes: u64,
     /// The time for each line that is not in it, among many that are fetched at once.
     pub miss: Cycles,
+    /// The lines of one set.
+    pub ways: u64,
+}
+
+impl Cache {
+    /// How many lines it holds that are this far apart. A multiple of a high power of two keeps them to few sets.
+    pub fn lines_apart(&self, distance: u64, line_bytes: u64) -> u64 {
+        let way_bytes = self.bytes / self.ways.max(1);
+        let spacing = (1 << distance.trailing_zeros().min(32)).max(line_bytes);
+        (way_bytes / spacing).max(1) * self.ways
+    }
 }
 
 /// The levels that a core has to itself.
@@ -28,8 +39,8 @@ impl Caches {
     /// What nearly every core of x86-64 and AArch64 has at least.
     pub const USUAL: Self = Self {
         line_bytes: 64,
-        first: Cache { bytes: 32 << 10, miss: Cycles(150) },
-        second: Cache { bytes: 512 << 10, miss: Cycles(300) },
+        first: Cache { bytes: 32 << 10, miss: Cycles(150), ways: 8 },
+        second: Cache { bytes: 512 << 10, miss: Cycles(300), ways: 8 },
     };
 
     /// The time for each line of an array of this size, which is walked again and again.

@@ -2,7 +2,7 @@
 
 use vplan_ir::target::{Price, Unit, Work};
 use vplan_ir::{BinaryOp, Scalar};
-use vplan_recipes::{Group, Pattern, Recipe, Width};
+use vplan_recipes::{Group, Pattern, Recipe, ValueId, Width};
 
 use super::Pricer;
 use crate::RecipeId;
@@ -75,7 +75,7 @@ impl Pricer<'_> {
     }
 
     /// One vector of each member of a group.
-    pub fn group(&self, group: &Group, is_store: bool, is_masked: bool, vf: u32) -> Price {
+    pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
         let price = |work: Work| self.target.price(work, group.element(), vf);
         let whole = price(if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) });
         // A field that nobody wants takes no shuffles.
@@ -85,11 +85,12 @@ impl Pricer<'_> {
             _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
         };
         let mut total = Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
-        if is_masked || (is_store && group.has_gaps()) {
+        if mask.is_some() || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }
-        total
-            + price(Work::Reverse)
-                * (u32::from(is_masked) * group.factor + u32::from(group.is_reverse) * group.members.len() as u32)
+        // Each of the wide vectors takes its own lanes of the mask, which are then brought to its width.
+        let masking = mask.map_or(Price::FREE, |mask| price(Work::Reverse) + self.fit_mask(mask, group.element(), vf));
+        let reversals = u32::from(group.is_reverse) * group.members.len() as u32;
+        total + masking * group.factor + price(Work::Reverse) * reversals
     }
 }

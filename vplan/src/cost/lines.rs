@@ -10,7 +10,7 @@ use vplan_recipes::Memory;
 /// A matrix of unknown size is taken to stay in the first-level cache if its rows are shorter than this.
 const UNCACHED_ROW: u64 = 512;
 
-/// An access that comes to another row in each round.
+/// An access that comes to another row in each round, or whose lanes each have a row.
 #[derive(Clone, Copy)]
 pub(super) struct ColumnWalk {
     /// The lines that it touches in a round.
@@ -18,21 +18,19 @@ pub(super) struct ColumnWalk {
     /// `None` if that is known only at run time.
     row_bytes: Option<u64>,
     element_bytes: u64,
+    /// Whether the next round comes back to the same lines, which it finds unless they have pushed each other out.
+    comes_back: bool,
 }
 
 impl ColumnWalk {
-    /// Those of the accesses of an inner loop. Its rounds go from row to row, and its lanes from column to column.
+    /// Those of the accesses of an inner loop. Either its rounds or its lanes go from row to row.
     pub fn in_inner_loop<'m>(accesses: impl Iterator<Item = &'m Memory>, lanes: u32, caches: &Caches) -> Vec<Self> {
         let walk = |memory: &Memory| {
-            let moves = |term: &&Term| term.factors.iter().any(|factor| matches!(factor, Atom::Iteration(_)));
-            let step =
-                |term: &Term| (term.factors.len() == 1).then(|| sign_extend(term.coefficient, 64).unsigned_abs());
-            let steps = memory.affine()?.start.terms().iter().filter(moves).map(step);
-            let row_bytes = steps.max_by_key(|bytes| bytes.unwrap_or(u64::MAX))?;
-            let apart =
-                memory.stride().map_or(caches.line_bytes, |stride| stride.unsigned_abs().min(caches.line_bytes));
+            let lane_bytes = memory.stride().map(i64::unsigned_abs);
+            let apart = lane_bytes.map_or(caches.line_bytes, |bytes| bytes.min(caches.line_bytes));
             let lines = (apart * u64::from(lanes) / caches.line_bytes).max(1);
-            Self::new(memory, lines, row_bytes, caches)
+            let by_rounds = Self::new(memory, lines, round_bytes(memory)?, caches);
+            by_rounds.or_else(|| Some(Self { comes_back: true, ..Self::new(memory, lines, lane_bytes, caches)? }))
         };
         accesses.unique_by(|memory| memory.id).filter_map(walk).collect()
     }
@@ -48,21 +46,33 @@ impl ColumnWalk {
 
     fn new(memory: &Memory, lines: u64, row_bytes: Option<u64>, caches: &Caches) -> Option<Self> {
         let leaves_line = row_bytes.is_none_or(|bytes| bytes >= caches.line_bytes);
-        leaves_line.then_some(Self { lines, row_bytes, element_bytes: memory.element.bytes() })
+        leaves_line.then_some(Self { lines, row_bytes, element_bytes: memory.element.bytes(), comes_back: false })
     }
 
     /// The least time for its lines in a round, if the matrix has `size` rows, and as many columns unless that is known.
     pub fn time_at(self, size: u64, caches: &Caches) -> Cycles {
         let row_bytes = self.row_bytes.unwrap_or(size * self.element_bytes);
+        if self.comes_back {
+            let is_crowded = self.lines >= caches.first.lines_apart(row_bytes, caches.line_bytes);
+            return caches.first.miss * self.lines * is_crowded.into();
+        }
         caches.line_time(row_bytes.saturating_mul(size)) * self.lines
     }
 
     /// The same for a matrix of any size. A small one is nearer, and a large one further.
     pub fn usual_time(self, caches: &Caches) -> Cycles {
-        if self.row_bytes.is_some_and(|bytes| bytes < UNCACHED_ROW) {
+        if self.comes_back || self.row_bytes.is_some_and(|bytes| bytes < UNCACHED_ROW) {
             Cycles::ZERO
         } else {
             caches.first.miss * self.lines
         }
     }
+}
+
+/// How far an affine address moves in a round of its inner loop; `Some(None)` if that is known only at run time.
+fn round_bytes(memory: &Memory) -> Option<Option<u64>> {
+    let round = Atom::Iteration(memory.inner_loop?);
+    let moving = memory.affine()?.start.terms().iter().filter(|term| term.factors.contains(&round));
+    let step = |term: &Term| (term.factors.len() == 1).then(|| sign_extend(term.coefficient, 64).unsigned_abs());
+    Some(moving.map(step).try_fold(0, |most: u64, bytes| Some(most.max(bytes?))))
 }

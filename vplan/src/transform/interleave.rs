@@ -24,7 +24,7 @@ const MAX_FACTOR: u64 = 8;
 pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bool) {
     form_groups(plan, stage, &|plan, group, first| {
         let (pricer, is_store) = (Pricer::new(plan, target), plan[first].writes());
-        let together = pricer.group(group, is_store, plan[first].mask().is_some(), stage.width.vf);
+        let together = pricer.group(group, is_store, plan[first].mask(), stage.width.vf);
         let apart = pricer.cheapest_access(first) * group.members.len() as u32;
         (together * stage.width.uf).weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
     });

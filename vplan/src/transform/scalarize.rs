@@ -105,6 +105,8 @@ fn is_cheap_by_lanes(plan: &Plan, value: ValueId, depth: u32) -> bool {
             use BinaryOp::*;
             let cost = match op {
                 Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc) => 1,
+                // A back end knows the low bits of a counter in each lane, and folds much of this away.
+                Op::Binary(Add | And | Shl | LShr | AShr) if follows_counter(plan, value) => 1,
                 Op::Binary(Add | Sub | And | Or | Xor | Shl | LShr | AShr | Mul) => 2,
                 _ => return false,
             };
@@ -112,6 +114,17 @@ fn is_cheap_by_lanes(plan: &Plan, value: ValueId, depth: u32) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a value comes from an induction by a few operations with constants.
+fn follows_counter(plan: &Plan, value: ValueId) -> bool {
+    let source = |&value: &ValueId| match plan.op_of(value)? {
+        (Op::Cast(_), _, &[from]) => Some(from),
+        (Op::Binary(_), _, &[from, constant]) => plan.constant_bits(constant).map(|_| from),
+        _ => None,
+    };
+    let mut sources = std::iter::successors(Some(value), source).take(MAX_DEPTH as usize + 1);
+    sources.any(|value| matches!(plan.recipe_of(value), Some(Recipe::WidenIntOrFpInduction { .. })))
 }
 
 /// Makes a widened recipe run once for each lane, if it has such a form.

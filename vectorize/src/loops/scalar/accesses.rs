@@ -60,6 +60,8 @@ fn describe(scalar: &ScalarLoop<'_>, site: &Site<'_>, renewed_scopes: &[ScopeLis
 
     let mut memory = Memory::new(id, scalar.analyses.function.ty(stored.unwrap_or(value)).element(), access);
     memory.address = address;
+    let block = scalar.analyses.function.block_of(value);
+    memory.inner_loop = block.and_then(|block| scalar.analyses.loops.of_block(block)).filter(|&id| id != scalar.id);
     memory.footprint = scalar.analyses.aliasing.footprint(origin, &access, renewed_scopes);
     memory.is_independent = scalar.hints.independent_accesses.contains(&value);
     memory.is_readable = is_certain;
