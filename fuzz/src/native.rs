@@ -102,7 +102,7 @@ pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<
 /// Generated functions as an LLVM module for `target`, named `kernel0` and so on.
 pub fn llvm_text(functions: &[&Function], target: &str) -> Result<String> {
     let machine = Machine::named(target)?;
-    text::module(functions, "kernel", &machine.triple(), &format!(r#""target-cpu"="{}""#, machine.cpu()))
+    text::module(functions, "kernel", &machine.triple(), &machine.attributes())
 }
 
 /// The runs on each input: the version, and whether buffers end at their guard page or start at it.

@@ -71,7 +71,7 @@ pub struct LoopHints {
     /// Whether to fold its tail under a mask.
     pub fold_tail: Option<bool>,
     /// The loads and stores that the source promises to carry no dependence from one iteration to another.
-    /// Memory that is private to an iteration, but that all iterations have at one address, is not among them.
+    /// Leave out memory that is private to an iteration but has one address in all. For stack slots, vplan does that itself.
     pub independent_accesses: Vec<Value>,
     /// It either ends or has effects.
     pub must_progress: bool,

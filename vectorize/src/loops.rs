@@ -10,7 +10,7 @@
 //! | [`import`] | From the scalar loop to a plan |
 //! | [`schedule`] | Steps that restructure a loop first |
 //! | [`scalar`] | The scalar loop, and the assumptions about it |
-//! | [`tuning`] | Everything that is a guess |
+//! | [`tuning`] | The guesses that scores rest on |
 
 mod dependence;
 mod driver;

@@ -1,6 +1,6 @@
 //! Plan-to-plan transforms. Each keeps what the plan computes, and each file opens with an example.
 //!
-//! [`Passes`] is the table that takes a scalar plan through all of them, to a stage that can be lowered.
+//! [`Passes`] is the table of those that every loop goes through, from a scalar plan to a stage that can be lowered.
 
 // From a scalar stage to one that can run at any width.
 mod carried;

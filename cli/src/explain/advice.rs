@@ -25,6 +25,10 @@ pub fn for_obstacle(obstacle: &Obstacle, language: Language) -> Option<&'static 
             "two iterations may update the same element; if none ever do, put\n\
              `#pragma clang loop vectorize(assume_safety)` before the loop"
         }
+        (Reason::EarlyExit, ..) if obstacle.detail.contains("aligned vectors") => {
+            "bound the search by a count; or, if the program never runs with memory tagging or under Valgrind,\n\
+             pass `--read-whole-pages`"
+        }
         (reason, ..) => for_reason(reason, language)?,
     })
 }

@@ -168,18 +168,23 @@ impl<'a> Compile<'a> {
     /// Whether the loops of the job's scalar IR are as free of order as they claim. One with an `omp ordered simd` region
     /// is not, and clang leaves no trace of that in the IR. So the source is searched.
     pub fn keeps_promises(&self, scalar_ir: &[u8]) -> Result<bool> {
-        let has_openmp = self.has("-fopenmp") || self.has("-fopenmp-simd");
-        if !has_openmp || memchr::memmem::find(scalar_ir, b"llvm.loop.parallel_accesses").is_none() {
+        if memchr::memmem::find(scalar_ir, b"llvm.loop.parallel_accesses").is_none() {
+            return Ok(true);
+        }
+        let has_source = self.language != "ir";
+        if has_source && !self.has("-fopenmp") && !self.has("-fopenmp-simd") {
             return Ok(true);
         }
         // A pipe cannot be read twice.
-        if !self.input.is_file() {
+        if !has_source || !self.input.is_file() {
             return Ok(false);
         }
         let mut command = self.step(Some("-E"), false);
         let output = output_of(command.args(["-w", "-P", "-x"]).arg(self.language).arg(self.input))?;
-        let may_order = |line: &str| line.contains("ordered") && line.contains("simd");
-        Ok(output.status.success() && !String::from_utf8_lossy(&output.stdout).lines().any(may_order))
+        let region = Regex::new(r"^ordered[\s,]+(threads[\s,]+)?simd\b")?;
+        let source = String::from_utf8_lossy(&output.stdout);
+        let has_region = source.match_indices("ordered").any(|(start, _)| region.is_match(&source[start..]));
+        Ok(output.status.success() && !has_region)
     }
 
     /// Makes the job's output from optimized bitcode. Its diagnostics are the caller's to print.

@@ -59,5 +59,5 @@ fn a_signalling_nan_spoils_no_other_comparison() {
 #[test]
 fn integers_become_floats_in_place() {
     let vectorized = run(include_str!("../programs/in-place.c"), "", "-march=x86-64-v2");
-    assert_eq!(vectorized[..4], ["plain", "restricted", "promised", "two_stores"]);
+    assert_eq!(vectorized[..5], ["plain", "restricted", "promised", "two_stores", "in_nest"]);
 }

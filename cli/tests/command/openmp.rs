@@ -53,6 +53,23 @@ KERNEL(in_task) {
   EACH OWN_STORE
   EACH h[0] += out[i];
 }
+KERNEL(on_stack) {
+  int t[8];
+#pragma omp simd private(t)
+  EACH OWN_STORE
+  EACH h[0] += out[i];
+}
+KERNEL(of_variable_size) {
+  int t[2 * k];
+#pragma omp simd private(t)
+  EACH OWN_STORE
+  EACH h[0] += out[i];
+}
+KERNEL(in_body) {
+#pragma omp simd
+  EACH { int t[8]; OWN_STORE }
+  EACH h[0] += out[i];
+}
 struct Scratch : std::vector<int> { Scratch() : vector(8) {} };
 KERNEL(on_heap) {
   Scratch t;
@@ -62,7 +79,8 @@ KERNEL(on_heap) {
 }
 int main() {
   EACH x[i] = i / 7 % 4;
-  for (auto kernel : {dynamic, guided, with_pragma, in_chunks, distributed, section, fixed_section, in_task, on_heap}) {
+  for (auto kernel : {dynamic, guided, with_pragma, in_chunks, distributed, section, fixed_section,
+                      in_task, on_stack, of_variable_size, in_body, on_heap}) {
     int h[8] = {}, sum = 0;
     kernel(h, 4);
     for (int bin : h) sum += bin;
@@ -78,9 +96,9 @@ fn iterations_that_share_a_thread_or_a_private_array_keep_their_order() {
         let tools = format!("LLVM_BIN={} VPLAN_FLAGS='--force-vf 8'", llvm_bin(version).display());
         // Debian installs the library of one release alone.
         let header = format!("-idirafter {}/../lib/clang/22/include", llvm_bin(22).display());
-        sandbox.run(&format!("{tools} vplan c++ -O2 -fopenmp -Wno-pass-failed {header} -c k.cpp")).quietly();
+        sandbox.run(&format!("{tools} vplan c++ -O2 -fopenmp -Wno-pass-failed -Wno-vla {header} -c k.cpp")).quietly();
         sandbox.run("clang++-22 -fopenmp k.o -o k").quietly();
-        assert_eq!(sandbox.run("./k").quietly(), "4096 ".repeat(9), "clang {version}");
+        assert_eq!(sandbox.run("./k").quietly(), "4096 ".repeat(12), "clang {version}");
     }
 }
 
@@ -110,6 +128,10 @@ fn ordered_regions_keep_their_order_in_the_loop_and_in_what_it_calls() {
         sandbox.run(&format!("{tools} vplan cc -O2 {flag} -Wno-pass-failed k.c -o k")).quietly();
         assert_eq!(sandbox.run("./k").quietly(), "100 100", "clang {version} {flag}");
     }
+    // Of IR, the source cannot be searched.
+    sandbox.run("clang-22 -O2 -fopenmp-simd -Xclang -disable-llvm-passes -S -emit-llvm k.c").quietly();
+    sandbox.run("VPLAN_FLAGS='--force-vf 8' vplan cc -O2 -Wno-pass-failed k.ll -o k").quietly();
+    assert_eq!(sandbox.run("./k").quietly(), "100 100");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Trap};
-use vplan_ir::{Access, Function, Inst, InstKind, Scalar, Value, low_bits, sign_extend};
+use vplan_ir::{Access, Function, Inst, InstKind, Intrinsic, Op, Scalar, Value, low_bits, sign_extend};
 
 use super::source::{Array, Data, Parameter, Signature};
 use crate::choices::random_stream;
@@ -57,6 +57,8 @@ struct Region {
     is_shared: bool,
     /// What the buffer must have even if nothing touches it.
     needed: Option<Range<i64>>,
+    /// Whether some of its NaNs are signalling ones.
+    may_signal: bool,
 }
 
 impl Input {
@@ -108,6 +110,11 @@ impl Input {
                 }
             };
         }
+        // What a minimum makes of a signalling NaN differs between machines.
+        let is_extremum =
+            |inst: &Inst| matches!(inst.kind, InstKind::Op(Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum)));
+        let may_signal = !function.blocks().flat_map(|block| function.body(block)).any(|(_, inst)| is_extremum(inst));
+        regions.iter_mut().for_each(|region| region.may_signal = may_signal);
         let touched = measure(function, &regions, &arguments)?;
         Ok(Self::cut(&regions, &arguments, &touched))
     }
@@ -164,7 +171,13 @@ fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, counts: &
         let lead = count * (regions[region].size() - ty.bytes() as i64);
         return (region, lead + rng.i64(-reach..=reach) * ty.bytes() as i64);
     }
-    regions.push(Region { data: array.data, seed: rng.u64(..), is_shared: !array.no_alias, needed: None });
+    regions.push(Region {
+        data: array.data,
+        seed: rng.u64(..),
+        is_shared: !array.no_alias,
+        needed: None,
+        may_signal: false,
+    });
     (regions.len() - 1, 0)
 }
 
@@ -210,6 +223,12 @@ fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> R
     }
 }
 
+/// A signalling NaN in the place of a quiet one. Any other element stays.
+fn signalling(ty: Scalar, bits: u64) -> u64 {
+    let is_nan = ty.is_float() && ty.float_value(bits).is_nan();
+    if is_nan { ty.float_bits(f64::INFINITY) | 1 } else { bits }
+}
+
 impl Region {
     fn size(&self) -> i64 {
         self.data.ty().bytes() as i64
@@ -220,7 +239,9 @@ impl Region {
         let (size, length) = (self.size() as usize, (span.end - span.start) as usize);
         let mut bytes: Vec<u8> = Vec::with_capacity(length + size);
         for position in span.clone().step_by(size) {
-            let bits = self.data.draw(self.seed as u8, &mut random_stream(self.seed, position as u64));
+            let mut rng = random_stream(self.seed, position as u64);
+            let drawn = self.data.draw(self.seed as u8, &mut rng);
+            let bits = if self.may_signal && rng.bool() { signalling(self.data.ty(), drawn) } else { drawn };
             bytes.extend_from_slice(&bits.to_le_bytes()[..size]);
         }
         bytes.truncate(length);

@@ -52,13 +52,19 @@ impl Machine {
     }
 
     /// LLVM's name for it.
-    pub fn cpu(&self) -> &'static str {
+    fn cpu(&self) -> &'static str {
         if self.name == "aarch64" { "generic" } else { self.name }
     }
 
     /// The base level of its architecture, as LLVM names it.
     pub fn base_cpu(&self) -> &'static str {
         if self.architecture == "aarch64" { "generic" } else { "x86-64" }
+    }
+
+    /// The attributes of a function for it. As in rustc's, the list of features leaves out what the CPU adds.
+    pub fn attributes(&self) -> String {
+        let features = if self.architecture == "x86_64" { "+cx16" } else { "+neon" };
+        format!(r#""target-cpu"="{}" "target-features"="{features}""#, self.cpu())
     }
 
     pub fn target(&self) -> Target {

@@ -56,21 +56,27 @@ impl Tools<'_> {
         run_limited(self.folder, seconds, &clang, &[&common, arguments].concat())
     }
 
-    fn compile(&self, version: &str, functions: &[&Function], level: &str, cpu: &str) -> Result<Result<(), Refusal>> {
+    fn compile(
+        &self,
+        version: &str,
+        functions: &[&Function],
+        level: &str,
+        machine: &str,
+    ) -> Result<Result<(), Refusal>> {
         let file = format!("{version}.ll");
         // As from clang: LLVM keeps to the width that the CPU prefers, unless the writer raises this.
-        let attributes = format!(r#""target-cpu"="{cpu}" "min-legal-vector-width"="0""#);
+        let attributes = format!(r#"{machine} "min-legal-vector-width"="0""#);
         fs::write(self.folder.join(&file), text::module(functions, version, &self.machine.triple(), &attributes)?)?;
         self.clang(functions.len(), &["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])
     }
 
     pub fn compile_scalar(&self, functions: &[&Function]) -> Result<Result<(), Refusal>> {
         // With AVX, `-O0` folds a scalar load into a `vblendv`, which reads 16 bytes.
-        self.compile(VERSIONS[0], functions, "-O0", self.machine.base_cpu())
+        self.compile(VERSIONS[0], functions, "-O0", &format!(r#""target-cpu"="{}""#, self.machine.base_cpu()))
     }
 
     pub fn compile_vector(&self, functions: &[&Function]) -> Result<Result<(), Refusal>> {
-        self.compile(VERSIONS[1], functions, "-O2", self.machine.cpu())
+        self.compile(VERSIONS[1], functions, "-O2", &self.machine.attributes())
     }
 
     /// Makes a program of both compiled versions of these functions.

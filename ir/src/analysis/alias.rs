@@ -95,6 +95,13 @@ impl<'f> Aliasing<'f> {
         })
     }
 
+    /// Whether an access may touch a stack slot of the function that it is made from.
+    pub fn may_be_in_frame(&self, footprint: &Footprint) -> bool {
+        let is_slot =
+            |value: Value| self.function.inst(value).is_some_and(|it| matches!(it.kind, InstKind::Alloca { .. }));
+        footprint.origins.as_ref().is_none_or(|origins| origins.iter().any(|&(value, _)| is_slot(value)))
+    }
+
     fn origins(&self, pointer: Value) -> Option<Vec<(Value, Origin)>> {
         let (mut seen, mut origins) = (vec![pointer], Vec::new());
         for index in 0..MAX_VISITS {

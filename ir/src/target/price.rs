@@ -21,6 +21,11 @@ impl Cycles {
         Self(cycles.saturating_mul(100))
     }
 
+    /// The difference, or no time at all.
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
     /// The number of cycles, for printing and for ratios.
     pub fn as_f64(self) -> f64 {
         if self == Self::IMPOSSIBLE { f64::INFINITY } else { self.0 as f64 / 100.0 }

@@ -23,17 +23,28 @@ impl Context<'_> {
         let all = function.blocks().flat_map(|block| function.body(block));
         let new = all.filter(|&(value, inst)| self.original(value, inst).is_none()).collect_vec();
 
-        let tested_as_bits = new.iter().filter(|(_, inst)| inst.flags.contains(Flags::LAUNDER));
-        let mut fenced = comparisons_behind(function, tested_as_bits.map(|(_, inst)| inst.operands[0]).collect());
-        fenced.retain(|&comparison| confuses_valgrind(function, comparison));
-
+        let mut fenced = for_valgrind(function, &new);
         if new.iter().any(|(_, inst)| orders_nans(inst)) && self.processor().may_have(Feature::Neon) {
-            let merged = new.iter().filter(|&&(value, inst)| merges_masks(function, value, inst));
-            let behind = comparisons_behind(function, merged.flat_map(|(_, inst)| inst.operands.clone()).collect());
-            fenced.extend(behind.into_iter().filter(|&value| function.inst(value).is_some_and(orders_nans)));
+            fenced.extend(for_nans(function, &new));
         }
         fenced.into_iter().filter_map(|comparison| Some((comparison, signs_of(function, comparison)?))).collect()
     }
+}
+
+/// Those of a search that reads ahead. Lowering launders the bits of its mask before it tests them.
+fn for_valgrind(function: &Function, new: &[(Value, &Inst)]) -> FxHashSet<Value> {
+    let laundered = new.iter().filter(|(_, inst)| inst.flags.contains(Flags::LAUNDER));
+    let mut comparisons = comparisons_behind(function, laundered.map(|(_, inst)| inst.operands[0]).collect());
+    comparisons.retain(|&comparison| confuses_valgrind(function, comparison));
+    comparisons
+}
+
+/// The orderings of floats whose masks are joined with others.
+fn for_nans(function: &Function, new: &[(Value, &Inst)]) -> FxHashSet<Value> {
+    let merges = new.iter().filter(|&&(value, inst)| merges_masks(function, value, inst));
+    let mut comparisons = comparisons_behind(function, merges.flat_map(|(_, inst)| inst.operands.clone()).collect());
+    comparisons.retain(|&comparison| function.inst(comparison).is_some_and(orders_nans));
+    comparisons
 }
 
 impl Printer<'_> {

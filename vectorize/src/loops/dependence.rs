@@ -39,7 +39,7 @@ pub(super) fn analyze(
     stage: Stage,
     blockers: &mut Vec<Blocker>,
 ) -> Option<Dependences> {
-    let accesses = stage.body(plan).into_iter().filter_map(|id| access(scalar, plan, id)).collect_vec();
+    let accesses = stage.body(plan).into_iter().filter_map(|id| access(plan, id)).collect_vec();
     if accesses.len() > MAX_ACCESSES {
         blockers.push(Blocker::new(Reason::TooLarge, None).with_detail(format!("{} loads and stores", accesses.len())));
         return None;
@@ -72,9 +72,9 @@ pub(super) fn analyze(
     Some(found)
 }
 
-fn access(scalar: &ScalarLoop<'_>, plan: &Plan, id: RecipeId) -> Option<Access> {
+fn access(plan: &Plan, id: RecipeId) -> Option<Access> {
     let memory = plan[id].memory()?.clone();
-    let inner = scalar.inner_loop_of(memory.id);
+    let inner = memory.inner_loop;
     Some(Access {
         id,
         memory,
@@ -100,7 +100,7 @@ fn pairs<'a>(scalar: &ScalarLoop<'_>, accesses: &'a [Access]) -> Vec<Pair<'a>> {
 /// Interchange puts all iterations of the outer loop into one round.
 fn find_limits_of_interchange(scalar: &ScalarLoop<'_>, pairs: &[Pair<'_>], found: &mut Dependences) {
     let most = scalar.count().most;
-    let is_doubted = |pair: &&Pair<'_>| matches!(pair.dependence, Dependence::Promised | Dependence::Overwritten);
+    let is_doubted = |pair: &&Pair<'_>| matches!(pair.dependence, Dependence::DeclaredApart | Dependence::Overwritten);
     let meeting = pairs.iter().filter(|pair| !pair.dependence.never_meets() && !is_doubted(pair));
     found.meeting = meeting.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
     let in_order = meeting.map(|pair| nested::at_any_width(scalar, pair.first, pair.second, most));
@@ -148,8 +148,9 @@ fn record(
             apart[ids[0].0 as usize].push(ids[1]);
             apart[ids[1].0 as usize].push(ids[0]);
         }
-        // A load that runs again after the loop must not rest on a promise. Those of a nest are checked.
-        let is_doubted = matches!(pair.dependence, Dependence::Promised) && !scalar.is_nest();
+        // A load that runs again after the loop must not rest on a promise. In a nest only interchange runs one again,
+        // and that checks the promise.
+        let is_doubted = matches!(pair.dependence, Dependence::DeclaredApart) && !scalar.is_nest();
         for id in ids {
             is_changed[id.0 as usize] |= is_doubted || !pair.dependence.never_meets();
             is_overwritten[id.0 as usize] |= matches!(pair.dependence, Dependence::Overwritten);

@@ -53,6 +53,9 @@ impl Passes {
 
     /// Takes a plan from the form that it has to the form `until`. Rows that keep that form are left for the next call,
     /// so [`Form::Fixed`] takes it through all. `after` sees the plan after each pass that applies.
+    ///
+    /// No pass looks at dependences. Once the plan is [`Form::Predicated`], the caller has to put its accesses in an order
+    /// that those allow, as `vplan-vectorize` does.
     pub fn run_until(
         &self,
         until: Form,

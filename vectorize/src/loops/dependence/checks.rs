@@ -42,7 +42,7 @@ pub fn add(scalar: &ScalarLoop<'_>, pairs: &[&Pair<'_>], found: &mut Dependences
                     comparisons.push((positions, pair));
                 }
             }
-            Dependence::Never | Dependence::Promised | Dependence::Overwritten => {}
+            Dependence::Never | Dependence::DeclaredApart | Dependence::Overwritten => {}
             Dependence::Known { .. } | Dependence::Forwarded | Dependence::Unknown(_) => {}
         }
     }

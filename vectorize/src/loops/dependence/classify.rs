@@ -27,7 +27,7 @@ pub fn classify(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: 
             Dependence::Unknown(Reason::Dependence)
         }
         Some(exact) => exact,
-        None if is_independent => Dependence::ordered_if(Vec::new()),
+        None if is_independent => Dependence::in_order(),
         None => by_ranges(scalar, pair, most),
     }
 }
@@ -51,30 +51,32 @@ fn despite_promises(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, mo
     }
     // In an independent iteration, only a store that follows the load can overwrite what it has read.
     if !may_overwrite || (is_independent && first.writes && !scalar.is_nest()) {
-        return Dependence::Promised;
+        return Dependence::DeclaredApart;
     }
     // In a nest nothing changes places, and the lanes take turns in an inner loop. So the load has to be first already.
     let loads_first = second.writes && (first.inner.is_none() || second.inner.is_none());
     if !scalar.is_nest() || loads_first {
         Dependence::Overwritten
     } else if is_independent {
-        Dependence::ordered_if(Vec::new())
+        Dependence::in_order()
     } else {
         by_ranges(scalar, pair, most)
     }
 }
 
-/// For two stores of different types, of which the later has to stay. Their tags let a back end swap them, so a check
-/// keeps them apart and not only in order. Where no check can, the types are believed.
+/// For two stores of different types, of which the later has to stay. Their tags let a back end swap them, so a window
+/// keeps them apart and not only in order.
 fn of_stores(scalar: &ScalarLoop<'_>, pair: [&Memory; 2], exact: Option<Dependence>, most: u64) -> Dependence {
+    let are_arrays = pair.iter().all(|memory| memory.stride() != Some(0));
     match exact {
         Some(Dependence::Window { distance, stride, .. }) => {
             Dependence::Window { distance, stride, is_symmetric: true }
         }
-        Some(known @ Dependence::Known { .. }) => known,
+        Some(exact) if are_arrays => exact,
         _ => match by_ranges(scalar, pair, most) {
-            Dependence::Unknown(_) => Dependence::Never,
-            checked => checked,
+            // The types are believed where no check can tell, and for a field that lies after an array.
+            Dependence::Unknown(reason) if reason == Reason::UnknownAlias || !are_arrays => Dependence::Never,
+            found => found,
         },
     }
 }

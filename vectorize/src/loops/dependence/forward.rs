@@ -36,7 +36,7 @@ pub fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
                 match &mut pairs[other].dependence {
                     Dependence::Window { is_symmetric, .. } => *is_symmetric = true,
                     // No load is left in the loop to be overtaken.
-                    dependence @ Dependence::Overwritten => *dependence = Dependence::Promised,
+                    dependence @ Dependence::Overwritten => *dependence = Dependence::DeclaredApart,
                     _ => {}
                 }
             }

@@ -79,8 +79,8 @@ impl Pair<'_> {
 /// When two accesses touch the same byte.
 pub enum Dependence {
     Never,
-    /// Never, if `restrict` is to be believed.
-    Promised,
+    /// Never, if `restrict`, scopes and tags are to be believed.
+    DeclaredApart,
     /// They are a load and a store of different types. The load never sees that store, which may still overwrite what
     /// the load has read. So the load goes first.
     Overwritten,
@@ -114,6 +114,11 @@ pub enum Dependence {
 }
 
 impl Dependence {
+    /// They meet only in the order of the body, with no check.
+    pub fn in_order() -> Self {
+        Self::ordered_if(Vec::new())
+    }
+
     pub fn ordered_if(conditions: Vec<Condition>) -> Self {
         Self::Checked { conditions, max_lanes: u64::MAX, is_apart: false }
     }
@@ -121,7 +126,7 @@ impl Dependence {
     /// Whether they share no byte in this many iterations around each other.
     pub fn is_apart_within(&self, iterations: u64) -> bool {
         match *self {
-            Self::Never | Self::Promised | Self::Crossing(_) | Self::Ranges => true,
+            Self::Never | Self::DeclaredApart | Self::Crossing(_) | Self::Ranges => true,
             Self::Known { at_once, ahead, behind } => !at_once && ahead.min(behind) >= iterations,
             Self::Window { is_symmetric: is_apart, .. } | Self::Checked { is_apart, .. } => is_apart,
             Self::Overwritten | Self::Forwarded | Self::Unknown(_) => false,

@@ -17,7 +17,7 @@ pub fn assumptions(scalar: &ScalarLoop<'_>, pairs: &[&Pair<'_>], found: &Depende
     for pair in pairs {
         match pair.dependence {
             Dependence::Crossing(_) => return None,
-            Dependence::Promised | Dependence::Overwritten => needed.extend(keeping_apart(scalar, pair)?),
+            Dependence::DeclaredApart | Dependence::Overwritten => needed.extend(keeping_apart(scalar, pair)?),
             _ if pair.first.writes && pair.second.writes => {}
             _ if found.keeps_apart(pair) => {}
             _ => needed.push(Assumption::Outside(pair.symmetric_window()?)),

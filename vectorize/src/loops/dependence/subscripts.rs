@@ -49,9 +49,7 @@ pub fn of_streams(scalar: &ScalarLoop<'_>, pair: [&Memory; 2], most: u64, is_ind
         }
         (_, Some(strides)) if !is_parallel && is_within_object(scalar, &distance) => {
             match keeps_behind(&distance, strides.into(), sizes) {
-                Some(condition) => {
-                    (scalar.scev.decide(&condition) == Some(true)).then(|| Dependence::ordered_if(Vec::new()))
-                }
+                Some(condition) => (scalar.scev.decide(&condition) == Some(true)).then(Dependence::in_order),
                 None => crossing(scalar, pair, &distance, most),
             }
         }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::transform::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Expr, LoopId, NoWrap};
 use vplan_ir::{Block, Inst, InstKind, Intrinsic, LoopHints, Value};
-use vplan_recipes::{AccessId, Memory};
+use vplan_recipes::Memory;
 
 use super::analyses::Analyses;
 use super::assumptions::{Assumptions, Refuted};
@@ -167,12 +167,6 @@ impl<'a> ScalarLoop<'a> {
     pub fn may_take(&self, from: Block, to: Block) -> bool {
         let Some(split) = &self.split else { return true };
         self.blocks.contains(&from) && split.taken.get(&from).is_none_or(|&only| only == to)
-    }
-
-    /// The inner loop that an access is directly in.
-    pub fn inner_loop_of(&self, access: AccessId) -> Option<LoopId> {
-        let block = self.analyses.function.block_of(self.accesses[access.0 as usize].value)?;
-        self.analyses.loops.of_block(block).filter(|&id| id != self.id)
     }
 
     /// Splits an expression into what each inner iteration adds to it, by loop, and the rest.

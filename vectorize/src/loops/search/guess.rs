@@ -2,7 +2,6 @@
 //! sequence that looks best, so a guess should rather be too low than too high.
 
 use vplan::cost::{BACKEDGE, StageCost};
-use vplan_ir::target::Cycles;
 use vplan_recipes::Width;
 
 use crate::loops::stages::Version;
@@ -34,7 +33,7 @@ pub fn cost(version: &Version<'_>, slot: &Slot, main_vf: u32, full_vf: u32) -> O
             return None;
         }
         // What waits for something else does so for all vectors at once. The same goes for the count and for tests.
-        let work = less(cost.busy, TUNING.control) * slot.width.uf.into() * 3 / 4;
+        let work = cost.busy.saturating_sub(TUNING.control) * slot.width.uf.into() * 3 / 4;
         cost.round = cost.round.max(work + BACKEDGE);
         cost.size += cost.size / 6 * (slot.width.uf - 1);
     }
@@ -48,21 +47,16 @@ pub fn cost(version: &Version<'_>, slot: &Slot, main_vf: u32, full_vf: u32) -> O
         cost.size = cost.size * percent as u32 / 100;
     }
     if slot.max_rounds == 1 && !base.is_one_round {
-        cost.round = less(cost.round, BACKEDGE).max(cost.round / 2);
+        cost.round = cost.round.saturating_sub(BACKEDGE).max(cost.round / 2);
         cost.overhead = cost.overhead / 2;
     }
     if slot.kind == StageKind::Masked {
         cost.round += match known(one_vector, StageKind::Masked).zip(known(one_vector, StageKind::Whole)) {
             Some((masked, whole)) => {
-                less(masked.cost.round, whole.cost.round) * slot.width.lanes().into() / (2 * main_vf).into()
+                masked.cost.round.saturating_sub(whole.cost.round) * slot.width.lanes().into() / (2 * main_vf).into()
             }
             None => TUNING.mask,
         };
     }
     Some(cost)
-}
-
-/// The difference, or no time at all.
-pub fn less(time: Cycles, saved: Cycles) -> Cycles {
-    Cycles(time.0.saturating_sub(saved.0))
 }

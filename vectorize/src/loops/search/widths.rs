@@ -9,7 +9,7 @@ use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
 
-use super::guess::{self, less};
+use super::guess;
 use super::limits::Limits;
 use super::request::Request;
 use super::run_time::RunModel;
@@ -89,6 +89,14 @@ impl FittingVfs {
     }
 }
 
+/// How a VF does in a plain loop. The best sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Trial {
+    /// For `MAX_VF` iterations. `None` if only a folded loop can fill the VF, which is then always tried.
+    time: Option<Cycles>,
+    vf: u32,
+}
+
 /// The VFs for a main loop, by how they do in a long run.
 #[derive(Default)]
 struct Ranking {
@@ -153,40 +161,55 @@ impl WidthSearch<'_, '_> {
         (1..=most.ilog2()).map(|log| 1 << log).filter(|&vf| vf >= least || 2 * vf > most).collect()
     }
 
-    /// Costs a plain loop for each VF, from the widest down, as long as a narrower one could be better.
+    /// The VFs that do best in a plain loop.
     fn rank_vfs(&self, trace: &mut Trace<'_, '_>) -> Ranking {
         if let Some(vf) = self.request.vf {
             return Ranking { finalists: vec![vf], runners_up: Vec::new() };
         }
-        let is_long = self.limits.count.most >= TUNING.long_run;
+        let (mut tried, untried) = self.try_vfs(trace);
+        tried.sort_unstable();
+
+        let places = TUNING.finalists + usize::from(!self.may_be_long());
+        let limit = match tried[0].time {
+            Some(best) if self.may_be_long() => best * TUNING.close_percent / 100,
+            _ => Cycles::IMPOSSIBLE,
+        };
+        let is_close = |trial: &&Trial| trial.time.is_none_or(|time| time <= limit);
+        let close = tried.iter().take(places).take_while(is_close).count();
+        let in_order = tried.iter().map(|trial| trial.vf).chain(untried.into_iter().rev());
+        let mut finalists = in_order.take(places).collect_vec();
+        let runners_up = finalists.split_off(close);
+        Ranking { finalists, runners_up }
+    }
+
+    fn may_be_long(&self) -> bool {
+        self.limits.count.most >= TUNING.long_run
+    }
+
+    /// Costs a plain loop for each VF, from the widest down, as long as a narrower one could be better. Also gives the VFs
+    /// that are left, ascending.
+    fn try_vfs(&self, trace: &mut Trace<'_, '_>) -> (Vec<Trial>, Vec<u32>) {
         let mut untried = self.plausible_vfs();
         let widest = untried[untried.len() - 1];
-        // The time of `MAX_VF` iterations. A VF that only a folded loop can fill has none, and so comes first.
-        let mut ranked: Vec<(Option<Cycles>, u32)> = Vec::new();
+        let mut tried: Vec<Trial> = Vec::new();
         while let Some(vf) = untried.pop() {
-            let plain = self.plain_sequence(vf, Rules::default());
-            let round = plain.map(|plain| self.version.stages.cost(&plain.slots[0], trace).round);
+            let Some(plain) = self.plain_sequence(vf, Rules::default()) else {
+                tried.push(Trial { time: None, vf });
+                continue;
+            };
+            let round = self.version.stages.cost(&plain.slots[0], trace).round;
             // Unrolled to as many lanes, whole registers share a backedge as the widest VF does.
-            let may_unroll = is_long && vf >= self.fitting.of_widest && self.request.uf.is_none();
+            let may_unroll = self.may_be_long() && vf >= self.fitting.of_widest && self.request.uf.is_none();
             let uf = if may_unroll { (widest / vf).clamp(1, TUNING.most_uf) } else { 1 };
-            let unrolled = round.map(|round| less(round, BACKEDGE) + BACKEDGE / uf.into());
-            ranked.push((unrolled.map(|round| round * (Options::MAX_VF / vf).into()), vf));
+            let unrolled = round.saturating_sub(BACKEDGE) + BACKEDGE / uf.into();
+            tried.push(Trial { time: Some(unrolled * (Options::MAX_VF / vf).into()), vf });
             // A round of half as many lanes would have to be faster than a scalar iteration.
-            if is_long && vf <= self.fitting.of_widest && round.is_some_and(|round| round <= self.scalar.round * 3 / 2)
-            {
+            let is_unbeatable = vf <= self.fitting.of_widest && round <= self.scalar.round * 3 / 2;
+            if self.may_be_long() && is_unbeatable {
                 break;
             }
         }
-        ranked.sort_unstable();
-
-        let places = TUNING.finalists + usize::from(!is_long);
-        let limit = ranked[0].0.filter(|_| is_long).map(|best| best * TUNING.close_percent / 100);
-        let is_close = |time: Option<Cycles>| time.zip(limit).is_none_or(|(time, limit)| time <= limit);
-        let close = ranked.iter().take(places).take_while(|&&(time, _)| is_close(time)).count();
-        let mut finalists =
-            ranked.iter().map(|&(_, vf)| vf).chain(untried.into_iter().rev()).take(places).collect_vec();
-        let runners_up = finalists.split_off(close);
-        Ranking { finalists, runners_up }
+        (tried, untried)
     }
 
     fn tails(&self) -> Vec<Tail> {

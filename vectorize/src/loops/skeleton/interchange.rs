@@ -19,7 +19,7 @@ const LONG_ROW: u64 = 1024;
 /// Prefetchers follow this many streams.
 const FEW_ROWS: u64 = 16;
 /// With shorter rows, a strip that keeps sums in registers is as fast as rows that load and store them.
-const LONG_ROW_WITH_HOMES: u64 = 4096;
+const LONG_ROW_FOR_SUMS: u64 = 4096;
 /// An access with a longer stride does not run along a row.
 const MAX_STRIDE: u64 = 32;
 
@@ -61,7 +61,7 @@ pub fn interchanged(version: &Version<'_>, slot: &Slot, stage: &Plan) -> Option<
     }
 
     let at_least = |count: Expr, least: u64| Condition::new(count, IntPredicate::Uge, Expr::int(64, least as i64));
-    let long_row = if has_homes { LONG_ROW_WITH_HOMES } else { LONG_ROW };
+    let long_row = if has_homes { LONG_ROW_FOR_SUMS } else { LONG_ROW };
     let columns = (long_row / stride).max(2 * u64::from(slot.width.lanes()));
     let mut conditions = dependences.at_any_width.clone()?;
     // A row that is long but for its borders counts too.

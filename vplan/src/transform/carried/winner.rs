@@ -30,7 +30,10 @@ pub(super) fn can_replay(plan: &Plan, stage: Stage, value: ValueId, holds: &[Val
         let is_repeatable = match recipe {
             Recipe::VectorPointer { .. } | Recipe::WidenPointerInduction { .. } => continue,
             Recipe::WidenIntOrFpInduction { .. } if plan.element(value).is_int() => continue,
-            Recipe::WidenLoad { memory, pattern, .. } => memory.is_unchanged && *pattern == memory.pattern(),
+            // In a nest, only a promise that no check backs may say that it is unchanged.
+            Recipe::WidenLoad { memory, pattern, .. } => {
+                stage.is_flat() && memory.is_unchanged && *pattern == memory.pattern()
+            }
             Recipe::Instruction { opcode: Opcode::Not | Opcode::LogicalAnd, .. } | Recipe::WidenGep { .. } => true,
             // A second freeze may give another number.
             _ => recipe.as_op().is_some_and(|(op, ..)| op != Op::Freeze && !op.is_division()),
