@@ -28,6 +28,8 @@ pub struct Remark {
     pub function: String,
     /// Whether the loop was vectorized.
     pub vectorized: bool,
+    /// The cost model's estimate, if the loop was vectorized.
+    pub speedup: Option<f64>,
     vf: Option<u32>,
     uf: Option<u32>,
     epilogue_vfs: Option<Vec<u32>>,

@@ -67,6 +67,11 @@ impl Buffer {
 }
 
 impl Kernel {
+    /// Whether a symbol is the kernel's own, or that of a Rust function inside it.
+    pub fn owns(&self, symbol: &str) -> bool {
+        symbol == self.name || symbol.contains(&format!("{}{}5inner", self.name.len(), self.name))
+    }
+
     /// The kernels that a source text declares.
     pub(crate) fn all_in(text: &str) -> Result<Vec<Self>> {
         let declarations = text.lines().filter_map(|line| line.strip_prefix("// kernel "));

@@ -57,7 +57,7 @@ impl<'a> Patch<'a> {
         self.is_undone
     }
 
-    /// Adds a line to [`Outcome::printed`].
+    /// Adds a line to [`Outcome::printed`](crate::Outcome::printed).
     pub fn print(&mut self, line: &str) {
         self.printed.extend([line, "\n"]);
     }

@@ -162,6 +162,32 @@ struct Shared {
     is_exclusive: bool,
 }
 
+/// Where a pointer goes, beside the arrays that are there already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placement {
+    /// Right after the last array.
+    Adjacent,
+    /// Into any of them.
+    Overlapping,
+    /// Into one of another element type, if the input is yet to have such a pair.
+    ApartUnlessMixed,
+    Apart,
+    /// Apart, even if nothing is read through it.
+    Alone,
+}
+
+impl Placement {
+    fn draw(random: &mut Rng) -> Self {
+        match random.u8(..16) {
+            0 => Self::Adjacent,
+            1..5 => Self::Overlapping,
+            5..12 => Self::ApartUnlessMixed,
+            12..14 => Self::Apart,
+            _ => Self::Alone,
+        }
+    }
+}
+
 /// The object that 32-bit pointers point into. It has a part of equal size for each, after one for constant addresses.
 #[derive(Clone, Copy)]
 struct Heap {
@@ -257,23 +283,24 @@ impl Maker<'_> {
         let length = self.length as i64;
         let bytes = |elements: i64, stride: u64| elements.saturating_mul(stride as i64);
         let behind_last = others.last().map(|&last| (last, bytes(length, last.stride)));
-        let draw = if self.is_typical { 8 } else { self.random.u8(..16) };
+        let placement = if self.is_typical { Placement::ApartUnlessMixed } else { Placement::draw(&mut self.random) };
         // A pointer that nothing is read through is likely to be the end of the array before it.
-        let Some(field) = fields.first() else { return behind_last.filter(|_| draw < 14) };
+        let Some(field) = fields.first() else { return behind_last.filter(|_| placement != Placement::Alone) };
         let stride = field.stride().filter(|_| !attrs.no_alias)?;
 
         // Overlap is what run-time checks are there for.
         let is_mixed = |other: &Shared| (other.element, other.stride) != (field.element, stride);
         let open = others.iter().copied().filter(|other| !other.is_exclusive).collect_vec();
         let mixed = open.iter().copied().filter(is_mixed).collect_vec();
-        let other = match draw {
-            0..12 if self.seeks_mixed_overlap && !mixed.is_empty() => {
+        let other = match placement {
+            Placement::Apart | Placement::Alone => return None,
+            _ if self.seeks_mixed_overlap && !mixed.is_empty() => {
                 self.seeks_mixed_overlap = false;
                 self.random.choice(mixed)?
             }
-            0 => return behind_last.filter(|(last, _)| !last.is_exclusive),
-            1..5 => self.random.choice(open)?,
-            _ => return None,
+            Placement::Adjacent => return behind_last.filter(|(last, _)| !last.is_exclusive),
+            Placement::Overlapping => self.random.choice(open)?,
+            Placement::ApartUnlessMixed => return None,
         };
         let elements = self.random.i64(-8..=8) * [1, 1, 1, 4][self.random.usize(..4)];
         if !is_mixed(&other) {

@@ -14,6 +14,7 @@ mod floats;
 mod hints;
 mod install;
 mod manual;
+mod nests;
 mod openmp;
 mod opt;
 mod opt_files;

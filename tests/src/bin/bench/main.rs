@@ -71,6 +71,7 @@ fn main() -> Result<ExitCode> {
     let runner = Runner { worker: env::current_exe()? };
 
     let (mut races, mut kernels, mut problems) = (Vec::new(), 0, 0);
+    let mut predictions: Vec<bool> = Vec::new();
     for (march, &floats, source) in iproduct!(&args.march, floats, &sources) {
         if !KernelFile::supports(source, march, floats) {
             continue;
@@ -98,10 +99,18 @@ fn main() -> Result<ExitCode> {
             let rows = race::run(&runner, &vplan, &file, &options, timed).context(file.title())?;
             race::print(&file.title(), &rows);
             problems += rows.iter().filter(|row| row.is_wrong()).count();
+            predictions.extend(rows.iter().filter_map(race::Row::is_well_predicted));
             races.push(serde_json::json!({ "file": source, "march": march, "floats": floats, "kernels": rows }));
         }
     }
     ensure!(kernels > 0, "these options leave no kernel to run");
+    if !predictions.is_empty() {
+        let good = predictions.iter().filter(|&&is_good| is_good).count();
+        println!(
+            "\n{good} of {} expected speed-ups are within a factor of two of the measured ones",
+            predictions.len()
+        );
+    }
     if let Some(path) = &args.json {
         fs::write(path, serde_json::to_string_pretty(&races)?)
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -13,6 +13,8 @@ pub struct Row {
     scalar: Outcome,
     llvm: Outcome,
     vplan: Outcome,
+    /// The speed-up in the remark on its first vectorized loop.
+    expected: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -29,6 +31,12 @@ impl Row {
         self.scalar.fault.is_some() || self.vplan.fault.is_some()
     }
 
+    /// Whether the expected speed-up is within a factor of two of the measured one, if it has both.
+    pub fn is_well_predicted(&self) -> Option<bool> {
+        let [_, measured, _] = self.speedups();
+        Some((0.5..=2.0).contains(&(self.expected? / measured?)))
+    }
+
     /// LLVM over scalar, vplan over scalar, and vplan over LLVM.
     fn speedups(&self) -> [Option<f64>; 3] {
         [(&self.scalar, &self.llvm), (&self.scalar, &self.vplan), (&self.llvm, &self.vplan)]
@@ -37,8 +45,9 @@ impl Row {
 }
 
 pub fn run(runner: &Runner, vplan: &Path, file: &KernelFile, options: &[String], timed: bool) -> Result<Vec<Row>> {
+    let (vectorized, remarks) = file.vectorize(vplan, options)?;
     let (by_vplan, (scalar, by_llvm)) = rayon::join(
-        || file.build(&file.vectorize(vplan, options)?.0),
+        || file.build(&vectorized),
         || (file.scalar_ir().and_then(|ir| file.build(&ir)), file.build_with_llvm()),
     );
     let builds = [scalar?, by_llvm?, by_vplan?];
@@ -51,25 +60,27 @@ pub fn run(runner: &Runner, vplan: &Path, file: &KernelFile, options: &[String],
             Some(fault) => Outcome { nanoseconds: None, fault: Some(fault.to_string()) },
             None => Outcome { nanoseconds: times.next(), fault: None },
         });
-        rows.push(Row { kernel: kernel.name.clone(), scalar, llvm, vplan });
+        let expected = remarks.iter().filter(|remark| kernel.owns(&remark.function)).find_map(|remark| remark.speedup);
+        rows.push(Row { kernel: kernel.name.clone(), scalar, llvm, vplan, expected });
     }
     Ok(rows)
 }
 
 pub fn print(title: &str, rows: &[Row]) {
-    let line = |name: &str, [scalar, llvm, vplan, ratio]: [&str; 4]| {
-        println!("{}", format!("{name:<22}{scalar:>10}{llvm:>8}{vplan:>8}{ratio:>12}").trim_end());
+    let line = |name: &str, [scalar, llvm, vplan, ratio, expected]: [&str; 5]| {
+        println!("{}", format!("{name:<22}{scalar:>10}{llvm:>8}{vplan:>8}{ratio:>12}{expected:>10}").trim_end());
     };
     let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}"));
     println!("\n{title}");
-    line("", ["scalar ns", "llvm", "vplan", "vplan/llvm"]);
+    line("", ["scalar ns", "llvm", "vplan", "vplan/llvm", "expected"]);
     for row in rows {
         let cell = |outcome: &Outcome, figure: Option<String>| {
             figure.unwrap_or_else(|| if outcome.fault.is_some() { "WRONG" } else { "ok" }.into())
         };
         let scalar = cell(&row.scalar, row.scalar.nanoseconds.map(|time| format!("{time:.0}")));
         let [llvm, vplan, ratio] = row.speedups().map(figure);
-        line(&row.kernel, [&scalar, &cell(&row.llvm, llvm), &cell(&row.vplan, vplan), &ratio.unwrap_or_default()]);
+        let [ratio, expected] = [ratio, figure(row.expected)].map(Option::unwrap_or_default);
+        line(&row.kernel, [&scalar, &cell(&row.llvm, llvm), &cell(&row.vplan, vplan), &ratio, &expected]);
         for (name, outcome) in [("scalar", &row.scalar), ("llvm", &row.llvm), ("vplan", &row.vplan)] {
             outcome.fault.iter().for_each(|fault| println!("    {name}: {fault}"));
         }
@@ -77,7 +88,7 @@ pub fn print(title: &str, rows: &[Row]) {
     let means = [0, 1, 2].map(|column| geometric_mean(rows.iter().filter_map(|row| row.speedups()[column])));
     if means.iter().any(Option::is_some) {
         let [llvm, vplan, ratio] = means.map(|mean| figure(mean).unwrap_or_default());
-        line("geometric mean", ["", &llvm, &vplan, &ratio]);
+        line("geometric mean", ["", &llvm, &vplan, &ratio, ""]);
     }
 }
 

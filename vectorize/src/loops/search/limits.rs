@@ -108,13 +108,11 @@ mod tests {
         can_repeat: true,
     };
 
+    /// The VF, the UF and the tail.
+    type Granted = (u32, u32, Option<Tail>);
+
     /// The VF, the UF and the tail that are left of those asked for, and the reasons.
-    fn outcome(
-        limits: &Limits,
-        vf: u32,
-        uf: u32,
-        tail: Option<Tail>,
-    ) -> (Option<(u32, u32, Option<Tail>)>, Vec<Reason>) {
+    fn outcome(limits: &Limits, vf: u32, uf: u32, tail: Option<Tail>) -> (Option<Granted>, Vec<Reason>) {
         let asked = Request {
             vf: Some(vf),
             uf: Some(uf),
