@@ -13,7 +13,8 @@ const SHAPES: (&str, &str) = ("boundaries", "a_large_nest_of_any_shape_is_read_a
 const HOMES: (&str, &str) = ("boundaries", "a_sum_waits_only_where_nothing_else_looks");
 const ALIGNED: (&str, &str) =
     ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
-const IN_PLACE: (&str, &str) = ("boundaries", "in_place::shorts_become_floats_at_each_length_in_both_directions");
+const IN_PLACE: (&str, &str) = ("boundaries", "in_place::a_load_of_the_next_element_stays_ahead_of_the_store_to_it");
+const OVERLAP: (&str, &str) = ("boundaries", "overlap::a_copy_keeps_its_result_at_each_distance_between_its_arrays");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
 const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
@@ -98,14 +99,14 @@ pub(super) const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "overlap-window-off-by-one",
-        test: LOOPS,
+        test: OVERLAP,
         file: "vectorize/src/loops/scalar/window.rs",
         right: "i128::from(lanes - 1)",
         wrong: "RIGHT - 1",
     },
     Fault {
         name: "overlap-range-too-short",
-        test: LOOPS,
+        test: OVERLAP,
         file: "vectorize/src/loops/dependence/extent.rs",
         right: "step * last",
         wrong: "step * &last.plus(-1)",

@@ -105,3 +105,35 @@ fn the_rows_of_an_image_become_floats_in_order() {
     assert!(is_vectorized);
     (1..20).for_each(|rows| assert_converts(&vector, 5 * rows, true, &[rows], "rows of 5"));
 }
+
+#[test]
+fn a_load_of_the_next_element_stays_ahead_of_the_store_to_it() {
+    let text = format!(
+        "define i16 @f(ptr %out, ptr %in, i64 %n) {{
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+          %sum = phi i16 [ 0, %entry ], [ %total, %loop ]
+          %next = add nuw nsw i64 %i, 1
+          %to = getelementptr inbounds float, ptr %out, i64 %i
+          store float 0.0, ptr %to, !tbaa !4
+          %from = getelementptr inbounds [2 x i16], ptr %in, i64 %next
+          %short = load i16, ptr %from, !tbaa !3
+          %total = add i16 %sum, %short
+          %ends = icmp eq i64 %next, %n
+          br i1 %ends, label %done, label %loop
+        done:
+          ret i16 %total
+        }}{TAGS}"
+    );
+    let mut options = Options::default();
+    options.force_vf = Some(8);
+    let (_, vector, is_vectorized) = versions_with(&v3(), &text, options);
+    assert!(is_vectorized);
+    let mut memory = Memory::default();
+    let block = memory.allocate(4 * 65, 4);
+    memory.initialize(block, &[1, 0].repeat(2 * 65)).unwrap();
+    let sum = Interpreter::new(&vector).run(&mut memory, &[block, block, 64].map(Some)).unwrap();
+    assert_eq!(sum, [Some(64)]);
+}

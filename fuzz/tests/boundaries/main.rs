@@ -4,6 +4,7 @@ mod common;
 mod entered;
 mod in_place;
 mod narrow_terms;
+mod overlap;
 mod reading_ahead;
 
 use common::{assert_agree, v3, versions_for};
