@@ -249,7 +249,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "lane-joins-triangle-late", test: LOOPS, file: "vplan/src/transform/stagger.rs", right: "builder.count(are_before.into())", wrong: "builder.count(0)" },
     Fault { name: "interchange-reloads-top-row", test: LOOPS, file: "vplan/src/transform/interchange.rs", right: "plan.add_header_phi(entry, top, row, base)", wrong: "plan.add_header_phi(entry, top, top, base)" },
     Fault { name: "row-ends-a-vector-early", test: SHAPES, file: "vplan/src/transform/interchange/trim_rows.rs", right: "builder.op(BinaryOp::Sub, &[all, lanes])", wrong: "{ let less = RIGHT; builder.op(BinaryOp::Sub, &[less, lanes]) }" },
-    Fault { name: "promise-trusted-by-rows", test: ("boundaries", "a_sum_does_not_wait_in_an_input_that_is_updated_in_place"), file: "vectorize/src/loops/dependence/nested.rs", right: "first.inner.is_some() && second.inner.is_some()", wrong: "true" },
+    Fault { name: "promise-trusted-by-rows", test: ("boundaries", "a_sum_does_not_wait_in_an_input_that_is_updated_in_place"), file: "vectorize/src/loops/dependence/nested.rs", right: "first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some()", wrong: "true" },
     Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
     Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
 ];

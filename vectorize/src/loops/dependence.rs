@@ -74,14 +74,12 @@ pub(super) fn analyze(
 
 fn access(plan: &Plan, id: RecipeId) -> Option<Access> {
     let memory = plan[id].memory()?.clone();
-    let inner = memory.inner_loop;
     Some(Access {
         id,
         memory,
         location: plan.location(id),
         writes: plan[id].writes(),
         is_masked: plan[id].mask().is_some(),
-        inner,
     })
 }
 
@@ -89,7 +87,7 @@ fn access(plan: &Plan, id: RecipeId) -> Option<Access> {
 fn pairs<'a>(scalar: &ScalarLoop<'_>, accesses: &'a [Access]) -> Vec<Pair<'a>> {
     let most = scalar.count().most;
     // A store in an inner loop runs many times in each iteration, so it can meet itself.
-    let repeated = accesses.iter().filter(|access| access.inner.is_some()).map(|access| (access, access));
+    let repeated = accesses.iter().filter(|access| access.memory.inner_loop.is_some()).map(|access| (access, access));
     let all = accesses.iter().tuple_combinations().chain(repeated);
     let with_store = all.filter(|(first, second)| first.writes || second.writes);
     with_store

@@ -39,22 +39,26 @@ fn despite_promises(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, mo
     if !aliasing.may_share_object(&pair[0].footprint, &pair[1].footprint) {
         return Dependence::Never;
     }
+    let is_independent = pair[0].is_independent && pair[1].is_independent;
+    let may_overwrite = aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint);
+    let are_stores = first.writes && second.writes;
+    if are_stores && (is_independent || !may_overwrite) {
+        return Dependence::Never;
+    }
     // Fields of one array of records need no promise.
     let exact = if scalar.is_nest() { None } else { of_streams(scalar, pair, most, false) };
     if exact.as_ref().is_some_and(Dependence::is_impossible) {
         return Dependence::Never;
     }
-    let is_independent = pair[0].is_independent && pair[1].is_independent;
-    let may_overwrite = aliasing.may_overwrite(&pair[0].footprint, &pair[1].footprint);
-    if first.writes && second.writes {
-        return if may_overwrite && !is_independent { of_stores(scalar, pair, exact, most) } else { Dependence::Never };
+    if are_stores {
+        return of_stores(scalar, pair, exact, most);
     }
     // In an independent iteration, only a store that follows the load can overwrite what it has read.
     if !may_overwrite || (is_independent && first.writes && !scalar.is_nest()) {
         return Dependence::DeclaredApart;
     }
     // In a nest nothing changes places, and the lanes take turns in an inner loop. So the load has to be first already.
-    let loads_first = second.writes && (first.inner.is_none() || second.inner.is_none());
+    let loads_first = second.writes && (first.memory.inner_loop.is_none() || second.memory.inner_loop.is_none());
     if !scalar.is_nest() || loads_first {
         Dependence::Overwritten
     } else if is_independent {

@@ -55,7 +55,7 @@ pub fn at_any_width(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, mo
 /// What must hold for two accesses that are apart only by types or `restrict`, which an update in place does not honor.
 /// With the loops interchanged, only those within the inner loop keep their order in a column.
 pub fn promise_holds(scalar: &ScalarLoop<'_>, first: &Access, second: &Access) -> Option<Vec<Condition>> {
-    if first.inner.is_some() && second.inner.is_some() {
+    if first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some() {
         return Some(Vec::new());
     }
     let (mine, theirs, last) = (Extent::of(scalar, &first.memory)?, Extent::of(scalar, &second.memory)?, &scalar.last);
@@ -101,9 +101,10 @@ fn in_columns(scalar: &ScalarLoop<'_>, parallel: &Parallel<'_>, most: u64, lanes
         }
         _ => None,
     };
-    let share_loop = pair[0].inner.is_some() && pair[1].inner.is_some();
+    let share_loop = pair[0].memory.inner_loop.is_some() && pair[1].memory.inner_loop.is_some();
     // A deeper loop around both would take them to one row again and again.
-    let take_turns = pair.iter().all(|access| access.inner.is_some_and(|inner| !is_outermost(scalar, inner)));
+    let take_turns =
+        pair.iter().all(|access| access.memory.inner_loop.is_some_and(|inner| !is_outermost(scalar, inner)));
     let (ahead_is_fine, behind_is_fine) =
         later.map_or((false, !share_loop), |later| (later > 0, later < 0 || (later == 0 && !take_turns)));
     let limits = [(ahead, ahead_is_fine), (behind, behind_is_fine)].into_iter().filter(|&(_, is_fine)| !is_fine);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use vplan::RecipeId;
 use vplan_ir::Location;
-use vplan_ir::analysis::{Condition, Expr, LoopId};
+use vplan_ir::analysis::{Condition, Expr};
 use vplan_recipes::Memory;
 
 use super::extent::Extent;
@@ -18,8 +18,6 @@ pub struct Access {
     pub location: Option<Location>,
     pub writes: bool,
     pub is_masked: bool,
-    /// The inner loop that it is directly in.
-    pub inner: Option<LoopId>,
 }
 
 impl Access {
