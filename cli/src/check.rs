@@ -66,7 +66,8 @@ impl Study for Checker {
             && let Versions::Llvm { module, index, after } = subject.versions
             && let Ok(before) = module.read_function(index)
         {
-            self.verdict = Some(trial::compare(before.function, after.clone(), subject, self.effort));
+            let written = module.legalized(&before.source, after).into_owned();
+            self.verdict = Some(trial::compare(before.function, written, subject, self.effort));
         }
     }
 }

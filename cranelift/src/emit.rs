@@ -1,32 +1,30 @@
 //! Writes vplan's IR as Cranelift's: a whole function, or what has been added to one that was imported.
+//!
+//! The function is legalized first, so each value fits one register, from its lowest lane on. An integer of an odd width is
+//! extended with zeros, so a condition is 0 or 1. But each lane of a mask is all zeros or all ones, and as wide as whatever was
+//! compared.
 
 mod bytes;
 mod control;
 mod convert;
 mod lanes;
+mod masks;
 mod memory;
 mod operate;
-mod vectors;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, UserFuncName, types};
+use cranelift_codegen::ir::{self as clif, AbiParam, Signature, UserFuncName, types};
 use cranelift_codegen::isa::TargetIsa;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
-use smallvec::{SmallVec, smallvec};
 use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, ReduceOp, Scalar, Type, Value, ValueDef};
+use vplan_legalize::legalize;
 
 use crate::Error;
 use crate::import::Origins;
 use crate::machine::Machine;
-
-/// The registers that hold a value: one for a scalar, and for a vector as many as its lanes fill, from the lowest on.
-///
-/// An integer of an odd width is extended with zeros, so a condition is 0 or 1. But each lane of a vector of conditions
-/// is all zeros or all ones, and as wide as whatever was compared.
-type Parts = SmallVec<[clif::Value; 2]>;
 
 struct Emitter<'a> {
     ir: &'a Function,
@@ -35,9 +33,9 @@ struct Emitter<'a> {
     machine: Option<Machine>,
     cursor: FuncCursor<'a>,
     blocks: SecondaryMap<Block, clif::Block>,
-    parts: SecondaryMap<Value, Parts>,
+    registers: SecondaryMap<Value, clif::Value>,
     /// Constants, and steps inside imported instructions, as they have been made for the block at hand.
-    local: FxHashMap<Value, Parts>,
+    local: FxHashMap<Value, clif::Value>,
     /// The phis of each block, in the order of its parameters.
     phis: SecondaryMap<Block, Vec<Value>>,
 }
@@ -63,12 +61,20 @@ pub(crate) fn update(
     origins: &Origins,
     isa: &dyn TargetIsa,
 ) -> Result<(), Error> {
-    let blocks = function.blocks().collect_vec();
-    let is_test = |op: ReduceOp, element: Scalar| element == Scalar::BOOL && matches!(op, ReduceOp::And | ReduceOp::Or);
-    vplan_lowering::expand_reductions(&mut function, &blocks, |op, element| !is_test(op, element));
-    let (ir, cfg, cursor) = (&function, Cfg::new(&function), FuncCursor::new(target));
-    let (blocks, parts, local, phis) = Default::default();
-    let mut emitter = Emitter { ir, origins, isa, machine: Machine::of(isa), cursor, blocks, parts, local, phis };
+    legalize(&mut function, &crate::contract(), |value| origins.values.contains_key(value))
+        .map_err(|illegal| Error::Unsupported(format!("`{}`", illegal.text)))?;
+    let cfg = Cfg::new(&function);
+    let mut emitter = Emitter {
+        ir: &function,
+        origins,
+        isa,
+        machine: Machine::of(isa),
+        cursor: FuncCursor::new(target),
+        blocks: SecondaryMap::new(),
+        registers: SecondaryMap::new(),
+        local: FxHashMap::default(),
+        phis: SecondaryMap::new(),
+    };
     emitter.lay_out(&cfg)?;
     cfg.reverse_post_order().iter().try_for_each(|&block| emitter.block(block))
 }
@@ -93,18 +99,16 @@ impl Emitter<'_> {
         })
     }
 
-    /// The type of each register for `value`, and their number. A mask is taken to fill one register if it can.
-    fn registers(&self, value: Value) -> Result<(clif::Type, usize), Error> {
+    /// The type of a register for `value`. A mask is taken to fill it if it can.
+    fn register_type(&self, value: Value) -> Result<clif::Type, Error> {
         let ty = self.ir.ty(value);
         let lane = match ty.element() {
             Scalar::Opaque(id) => self.origins.types.get(id.0 as usize).copied(),
-            Scalar::BOOL if ty.is_vector() => {
-                clif::Type::int((128 / ty.lanes().next_power_of_two()).clamp(8, 64) as u16)
-            }
+            Scalar::BOOL if ty.is_vector() => Some(masks::widest_lane(ty.lanes())),
             element => held(element),
         };
         let lane = lane.ok_or_else(|| self.unsupported(value))?;
-        Ok(if ty.is_vector() { (lanes::register_of(lane), lanes::registers_for(lane, ty.lanes())) } else { (lane, 1) })
+        Ok(if ty.is_vector() { lanes::register_of(lane) } else { lane })
     }
 
     fn type_of(&self, register: clif::Value) -> clif::Type {
@@ -124,9 +128,11 @@ impl Emitter<'_> {
                 self.follow_anchor(*original, operands, &inst.operands)?;
             } else if inst.is_terminator() {
                 self.terminator(block, value, inst, old_end)?;
-            } else if inst.kind != InstKind::Phi && !self.origins.values.contains_key(value) {
-                let parts = self.instruction(value, inst)?;
-                self.parts.insert(value, parts);
+            } else if inst.kind != InstKind::Phi
+                && !self.origins.values.contains_key(value)
+                && let Some(register) = self.instruction(value, inst)?
+            {
+                self.registers.insert(value, register);
             }
         }
         Ok(())
@@ -134,67 +140,68 @@ impl Emitter<'_> {
 
     /// Gives an imported instruction the phis that its anchor has come to use.
     fn follow_anchor(&mut self, inst: clif::Inst, old: &[Value], new: &[Value]) -> Result<(), Error> {
-        let changed = old.iter().zip(new).map(|(old, &new)| (*old != new).then(|| self.scalar(new)).transpose());
+        let changed = old.iter().zip(new).map(|(old, &new)| (*old != new).then(|| self.value(new)).transpose());
         let mut changed = changed.collect::<Result<Vec<_>, _>>()?.into_iter();
         self.cursor.func.dfg.map_inst_values(inst, |value| changed.next().flatten().unwrap_or(value));
         Ok(())
     }
 
-    fn value(&mut self, value: Value) -> Result<Parts, Error> {
-        if let Some(parts) = self.parts.get(value).or_else(|| self.local.get(&value)) {
-            return Ok(parts.clone());
+    /// The register that holds a value.
+    fn value(&mut self, value: Value) -> Result<clif::Value, Error> {
+        if let Some(&register) = self.registers.get(value).or_else(|| self.local.get(&value)) {
+            return Ok(register);
         }
-        let (ty, (register, _)) = (self.ir.ty(value), self.registers(value)?);
-        let parts = match (self.origins.values.get(value), self.ir.def(value)) {
+        let ty = self.ir.ty(value);
+        let held = self.register_type(value)?;
+        let register = match (self.origins.values.get(value), self.ir.def(value)) {
             // It may be the result of an extending load.
-            (Some(&Some(original)), _) if self.type_of(original) != register => {
-                smallvec![self.resize(original, register, false)]
-            }
-            (Some(&Some(original)), _) => smallvec![original],
-            (_, ValueDef::Inst(inst)) => self.instruction(value, inst)?,
-            (_, ValueDef::Constant(Constant::Lanes(lanes))) => {
-                self.constant(ty, register, |lane| lanes[lane].unwrap_or(0))
-            }
+            (Some(&Some(original)), _) if self.type_of(original) != held => self.resize(original, held, false),
+            (Some(&Some(original)), _) => original,
+            (_, ValueDef::Inst(inst)) => self.instruction(value, inst)?.ok_or_else(|| self.unsupported(value))?,
+            (_, ValueDef::Constant(Constant::Lanes(lanes))) => self.constant(ty, held, |lane| lanes[lane].unwrap_or(0)),
             (_, ValueDef::Constant(_)) if ty.element().is_element() => {
                 let bits = self.ir.constant_bits(value).unwrap_or(0);
-                self.constant(ty, register, |_| bits)
+                self.constant(ty, held, |_| bits)
             }
             (_, &ValueDef::GlobalOffset { base, bytes }) => {
-                let (base, offset) = (self.scalar(base)?, self.number(types::I64, bytes as u64));
-                smallvec![self.cursor.ins().iadd(base, offset)]
+                let base = self.value(base)?;
+                self.with_number(clif::Opcode::Iadd, base, bytes as u64)
             }
             _ => return Err(self.unsupported(value)),
         };
-        self.local.insert(value, parts.clone());
-        Ok(parts)
+        self.local.insert(value, register);
+        Ok(register)
     }
 
-    fn scalar(&mut self, value: Value) -> Result<clif::Value, Error> {
-        Ok(self.value(value)?[0])
+    fn values(&mut self, values: &[Value]) -> Result<Vec<clif::Value>, Error> {
+        values.iter().map(|&value| self.value(value)).collect()
     }
 
-    fn instruction(&mut self, value: Value, inst: &Inst) -> Result<Parts, Error> {
-        let parts = match &inst.kind {
-            _ if inst.effects().contains(Effects::HINT) => Some(Parts::new()),
-            &InstKind::Op(op) => self.operation(op, &inst.operands, value)?,
-            InstKind::Gep(gep) => self.address(gep, &inst.operands, value)?,
-            &InstKind::Alloca { bytes, align } => self.stack_slot(bytes, align),
-            InstKind::Load(access) => self.load(access, inst.operands[0], value)?,
-            InstKind::Store(access) => self.store(access, inst.operands[0], inst.operands[1])?,
-            InstKind::Extract => Some(smallvec![self.extract(inst.operands[0], inst.operands[1])?]),
-            InstKind::Insert => self.insert(&inst.operands)?,
-            InstKind::Shuffle(picks) => Some(self.shuffle(value, &inst.operands, picks)?),
-            &InstKind::Reduce(op) => self.test_mask(inst.operands[0], op == ReduceOp::And)?,
-            &InstKind::GroupSum(sum) => self.group_sum(sum, &inst.operands)?,
+    /// Gives the register of the result, if there is one.
+    fn instruction(&mut self, value: Value, inst: &Inst) -> Result<Option<clif::Value>, Error> {
+        let operands = inst.operands.as_slice();
+        Ok(Some(match &inst.kind {
+            _ if inst.effects().contains(Effects::HINT) => return Ok(None),
+            &InstKind::Op(op) => self.operation(op, operands, value)?,
+            InstKind::Gep(gep) => self.address(gep, operands)?,
+            &InstKind::Alloca { bytes, align } => {
+                self.stack_slot(bytes, align).ok_or_else(|| self.unsupported(value))?
+            }
+            InstKind::Load(access) => self.load(access, operands[0], value)?,
+            InstKind::Store(access) => return self.store(access, operands[0], operands[1]).map(|()| None),
+            InstKind::Extract => self.extract(operands[0], operands[1])?,
+            InstKind::Insert => self.insert(operands[0], operands[1], operands[2])?,
+            InstKind::Shuffle(picks) => self.shuffle(value, operands, picks)?,
+            &InstKind::Reduce(op) => self.test_mask(operands[0], op == ReduceOp::And)?,
+            InstKind::GroupSum(_) => self.dot_words(operands)?,
             InstKind::Opaque(opaque) if !self.origins.blocks.is_empty() && opaque.effects.is_empty() => {
-                let operands: Vec<_> = inst.operands.iter().map(|&operand| self.scalar(operand)).try_collect()?;
+                let operands = self.values(operands)?;
                 let copy = self.cursor.func.dfg.clone_inst(clif::Inst::from_u32(opaque.id.0));
                 self.cursor.func.dfg.overwrite_inst_values(copy, operands.into_iter());
                 self.cursor.insert_inst(copy);
-                Some(self.cursor.func.dfg.inst_results(copy).into())
+                return Ok(self.cursor.func.dfg.inst_results(copy).first().copied());
             }
-            _ => None,
-        };
-        parts.ok_or_else(|| self.unsupported(value))
+            _ => return Err(self.unsupported(value)),
+        }))
     }
 }

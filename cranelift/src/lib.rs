@@ -25,6 +25,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod contract;
 mod emit;
 mod hoist;
 mod import;
@@ -43,6 +44,7 @@ use vplan_ir::{Access, Function, Location};
 use vplan_vectorize::{Context, Options, PassError, Pipeline, Remark};
 pub use {cranelift_codegen, vplan_vectorize};
 
+pub use contract::contract;
 pub use target::target;
 
 /// Why a function was not vectorized or translated. It is then as it was.
@@ -104,7 +106,7 @@ pub fn instruction_at(location: Location) -> clif::Inst {
 }
 
 /// A function of vplan's IR as one of Cranelift's, with the default calling convention of `isa`. It must
-/// [verify](vplan_ir::verify), and have no opaque instruction but hints, no global, no masked access, no fill, no
+/// [verify](vplan_ir::verify), and have no opaque instruction but hints, no global, no masked access, no
 /// `frem`, and no vector among its arguments or as its result.
 pub fn translate(function: &Function, isa: &dyn TargetIsa) -> Result<clif::Function, Error> {
     emit::translate(function.clone(), isa)

@@ -6,6 +6,7 @@ use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::{Price, Target, Work};
 use vplan_ir::{BinaryOp, CastOp, GroupSum, Intrinsic, Op, Scalar};
 
+use crate::contract::is_regular;
 use crate::machine::Machine;
 use crate::sse2::Shuffle;
 
@@ -37,7 +38,7 @@ fn through_cranelift(kind: Machine) -> Target {
     };
     let mut target = Target::custom(name, 128, prices);
     (target.vector_registers, target.integer_registers, target.mispredict) = registers;
-    // The emitter expands them, and knows a better way for masks.
+    // Legalization expands them, and leaves those of masks to the emitter.
     target.expanded_reductions = &[];
     target.has_plain_pages = is_x86;
     target
@@ -88,7 +89,7 @@ fn price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Price {
     match work {
         Work::MaskedLoad | Work::MaskedStore | Work::Gather | Work::Scatter => Price::IMPOSSIBLE,
         Work::GroupSum(sum) if sum != GroupSum::DotWords => Price::IMPOSSIBLE,
-        // The emitter never fuses it.
+        // It is expanded, and never fused.
         Work::Op(Op::Intrinsic(Intrinsic::FMulAdd)) => {
             whole(Work::Op(BinaryOp::FMul.into())) + whole(Work::Op(BinaryOp::FAdd.into()))
         }
@@ -107,17 +108,12 @@ fn price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Price {
 }
 
 /// Whether the last operand is an amount, which must be the same in all lanes.
-pub(crate) fn takes_one_amount(op: Op) -> bool {
+fn takes_one_amount(op: Op) -> bool {
     matches!(op, Op::Binary(op) if op.is_shift()) || matches!(op, Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr))
 }
 
-/// Whether a vector's lanes are of a width that Cranelift has.
-pub(crate) fn is_regular(element: Scalar) -> bool {
-    matches!(element.bits(), 8 | 16 | 32 | 64)
-}
-
-/// Whether an operation that is no conversion can be done on whole registers.
-pub(crate) fn has_vector_form(op: Op, element: Scalar) -> bool {
+/// Whether an operation that is no conversion is done on whole registers, as it is or once it is expanded.
+fn has_vector_form(op: Op, element: Scalar) -> bool {
     use Intrinsic::*;
     match op {
         Op::Select | Op::Freeze | Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => true,
@@ -130,14 +126,59 @@ pub(crate) fn has_vector_form(op: Op, element: Scalar) -> bool {
 }
 
 /// The same for a conversion.
-pub(crate) fn has_vector_conversion(op: Op, from: Scalar, to: Scalar) -> bool {
+fn has_vector_conversion(op: Op, from: Scalar, to: Scalar) -> bool {
     use CastOp::*;
     let is_held = |element: Scalar| is_regular(element) || element == Scalar::BOOL;
     match op {
         _ if !is_held(from) || !is_held(to) => false,
         Op::Cast(SiToFp | UiToFp) => from.bits() <= to.bits(),
-        Op::Cast(FpToSi | FpToUi) => from == Scalar::F32 && (8..=32).contains(&to.bits()),
-        Op::Intrinsic(Intrinsic::FpToSiSat | Intrinsic::FpToUiSat) => (from, to) == (Scalar::F32, Scalar::I32),
+        Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(Intrinsic::FpToSiSat | Intrinsic::FpToUiSat) => {
+            from == Scalar::F32 && to.bits() <= 32
+        }
+        Op::Intrinsic(Intrinsic::SCmp | Intrinsic::UCmp) => is_regular(from) && is_regular(to),
         op => matches!(op, Op::Cast(_)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+    use vplan_ir::{Builder, FloatPredicate, Function, Inst, InstKind, IntPredicate, Type};
+
+    use super::*;
+
+    /// Whether legalization takes the vectors of an operation apart. `None` if there is no such operation.
+    fn goes_by_lanes(op: Op, from: Scalar, to: Scalar) -> Option<bool> {
+        let mut function = Function::new("", &vec![Type::vector(from, 8); op.arity()], Type::VOID);
+        let operands = function.arguments().to_vec();
+        let block = function.add_block();
+        let mut ir = Builder::new(&mut function, block);
+        ir.push(Inst::new(InstKind::Op(op), &operands), Type::vector(to, 8));
+        ir.ret(None);
+        vplan_ir::verify(&function).ok()?;
+        vplan_legalize::legalize(&mut function, &crate::contract(), |_| false).ok()?;
+        Some(function.body(block).any(|(_, inst)| inst.kind == InstKind::Extract))
+    }
+
+    #[test]
+    fn what_is_priced_by_lanes_is_what_is_done_by_lanes() {
+        let ops = (BinaryOp::ALL.iter().map(|&op| Op::from(op)))
+            .chain(CastOp::ALL.iter().map(|&op| op.into()))
+            .chain(Intrinsic::ALL.iter().map(|&op| op.into()))
+            .chain(IntPredicate::ALL.iter().map(|&op| op.into()))
+            .chain(FloatPredicate::ALL.iter().map(|&op| op.into()));
+        let elements = [Scalar::BOOL, Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::F32, Scalar::F64];
+        let mut compared = 0;
+        for (op, from, to) in iproduct!(ops, elements, elements) {
+            let Some(found) = goes_by_lanes(op, from, to) else { continue };
+            let converts = matches!(op, Op::Cast(_)) || matches!(op, Op::Intrinsic(it) if it.changes_type());
+            let priced = match converts {
+                true => !has_vector_conversion(op, from, to),
+                false => takes_one_amount(op) || !has_vector_form(op, from),
+            };
+            assert_eq!(priced, found, "{op} from {from} to {to}");
+            compared += 1;
+        }
+        assert!(compared > 300, "{compared}");
     }
 }

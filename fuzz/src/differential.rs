@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
 use vplan_ir::target::Target;
-use vplan_ir::{Function, Location, verify};
+use vplan_ir::{Function, InstKind, Location, verify};
+use vplan_legalize::{Contract, legalize};
 use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
 use crate::Census;
@@ -144,11 +145,49 @@ fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failu
     })
 }
 
-/// Checks that `after` verifies, and refines the case's function on each of its inputs.
+/// Checks that `after` verifies, and refines the case's function on each of its inputs. So must what legalization makes of it
+/// for LLVM and, in a share of the cases, for Cranelift.
 pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
+    let target = target_named(case.target);
+    let watched_target = is_integer_code(&case.function).then_some(target);
+    refines(case, after, watched_target)?;
+    if let Some(processor) = target.processor {
+        refines_legalized(case, after, "LLVM", &Contract::llvm(processor), watched_target)?;
+    }
+    // Pieces take several times as long to interpret. The size of a function is as good as a random number.
+    let insts = || after.blocks().flat_map(|block| after.body(block));
+    let has_masked_access =
+        insts().any(|(_, it)| matches!(it.kind, InstKind::MaskedLoad(_) | InstKind::MaskedStore(_)));
+    if !has_masked_access && insts().count().is_multiple_of(4) {
+        refines_legalized(case, after, "Cranelift", &vplan_cranelift::contract(), None)?;
+    }
+    Ok(())
+}
+
+fn refines_legalized(
+    case: &Case,
+    after: &Function,
+    host: &str,
+    contract: &Contract,
+    watched_target: Option<&Target>,
+) -> Result<(), Failure> {
+    let mut legal = after.clone();
+    let outcome = caught(|| Ok(legalize(&mut legal, contract, |_| false))).and_then(|changed| match changed {
+        Ok(true) => refines(case, &legal, watched_target),
+        Ok(false) => Ok(()),
+        Err(illegal) => Err(Failure::new("illegal code", &illegal.to_string(), case, None, Some(after))),
+    });
+    outcome.map_err(|Failure { kind, report }| Failure {
+        kind: format!("legalized for {host}: {kind}"),
+        report: format!("legalized for {host}: {report}"),
+    })
+}
+
+/// With a target, no instruction may raise a floating-point exception there.
+fn refines(case: &Case, after: &Function, watched_target: Option<&Target>) -> Result<(), Failure> {
     check_valid("invalid code", case, after)?;
-    let (scalar, vector) = (Interpreter::new(&case.function), Interpreter::new(after));
-    let watched_target = is_integer_code(&case.function).then(|| target_named(case.target));
+    let scalar = Interpreter::new(&case.function);
+    let vector = Interpreter::new(after);
     for input in &case.inputs {
         let fail = |kind: &str, cause: String| Failure::new(kind, &cause, case, Some(input), Some(after));
         let (mut expected, arguments) = input.instantiate();

@@ -155,6 +155,16 @@ impl Function {
         if let ValueDef::Constant(Constant::Bits(bits)) = self.values[value].def { Some(bits) } else { None }
     }
 
+    /// The scalar in every lane of a vector that [`Builder::splat`](crate::Builder::splat) has made of no constant.
+    pub fn splat_source(&self, vector: Value) -> Option<Value> {
+        let shuffle = self.inst(vector)?;
+        if !matches!(&shuffle.kind, InstKind::Shuffle(picks) if picks.iter().all(|&pick| pick == Some(0))) {
+            return None;
+        }
+        let insert = self.inst(shuffle.operands[0]).filter(|inst| inst.kind == InstKind::Insert)?;
+        (self.constant_bits(insert.operands[2]) == Some(0)).then_some(insert.operands[1])
+    }
+
     /// The block that holds an instruction.
     #[inline]
     pub fn block_of(&self, value: Value) -> Option<Block> {
@@ -256,7 +266,6 @@ impl Function {
 
     /// Gives a block these instructions, each of which is in it already or in no block. Those that it had and that are
     /// not among them are removed; their uses are the caller's to remove.
-    #[doc(hidden)]
     pub fn replace_insts(&mut self, block: Block, insts: Vec<Value>) {
         let old = std::mem::replace(&mut self.blocks[block].insts, insts);
         old.iter().for_each(|&value| self.values[value].block = None);
@@ -269,7 +278,6 @@ impl Function {
     }
 
     /// Takes the last instruction out of a block, to be [placed](Self::place) elsewhere.
-    #[doc(hidden)]
     pub fn take_last(&mut self, block: Block) -> Option<Value> {
         self.blocks[block].insts.pop().inspect(|&value| self.values[value].block = None)
     }

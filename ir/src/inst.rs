@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Access, BinaryOp, Block, Flags, Op, ReduceOp, ScopeList, Value};
+use crate::{Access, BinaryOp, Block, Flags, Op, ReduceOp, ScopeList, TargetInst, Value};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +46,8 @@ pub struct Opaque {
     pub id: HostId,
     /// What to call it in messages: an opcode, or `call NAME`.
     pub name: Box<str>,
+    /// What sort of instruction it is. Passes go by this, and never by its name.
+    pub kind: OpaqueKind,
     /// What else, besides its operands, tells it from others of that name; often empty. It only goes into hashes.
     pub detail: Box<str>,
     /// What it may do.
@@ -60,6 +62,25 @@ pub struct Opaque {
     pub variants: Vec<VectorVariant>,
     /// What it computes, if a loop's vector form can do that with operations of this IR.
     pub meaning: Option<Meaning>,
+}
+
+/// The sorts of [`Opaque`] instruction that some pass treats in a way of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OpaqueKind {
+    /// A call, with its callee if that is known.
+    Call(Option<Box<str>>),
+    /// Arithmetic that heeds the floating-point environment.
+    StrictFloat,
+    /// A call that must be followed directly by a return.
+    LastCall,
+    /// It makes an object in the function's frame, whose size is its operand, if it has one.
+    Alloca,
+    /// It does what [`InstKind::Merge`] does.
+    Merge,
+    /// Anything else.
+    #[default]
+    Other,
 }
 
 /// What an [`Opaque`] instruction does, though its types or its form are the host's.
@@ -82,11 +103,17 @@ pub enum Meaning {
 }
 
 impl Opaque {
-    /// An instruction in the middle of a block.
+    /// An instruction in the middle of a block. One that is named `call` or `call NAME` is a [call](OpaqueKind::Call).
     pub fn new(id: HostId, name: &str, effects: Effects) -> Self {
+        let kind = match name.strip_prefix("call ") {
+            Some(callee) => OpaqueKind::Call(Some(callee.into())),
+            None if name == "call" => OpaqueKind::Call(None),
+            None => OpaqueKind::Other,
+        };
         Self {
             id,
             name: name.into(),
+            kind,
             detail: Box::default(),
             effects,
             is_terminator: false,
@@ -181,7 +208,6 @@ impl GroupSum {
     }
 
     /// For a dot product, whether each of its operands is signed.
-    #[doc(hidden)]
     pub fn signed_operands(self) -> Option<[bool; 2]> {
         match self {
             Self::AbsDiffBytes => None,
@@ -238,6 +264,10 @@ pub enum InstKind {
         /// Whether each lane looks at the whole mask, and not only up to itself.
         is_total: bool,
     },
+    /// The operands that the instruction lists. Only legalization makes one.
+    Target(TargetInst),
+    /// `floats`, unchanged. The back end must not combine what made them with what uses them. Only legalization makes one.
+    Fence,
     /// The arguments of a pure function with this symbol.
     CallVariant(Arc<str>),
     /// Starts new instances of these scopes: accesses before and after it are not compared by them.
@@ -335,6 +365,8 @@ impl Inst {
             | InstKind::Reduce(_)
             | InstKind::GroupSum(_)
             | InstKind::Fill { .. }
+            | InstKind::Target(_)
+            | InstKind::Fence
             | InstKind::Phi
             | InstKind::Jump
             | InstKind::Branch

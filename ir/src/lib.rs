@@ -15,6 +15,7 @@ pub mod normal;
 mod op;
 mod print;
 pub mod target;
+mod target_inst;
 mod types;
 mod value;
 mod verify;
@@ -22,9 +23,12 @@ mod verify;
 pub use builder::Builder;
 pub use function::{Block, Function};
 pub use hints::{FunctionAttrs, Goal, LoopHints, ValueAttrs};
-pub use inst::{Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Meaning, Opaque, VectorVariant};
+pub use inst::{
+    Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Meaning, Opaque, OpaqueKind, VectorVariant,
+};
 pub use memory::{Access, AliasOracle, AliasTag, Scope, ScopeList};
 pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, ReduceOp};
+pub use target_inst::TargetInst;
 pub use types::{Scalar, Type, low_bits, sign_extend};
-pub use value::{Constant, Global, Value, ValueDef};
+pub use value::{Constant, ConstantTable, Global, Value, ValueDef};
 pub use verify::{VerifyCause, VerifyError, verify};

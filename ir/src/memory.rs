@@ -59,6 +59,8 @@ pub struct Access {
     pub is_packed: bool,
     /// Whether it is to bypass the cache.
     pub is_nontemporal: bool,
+    /// For a store: whether the back end must keep it as it is, and hand no stored value past it.
+    pub is_pinned: bool,
 }
 
 impl Access {
@@ -76,6 +78,7 @@ impl Access {
             is_speculative: false,
             is_packed: false,
             is_nontemporal: false,
+            is_pinned: false,
         }
     }
 }

@@ -124,6 +124,7 @@ impl<'f> Printer<'f> {
                 fields.push(format!("align {}", access.align));
                 fields.extend(access.is_speculative.then(|| "speculative".into()));
                 fields.extend(access.is_packed.then(|| "packed".into()));
+                fields.extend(access.is_pinned.then(|| "pinned".into()));
                 fields.extend(access.is_nontemporal.then(|| "nontemporal".into()));
                 fields.extend(access.tag.map(|tag| format!("tag {}", tag.0)));
                 fields.extend(access.scopes.map(|list| format!("in scopes {}", list.0)));
@@ -143,6 +144,7 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Op(op) => return op.to_string(),
         InstKind::Reduce(op) => return format!("reduce.{op}"),
         InstKind::GroupSum(sum) => return format!("group_sum.{sum:?}"),
+        InstKind::Target(inst) => return format!("{inst:?}").to_lowercase(),
         InstKind::CallVariant(name) => return format!("call @{name}"),
         InstKind::Opaque(opaque) => return format!("opaque `{}`", opaque.name),
         InstKind::Gep(_) => "gep",
@@ -156,6 +158,7 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Shuffle(_) => "shuffle",
         InstKind::Fill { is_total: false } => "fill",
         InstKind::Fill { is_total: true } => "fill.total",
+        InstKind::Fence => "fence",
         InstKind::DeclareScopes(_) => "declare_scopes",
         InstKind::Merge => "merge",
         InstKind::Phi => "phi",

@@ -3,6 +3,7 @@
 mod aarch64;
 mod caches;
 mod features;
+mod instructions;
 mod lookup;
 mod price;
 mod processor;
@@ -53,6 +54,8 @@ pub struct Target {
     pub caches: Caches,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
     pub expanded_reductions: &'static [ReduceOp],
+    /// What its instructions are selected for. A host's own machine has none.
+    pub processor: Option<Processor>,
     abilities: Abilities,
     table: Arc<Table>,
     /// A host's own prices, which stand in for the table and the abilities.
@@ -153,6 +156,7 @@ impl Target {
             mispredict: Cycles::whole(16),
             caches: Caches::USUAL,
             expanded_reductions: ReduceOp::ALL,
+            processor: None,
             abilities: Abilities::default(),
             table: Arc::default(),
             own_prices: Some(OwnPrices(Arc::new(prices))),
@@ -170,10 +174,4 @@ struct Abilities {
     masks_narrow_elements: bool,
     /// The widest vector of 8- and 16-bit elements.
     narrow_element_bits: u32,
-    /// Whether there are dot products of bytes that are both signed or both unsigned.
-    dot_bytes: bool,
-    /// Whether there is a dot product of pairs of bytes.
-    dot_byte_pairs: bool,
-    /// The narrowest and the widest operands of a dot product of unsigned and signed bytes.
-    mixed_dot_bits: Option<(u32, u32)>,
 }

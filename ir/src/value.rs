@@ -1,6 +1,8 @@
 //! Values: arguments, constants, globals and the results of instructions.
 
-use crate::{HostId, Inst};
+use std::sync::Arc;
+
+use crate::{HostId, Inst, Scalar};
 
 slotmap::new_key_type! {
     /// A value of a [`Function`](crate::Function). An instruction is named by its value, even if that is void.
@@ -31,12 +33,34 @@ pub struct Global {
     pub is_distinct: bool,
     /// Whether it is never written.
     pub is_constant: bool,
+    /// What it holds, if the host is to define it. Only legalization makes such a global.
+    pub table: Option<Arc<ConstantTable>>,
+}
+
+/// An array of integers that is never written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConstantTable {
+    /// The type of an entry.
+    pub element: Scalar,
+    /// The entries, read as signed.
+    pub entries: Box<[i64]>,
+}
+
+impl ConstantTable {
+    /// The address of every table is a multiple of this.
+    pub const ALIGN: u64 = 32;
+
+    /// A table with these entries.
+    pub fn new(element: Scalar, entries: impl IntoIterator<Item = i64>) -> Self {
+        Self { element, entries: entries.into_iter().collect() }
+    }
 }
 
 impl Global {
     /// A distinct, writable global. Its size and alignment go in its [`ValueAttrs`](crate::ValueAttrs).
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), is_distinct: true, is_constant: false }
+        Self { name: name.into(), is_distinct: true, is_constant: false, table: None }
     }
 }
 

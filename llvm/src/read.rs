@@ -19,8 +19,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::{
-    Block, Effects, Flags, Function, HostId, Inst, InstKind, Meaning, Opaque, Scalar, Type, Value, ValueAttrs,
-    VectorVariant,
+    Block, Effects, Flags, Function, HostId, Inst, InstKind, Meaning, Opaque, OpaqueKind, Scalar, Type, Value,
+    ValueAttrs, VectorVariant,
 };
 
 use self::locals::Locals;
@@ -94,6 +94,22 @@ struct Draft<'t> {
 
 /// The kind that an instruction has if its types and flags allow, and the type of its result.
 type Parsed = (Option<InstKind>, Type);
+
+/// The kind of an opaque instruction, unless it is a plain call or nothing special.
+fn special_kind(name: &str) -> Option<OpaqueKind> {
+    let starts_with = |prefix: &str| name.starts_with(prefix);
+    Some(match name.split_once(' ') {
+        _ if name == "alloca" => OpaqueKind::Alloca,
+        _ if name == "invoke" => OpaqueKind::Call(None),
+        Some(("invoke", callee)) => OpaqueKind::Call(Some(callee.into())),
+        _ if starts_with("call llvm.experimental.constrained.") => OpaqueKind::StrictFloat,
+        _ if starts_with("call llvm.experimental.deoptimize") => OpaqueKind::LastCall,
+        _ if starts_with("call llvm.spv.loop.merge") || starts_with("call llvm.spv.selection.merge") => {
+            OpaqueKind::Merge
+        }
+        _ => return None,
+    })
+}
 
 impl<'m, 't> Reader<'m, 't> {
     /// A reader that has been through the function's header.
@@ -174,8 +190,10 @@ impl<'m, 't> Reader<'m, 't> {
             self.source.holes.truncate(first_hole);
         } else {
             let mut opaque = Opaque::new(HostId(self.source.templates.len() as u32), &draft.name, draft.effects);
-            (opaque.is_terminator, opaque.is_pad, opaque.variants) =
-                (draft.is_terminator, draft.is_pad, draft.variants);
+            opaque.kind = special_kind(&draft.name).unwrap_or(opaque.kind);
+            opaque.is_terminator = draft.is_terminator;
+            opaque.is_pad = draft.is_pad;
+            opaque.variants = draft.variants;
             if !draft.name.starts_with("call") && !draft.is_terminator {
                 // Such as the index of an `extractvalue`, which follows its last operand.
                 let last =

@@ -46,6 +46,14 @@ pub struct FunctionSource {
     pub(crate) loops: FxHashMap<Value, (u32, LoopHints)>,
 }
 
+impl FunctionSource {
+    /// The source of an instruction that was read, and is still what it was.
+    pub(crate) fn of_inst(&self, function: &Function, value: Value) -> Option<&InstSource> {
+        let source = self.insts.get(value)?;
+        (source.shape == Shape::of(&function.inst(value)?.kind, function.ty(value))).then_some(source)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Name {
     Number(u32),

@@ -10,64 +10,55 @@ macro_rules! put {
 
 mod attachments;
 mod calls;
-mod comparisons;
-mod fence;
-mod fill;
-mod forwarding;
-mod group_sum;
 mod instructions;
 mod loops;
-mod masked;
 mod merge;
-mod multiply;
 mod names;
 mod operands;
-mod packed;
-mod permute;
-mod shuffles;
+mod target_insts;
 
-use std::cell::OnceCell;
+use std::borrow::Cow;
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::target::Processor;
-use vplan_ir::{Function, Inst, Type, Value};
+use rustc_hash::FxHashMap;
+use vplan_ir::{Function, Value};
+use vplan_legalize::{Contract, legalize};
 
 pub use self::merge::FunctionText;
 use self::merge::Reference;
 use self::names::{FreshNames, Names};
 use crate::lexer::{Span, is_name_byte};
-use crate::source::{InstSource, Shape};
+use crate::source::InstSource;
 use crate::{FunctionSource, Module, ReadFunction};
 
 impl Module<'_> {
-    /// Prints a function that was read from this module, as it is now.
+    /// Prints a function that was read from this module, as it is now, once it is [legalized](Self::legalized).
     pub fn write_function(&self, read: &ReadFunction) -> FunctionText {
         self.write_function_as(&read.source, &read.function)
     }
 
     /// The same, for the two halves of a [`ReadFunction`]. `function` may also be a changed clone of its half.
     pub fn write_function_as(&self, source: &FunctionSource, function: &Function) -> FunctionText {
+        let function = &*self.legalized(source, function);
         let (names, fresh) = Names::choose(self, source, function);
-        let cx = &Context { module: self, source, function, names, processor: OnceCell::new() };
-        let needed_vector_bits = function.attrs.needed_vector_bits;
-        let mut printer = Printer {
-            cx,
-            out: FunctionText::default(),
-            fresh,
-            needed_vector_bits,
-            sink: String::new(),
-            volatile_stores: cx.volatile_stores(),
-            fenced_comparisons: cx.fenced_comparisons(),
-        };
-        printer.body();
-        // The header comes last, since the body may raise the width of vectors that the function needs.
-        let (body, references) = (std::mem::take(&mut printer.out.text), std::mem::take(&mut printer.out.references));
+        let cx = &Context { module: self, source, function, names };
+        let mut printer = Printer { cx, out: FunctionText::default(), fresh };
         printer.header();
-        let mut out = printer.out;
-        out.references.extend(references.into_iter().map(|(offset, reference)| (offset + out.text.len(), reference)));
-        out.text.push_str(&body);
-        out
+        printer.body();
+        printer.out
+    }
+
+    /// The function that is printed for this one. What passes have added is put into the forms that LLVM compiles well for
+    /// the function's own [machine](Self::machine), whichever target the passes were given.
+    pub fn legalized<'f>(&self, source: &FunctionSource, function: &'f Function) -> Cow<'f, Function> {
+        let was_read = |value: Value| function.has_value(value) && source.of_inst(function, value).is_some();
+        if function.blocks().flat_map(|block| function.insts(block)).copied().all(was_read) {
+            return Cow::Borrowed(function);
+        }
+        let mut legal = function.clone();
+        let contract = Contract::llvm(self.machine(source.index).processor());
+        legalize(&mut legal, &contract, was_read).expect("all that LLVM lacks can be expanded");
+        Cow::Owned(legal)
     }
 }
 
@@ -77,7 +68,6 @@ struct Context<'a> {
     source: &'a FunctionSource,
     function: &'a Function,
     names: Names,
-    processor: OnceCell<Processor>,
 }
 
 impl Context<'_> {
@@ -85,14 +75,8 @@ impl Context<'_> {
         span.of(self.module.text)
     }
 
-    /// What the back end compiles the function for, whichever target the passes were given.
-    fn processor(&self) -> &Processor {
-        self.processor.get_or_init(|| self.module.machine(self.source.index).processor())
-    }
-
-    /// The source of an instruction that was read, and is still what it was.
-    fn original(&self, value: Value, inst: &Inst) -> Option<&InstSource> {
-        self.source.insts.get(value).filter(|source| source.shape == Shape::of(&inst.kind, self.function.ty(value)))
+    fn original(&self, value: Value) -> Option<&InstSource> {
+        self.source.of_inst(self.function, value)
     }
 
     /// The debug records to print before each instruction. Those of one that is gone pass to the next in its block.
@@ -117,11 +101,6 @@ struct Printer<'a> {
     cx: &'a Context<'a>,
     out: FunctionText,
     fresh: FreshNames,
-    needed_vector_bits: u32,
-    /// The address for stores that are not wanted, if the function has any.
-    sink: String,
-    volatile_stores: FxHashSet<Value>,
-    fenced_comparisons: FxHashMap<Value, Type>,
 }
 
 impl Printer<'_> {
@@ -135,7 +114,7 @@ impl Printer<'_> {
             copied = span.end;
         }
         // Without the attribute, LLVM lets a function use vectors of any width.
-        let needed = self.needed_vector_bits;
+        let needed = cx.function.attrs.needed_vector_bits;
         let is_less = |width: Span| cx.text(width).trim_matches('"').parse().is_ok_and(|bits: u32| bits < needed);
         if let Some(width) = definition.attributes.min_width.filter(|width| is_less(width.value)) {
             let replaced = width.group.map_or(width.value, |(name, _)| name);
@@ -159,9 +138,8 @@ impl Printer<'_> {
     }
 
     fn body(&mut self) {
-        let (cx, records) = (self.cx, self.cx.debug_records());
-        let insts = cx.function.blocks().flat_map(|block| cx.function.body(block));
-        let zeroed: FxHashSet<Value> = insts.filter_map(|(_, inst)| cx.zeroed_load(inst)).collect();
+        let cx = self.cx;
+        let records = cx.debug_records();
         for &block in &cx.names.layout {
             let is_entry = cx.function.entry() == Some(block);
             if !(is_entry && cx.names.is_entry_label_implied) {
@@ -171,27 +149,15 @@ impl Printer<'_> {
                 put!(self, "  unreachable\n");
                 continue;
             }
-            if is_entry {
-                self.make_sink();
-            }
             for (value, inst) in cx.function.body(block) {
                 for &span in records.get(&value).into_iter().flatten() {
                     put!(self, "    ");
                     self.copy(span);
                     put!(self, "\n");
                 }
-                if cx.needs_whole_register(value, inst) {
-                    self.needed_vector_bits = self.needed_vector_bits.max(512);
-                }
-                if cx.is_new_masked_access(value) {
-                    self.masked_access(value, inst, zeroed.contains(&value));
-                } else if let Some(load) = cx.zeroed_load(inst) {
-                    self.start(value);
-                    put!(self, "freeze {}", cx.typed(load));
-                } else {
-                    self.instruction(value, inst);
-                    self.attachments(value, inst);
-                }
+                self.define_tables(inst);
+                self.instruction(value, inst);
+                self.attachments(value, inst);
                 put!(self, "\n");
             }
         }

@@ -1,4 +1,4 @@
-//! Turns a [`Plan`] into IR. It makes no choices: whatever the plan says is emitted, one vector for each part.
+//! Turns a [`Plan`] into IR. It compares no costs: whatever the plan says is emitted, one vector for each part.
 
 mod across;
 mod control;
@@ -9,11 +9,8 @@ mod memory;
 mod mirrors;
 mod phis;
 mod recipes;
-mod reductions;
-mod rewrite;
 mod scan;
 mod serial;
-mod shifts;
 mod values;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -24,8 +21,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{Block, Builder, Effects, Function, Value};
 use vplan_recipes::ValueId;
 
-pub use reductions::expand_reductions;
-pub use shifts::guard_shifts;
+pub use vplan_legalize::expand_reductions;
 
 /// What lowering added to a function.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +67,7 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     remove_unused(function, &lowered.blocks, &entered, kept);
     expand_reductions(function, &lowered.blocks, |op, _| target.expanded_reductions.contains(&op));
     if target.shifts_through_floats {
-        guard_shifts(function, &lowered.blocks, |_| true);
+        vplan_legalize::guard_shifts(function, &lowered.blocks, |_| false);
     }
     lowered
 }

@@ -89,13 +89,11 @@ impl Memory {
     }
 
     /// Whether both touch exactly the same bytes in each iteration, as the same type.
-    #[doc(hidden)]
     pub fn is_same_place(&self, other: &Self) -> bool {
         self.element == other.element && self.affine().is_some() && self.address == other.address
     }
 
     /// How many iterations after `other` it comes to the same address, if both have one constant stride and it does.
-    #[doc(hidden)]
     pub fn lag_behind(&self, other: &Self) -> Option<u64> {
         let stride = self.stride().filter(|&stride| other.stride() == Some(stride))?;
         let bytes = other.affine()?.start.distance_from(&self.affine()?.start)?;
@@ -103,13 +101,11 @@ impl Memory {
     }
 
     /// Whether a vector of its type lies in memory as an array of it does.
-    #[doc(hidden)]
     pub fn packs_densely(&self) -> bool {
         self.element.bits() >= 8 && self.element.bits().is_power_of_two()
     }
 
     /// Whether no two iterations touch the same byte.
-    #[doc(hidden)]
     pub fn has_own_bytes(&self) -> bool {
         self.stride().is_some_and(|stride| stride.unsigned_abs() >= self.element.bytes())
     }

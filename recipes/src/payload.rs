@@ -159,7 +159,6 @@ impl Group {
     }
 
     /// The fields after the last one that is accessed. In the last record, they may lie outside the object.
-    #[doc(hidden)]
     pub fn trailing_gap(&self) -> u32 {
         self.members.last().map_or(0, |(field, _)| self.factor - 1 - field)
     }

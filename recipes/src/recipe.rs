@@ -69,7 +69,6 @@ macro_rules! recipes {
             }
 
             /// Visits the same, with no list.
-            #[doc(hidden)]
             #[inline]
             pub fn for_each_operand(&self, mut visit: impl FnMut(ValueId)) {
                 match self {

@@ -70,7 +70,6 @@ impl Program {
 
 /// Something for each [`Slot`], for code that walks a program.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Frame<T> {
     /// For each part of the state.
     pub state: Vec<T>,

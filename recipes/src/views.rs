@@ -127,7 +127,6 @@ impl Recipe {
     }
 
     /// The mask that it tests, if it is an [`Opcode::ExitIf`].
-    #[doc(hidden)]
     pub fn exit_mask(&self) -> Option<ValueId> {
         if let (Opcode::ExitIf, &[mask]) = self.as_instruction()? { Some(mask) } else { None }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::normal::{self, Class, Node, Operand, Style};
-use vplan_ir::{Block, CastOp, Effects, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Block, CastOp, Effects, Function, Inst, InstKind, OpaqueKind, Scalar, Type, Value, ValueDef};
 
 use crate::structure::is_marker;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
@@ -149,7 +149,7 @@ impl Graph<'_> {
         let before = body.map(|(_, inst)| inst).find(|inst| inst.op() != Some(CastOp::Bitcast.into()));
         let must_return = |inst: &Inst| {
             inst.effects().contains(Effects::CONVERGENT)
-                || matches!(&inst.kind, InstKind::Opaque(it) if it.name.starts_with("call llvm.experimental.deoptimize"))
+                || matches!(&inst.kind, InstKind::Opaque(it) if it.kind == OpaqueKind::LastCall)
         };
         before.is_some_and(|inst| is_marker(inst) || (end.kind == InstKind::Return && must_return(inst)))
     }

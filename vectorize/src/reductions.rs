@@ -14,7 +14,7 @@ impl FunctionPass for Expand {
         let (blocks, target) = (function.blocks().collect::<Vec<_>>(), context.target);
         // Plain float operations would not heed the environment that such a function reads.
         let is_strict = function.attrs.strict_float;
-        let changed = vplan_lowering::expand_reductions(function, &blocks, |op, element| {
+        let changed = vplan_legalize::expand_reductions(function, &blocks, |op, element| {
             (self.all || target.is_some_and(|target| target.expanded_reductions.contains(&op)))
                 && !(is_strict && element.is_float())
         });

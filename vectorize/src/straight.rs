@@ -91,7 +91,7 @@ impl FunctionPass for BottomUp {
         if let Some(mut changed) = shop.editor.finish() {
             if target.shifts_through_floats {
                 let blocks: Vec<_> = changed.blocks().collect();
-                vplan_lowering::guard_shifts(&mut changed, &blocks, |value| !original.has_value(value));
+                vplan_legalize::guard_shifts(&mut changed, &blocks, |value| original.has_value(value));
             }
             (*function, outcome.changed) = (changed, true);
             crate::registers::rely_on(function, widest, target);

@@ -13,7 +13,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Builder, Function, Inst, InstKind, Type};
+use vplan_ir::{Block, Builder, Function, Inst, InstKind, OpaqueKind, Type};
 
 pub(crate) use reducible::split_entries;
 
@@ -168,9 +168,8 @@ pub(crate) struct Structurize {
 
 /// Whether an instruction names the merge block of the branch that follows it.
 pub(crate) fn is_marker(inst: &Inst) -> bool {
-    let names = ["call llvm.spv.loop.merge", "call llvm.spv.selection.merge"];
     match &inst.kind {
-        InstKind::Opaque(opaque) => names.iter().any(|name| opaque.name.starts_with(name)),
+        InstKind::Opaque(opaque) => opaque.kind == OpaqueKind::Merge,
         kind => *kind == InstKind::Merge,
     }
 }

@@ -179,7 +179,6 @@ impl Builder<'_> {
     }
 
     /// Adds a recipe that ends the stage before any round in which `mask` has a lane on.
-    #[doc(hidden)]
     pub fn exit_if(&mut self, mask: ValueId) -> RecipeId {
         self.branch(Opcode::ExitIf, &[mask])
     }

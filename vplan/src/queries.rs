@@ -49,7 +49,6 @@ impl Plan {
     }
 
     /// The scan or the fill that a uniform value is the last lane of. Lowering has that lane in a whole vector too.
-    #[doc(hidden)]
     pub fn scan_ended_by(&self, value: ValueId) -> Option<ValueId> {
         let instruction = |value: ValueId| self.recipe_of(value)?.as_instruction();
         let (Opcode::ExtractLast, &[scan]) = instruction(value)? else { return None };

@@ -42,14 +42,10 @@ mod remove_dead;
 mod share;
 mod simplify;
 
-#[doc(hidden)]
-pub use {
-    distribute::{Distributed, distribute},
-    interchange::interchange,
-};
-
 pub use carried::{Carried, Uncarried};
+pub use distribute::{Distributed, distribute};
 pub use hoist::hoist;
+pub use interchange::interchange;
 pub use remove_dead::remove_dead;
 pub use schedule::{Edge, cycles, reorder};
 pub use serialize::serialize;

@@ -69,7 +69,6 @@ impl Plan {
     }
 
     /// A block's successors and, for a loop, the targets of its side exits.
-    #[doc(hidden)]
     pub fn shallow_successors(&self, block: BlockId) -> Edges {
         let mut successors = Edges::from_slice(self.successors(block));
         if self.loop_shape(block).is_some() && self.line(Some(block), &mut Line::new()).is_none() {

@@ -50,7 +50,8 @@ impl<'f> Shapes<'f> {
     pub fn new(function: &'f Function) -> Self {
         let insts = || function.blocks().flat_map(|block| function.body(block));
         let global = |&operand: &Value| match function.def(operand) {
-            ValueDef::Global(_) => Some(operand),
+            // The interpreter lays out a table by itself.
+            ValueDef::Global(global) if global.table.is_none() => Some(operand),
             ValueDef::GlobalOffset { base, .. } => Some(*base),
             _ => None,
         };

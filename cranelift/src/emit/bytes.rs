@@ -1,6 +1,7 @@
 //! Shuffles of bytes. On x86-64 without SSSE3 they keep to the patterns that Cranelift has an SSE2 instruction for.
 
 use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, Value, types};
+use itertools::Itertools;
 
 use super::Emitter;
 use crate::machine::Machine;
@@ -8,32 +9,21 @@ use crate::sse2::{Picks, Shuffle, Term, Words, only_register};
 
 impl Emitter<'_> {
     /// A register of type `ty`, with these bytes of two laid end to end.
-    pub(super) fn pick_bytes(&mut self, left: Value, right: Value, bytes: [u8; 16], ty: clif::Type) -> Value {
-        self.gather_bytes(&[left, right], &bytes.map(|byte| Some(byte.into())), ty)
-    }
-
-    /// The same from one register or more.
-    pub(super) fn gather_bytes(&mut self, inputs: &[Value], picks: &Picks, ty: clif::Type) -> Value {
-        let gathered = match self.machine.is_none_or(Machine::shuffles_bytes) {
-            true => self.gather_in_turn(inputs, picks),
-            false => self.gather_with_sse2(inputs, picks),
+    pub(super) fn gather_bytes(&mut self, mut inputs: [Value; 2], picks: &Picks, ty: clif::Type) -> Value {
+        // One that gives nothing need not be made.
+        match picks.iter().flatten().map(|pick| pick / 16).all_equal_value() {
+            Ok(only) => inputs = [inputs[only]; 2],
+            Err(None) => return inputs[0],
+            Err(Some(_)) => {}
+        }
+        let picks = picks.map(|pick| pick.map(|pick| if inputs[0] == inputs[1] { pick % 16 } else { pick }));
+        let bytes = std::array::from_fn(|place| picks[place].unwrap_or(place) as u8);
+        let gathered = if bytes.into_iter().eq(0..16) || self.machine.is_none_or(Machine::shuffles_bytes) {
+            self.shuffle_bytes(inputs[0], inputs[1], bytes)
+        } else {
+            self.gather_with_sse2(&inputs, &picks)
         };
         self.reinterpret(gathered, ty)
-    }
-
-    /// Takes in one register after another.
-    fn gather_in_turn(&mut self, inputs: &[Value], picks: &Picks) -> Value {
-        let mut gathered = inputs[0];
-        for next in 1..inputs.len().max(2) {
-            let bytes = std::array::from_fn(|position| match picks[position] {
-                Some(pick) if pick / 16 == next => 16 + pick as u8 % 16,
-                Some(pick) if pick / 16 == 0 && next == 1 => pick as u8,
-                // From the second step on, what has been gathered stays in its place.
-                _ => position as u8,
-            });
-            gathered = self.shuffle_bytes(gathered, inputs[next.min(inputs.len() - 1)], bytes);
-        }
-        gathered
     }
 
     fn gather_with_sse2(&mut self, inputs: &[Value], picks: &Picks) -> Value {

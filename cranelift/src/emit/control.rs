@@ -5,9 +5,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, InstBuilder, TrapCode};
 use itertools::Itertools;
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Inst, InstKind, Scalar, Value};
+use vplan_ir::{Block, Inst, InstKind, Value};
 
 use super::Emitter;
+use super::masks::is_mask;
 use crate::Error;
 
 impl Emitter<'_> {
@@ -31,9 +32,8 @@ impl Emitter<'_> {
             // Those that were imported have their parameters, and come first.
             let phis = phis.sorted_by_key(|&phi| !self.origins.values.contains_key(phi)).collect_vec();
             for &value in arguments.iter().chain(&phis).filter(|&&value| !self.origins.values.contains_key(value)) {
-                let (ty, count) = self.registers(value)?;
-                self.parts
-                    .insert(value, (0..count).map(|_| self.cursor.func.dfg.append_block_param(made, ty)).collect());
+                let ty = self.register_type(value)?;
+                self.registers.insert(value, self.cursor.func.dfg.append_block_param(made, ty));
             }
             self.blocks.insert(block, made);
             self.phis.insert(block, phis);
@@ -46,11 +46,11 @@ impl Emitter<'_> {
         let mut arguments = Vec::new();
         for phi in self.phis[to].clone() {
             let incoming = self.ir.inst(phi).and_then(|inst| inst.incoming(from)).expect("the function verifies");
-            let (ty, mut parts) = (self.ir.ty(phi), self.value(incoming)?);
-            if ty.is_vector() && ty.element() == Scalar::BOOL {
-                parts = self.fit_mask(parts, self.registers(phi)?.0.lane_type(), ty.lanes());
+            let mut register = self.value(incoming)?;
+            if is_mask(self.ir.ty(phi)) {
+                register = self.fit_mask(register, self.register_type(phi)?.lane_type());
             }
-            arguments.extend(parts.into_iter().map(BlockArg::Value));
+            arguments.push(BlockArg::Value(register));
         }
         Ok(arguments)
     }
@@ -77,13 +77,13 @@ impl Emitter<'_> {
             }
             (_, InstKind::Jump) => _ = self.cursor.ins().jump(edges[0].0, &edges[0].1),
             (_, InstKind::Branch) => {
-                let condition = self.scalar(inst.operands[0])?;
+                let condition = self.value(inst.operands[0])?;
                 self.cursor.ins().brif(condition, edges[0].0, &edges[0].1, edges[1].0, &edges[1].1);
             }
             (_, InstKind::Switch) => {
-                let (subject, mut here) = (self.scalar(inst.operands[0])?, self.blocks[block]);
+                let (subject, mut here) = (self.value(inst.operands[0])?, self.blocks[block]);
                 for (&case, (target, arguments)) in inst.operands[1..].iter().zip(&edges[1..]) {
-                    let (case, next) = (self.scalar(case)?, self.cursor.func.dfg.make_block());
+                    let (case, next) = (self.value(case)?, self.cursor.func.dfg.make_block());
                     let is_hit = self.cursor.ins().icmp(IntCC::Equal, subject, case);
                     self.cursor.ins().brif(is_hit, *target, arguments, next, &[]);
                     self.cursor.func.layout.insert_block_after(next, std::mem::replace(&mut here, next));
@@ -92,7 +92,7 @@ impl Emitter<'_> {
                 self.cursor.ins().jump(edges[0].0, &edges[0].1);
             }
             (_, InstKind::Return) => {
-                let results: Vec<_> = inst.operands.iter().map(|&result| self.scalar(result)).try_collect()?;
+                let results = self.values(&inst.operands)?;
                 self.cursor.ins().return_(&results);
             }
             (_, InstKind::Unreachable) => _ = self.cursor.ins().trap(TrapCode::unwrap_user(1)),

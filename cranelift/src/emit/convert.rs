@@ -1,147 +1,118 @@
-//! Conversions of vectors, which change how many registers they take.
+//! Conversions. Those of vectors halve or double the width of a lane, or keep it.
 
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, types};
-use smallvec::smallvec;
-use vplan_ir::{CastOp, Intrinsic, Op, Scalar, Type, low_bits};
+use vplan_ir::{CastOp, InstKind, Intrinsic, Op, Scalar, Type, Value, low_bits};
 
-use super::lanes::{register_of, registers_for};
-use super::{Emitter, Parts, held};
-use crate::target::is_regular;
-
-/// The bytes of the even 32-bit lanes of two registers, and those of their low halves.
-const EVEN_WORDS: [u8; 16] = [0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27];
-const LOW_HALVES: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
+use super::Emitter;
+use super::lanes::register_of;
+use super::masks::is_mask;
+use super::operate::opcode_of;
+use crate::Error;
+use crate::contract::is_regular;
 
 impl Emitter<'_> {
-    /// One for which [`has_vector_conversion`](crate::target::has_vector_conversion) holds.
-    pub(super) fn convert(&mut self, op: Op, parts: Parts, from: Type, to: Scalar) -> Option<Parts> {
+    pub(super) fn convert(&mut self, op: Op, operand: Value, result: Value) -> Result<clif::Value, Error> {
         use CastOp::*;
-        let (lane, lanes) = (held(to)?, from.lanes());
-        let mut each = |parts: Parts, make: &dyn Fn(&mut Self, clif::Value) -> clif::Value| -> Parts {
-            parts.into_iter().map(|part| make(self, part)).collect()
+        let from = self.ir.ty(operand);
+        let to = self.ir.ty(result);
+        let held = self.register_type(result)?;
+        let register = self.value(operand)?;
+        Ok(match op {
+            Op::Cast(Bitcast) if from == to => register,
+            Op::Cast(Bitcast) => self.repack(register, from, held),
+            Op::Cast(ZExt | SExt | Trunc | PtrToInt | IntToPtr) if !to.is_vector() => {
+                self.resize_scalar(register, from.element(), to.element(), held, op == SExt.into())
+            }
+            Op::Cast(PtrToInt | IntToPtr) => register,
+            Op::Cast(SExt) if is_mask(from) => self.fit_mask(register, held.lane_type()),
+            Op::Cast(ZExt | SExt) => self.widen(operand, op == SExt.into())?,
+            Op::Cast(Trunc) => self.narrow(register, register),
+            Op::Cast(FpExt) if to.is_vector() => self.cursor.ins().fvpromote_low(register),
+            Op::Cast(FpTrunc) if to.is_vector() => self.cursor.ins().fvdemote(register),
+            // Cranelift's plain conversions trap where ours give poison.
+            Op::Cast(FpToSi) => return self.convert(Intrinsic::FpToSiSat.into(), operand, result),
+            Op::Cast(FpToUi) => return self.convert(Intrinsic::FpToUiSat.into(), operand, result),
+            _ => self.apply(opcode_of(op).ok_or_else(|| self.unsupported(result))?, held, &[register]),
+        })
+    }
+
+    /// A scalar register at another width.
+    pub(super) fn resize(&mut self, value: clif::Value, to: clif::Type, signed: bool) -> clif::Value {
+        match self.type_of(value).bits().cmp(&to.bits()) {
+            std::cmp::Ordering::Less => {
+                self.apply(if signed { Opcode::Sextend } else { Opcode::Uextend }, to, &[value])
+            }
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.cursor.ins().ireduce(to, value),
+        }
+    }
+
+    /// The same for integers that may not fill their registers.
+    pub(super) fn resize_scalar(
+        &mut self,
+        mut value: clif::Value,
+        from: Scalar,
+        to: Scalar,
+        held: clif::Type,
+        signed: bool,
+    ) -> clif::Value {
+        if signed && !is_regular(from) {
+            let spare = u64::from(self.type_of(value).bits() - from.bits());
+            let high = self.with_number(Opcode::Ishl, value, spare);
+            value = self.with_number(Opcode::Sshr, high, spare);
+        }
+        let resized = self.resize(value, held, signed);
+        if is_regular(to) { resized } else { self.with_number(Opcode::Band, resized, low_bits(to.bits())) }
+    }
+
+    /// The upper half of a register needs no shuffle first.
+    fn widen(&mut self, vector: Value, signed: bool) -> Result<clif::Value, Error> {
+        let (opcode, source) = match self.upper_half_of(vector) {
+            Some(whole) => (if signed { Opcode::SwidenHigh } else { Opcode::UwidenHigh }, whole),
+            None => (if signed { Opcode::SwidenLow } else { Opcode::UwidenLow }, vector),
         };
-        Some(match op {
-            Op::Cast(Trunc) if to == Scalar::BOOL => each(parts, &|this, part| {
-                let (bit, zero) = (this.with_number(Opcode::Band, part, 1), this.number(this.type_of(part), 0));
-                this.cursor.ins().icmp(IntCC::NotEqual, bit, zero)
-            }),
-            Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(_) => {
-                // Unsigned results of under 32 bits are signed ones too, which are much faster.
-                let is_unsigned =
-                    to == Scalar::I32 && matches!(op, Op::Cast(FpToUi) | Op::Intrinsic(Intrinsic::FpToUiSat));
-                let opcode = if is_unsigned { Opcode::FcvtToUintSat } else { Opcode::FcvtToSintSat };
-                let words = each(parts, &|this, part| this.apply(opcode, types::I32X4, &[part]));
-                self.resize_lanes(words, lane, lanes, false, false)
-            }
-            Op::Cast(FpExt) => {
-                let halves = (0..registers_for(lane, lanes)).map(|index| {
-                    let (part, start) = (parts[index / 2], index as u8 % 2 * 8);
-                    let low = self.pick_bytes(
-                        part,
-                        part,
-                        std::array::from_fn(|byte| (start + byte as u8) % 16),
-                        types::F32X4,
-                    );
-                    self.cursor.ins().fvpromote_low(low)
-                });
-                halves.collect()
-            }
-            Op::Cast(FpTrunc) => {
-                let halves = each(parts, &|this, part| this.cursor.ins().fvdemote(part));
-                halves
-                    .chunks(2)
-                    .map(|pair| self.pick_bytes(pair[0], pair[pair.len() - 1], LOW_HALVES, types::F32X4))
-                    .collect()
-            }
-            _ => {
-                let (is_mask, signed) = (from.element() == Scalar::BOOL, matches!(op, Op::Cast(SExt | SiToFp)));
-                let mut parts = self.resize_lanes(parts, lane.as_int(), lanes, signed || is_mask, is_mask);
-                let is_unsigned = !signed && from.element().bits() == to.bits();
-                for part in &mut parts {
-                    if is_mask && !signed {
-                        *part = self.with_number(Opcode::Band, *part, 1);
-                    }
-                    if to.is_float() {
-                        *part = self.apply(
-                            if is_unsigned { Opcode::FcvtFromUint } else { Opcode::FcvtFromSint },
-                            register_of(lane),
-                            &[*part],
-                        );
-                    }
-                }
-                parts
-            }
-        })
+        let source = self.value(source)?;
+        Ok(self.like(opcode, &[source]))
     }
 
-    pub(super) fn fit_mask(&mut self, parts: Parts, lane: clif::Type, lanes: u32) -> Parts {
-        self.resize_lanes(parts, lane, lanes, true, true)
+    /// The vector that fills a register, and whose upper half this is.
+    fn upper_half_of(&self, half: Value) -> Option<Value> {
+        let inst = self.ir.inst(half)?;
+        let InstKind::Shuffle(picks) = &inst.kind else { return None };
+        let whole = self.ir.ty(inst.operands[0]);
+        let is_upper_half = picks.iter().copied().eq((whole.lanes() / 2..whole.lanes()).map(Some));
+        (whole.bits() == 128 && is_upper_half).then_some(inst.operands[0])
     }
 
-    /// Extends or truncates integer lanes, by a factor of two at a time.
-    fn resize_lanes(&mut self, mut parts: Parts, to: clif::Type, lanes: u32, signed: bool, is_mask: bool) -> Parts {
-        loop {
-            let (bits, old) = (self.type_of(parts[0]).lane_bits(), std::mem::take(&mut parts));
-            if bits == to.bits() {
-                return old;
-            }
-            if bits < to.bits() {
-                let halves = if signed {
-                    [Opcode::SwidenLow, Opcode::SwidenHigh]
-                } else {
-                    [Opcode::UwidenLow, Opcode::UwidenHigh]
-                };
-                let count = (2 * bits * lanes).div_ceil(128) as usize;
-                parts.extend((0..count).map(|index| self.like(halves[index % 2], &[old[index / 2]])));
-                continue;
-            }
-            for pair in old.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]) {
-                parts.push(match bits {
-                    64 => self.pick_bytes(pair[0], pair[1], EVEN_WORDS, types::I32X4),
-                    _ if is_mask => self.like(Opcode::Snarrow, &pair),
-                    _ => {
-                        let small = pair.map(|part| self.with_number(Opcode::Band, part, low_bits(bits / 2)));
-                        self.like(Opcode::Unarrow, &small)
-                    }
-                });
-            }
+    /// The integers of two registers in one, truncated to half their width.
+    pub(super) fn narrow(&mut self, low: clif::Value, high: clif::Value) -> clif::Value {
+        let bits = self.type_of(low).lane_bits();
+        if bits == 64 {
+            return self.even_words(low, high);
         }
+        // The instruction saturates.
+        let small = [low, high].map(|half| self.with_number(Opcode::Band, half, low_bits(bits / 2)));
+        self.like(Opcode::Unarrow, &small)
     }
 
-    /// A bit for each lane of a mask, as an `i64`.
-    pub(super) fn mask_bits(&mut self, parts: &Parts, lanes: u32) -> Option<clif::Value> {
-        let each = self.type_of(parts[0]).lane_count();
-        let mut bits = None;
-        for (index, &part) in (0..).zip(parts).filter(|_| lanes <= 64) {
-            let own = self.cursor.ins().vhigh_bits(types::I64, part);
-            bits = Some(bits.map_or(own, |lower| {
-                let own = self.with_number(Opcode::Ishl, own, (index * each).into());
-                self.cursor.ins().bor(lower, own)
-            }));
+    pub(super) fn even_words(&mut self, low: clif::Value, high: clif::Value) -> clif::Value {
+        self.gather_bytes([low, high], &std::array::from_fn(|byte| Some(byte / 4 * 8 + byte % 4)), types::I32X4)
+    }
+
+    /// The bits of a value of type `from`, in a register of type `to`.
+    fn repack(&mut self, register: clif::Value, from: Type, to: clif::Type) -> clif::Value {
+        if is_mask(from) {
+            let bits = self.mask_bits(register, from.lanes());
+            return self.resize(bits, to, false);
         }
-        Some(self.with_number(Opcode::Band, bits?, low_bits(lanes)))
-    }
-
-    /// The same bits as another type, of which at least one is a vector.
-    pub(super) fn repack(&mut self, parts: &Parts, from: Type, to: Type) -> Option<Parts> {
-        let lane = held(to.element())?;
-        Some(match (from.is_vector(), to.is_vector()) {
-            _ if from == to => parts.clone(),
-            (true, false) if from.element() == Scalar::BOOL && to.element().is_int() => {
-                let bits = self.mask_bits(parts, from.lanes())?;
-                smallvec![self.resize(bits, lane, false)]
-            }
-            _ if !is_regular(from.element()) || !is_regular(to.element()) => return None,
-            (true, true) => parts.iter().map(|&part| self.reinterpret(part, register_of(lane))).collect(),
-            (true, false) => {
-                let whole = self.reinterpret(parts[0], register_of(lane));
-                smallvec![self.cursor.ins().extractlane(whole, 0)]
-            }
-            _ => {
-                let whole = self.apply(Opcode::Splat, register_of(self.type_of(parts[0])), parts);
-                smallvec![self.reinterpret(whole, register_of(lane))]
-            }
-        })
+        if from.is_vector() && !to.is_vector() {
+            let whole = self.reinterpret(register, register_of(to));
+            return self.cursor.ins().extractlane(whole, 0);
+        }
+        if to.is_vector() && !from.is_vector() {
+            let whole = self.apply(Opcode::Splat, register_of(self.type_of(register)), &[register]);
+            return self.reinterpret(whole, to);
+        }
+        self.reinterpret(register, to)
     }
 }

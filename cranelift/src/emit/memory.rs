@@ -1,67 +1,48 @@
-//! Addresses, loads and stores. A vector that does not fill its last register is moved in pieces, so that no other
-//! byte is touched.
+//! Addresses, loads and stores. A vector that does not fill its register is moved as one integer, so that no other byte is
+//! touched.
 
 use cranelift_codegen::ir::{
     self as clif, InstBuilder, MemFlags, MemFlagsData, Opcode, StackSlotData, StackSlotKind, types,
 };
-use smallvec::smallvec;
-use vplan_ir::{Access, CastOp, Gep, GepStep, Op, Scalar, Type, Value};
+use vplan_ir::{Access, Gep, GepStep, Scalar, Type, Value};
 
+use super::Emitter;
 use super::lanes::register_of;
-use super::{Emitter, Parts};
 use crate::Error;
-use crate::target::is_regular;
 
-/// The offset and the size of each load or store that moves so many bytes.
-fn pieces(bytes: u32) -> impl Iterator<Item = (u32, u32)> {
-    let piece = move |offset: u32| (offset < bytes).then(|| (offset, 1 << (bytes - offset).min(16).ilog2()));
-    std::iter::successors(piece(0), move |&(offset, size)| piece(offset + size))
-}
-
-fn can_be_moved(ty: Type) -> bool {
-    is_regular(ty.element()) || ty == Scalar::BOOL.into()
+/// The integer that a vector is moved as, if it is shorter than a register.
+fn carrier(ty: Type) -> Option<clif::Type> {
+    clif::Type::int(ty.bits() as u16).filter(|_| ty.is_vector() && ty.bits() < 128)
 }
 
 impl Emitter<'_> {
-    pub(super) fn address(&mut self, gep: &Gep, operands: &[Value], result: Value) -> Result<Option<Parts>, Error> {
-        let (lanes, (register, count)) = (self.ir.ty(result).lanes(), self.registers(result)?);
-        let spread = |this: &mut Self, parts: Parts| match this.type_of(parts[0]) == register {
-            true => parts,
-            false => smallvec![this.cursor.ins().splat(register, parts[0]); count],
-        };
+    pub(super) fn address(&mut self, gep: &Gep, operands: &[Value]) -> Result<clif::Value, Error> {
         let base = self.value(operands[0])?;
-        let mut sum = (self.ir.constant_bits(operands[0]) != Some(0)).then(|| spread(self, base.clone()));
+        let mut sum = (self.ir.constant_bits(operands[0]) != Some(0)).then_some(base);
         for (&step, &index) in gep.steps.iter().zip(&operands[1..]) {
-            let (ty, parts) = (self.ir.ty(index), self.value(index)?);
-            let extension = Op::Cast(CastOp::SExt);
-            let (wide, scale) = match step {
-                GepStep::Field(bytes) => (Some(smallvec![self.number(types::I64, bytes)]), 1),
-                GepStep::Scaled(scale) if !ty.is_vector() => {
-                    (self.on_scalars(extension, ty.element(), Scalar::I64, &parts).map(|it| smallvec![it]), scale)
-                }
-                GepStep::Scaled(_) if !is_regular(ty.element()) => (None, 1),
-                GepStep::Scaled(scale) => {
-                    (self.convert(extension, parts, Type::vector(ty.element(), lanes), Scalar::I64), scale)
-                }
+            let offset = match step {
+                GepStep::Field(bytes) => self.number(types::I64, bytes),
+                GepStep::Scaled(scale) => self.scaled(index, scale)?,
             };
-            let Some(wide) = wide else { return Ok(None) };
-            let terms = spread(self, wide).into_iter().enumerate().map(|(position, part)| {
-                let term = match scale {
-                    1 => part,
-                    _ if scale.is_power_of_two() => self.with_number(Opcode::Ishl, part, scale.ilog2().into()),
-                    _ => self.with_number(Opcode::Imul, part, scale),
-                };
-                sum.as_ref().map_or(term, |sum| self.cursor.ins().iadd(sum[position], term))
-            });
-            sum = Some(terms.collect());
+            sum = Some(sum.map_or(offset, |sum| self.cursor.ins().iadd(sum, offset)));
         }
-        Ok(Some(sum.unwrap_or(base)))
+        Ok(sum.unwrap_or(base))
     }
 
-    pub(super) fn stack_slot(&mut self, bytes: u64, align: u64) -> Option<Parts> {
+    fn scaled(&mut self, index: Value, scale: u64) -> Result<clif::Value, Error> {
+        let register = self.value(index)?;
+        let wide = self.resize_scalar(register, self.ir.ty(index).element(), Scalar::I64, types::I64, true);
+        Ok(match scale {
+            1 => wide,
+            _ if scale.is_power_of_two() => self.with_number(Opcode::Ishl, wide, scale.ilog2().into()),
+            _ => self.with_number(Opcode::Imul, wide, scale),
+        })
+    }
+
+    pub(super) fn stack_slot(&mut self, bytes: u64, align: u64) -> Option<clif::Value> {
         let data = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes.try_into().ok()?, align.ilog2() as u8);
         let slot = self.cursor.func.create_sized_stack_slot(data);
-        Some(smallvec![self.cursor.ins().stack_addr(self.isa.pointer_type(), slot, 0)])
+        Some(self.cursor.ins().stack_addr(self.isa.pointer_type(), slot, 0))
     }
 
     /// Those of the access that was imported, less what need not hold for a wider one, or in another place.
@@ -74,41 +55,31 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, access: &Access, address: Value, result: Value) -> Result<Option<Parts>, Error> {
-        let (ty, (register, _), flags) = (self.ir.ty(result), self.registers(result)?, self.flags(access));
-        let (address, mut parts) = (self.scalar(address)?, Parts::new());
-        if !can_be_moved(ty) || !ty.is_vector() {
-            return Ok(can_be_moved(ty).then(|| smallvec![self.cursor.ins().load(register, flags, address, 0)]));
-        }
-        for (offset, size) in pieces(ty.bits() / 8) {
-            let lane = clif::Type::int(8 * size as u16).filter(|_| size < 16);
-            let piece = self.cursor.ins().load(lane.unwrap_or(register), flags, address, offset as i32);
-            let whole = match lane.map(register_of) {
-                None => piece,
-                // x86's back end cannot move a single byte into a vector.
-                Some(types::I8X16) if offset % 16 == 0 => self.cursor.ins().splat(types::I8X16, piece),
-                Some(view) if offset % 16 == 0 => self.cursor.ins().scalar_to_vector(view, piece),
-                Some(view) => {
-                    let earlier = self.reinterpret(parts.remove(parts.len() - 1), view);
-                    self.cursor.ins().insertlane(earlier, piece, (offset % 16 / size) as u8)
-                }
-            };
-            parts.push(self.reinterpret(whole, register));
-        }
-        Ok(Some(parts))
+    pub(super) fn load(&mut self, access: &Access, address: Value, result: Value) -> Result<clif::Value, Error> {
+        let held = self.register_type(result)?;
+        let flags = self.flags(access);
+        let address = self.value(address)?;
+        let Some(carrier) = carrier(self.ir.ty(result)) else {
+            return Ok(self.cursor.ins().load(held, flags, address, 0));
+        };
+        let bits = self.cursor.ins().load(carrier, flags, address, 0);
+        let whole = match register_of(carrier) {
+            // x86's back end cannot move a single byte into a vector.
+            types::I8X16 => self.cursor.ins().splat(types::I8X16, bits),
+            view => self.cursor.ins().scalar_to_vector(view, bits),
+        };
+        Ok(self.reinterpret(whole, held))
     }
 
-    pub(super) fn store(&mut self, access: &Access, address: Value, value: Value) -> Result<Option<Parts>, Error> {
-        let (ty, flags, address, parts) =
-            (self.ir.ty(value), self.flags(access), self.scalar(address)?, self.value(value)?);
-        for (offset, size) in pieces(ty.bits().div_ceil(8)).filter(|_| can_be_moved(ty)) {
-            let mut piece = parts[offset as usize / 16];
-            if let Some(lane) = clif::Type::int(8 * size as u16).filter(|_| size < 16 && ty.is_vector()) {
-                let view = self.reinterpret(piece, register_of(lane));
-                piece = self.cursor.ins().extractlane(view, (offset % 16 / size) as u8);
-            }
-            self.cursor.ins().store(flags, piece, address, offset as i32);
+    pub(super) fn store(&mut self, access: &Access, address: Value, value: Value) -> Result<(), Error> {
+        let flags = self.flags(access);
+        let address = self.value(address)?;
+        let mut stored = self.value(value)?;
+        if let Some(carrier) = carrier(self.ir.ty(value)) {
+            let view = self.reinterpret(stored, register_of(carrier));
+            stored = self.cursor.ins().extractlane(view, 0);
         }
-        Ok(can_be_moved(ty).then(Parts::new))
+        self.cursor.ins().store(flags, stored, address, 0);
+        Ok(())
     }
 }

@@ -141,7 +141,6 @@ impl Bounds {
     }
 
     /// The fewest bits from which an extension of this signedness gives the integer back.
-    #[doc(hidden)]
     pub fn needed_bits(self, signed: bool) -> u32 {
         let magnitude = |number: i64| 65 - (number ^ (number >> 63)).leading_zeros();
         if signed {

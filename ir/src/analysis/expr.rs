@@ -168,7 +168,6 @@ impl Expr {
     }
 
     /// The bits above the lowest `count`, which is less than the width and at most [`Self::trailing_zeros`].
-    #[doc(hidden)]
     pub fn high_bits(&self, count: u32) -> Self {
         self.map_coefficients(self.bits, |coefficient| coefficient >> count).truncated(self.bits - count)
     }
@@ -200,7 +199,6 @@ impl Expr {
     }
 
     /// The same polynomial at `bits` bits, over what `replace` gives for each atom.
-    #[doc(hidden)]
     pub fn rebuilt(&self, bits: u32, mut replace: impl FnMut(&Atom) -> Option<Self>) -> Option<Self> {
         let (mut constant, mut terms) = (self.constant, Vec::with_capacity(self.terms.len()));
         for &Term { ref factors, coefficient } in &self.terms {
@@ -214,7 +212,6 @@ impl Expr {
 
     /// The same with what `replace` gives, at least as wide, for each [`Atom::Value`] and [`Atom::Iteration`] that it
     /// takes, at any depth.
-    #[doc(hidden)]
     pub fn substituted(&self, replace: &mut dyn FnMut(&Atom) -> Option<Self>) -> Self {
         let rebuilt = self.rebuilt(self.bits, |atom| {
             let whole = match atom {

@@ -70,7 +70,6 @@ impl<'a> Scev<'a> {
     }
 
     /// Makes the conditions of each later [`NoWrap`] hold from some iteration on, whose number they may read.
-    #[doc(hidden)]
     pub fn start_anywhere(&mut self) {
         self.starts_anywhere = true;
     }
@@ -84,7 +83,6 @@ impl<'a> Scev<'a> {
     }
 
     /// The same for what holds only in some iterations. The phis of the header depend on the others too, so they stay.
-    #[doc(hidden)]
     pub fn assume_locally(&mut self, value: Value, expr: Expr) {
         let function = self.function;
         for (phi, _) in function.phis(self.loops[self.id].header) {
@@ -96,7 +94,6 @@ impl<'a> Scev<'a> {
     }
 
     /// Makes it take `value` to be `other`, as that is in some iterations.
-    #[doc(hidden)]
     pub fn alias(&mut self, value: Value, other: Value) {
         if self.is_tracked(value) {
             let expr = self.of(other);

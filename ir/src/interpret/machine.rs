@@ -2,8 +2,8 @@
 
 use super::memory::check_alignment;
 use super::program::Slot;
-use super::{Lane, Memory, Trap, evaluate, offset_address};
-use crate::{Access, CastOp, Effects, Flags, GroupSum, Inst, InstKind, Op, Scalar, Type, low_bits, sign_extend};
+use super::{Lane, Memory, Trap, across, evaluate, offset_address};
+use crate::{Access, CastOp, Effects, Flags, Inst, InstKind, Op, Scalar, Type, low_bits};
 
 /// The most bytes that the allocas of one run may take, with [`ALLOCA_OVERHEAD`] for each.
 const MAX_FRAME_BYTES: u64 = 1 << 24;
@@ -91,14 +91,12 @@ impl Machine<'_> {
                 self.registers[result.lane(0)] = total?;
             }
             InstKind::GroupSum(sum) => self.fill(result, |this, lane| {
-                let group = sum.group() as usize;
-                let mut members = lane * group..(lane + 1) * group;
-                let total = members.try_fold(0, |total, member| {
-                    Some(total + group_term(*sum, this.get(operands[0], member)?, this.get(operands[1], member)?))
-                });
-                let total = total.filter(|&total| *sum != GroupSum::DotBytePairs || i16::try_from(total).is_ok());
-                Ok(total.map(|total| total as u64 & low_bits(element.bits())))
+                Ok(across::group_sum(*sum, this.lanes(operands[0]), this.lanes(operands[1]), lane))
             })?,
+            InstKind::Target(inst) => self.fill(result, |this, lane| {
+                Ok(across::target_inst(*inst, this.lanes(operands[0]), this.lanes(operands[1]), lane))
+            })?,
+            InstKind::Fence => self.fill(result, |this, lane| Ok(this.get(operands[0], lane)))?,
             InstKind::Fill { is_total } => self.fill(result, |this, lane| {
                 let seen = if *is_total { this.lanes(operands[2]) } else { &this.lanes(operands[2])[..=lane] };
                 Ok(match seen.iter().rposition(|&bit| bit != Some(0)) {
@@ -220,14 +218,4 @@ fn repack(lanes: &[Lane], from: Scalar, to: Type) -> Vec<Lane> {
         word.map(|word| word & low_bits(new))
     };
     (0..to.lanes()).map(gather).collect()
-}
-
-fn group_term(sum: GroupSum, left: u64, right: u64) -> i64 {
-    let signed = |word: u64| sign_extend(word, sum.operand_bits().into());
-    match sum {
-        GroupSum::AbsDiffBytes => left.abs_diff(right) as i64,
-        GroupSum::DotWords | GroupSum::DotSignedBytes => signed(left) * signed(right),
-        GroupSum::DotUnsignedBytes => (left * right) as i64,
-        GroupSum::DotMixedBytes | GroupSum::DotBytePairs => left as i64 * signed(right),
-    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Lane, Trap};
-use crate::{Access, Scalar, low_bits};
+use crate::{Access, ConstantTable, Scalar, low_bits};
 
 /// Each object lies in the middle of a region of its own, so no 32-bit index over elements of up to 1 KiB leads from
 /// one to another. That leaves room for two million objects, twice as many as one run may allocate.
@@ -61,10 +61,20 @@ impl Memory {
     }
 
     /// The same, `offset` bytes after the start of a page.
-    #[doc(hidden)]
     pub fn allocate_at(&mut self, bytes: usize, offset: u64) -> u64 {
         let start = ((self.objects.len() as u64 + 1) << REGION_BITS) + (1 << (REGION_BITS - 1)) + offset;
         self.objects.push(Object { start, bytes: vec![Byte::default(); bytes], is_read_only: false });
+        start
+    }
+
+    /// Makes an object that holds a table, and may only be read.
+    pub(super) fn allocate_table(&mut self, table: &ConstantTable) -> u64 {
+        let size = table.element.bytes() as usize;
+        let bytes = table.entries.iter().flat_map(|entry| entry.to_le_bytes().into_iter().take(size));
+        let start = self.allocate(0, ConstantTable::ALIGN);
+        let object = self.objects.last_mut().expect("it has just been made");
+        object.bytes = bytes.map(|bits| Byte { bits: Some(bits), ..Byte::default() }).collect();
+        object.is_read_only = true;
         start
     }
 

@@ -7,7 +7,7 @@ use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Lane;
-use crate::{Block, Constant, Effects, Function, Inst, InstKind, Type, Value, ValueDef};
+use crate::{Block, Constant, ConstantTable, Effects, Function, Inst, InstKind, Type, Value, ValueDef};
 
 /// The most lanes that all values of a function may have together.
 const MAX_LANES: usize = 1 << 24;
@@ -56,11 +56,14 @@ pub(super) struct Program<'f> {
     pub arguments: Vec<Option<Slot>>,
     pub steps: Vec<Step<'f>>,
     pub edges: Vec<Edge>,
+    /// The tables that each run lays out, with the slots for their addresses.
+    pub tables: Vec<(Slot, &'f ConstantTable)>,
 }
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, globals: &[(Value, u64)]) -> Self {
-        let mut slots = Slots { function, globals, made: SecondaryMap::new(), registers: Vec::new() };
+        let mut slots =
+            Slots { function, globals, made: SecondaryMap::new(), registers: Vec::new(), tables: Vec::new() };
         let arguments = function.arguments().iter().map(|&argument| slots.of(argument)).collect();
         let mut program = Self { arguments, ..Self::default() };
         let mut edge_ids: FxHashMap<(Block, Block), usize> = FxHashMap::default();
@@ -93,18 +96,19 @@ impl<'f> Program<'f> {
         for ((_, to), id) in edge_ids {
             program.edges[id].target = starts[to];
         }
-        Self { registers: slots.registers, ..program }
+        Self { registers: slots.registers, tables: slots.tables, ..program }
     }
 }
 
-struct Slots<'a> {
-    function: &'a Function,
+struct Slots<'f, 'a> {
+    function: &'f Function,
     globals: &'a [(Value, u64)],
     made: SecondaryMap<Value, Slot>,
     registers: Vec<Lane>,
+    tables: Vec<(Slot, &'f ConstantTable)>,
 }
 
-impl Slots<'_> {
+impl Slots<'_, '_> {
     fn of(&mut self, value: Value) -> Option<Slot> {
         if let Some(&slot) = self.made.get(value) {
             return Some(slot);
@@ -121,6 +125,10 @@ impl Slots<'_> {
                 None
             }
             ValueDef::Constant(Constant::Poison | Constant::Undef) | ValueDef::Argument(_) | ValueDef::Inst(_) => None,
+            ValueDef::Global(global) if let Some(table) = &global.table => {
+                self.tables.push((slot, table));
+                None
+            }
             ValueDef::Global(_) => Some(address(value)?),
             ValueDef::GlobalOffset { base, bytes } => Some(address(*base)?.wrapping_add_signed(*bytes)),
             ValueDef::Opaque(_) => return None,

@@ -54,7 +54,12 @@ impl<'f> Interpreter<'f> {
         let mut registers = self.program.registers.clone();
         let positions = self.program.arguments.iter().flatten().flat_map(|slot| slot.range());
         positions.zip(arguments).for_each(|(position, &lane)| registers[position] = lane);
-        memory.with_frame(|memory| self.run_steps(Machine { registers, memory, frame_bytes: 0 }, &mut observe))
+        memory.with_frame(|memory| {
+            for &(slot, table) in &self.program.tables {
+                registers[slot.lane(0)] = Some(memory.allocate_table(table));
+            }
+            self.run_steps(Machine { registers, memory, frame_bytes: 0 }, &mut observe)
+        })
     }
 
     fn run_steps(&self, mut machine: Machine<'_>, observe: &mut impl FnMut(Value, &[Lane])) -> Result<Vec<Lane>, Stop> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Caches, Cycles, Feature, Target};
+use super::{Abilities, Caches, Cycles, Feature, Processor, Target};
 use crate::ReduceOp;
 
 bitflags::bitflags! {
@@ -76,7 +76,8 @@ pub(super) fn resolve(cpu: Option<&str>, features: &str) -> Resolved<Set> {
 }
 
 pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
-    let Resolved { name, sure: set, .. } = resolve(cpu, features);
+    let resolved = resolve(cpu, features);
+    let Resolved { name, sure: set, .. } = resolved;
     // Under strict alignment the back end takes apart a vector load that is only as aligned as its elements.
     let has_vectors = set.contains(Set::NEON) && !set.intersects(Set::STRICT_ALIGN | Set::SOFT_FLOAT);
     let vector_bits = if has_vectors { 128 } else { 0 };
@@ -96,6 +97,7 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         mispredict: Cycles::whole(11),
         caches: Caches::USUAL,
         expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
+        processor: Some(Processor::aarch64(resolved)),
         own_prices: None,
         abilities: Abilities {
             fma: true,
@@ -103,9 +105,6 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             scatter: false,
             masks_narrow_elements: false,
             narrow_element_bits: vector_bits,
-            dot_bytes: set.contains(Set::DOTPROD),
-            dot_byte_pairs: false,
-            mixed_dot_bits: set.contains(Set::I8MM).then_some((64, 128)),
         },
         table: Arc::new(Table::read(&[table::NEON])),
     }

@@ -119,18 +119,17 @@ impl Target {
 
     fn group_sum(&self, sum: GroupSum, element: Scalar, lanes: u32) -> Price {
         let bits = lanes.saturating_mul(element.bits());
-        let exists = match sum {
-            GroupSum::AbsDiffBytes | GroupSum::DotWords => true,
-            GroupSum::DotSignedBytes | GroupSum::DotUnsignedBytes => self.abilities.dot_bytes,
-            // It runs on the unit that multiplies words, and as fast.
-            GroupSum::DotBytePairs if self.abilities.dot_byte_pairs && element == Scalar::I8 && lanes > 1 => {
-                return self.group_sum(GroupSum::DotWords, Scalar::I16, lanes / 2);
-            }
-            GroupSum::DotBytePairs => false,
-            GroupSum::DotMixedBytes => self.abilities.mixed_dot_bits.is_some_and(|(a, b)| (a..=b).contains(&bits)),
-        };
-        let fits = bits <= self.abilities.narrow_element_bits;
-        if exists && fits { self.measured(Work::GroupSum(sum), element, lanes) } else { Price::IMPOSSIBLE }
+        let has_instruction = self.processor.is_some_and(|processor| processor.group_sum(sum, bits).is_some());
+        // The tables have these two as plain operations where they are no instruction.
+        let is_measured = has_instruction || matches!(sum, GroupSum::AbsDiffBytes | GroupSum::DotWords);
+        if !is_measured || bits > self.abilities.narrow_element_bits {
+            return Price::IMPOSSIBLE;
+        }
+        // It runs on the unit that multiplies words, and as fast.
+        if sum == GroupSum::DotBytePairs && element == Scalar::I8 {
+            return self.group_sum(GroupSum::DotWords, Scalar::I16, lanes / 2);
+        }
+        self.measured(Work::GroupSum(sum), element, lanes)
     }
 
     fn operation(&self, op: Op, element: Scalar, lanes: u32) -> Price {

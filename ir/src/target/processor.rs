@@ -2,6 +2,7 @@
 
 use super::features::Resolved;
 use super::{aarch64, x86};
+use crate::{GroupSum, TargetInst};
 
 /// The instruction sets that vplan knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +97,14 @@ impl Processor {
         Self { features, is_left_open: cpu.is_none() && list.is_empty() }
     }
 
+    pub(super) fn x86(resolved: Resolved<x86::Set>) -> Self {
+        Self { features: Features::X86(resolved), is_left_open: false }
+    }
+
+    pub(super) fn aarch64(resolved: Resolved<aarch64::Set>) -> Self {
+        Self { features: Features::Aarch64(resolved), is_left_open: false }
+    }
+
     /// Whether it surely has a feature. A CPU that vplan does not know adds nothing.
     pub fn has(&self, feature: Feature) -> bool {
         match self.features {
@@ -122,6 +131,33 @@ impl Processor {
     pub fn allows(&self, feature: Feature) -> bool {
         let has_triple = !matches!(self.features, Features::PerhapsX86(_));
         self.has(feature) || (self.is_left_open && has_triple && self.may_have(feature))
+    }
+
+    /// The instruction for a sum of groups whose operands have so many bits, if code may name one.
+    pub fn group_sum(&self, sum: GroupSum, bits: u32) -> Option<TargetInst> {
+        use {Feature::*, GroupSum::*};
+        let is_neon = matches!(bits, 64 | 128) && self.allows(Neon);
+        let has_x86_form = |shortest: Feature| match bits {
+            128 => self.allows(shortest),
+            256 => self.allows(Avx2),
+            512 => self.allows(Avx512Bw),
+            _ => false,
+        };
+        let has_vnni = match bits {
+            128 | 256 => self.allows(AvxVnni) || (self.allows(Avx512Vnni) && self.allows(Avx512Vl)),
+            512 => self.allows(Avx512Vnni),
+            _ => false,
+        };
+        Some(match sum {
+            AbsDiffBytes if has_x86_form(Sse2) => TargetInst::Psadbw,
+            DotWords if has_x86_form(Sse2) => TargetInst::Pmaddwd,
+            DotBytePairs if has_x86_form(Ssse3) => TargetInst::Pmaddubsw,
+            DotMixedBytes if has_vnni => TargetInst::Vpdpbusd,
+            DotMixedBytes if is_neon && self.allows(I8mm) => TargetInst::Usdot,
+            DotSignedBytes if is_neon && self.allows(DotProd) => TargetInst::Sdot,
+            DotUnsignedBytes if is_neon && self.allows(DotProd) => TargetInst::Udot,
+            _ => return None,
+        })
     }
 
     /// Whether it is tuned for a core on which AVX2's masked stores are fast. They are slower than scalar code on AMD's

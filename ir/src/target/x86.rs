@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Caches, Cycles, Feature, Target};
+use super::{Abilities, Caches, Cycles, Feature, Processor, Target};
 use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 
 bitflags::bitflags! {
@@ -175,22 +175,18 @@ pub(super) fn resolve(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str)
 }
 
 pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, preferred: Option<u32>) -> Target {
-    let Resolved { name, sure: set, .. } = resolve(cpu, tune_cpu, features);
+    let resolved = resolve(cpu, tune_cpu, features);
+    let Resolved { name, sure: set, .. } = resolved;
     let has = |features| set.contains(features);
 
     let vector_bits = vector_bits(set, preferred);
     let avx512 = has(Set::AVX512) && vector_bits > 0;
-    let short_vnni = has(Set::AVX_VNNI) || has(Set::AVX512_VNNI | Set::AVX512_VL);
     let abilities = Abilities {
         fma: has(Set::FMA) || has(Set::FMA4),
         gather: (avx512 || has(Set::AVX2 | Set::FAST_GATHER)) && !has(Set::NO_GATHER),
         scatter: avx512 && !has(Set::NO_SCATTER),
         masks_narrow_elements: has(Set::AVX512_BW),
         narrow_element_bits: if has(Set::AVX512_BW) { vector_bits } else { vector_bits.min(256) },
-        dot_bytes: false,
-        dot_byte_pairs: has(Set::SSSE3),
-        mixed_dot_bits: (short_vnni || has(Set::AVX512_VNNI))
-            .then_some((if short_vnni { 128 } else { 512 }, if has(Set::AVX512_VNNI) { 512 } else { 256 })),
     };
     Target {
         name,
@@ -211,6 +207,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         mispredict: Cycles::whole(16),
         caches: Caches::USUAL,
         expanded_reductions: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
+        processor: Some(Processor::x86(resolved)),
         own_prices: None,
         abilities,
         table: Arc::new(Table::read(tables(set, vector_bits))),

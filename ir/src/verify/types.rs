@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::VerifyCause;
 use crate::{
-    CastOp, Constant, Function, Inst, InstKind, Intrinsic, Op, ReduceOp, Scalar, Type, Value, ValueDef, low_bits,
+    CastOp, Constant, Function, GroupSum, Inst, InstKind, Intrinsic, Op, ReduceOp, Scalar, TargetInst, Type, Value,
+    ValueDef, low_bits,
 };
 
 type Checked<T = ()> = Result<T, VerifyCause>;
@@ -38,7 +39,8 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
         InstKind::Op(op) => (op.arity(), 0),
         InstKind::Gep(gep) => (1 + gep.steps.len(), 0),
         InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
-        InstKind::Load(_) => (1, 0),
+        InstKind::Load(_) | InstKind::Fence => (1, 0),
+        InstKind::Target(_) => (2, 0),
         InstKind::Store(_) | InstKind::Extract | InstKind::Shuffle(_) | InstKind::GroupSum(_) => (2, 0),
         InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert | InstKind::Fill { .. } => (3, 0),
         InstKind::Reduce(op) => (1 + usize::from(op.rounds()), 0),
@@ -174,11 +176,9 @@ impl Checker<'_> {
                 self.gives(Type::vector(vector.element(), picks.len() as u32))
             }
             InstKind::Reduce(op) => self.reduce(*op),
-            InstKind::GroupSum(sum) => {
-                let element = Scalar::Int(sum.operand_bits());
-                let vector = self.alike(|ty| ty.element() == element && ty.lanes() % sum.group() == 0)?;
-                self.gives(Type::vector(Scalar::Int(sum.result_bits()), vector.lanes() / sum.group()))
-            }
+            InstKind::GroupSum(sum) => self.group_sum(*sum),
+            InstKind::Target(inst) => self.target_inst(*inst),
+            InstKind::Fence => self.gives(self.operand(0, |ty| ty.element().is_float())?),
             InstKind::Fill { .. } => {
                 let vector = self.operand(0, Type::is_vector)?;
                 self.operand_is(1, vector)?;
@@ -223,6 +223,24 @@ impl Checker<'_> {
                 self.gives(if intrinsic.changes_type() { ty.with_element(element) } else { ty })
             }
         }
+    }
+
+    fn group_sum(&self, sum: GroupSum) -> Checked {
+        let element = Scalar::Int(sum.operand_bits());
+        let vector = self.alike(|ty| ty.element() == element && ty.lanes() % sum.group() == 0)?;
+        self.gives(Type::vector(Scalar::Int(sum.result_bits()), vector.lanes() / sum.group()))
+    }
+
+    fn target_inst(&self, inst: TargetInst) -> Checked {
+        if let Some(sum) = inst.group_sum() {
+            return self.group_sum(sum);
+        }
+        if inst == TargetInst::Vpermd {
+            return self.gives(self.alike(|ty| ty == Type::vector(Scalar::I32, 8))?);
+        }
+        let vector = self.operand(0, |ty| ty.is_vector() && ty.element().is_int())?;
+        self.operand_is(1, vector.with_element(Scalar::BOOL))?;
+        self.gives(vector)
     }
 
     fn gep(&self) -> Checked {

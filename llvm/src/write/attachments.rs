@@ -29,7 +29,7 @@ impl Printer<'_> {
             self.node("noalias", access.excluded_scopes.map(|list| list.0));
         }
         let mut weights = cx.function.branch_weights(value).filter(|weights| weights.len() == inst.blocks.len());
-        let span = cx.original(value, inst).map(|source| source.attachments).unwrap_or_default();
+        let span = cx.original(value).map(|source| source.attachments).unwrap_or_default();
         let mut lexer = Lexer::new(&cx.module.text[..span.end as usize], span.start);
         while lexer.eat(Token::Comma) {
             let (kind, operand) = (lexer, lexer.peek());

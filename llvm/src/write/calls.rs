@@ -42,7 +42,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The operands, in the order of LLVM's intrinsic.
-    pub(super) fn arguments(&self, inst: &Inst) -> Vec<Argument> {
+    fn arguments(&self, inst: &Inst) -> Vec<Argument> {
         let mut arguments = inst.operands.iter().map(|&operand| self.argument(operand)).collect_vec();
         if let InstKind::MaskedStore(_) = inst.kind {
             arguments.swap(0, 1);
@@ -50,9 +50,10 @@ impl<'a> Printer<'a> {
         arguments
     }
 
-    pub(super) fn call(&mut self, value: Value, inst: &Inst, mut arguments: Vec<Argument>) {
+    pub(super) fn call(&mut self, value: Value, inst: &Inst) {
+        let mut arguments = self.arguments(inst);
         let (cx, plain) = (self.cx, CallSource::default());
-        let source = cx.original(value, inst).and_then(|_| cx.source.calls.get(&value)).unwrap_or(&plain);
+        let source = cx.original(value).and_then(|_| cx.source.calls.get(&value)).unwrap_or(&plain);
         let (ty, type_of) = (cx.function.ty(value), |index: usize| cx.function.ty(inst.operands[index]));
         let mut result_attributes = cx.text(source.result_attributes);
         let callee = match &inst.kind {
@@ -63,6 +64,11 @@ impl<'a> Printer<'a> {
                 format!("llvm.{intrinsic}{}{}", mangled(ty), operand.iter().format(""))
             }
             InstKind::Reduce(op) => format!("llvm.vector.reduce.{op}{}", mangled(type_of(inst.operands.len() - 1))),
+            InstKind::Fence => format!("llvm.arithmetic.fence{}", mangled(ty)),
+            InstKind::MaskedLoad(access) if access.is_packed => format!("llvm.masked.expandload{}", mangled(ty)),
+            InstKind::MaskedStore(access) if access.is_packed => {
+                format!("llvm.masked.compressstore{}", mangled(type_of(1)))
+            }
             InstKind::MaskedLoad(_) => {
                 let name = if type_of(0).is_vector() { "gather" } else { "load" };
                 format!("llvm.masked.{name}{}{}", mangled(ty), mangled(type_of(0)))
@@ -76,9 +82,6 @@ impl<'a> Printer<'a> {
                 "llvm.experimental.noalias.scope.decl".into()
             }
             InstKind::CallVariant(name) => {
-                // Which registers carry a wide vector depends on the width that the function may use.
-                let widths = inst.operands.iter().chain([&value]).map(|&value| cx.function.ty(value).bits());
-                self.needed_vector_bits = widths.fold(self.needed_vector_bits, u32::max);
                 let callee = Quoted(name).to_string();
                 result_attributes = self.calling_convention(&callee);
                 callee
@@ -98,8 +101,10 @@ impl<'a> Printer<'a> {
             }
         }
         match &inst.kind {
-            InstKind::MaskedLoad(access) => self.add_alignment(&callee, &mut arguments, 0, access),
-            InstKind::MaskedStore(access) => self.add_alignment(&callee, &mut arguments, 1, access),
+            InstKind::MaskedLoad(access) if !access.is_packed => self.add_alignment(&callee, &mut arguments, 0, access),
+            InstKind::MaskedStore(access) if !access.is_packed => {
+                self.add_alignment(&callee, &mut arguments, 1, access)
+            }
             _ => {}
         }
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
@@ -141,18 +146,9 @@ impl<'a> Printer<'a> {
         self.declare(callee, result, arguments.iter().map(|argument| &argument.ty).format(", "));
     }
 
-    /// Prints a line for a call on the way to a value, and gives its `%name`.
-    pub(super) fn called(&mut self, stem: &str, ty: Type, callee: &str, arguments: &[Argument]) -> String {
-        let name = format!("%{}", self.fresh.make(stem));
-        put!(self, "  {name} = call ");
-        self.callee(ty, callee, arguments);
-        put!(self, "\n");
-        name
-    }
-
     /// LLVM 19 to 22 all read the alignment as an argument, so that is the form to use unless the module has the same
     /// intrinsic in the form of LLVM 22, where it is an attribute.
-    pub(super) fn add_alignment(&self, callee: &str, arguments: &mut Vec<Argument>, address: usize, access: &Access) {
+    fn add_alignment(&self, callee: &str, arguments: &mut Vec<Argument>, address: usize, access: &Access) {
         let attributes = &mut arguments[address].attributes;
         let mut lexer = Lexer::new(attributes, 0);
         while lexer.token != Token::End && lexer.word() != "align" {

@@ -1,6 +1,6 @@
 //! Prints an instruction up to its attachments.
 
-use std::fmt;
+use std::fmt::{self, Display};
 
 use itertools::Itertools;
 use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
@@ -31,24 +31,20 @@ impl Printer<'_> {
         let ty = cx.function.ty(value);
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
         match &inst.kind {
-            InstKind::Op(Op::ICmp(predicate)) => {
-                return self.comparison(value, format_args!("icmp{flags} {predicate}"), operands);
-            }
-            InstKind::Op(Op::FCmp(predicate)) => {
-                return self.comparison(value, format_args!("fcmp{flags} {predicate}"), operands);
-            }
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
-            InstKind::GroupSum(sum) => return self.group_sum(value, *sum, operands[0], operands[1]),
-            InstKind::Fill { is_total } => return self.fill(value, operands, *is_total),
-            InstKind::Shuffle(picks) => return self.shuffle(value, inst, picks),
-            InstKind::MaskedLoad(access) if access.is_packed => return self.packed_load(value, operands, access),
-            InstKind::MaskedStore(access) if access.is_packed => return self.packed_store(operands, access),
+            &InstKind::Target(target_inst) => return self.target_inst(value, target_inst, operands),
             _ => self.start(value),
         }
         let (all, block) = (cx.all_typed(operands), |index: usize| cx.block(inst.blocks[index]));
         match &inst.kind {
             InstKind::Op(Op::Binary(op)) => {
                 put!(self, "{op}{flags} {}, {}", cx.typed(operands[0]), cx.value(operands[1]))
+            }
+            InstKind::Op(Op::ICmp(predicate)) => {
+                put!(self, "icmp{flags} {predicate} {}, {}", cx.typed(operands[0]), cx.value(operands[1]))
+            }
+            InstKind::Op(Op::FCmp(predicate)) => {
+                put!(self, "fcmp{flags} {predicate} {}, {}", cx.typed(operands[0]), cx.value(operands[1]))
             }
             InstKind::Op(Op::Cast(op)) => put!(self, "{op}{flags} {all} to {}", cx.ty(ty)),
             InstKind::Op(Op::Freeze) if inst.flags.contains(Flags::LAUNDER) => {
@@ -68,7 +64,7 @@ impl Printer<'_> {
                 put!(self, "load {volatile}{}, {all}, align {}", cx.ty(ty), access.align);
             }
             InstKind::Store(access) => {
-                let volatile = if self.volatile_stores.contains(&value) { "volatile " } else { "" };
+                let volatile = if access.is_pinned { "volatile " } else { "" };
                 put!(
                     self,
                     "store {volatile}{}, {}, align {}",
@@ -79,6 +75,7 @@ impl Printer<'_> {
             }
             InstKind::Extract => put!(self, "extractelement {all}"),
             InstKind::Insert => put!(self, "insertelement {all}"),
+            InstKind::Shuffle(picks) => put!(self, "shufflevector {all}, {}", shuffle_mask(picks)),
             InstKind::Phi => {
                 let edges = operands.iter().zip(&inst.blocks).format_with(", ", |(&operand, &from), emit| {
                     emit(&format_args!("[ {}, {} ]", cx.value(operand), cx.block(from)))
@@ -99,7 +96,7 @@ impl Printer<'_> {
             InstKind::Return => put!(self, "ret {all}"),
             InstKind::Unreachable => put!(self, "unreachable"),
             InstKind::Opaque(opaque) => self.opaque(opaque, inst),
-            _ => self.call(value, inst, self.arguments(inst)),
+            _ => self.call(value, inst),
         }
     }
 
@@ -146,4 +143,18 @@ impl Printer<'_> {
         }
         self.copy(Span::new(copied, template.span.end));
     }
+}
+
+/// Displays the mask of a `shufflevector`, with its type.
+fn shuffle_mask(lanes: &[Option<u32>]) -> impl Display {
+    fmt::from_fn(move |f| {
+        if lanes.iter().all(|&lane| lane == Some(0)) {
+            return write!(f, "<{} x i32> zeroinitializer", lanes.len());
+        }
+        let mask = lanes.iter().format_with(", ", |lane, emit| match lane {
+            Some(lane) => emit(&format_args!("i32 {lane}")),
+            None => emit(&"i32 poison"),
+        });
+        write!(f, "<{} x i32> <{mask}>", lanes.len())
+    })
 }

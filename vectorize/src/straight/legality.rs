@@ -4,7 +4,7 @@ use std::mem::discriminant;
 
 use itertools::Itertools;
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Effects, Flags, Inst, InstKind, Value};
+use vplan_ir::{Block, Effects, Flags, Inst, InstKind, OpaqueKind, Value};
 
 use super::editor::Editor;
 use super::matching::{View, match_ops};
@@ -129,7 +129,8 @@ fn is_infeasible(inst: &Inst) -> bool {
     match &inst.kind {
         InstKind::Opaque(opaque) => {
             let touches_memory = opaque.effects.intersects(Effects::READS | Effects::WRITES);
-            opaque.is_pad || opaque.is_terminator || (touches_memory && !opaque.name.starts_with("call"))
+            let is_call = matches!(opaque.kind, OpaqueKind::Call(_) | OpaqueKind::StrictFloat);
+            opaque.is_pad || opaque.is_terminator || (touches_memory && !is_call)
         }
         kind => matches!(kind, InstKind::Alloca { .. }),
     }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Builder, Constant, Effects, Function, Inst, InstKind, Scalar, Type, Value};
+use vplan_ir::{Block, Builder, Constant, Effects, Function, Inst, InstKind, OpaqueKind, Scalar, Type, Value};
 
 use super::Unstructurable;
 
@@ -171,6 +171,6 @@ impl Variable {
 /// Lifetime markers and the like must name an object of fixed size itself, and not a phi of it.
 fn is_stack_slot(function: &Function, inst: &Inst) -> bool {
     let is_fixed = || inst.operands.iter().all(|&count| function.constant_bits(count).is_some());
-    matches!(&inst.kind, InstKind::Opaque(opaque) if &*opaque.name == "alloca" && is_fixed())
+    matches!(&inst.kind, InstKind::Opaque(opaque) if opaque.kind == OpaqueKind::Alloca && is_fixed())
         || matches!(inst.kind, InstKind::Alloca { .. })
 }

@@ -1,7 +1,8 @@
 //! The price of each way to do an access, which transforms choose by.
 
 use vplan_ir::target::{Price, Unit, Work};
-use vplan_ir::{BinaryOp, Scalar};
+use vplan_ir::{BinaryOp, Scalar, Type};
+use vplan_legalize::price;
 use vplan_recipes::{Group, Pattern, Recipe, ValueId, Width};
 
 use super::Pricer;
@@ -24,7 +25,7 @@ impl Pricer<'_> {
         let access = match (pattern, mask) {
             (Pattern::Scattered, _) | (_, Some(_)) if memory.access.is_speculative => Price::IMPOSSIBLE,
             (Pattern::Scattered, _) => price(scattered),
-            (Pattern::Packed, _) => self.packed(masked, memory.element, vf),
+            (Pattern::Packed, _) => self.packed(recipe.writes(), memory.element, vf),
             (_, Some(_)) => price(masked),
             (_, None) => price(plain),
         };
@@ -37,22 +38,19 @@ impl Pricer<'_> {
     }
 
     /// One vector of a packed access: in each register, lanes of at least 32 bits change places.
-    fn packed(&self, masked: Work, element: Scalar, vf: u32) -> Price {
-        let (target, carrier) = (self.target, Scalar::Int(element.bits().max(32) as u8));
+    fn packed(&self, is_store: bool, element: Scalar, vf: u32) -> Price {
+        let target = self.target;
+        let carrier = Scalar::Int(element.bits().max(32) as u8);
         let lanes = (target.vector_bits / carrier.bits()).clamp(1, vf);
         let least_bits = if target.has_mask_registers { 128 } else { 256 };
         if !target.packs_lanes || element == Scalar::Ptr || lanes * carrier.bits() < least_bits {
             return Price::IMPOSSIBLE;
         }
-        let permuting =
-            [Work::TestMask, Work::Load, Work::Reverse, Work::Reverse].map(|it| target.price(it, carrier, lanes));
-        // With no mask registers, up to four plain stores cover the lanes, each with a choice of its address.
-        let access = match masked == Work::MaskedStore && !target.has_mask_registers {
-            true => (target.price(Work::Store, Scalar::I64, 1) + self.scalar(BinaryOp::Add) * 2) * (lanes / 4 + 2),
-            false => target.price(masked, element, lanes),
-        };
-        let each = access + self.scalar(BinaryOp::Add) * 2;
-        permuting.into_iter().fold(each, |sum, price| sum + price) * (vf / lanes)
+        let register = Type::vector(element, lanes);
+        let access =
+            if is_store { price::packed_store(target, register) } else { price::packed_load(target, register) };
+        // The address moves on by the lanes that are on.
+        (access + self.scalar(BinaryOp::Add) * 2) * (vf / lanes)
     }
 
     /// The same access done for each lane, with the moves between vectors and scalars that it would take.

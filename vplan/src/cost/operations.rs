@@ -1,7 +1,7 @@
 //! The price of a pure operation, given what its operands are, and of a program of scalar ones.
 
 use vplan_ir::target::{Cycles, Price, Work};
-use vplan_ir::{BinaryOp, CastOp, Op, Scalar};
+use vplan_ir::{BinaryOp, CastOp, Intrinsic, Op, Scalar, Type};
 use vplan_recipes::{Frame, Operation, Program, ValueId, Width};
 
 use super::Pricer;
@@ -70,6 +70,11 @@ impl Pricer<'_> {
             Op::Select => self.fit_mask(operands[0], to, vf) + price(Work::Op(op)),
             _ if let Some(bits) = constant => self.target.price_by_constant(op, bits, element, vf),
             Op::Binary(op) if op.is_shift() && vf > 1 && self.plan.is_uniform(last) => price(Work::ByConstant(op)),
+            Op::Binary(Shl) | Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr)
+                if self.target.shifts_through_floats && vf > 1 && !self.plan.is_uniform(last) =>
+            {
+                vplan_legalize::price::shift(self.target, op, Type::vector(to, vf))
+            }
             _ => price(Work::Op(op)),
         }
     }

@@ -1,7 +1,7 @@
 //! The price of each recipe, for all its lanes.
 
 use vplan_ir::target::{Cycles, Price, Target, Unit, Work};
-use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
+use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, Width};
 
 use crate::{Plan, RecipeId};
@@ -226,11 +226,13 @@ impl<'a> Pricer<'a> {
             Opcode::Lanes => price(Work::Pack) * uf,
             Opcode::Scan(op) => scan(price(Work::Op(op.op())), 1),
             Opcode::Fill if let Some(lanes) = self.target.fill_lanes(self.plan.element(operands[0]), vf) => {
-                let piece = |work: Work| self.target.price(work, self.plan.element(operands[0]), lanes);
-                let (select, pieces) = (piece(Work::Op(Op::Select)), vf / lanes * uf);
-                let mut all =
-                    (piece(Work::TestMask) + (piece(Work::Load) + piece(Work::Reverse) + select) * 2) * pieces;
-                all.latency = select.latency * pieces.into();
+                // Each register takes one fill for its own lanes, and one for what it hands to the next.
+                let ty = Type::vector(self.plan.element(operands[0]), lanes);
+                let [own, handed] =
+                    [false, true].map(|is_total| vplan_legalize::price::fill(self.target, ty, is_total));
+                let registers = vf / lanes * uf;
+                let mut all = (own + handed) * registers;
+                all.latency = handed.latency * registers.into();
                 all
             }
             Opcode::Fill => scan(price(Work::Op(Op::Select)) + price(Work::Op(BinaryOp::Or.into())), 2),

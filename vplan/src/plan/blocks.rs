@@ -23,7 +23,6 @@ pub struct LoopShape {
     /// The most rounds that it can run, if that is known. With one round, it is lowered to no loop at all.
     pub max_rounds: Option<u64>,
     /// For an inner loop that lanes join or leave one by one, the rounds that each lane after the first may add.
-    #[doc(hidden)]
     pub stagger: u8,
 }
 

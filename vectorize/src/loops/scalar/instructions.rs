@@ -1,7 +1,7 @@
 //! Which instructions a loop may hold.
 
 use vplan_ir::analysis::LoopId;
-use vplan_ir::{BinaryOp, Block, Effects, Function, Inst, InstKind, Meaning, Scalar, Type, Value};
+use vplan_ir::{BinaryOp, Block, Effects, Function, Inst, InstKind, Meaning, OpaqueKind, Scalar, Type, Value};
 
 use super::analyses::Analyses;
 use crate::remark::{Blocker, Reason};
@@ -77,17 +77,12 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
     match &inst.kind {
         _ if inst.effects().contains(Effects::HINT) => None,
         InstKind::Opaque(opaque) if opaque.is_terminator || opaque.effects.intersects(harmful) => {
-            Some(match opaque.name.split_once(' ') {
-                _ if function.attrs.strict_float && opaque.name.contains("constrained") => blocker(Reason::StrictFloat),
-                Some(("call" | "invoke", callee)) => blocker(Reason::Call).with_detail(callee),
-                _ if matches!(&*opaque.name, "call" | "invoke") => blocker(Reason::Call),
-                _ if !opaque.is_terminator
-                    && inst
-                        .operands
-                        .iter()
-                        .chain([&value])
-                        .any(|&value| matches!(function.ty(value).element(), Scalar::Opaque(_))) =>
-                {
+            let is_hosts = |&value: &Value| matches!(function.ty(value).element(), Scalar::Opaque(_));
+            Some(match &opaque.kind {
+                OpaqueKind::StrictFloat => blocker(Reason::StrictFloat),
+                OpaqueKind::Call(Some(callee)) => blocker(Reason::Call).with_detail(&**callee),
+                OpaqueKind::Call(None) | OpaqueKind::LastCall => blocker(Reason::Call),
+                _ if !opaque.is_terminator && inst.operands.iter().chain([&value]).any(is_hosts) => {
                     blocker(Reason::UnsupportedType)
                 }
                 _ if opaque.is_terminator => blocker(Reason::ControlFlow).with_detail(&*opaque.name),

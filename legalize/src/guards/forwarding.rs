@@ -1,14 +1,13 @@
 //! Keeps LLVM from forwarding a stored vector past a store of another size.
 //!
 //! `loop-load-elim` hands a stored vector to the next iteration's load of it, and overlooks stores of other sizes that
-//! change a part of it on the way. It leaves a loop alone that has a volatile store.
+//! change a part of it on the way. It leaves a loop alone that has a pinned store, which is written as volatile.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Cfg, Loops};
-use vplan_ir::{Function, InstKind, Type, Value};
+use vplan_ir::{Block, Function, InstKind, Type, Value};
 
-use super::Context;
+use crate::rewrite::Editor;
 
 /// How many steps are followed from an address to its base.
 const MAX_DEPTH: usize = 16;
@@ -47,23 +46,22 @@ fn overlooked(touches: &[Touch]) -> Option<Value> {
     forwarded.find_map(|bits| touches.iter().find(|it| it.is_store && it.ty.bits() != bits)).map(|it| it.inst)
 }
 
-impl Context<'_> {
-    /// The new stores to print as volatile: one for each loop that needs it.
-    pub(super) fn volatile_stores(&self) -> FxHashSet<Value> {
-        let function = self.function;
-        let new_touches = |block| {
-            let new = function.body(block).filter(|&(value, inst)| self.original(value, inst).is_none());
-            new.filter_map(|(value, _)| touch(function, value))
-        };
-        if !function.blocks().flat_map(new_touches).any(|it| it.is_store && it.ty.is_vector()) {
-            return FxHashSet::default();
+/// Pins one new store in each loop that needs it.
+pub(super) fn guard(editor: &mut Editor<'_>) {
+    let function = &*editor.function;
+    let new_touches = |&block: &Block| editor.body(block).filter_map(|(value, _)| touch(function, value));
+    if !editor.blocks.iter().flat_map(new_touches).any(|it| it.is_store && it.ty.is_vector()) {
+        return;
+    }
+    let loops = Loops::new(function, &Cfg::new(function));
+    let innermost = loops.ids().iter().map(|&id| &loops[id]).filter(|it| it.is_innermost);
+    let stores = innermost.filter_map(|it| {
+        let touches = it.blocks.iter().flat_map(new_touches).sorted_by_key(|it| it.base).collect_vec();
+        touches.chunk_by(|first, second| first.base == second.base).find_map(overlooked)
+    });
+    for store in stores.collect_vec() {
+        if let Some(InstKind::Store(access)) = editor.function.inst_mut(store).map(|inst| &mut inst.kind) {
+            access.is_pinned = true;
         }
-        let loops = Loops::new(function, &Cfg::new(function));
-        let innermost = loops.ids().iter().map(|&id| &loops[id]).filter(|it| it.is_innermost);
-        let stores = innermost.filter_map(|it| {
-            let touches = it.blocks.iter().copied().flat_map(new_touches).sorted_by_key(|it| it.base).collect_vec();
-            touches.chunk_by(|first, second| first.base == second.base).find_map(overlooked)
-        });
-        stores.collect()
     }
 }

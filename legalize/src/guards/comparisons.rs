@@ -4,70 +4,54 @@
 //! the other's answer is lost. On x86 Valgrind takes the maximum of a written and an unwritten lane for undefined, and
 //! reports a search that reads ahead. A comparison behind a fence stays what it is.
 
-use std::fmt;
-
-use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::target::Feature;
+use rustc_hash::FxHashSet;
+use vplan_ir::target::{Feature, Processor};
 use vplan_ir::{BinaryOp, CastOp, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Type, Value};
 
-use super::{Context, Printer};
+use super::fence::{can_fence, remade_mask};
+use crate::rewrite::Editor;
 
 /// The width of Neon's registers. A wider comparison is split, and the back end merges its halves.
 const NEON_BITS: u32 = 128;
 
-impl Context<'_> {
-    /// The new comparisons whose masks go through a fence, each with the type that it has there.
-    pub(super) fn fenced_comparisons(&self) -> FxHashMap<Value, Type> {
-        let function = self.function;
-        let all = function.blocks().flat_map(|block| function.body(block));
-        let new = all.filter(|&(value, inst)| self.original(value, inst).is_none()).collect_vec();
-
-        let mut fenced = for_valgrind(function, &new);
-        if new.iter().any(|(_, inst)| orders_nans(inst)) && self.processor().may_have(Feature::Neon) {
-            fenced.extend(for_nans(function, &new));
-        }
-        fenced.into_iter().filter_map(|comparison| Some((comparison, signs_of(function, comparison)?))).collect()
+pub(super) fn guard(editor: &mut Editor<'_>, processor: &Processor) {
+    let mut fenced = for_valgrind(editor);
+    if processor.may_have(Feature::Neon) && editor.insts().any(|(_, inst)| orders_nans(inst)) {
+        fenced.extend(for_nans(editor));
     }
+    editor.rewrite(
+        |_, value, _| fenced.contains(&value),
+        |ir, inst, ty| {
+            let signs = signs_of(ir.function, inst)?;
+            let mask = ir.push(inst.clone(), ty);
+            Some(remade_mask(ir, mask, signs.element()))
+        },
+    );
 }
 
 /// Those of a search that reads ahead. Lowering launders the bits of its mask before it tests them.
-fn for_valgrind(function: &Function, new: &[(Value, &Inst)]) -> FxHashSet<Value> {
-    let laundered = new.iter().filter(|(_, inst)| inst.flags.contains(Flags::LAUNDER));
+fn for_valgrind(editor: &Editor<'_>) -> FxHashSet<Value> {
+    let function = &*editor.function;
+    let laundered = editor.insts().filter(|(_, inst)| inst.flags.contains(Flags::LAUNDER));
     let mut comparisons = comparisons_behind(function, laundered.map(|(_, inst)| inst.operands[0]).collect());
     comparisons.retain(|&comparison| confuses_valgrind(function, comparison));
     comparisons
 }
 
 /// The orderings of floats whose masks are joined with others.
-fn for_nans(function: &Function, new: &[(Value, &Inst)]) -> FxHashSet<Value> {
-    let merges = new.iter().filter(|&&(value, inst)| merges_masks(function, value, inst));
+fn for_nans(editor: &Editor<'_>) -> FxHashSet<Value> {
+    let function = &*editor.function;
+    let merges = editor.insts().filter(|&(value, inst)| merges_masks(function, value, inst));
     let mut comparisons = comparisons_behind(function, merges.flat_map(|(_, inst)| inst.operands.clone()).collect());
     comparisons.retain(|&comparison| function.inst(comparison).is_some_and(orders_nans));
     comparisons
 }
 
-impl Printer<'_> {
-    /// Prints a comparison. `head` is its opcode, flags and predicate.
-    pub(super) fn comparison(&mut self, value: Value, head: fmt::Arguments, operands: &[Value]) {
-        let cx = self.cx;
-        let (left, right) = (cx.typed(operands[0]), cx.value(operands[1]));
-        let Some(&ty) = self.fenced_comparisons.get(&value) else {
-            self.start(value);
-            return put!(self, "{head} {left}, {right}");
-        };
-        let mask = self.temporary("mask", format_args!("{head} {left}, {right}"));
-        let signs = self.fenced_signs(&mask, ty);
-        self.start(value);
-        put!(self, "icmp slt {} {signs}, zeroinitializer", cx.ty(ty));
-    }
-}
-
 /// The integers that hold a vector comparison's result in its operands' lanes, if a fence takes them.
-fn signs_of(function: &Function, comparison: Value) -> Option<Type> {
-    let compared = function.ty(function.inst(comparison)?.operands[0]);
-    let lane_bits = compared.bits() / compared.lanes();
-    let fits = compared.is_vector() && lane_bits >= 8 && compared.bits().is_multiple_of(32);
+fn signs_of(function: &Function, comparison: &Inst) -> Option<Type> {
+    let compared = function.ty(comparison.operands[0]);
+    let lane_bits = compared.element().bits();
+    let fits = compared.is_vector() && lane_bits >= 8 && can_fence(compared);
     fits.then(|| compared.with_element(Scalar::Int(lane_bits as u8)))
 }
 
@@ -102,7 +86,7 @@ fn merges_masks(function: &Function, value: Value, inst: &Inst) -> bool {
         InstKind::Op(Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Select) => is_mask(function, value),
         InstKind::Reduce(_) | InstKind::Op(Op::Cast(CastOp::Bitcast)) if is_mask(function, inst.operands[0]) => {
             let behind = comparisons_behind(function, vec![inst.operands[0]]);
-            behind.into_iter().filter_map(|it| signs_of(function, it)).any(|ty| ty.bits() > NEON_BITS)
+            behind.into_iter().filter_map(|it| signs_of(function, function.inst(it)?)).any(|ty| ty.bits() > NEON_BITS)
         }
         _ => false,
     }

@@ -11,13 +11,15 @@
 
 use vplan_ir::{BinaryOp, Block, Builder, Function, Inst, InstKind, Intrinsic, Op, Scalar, Value, ValueDef};
 
-use crate::rewrite::rewrite;
+use crate::expand::with_constant;
+use crate::rewrite::Editor;
 
 /// The greatest amount whose power of two is a signed 32-bit integer. It is also the mask of the even amounts.
-const GREATEST_AMOUNT: i64 = 30;
+const GREATEST_AMOUNT: u64 = 30;
 
-/// Rewrites those shifts and rotations in `blocks` that `wants` takes, if their lanes have amounts of their own.
-pub fn guard_shifts(function: &mut Function, blocks: &[Block], wants: impl Fn(Value) -> bool) {
+/// Keeps the shifts and rotations in `blocks` from raising a floating-point exception, on a target that [shifts by way of
+/// floats](vplan_ir::target::Target::shifts_through_floats). Those that `is_kept` names stay as they are.
+pub fn guard_shifts(function: &mut Function, blocks: &[Block], is_kept: impl Fn(Value) -> bool) {
     let is_wanted = |function: &Function, value: Value, inst: &Inst| {
         let ty = function.ty(value);
         let converts = match inst.op() {
@@ -26,14 +28,14 @@ pub fn guard_shifts(function: &mut Function, blocks: &[Block], wants: impl Fn(Va
             Some(Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr)) => ty.element() == Scalar::I32,
             _ => false,
         };
-        converts && ty.is_vector() && wants(value) && varies(function, inst.operands[inst.operands.len() - 1])
+        converts && ty.is_vector() && varies(function, inst.operands[inst.operands.len() - 1])
     };
-    rewrite(function, blocks, is_wanted, |ir, inst| {
+    Editor::in_blocks(function, blocks.to_vec(), &is_kept).rewrite(is_wanted, |ir, inst, _| {
         let amount = ir.op(Op::Freeze, &inst.operands[inst.operands.len() - 1..]);
-        match inst.op() {
+        Some(match inst.op() {
             Some(Op::Intrinsic(which)) => funnel(ir, which, [inst.operands[0], inst.operands[1]], amount),
             _ => shift_left(ir, inst.operands[0], amount),
-        }
+        })
     });
 }
 
@@ -46,21 +48,16 @@ fn varies(function: &Function, amount: Value) -> bool {
     }
 }
 
-fn masked(ir: &mut Builder<'_>, value: Value, mask: i64) -> Value {
-    let mask = ir.int(ir.ty(value), mask);
-    ir.op(BinaryOp::And, &[value, mask])
-}
-
 /// Reads only those bits of `amount` that a valid one can have.
 fn shift_left(ir: &mut Builder<'_>, value: Value, amount: Value) -> Value {
     let ty = ir.ty(value);
     if ty.element().bits() <= 16 {
-        let amount = masked(ir, amount, 15);
+        let amount = with_constant(ir, BinaryOp::And, amount, 15);
         return ir.op(BinaryOp::Shl, &[value, amount]);
     }
-    let even = masked(ir, amount, GREATEST_AMOUNT);
+    let even = with_constant(ir, BinaryOp::And, amount, GREATEST_AMOUNT);
     let shifted = ir.op(BinaryOp::Shl, &[value, even]);
-    let odd = masked(ir, amount, 1);
+    let odd = with_constant(ir, BinaryOp::And, amount, 1);
     let zero = ir.int(ty, 0);
     let is_odd = ir.op(BinaryOp::Sub, &[zero, odd]);
     let again = ir.op(BinaryOp::And, &[shifted, is_odd]);
@@ -79,7 +76,7 @@ fn funnel(ir: &mut Builder<'_>, which: Intrinsic, [mut high, mut low]: [Value; 2
         (rest, amount)
     };
     let high = shift_left(ir, high, left);
-    let right = masked(ir, right, 31);
+    let right = with_constant(ir, BinaryOp::And, right, 31);
     let low = ir.op(BinaryOp::LShr, &[low, right]);
     ir.op(BinaryOp::Or, &[high, low])
 }

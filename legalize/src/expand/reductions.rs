@@ -7,21 +7,22 @@
 
 use vplan_ir::{Block, Builder, Flags, Function, Inst, InstKind, ReduceOp, Scalar, Value};
 
-use crate::rewrite::rewrite;
+use crate::rewrite::Editor;
 
 /// Expands the reductions in `blocks` that `wants` takes, given the operation and the element. Tells if there was one.
 pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
-    let is_wanted = |function: &Function, value: Value, inst: &Inst| matches!(inst.kind, InstKind::Reduce(op) if wants(op, function.ty(value).element()));
-    rewrite(function, blocks, is_wanted, expand)
+    let reduction = |inst: &Inst| if let InstKind::Reduce(op) = inst.kind { Some(op) } else { None };
+    Editor::in_blocks(function, blocks.to_vec(), &|_| false).rewrite(
+        |function, value, inst| reduction(inst).is_some_and(|op| wants(op, function.ty(value).element())),
+        |ir, inst, _| Some(expand(ir, reduction(inst)?, inst)),
+    )
 }
 
-/// The result is the last instruction that this makes.
-fn expand(ir: &mut Builder<'_>, reduction: &Inst) -> Value {
-    let InstKind::Reduce(op) = reduction.kind else { unreachable!("only reductions are expanded") };
+pub(super) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
     let flags = reduction.flags & Flags::FAST;
     let combine = |ir: &mut Builder<'_>, left: Value, right: Value| ir.op_with(op.op(), flags, &[left, right]);
-    let (start, mut vector) =
-        (op.rounds().then_some(reduction.operands[0]), reduction.operands[usize::from(op.rounds())]);
+    let start = op.rounds().then_some(reduction.operands[0]);
+    let mut vector = reduction.operands[usize::from(op.rounds())];
     let mut odd_ones = Vec::new();
     while let lanes @ 4.. = ir.ty(vector).lanes()
         && (!op.rounds() || flags.contains(Flags::REASSOC))

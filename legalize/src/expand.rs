@@ -1,0 +1,72 @@
+//! Spells out what a host lacks. Each rule makes simpler instructions, which may be expanded in their turn. An operation on
+//! vectors that no rule fits is done lane by lane.
+
+mod conversions;
+mod floats;
+mod integers;
+mod lanes;
+mod reductions;
+mod sums;
+
+use vplan_ir::{Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
+
+pub use reductions::expand_reductions;
+
+use crate::rewrite::Editor;
+use crate::{Contract, Illegal, split};
+
+pub(crate) fn expand(editor: &mut Editor<'_>, contract: &Contract) -> Result<(), Illegal> {
+    let is_illegal = |function: &Function, value: Value, inst: &Inst| {
+        let ty = function.ty(value);
+        let will_fit = contract.register_bits.is_none_or(|bits| split::will_fit(function, inst, ty, bits));
+        !((contract.takes)(function, inst, ty) && will_fit)
+    };
+    while editor.rewrite(is_illegal, instruction) {}
+    match editor.insts().find(|&(value, inst)| is_illegal(editor.function, value, inst)) {
+        Some((value, _)) => Err(Illegal { value, text: editor.function.show_inst(value) }),
+        None => Ok(()),
+    }
+}
+
+fn instruction(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<Value> {
+    let operands = inst.operands.as_slice();
+    let has_variable_index = || ir.function.constant_bits(operands[operands.len() - 1]).is_none();
+    match &inst.kind {
+        &InstKind::Op(op) => operation(ir, op, operands, ty).or_else(|| lanes::one_by_one(ir, inst, ty)),
+        InstKind::Gep(gep) if ty.is_vector() => Some(conversions::addresses(ir, gep, operands, ty)),
+        InstKind::Extract if has_variable_index() => Some(lanes::extract_by_comparing(ir, operands[0], operands[1])),
+        InstKind::Insert if has_variable_index() => Some(lanes::insert_by_comparing(ir, operands, ty)),
+        &InstKind::Reduce(op) => Some(reductions::expand(ir, op, inst)),
+        &InstKind::GroupSum(sum) => Some(sums::group_sum(ir, sum, operands[0], operands[1])),
+        &InstKind::Fill { is_total } => Some(lanes::fill(ir, operands, is_total)),
+        _ => None,
+    }
+}
+
+fn operation(ir: &mut Builder<'_>, op: Op, operands: &[Value], ty: Type) -> Option<Value> {
+    let from = ir.ty(operands[operands.len() - 1]).element();
+    match op {
+        Op::Cast(cast) => conversions::cast(ir, cast, operands[0], ty),
+        Op::Intrinsic(intrinsic) if intrinsic.changes_type() => conversions::intrinsic(ir, intrinsic, operands, ty),
+        _ if from.is_float() => floats::operation(ir, op, operands, ty),
+        _ if is_regular(from) => integers::operation(ir, op, operands, ty),
+        _ if from.is_int() && !ty.is_vector() => integers::promoted(ir, op, operands, ty),
+        _ => None,
+    }
+}
+
+/// Whether machines have lanes of this width.
+pub(crate) fn is_regular(element: Scalar) -> bool {
+    matches!(element.bits(), 8 | 16 | 32 | 64)
+}
+
+/// The integer type of so many bits.
+pub(crate) fn int(bits: u32) -> Scalar {
+    Scalar::Int(bits as u8)
+}
+
+/// An operation whose second operand has these bits in every lane.
+pub(crate) fn with_constant(ir: &mut Builder<'_>, op: impl Into<Op>, value: Value, bits: u64) -> Value {
+    let constant = ir.function.splat_bits(ir.ty(value), bits);
+    ir.op(op, &[value, constant])
+}

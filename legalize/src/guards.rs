@@ -1,0 +1,25 @@
+//! Keeps new code from forms that LLVM compiles wrongly, or not at all. Each file names its fault.
+
+mod comparisons;
+mod fence;
+mod forwarding;
+mod masked;
+mod registers;
+mod shifts;
+mod shuffles;
+
+use vplan_ir::target::Processor;
+
+pub(crate) use fence::remade_mask;
+pub use shifts::guard_shifts;
+
+use crate::rewrite::Editor;
+
+pub(crate) fn guard(editor: &mut Editor<'_>, processor: &Processor) {
+    // This comes first, since the other guards add comparisons that need none.
+    comparisons::guard(editor, processor);
+    masked::guard(editor, processor);
+    shuffles::guard(editor, processor);
+    forwarding::guard(editor);
+    registers::guard(editor, processor);
+}

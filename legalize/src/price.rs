@@ -1,0 +1,67 @@
+//! The price of work that has no row in a cost table, by the instructions that legalization makes of it.
+
+use slotmap::SecondaryMap;
+use vplan_ir::target::{Cycles, Price, Target};
+use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
+
+use crate::{Contract, guard_shifts, legalize};
+
+/// A [packed](Access::is_packed) load of type `ty`. Its latency is from the address.
+pub fn packed_load(target: &Target, ty: Type) -> Price {
+    let operands = [Scalar::Ptr.into(), ty.with_element(Scalar::BOOL), ty];
+    of(target, InstKind::MaskedLoad(packed()), &operands, ty)
+}
+
+/// A [packed](Access::is_packed) store of type `ty`.
+pub fn packed_store(target: &Target, ty: Type) -> Price {
+    let operands = [Scalar::Ptr.into(), ty, ty.with_element(Scalar::BOOL)];
+    of(target, InstKind::MaskedStore(packed()), &operands, Type::VOID)
+}
+
+/// A [fill](InstKind::Fill) of type `ty`. Its latency is from the start.
+pub fn fill(target: &Target, ty: Type, is_total: bool) -> Price {
+    of(target, InstKind::Fill { is_total }, &[ty, ty, ty.with_element(Scalar::BOOL)], ty)
+}
+
+/// A shift or a rotation of type `ty`, whose lanes have amounts of their own. Its latency is from what is shifted.
+pub fn shift(target: &Target, op: Op, ty: Type) -> Price {
+    of(target, InstKind::Op(op), &vec![ty; op.arity()], ty)
+}
+
+fn packed() -> Access {
+    let mut access = Access::aligned(1);
+    access.is_packed = true;
+    access
+}
+
+/// Legalizes a function of one instruction, and adds up what comes out. The latency is from the first operand.
+fn of(target: &Target, kind: InstKind, operands: &[Type], ty: Type) -> Price {
+    let mut function = Function::new("", operands, Type::VOID);
+    let arguments = function.arguments().to_vec();
+    let block = function.add_block();
+    let mut ir = Builder::new(&mut function, block);
+    let result = ir.push(Inst::new(kind, &arguments), ty);
+    ir.ret(None);
+    if target.shifts_through_floats {
+        guard_shifts(&mut function, &[block], |_| false);
+    }
+    if let Some(processor) = target.processor
+        && legalize(&mut function, &Contract::llvm(processor), |_| false).is_err()
+    {
+        return Price::IMPOSSIBLE;
+    }
+
+    let mut total = Price::FREE;
+    let mut ready: SecondaryMap<Value, Cycles> = [(arguments[0], Cycles::ZERO)].into_iter().collect();
+    for (value, inst) in function.body(block) {
+        let price = target.price_of(&function, value);
+        total += price;
+        if let Some(&start) = inst.operands.iter().filter_map(|&operand| ready.get(operand)).max() {
+            ready.insert(value, start + price.latency);
+        }
+    }
+    if total.throughput() != Cycles::IMPOSSIBLE {
+        total.latency = ready.get(result).copied().unwrap_or_default();
+    }
+    total
+}

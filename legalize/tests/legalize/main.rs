@@ -1,0 +1,6 @@
+//! Each instruction by itself: what legalization makes of it must refine it, in the interpreter.
+
+mod expansion;
+mod selection;
+mod splitting;
+mod support;

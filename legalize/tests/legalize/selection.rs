@@ -1,0 +1,72 @@
+use itertools::iproduct;
+use vplan_ir::target::{Processor, Target};
+use vplan_ir::{Access, Function, Inst, InstKind, Op, Scalar, TargetInst, Type};
+use vplan_legalize::{Contract, price};
+
+use crate::support::{check, function, insts};
+
+fn llvm(cpu: &str) -> Contract {
+    Contract::llvm(Processor::resolve("x86_64", Some(cpu), None, None))
+}
+
+fn has(function: &Function, wanted: TargetInst) -> bool {
+    insts(function).any(|(_, inst)| inst.kind == InstKind::Target(wanted))
+}
+
+#[test]
+fn packed_accesses_touch_only_the_lanes_that_are_on() {
+    let mut access = Access::aligned(1);
+    access.is_packed = true;
+    let types = [(Scalar::I8, 8), (Scalar::I16, 8), (Scalar::F32, 8), (Scalar::I64, 4), (Scalar::F64, 4)];
+    for ((element, lanes), cpu) in iproduct!(types, ["x86-64-v3", "skylake", "znver4"]) {
+        let ty = Type::vector(element, lanes);
+        let operands = [Scalar::Ptr.into(), ty, ty.with_element(Scalar::BOOL)];
+        let store = function(&operands, |ir, it| ir.masked_store(it[0], it[1], it[2], access));
+        let load = function(&operands, |ir, it| ir.masked_load(it[0], it[2], it[1], access));
+        for (before, own) in [(store, TargetInst::Vpcompress), (load, TargetInst::Vpexpand)] {
+            let after = check(&before, &llvm(cpu), 600).unwrap();
+            assert!(has(&after, if cpu == "znver4" { own } else { TargetInst::Vpermd }), "{after}");
+        }
+    }
+}
+
+#[test]
+fn a_fill_takes_a_row_of_a_table() {
+    for (ty, is_total) in iproduct!([Type::vector(Scalar::F32, 8), Type::vector(Scalar::I64, 4)], [false, true]) {
+        let operands = [ty, ty, ty.with_element(Scalar::BOOL)];
+        let before = function(&operands, |ir, it| ir.push(Inst::new(InstKind::Fill { is_total }, it), ty));
+        for (cpu, has_avx2) in [("x86-64-v2", false), ("x86-64-v3", true), ("x86-64-v4", true)] {
+            assert_eq!(has(&check(&before, &llvm(cpu), 600).unwrap(), TargetInst::Vpermd), has_avx2);
+        }
+    }
+}
+
+#[test]
+fn guards_change_no_result() {
+    let types = [(Scalar::I8, 2), (Scalar::I8, 8), (Scalar::I32, 8), (Scalar::F64, 4), (Scalar::I8, 64)];
+    for (element, lanes) in types {
+        let ty = Type::vector(element, lanes);
+        let before = function(&[Scalar::Ptr.into(), ty.with_element(Scalar::BOOL)], |ir, arguments| {
+            let mask = ir.op(Op::Freeze, &[arguments[1]]);
+            let (idle, zeros) = (ir.poison(ty), ir.int(ty, 0));
+            let loaded = ir.masked_load(arguments[0], mask, idle, Access::aligned(1));
+            let zeroed = ir.op(Op::Select, &[mask, loaded, zeros]);
+            let spread = ir.permute(zeroed, (0..lanes).map(|lane| lane | 1 | (lanes / 2)));
+            ir.masked_store(arguments[0], spread, mask, Access::aligned(1));
+            spread
+        });
+        let after = check(&before, &llvm("znver4"), 50).unwrap();
+        assert!(insts(&after).any(|(_, inst)| inst.kind == InstKind::Fence), "{after}");
+    }
+}
+
+#[test]
+fn a_packed_store_is_priced_in_the_form_that_its_cpu_gets() {
+    let stores = |cpu: &str| {
+        let target = Target::for_machine("x86_64", Some("haswell"), Some(cpu), None, None).unwrap();
+        let own = price::packed_store(&target, Type::vector(Scalar::I32, 8));
+        own.busy(vplan_ir::target::Unit::Integer)
+    };
+    // Pieces choose their addresses, and a masked store does not.
+    assert!(stores("znver3") > stores("haswell") * 2);
+}
