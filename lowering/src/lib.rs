@@ -11,6 +11,8 @@ mod phis;
 mod recipes;
 mod scan;
 mod serial;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};

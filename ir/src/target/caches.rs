@@ -1,6 +1,7 @@
 //! The data caches of a machine, as far as a loop's time depends on them.
 
 use super::Cycles;
+use crate::Access;
 
 /// One level of cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,10 @@ pub struct Caches {
     pub first: Cache,
     /// The second level.
     pub second: Cache,
+    /// How many rows of a matrix the prefetchers follow at once.
+    pub streams: u64,
+    /// They also follow a walk down a column, if its rows are shorter than this.
+    pub stride_bytes: u64,
 }
 
 impl Caches {
@@ -41,11 +46,25 @@ impl Caches {
         line_bytes: 64,
         first: Cache { bytes: 32 << 10, miss: Cycles(150), ways: 8 },
         second: Cache { bytes: 512 << 10, miss: Cycles(300), ways: 8 },
+        streams: 16,
+        stride_bytes: 1024,
     };
 
     /// The time for each line of an array of this size, which is walked again and again.
     pub fn line_time(&self, array_bytes: u64) -> Cycles {
         let missed = [self.second, self.first].into_iter().find(|level| array_bytes > level.bytes);
         missed.map_or(Cycles::ZERO, |level| level.miss)
+    }
+
+    /// The same for a walk down the columns of `rows` rows, which are `row_bytes` apart.
+    pub fn column_line_time(&self, array_bytes: u64, row_bytes: u64, rows: u64) -> Cycles {
+        let streamed = self.line_time(array_bytes);
+        match row_bytes {
+            _ if rows <= self.streams || row_bytes < self.stride_bytes => streamed,
+            // Only the accesses in flight fetch ahead.
+            ..Access::PAGE_BYTES => streamed * 3 / 2,
+            // Each row also needs the address of another page.
+            _ => streamed * 2,
+        }
     }
 }

@@ -115,7 +115,7 @@ impl Printer<'_> {
         if hints.is_vectorized {
             add("isvectorized", Some(", i32 1".into()));
             let is_settled = asks_for_unrolling || kept.iter().any(|it| it.name == "unroll.runtime.disable");
-            add("unroll.runtime.disable", (!is_settled && !has_follow_ups).then(String::new));
+            add("unroll.runtime.disable", (!is_settled && !has_follow_ups && !hints.is_fallback).then(String::new));
         } else {
             add("vectorize.enable", hints.vectorize.map(|is_on| format!(", i1 {is_on}")));
             add("vectorize.width", hints.width.map(|lanes| format!(", i32 {lanes}")));

@@ -15,3 +15,4 @@ mod widths;
 
 pub(super) use alternatives::{Alternative, Planned};
 pub(super) use nest::Search;
+pub(super) use run_time::Setting;

@@ -2,6 +2,7 @@
 
 mod carry_chosen;
 mod clones;
+mod interchange;
 mod template;
 mod trace;
 
@@ -17,6 +18,7 @@ use crate::count::Count;
 use crate::options::Options;
 use crate::remark::{Blocker, Reason};
 pub(super) use clones::Stages;
+pub(super) use interchange::Interchanged;
 pub(super) use template::parts;
 pub(super) use trace::Trace;
 

@@ -7,6 +7,8 @@ pub struct Tuning {
     /// The trip counts to expect of a loop that nothing is known about. Most runs are short, and the long ones take most
     /// of the time. They leave all sorts of remainders. Branch weights replace them.
     pub likely_counts: [u64; 16],
+    /// Remarks give the speed-up for a run of about this many iterations.
+    pub reported_count: u64,
     /// Below this bound, any trip count is taken to be as likely as any other.
     pub small_bound: u64,
     /// Most searches end within this many iterations, so a copy of the scalar loop runs those.
@@ -35,21 +37,14 @@ pub struct Tuning {
     pub search_weight: f64,
     /// What a function that is optimized for size may grow by, in instructions.
     pub small_growth: i64,
-    /// The remainder of a nest has few iterations, so a loop in it has to score below this to be worth its code.
-    pub remainder_score: f64,
+    /// A loop in the scalar remainder of a nest has this part of the share that it would have otherwise.
+    pub remainder_share: f64,
 
     // What the cost model does not see.
     /// A vector form has to score below this, since the model is not exact and a loss is worse than a missed gain.
     pub worthwhile: f64,
-    /// A restructured loop's score is multiplied by this. Its spans start at no aligned address, and its masks may be
-    /// mostly off.
-    pub restructured: f64,
-    /// A skewed nest's is multiplied by this instead if its loops may then change places, which is not costed.
-    pub interchangeable: f64,
     /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
     pub partial_register: f64,
-    /// That cannot be all, if the whole register costs this many times as much for each lane. It then takes other work too.
-    pub dearer_whole: f64,
 
     // How far to search.
     /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
@@ -74,6 +69,7 @@ pub struct Tuning {
 
 pub const TUNING: Tuning = Tuning {
     likely_counts: [3, 8, 13, 22, 31, 44, 64, 101, 250, 603, 1024, 2022, 3001, 4096, 10007, 20000],
+    reported_count: 1024,
     small_bound: 256,
     search_prologue: 16,
     surroundings: 6.0,
@@ -86,12 +82,9 @@ pub const TUNING: Tuning = Tuning {
     least_share: 1.0 / 16.0,
     search_weight: 1.0 / 6.0,
     small_growth: 8,
-    remainder_score: 0.5,
+    remainder_share: 1.0 / 32.0,
     worthwhile: 0.9,
-    restructured: 1.0 / 0.85,
-    interchangeable: 1.0 / 1.2,
     partial_register: 1.25,
-    dearer_whole: 1.1,
     finalists: 2,
     long_run: 64,
     close_percent: 140,

@@ -1,5 +1,6 @@
 //! The price of each recipe, for all its lanes.
 
+use itertools::Itertools;
 use vplan_ir::target::{Cycles, Price, Target, Unit, Work};
 use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, Width};
@@ -8,6 +9,9 @@ use crate::{Plan, RecipeId};
 
 /// A branch on data is taken to be predicted wrongly once in this many times.
 const MISPREDICTED_ONCE_IN: u64 = 8;
+
+/// How many operations are followed from a condition to the counters.
+const COUNTER_DEPTH: u32 = 4;
 
 /// A call of a pure function that nothing more is known about.
 const CALL: Cycles = Cycles::whole(15);
@@ -168,6 +172,27 @@ impl<'a> Pricer<'a> {
         }
     }
 
+    /// How many different blocks of its own loop a branch may go on to.
+    fn ways_on(&self, id: RecipeId) -> usize {
+        let block = self.plan.block_of(id);
+        self.plan
+            .successors(block)
+            .iter()
+            .filter(|&&to| self.plan.parent(to) == self.plan.parent(block))
+            .unique()
+            .count()
+    }
+
+    /// Whether a value is made of counters and invariants in at most `depth` steps, so that a branch on it is predicted.
+    fn follows_counters(&self, value: ValueId, depth: u32) -> bool {
+        match (self.plan.recipe_of(value), self.plan.op_of(value)) {
+            _ if self.plan.is_uniform(value) => true,
+            (Some(Recipe::WidenIntOrFpInduction { .. } | Recipe::ScalarIvSteps { .. }), _) => true,
+            (_, Some((_, _, operands))) => depth > 0 && operands.iter().all(|&it| self.follows_counters(it, depth - 1)),
+            _ => false,
+        }
+    }
+
     /// One lane of anything but a pure operation, in a loop of `vf` lanes.
     pub(super) fn operation(&self, operation: &Operation, vf: u32) -> Price {
         match operation {
@@ -244,8 +269,11 @@ impl<'a> Pricer<'a> {
             Opcode::GroupSum(sum) => price(Work::GroupSum(sum)) * uf,
             Opcode::BranchOnCond if self.plan.is_uniform(operands[0]) => branch,
             Opcode::BranchOnCond if self.plan.successors(self.plan.block_of(id)).is_empty() => branch,
+            Opcode::BranchOnCond if self.follows_counters(operands[0], COUNTER_DEPTH) => branch,
             Opcode::BranchOnCond => self.branch_on_data(),
-            Opcode::Switch => self.branch_on_data() * 2,
+            // Cases that all go one way become one test of bits.
+            Opcode::Switch if self.ways_on(id) <= 1 => branch * 2 + self.scalar(BinaryOp::And),
+            Opcode::Switch => self.branch_on_data() * (self.ways_on(id) as u32 - 1).min(2),
             Opcode::BranchOnCount => branch,
             _ => Price::IMPOSSIBLE,
         }

@@ -3,6 +3,7 @@
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
+use vplan_ir::Op;
 use vplan_ir::analysis::{Atom, Expr};
 use vplan_ir::target::Cycles;
 use vplan_recipes::{Memory, Opcode, Recipe, ValueId};
@@ -53,8 +54,19 @@ impl Waits<'_> {
         // One addition is no longer than the shortest round.
         let phis =
             self.plan.phis(self.stage.header).filter(|&id| !matches!(self.plan[id], Recipe::CanonicalIvPhi { .. }));
-        let chains = phis.filter_map(|phi| self.chain(phi, &[self.plan[phi].next()?]));
+        let chains = phis.filter_map(|phi| self.chain(phi, &[self.awaited(phi)?]));
         chains.max().unwrap_or_default()
+    }
+
+    /// What the next round waits for of a phi. If scalar code either keeps it or replaces it, as in a search for a minimum,
+    /// the back end makes a branch of that choice or one short instruction. Only the new value is then waited for.
+    fn awaited(&self, phi: RecipeId) -> Option<ValueId> {
+        let own = self.plan[phi].results()[0];
+        let next = self.plan[phi].next()?;
+        Some(match self.plan.op_of(next).filter(|_| self.stage.width.vf == 1) {
+            Some((Op::Select, _, &[_, kept, new])) | Some((Op::Select, _, &[_, new, kept])) if kept == own => new,
+            _ => next,
+        })
     }
 
     /// Each store with each load, and what `relate` gives for the two.
@@ -80,6 +92,8 @@ impl Waits<'_> {
     fn round_trip(&self, store: RecipeId, load: RecipeId, lag: u64) -> Cycles {
         let stalls = !lag.is_multiple_of(self.stage.width.vf.into()) || self.plan[store].mask().is_some();
         match self.chain(load, &self.plan[store].operands()) {
+            // The back end keeps it in a register.
+            Some(work) if lag == 1 && self.stage.width.vf == 1 && self.plan[store].mask().is_none() => work,
             Some(work) => work + if stalls { STALLED } else { FORWARDED },
             None if stalls => STALLED,
             None => Cycles::ZERO,

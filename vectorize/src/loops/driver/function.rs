@@ -13,7 +13,7 @@ use super::clean_up::clean_up;
 use super::plans::LoopPlans;
 use crate::loops::NAME;
 use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH};
-use crate::loops::search::Search;
+use crate::loops::search::{Search, Setting};
 use crate::loops::skeleton::{Chain, install};
 use crate::loops::stages::Trace;
 use crate::options::Options;
@@ -84,7 +84,7 @@ impl<'f> FunctionLoops<'f> {
         let mut trace = Trace::silent();
         trace.lists_all = true;
         let search = Search { analyses: self.analyses(), target: Some(target), options };
-        Ok(LoopPlans::new(search.plan(id, true, &mut trace)?).with_origin())
+        Ok(LoopPlans::new(search.plan(id, Setting::Free, true, &mut trace)?).with_origin())
     }
 
     /// The function with each chain in front of its loop. The other loops stay scalar. It is an error if two chains are

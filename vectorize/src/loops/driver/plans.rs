@@ -116,7 +116,7 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
     let version = &planned.version;
     let (chosen, sequence) = planned.choice()?;
     let stages = version.stages.of_sequence(sequence, trace);
-    let interchanged = skeleton::interchanged(version, &sequence.slots[0], &stages[0]);
+    let interchanged = planned.interchanged.as_ref();
     interchanged.iter().flat_map(|other| &other.plans).for_each(|plan| trace.record("interchange", plan));
     let first_step = planned.steps.first().map(|step| step.reshaping());
     let decision = Decision {
@@ -125,8 +125,8 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         epilogue_vfs: chosen.epilogue_vfs.clone(),
         tail: chosen.tail,
         checks: (version.assumptions.tests(2).len() + version.assumptions.constants().count()) as u32,
-        speedup: (planned.candidates[0].cycles_per_iteration / chosen.cycles_per_iteration) as f32,
-        reshaping: first_step.or(interchanged.as_ref().map(|_| Reshaping::Interchange)),
+        speedup: planned.speedup()? as f32,
+        reshaping: first_step.or(interchanged.map(|_| Reshaping::Interchange)),
     };
     let own = skeleton::join(version, sequence, &stages, interchanged, trace);
     Some((decision, skeleton::behind_version_test(version, own, otherwise)))

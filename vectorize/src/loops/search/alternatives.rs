@@ -10,14 +10,12 @@ use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 
 use super::request::Request;
-use super::run_time::RunModel;
+use super::run_time::{RunModel, Setting};
 use super::{strides, widths};
 use crate::loops::import::{self, Boundary};
 use crate::loops::scalar::{self, Analyses, Assumptions, ScalarLoop};
 use crate::loops::schedule::{self, Side, Step};
-use crate::loops::skeleton::may_interchange;
-use crate::loops::stages::{Trace, Version, parts};
-use crate::loops::tuning::TUNING;
+use crate::loops::stages::{Interchanged, Trace, Version, parts};
 use crate::observer::Candidate;
 use crate::options::Options;
 use crate::remark::Blocker;
@@ -32,6 +30,8 @@ pub struct Planned<'a> {
     pub candidates: Vec<Candidate>,
     /// Why the scalar loop is chosen, or why a choice that was forced is not.
     pub blockers: Vec<Blocker>,
+    /// Another form of the chosen main stage, for long rows.
+    pub interchanged: Option<Interchanged>,
     pub(super) model: RunModel,
 }
 
@@ -43,7 +43,24 @@ impl Planned<'_> {
     }
 
     fn score(&self) -> Option<f64> {
-        self.choice().map(|(chosen, _)| self.model.with_failures(chosen.score))
+        let (chosen, _) = self.choice()?;
+        Some(self.model.with_failures(chosen.score * self.model.mean(|count| self.factor(count))))
+    }
+
+    /// What the other form of the main stage multiplies the time of a run by.
+    pub(super) fn factor(&self, count: u64) -> f64 {
+        self.interchanged.as_ref().map_or(1.0, |interchanged| interchanged.factor(count))
+    }
+
+    /// The costs of the stages of a sequence that has been costed.
+    pub(super) fn costs(&self, sequence: &Sequence) -> Option<Vec<StageCost>> {
+        sequence.slots.iter().map(|slot| self.version.stages.known_cost(slot)).collect()
+    }
+
+    /// How many times as fast as the scalar loop the choice is expected to be, in a long run.
+    pub fn speedup(&self) -> Option<f64> {
+        let (_, sequence) = self.choice()?;
+        Some(self.model.speedup(sequence, &self.costs(sequence)?))
     }
 }
 
@@ -62,14 +79,7 @@ impl<'a> Alternative<'a> {
 
     /// What alternatives are compared by.
     fn rank(&self) -> f64 {
-        let factor = if self.last.steps.is_empty() {
-            1.0
-        } else if may_interchange(&self.last.version) {
-            TUNING.interchangeable
-        } else {
-            TUNING.restructured
-        };
-        self.score.map_or(f64::INFINITY, |score| score * factor)
+        self.score.unwrap_or(f64::INFINITY)
     }
 }
 
@@ -89,6 +99,7 @@ pub struct Alternatives<'a, 'o> {
     pub analyses: Analyses<'a>,
     pub id: LoopId,
     pub hints: LoopHints,
+    pub setting: Setting,
     pub target: &'a Target,
     pub options: &'o Options,
 }
@@ -208,11 +219,14 @@ impl<'a> Alternatives<'a, '_> {
             return Err(blockers);
         };
         let scalar_cost = scalar_cost.unwrap_or_else(|| self.cost(plan));
-        let model = RunModel::new(&version, scalar_cost);
+        let model = RunModel::new(&version, scalar_cost, self.setting);
         let request = Request::new(self.options, &self.hints, self.analyses.function.attrs.goal, &mut blockers);
-        match widths::choose(&version, &model, scalar_cost, request, trace, &mut blockers) {
-            Some(candidates) => Ok(Planned { version, steps, candidates, blockers, model }),
-            None => Err(blockers),
-        }
+        let Some(candidates) = widths::choose(&version, &model, scalar_cost, request, trace, &mut blockers) else {
+            return Err(blockers);
+        };
+        let mut planned = Planned { version, steps, candidates, blockers, interchanged: None, model };
+        planned.interchanged =
+            planned.choice().and_then(|(_, sequence)| Interchanged::new(&planned.version, &sequence.slots[0]));
+        Ok(planned)
     }
 }

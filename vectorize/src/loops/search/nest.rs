@@ -4,13 +4,13 @@
 //! Both are worked out for a few [`SIZES`], which every loop of unknown length is taken to share.
 
 use itertools::Itertools;
-use vplan::cost::{SIZES, StageCost, rounds_at};
+use vplan::cost::{SIZES, rounds_at};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 use vplan_ir::{Goal, LoopHints};
 
 use super::alternatives::{Alternative, Alternatives, Planned, Refusal};
-use super::run_time::{BySize, geometric_mean};
+use super::run_time::{BySize, Setting, geometric_mean};
 use crate::loops::scalar::{Analyses, InnerLoop};
 use crate::loops::stages::Trace;
 use crate::options::Options;
@@ -36,12 +36,11 @@ struct Gain {
 impl Gain {
     fn of(planned: &Planned<'_>) -> Option<Self> {
         let (_, sequence) = planned.choice()?;
-        let costs: Vec<StageCost> =
-            sequence.slots.iter().map(|slot| planned.version.stages.known_cost(slot)).collect::<Option<_>>()?;
+        let costs = planned.costs(sequence)?;
         let model = &planned.model;
         Some(Self {
             before: model.scalar_by_size(),
-            after: model.by_size(sequence, &costs),
+            after: model.by_size(sequence, &costs, |count| planned.factor(count)),
             size_charge: model.size_charge(sequence, &costs),
         })
     }
@@ -74,11 +73,18 @@ impl Gain {
 
 impl<'a> Search<'a, '_> {
     /// The best way to take lanes from this loop. For a nest, it is refused if lanes from the loops inside do better.
-    pub fn plan(&self, id: LoopId, may_vectorize: bool, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
+    pub fn plan(
+        &self,
+        id: LoopId,
+        setting: Setting,
+        may_vectorize: bool,
+        trace: &mut Trace<'_, '_>,
+    ) -> Result<Alternative<'a>, Refusal> {
         let hints = self.analyses.hints(id);
         let is_demanded = hints.vectorize == Some(true);
         let target = self.admit(&hints, may_vectorize).map_err(|reason| vec![Blocker::new(reason, None)])?;
-        let own = Alternatives { analyses: self.analyses, id, hints, target, options: self.options }.best(trace);
+        let own =
+            Alternatives { analyses: self.analyses, id, hints, setting, target, options: self.options }.best(trace);
         if self.analyses.loops[id].is_innermost {
             return own;
         }
@@ -121,7 +127,7 @@ impl<'a> Search<'a, '_> {
     fn gain_inside(&self, id: LoopId, nest: &[InnerLoop], trace: &mut Trace<'_, '_>) -> Option<Gain> {
         let children = nest.iter().filter(|inner| self.analyses.loops[inner.id].parent == Some(id));
         let gain = |inner: &InnerLoop| {
-            let own = self.plan(inner.id, true, trace).ok().and_then(|best| Gain::of(&best.last));
+            let own = self.plan(inner.id, Setting::Free, true, trace).ok().and_then(|best| Gain::of(&best.last));
             own.or_else(|| Some(self.gain_inside(inner.id, nest, trace)?.repeated(inner.most)))
         };
         children.filter_map(gain).reduce(Gain::and)

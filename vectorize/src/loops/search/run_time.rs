@@ -14,6 +14,15 @@ use crate::sequence::{Sequence, StageKind};
 /// The cycles of one run for each of the [`SIZES`] that the loops of a nest may have.
 pub type BySize = [f64; SIZES.len()];
 
+/// Where a loop stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    /// No loop around it is vectorized.
+    Free,
+    /// It is in the scalar remainder of a vectorized nest, which has few iterations.
+    Remainder,
+}
+
 /// What a version's runs take, apart from its stages.
 pub struct RunModel {
     /// The trip counts to score by.
@@ -38,7 +47,7 @@ pub struct RunModel {
 
 impl RunModel {
     /// `scalar` is the cost of the source loop.
-    pub fn new(version: &Version<'_>, scalar: StageCost) -> Self {
+    pub fn new(version: &Version<'_>, scalar: StageCost, setting: Setting) -> Self {
         let source = &version.scalar;
         let target = version.stages.target;
         let spans = source.split.as_ref().map(|split| 1 + u64::from(split.middle.is_some()));
@@ -51,6 +60,7 @@ impl RunModel {
         } else {
             (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
         };
+        let share = if setting == Setting::Remainder { share * TUNING.remainder_share } else { share };
         let check_size = check_size(version);
         Self {
             counts: likely_counts(count, source.typical_count()),
@@ -70,12 +80,24 @@ impl RunModel {
     /// The time of a sequence over likely trip counts as a share of the scalar loop's, times the charge for its size.
     /// `costs` are those of its stages.
     pub fn score(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
-        let ratio = |&count: &u64| {
+        let ratio = |count: u64| {
             let vector = self.time(sequence, costs, self.scalar, count);
             (TUNING.surroundings + vector) / (TUNING.surroundings + self.scalar_time(self.scalar, count))
         };
-        let ratios = self.counts.iter().map(ratio).cycle().take(TUNING.likely_counts.len()).collect_vec();
-        geometric_mean(&ratios) * self.size_charge(sequence, costs)
+        self.mean(ratio) * self.size_charge(sequence, costs)
+    }
+
+    /// The geometric mean of something over the likely trip counts.
+    pub fn mean(&self, of_count: impl Fn(u64) -> f64) -> f64 {
+        let numbers = self.counts.iter().copied().map(of_count).collect_vec();
+        geometric_mean(&numbers.into_iter().cycle().take(TUNING.likely_counts.len()).collect_vec())
+    }
+
+    /// How many times as fast as the scalar loop a sequence is, at the likely count that is nearest to a long run.
+    pub fn speedup(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
+        let nearest = self.counts.iter().copied().min_by_key(|count| count.abs_diff(TUNING.reported_count));
+        let count = nearest.unwrap_or(TUNING.reported_count);
+        self.scalar_time(self.scalar, count) / self.time(sequence, costs, self.scalar, count)
     }
 
     /// A score with the runs that fail a check counted in. Those take the time of the scalar loop.
@@ -88,12 +110,14 @@ impl RunModel {
         std::array::from_fn(|size| self.scalar_time(self.scalar.at_size(size), self.sized_counts[size]))
     }
 
-    /// The cycles of a sequence, with the runs that fail a check counted in.
-    pub fn by_size(&self, sequence: &Sequence, costs: &[StageCost]) -> BySize {
+    /// The cycles of a sequence, with the runs that fail a check counted in. `factor` gives what the time of the others is
+    /// multiplied by, for a trip count.
+    pub fn by_size(&self, sequence: &Sequence, costs: &[StageCost], factor: impl Fn(u64) -> f64) -> BySize {
         let scalar = self.scalar_by_size();
         std::array::from_fn(|size| {
             let costs = costs.iter().map(|cost| cost.at_size(size)).collect_vec();
-            let passing = self.time(sequence, &costs, self.scalar.at_size(size), self.sized_counts[size]);
+            let count = self.sized_counts[size];
+            let passing = self.time(sequence, &costs, self.scalar.at_size(size), count) * factor(count);
             passing + self.failing * (scalar[size] + self.check_time - passing)
         })
     }
@@ -113,25 +137,36 @@ impl RunModel {
         1.0 + self.growth(sequence, costs).max(0) as f64 / self.dear_size
     }
 
+    /// The source loop. If it is unrolled, another loop follows for the iterations that are left over.
     fn scalar_time(&self, scalar: StageCost, iterations: u64) -> f64 {
-        if iterations == 0 { 0.0 } else { scalar.round.as_f64() * iterations as f64 + self.exit }
+        let unrolled = scalar.round.as_f64() * iterations as f64 + self.guard + 2.0 * self.exit;
+        unrolled.min(self.remainder_time(scalar, iterations))
+    }
+
+    /// The same loop beside vector code, where it is not unrolled.
+    fn remainder_time(&self, scalar: StageCost, iterations: u64) -> f64 {
+        if iterations == 0 {
+            0.0
+        } else {
+            (scalar.round + scalar.unless_unrolled).as_f64() * iterations as f64 + self.exit
+        }
     }
 
     fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
         let Some(spans) = self.spans else { return self.span_time(sequence, costs, scalar, iterations) };
         let in_span = (iterations / spans).saturating_sub(1);
-        spans as f64 * (self.scalar_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
+        spans as f64 * (self.remainder_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
     }
 
     /// One way through the skeleton, and through the scalar loop after it.
     fn span_time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
         if iterations < sequence.threshold {
-            return self.guard + self.scalar_time(scalar, iterations);
+            return self.guard + self.remainder_time(scalar, iterations);
         }
         let mut time = self.check_time + if sequence.threshold > 1 { self.guard } else { 0.0 };
         if self.has_exit {
             // The round that finds the exit is lost, and the scalar loop may go through a part of it again.
-            time += costs[0].round.as_f64() + self.scalar_time(scalar, u64::from(sequence.main().vf) / 4);
+            time += costs[0].round.as_f64() + self.remainder_time(scalar, u64::from(sequence.main().vf) / 4);
         }
         let mut rest = iterations;
         for (slot, cost) in sequence.slots.iter().zip(costs) {
@@ -155,7 +190,7 @@ impl RunModel {
             }
             rest %= lanes;
         }
-        time + if sequence.rest.is_known() { 0.0 } else { self.guard } + self.scalar_time(scalar, rest)
+        time + if sequence.rest.is_known() { 0.0 } else { self.guard } + self.remainder_time(scalar, rest)
     }
 }
 

@@ -298,17 +298,8 @@ impl WidthSearch<'_, '_> {
 
     /// What counts against a main stage that fills no register.
     fn handicap(&self, main: &Slot) -> f64 {
-        if main.width.vf >= self.fitting.of_widest.min(self.max_lanes()) {
-            return 1.0;
-        }
-        let per_lane = |vf: u32| {
-            let slot = Slot { width: Width { vf, uf: 1 }, kind: StageKind::Whole, max_rounds: 2, ..*main };
-            self.version.stages.known_cost(&slot).map(|cost| cost.round.as_f64() / f64::from(vf))
-        };
-        match per_lane(main.width.vf).zip(per_lane(self.fitting.of_widest)) {
-            Some((own, whole)) if whole > TUNING.dearer_whole * own => TUNING.dearer_whole,
-            _ => TUNING.partial_register,
-        }
+        let fills_register = main.width.vf >= self.fitting.of_widest.min(self.max_lanes());
+        if fills_register { 1.0 } else { TUNING.partial_register }
     }
 
     fn uncosted<'q>(&self, sequence: &'q Sequence) -> Option<&'q Slot> {

@@ -17,6 +17,8 @@ pub struct Chain {
     pub(super) blocks: Vec<Block>,
     /// Whether any run gets to the scalar loop.
     pub(crate) resumes: bool,
+    /// Whether it has no version for strides other than the likely ones.
+    pub(super) guesses_strides: bool,
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
@@ -31,7 +33,8 @@ impl Chain {
         let resumes = plan.recipes_in(None).into_iter().any(goes_back);
         let peeled = version.assumptions.span().map(|span| span.peeled);
         let prologue = peeled.and_then(|iterations| Prologue::new(scalar, iterations));
-        Self { id: scalar.id, plan, blocks: scalar.blocks.clone(), resumes, peeled, prologue }
+        let guesses_strides = version.assumptions.constants().next().is_some();
+        Self { id: scalar.id, plan, blocks: scalar.blocks.clone(), resumes, guesses_strides, peeled, prologue }
     }
 
     /// The one plan that holds its stages.

@@ -2,16 +2,13 @@
 //!
 //! The guards and the run-time checks around a place are made for its lanes and its rounds, whatever plan is put there.
 
+use vplan::transform::Pass;
 use vplan::{Coverage, Def, Form, Plan, RecipeId, Stage, Symbol, VerifyError};
 use vplan_ir::Scalar;
 use vplan_recipes::Recipe;
 
 use crate::loops::stages::Version;
 use crate::sequence::{Slot, StageKind};
-
-/// The passes that a clone of the template cannot do without. It has accesses that the target may lack, and no gather may
-/// read ahead.
-const FOR_TEMPLATE: [&str; 5] = ["mask-nothing", "mask-tail", "mask-repeats", "scalarize", "form-exit"];
 
 /// Why stages cannot be joined.
 #[derive(Debug, thiserror::Error)]
@@ -79,9 +76,11 @@ pub fn fit(version: &Version<'_>, plan: &Plan, position: usize, slot: &Slot) -> 
         return Err(JoinError::Coverage { position });
     }
 
-    let names = if plan.coverage().is_none() { &FOR_TEMPLATE[..] } else { &["form-exit"] };
+    // A finished stage has been through them all, unless it has been given an exit since.
+    let is_finished = plan.coverage().is_some();
+    let is_due = |pass: &&Pass| if is_finished { pass.name() == "form-exit" } else { pass.is_required() };
     let mut context = version.stages.context(slot);
-    for pass in version.stages.passes.iter().filter(|pass| names.contains(&pass.name())) {
+    for pass in version.stages.passes.iter().filter(is_due) {
         pass.run(&mut plan, &mut context).map_err(|_| JoinError::Stages)?;
     }
     Ok(plan)

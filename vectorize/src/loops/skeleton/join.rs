@@ -18,10 +18,9 @@ use vplan_ir::analysis::Condition;
 use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
-use super::interchange::Interchanged;
 use crate::loops::import::{Boundary, Supply, derive, expand};
 use crate::loops::scalar::{Assumptions, ScalarLoop};
-use crate::loops::stages::{Trace, Version};
+use crate::loops::stages::{Interchanged, Trace, Version};
 use crate::sequence::{Sequence, Slot, StageKind};
 
 /// An empty block that a run has come to, with its state.
@@ -50,7 +49,7 @@ pub fn join(
     version: &Version<'_>,
     sequence: &Sequence,
     stages: &[Plan],
-    mut interchanged: Option<Interchanged>,
+    mut interchanged: Option<&Interchanged>,
     trace: &mut Trace<'_, '_>,
 ) -> Plan {
     let Version { scalar, boundary, assumptions, .. } = version;
@@ -189,7 +188,7 @@ impl Joiner<'_, '_> {
         here: Arrival,
         slot: &Slot,
         stage: &Plan,
-        other: Option<Interchanged>,
+        other: Option<&Interchanged>,
         checks: &[Condition],
     ) -> Option<Arrival> {
         let all = here.end;
@@ -219,8 +218,7 @@ impl Joiner<'_, '_> {
             StageKind::Masked => (here.index, all),
             StageKind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
-        let is_other =
-            other.as_ref().and_then(|it| expand::all_hold(self.scalar, &mut self.plan, here.block, &it.conditions));
+        let is_other = other.and_then(|it| expand::all_hold(self.scalar, &mut self.plan, here.block, &it.conditions));
         let plain = std::slice::from_ref(stage);
         let after = match (other, is_other) {
             (Some(other), Some(is_other)) => {
@@ -228,7 +226,7 @@ impl Joiner<'_, '_> {
                 let ends = ways.map(|(here, form)| self.inline_all(here, slot, form, first, end)).collect();
                 self.join(ends, "either")?
             }
-            (other, _) => self.inline_all(here, slot, other.as_ref().map_or(plain, |other| &other.plans), first, end),
+            (other, _) => self.inline_all(here, slot, other.map_or(plain, |other| &other.plans), first, end),
         };
         match slot.kind {
             StageKind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),

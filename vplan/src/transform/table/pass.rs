@@ -106,6 +106,7 @@ pub struct Pass {
     needs: Form,
     leaves: Form,
     applies: Condition,
+    is_required: bool,
     work: Arc<Work>,
 }
 
@@ -130,7 +131,7 @@ impl Pass {
         form: Form,
         work: impl Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, needs: form, leaves: form, applies: |_, _, _| true, work: Arc::new(work) }
+        Self { name, needs: form, leaves: form, applies: |_, _, _| true, is_required: false, work: Arc::new(work) }
     }
 
     /// The same pass, after which the plan is in another form.
@@ -141,6 +142,16 @@ impl Pass {
     /// The same pass, for some plans only.
     pub(super) fn when(self, applies: Condition) -> Self {
         Self { applies, ..self }
+    }
+
+    /// The same pass, which a stage cannot do without.
+    pub(super) fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    /// Whether a clone of the template needs it before it can be lowered, once it has a width. The others only make it faster.
+    pub fn is_required(&self) -> bool {
+        self.is_required
     }
 
     /// What dumps call it.

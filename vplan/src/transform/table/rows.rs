@@ -64,9 +64,11 @@ fn for_stages() -> Vec<Pass> {
         row("solve-linear", Sized, |plan, stage, it| solve_linear::solve_linear(plan, stage, it.target, is_whole(it))),
         row("resize-reductions", Sized, |plan, stage, it| resize_reductions::resize_reductions(plan, stage, it.target)),
         // One of these three says which lanes count.
-        row("mask-nothing", Sized, |plan, _, _| mask_tail::mask_nothing(plan)).when(|_, _, it| is_whole(it)),
-        row("mask-tail", Sized, mask_tail).when(|_, _, it| it.stage.coverage == Coverage::Masked),
-        row("mask-repeats", Sized, |plan, stage, _| mask_tail::mask_repeats(plan, stage)).when(|_, _, it| overlaps(it)),
+        row("mask-nothing", Sized, |plan, _, _| mask_tail::mask_nothing(plan)).when(|_, _, it| is_whole(it)).required(),
+        row("mask-tail", Sized, mask_tail).when(|_, _, it| it.stage.coverage == Coverage::Masked).required(),
+        row("mask-repeats", Sized, |plan, stage, _| mask_tail::mask_repeats(plan, stage))
+            .when(|_, _, it| overlaps(it))
+            .required(),
         row("forward-stores", Sized, |plan, stage, _| forward_stores::forward_stores(plan, stage))
             .when(|_, stage, it| has_whole_rounds(it) && stage.is_flat()),
         row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
@@ -85,13 +87,14 @@ fn for_stages() -> Vec<Pass> {
         row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
         row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),
         row("hoist", Sized, |plan, stage, _| hoist(plan, stage)),
-        row("scalarize", Sized, |plan, stage, it| scalarize::scalarize(plan, stage, it.target)),
+        // The target may lack some accesses, and no gather may read ahead.
+        row("scalarize", Sized, |plan, stage, it| scalarize::scalarize(plan, stage, it.target)).required(),
         // The rest make branches, which the others could not handle.
         row("skip-updates", Sized, |plan, stage, _| skip_updates::skip_updates(plan, stage)),
         row("bypass-masks", Sized, |plan, stage, it| bypass_masks::bypass_masks(plan, stage, it.target))
             .when(|plan, stage, it| has_whole_rounds(it) || !stage.inner_loops(plan).is_empty()),
         row("form-replicators", Sized, |plan, stage, _| form_replicators::form_replicators(plan, stage)),
-        row("form-exit", Sized, |plan, stage, it| form_exit::form_exit(plan, stage, overlaps(it))),
+        row("form-exit", Sized, |plan, stage, it| form_exit::form_exit(plan, stage, overlaps(it))).required(),
         dead,
     ]
 }

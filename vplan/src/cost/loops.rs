@@ -1,0 +1,128 @@
+//! The time of a round of each loop of a stage, from the inner ones out.
+
+use vplan_ir::target::{Cycles, Price, Target, Unit};
+
+use super::frequencies::{ALWAYS, INNER_ROUNDS, inner_rounds, tests_any_lane};
+use super::lines::ColumnWalk;
+use super::waits::Waits;
+use super::{BACKEDGE, Pricer, Totals, loop_around, registers, repeats};
+use crate::{BlockId, LoopShape, RecipeId, Stage};
+
+/// What the backedge adds to a round of a scalar loop. One that runs straight through is spared that, since back ends unroll it.
+pub(super) const SCALAR_BACKEDGE: Cycles = Cycles(60);
+/// A core issues about this far ahead of the oldest instruction that still waits.
+const WINDOW: Cycles = Cycles::whole(16);
+/// A core takes one branch in a cycle at most.
+const SHORTEST_ROUND: Cycles = Cycles::whole(1);
+
+/// One loop of a stage. Only its lines and its inner loops depend on the size of the nest.
+pub(super) struct LoopCost {
+    shape: LoopShape,
+    /// Whether its lanes leave at different times.
+    is_divergent: bool,
+    /// Whether it gives the lanes.
+    is_main: bool,
+    /// Whether it is scalar and runs straight through, so that a back end unrolls it.
+    pub is_unrolled: bool,
+    /// What a round takes of the busiest unit.
+    pub busy: Cycles,
+    /// The longest of that and of the waits for the round before. Fetching lines goes on beside it.
+    pub pace: Cycles,
+    /// The same without the chains of its phis.
+    unchained: Cycles,
+    /// How many of its rounds fit the [`WINDOW`].
+    rounds_in_flight: u64,
+    /// The time of a round that no other work hides.
+    pub exposed: Cycles,
+    pub column_walks: Vec<ColumnWalk>,
+    pub inner: Vec<LoopCost>,
+    pub set_up: Price,
+    /// What the code after it has to wait for.
+    pub after: Cycles,
+}
+
+impl LoopCost {
+    pub fn of(pricer: &Pricer<'_>, stage: Stage, region: BlockId, totals: &Totals) -> Self {
+        let plan = pricer.plan;
+        let (shape, blocks) = plan.loop_shape(region).zip(plan.region(region)).expect("the region is a loop");
+        let own = Stage { region, header: blocks.entry, latch: blocks.exiting, ..stage };
+        let body = &own.body(plan);
+        let is_main = region == stage.region;
+        let is_child = |&inner: &BlockId| repeats(plan, inner) && loop_around(plan, stage, inner) == Some(region);
+        let inner: Vec<Self> =
+            own.inner_loops(plan).into_iter().filter(is_child).map(|it| Self::of(pricer, stage, it, totals)).collect();
+
+        let pressure = registers::pressure(pricer, own, body);
+        let work = totals.work.get(region).copied().unwrap_or_default();
+        let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
+        let waits = Waits { plan, stage: own, body, timings: &totals.timings };
+        let by_rows = if is_main { Cycles::ZERO } else { waits.forwarding_by_rows() };
+        let unchained = busy.max(SHORTEST_ROUND).max(waits.forwarding()).max(by_rows);
+        let pace = unchained.max(waits.carried());
+        let is_branch =
+            |&&id: &&RecipeId| plan.terminator(plan.block_of(id)) == Some(id) || plan[id].exit_mask().is_some();
+        let branches = body.iter().filter(is_branch);
+        let is_unrolled = stage.width.vf == 1 && branches.count() == 1;
+        let backedge = if stage.width.vf > 1 { BACKEDGE } else { SCALAR_BACKEDGE * (!is_unrolled).into() };
+        let exposed = backedge * repeats(plan, region).into() + pressure.delay + waits.under_tail_mask();
+
+        let is_own = |id: &&RecipeId| loop_around(plan, stage, plan.block_of(**id)) == Some(region);
+        let accesses = body.iter().filter(is_own).flat_map(|&id| plan[id].memories()).map(|memory| &**memory);
+        let caches = &pricer.target.caches;
+        let column_walks = if is_main {
+            ColumnWalk::in_flat_loop(accesses, stage.width.lanes(), caches)
+        } else {
+            ColumnWalk::in_inner_loop(accesses, stage.width.lanes(), caches)
+        };
+        let is_divergent = tests_any_lane(plan, own.latch);
+        Self {
+            shape,
+            is_divergent,
+            is_main,
+            is_unrolled,
+            busy,
+            pace,
+            unchained,
+            rounds_in_flight: WINDOW.0 * u64::from(ALWAYS) / work.busy(Unit::Issue).0.max(1),
+            exposed,
+            column_walks,
+            inner,
+            set_up: pressure.set_up,
+            after: waits.after_tail_mask(),
+        }
+    }
+
+    /// One round with its inner loops, in a nest of this size or of any.
+    pub fn round(&self, size: Option<u64>, target: &Target) -> Cycles {
+        self.round_at(self.pace, size, target)
+    }
+
+    fn round_at(&self, pace: Cycles, size: Option<u64>, target: &Target) -> Cycles {
+        let fetch = |walk: &ColumnWalk| match size {
+            Some(size) => walk.time_at(size, &target.caches),
+            // By itself, a loop with a long stride may be walking anything.
+            None if self.is_main => Cycles::ZERO,
+            None => walk.usual_time(&target.caches),
+        };
+        let fetching: Cycles = self.column_walks.iter().map(fetch).sum();
+        let inner: Cycles = self.inner.iter().map(|inner| inner.run(size, target)).sum();
+        pace.max(fetching) + self.exposed + inner
+    }
+
+    /// All rounds of an inner loop.
+    fn run(&self, size: Option<u64>, target: &Target) -> Cycles {
+        // A loop that lanes leave at different times lasts as long as the slowest of them.
+        let thirds = if self.is_divergent { 2 + self.shape.width.lanes().ilog2() } else { 3 };
+        let rounds = inner_rounds(self.shape, size.unwrap_or(INNER_ROUNDS)) * u64::from(thirds) / 3;
+        // The next run starts chains of its own while the last rounds of this one still wait for theirs. It cannot if nothing
+        // tells when this one ends.
+        let overlapped = if self.is_divergent { 0 } else { self.rounds_in_flight.min(rounds) };
+        let chained = self.round(size, target) * (rounds - overlapped);
+        chained.max(self.round_at(self.unchained, size, target) * rounds) + inner_exit(target)
+    }
+}
+
+/// The end of an inner loop is mispredicted now and then.
+pub(super) fn inner_exit(target: &Target) -> Cycles {
+    target.mispredict / 4
+}
