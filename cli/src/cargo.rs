@@ -45,7 +45,8 @@ pub fn serve(arguments: &[OsString]) -> Option<Result<()>> {
     if let Some(link) = env::var_os(LINK) {
         return Some(rustc::link(&link, arguments));
     }
-    let (wrapper, program) = (env::var_os(WRAPPER)?, std::path::Path::new(arguments.first()?));
+    let wrapper = env::var_os(WRAPPER)?;
+    let program = std::path::Path::new(arguments.first()?);
     // A build script or a test may run vplan itself. No subcommand is a path, or has the name of a Rust compiler.
     let is_compiler =
         program.is_absolute() || ["rustc", "clippy-driver"].map(OsStr::new).contains(&program.as_os_str());

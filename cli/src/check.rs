@@ -76,7 +76,8 @@ impl Study for Checker {
 pub fn run(mut arguments: Arguments) -> Result<()> {
     // A function that a fault left scalar would agree with itself.
     arguments.passes.verify_each = true;
-    let (ir, effort) = (arguments.source.scalar_ir()?, Effort { inputs: arguments.inputs, seed: arguments.seed });
+    let ir = arguments.source.scalar_ir()?;
+    let effort = Effort { inputs: arguments.inputs, seed: arguments.seed };
     if ir.input.is_clif {
         bail!(Failure::Usage("`vplan check` takes no .clif file; `vplan run` compares the two versions of one".into()));
     }
@@ -84,7 +85,8 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let (done, checkers) = passes::run_and_study(&ir.input, &arguments.passes, ir.scope, &begin)?;
     done.warn(&ir.input, &arguments.passes);
 
-    let (mut text, [mut passed, mut failed, mut partly, mut not_run, mut unchanged]) = (String::new(), [0; 5]);
+    let mut text = String::new();
+    let [mut passed, mut failed, mut partly, mut not_run, mut unchanged] = [0; 5];
     for (symbol, checker) in done.symbols().zip(checkers) {
         let (tally, word, details) = match checker.verdict {
             None => {
@@ -99,7 +101,8 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
         *tally += 1;
         text += &format!("{word:10}  {}: {details}\n", symbol::demangle(symbol));
     }
-    let (file, unchanged) = (printable(&arguments.source.file.display().to_string()), count(unchanged, "function"));
+    let file = printable(&arguments.source.file.display().to_string());
+    let unchanged = count(unchanged, "function");
     text += &format!("{file}: {passed} passed, {failed} failed, {partly} partly run, {not_run} not run; ");
     text += &format!("{unchanged} with nothing vectorized\n");
 

@@ -36,8 +36,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let threads = crate::passes::threads()?;
     let (old, new) = threads.install(|| rayon::join(|| sections(&arguments.old), || sections(&arguments.new)));
     let (old, new) = old.and_then(|old| Ok((old, new?))).map_err(|error| trouble(&error))?;
-    let (mut text, [first, second]) =
-        (String::new(), [&arguments.old, &arguments.new].map(|it| printable(&it.display().to_string())));
+    let mut text = String::new();
+    let [first, second] = [&arguments.old, &arguments.new].map(|it| printable(&it.display().to_string()));
     for pair in old.iter().merge_join_by(&new, |a, b| a.0.cmp(b.0)) {
         let (name, verdict, before, after) = match pair {
             EitherOrBoth::Both((_, before), (_, after)) if before == after => continue,
@@ -82,14 +82,15 @@ fn sections(path: &Path) -> Result<BTreeMap<Option<String>, String>> {
         Normalize::default().apply(&mut read.function);
         Ok(Some(module.write_function(&read)))
     };
-    let (texts, mut bytes) =
-        ((0..module.function_count()).into_par_iter().map(normal).collect::<Result<Vec<_>>>()?, Vec::new());
+    let texts = (0..module.function_count()).into_par_iter().map(normal).collect::<Result<Vec<_>>>()?;
+    let mut bytes = Vec::new();
     module.write(texts, &mut bytes)?;
     let text = String::from_utf8(bytes)?;
     let mut numbered = Numbered::new(&text)?;
 
-    let (mut sections, mut outside, mut names) =
-        (BTreeMap::new(), Vec::new(), (0..module.function_count()).map(|it| module.function_name(it)));
+    let mut sections = BTreeMap::new();
+    let mut outside = Vec::new();
+    let mut names = (0..module.function_count()).map(|it| module.function_name(it));
     let mut lines = text.lines().map(str::trim_end).filter(|line| !line.trim_start().starts_with("#dbg_"));
     while let Some(line) = lines.next() {
         if let Some(name) = line.trim_start().starts_with("define ").then(|| names.next()).flatten() {

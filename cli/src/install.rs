@@ -16,7 +16,8 @@ pub fn identity(tool: &Path) -> Result<String> {
         let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         anyhow::Ok((file.len(), file.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos()))
     };
-    let (version, flags) = (env!("CARGO_PKG_VERSION"), std::env::var_os("VPLAN_FLAGS").unwrap_or_default());
+    let version = env!("CARGO_PKG_VERSION");
+    let flags = std::env::var_os("VPLAN_FLAGS").unwrap_or_default();
     Ok(format!("vplan: {version} {:?} {:?} {flags:?}", stamp(&own_path()?)?, stamp(tool)?))
 }
 

@@ -67,7 +67,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Prints the name and the summary of each pass.
 pub fn list_passes() -> Result<()> {
-    let (registry, line) = (Registry::default(), |pass: PassInfo| format!("  {:25}{}\n", pass.name, pass.summary));
+    let registry = Registry::default();
+    let line = |pass: PassInfo| format!("  {:25}{}\n", pass.name, pass.summary);
     let functions: String = registry.function_passes().map(line).collect();
     let patches: String = registry.patch_passes().map(line).collect();
     Ok(write!(

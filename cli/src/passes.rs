@@ -163,8 +163,12 @@ pub fn run_and_study<'t, S: Study>(
         };
         progress.finish_and_clear();
 
-        let (mut texts, mut loops, mut seeds) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut skips, mut faults, mut unknown_target) = (Vec::new(), Vec::new(), None);
+        let mut texts = Vec::new();
+        let mut loops = Vec::new();
+        let mut seeds = Vec::new();
+        let mut skips = Vec::new();
+        let mut faults = Vec::new();
+        let mut unknown_target = None;
         for result in results {
             let result = result?;
             failure::relay(result.printed.as_bytes());

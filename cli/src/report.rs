@@ -149,7 +149,8 @@ impl LoopReport {
 
     /// The warning that it [deserves](Self::deserves_warning). `file` stands in for a place that is not known.
     pub fn warning(&self, file: &str) -> String {
-        let (place, function) = (place_or(self.place.as_ref(), file), self.function_name());
+        let place = place_or(self.place.as_ref(), file);
+        let function = self.function_name();
         let cause = self.refusal().map(Obstacle::to_string).unwrap_or_default();
         format!("{place}: warning: a loop in `{function}` asks to be vectorized, but {cause}")
     }
@@ -240,7 +241,9 @@ pub fn render(
     format: RemarkFormat,
     file: &str,
 ) -> serde_json::Result<String> {
-    let (loops, seeds, skips) = (loops.iter(), seeds.iter(), skips.iter());
+    let loops = loops.iter();
+    let seeds = seeds.iter();
+    let skips = skips.iter();
     match format {
         RemarkFormat::Text => {
             let skips = skips.map(|(function, Skip { pass, reason, message, .. })| {

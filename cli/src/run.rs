@@ -59,12 +59,14 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     fs::write(&copy, &ir.input.bytes).context("cannot write a temporary file")?;
 
     let functions = done.loops.chunk_by(|a, b| a.function == b.function).collect_vec();
-    let (mut rows, mut notes, mut wrong) =
-        (vec![["function", "loop", "decision", "speed-up"].map(String::from)], Vec::new(), 0);
+    let mut rows = vec![["function", "loop", "decision", "speed-up"].map(String::from)];
+    let mut notes = Vec::new();
+    let mut wrong = 0;
     for loops in functions.into_iter().progress() {
         let is_vectorized = loops.iter().any(|report| report.decision.is_some());
         let result = is_vectorized.then(|| measure(&copy, &loops[0].function, &arguments)).transpose()?;
-        let (mut name, mut figure) = (loops[0].function_name(), String::new());
+        let mut name = loops[0].function_name();
+        let mut figure = String::new();
         match result {
             Some(Message::Timed { speedup }) => figure = format!("{speedup:.2}"),
             Some(Message::NotRun(cause)) => {
@@ -98,7 +100,8 @@ fn decision(report: &LoopReport) -> String {
 
 fn print(rows: &[[String; 4]], notes: &[String]) -> std::io::Result<()> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let (mut out, [first, second, third]) = (stdout().lock(), [0, 1, 2].map(width));
+    let mut out = stdout().lock();
+    let [first, second, third] = [0, 1, 2].map(width);
     for [function, place, decision, figure] in rows {
         let color =
             [("WRONG", AnsiColor::Red), ("not run", AnsiColor::Yellow)].into_iter().find(|(word, _)| figure == word);
@@ -115,9 +118,11 @@ fn measure(file: &Path, symbol: &str, arguments: &Arguments) -> Result<Message> 
     let mut command = Command::new(install::own_path()?);
     command.arg("run").arg(file).arg(format!("--worker={symbol}")).args(arguments.passes.choices());
     command.stdin(Stdio::null()).stdout(File::create(&log)?).stderr(Stdio::null());
-    let (mut child, start) = (command.spawn().with_context(|| toolchain::cannot_run(&command))?, Instant::now());
+    let mut child = command.spawn().with_context(|| toolchain::cannot_run(&command))?;
+    let start = Instant::now();
     let limit = Duration::from_secs(arguments.timeout.into());
-    let (mut log_bytes, mut last_heard) = (0, start);
+    let mut log_bytes = 0;
+    let mut last_heard = start;
     let (last, ending) = loop {
         if let Some(status) = child.try_wait()? {
             break (last_message(&log)?, format!("crashed ({status})"));

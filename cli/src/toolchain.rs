@@ -92,7 +92,8 @@ pub fn status_of(command: &mut Command) -> Result<ExitStatus> {
 pub fn success_of(command: &mut Command, purpose: &str) -> Result<Output> {
     let output = output_of(command)?;
     if !output.status.success() {
-        let (program, said) = (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
+        let program = command.get_program().display();
+        let said = String::from_utf8_lossy(&output.stderr);
         bail!("{program} failed to {purpose} ({}):\n{}", output.status, said.trim_end());
     }
     Ok(output)

@@ -25,7 +25,8 @@ fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn
     let writers =
         body.iter().filter_map(|&value| function.inst(value)).filter(|it| it.effects().contains(Effects::WRITES));
     let written = writers.map(|it| if let InstKind::Store(access) = it.kind { access.tag } else { None }).unique();
-    let (written, oracle) = (written.collect_vec(), function.alias_oracle.clone());
+    let written = written.collect_vec();
+    let oracle = function.alias_oracle.clone();
     let is_unchanged = |access: &Access| {
         let differs =
             |tag| access.tag.zip(tag).zip(oracle.as_ref()).is_some_and(|((a, b), it)| !it.tags_may_alias(a, b));
@@ -58,7 +59,8 @@ fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn
             }
             _ => false,
         };
-        let (ty, key) = (function.ty(value), (inst.kind.clone(), inst.operands.to_vec(), function.ty(value)));
+        let ty = function.ty(value);
+        let key = (inst.kind.clone(), inst.operands.to_vec(), function.ty(value));
         let copy =
             made.get(&key).copied().or_else(|| is_safe.then(|| Builder::new(function, preheader).push(inst, ty)));
         if let Some(copy) = copy {

@@ -70,7 +70,8 @@ pub(crate) fn import(source: &clif::Function) -> (Function, Origins) {
 
 impl Importer<'_> {
     fn ty(&mut self, value: clif::Value) -> Scalar {
-        let (ty, known) = (self.source.dfg.value_type(value), &mut self.origins.types);
+        let ty = self.source.dfg.value_type(value);
+        let known = &mut self.origins.types;
         modelled(ty).unwrap_or_else(|| {
             known.extend((!known.contains(&ty)).then_some(ty));
             Scalar::Opaque(HostId(known.iter().take_while(|&&other| other != ty).count() as u32))
@@ -89,7 +90,8 @@ impl Importer<'_> {
         self.blocks[block] = self.ir.block;
         self.origins.blocks.insert(self.ir.block, block);
         for &parameter in self.source.dfg.block_params(block) {
-            let (ty, is_entry) = (self.ty(parameter), self.source.layout.entry_block() == Some(block));
+            let ty = self.ty(parameter);
+            let is_entry = self.source.layout.entry_block() == Some(block);
             let value = if is_entry { self.ir.function.add_argument(ty.into()) } else { self.ir.phi(ty, &[]) };
             self.ir.function.set_value_name(value, &parameter.to_string());
             self.define(parameter, value);
@@ -97,7 +99,8 @@ impl Importer<'_> {
     }
 
     fn instruction(&mut self, inst: clif::Inst) {
-        let (dfg, opcode) = (&self.source.dfg, self.source.dfg.insts[inst].opcode());
+        let dfg = &self.source.dfg;
+        let opcode = self.source.dfg.insts[inst].opcode();
         let home = self.source.layout.inst_block(inst).expect("the instruction is in the layout");
         (self.ir.block, self.ir.location) = (self.blocks[home], Some(Location(inst.as_u32())));
         let is_plain_branch = matches!(opcode, Opcode::Jump | Opcode::Brif | Opcode::BrTable);
@@ -117,7 +120,8 @@ impl Importer<'_> {
     }
 
     fn terminator(&mut self, inst: clif::Inst, operands: &[Value]) {
-        let (dfg, from) = (&self.source.dfg, self.ir.block);
+        let dfg = &self.source.dfg;
+        let from = self.ir.block;
         let calls = dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables);
         let targets = calls.iter().map(|call| self.blocks[call.block(&dfg.value_lists)]).collect_vec();
         for call in calls {
@@ -157,7 +161,8 @@ impl Importer<'_> {
     }
 
     fn opaque(&mut self, inst: clif::Inst, operands: &[Value], targets: &[Block]) {
-        let (opcode, results) = (self.source.dfg.insts[inst].opcode(), self.source.dfg.inst_results(inst));
+        let opcode = self.source.dfg.insts[inst].opcode();
+        let results = self.source.dfg.inst_results(inst);
         let facts = [
             (opcode.is_call() || opcode.other_side_effects(), Effects::UNKNOWN),
             (opcode.can_load(), Effects::READS | Effects::NEEDS_GUARD | Effects::MAY_LEAVE),

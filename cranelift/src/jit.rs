@@ -135,10 +135,12 @@ fn define(
 
     let mut context = module.make_context();
     context.func.signature.params = vec![AbiParam::new(types::I64); 2];
-    let (callee, block) = (module.declare_func_in_func(callee, &mut context.func), context.func.dfg.make_block());
+    let callee = module.declare_func_in_func(callee, &mut context.func);
+    let block = context.func.dfg.make_block();
     let [inputs, outputs] = [(); 2].map(|()| context.func.dfg.append_block_param(block, types::I64));
     context.func.layout.append_block(block);
-    let (mut cursor, flags) = (FuncCursor::new(&mut context.func).at_bottom(block), MemFlagsData::trusted());
+    let mut cursor = FuncCursor::new(&mut context.func).at_bottom(block);
+    let flags = MemFlagsData::trusted();
     let parameters = (0..).zip(&function.signature.params);
     let arguments =
         parameters.map(|(index, it)| cursor.ins().load(it.value_type, flags, inputs, 8 * index)).collect_vec();

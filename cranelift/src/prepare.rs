@@ -22,7 +22,8 @@ pub(crate) fn prepared(original: &Function) -> Function {
     let mut function = original.clone();
     function.dfg.resolve_all_aliases();
     let cfg = ControlFlowGraph::with_function(&function);
-    let (dominators, mut loops) = (DominatorTree::with_function(&function, &cfg), LoopAnalysis::new());
+    let dominators = DominatorTree::with_function(&function, &cfg);
+    let mut loops = LoopAnalysis::new();
     loops.compute(&function, &cfg, &dominators);
     for block in original.layout.blocks() {
         if !dominators.is_reachable(block) {
@@ -43,7 +44,8 @@ fn branch_to_trap(function: &mut Function, inst: Inst) {
     else {
         return;
     };
-    let (rest, trap) = (function.dfg.make_block(), function.dfg.make_block());
+    let rest = function.dfg.make_block();
+    let trap = function.dfg.make_block();
     function.layout.split_block(rest, next);
     function.layout.append_block(trap);
     function.layout.set_cold(trap);
@@ -58,15 +60,16 @@ fn branch_to_trap(function: &mut Function, inst: Inst) {
 fn split_edges(function: &mut Function, branch: Inst, from: Block) {
     let dfg = &function.dfg;
     let calls = dfg.insts[branch].branch_destination(&dfg.jump_tables, &dfg.exception_tables).to_vec();
-    let (is_call, edges) =
-        (dfg.insts[branch].opcode().is_call(), calls.iter().counts_by(|it| it.block(&dfg.value_lists)));
+    let is_call = dfg.insts[branch].opcode().is_call();
+    let edges = calls.iter().counts_by(|it| it.block(&dfg.value_lists));
     for (edge, call) in calls.into_iter().enumerate() {
-        let (target, mut arguments) =
-            (call.block(&function.dfg.value_lists), call.args(&function.dfg.value_lists).collect_vec());
+        let target = call.block(&function.dfg.value_lists);
+        let mut arguments = call.args(&function.dfg.value_lists).collect_vec();
         if !is_call && (arguments.is_empty() || edges[&target] == 1) {
             continue;
         }
-        let (landing, mut own) = (function.dfg.make_block(), Vec::new());
+        let landing = function.dfg.make_block();
+        let mut own = Vec::new();
         for (argument, ty) in arguments.iter_mut().zip(function.dfg.block_param_types(target).collect_vec()) {
             if argument.as_value().is_none() {
                 own.push(std::mem::replace(argument, BlockArg::Value(function.dfg.append_block_param(landing, ty))));

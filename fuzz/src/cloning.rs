@@ -66,7 +66,8 @@ pub(crate) fn check_clone(
     reference: Option<&Reference<'_>>,
     pick: Option<usize>,
 ) -> Result<(Plan, String), Failure> {
-    let (clone, text) = (plan.duplicate(), plan.to_string());
+    let clone = plan.duplicate();
+    let text = plan.to_string();
     let fail = |kind: &str, cause: String| failure(kind, &cause, plan, &clone);
     compare_plans(plan, &clone).map_err(|difference| fail("the clone is not isomorphic", difference.to_string()))?;
     clone.verify().map_err(|error| fail("the clone is invalid", error.to_string()))?;

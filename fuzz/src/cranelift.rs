@@ -42,7 +42,8 @@ pub fn check_cranelift(bytes: &[u8]) -> Result<Verdicts, Failure> {
             vplan_cranelift::vectorize_with(&mut function, &*isa, &mut context).map_err(|error| fail(&error))?;
         (if way == 4 { "with traps" } else { "in place" }, function, remarks)
     } else {
-        let (mut after, pipeline) = (case.declared.clone(), crate::blocks::registry().parse(case.passes));
+        let mut after = case.declared.clone();
+        let pipeline = crate::blocks::registry().parse(case.passes);
         let outcome =
             pipeline.map_err(|error| fail(&error))?.run(&mut after, &mut context).map_err(|error| fail(&error))?;
         let function = vplan_cranelift::translate(&without_facts(&after), &*isa).map_err(|error| fail(&error))?;

@@ -106,7 +106,8 @@ impl Observer for Chains {
 
 /// Runs the case's pipeline on a copy of its function.
 pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
-    let (mut chains, mut census) = (Chains(Vec::new()), Census::default());
+    let mut chains = Chains(Vec::new());
+    let mut census = Census::default();
     let (after, Outcome { remarks, seeds, .. }) = run_pipeline(case, &mut chains)?;
     chains.0.into_iter().for_each(|chain| census += chain);
     Ok(Vectorized { function: without_facts(&after), remarks, seeds, census })
@@ -115,7 +116,8 @@ pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
 pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Outcome), Failure> {
     check_valid("the generator made invalid code", case, &case.declared)?;
     let target = target_named(case.target);
-    let (mut after, mut context) = (case.declared.clone(), Context::new(Some(target), &case.options));
+    let mut after = case.declared.clone();
+    let mut context = Context::new(Some(target), &case.options);
     context.observer = Some(observer);
     let pipeline = crate::blocks::registry().parse(case.passes).expect("cases name known passes");
     match caught(|| Ok(pipeline.run(&mut after, &mut context))) {

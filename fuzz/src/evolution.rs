@@ -74,7 +74,8 @@ fn check(mut function: Function, inputs: impl Iterator<Item = (Memory, Vec<Lane>
 
     let innermost = loops.ids().iter().filter(|&&id| loops[id].is_innermost);
     let claims: Vec<Claims> = innermost.map(|&id| Claims::new(&function, &cfg, &loops, id)).collect();
-    let (mut ranges, mut compared) = (Ranges::new(&function), Compared::default());
+    let mut ranges = Ranges::new(&function);
+    let mut compared = Compared::default();
     let mut interpreter = Interpreter::new(&function);
     interpreter.fuel = FUEL;
     for (mut memory, arguments) in inputs {

@@ -35,7 +35,8 @@ fn workspace() -> &'static Path {
 /// The path and the new text of each file that has faults. The error names a fault that no longer fits the source.
 pub fn faulty_sources() -> Result<Vec<(&'static str, String)>> {
     let plant = |file: &'static str| {
-        let (text, mut edits) = (fs::read_to_string(workspace().join(file)).context(file)?, Vec::new());
+        let text = fs::read_to_string(workspace().join(file)).context(file)?;
+        let mut edits = Vec::new();
         let faults = FAULTS.iter().filter(|fault| fault.file == file).collect_vec();
         for Fault { name, right, .. } in faults.iter().unique_by(|fault| fault.right) {
             let letters = right.chars().filter(|letter| *letter != ' ');

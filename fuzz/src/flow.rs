@@ -38,7 +38,8 @@ pub fn generate(bytes: &[u8], blocks: Option<usize>) -> Function {
     };
     let mut edges = (0..count).map(forward).collect_vec();
     let (acyclic, ids) = skeleton(&edges);
-    let (cfg, is_wild) = (Cfg::new(&acyclic), choices.chance(40));
+    let cfg = Cfg::new(&acyclic);
+    let is_wild = choices.chance(40);
     for (from, targets) in edges.iter_mut().enumerate().skip(1) {
         let is_open = |&to: &usize| is_wild || cfg.dominates(ids[to], ids[from]);
         let open = (from.saturating_sub(REACH).max(1)..=from).filter(is_open).collect_vec();
@@ -58,7 +59,8 @@ fn skeleton(edges: &[Vec<usize>]) -> (Function, Vec<Block>) {
     let blocks = edges.iter().map(|_| function.add_block()).collect_vec();
     for (&block, targets) in blocks.iter().zip(edges) {
         let mut ir = Builder::new(&mut function, block);
-        let (flag, number) = (ir.poison(Scalar::BOOL), ir.poison(word));
+        let flag = ir.poison(Scalar::BOOL);
+        let number = ir.poison(word);
         match targets.iter().map(|&to| blocks[to]).collect_vec()[..] {
             [] => ir.ret(Some(number)),
             [only] => ir.jump(only),
@@ -71,7 +73,8 @@ fn skeleton(edges: &[Vec<usize>]) -> (Function, Vec<Block>) {
 
 fn fill(function: &mut Function, blocks: &[Block], choices: &mut Choices<'_>) {
     use BinaryOp::{Add, And, LShr, Mul, Or, Sub, Xor};
-    let (cfg, arguments) = (Cfg::new(function), function.arguments().to_vec());
+    let cfg = Cfg::new(function);
+    let arguments = function.arguments().to_vec();
     // What each block leaves: its step, and its state.
     let mut left = slotmap::SecondaryMap::<Block, [Value; 2]>::new();
     let mut joins = Vec::new();
@@ -104,7 +107,8 @@ fn fill(function: &mut Function, blocks: &[Block], choices: &mut Choices<'_>) {
         let high = ir.op(LShr, &[state, shift]);
         let way = ir.op(And, &[high, three]);
         let flag = ir.op(IntPredicate::Ule, &[way, one]);
-        let (end, ways) = (function.insts(block)[function.insts(block).len() - 1], function.successors(block).len());
+        let end = function.insts(block)[function.insts(block).len() - 1];
+        let ways = function.successors(block).len();
         if let Some(operand) = function.inst_mut(end).and_then(|end| end.operands.first_mut()) {
             *operand = [state, state, flag, way][ways.min(3)];
         }

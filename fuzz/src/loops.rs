@@ -70,14 +70,16 @@ impl Case {
     /// The loops that these bytes describe, or the trap that the scalar function ran into.
     pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let (target, options) = (choices.pick(Target::NAMES), choose_options(&mut choices));
+        let target = choices.pick(Target::NAMES);
+        let options = choose_options(&mut choices);
         Self::complete(choices, nest::make_function, target, Pipeline::DEFAULT, options)
     }
 
     /// The same for straight-line code.
     pub fn generate_block(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let (target, passes) = (choices.pick(Target::NAMES), choices.pick(crate::blocks::PIPELINES));
+        let target = choices.pick(Target::NAMES);
+        let passes = choices.pick(crate::blocks::PIPELINES);
         Self::complete(choices, straight::make_function, target, passes, Options::default())
     }
 

@@ -176,7 +176,8 @@ fn loops(run: &Run) -> anyhow::Result<bool> {
 }
 
 fn faults(filter: &str) -> anyhow::Result<bool> {
-    let (mut planted, mut caught) = (0, 0);
+    let mut planted = 0;
+    let mut caught = 0;
     plant_faults(filter, |name, failure| {
         println!("{name:44} {}", failure.unwrap_or("NOT CAUGHT"));
         (planted, caught) = (planted + 1, caught + usize::from(failure.is_some()));

@@ -57,7 +57,8 @@ pub struct State {
 impl State {
     /// Interprets a plan on a copy of this state.
     pub fn run(&self, plan: &Plan) -> Result<(Outcome, Memory), Stop> {
-        let (mut interpreter, mut memory) = (Interpreter::new(plan), self.memory.clone());
+        let mut interpreter = Interpreter::new(plan);
+        let mut memory = self.memory.clone();
         interpreter.host = calls::host;
         self.live_ins.iter().for_each(|(value, &lane)| interpreter.set_live_in(value, lane));
         self.symbols.iter().for_each(|&(symbol, lane)| interpreter.set_symbol(symbol, lane));

@@ -53,7 +53,8 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
     };
     run_pipeline(&case, &mut recorder)?;
     // Forming loops is deterministic, so these are the values that the plans name.
-    let (mut function, mut cfg) = (case.declared.clone(), Cfg::new(&case.declared));
+    let mut function = case.declared.clone();
+    let mut cfg = Cfg::new(&case.declared);
     let mut loops = Loops::new(&function, &cfg);
     form_loops(&mut function, &mut cfg, &mut loops);
     for (&id, snapshots) in loops.ids().iter().zip(&recorder.0) {
@@ -101,10 +102,13 @@ struct Entry {
 
 impl Entry {
     fn new(function: &Function, the_loop: &Loop, input: &Input, imported: &Plan) -> Option<Self> {
-        let (preheader, mut plain) = (the_loop.preheader?, without_facts(function));
-        let (jump, backedge) = (function.terminator(preheader)?.0, function.terminator(the_loop.latch()?)?.0);
+        let preheader = the_loop.preheader?;
+        let mut plain = without_facts(function);
+        let jump = function.terminator(preheader)?.0;
+        let backedge = function.terminator(the_loop.latch()?)?.0;
         let (mut memory, arguments) = input.instantiate();
-        let (mut entries, mut iterations) = (0, 0);
+        let mut entries = 0;
+        let mut iterations = 0;
         let count = |value: Value, _: &[Lane]| {
             entries += u32::from(value == jump);
             iterations += u64::from(entries == 1 && value == backedge);
@@ -166,7 +170,8 @@ fn refines(plan: &Plan, reference: &Plan, state: &State) -> Result<(), String> {
         let place = |id| format!(", at `{}`", vplan::dump::Printer::new(plan).recipe(id));
         state.run(plan).map_err(|stop| format!("{name} stops: {stop}{}", stop.recipe.map(place).unwrap_or_default()))
     };
-    let ((wanted, allowed), (found, memory)) = (run(reference, "the first plan")?, run(plan, "the plan")?);
+    let (wanted, allowed) = run(reference, "the first plan")?;
+    let (found, memory) = run(plan, "the plan")?;
     memory.refines(&allowed).map_err(|mismatch| mismatch.to_string())?;
     let leave =
         plan.recipes_in(None).into_iter().find(|&id| matches!(plan[id], Recipe::Leave { to, .. } if to == found.to));

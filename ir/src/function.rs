@@ -201,7 +201,8 @@ impl Function {
     }
 
     fn unlink(&mut self, block: Block) {
-        let (previous, next) = (self.blocks[block].previous, self.blocks[block].next);
+        let previous = self.blocks[block].previous;
+        let next = self.blocks[block].next;
         *next.map_or(&mut self.last_block, |next| &mut self.blocks[next].previous) = previous;
         *previous.map_or(&mut self.first_block, |previous| &mut self.blocks[previous].next) = next;
     }

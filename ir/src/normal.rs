@@ -181,7 +181,8 @@ impl<'a> Placer<'a> {
 
     fn block(&mut self, block: std::ops::Range<usize>) {
         self.form.order.push(Vec::new());
-        let (nodes, mut used) = (self.nodes, vec![false; block.len()]);
+        let nodes = self.nodes;
+        let mut used = vec![false; block.len()];
         if !self.style.moves {
             return block.for_each(|index| self.place(index));
         }
@@ -199,7 +200,8 @@ impl<'a> Placer<'a> {
         for phi in of_class(Class::Phi, block.clone()).sorted_by_key(|&phi| self.key(phi)) {
             self.place(phi);
         }
-        let (outputs, mut start) = (of_class(Class::Output, block.clone()).collect_vec(), block.start);
+        let outputs = of_class(Class::Output, block.clone()).collect_vec();
+        let mut start = block.start;
         for (position, end) in outputs.iter().copied().chain([block.end]).enumerate() {
             let output = outputs.get(position);
             output.into_iter().for_each(|&output| self.place_operands(output, &block));

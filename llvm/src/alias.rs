@@ -47,7 +47,8 @@ struct Query<'a> {
 
 impl Query<'_> {
     fn may_alias(&self, a: AliasTag, b: AliasTag) -> Option<bool> {
-        let (a, b) = (self.tag(a)?, self.tag(b)?);
+        let a = self.tag(a)?;
+        let b = self.tag(b)?;
         if a.is_sized != b.is_sized {
             return None;
         }
@@ -84,7 +85,8 @@ impl Query<'_> {
     }
 
     fn ancestors(&self, tag: Tag) -> Option<SmallVec<[Item; 8]>> {
-        let (mut path, mut ty) = (SmallVec::new(), tag.access);
+        let mut path = SmallVec::new();
+        let mut ty = tag.access;
         loop {
             path.push(ty);
             ty = match (self.items(ty)?, tag.is_sized) {
@@ -117,7 +119,8 @@ impl Query<'_> {
         if self.same(outer.object, outer.access)? && self.same(outer.access, common)? {
             return Some(true);
         }
-        let (mut ty, mut offset) = (outer.object, outer.offset);
+        let mut ty = outer.object;
+        let mut offset = outer.offset;
         loop {
             let is_accessed = self.same(ty, outer.access)?;
             if self.same(ty, inner.object)? {

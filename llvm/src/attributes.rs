@@ -191,7 +191,8 @@ pub struct Parameter {
 impl Parameter {
     /// Reads words up to the next type or value. Before a result, they take in linkage and the calling convention.
     pub fn parse(lexer: &mut Lexer, types: &Types) -> Parse<Self> {
-        let (mut parameter, start) = (Self::default(), lexer.span.start);
+        let mut parameter = Self::default();
+        let start = lexer.span.start;
         loop {
             match lexer.token {
                 Token::Word if !is_type_word(lexer.word()) && !is_constant_word(lexer.word()) => {

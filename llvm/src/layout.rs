@@ -124,7 +124,8 @@ impl Types<'_> {
     }
 
     fn lay_out_fields(&self, fields: &[Ty], is_packed: bool, mut place: impl FnMut(u64)) -> Option<Layout> {
-        let (mut end, mut align) = (0u64, 1);
+        let mut end = 0u64;
+        let mut align = 1;
         for field in fields {
             let field = self.layout(field)?;
             if !is_packed {

@@ -95,7 +95,9 @@ impl<'t> TupleParser<'t> {
     /// The caller has checked the nesting of the brackets, which bounds the recursion.
     fn tuple(&mut self, lexer: &mut Lexer<'t>, is_distinct: bool) -> Parse<TupleId> {
         lexer.advance();
-        let (mut items, mut spans, mut is_first) = (Vec::new(), Vec::new(), true);
+        let mut items = Vec::new();
+        let mut spans = Vec::new();
+        let mut is_first = true;
         while lexer.next_item(Token::Tuple, &mut is_first)? {
             let start = lexer.span.start;
             items.push(self.item(lexer)?);
@@ -112,7 +114,8 @@ impl<'t> TupleParser<'t> {
             Token::Comma | Token::RightBrace => return Err(lexer.unexpected("metadata")),
             Token::Node => Item::Node(lexer.id()?),
             Token::MetaText => {
-                let (text, strings) = (lexer.spelling()[1..].trim_matches('"'), &mut self.tuples.strings);
+                let text = lexer.spelling()[1..].trim_matches('"');
+                let strings = &mut self.tuples.strings;
                 Item::Text(*self.string_indices.entry(text).or_insert_with(|| {
                     strings.push(text.into());
                     strings.len() as u32 - 1

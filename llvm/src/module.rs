@@ -129,7 +129,9 @@ impl<'t> Module<'t> {
     /// The value of a field of a node such as `!DIFile(...)`.
     fn field(&self, node: u32, name: &str) -> Option<Lexer<'t>> {
         let mut lexer = Lexer::new(self.text, *self.nodes.get(&node)?);
-        (lexer.eat(Token::MetaName) && lexer.eat(Token::LeftParen)).then_some(())?;
+        if !(lexer.eat(Token::MetaName) && lexer.eat(Token::LeftParen)) {
+            return None;
+        }
         while lexer.spelling() != name {
             lexer.skip().ok()?;
         }
@@ -189,7 +191,9 @@ impl<'t> Module<'t> {
             uses.get(intrinsic).copied()
         };
         let offset = self.symbol(intrinsic).map(|symbol| symbol.name.start).or_else(first_use)?;
-        let (mut lexer, mut types, mut is_first) = (Lexer::new(self.text, offset).peek().peek(), Vec::new(), true);
+        let mut lexer = Lexer::new(self.text, offset).peek().peek();
+        let mut types = Vec::new();
+        let mut is_first = true;
         while lexer.next_item(Token::LeftParen, &mut is_first).ok()? {
             types.push(self.types.parse(&mut lexer).ok()?);
             while !matches!(lexer.token, Token::Comma | Token::RightParen) {

@@ -172,7 +172,8 @@ impl<'m, 't> Reader<'m, 't> {
             self.lexer.advance();
             self.lexer.expect(Token::Equals, "`=`")?;
         }
-        let (start, first_hole) = (self.lexer.span.start, self.source.holes.len());
+        let start = self.lexer.span.start;
+        let first_hole = self.source.holes.len();
         let (kind, ty) = self.operation(block)?;
         let span = self.lexer.since(start);
         let attachments = self.attachments()?;
@@ -207,7 +208,8 @@ impl<'m, 't> Reader<'m, 't> {
         }
 
         draft.call.iter_mut().for_each(|call| call.first_operand = inst.operands.first().copied());
-        let (shape, is_terminator) = (Shape::of(&inst.kind, ty), inst.is_terminator());
+        let shape = Shape::of(&inst.kind, ty);
+        let is_terminator = inst.is_terminator();
         let (value, name) = self.define_inst(result, offset, inst, ty)?;
         self.function.place(value, block, self.function.insts(block).len());
         self.set_attrs(value, draft.attrs);
@@ -273,7 +275,8 @@ impl<'m, 't> Reader<'m, 't> {
     }
 
     fn wrong_type(&self, name: Span, actual: &str, expected: &str) -> Fault {
-        let (actual, expected) = (quote(actual), quote(expected));
+        let actual = quote(actual);
+        let expected = quote(expected);
         Fault::new(name.start, Cause::WrongType { name: quote(name.of(self.module.text)), actual, expected })
     }
 

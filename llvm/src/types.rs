@@ -176,7 +176,8 @@ impl Types<'_> {
     }
 
     fn parse_fields(&self, lexer: &mut Lexer, depth: usize) -> Parse<Arc<[Ty]>> {
-        let (mut fields, mut is_first) = (Vec::new(), true);
+        let mut fields = Vec::new();
+        let mut is_first = true;
         while lexer.next_item(Token::LeftBrace, &mut is_first)? {
             fields.push(self.parse_nested(lexer, depth + 1)?);
         }

@@ -81,7 +81,8 @@ impl Context<'_> {
 
     /// The debug records to print before each instruction. Those of one that is gone pass to the next in its block.
     fn debug_records(&self) -> FxHashMap<Value, Vec<Span>> {
-        let (mut records, mut waiting) = (FxHashMap::default(), Vec::new());
+        let mut records = FxHashMap::default();
+        let mut waiting = Vec::new();
         if self.source.insts.values().all(|source| source.records.is_empty()) {
             return records;
         }
@@ -166,7 +167,8 @@ impl Printer<'_> {
 
     /// Copies text of the function, with today's names for the values that its metadata uses.
     fn copy(&mut self, span: Span) {
-        let (cx, mut copied) = (self.cx, span.start);
+        let cx = self.cx;
+        let mut copied = span.start;
         let uses = &cx.source.weak_uses[cx.source.weak_uses.partition_point(|(place, ..)| place.start < span.start)..];
         for &(place, value, ty) in uses.iter().take_while(|(place, ..)| place.start < span.end) {
             self.append(cx.text(Span::new(copied, place.start)));

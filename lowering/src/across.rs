@@ -9,7 +9,8 @@ use crate::Lowerer;
 impl Lowerer<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn instruction(&mut self, opcode: Opcode, flags: Flags, operands: &[ValueId], result: ValueId) {
-        let (first, width) = (operands[0], self.width(result));
+        let first = operands[0];
+        let width = self.width(result);
         let scalar = match opcode {
             Opcode::Not | Opcode::LogicalAnd if self.plan.is_uniform(result) => {
                 let scalars = operands.iter().map(|&operand| self.scalar(operand)).collect_vec();
@@ -83,7 +84,9 @@ impl Lowerer<'_> {
     /// which every target does in one instruction.
     pub(crate) fn active_lanes(&mut self, index: ValueId, end: ValueId, bits: u8, width: Width) -> Vec<Value> {
         let element = Scalar::Int(bits.max(if width.lanes() < 128 { 8 } else { 16 }));
-        let (index, end, all) = (self.scalar(index), self.scalar(end), self.ir.int(Scalar::I64, width.lanes().into()));
+        let index = self.scalar(index);
+        let end = self.scalar(end);
+        let all = self.ir.int(Scalar::I64, width.lanes().into());
         let left = self.ir.op(Intrinsic::USubSat, &[end, index]);
         let active = self.ir.op(Intrinsic::UMin, &[left, all]);
         let active = self.truncated(active, element);
@@ -106,7 +109,8 @@ impl Lowerer<'_> {
 
     /// One part of a vector of uniform values. The constants among them need no instruction.
     fn vector_of(&mut self, values: &[ValueId], part: u32, vf: u32) -> Value {
-        let (plan, values) = (self.plan, &values[(part * vf) as usize..][..vf as usize]);
+        let plan = self.plan;
+        let values = &values[(part * vf) as usize..][..vf as usize];
         let constants = Constant::Lanes(values.iter().map(|&value| plan.constant_bits(value)).collect());
         let constants = self.ir.function.constant(Type::vector(plan.element(values[0]), vf), constants);
         let others = (0..).zip(values).filter(|&(_, &value)| plan.constant_bits(value).is_none());
@@ -117,7 +121,8 @@ impl Lowerer<'_> {
     }
 
     fn reduce_all(&mut self, op: ReduceOp, flags: Flags, value: ValueId) -> Value {
-        let (parts, element) = (self.parts(value, self.width(value)), self.plan.element(value));
+        let parts = self.parts(value, self.width(value));
+        let element = self.plan.element(value);
         // The order of the lanes does not matter.
         let parts = self.mirrors_of(&parts).unwrap_or(parts);
         let flags = if op.rounds() { flags | Flags::REASSOC } else { flags };

@@ -68,7 +68,8 @@ impl Lowerer<'_> {
     /// Ends a basic block, unless it is the last of a region, which the region does.
     fn end_block(&mut self, block: BlockId) {
         let Some(id) = self.plan.terminator(block) else { return self.go_on(block) };
-        let (plan, targets) = (self.plan, self.targets(block));
+        let plan = self.plan;
+        let targets = self.targets(block);
         self.ir.location = plan.location(id);
         match (&plan[id], targets.as_slice()) {
             (Recipe::Leave { to, phis, values }, _) => {
@@ -105,7 +106,8 @@ impl Lowerer<'_> {
     }
 
     fn lower_loop(&mut self, block: BlockId, region: Region, shape: LoopShape) {
-        let (plan, preheader) = (self.plan, self.ir.block);
+        let plan = self.plan;
+        let preheader = self.ir.block;
         let repeats = shape.max_rounds != Some(1);
         if !repeats {
             self.first.insert(region.entry, preheader);
@@ -122,7 +124,8 @@ impl Lowerer<'_> {
         match (plan.terminator(region.exiting), plan.successors(block).first()) {
             (_, Some(_)) if !repeats => self.go_on(block),
             (Some(id), Some(&after)) => {
-                let (is_done, after) = (self.condition(&plan[id]), self.start_of(after));
+                let is_done = self.condition(&plan[id]);
+                let after = self.start_of(after);
                 let backedge = self.ir.branch(is_done, after, header);
                 self.add_backedge(backedge);
             }
@@ -156,7 +159,9 @@ impl Lowerer<'_> {
 
     /// Emits `work` to run only if `condition` holds. Otherwise its result is poison.
     pub(crate) fn guarded(&mut self, condition: Value, work: impl FnOnce(&mut Self) -> Value) -> Value {
-        let (before, body, after) = (self.ir.block, self.ir.function.add_block(), self.ir.function.add_block());
+        let before = self.ir.block;
+        let body = self.ir.function.add_block();
+        let after = self.ir.function.add_block();
         self.ir.branch(condition, body, after);
         self.enter(body);
         let value = work(self);

@@ -14,7 +14,8 @@ fn record_of(group: &Group, lane: u32, vf: u32) -> u32 {
 impl Lowerer<'_> {
     pub(crate) fn load_group(&mut self, group: &Group, address: ValueId, mask: Option<ValueId>, results: &[ValueId]) {
         let width = self.width(address);
-        let (vf, all) = (width.vf, width.vf * group.factor);
+        let vf = width.vf;
+        let all = width.vf * group.factor;
         // The gap after the last record may lie outside the object, so the pieces that would reach it are moved back.
         let is_in_pieces = group.trailing_gap() > 0 && mask.is_none();
         let start_of = |piece: u32| (piece * vf).min(if is_in_pieces { all - group.trailing_gap() - vf } else { all });
@@ -65,7 +66,8 @@ impl Lowerer<'_> {
 
     /// A mask with a lane for each field of each record. Gaps are off.
     fn record_mask(&mut self, group: &Group, mask: Value) -> Value {
-        let (vf, off) = (self.ir.ty(mask).lanes(), self.ir.int(self.ir.ty(mask), 0));
+        let vf = self.ir.ty(mask).lanes();
+        let off = self.ir.int(self.ir.ty(mask), 0);
         let lanes = (0..vf).cartesian_product(0..group.factor).map(|(record, field)| {
             if group.members.iter().any(|&(member, _)| member == field) { record_of(group, record, vf) } else { vf }
         });
@@ -78,8 +80,10 @@ impl Lowerer<'_> {
             return only;
         }
         let (left, right) = vectors.split_at(vectors.len().next_power_of_two() / 2);
-        let (left, mut right) = (self.concatenated(left), self.concatenated(right));
-        let (long, short) = (self.ir.ty(left).lanes(), self.ir.ty(right).lanes());
+        let left = self.concatenated(left);
+        let mut right = self.concatenated(right);
+        let long = self.ir.ty(left).lanes();
+        let short = self.ir.ty(right).lanes();
         if short < long {
             right = self.ir.permute(right, (0..long).map(|lane| lane.min(short)));
         }

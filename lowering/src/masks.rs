@@ -50,7 +50,8 @@ impl Lowerer<'_> {
     fn pick(&mut self, words: Vec<(i64, Value)>, none: i64, lane: fn(&mut Self, i64, Value) -> Value) -> Value {
         let [zero, none] = [0, none].map(|number| self.ir.int(Scalar::I64, number));
         words.into_iter().fold(none, |other, (first, word)| {
-            let (any, own) = (self.ir.op(IntPredicate::Ne, &[word, zero]), lane(self, first, word));
+            let any = self.ir.op(IntPredicate::Ne, &[word, zero]);
+            let own = lane(self, first, word);
             self.ir.op(Op::Select, &[any, own, other])
         })
     }
@@ -61,12 +62,14 @@ impl Lowerer<'_> {
         // The first lane is the mirror's last. If none is on, -1 gives the number of lanes.
         if let Some(mut mirrors) = self.mirrors_of(&parts) {
             mirrors.reverse();
-            let (top, last) = (self.ir.int(Scalar::I64, i64::from(width.lanes()) - 1), self.last_in(&mirrors, width));
+            let top = self.ir.int(Scalar::I64, i64::from(width.lanes()) - 1);
+            let last = self.last_in(&mirrors, width);
             return self.ir.op(BinaryOp::Sub, &[top, last]);
         }
         let words = self.words(&parts, width).into_iter().rev().collect();
         self.pick(words, width.lanes().into(), |this, first, word| {
-            let (below, first) = (this.ir.op(Intrinsic::Cttz, &[word]), this.ir.int(Scalar::I64, first));
+            let below = this.ir.op(Intrinsic::Cttz, &[word]);
+            let first = this.ir.int(Scalar::I64, first);
             this.advance(below, first)
         })
     }
@@ -78,7 +81,8 @@ impl Lowerer<'_> {
 
     fn last_in(&mut self, parts: &[Value], width: Width) -> Value {
         let lane = |this: &mut Self, first: i64, word: Value| {
-            let (top, above) = (this.ir.int(Scalar::I64, first + 63), this.ir.op(Intrinsic::Ctlz, &[word]));
+            let top = this.ir.int(Scalar::I64, first + 63);
+            let above = this.ir.op(Intrinsic::Ctlz, &[word]);
             this.ir.op(BinaryOp::Sub, &[top, above])
         };
         match *self.words(parts, width) {
@@ -96,7 +100,8 @@ impl Lowerer<'_> {
 
     /// It counts in the pieces that a packed access takes, so that the back end can share the work with one.
     pub(crate) fn count_lanes(&mut self, mask: ValueId) -> Value {
-        let (width, zero) = (self.width(mask), self.ir.int(Scalar::I64, 0));
+        let width = self.width(mask);
+        let zero = self.ir.int(Scalar::I64, 0);
         let lanes = (self.target.vector_bits / 32).clamp(1, width.vf);
         let pieces = self.parts(mask, width).into_iter().cartesian_product((0..width.vf).step_by(lanes as usize));
         pieces.fold(zero, |total, (part, first)| {

@@ -27,7 +27,8 @@ impl Lowerer<'_> {
         mask: Option<ValueId>,
         part: u32,
     ) -> (Value, Option<Value>) {
-        let (width, is_reverse) = (self.width(address), pattern == Pattern::Reverse);
+        let width = self.width(address);
+        let is_reverse = pattern == Pattern::Reverse;
         let mask = mask.map(|mask| {
             let lanes = self.part(mask, part, width);
             self.oriented(lanes, is_reverse)
@@ -80,12 +81,15 @@ impl Lowerer<'_> {
         mask: ValueId,
         stored: Option<ValueId>,
     ) -> Vec<Value> {
-        let (width, mut cursor, mut access) = (self.width(address), self.scalar(address), access_of(memory));
+        let width = self.width(address);
+        let mut cursor = self.scalar(address);
+        let mut access = access_of(memory);
         let lanes = (self.target.vector_bits / memory.element.bits().max(32)).clamp(1, width.vf);
         access.is_packed = true;
         let mut parts: Vec<Value> = Vec::new();
         for part in 0..width.uf {
-            let (masks, values) = (self.part(mask, part, width), stored.map(|value| self.part(value, part, width)));
+            let masks = self.part(mask, part, width);
+            let values = stored.map(|value| self.part(value, part, width));
             let mut pieces: Vec<Value> = Vec::new();
             for first in (0..width.vf).step_by(lanes as usize) {
                 let mask = self.slice(masks, first, lanes);

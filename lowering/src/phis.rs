@@ -37,8 +37,10 @@ impl Lowerer<'_> {
     pub(crate) fn open_header_phi(&mut self, id: RecipeId, preheader: Block, repeats: bool) -> OpenPhi {
         let recipe = &self.plan[id];
         self.ir.location = self.plan.location(id);
-        let (result, operands) = (recipe.results()[0], recipe.operands());
-        let (ty, width) = (self.plan.ty(result), self.width(result));
+        let result = recipe.results()[0];
+        let operands = recipe.operands();
+        let ty = self.plan.ty(result);
+        let width = self.width(result);
         let phi = |this: &mut Self, start: Value| {
             if repeats { this.ir.phi(this.ir.ty(start), &[(preheader, start)]) } else { start }
         };
@@ -47,14 +49,16 @@ impl Lowerer<'_> {
                 Recipe::WidenIntOrFpInduction { direction, flags, .. } => (direction, flags),
                 _ => (Step::Add, Flags::empty()),
             };
-            let (start, step) = (self.scalar(operands[0]), self.scalar(operands[1]));
+            let start = self.scalar(operands[0]);
+            let step = self.scalar(operands[1]);
             let (phi, by) = if ty.element == Scalar::Ptr {
                 let first = phi(self, start);
                 self.set_steps(result, first, step);
                 (first, self.in_block(preheader, |this| this.times(step, width.lanes().into())))
             } else {
                 let (start, by) = self.in_block(preheader, |this| {
-                    let (start, step) = (this.truncated(start, ty.element), this.truncated(step, ty.element));
+                    let start = this.truncated(start, ty.element);
+                    let step = this.truncated(step, ty.element);
                     let by = (1..=width.uf).map(|parts| this.leap(step, parts * width.vf, width.vf, flags));
                     let by = by.collect_vec();
                     (this.first_lanes(start, step, width.vf, direction, flags), by)
@@ -104,7 +108,8 @@ impl Lowerer<'_> {
             return self.parts(start, width);
         }
         let identity = self.ir.function.splat_bits(Type::vector(element, width.vf), op.identity(element));
-        let (mut parts, start) = (vec![identity; width.uf as usize], self.scalar(start));
+        let mut parts = vec![identity; width.uf as usize];
+        let start = self.scalar(start);
         parts[0] = self.ir.insert(identity, start, 0);
         parts
     }
@@ -116,8 +121,10 @@ impl Lowerer<'_> {
             let step = if direction == Step::Subtract { self.times(step, -1) } else { step };
             return self.stepped(start, step, 0, vf);
         }
-        let (numbers, steps) = (self.counting(element, 0, vf, 1), self.ir.splat(step, vf));
-        let (starts, offsets) = (self.ir.splat(start, vf), self.ir.op_with(BinaryOp::FMul, flags, &[numbers, steps]));
+        let numbers = self.counting(element, 0, vf, 1);
+        let steps = self.ir.splat(step, vf);
+        let starts = self.ir.splat(start, vf);
+        let offsets = self.ir.op_with(BinaryOp::FMul, flags, &[numbers, steps]);
         let lanes = self.moved(starts, offsets, direction, flags);
         // Zero times an infinite step is no zero.
         self.ir.insert(lanes, start, 0)
@@ -180,8 +187,10 @@ impl Lowerer<'_> {
 
     /// The phi that ends one lane's turn in a replicator.
     pub(crate) fn join_lane(&mut self, id: RecipeId, value: ValueId, result: ValueId) {
-        let (plan, lane) = (self.plan, self.lane.unwrap_or(0));
-        let (ran, skipped) = (self.lane_of(value, lane), self.ir.poison(plan.element(result)));
+        let plan = self.plan;
+        let lane = self.lane.unwrap_or(0);
+        let ran = self.lane_of(value, lane);
+        let skipped = self.ir.poison(plan.element(result));
         let edges = plan.predecessors(plan.block_of(id)).iter();
         let edges = edges.map(|&from| (self.last[from], if plan.successors(from).len() == 1 { ran } else { skipped }));
         let phi = self.ir.phi(plan.element(result), &edges.collect_vec());

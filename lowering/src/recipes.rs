@@ -13,7 +13,8 @@ impl Lowerer<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn recipe(&mut self, id: RecipeId) {
         let plan = self.plan;
-        let (recipe, width) = (&plan[id], plan.width_of(id).unwrap_or(Width::SCALAR));
+        let recipe = &plan[id];
+        let width = plan.width_of(id).unwrap_or(Width::SCALAR);
         self.ir.location = plan.location(id);
         match recipe {
             // Their loop has made them.
@@ -68,7 +69,8 @@ impl Lowerer<'_> {
             }
             Recipe::Interleave { group, address, stored, mask, .. } => self.store_group(group, *address, *mask, stored),
             &Recipe::WidenCanonicalIv { index, result } => {
-                let (index, one) = (self.scalar(index), self.ir.int(plan.element(result), 1));
+                let index = self.scalar(index);
+                let one = self.ir.int(plan.element(result), 1);
                 let first = self.truncated(index, plan.element(result));
                 self.set_steps(result, first, one);
             }
@@ -158,7 +160,8 @@ impl Lowerer<'_> {
     }
 
     fn library_call(&mut self, function: &Opaque, flags: Flags, operands: &[ValueId], result: ValueId) {
-        let (width, element) = (self.width(result), self.plan.element(result));
+        let width = self.width(result);
+        let element = self.plan.element(result);
         let variant = function.variant_for(width.vf).expect("a call is widened only if a variant fits");
         self.each_part(result, |this, part| {
             let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();

@@ -39,7 +39,8 @@ impl Lowerer<'_> {
                 let earlier = this.lower_half_end(own, half, idle);
                 own = this.ir.op(op.op(), &[own, earlier]);
             }
-            let (scanned, total) = (this.ir.op(op.op(), &[own, carry]), this.last_everywhere(own));
+            let scanned = this.ir.op(op.op(), &[own, carry]);
+            let total = this.last_everywhere(own);
             carry = this.ir.op(op.op(), &[carry, total]);
             scanned
         });

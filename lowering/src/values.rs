@@ -91,7 +91,8 @@ impl Lowerer<'_> {
 
     /// One lane of a varying value, made in the current block unless it exists.
     pub(crate) fn lane_here(&mut self, value: ValueId, lane: u32) -> Value {
-        let (forms, vf) = (&self.forms[value], self.width(value).vf);
+        let forms = &self.forms[value];
+        let vf = self.width(value).vf;
         match (forms.lanes.get(lane as usize), forms.steps) {
             (Some(&Some(known)), _) => known,
             (_, Some((first, _))) if lane == 0 => first,
@@ -136,7 +137,8 @@ impl Lowerer<'_> {
         if let Some(&own) = own.filter(|&&own| self.ir.ty(own).lanes() == vf) {
             return own;
         }
-        let (plan, scalar) = (self.plan, self.scalar(value));
+        let plan = self.plan;
+        let scalar = self.scalar(value);
         let home = plan.definer(value).map(|id| plan.block_of(id));
         let outside = self.loops.iter().find(|&&(region, _)| home.is_none_or(|home| !plan.is_inside(home, region)));
         let block = outside.map_or(self.ir.block, |&(_, preheader)| preheader);
@@ -165,7 +167,8 @@ impl Lowerer<'_> {
         let offsets = match self.ir.function.constant_bits(step) {
             Some(step) => self.counting(element, from, lanes, step),
             None => {
-                let (numbers, steps) = (self.counting(element, from, lanes, 1), self.ir.splat(step, lanes));
+                let numbers = self.counting(element, from, lanes, 1);
+                let steps = self.ir.splat(step, lanes);
                 self.ir.op(BinaryOp::Mul, &[steps, numbers])
             }
         };

@@ -61,7 +61,8 @@ pub struct Memory {
 impl Memory {
     /// An access of which nothing more is known.
     pub fn new(id: AccessId, element: Scalar, access: Access) -> Self {
-        let (address, footprint) = (Address::Unknown, Footprint::default());
+        let address = Address::Unknown;
+        let footprint = Footprint::default();
         Self {
             id,
             element,

@@ -146,7 +146,8 @@ impl KernelFile {
         let function = |&(name, code): &(&str, &[u8])| {
             format!(".globl {name}\n.type {name}, @function\n.p2align 6\n{name}:\n.byte {}\n", code.iter().format(","))
         };
-        let (assembly, text) = (self.scratch_path("s"), functions.iter().map(function).join(""));
+        let assembly = self.scratch_path("s");
+        let text = functions.iter().map(function).join("");
         fs::write(&assembly, text + ".section .note.GNU-stack,\"\",@progbits\n")?;
         Ok(Build { library: self.link(&assembly)?, bitcode: PathBuf::new() })
     }

@@ -51,7 +51,8 @@ pub fn verify(
     // Choices that give the same IR share a build, under the name of the first.
     let modules = modules.iter().unique_by(|(_, ir)| ir).collect_vec();
     let built: Vec<_> = modules.par_iter().map(|(choice, ir)| (*choice, file.build(ir))).collect();
-    let (mut names, mut builds) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut builds = Vec::new();
     for (choice, build) in built {
         match build {
             Ok(build) => {

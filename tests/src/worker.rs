@@ -63,7 +63,8 @@ impl Snapshot {
     /// The first element that differs, such as `b[-1]`.
     fn difference(&self, memory: &[u8], input: &Input, kernel: &Kernel) -> Option<String> {
         (0..3).find_map(|index| {
-            let (window, buffer) = (&input.windows[index], &kernel.buffers[index]);
+            let window = &input.windows[index];
+            let buffer = &kernel.buffers[index];
             let element = first_difference(buffer, &self.0[index], &memory[window.clone()])?;
             let first = (input.pointers[index] as isize - window.start as isize) / buffer.size as isize;
             Some(format!("{}[{}]", ["a", "b", "c"][index], element as isize - first))
@@ -95,7 +96,8 @@ fn check(job: &Job, mut progress: MmapMut) -> Result<Vec<Option<String>>> {
         None => Box::new(Native::new(&file, &kernel.name, &job.libraries)?),
     };
     let mut differences = vec![None; job.libraries.len() - 1];
-    let (mut before, mut after) = (Snapshot::default(), Snapshot::default());
+    let mut before = Snapshot::default();
+    let mut after = Snapshot::default();
     for (number, case) in cases.iter().enumerate() {
         let mut note = |library: usize| {
             progress.copy_from_slice([library as u32, number as u32].map(u32::to_le_bytes).as_flattened());
@@ -122,7 +124,8 @@ fn check(job: &Job, mut progress: MmapMut) -> Result<Vec<Option<String>>> {
 
 /// The builds take turns, and each keeps its best round.
 fn time(job: &Job) -> Result<Vec<f64>> {
-    let (kernel, case) = (&job.kernel, Case::timed(&job.kernel));
+    let kernel = &job.kernel;
+    let case = Case::timed(&job.kernel);
     let file = machine::memory_file(case.room(kernel))?;
     let mut memory = machine::map(&file)?;
     let mut machine = Native::new(&file, &kernel.name, &job.libraries)?;

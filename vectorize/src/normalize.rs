@@ -116,7 +116,8 @@ struct Graph<'f> {
 
 impl Graph<'_> {
     fn node(&self, value: Value) -> Node {
-        let (function, inst) = (self.function, self.function.inst(value).expect("a block holds instructions"));
+        let function = self.function;
+        let inst = self.function.inst(value).expect("a block holds instructions");
         let class = match &inst.kind {
             InstKind::Phi => Class::Phi,
             InstKind::Opaque(opaque) if opaque.is_pad => Class::Output,

@@ -28,7 +28,8 @@ impl<'a> Patch<'a> {
 
     /// Its instructions, each with its value. There are none once it is undone.
     pub fn instructions(&self) -> impl Iterator<Item = (Value, &'a Inst)> + use<'a> {
-        let (function, values) = (self.function, if self.is_undone { &[] } else { self.instructions });
+        let function = self.function;
+        let values = if self.is_undone { &[] } else { self.instructions };
         values.iter().filter_map(move |&value| Some((value, function.inst(value)?)))
     }
 

@@ -11,7 +11,8 @@ pub(crate) struct Expand {
 
 impl FunctionPass for Expand {
     fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
-        let (blocks, target) = (function.blocks().collect::<Vec<_>>(), context.target);
+        let blocks = function.blocks().collect::<Vec<_>>();
+        let target = context.target;
         // Plain float operations would not heed the environment that such a function reads.
         let is_strict = function.attrs.strict_float;
         let changed = vplan_legalize::expand_reductions(function, &blocks, |op, element| {

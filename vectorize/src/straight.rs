@@ -58,8 +58,10 @@ impl FunctionPass for BottomUp {
         let Some(target) = context.target.filter(|target| is_allowed && target.vector_bits > 0) else {
             return Ok(Outcome::default());
         };
-        let (original, cfg) = (&*function, &Cfg::new(function));
-        let (loops, escapes) = (&Loops::new(original, cfg), &Escapes::default());
+        let original = &*function;
+        let cfg = &Cfg::new(function);
+        let loops = &Loops::new(original, cfg);
+        let escapes = &Escapes::default();
         let size: usize = original.blocks().map(|block| original.insts(block).len()).sum();
         let shop = Workshop {
             original,
@@ -158,7 +160,8 @@ impl<'f> Driver<'_, 'f> {
         if *self.budget == Some(0) {
             return Attempt::Barren;
         }
-        let (mark, mut tree) = (self.shop.editor.mark(), Tree::new(&mut self.shop));
+        let mark = self.shop.editor.mark();
+        let mut tree = Tree::new(&mut self.shop);
         plant(&mut tree);
         tree.grow();
         tree.shop.editor.remove_dead(mark);
@@ -167,7 +170,8 @@ impl<'f> Driver<'_, 'f> {
 
         let Workshop { editor, loops, target, .. } = &mut self.shop;
         let widened = bundles.iter().filter(|bundle| bundle.verdict == Verdict::Widen).count();
-        let (added, (before, after)) = (editor.added(mark), cost::of_edit(editor, mark, loops, target));
+        let added = editor.added(mark);
+        let (before, after) = cost::of_edit(editor, mark, loops, target);
         let is_kept = widened > 0 && {
             let mut patch = Patch::new(editor.function(), &added, (before, after), &mut self.outcome.printed);
             self.patch_passes.run(&mut patch);
@@ -185,7 +189,8 @@ impl<'f> Driver<'_, 'f> {
         if is_kept || !seed.iter().any(|value| self.refused.contains(value)) {
             self.refused.extend(seed.iter().filter(|_| !is_kept));
             let location = bundles.iter().find_map(|bundle| bundle.location);
-            let (values, cycles) = (seed.len() as u32, [before, after].map(|it| (widened > 0).then(|| it.as_f64())));
+            let values = seed.len() as u32;
+            let cycles = [before, after].map(|it| (widened > 0).then(|| it.as_f64()));
             self.outcome.seeds.push(Seed {
                 pass: NAME,
                 kind,

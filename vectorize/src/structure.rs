@@ -108,7 +108,8 @@ impl Structure {
         {
             let span = positions[header]..positions[last] + 1;
             while open.pop_if(|outer| constructs[*outer].span.end <= span.start).is_some() {}
-            let (merge, parent) = (has_merge.then(|| order[span.end]), open.last().copied());
+            let merge = has_merge.then(|| order[span.end]);
+            let parent = open.last().copied();
             open.push(constructs.len());
             constructs.push(Construct { kind, header, merge, parent, span });
         }

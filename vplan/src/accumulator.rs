@@ -54,7 +54,9 @@ impl Accumulator {
 impl Plan {
     /// Adds an accumulator of type `ty` to a flat stage. Gives its lanes after the step, which are not yet combined.
     pub(crate) fn accumulate(&mut self, stage: Stage, op: ReduceOp, ty: ValueType, term: ValueId) -> ValueId {
-        let (start, phi, next) = (self.constant(ty.element, op.identity(ty.element)), self.fresh(ty), self.fresh(ty));
+        let start = self.constant(ty.element, op.identity(ty.element));
+        let phi = self.fresh(ty);
+        let next = self.fresh(ty);
         let location = self.definer(term).and_then(|id| self.location(id));
         let step = Recipe::widened(op.op(), Flags::empty(), &[phi, term], next);
         self.insert(Place::End(stage.latch), step, location);

@@ -116,7 +116,9 @@ impl Builder<'_> {
         if !self.plan.is_uniform(value) {
             return value;
         }
-        let (ty, values, masks) = (ValueType::varying(self.plan.element(value), width), Values::new(), Values::new());
+        let ty = ValueType::varying(self.plan.element(value), width);
+        let values = Values::new();
+        let masks = Values::new();
         self.define(ty, |result| Recipe::Blend { default: value, values, masks, result })
     }
 
@@ -152,7 +154,8 @@ impl Builder<'_> {
 
     /// The lanes of `mask` that count.
     pub(crate) fn active(&mut self, mask: ValueId, width: Width) -> ValueId {
-        let (active, mask) = (self.plan.symbol(Symbol::Active, Scalar::BOOL), self.spread(mask, width));
+        let active = self.plan.symbol(Symbol::Active, Scalar::BOOL);
+        let mask = self.spread(mask, width);
         self.restrict(Some(active), mask)
     }
 
@@ -170,8 +173,10 @@ impl Builder<'_> {
 
     /// In each lane, `step` times the number of earlier lanes that `mask` has on. The mask is varying and never poison.
     pub(crate) fn rank(&mut self, mask: ValueId, step: ValueId) -> ValueId {
-        let (element, narrow) = (self.plan.element(step), Scalar::I32);
-        let (ones, zero) = (self.cast(CastOp::ZExt, mask, narrow), self.plan.int(narrow, 0));
+        let element = self.plan.element(step);
+        let narrow = Scalar::I32;
+        let ones = self.cast(CastOp::ZExt, mask, narrow);
+        let zero = self.plan.int(narrow, 0);
         let counts = self.instruction(Opcode::Scan(ReduceOp::Add), Flags::empty(), &[zero, ones], self.plan.ty(ones));
         let earlier = self.op(BinaryOp::Sub, &[counts, ones]);
         let earlier = self.resize(earlier, element, false);

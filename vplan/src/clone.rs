@@ -65,11 +65,14 @@ struct Excerpt<R> {
 
 impl<R: Borrow<Recipe>> Excerpt<R> {
     fn new<'s>(source: &'s Plan, order: Vec<BlockId>, take: fn(&'s Recipe) -> R) -> Self {
-        let (blocks, recipes) = (Vec::with_capacity(order.len()), Vec::with_capacity(source.recipes.len()));
+        let blocks = Vec::with_capacity(order.len());
+        let recipes = Vec::with_capacity(source.recipes.len());
         let mut excerpt = Self { blocks, recipes, types: SecondaryMap::with_capacity(source.values.len()) };
         for id in order {
             let Block { name, parent, predecessors, successors, region, first: _, last: _ } = &source.blocks[id];
-            let (name, predecessors, successors) = (name.clone(), predecessors.clone(), successors.clone());
+            let name = name.clone();
+            let predecessors = predecessors.clone();
+            let successors = successors.clone();
             let block =
                 Block { name, parent: *parent, predecessors, successors, region: *region, first: None, last: None };
             excerpt.blocks.push((id, block));

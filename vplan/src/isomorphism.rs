@@ -114,10 +114,12 @@ impl<'a> Matcher<'a> {
 
     /// Pairs blocks along the edges, and the results in them; only then can what refers to either be compared.
     fn run(&mut self, left: BlockId, right: BlockId) -> Result<(), Difference> {
-        let (mut pending, mut paired) = (vec![(left, right)], Vec::new());
+        let mut pending = vec![(left, right)];
+        let mut paired = Vec::new();
         while let Some((left, right)) = pending.pop() {
             if self.is_inside(left, right) == [true; 2] && self.blocks.add(left, right) {
-                let (ours, theirs) = (&self.left.blocks[left], &self.right.blocks[right]);
+                let ours = &self.left.blocks[left];
+                let theirs = &self.right.blocks[right];
                 pending.extend(ours.successors.iter().copied().zip(theirs.successors.iter().copied()));
                 pending.extend(ours.region.zip(theirs.region).map(|(ours, theirs)| (ours.entry, theirs.entry)));
                 paired.push((left, right));
@@ -153,7 +155,8 @@ impl<'a> Matcher<'a> {
 
     fn compare_blocks(&mut self, left: BlockId, right: BlockId) -> Result<(), Difference> {
         self.place = (left, None);
-        let (ours, theirs) = (&self.left.blocks[left], &self.right.blocks[right]);
+        let ours = &self.left.blocks[left];
+        let theirs = &self.right.blocks[right];
         self.same("names", &ours.name, &theirs.name)?;
         self.same("kinds of block", ours.region.map(|region| region.kind), theirs.region.map(|region| region.kind))?;
         if let Some((ours, theirs)) = ours.region.zip(theirs.region) {
@@ -184,7 +187,8 @@ impl<'a> Matcher<'a> {
     }
 
     fn pair_results(&mut self, left: RecipeId, right: RecipeId) -> Result<(), Difference> {
-        let (ours, theirs) = (Fields::of(&self.left[left]), Fields::of(&self.right[right]));
+        let ours = Fields::of(&self.left[left]);
+        let theirs = Fields::of(&self.right[right]);
         self.same("kinds of recipe", self.left[left].kind(), self.right[right].kind())?;
         self.same("payloads", &ours.payload, &theirs.payload)?;
         self.same("flags", ours.flags, theirs.flags)?;
@@ -199,13 +203,15 @@ impl<'a> Matcher<'a> {
     }
 
     fn compare_operands(&mut self, left: RecipeId, right: RecipeId) -> Result<(), Difference> {
-        let (ours, theirs) = (Fields::of(&self.left[left]).operands, Fields::of(&self.right[right]).operands);
+        let ours = Fields::of(&self.left[left]).operands;
+        let theirs = Fields::of(&self.right[right]).operands;
         for (ours, theirs) in ours.into_iter().zip(theirs) {
             self.same("numbers of operands", ours.len(), theirs.len())?;
             for (&left, &right) in ours.iter().zip(theirs) {
                 let describe =
                     |plan: &Plan, id: ValueId| plan.values.get(id).map(|value| (value.def, value.ty, value.bounds));
-                let (ours, theirs) = (describe(self.left, left), describe(self.right, right));
+                let ours = describe(self.left, left);
+                let theirs = describe(self.right, right);
                 let holds = match ours.zip(theirs) {
                     _ if self.values.touches(left, right) => self.values.has(left, right),
                     Some(((Def::Recipe(_), ..), _)) => (self.outside)(left, right),

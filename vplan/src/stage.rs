@@ -33,8 +33,10 @@ pub struct Stage {
 impl Stage {
     /// Finds the parts of a plan that has this shape.
     pub fn of(plan: &Plan) -> Option<Self> {
-        let (preheader, region) = (plan.preheader(), *plan.successors(plan.preheader()).first()?);
-        let (header, width) = (plan.region(region)?.entry, plan.loop_shape(region)?.width);
+        let preheader = plan.preheader();
+        let region = *plan.successors(plan.preheader()).first()?;
+        let header = plan.region(region)?.entry;
+        let width = plan.loop_shape(region)?.width;
         let index = plan.phis(header).find(|&id| matches!(plan[id], Recipe::CanonicalIvPhi { .. }))?;
         Some(Self {
             preheader,
@@ -76,7 +78,8 @@ impl Stage {
 
     /// The recipes of the loop that depend on the results of `from` within one round.
     pub(crate) fn dependents(&self, plan: &Plan, from: RecipeId) -> FxHashSet<RecipeId> {
-        let (mut found, mut pending) = (FxHashSet::default(), vec![from]);
+        let mut found = FxHashSet::default();
+        let mut pending = vec![from];
         while let Some(id) = pending.pop() {
             for &user in plan[id].results().iter().flat_map(|&result| plan.users(result)) {
                 let starts_next_round = plan.block_of(user) == self.header && plan[user].is_phi();

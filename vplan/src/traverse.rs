@@ -47,7 +47,9 @@ impl Plan {
         let mut seen: FxHashSet<BlockId> = FxHashSet::with_capacity_and_hasher(room, FxBuildHasher);
         seen.insert(entry);
         let visit = |block: BlockId| (block, self.shallow_successors(block), 0);
-        let (mut stack, mut order, known) = (Vec::with_capacity(room), Vec::with_capacity(room), exits.len());
+        let mut stack = Vec::with_capacity(room);
+        let mut order = Vec::with_capacity(room);
+        let known = exits.len();
         stack.push(visit(entry));
         while let Some((block, successors, tried)) = stack.last_mut() {
             *tried += 1;

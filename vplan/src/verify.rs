@@ -158,7 +158,8 @@ struct Order<'p> {
 
 impl<'p> Order<'p> {
     fn new(plan: &'p Plan) -> Self {
-        let (blocks, recipes) = (plan.deep_order(None), plan.recipes_in(None));
+        let blocks = plan.deep_order(None);
+        let recipes = plan.recipes_in(None);
         let block_position = blocks.iter().copied().zip(0..).collect();
         let recipe_position = recipes.iter().copied().zip(0..).collect();
         Self { plan, blocks, recipes, block_position, recipe_position }
@@ -205,7 +206,9 @@ impl<'p> Order<'p> {
     }
 
     fn check_placement(&self, id: RecipeId) -> Result<(), Fault> {
-        let (plan, recipe, block) = (self.plan, &self.plan[id], self.plan.block_of(id));
+        let plan = self.plan;
+        let recipe = &self.plan[id];
+        let block = self.plan.block_of(id);
         let in_header = plan.loop_headed_by(block).is_some();
         let in_replicator = plan
             .parent(block)
@@ -249,7 +252,9 @@ impl<'p> Order<'p> {
     }
 
     fn check_dominance(&self, id: RecipeId, tree: &Dominators<NodeIndex>) -> Result<(), Fault> {
-        let (plan, recipe, block) = (self.plan, &self.plan[id], self.plan.block_of(id));
+        let plan = self.plan;
+        let recipe = &self.plan[id];
+        let block = self.plan.block_of(id);
         let operands = recipe.operands();
         // The block at whose end each operand is read, unless the recipe itself reads it.
         let read_at = |index: usize| match (plan.loop_headed_by(block), recipe) {

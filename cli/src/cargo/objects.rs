@@ -30,7 +30,8 @@ impl Tools {
                 .map(|it| it[1].to_owned());
             found.with_context(|| format!("{} does not say which LLVM it has", program.display()))
         };
-        let (wanted, programs) = (version_of(rustc, "-vV")?, ["opt", "llc", "llvm-ar"]);
+        let wanted = version_of(rustc, "-vV")?;
+        let programs = ["opt", "llc", "llvm-ar"];
         let advice = format!(
             "install LLVM {wanted} (on Debian or Ubuntu: apt install llvm-{wanted}), or set LLVM_BIN to its programs"
         );
@@ -66,7 +67,8 @@ pub struct Codegen {
 impl Codegen {
     /// Compiles each member of an archive that is bitcode of this crate.
     pub fn compile_archive(&self, archive: &Path, flags: &Flags) -> Result<()> {
-        let (scratch, archive) = (toolchain::scratch_folder()?, std::path::absolute(archive)?);
+        let scratch = toolchain::scratch_folder()?;
+        let archive = std::path::absolute(archive)?;
         let archiver = |action: &str, members: &[&str]| {
             let mut command = Command::new(self.tools.0.join("llvm-ar"));
             success_of(command.current_dir(scratch.path()).arg(action).arg(&archive).args(members), "work on a library")
@@ -96,7 +98,8 @@ impl Codegen {
         optimizer.discard_value_names();
 
         let input = Input::compiled_from(&self.name, optimizer.first_half(object)?.stdout);
-        let (usual, mut pass_flags) = (optimizer.scope(), flags.passes.clone());
+        let usual = optimizer.scope();
+        let mut pass_flags = flags.passes.clone();
         let scope = Scope {
             all_loops: usual.all_loops && self.vectorizes[0],
             straight_line: usual.straight_line && self.vectorizes[1],

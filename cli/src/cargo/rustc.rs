@@ -38,9 +38,11 @@ struct Invocation(Vec<Argument>);
 
 impl Invocation {
     fn new(arguments: &[OsString]) -> Self {
-        let (mut all, mut words) = (Vec::new(), arguments.iter());
+        let mut all = Vec::new();
+        let mut words = arguments.iter();
         while let Some(word) = words.next() {
-            let (mut text, mut own) = (word.to_string_lossy().into_owned(), vec![word.clone()]);
+            let mut text = word.to_string_lossy().into_owned();
+            let mut own = vec![word.clone()];
             if ["-C", "-Z", "--crate-type", "--crate-name", "--target", "--out-dir", "--emit"].contains(&text.as_str())
             {
                 own.extend(words.next().cloned());
@@ -92,7 +94,8 @@ impl Invocation {
 
 /// `arguments` are a compiler and its arguments. `wrapper`, unless it is empty, is the user's own.
 pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
-    let (rustc, invocation) = (&arguments[0], Invocation::new(&arguments[1..]));
+    let rustc = &arguments[0];
+    let invocation = Invocation::new(&arguments[1..]);
     let mut command = Command::new(if wrapper.is_empty() { rustc } else { wrapper });
     command.args(Some(rustc).filter(|_| !wrapper.is_empty()));
     // Code that has been made crate by crate cannot be optimized again when it is linked.
@@ -122,7 +125,8 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
         return Err(command.exec()).context(toolchain::cannot_run(&command));
     }
 
-    let (flags, scratch) = (Flags::from_environment()?, toolchain::scratch_folder()?);
+    let flags = Flags::from_environment()?;
+    let scratch = toolchain::scratch_folder()?;
     let is_off = |name: &str| invocation.last(name).is_some_and(|value| !["n", "no", "off", "false"].contains(&value));
     let codegen = Codegen {
         tools: tools()?,
@@ -133,7 +137,8 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
         llvm_options: invocation.values("llvm-args").flat_map(str::split_whitespace).map(Into::into).collect(),
         vectorizes: [!is_off("no-vectorize-loops"), !is_off("no-vectorize-slp")],
     };
-    let (linker, messages) = (invocation.last("linker").unwrap_or("cc").into(), scratch.path().join("messages"));
+    let linker = invocation.last("linker").unwrap_or("cc").into();
+    let messages = scratch.path().join("messages");
     let link = Link { codegen, linker, messages: Some(messages.clone()) };
     let mut own_linker = OsString::from("-Clinker=");
     own_linker.push(install::own_path()?);

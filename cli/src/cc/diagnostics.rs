@@ -101,7 +101,8 @@ impl<'a> Diagnostics<'a> {
 
     /// Prints what the flags ask to hear of straight-line code.
     pub fn report_seed(&mut self, report: &SeedReport) {
-        let ([passed, missed, analysis], at) = (self.wanted[1], position(report.place.as_ref()));
+        let [passed, missed, analysis] = self.wanted[1];
+        let at = position(report.place.as_ref());
         for (place, reason) in report.packs().filter(|_| analysis) {
             let message = format!("values stay scalar: {} [-Rpass-analysis={STRAIGHT_PASS}]", reason.describe());
             self.print(position(place).or(at.clone()), Severity::Remark, &message);
@@ -137,7 +138,9 @@ impl<'a> Diagnostics<'a> {
 
     /// A pragma was not obeyed. clang's `-Wpass-failed` decides how much that matters.
     fn pass_failed(&mut self, at: Option<Position>, message: &str) {
-        let (mut is_on, mut all_are_errors, mut is_error) = (true, false, None);
+        let mut is_on = true;
+        let mut all_are_errors = false;
+        let mut is_error = None;
         for flag in self.compile.flags() {
             match flag {
                 "-Wpass-failed" => is_on = true,
@@ -198,6 +201,8 @@ fn parse_opt_line(line: &str) -> Option<(&str, Option<Position>, &str)> {
     let (severity, rest) = line.split_once(": ")?;
     let (place, text) = rest.split_once(": ")?;
     let mut parts = place.rsplitn(3, ':');
-    let (column, line, file) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?);
+    let column = parts.next()?.parse().ok()?;
+    let line = parts.next()?.parse().ok()?;
+    let file = parts.next()?;
     Some((severity, (line > 0).then(|| (Path::new(file).into(), line, column)), text))
 }

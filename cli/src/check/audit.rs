@@ -93,8 +93,10 @@ impl<'a> Audit<'a> {
         let arguments = promises.function.arguments().iter().zip(&sample.arguments);
         let arguments = arguments.map(|(&value, lanes)| (value, (lanes[0], 0)));
         let globals = sample.globals.iter().map(|&(value, address)| (value, (Some(address), 0)));
-        let (latest, touched) = (arguments.chain(globals).collect(), vec![0; sample.objects.len()]);
-        let (renewed, touches) = (FxHashMap::default(), FxHashMap::default());
+        let latest = arguments.chain(globals).collect();
+        let touched = vec![0; sample.objects.len()];
+        let renewed = FxHashMap::default();
+        let touches = FxHashMap::default();
         Self {
             promises,
             sample,
@@ -129,7 +131,8 @@ impl<'a> Audit<'a> {
 
     fn object_to(&mut self, value: Value, inst: &'a Inst, lanes: &[Lane]) -> Option<&'static str> {
         let function = self.promises.function;
-        let (ty, range) = (function.ty(value).element(), function.value_attrs(value).range);
+        let ty = function.ty(value).element();
+        let range = function.value_attrs(value).range;
         if range.is_some_and(|range| lanes.iter().flatten().any(|&bits| !is_within(bits, ty, range))) {
             return Some("a value is outside its declared range");
         }
@@ -148,7 +151,8 @@ impl<'a> Audit<'a> {
     }
 
     fn access(&mut self, by: Value, inst: &Inst, access: &'a Access) -> Option<&'static str> {
-        let (address, ty) = (self.lane(inst.operands[0])?, self.promises.function.ty(moved_value(by, inst)));
+        let address = self.lane(inst.operands[0])?;
+        let ty = self.promises.function.ty(moved_value(by, inst));
         let end = address + u64::from(ty.bits().div_ceil(8));
         if let Some(index) = self.sample.objects.iter().position(|object| object.range().contains(&address)) {
             self.touched[index] = self.touched[index].max((end - self.sample.objects[index].address) as usize);

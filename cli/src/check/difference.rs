@@ -46,7 +46,8 @@ impl Comparison<'_> {
 
         let mut lines = vec![summary, "  input:".into()];
         for (position, (&argument, lanes)) in self.function.arguments().iter().zip(&self.sample.arguments).enumerate() {
-            let (name, ty) = (argument_name(self.function, position), self.function.ty(argument).element());
+            let name = argument_name(self.function, position);
+            let ty = self.function.ty(argument).element();
             lines.push(format!("    {name} = {}", self.lanes(lanes, ty)));
         }
         let initial = self.sample.memory();
@@ -91,7 +92,8 @@ impl Comparison<'_> {
 
     /// Of a long array, only the elements around the index `focus` are shown.
     fn object(&self, object: &Object, focus: usize, memory: &Memory) -> Vec<String> {
-        let (Object { name, element, .. }, length) = (object, length(object));
+        let Object { name, element, .. } = object;
+        let length = length(object);
         let first = if focus < MAX_ELEMENTS { 0 } else { (focus - MAX_ELEMENTS / 2) / PER_LINE * PER_LINE };
         let end = if object.is_array { length.min(first + MAX_ELEMENTS) } else { 0 };
         let rows =

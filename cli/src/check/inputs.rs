@@ -60,7 +60,8 @@ pub fn drop_lifetime_markers(function: &mut Function) {
 }
 
 pub fn run(function: &Function, sample: &Sample, fuel: u64, observe: impl FnMut(Value, &[Lane])) -> Outcome {
-    let (mut interpreter, mut memory) = (Interpreter::with_globals(function, &sample.globals), sample.memory());
+    let mut interpreter = Interpreter::with_globals(function, &sample.globals);
+    let mut memory = sample.memory();
     interpreter.fuel = fuel;
     Outcome { result: interpreter.run_observed(&mut memory, &sample.arguments.concat(), observe), memory }
 }

@@ -73,7 +73,8 @@ impl Sample {
     /// The input for a request. Objects of unknown size get `object_bytes`.
     pub fn generate(shapes: &Shapes<'_>, request: Request, object_bytes: usize) -> Result<Self, String> {
         let Request { seed, longest, is_typical } = request;
-        let (function, mut random) = (shapes.function, Rng::with_seed(seed));
+        let function = shapes.function;
+        let mut random = Rng::with_seed(seed);
         let drawn = (random.u64(..=longest), Style::choose(&mut random));
         let (length, style) =
             if is_typical { (longest, [Style::Small, Style::Signed][seed as usize % 2]) } else { drawn };
@@ -92,7 +93,8 @@ impl Sample {
         };
         for &global in &shapes.globals {
             let ValueDef::Global(symbol) = function.def(global) else { continue };
-            let (name, attrs) = (symbol::demangle(&symbol.name), function.value_attrs(global));
+            let name = symbol::demangle(&symbol.name);
+            let attrs = function.value_attrs(global);
             let index = maker.sample.objects.len();
             let address = maker.object(name, &shapes.behind(&[global]), attrs, attrs.readable_bytes > 0)?;
             maker.sample.objects[index].is_constant = symbol.is_constant;
@@ -104,7 +106,8 @@ impl Sample {
         // The heap must be there before anything points into it.
         for position in order.into_iter().sorted_by_key(|&position| shapes.is_heap_pointer(arguments[position])) {
             let argument = arguments[position];
-            let (name, ty) = (argument_name(function, position), function.ty(argument));
+            let name = argument_name(function, position);
+            let ty = function.ty(argument);
             let lanes = (0..ty.lanes()).map(|_| maker.single(&name, ty.element(), &[argument]));
             maker.sample.arguments[position] = lanes.collect::<Result<_, _>>()?;
         }
@@ -361,7 +364,8 @@ impl Maker<'_> {
 
     /// Makes an object that has these fields, and gives the address that they count from.
     fn object(&mut self, name: String, fields: &[Field], attrs: ValueAttrs, is_exact: bool) -> Result<u64, String> {
-        let (align, array) = (alignment(fields, attrs), fields.first().and_then(Field::stride));
+        let align = alignment(fields, attrs);
+        let array = fields.first().and_then(Field::stride);
         // Some functions look behind their pointers, or walk down from them.
         let behind = if is_exact || array.is_none() || self.is_typical {
             0
@@ -409,8 +413,10 @@ impl Maker<'_> {
 
     /// Gives values to a field that counts from byte `start` of an object. An array gets them only `within` some bytes.
     fn fill(&mut self, object: usize, start: usize, field: &Field, within: Range<usize>) -> Result<(), String> {
-        let (ty, offset) = (field.element, field.reach.offset.wrapping_add(start as i64));
-        let (name, size) = (self.sample.objects[object].name.clone(), ty.bytes() as usize);
+        let ty = field.element;
+        let offset = field.reach.offset.wrapping_add(start as i64);
+        let name = self.sample.objects[object].name.clone();
+        let size = ty.bytes() as usize;
         let Some(last) = self.sample.objects[object].bytes.len().checked_sub(size) else { return Ok(()) };
         let put = |maker: &mut Self, at: usize, bits: u64| {
             maker.sample.objects[object].bytes[at..at + size].copy_from_slice(&bits.to_le_bytes()[..size]);

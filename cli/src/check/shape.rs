@@ -129,7 +129,9 @@ fn is_index(function: &Function, value: Value) -> bool {
 
 /// The pointers that an address is made from by arithmetic and choices.
 fn roots(function: &Function, address: Value) -> Vec<(Value, Reach)> {
-    let (mut pending, mut seen, mut roots) = (vec![(address, Reach::default())], FxHashSet::default(), Vec::new());
+    let mut pending = vec![(address, Reach::default())];
+    let mut seen = FxHashSet::default();
+    let mut roots = Vec::new();
     while let Some((value, mut reach)) = pending.pop() {
         match function.def(value) {
             _ if !seen.insert(value) => {}

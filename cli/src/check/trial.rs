@@ -118,7 +118,8 @@ pub fn compare(mut before: Function, mut after: Function, subject: &Subject<'_>,
         (0, _) => Verdict::NotRun(obstacle.unwrap_or_default()),
         (inputs, 0) => Verdict::Passed { inputs },
         (inputs, unreached) => {
-            let (inputs, blocks) = (count(inputs, "input"), count(vector_blocks, "block"));
+            let inputs = count(inputs, "input");
+            let blocks = count(vector_blocks, "block");
             let others = obstacle.map(|cause| format!("; on others, {cause}")).unwrap_or_default();
             Verdict::Partly(format!(
                 "{inputs} reached {} of {blocks} of vector code{others}",

@@ -49,7 +49,9 @@ impl Excerpts {
     /// An excerpt for each file that the marks are in, and the labels that could not be shown in one. The first mark
     /// is the main one.
     pub fn show(&mut self, marks: Vec<Mark>) -> (Vec<Element<'static>>, Vec<String>) {
-        let (mut elements, mut unplaced, mut placed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut elements = Vec::new();
+        let mut unplaced = Vec::new();
+        let mut placed = Vec::new();
         let marks = marks.into_iter().map(|mark| (mark.place.as_ref().map(position), mark.label)).unique();
         for (index, (position, label)) in marks.enumerate() {
             let Some((path, line, column)) = position else {

@@ -53,18 +53,27 @@ pub(super) fn run<'t, S: Study>(
         .measure("read", || fault::contain("", || Ok(cranelift_reader::parse_test(text, ParseOptions::default()))));
     let file = file.map_err(|_| anyhow!("{}: Cranelift's reader failed on this text", input.name))?;
     let file = file.map_err(|error| at(error.location.line_number, &error.message))?;
-    let (isa, options, mut budget) = (choose_isa(flags, &file.isa_spec)?, flags.options(), flags.bisect_limit);
+    let isa = choose_isa(flags, &file.isa_spec)?;
+    let options = flags.options();
+    let mut budget = flags.bisect_limit;
 
-    let (mut written, mut copied, mut end) = (String::new(), 0, 0);
-    let (mut symbols, mut loops, mut studies, mut faults) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut written = String::new();
+    let mut copied = 0;
+    let mut end = 0;
+    let mut symbols = Vec::new();
+    let mut loops = Vec::new();
+    let mut studies = Vec::new();
+    let mut faults = Vec::new();
     for (before, Details { location, map, .. }) in &file.functions {
         if let Some(error) =
             cranelift_codegen::verify_function(before, &*isa).err().and_then(|all| all.0.into_iter().next())
         {
             bail!(at(map.location(error.location).unwrap_or(*location).line_number, &error.message));
         }
-        let (name, mut after) = (before.name.to_string().trim_start_matches('%').to_owned(), before.clone());
-        let (mut study, places) = (begin(&name), &Lines { file: &input.name, text, map });
+        let name = before.name.to_string().trim_start_matches('%').to_owned();
+        let mut after = before.clone();
+        let mut study = begin(&name);
+        let places = &Lines { file: &input.name, text, map };
         let mut context = Context::new(vplan_cranelift::target(&*isa), &options);
         context.budget = budget;
         context.observer = Some(&mut study);
@@ -77,8 +86,8 @@ pub(super) fn run<'t, S: Study>(
                 super::planted::plant_in_clif(&mut after, &name);
                 let reports: Vec<_> =
                     remarks.into_iter().map(|remark| LoopReport::new(places, &name, remark)).collect();
-                let (versions, is_changed) =
-                    (Versions::Clif([before, &after]), reports.iter().any(|it| it.decision.is_some()));
+                let versions = Versions::Clif([before, &after]);
+                let is_changed = reports.iter().any(|it| it.decision.is_some());
                 study.conclude(&Subject { places, versions, is_changed, loops: &reports });
                 loops.extend(reports);
             }

@@ -31,7 +31,8 @@ pub fn plant(function: &mut Function) {
             ("wrong", _) if is_float_step => inst.kind = InstKind::Op(Op::Binary(BinaryOp::FSub)),
             // One part in a thousand is far more than rounding, and far less than a missing term.
             ("inexact", _) if is_float_step => {
-                let (ty, block) = (function.ty(value), function.block_of(value).expect("it is in a block"));
+                let ty = function.ty(value);
+                let block = function.block_of(value).expect("it is in a block");
                 let position = function.insts(block).iter().take_while(|&&other| other != value).count();
                 let factor = function.splat_bits(ty, ty.element().float_bits(1.001));
                 let scaled = Inst::new(InstKind::Op(BinaryOp::FMul.into()), &[inst.operands[0], factor]);

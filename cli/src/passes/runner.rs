@@ -45,12 +45,14 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(input: &'a Input, module: &'a Module<'a>, flags: &'a PassFlags, scope: Scope) -> Self {
-        let (pipeline, options) = (flags.pipeline(scope), flags.options());
+        let pipeline = flags.pipeline(scope);
+        let options = flags.options();
         Self { input, module, flags, scope, pipeline, options, targets: Targets::new(module, flags.target()) }
     }
 
     pub fn run(&self, index: usize, budget: &mut Option<u64>, study: &mut impl Study) -> Result<FunctionResult> {
-        let (module, name) = (self.module, self.module.function_name(index));
+        let module = self.module;
+        let name = self.module.function_name(index);
         let mut result = FunctionResult::default();
         let read = result.timings.measure("read", || module.read_function(index));
         let mut read = read.map_err(|error| self.input.locate(&error))?;
@@ -81,7 +83,9 @@ impl<'a> Runner<'a> {
         study: &mut dyn Observer,
         result: &mut FunctionResult,
     ) -> Result<bool> {
-        let (module, name, target) = (self.module, self.module.function_name(index), self.targets.of(index));
+        let module = self.module;
+        let name = self.module.function_name(index);
+        let target = self.targets.of(index);
         if !self.scope.all_loops {
             disable_undemanded_loops(&mut read.function);
         }

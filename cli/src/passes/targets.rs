@@ -23,7 +23,8 @@ pub struct Targets {
 impl Targets {
     /// Takes `chosen` for every function, or else what its attributes say.
     pub fn new(module: &Module<'_>, chosen: Option<&Target>) -> Self {
-        let (mut distinct, mut known) = (Vec::new(), FxHashMap::default());
+        let mut distinct = Vec::new();
+        let mut known = FxHashMap::default();
         let of_function = (0..module.function_count()).map(|index| {
             *known.entry(module.machine(index)).or_insert_with_key(|machine: &Machine| {
                 let own = Target::for_machine(

@@ -62,7 +62,9 @@ impl SeedReport {
         let place = place_or(self.place.as_ref(), file);
         let mut text = format!("{place}: remark: {}\n", self.summary());
         for (bundle, at) in self.seed.bundles.iter().zip(&self.bundle_places) {
-            let (at, values, verdict) = (place_or(at.as_ref(), &place), bundle.values, bundle.verdict);
+            let at = place_or(at.as_ref(), &place);
+            let values = bundle.values;
+            let verdict = bundle.verdict;
             text += &match verdict {
                 Verdict::Pack(reason) => {
                     format!("{at}: note: bundle of {values}: pack, as {} [{reason}]\n", reason.describe())

@@ -223,7 +223,8 @@ fn compare(versions: &[Compiled; 2], scalar: &Function, trial: &Trial) -> Result
         let results = mapped.call(function);
         anyhow::Ok((results, mapped.objects.iter_mut().map(|object| object.bytes().to_vec()).collect::<Vec<_>>()))
     };
-    let (wanted, found) = (run(Version::Scalar, &versions[0])?, run(Version::Vector, &versions[1])?);
+    let wanted = run(Version::Scalar, &versions[0])?;
+    let found = run(Version::Vector, &versions[1])?;
     send(&Message::Searching);
     let ty = scalar.result.element();
     let is_poison = expected.is_some_and(|outcome| outcome.result == Ok(vec![None]));
@@ -280,7 +281,8 @@ fn time(versions: &[Compiled; 2], sample: &Sample) -> Result<f64> {
     let once = round(&versions[0], 1).min(round(&versions[0], 1));
     send(&Message::Running(Version::Both));
     // Few calls in a row, so that data which each of them changes stays ordinary.
-    let (calls, mut best) = ((ROUND_TIME.as_nanos() / once.as_nanos().max(1)).clamp(1, 32), [Duration::MAX; 2]);
+    let calls = (ROUND_TIME.as_nanos() / once.as_nanos().max(1)).clamp(1, 32);
+    let mut best = [Duration::MAX; 2];
     for _ in 0..ROUNDS {
         best.iter_mut().zip(versions).for_each(|(best, function)| *best = round(function, calls).min(*best));
     }

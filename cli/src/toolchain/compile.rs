@@ -197,7 +197,8 @@ impl<'a> Compile<'a> {
         command.stdin(File::open(bitcode).context("cannot read opt's output")?);
         let mut output = output_of(command.stdout(Stdio::inherit()))?;
         // IR holds some places as offsets into the source, which clang now takes for offsets into the bitcode.
-        let (said, source) = (String::from_utf8_lossy(&output.stderr), self.input.to_string_lossy());
+        let said = String::from_utf8_lossy(&output.stderr);
+        let source = self.input.to_string_lossy();
         output.stderr = Regex::new(r"<stdin>:\d+:\d+")?.replace_all(&said, NoExpand(&source)).as_bytes().into();
         Ok(output)
     }

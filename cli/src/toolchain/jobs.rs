@@ -66,7 +66,8 @@ impl Jobs {
 
 /// A job is a line of words in double quotes, where a backslash escapes any byte. Other text is a heading.
 fn parse(log: &[u8]) -> Vec<Job> {
-    let (mut jobs, mut words) = (Vec::new(), Vec::new());
+    let mut jobs = Vec::new();
+    let mut words = Vec::new();
     let mut bytes = log.iter().copied();
     while let Some(byte) = bytes.next() {
         if byte == b'"' {

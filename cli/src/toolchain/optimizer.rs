@@ -118,7 +118,8 @@ struct Cut {
 impl Cut {
     fn new(pipeline: &str) -> Option<Self> {
         let start = pipeline.find(",loop-vectorize<")?;
-        let (before, (vectorizer, after)) = (&pipeline[..start], pipeline[start + 1..].split_once(',')?);
+        let before = &pipeline[..start];
+        let (vectorizer, after) = pipeline[start + 1..].split_once(',')?;
         let mut open = Vec::new();
         for (offset, parenthesis) in before.match_indices(['(', ')']) {
             if parenthesis == "(" { open.push(offset) } else { _ = open.pop()? }

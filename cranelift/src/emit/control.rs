@@ -81,9 +81,11 @@ impl Emitter<'_> {
                 self.cursor.ins().brif(condition, edges[0].0, &edges[0].1, edges[1].0, &edges[1].1);
             }
             (_, InstKind::Switch) => {
-                let (subject, mut here) = (self.value(inst.operands[0])?, self.blocks[block]);
+                let subject = self.value(inst.operands[0])?;
+                let mut here = self.blocks[block];
                 for (&case, (target, arguments)) in inst.operands[1..].iter().zip(&edges[1..]) {
-                    let (case, next) = (self.value(case)?, self.cursor.func.dfg.make_block());
+                    let case = self.value(case)?;
+                    let next = self.cursor.func.dfg.make_block();
                     let is_hit = self.cursor.ins().icmp(IntCC::Equal, subject, case);
                     self.cursor.ins().brif(is_hit, *target, arguments, next, &[]);
                     self.cursor.func.layout.insert_block_after(next, std::mem::replace(&mut here, next));

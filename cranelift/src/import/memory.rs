@@ -29,7 +29,8 @@ impl Importer<'_> {
     /// Models the instruction if it is a plain load or store, and tells whether it is.
     pub(super) fn access(&mut self, inst: clif::Inst, operands: &[Value]) -> bool {
         use Opcode::*;
-        let (dfg, data) = (&self.source.dfg, self.source.dfg.insts[inst]);
+        let dfg = &self.source.dfg;
+        let data = self.source.dfg.insts[inst];
         let (Some(flags), Some(offset), Some(&address)) = (data.memflags(), data.load_store_offset(), operands.last())
         else {
             return false;
@@ -48,12 +49,13 @@ impl Importer<'_> {
         }
         let mut access = Access::aligned(1);
         (access.tag, access.may_trap) = (Some(AliasTag(flags.index() as u32)), !dfg.mem_flags[flags].notrap());
-        let (null, offset) =
-            (self.ir.int(Scalar::Ptr, 0), (offset != 0).then(|| self.ir.int(Scalar::I64, offset.into())));
+        let null = self.ir.int(Scalar::Ptr, 0);
+        let offset = (offset != 0).then(|| self.ir.int(Scalar::I64, offset.into()));
         let address = offset.map_or(address, |offset| self.ir.op(BinaryOp::Add, &[address, offset]));
         let pointer = self.ir.ptr_add(null, address, 1, Flags::empty());
         if let &[result] = dfg.inst_results(inst) {
-            let (ty, signed) = (self.ty(result), matches!(data.opcode(), Sload8 | Sload16 | Sload32));
+            let ty = self.ty(result);
+            let signed = matches!(data.opcode(), Sload8 | Sload16 | Sload32);
             let loaded = self.ir.load(in_memory.unwrap_or(ty), pointer, access);
             let value = self.ir.resize(loaded, ty, signed);
             self.define(result, value);

@@ -151,7 +151,9 @@ impl Importer<'_> {
     fn same(&mut self, op: Op, operands: &[Value], ty: Scalar) -> Option<Value> {
         if let (Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor), &[left, right]) = (op, operands) {
             // Cranelift also has these on floats.
-            ty.is_int().then_some(())?;
+            if !ty.is_int() {
+                return None;
+            }
             let one = (self.ir.function.constant_bits(right) == Some(1)).then(|| self.ir.int(Scalar::BOOL, 1));
             if let Some((left, right)) = self.condition_in(left).zip(self.condition_in(right).or(one)) {
                 return Some(self.counted(op, &[left, right], ty));

@@ -17,8 +17,10 @@ pub(super) fn check(
     reference: Option<&Reference<'_>>,
 ) -> Result<(), Failure> {
     let mut twin = source.duplicate();
-    let (ours, theirs) = (source.deep_order(None), twin.deep_order(None));
-    let (region, parent) = (theirs[position], twin.parent(theirs[position]));
+    let ours = source.deep_order(None);
+    let theirs = twin.deep_order(None);
+    let region = theirs[position];
+    let parent = twin.parent(theirs[position]);
     let results =
         |plan: &Plan| plan.recipes_in(None).into_iter().flat_map(|id| plan[id].results().to_vec()).collect_vec();
     let twins: FxHashMap<ValueId, ValueId> = results(source).into_iter().zip(results(&twin)).collect();

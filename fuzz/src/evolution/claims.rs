@@ -48,12 +48,15 @@ fn no_wrap_until(assumed: &[NoWrap], last: &Expr) -> Vec<Condition> {
 
 impl Claims {
     pub fn new(function: &Function, cfg: &Cfg, loops: &Loops, id: LoopId) -> Self {
-        let (the_loop, mut scev) = (&loops[id], Scev::new(function, cfg, loops, id));
+        let the_loop = &loops[id];
+        let mut scev = Scev::new(function, cfg, loops, id);
         let iteration = Expr::atom(64, Atom::Iteration(id));
         let is_tracked = |&value: &Value| matches!(function.ty(value).element(), Scalar::Int(_) | Scalar::Ptr);
-        let (mut values, mut invariants) = (SecondaryMap::new(), Vec::new());
+        let mut values = SecondaryMap::new();
+        let mut invariants = Vec::new();
         for value in the_loop.blocks.iter().flat_map(|&block| function.insts(block)).copied().filter(is_tracked) {
-            let (expr, mut assumed) = (scev.of(value), Vec::new());
+            let expr = scev.of(value);
+            let mut assumed = Vec::new();
             let affine: Option<Affine> = scev.affine(&expr, &mut assumed);
             invariants.extend(affine.iter().flat_map(|affine| [affine.start.clone(), affine.step.clone()]));
             let affine = affine.map(|affine| (affine.at(&iteration), no_wrap_until(&assumed, &iteration)));

@@ -25,10 +25,12 @@ struct Maker<'c, 'f> {
 /// A function, and arguments to run it on.
 pub(super) fn generate(mut choices: Choices<'_>) -> (Function, Vec<Vec<Lane>>) {
     let usual_type = choices.pick(&[&TYPES[..2], &TYPES].concat());
-    let (flag_percent, mut rng) = (choices.pick(&[0, 30, 60, 90]), random_stream(choices.byte().into(), 0));
+    let flag_percent = choices.pick(&[0, 30, 60, 90]);
+    let mut rng = random_stream(choices.byte().into(), 0);
     let types = [usual_type, usual_type, usual_type, choices.pick(&TYPES), Scalar::Ptr];
     let mut function = Function::new("counters", &types.map(Type::from), Type::VOID);
-    let (pool, entry) = (function.arguments().to_vec(), function.add_block());
+    let pool = function.arguments().to_vec();
+    let entry = function.add_block();
     let builder = Builder::new(&mut function, entry);
     Maker { choices, builder, invariants: pool.len(), pool, usual_type, flag_percent }.body();
     (function, (0..INPUTS).map(|_| types.map(|ty| Some(argument(ty, &mut rng))).into()).collect())
@@ -50,7 +52,8 @@ impl Maker<'_, '_> {
         self.invariants = self.pool.len();
         let types: Vec<Scalar> = (0..self.choices.between(1, 3)).map(|_| self.any_type()).collect();
         let starts: Vec<Value> = types.into_iter().map(|ty| self.operand(ty, 0)).collect();
-        let (preheader, header) = (self.builder.block, self.builder.function.add_block());
+        let preheader = self.builder.block;
+        let header = self.builder.function.add_block();
         self.builder.jump(header);
         self.builder.block = header;
         let phis: Vec<Value> =
@@ -131,7 +134,8 @@ impl Maker<'_, '_> {
 
     fn advance(&mut self, pointer: Value, inside_percent: usize) -> Value {
         let ty = self.choices.pick(&[Scalar::I64, self.usual_type]);
-        let (index, flags) = (self.operand(ty, inside_percent), self.flags(Flags::NUSW | Flags::NUW));
+        let index = self.operand(ty, inside_percent);
+        let flags = self.flags(Flags::NUSW | Flags::NUW);
         self.builder.ptr_add(pointer, index, self.choices.pick(&[1, 4, 3]), flags)
     }
 
@@ -154,7 +158,8 @@ impl Maker<'_, '_> {
         let arithmetic = [Add, Add, Add, Sub, Sub, Mul, Or, Xor, And, Shl, LShr, AShr, UDiv, URem].map(Op::from);
         let ops = [&arithmetic[..], &[SMin, UMax, SMax, UMin].map(Op::from), &[Op::Freeze]].concat();
         while self.choices.chance(65) {
-            let (ty, op) = (self.any_type(), self.choices.pick(&ops));
+            let ty = self.any_type();
+            let op = self.choices.pick(&ops);
             let left = self.operand(ty, 80);
             let value = match op {
                 _ if ty == Scalar::Ptr => self.advance(left, 60),
@@ -178,7 +183,8 @@ impl Maker<'_, '_> {
         if !self.choices.chance(20) {
             return first;
         }
-        let (second, fixed) = (self.condition(), self.builder.int(Scalar::BOOL, self.choices.between(0, 1)));
+        let second = self.condition();
+        let fixed = self.builder.int(Scalar::BOOL, self.choices.between(0, 1));
         match self.choices.below(5) {
             0 => self.builder.op(BinaryOp::And, &[first, second]),
             1 => self.builder.op(BinaryOp::Or, &[first, second]),
@@ -190,7 +196,8 @@ impl Maker<'_, '_> {
 
     /// Branches to `other` or to a new block, and goes on in that.
     fn go_on_or(&mut self, other: Block) {
-        let (condition, next) = (self.condition(), self.builder.function.add_block());
+        let condition = self.condition();
+        let next = self.builder.function.add_block();
         let (if_true, if_false) = if self.choices.chance(50) { (other, next) } else { (next, other) };
         self.builder.branch(condition, if_true, if_false);
         self.builder.block = next;

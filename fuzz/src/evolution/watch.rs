@@ -63,7 +63,8 @@ impl<'a, 'f> Watch<'a, 'f> {
     }
 
     fn truth(&self, Condition { left, predicate, right }: &Condition) -> Option<bool> {
-        let (ty, sides) = (Scalar::Int(left.bits() as u8), [self.evaluate(left, None), self.evaluate(right, None)]);
+        let ty = Scalar::Int(left.bits() as u8);
+        let sides = [self.evaluate(left, None), self.evaluate(right, None)];
         Some(evaluate((*predicate).into(), Flags::empty(), ty, Scalar::BOOL, &sides).ok()?? == 1)
     }
 
@@ -81,7 +82,8 @@ impl<'a, 'f> Watch<'a, 'f> {
     }
 
     fn check_value(&mut self, value: Value, bits: u64) -> Result<(), Wrong> {
-        let (function, iteration) = (self.function, self.iteration);
+        let function = self.function;
+        let iteration = self.iteration;
         let wrong = |kind: &'static str, claim: String| {
             Err((kind, format!("in iteration {iteration}, `{}` is {bits}, against {claim}", function.show_inst(value))))
         };
@@ -153,7 +155,8 @@ impl<'a, 'f> Watch<'a, 'f> {
         if is_right {
             self.compared.exits += u64::from(is_taken);
         } else if self.wrong_count.is_none() && self.may_hold(&exit.conditions) {
-            let (claim, found) = (self.show(&exit.last), self.evaluate(&exit.last, None));
+            let claim = self.show(&exit.last);
+            let found = self.evaluate(&exit.last, None);
             let outcome = if is_taken { "taken" } else { "not taken" };
             let cause = format!("in iteration {} an exit is {outcome}, but {claim} is {found:?}", self.iteration);
             self.wrong_count = Some((("wrong exit count", cause), exit.must_end));

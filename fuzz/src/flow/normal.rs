@@ -12,11 +12,13 @@ use crate::{Failure, Verdicts, compare};
 /// Normalizes the control flow and the loop that `bytes` describe, and other spellings of them.
 pub fn check_normalize(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let random = &mut random_stream(0, bytes.first().copied().unwrap_or(0).into());
-    let (before, mut seen) = (generate(bytes, None), Vec::new());
+    let before = generate(bytes, None);
+    let mut seen = Vec::new();
     let after = check_spellings(&before, random)?;
     check_same(&before, &after)?;
 
-    let (mut options, mut other) = (Normalize::default(), disguised(&before, random));
+    let mut options = Normalize::default();
+    let mut other = disguised(&before, random);
     [options.preserve_order, options.rename_all, options.fold_all, options.reorder_operands] =
         [(); 4].map(|()| random.bool());
     options.apply(&mut other);
@@ -64,7 +66,8 @@ fn disguised(original: &Function, random: &mut fastrand::Rng) -> Function {
         random.shuffle(&mut body[..phis]);
         for _ in (0..4 * body.len()).filter(|_| original.insts(block).len() > phis + 2) {
             let at = random.usize(phis..body.len() - 2);
-            let ((first, one), (_, other)) = (body[at], body[at + 1]);
+            let (first, one) = body[at];
+            let (_, other) = body[at + 1];
             if !other.operands.contains(&first) && (one.effects().is_empty() || other.effects().is_empty()) {
                 body.swap(at, at + 1);
             }

@@ -46,7 +46,8 @@ fn assembly(function: &Function) -> String {
 
 /// Has `spirv-val` check the blocks, branches and markers of a function.
 pub(super) fn validate(function: &Function) -> Result<()> {
-    let (folder, text) = (tempfile::tempdir()?, assembly(function));
+    let folder = tempfile::tempdir()?;
+    let text = assembly(function);
     fs::write(folder.path().join("flow.spvasm"), &text)?;
     for (tool, files) in [("spirv-as", &["flow.spvasm", "-o", "flow.spv"][..]), ("spirv-val", &["flow.spv"])] {
         let output = Command::new(tool).current_dir(&folder).args(["--target-env", "spv1.5"]).args(files).output();

@@ -27,7 +27,8 @@ pub fn check_structurize(bytes: &[u8]) -> Result<Verdicts, Failure> {
         return Err(fail("other loops", "", &after));
     }
 
-    let (mut marked, pipeline) = (before.clone(), Pipeline::parse("structurize<markers>").expect("it is built in"));
+    let mut marked = before.clone();
+    let pipeline = Pipeline::parse("structurize<markers>").expect("it is built in");
     let outcome = pipeline.run(&mut marked, &mut Context::new(None, &Options::default()));
     outcome.map_err(|cause| fail("error", &cause.to_string(), &marked))?;
     check_same(&before, &marked)?;

@@ -143,7 +143,8 @@ impl Maker<'_> {
     }
 
     pub fn pointer_induction(&mut self, start: Value, ty: Scalar) -> Value {
-        let (phi, step) = (self.header_phi(start), self.choices.pick(&[1, 1, 1, -1, 2, 3]));
+        let phi = self.header_phi(start);
+        let step = self.choices.pick(&[1, 1, 1, -1, 2, 3]);
         let next = self.at(self.current.header, |this| this.advance(phi, step, ty));
         self.carry(phi, next);
         if self.choices.chance(25) {

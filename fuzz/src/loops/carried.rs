@@ -19,8 +19,10 @@ fn finish_induction(maker: &mut Maker<'_>, start: Value, phi: Value, next: Value
 
 pub(super) fn integer_induction(maker: &mut Maker<'_>) {
     let ty = maker.int_type();
-    let (start, step) = (maker.invariant(ty), maker.invariant(ty));
-    let (phi, op) = (maker.header_phi(start), maker.choices.pick(&[BinaryOp::Add, BinaryOp::Add, BinaryOp::Sub]));
+    let start = maker.invariant(ty);
+    let step = maker.invariant(ty);
+    let phi = maker.header_phi(start);
+    let op = maker.choices.pick(&[BinaryOp::Add, BinaryOp::Add, BinaryOp::Sub]);
     let next = maker.op(op, &[phi, step]);
     finish_induction(maker, start, phi, next);
 }
@@ -28,9 +30,11 @@ pub(super) fn integer_induction(maker: &mut Maker<'_>) {
 /// With exact steps if it may be reassociated, and otherwise with steps that round.
 pub(super) fn float_induction(maker: &mut Maker<'_>) {
     let ty = maker.float_type();
-    let (start, is_strict) = (maker.exact_invariant(ty), maker.choices.chance(15));
+    let start = maker.exact_invariant(ty);
+    let is_strict = maker.choices.chance(15);
     let step = if is_strict { maker.build().float(ty, 0.1) } else { maker.exact_invariant(ty) };
-    let (phi, op) = (maker.header_phi(start), maker.choices.pick(&[BinaryOp::FAdd, BinaryOp::FSub]));
+    let phi = maker.header_phi(start);
+    let op = maker.choices.pick(&[BinaryOp::FAdd, BinaryOp::FSub]);
     let next = maker.build().op_with(op, if is_strict { Flags::empty() } else { Flags::REASSOC }, &[phi, step]);
     finish_induction(maker, start, phi, next);
 }

@@ -59,7 +59,8 @@ impl<'a> Maker<'a> {
     }
 
     fn triangle(&mut self, condition: Value, is_inverted: bool) -> Fork {
-        let (arm, join) = (self.new_block("then"), self.new_block("join"));
+        let arm = self.new_block("then");
+        let join = self.new_block("join");
         let (if_true, if_false) = if is_inverted { (join, arm) } else { (arm, join) };
         self.build().branch(condition, if_true, if_false);
         Fork { arms: vec![(arm, false)], skips: vec![self.block], join }

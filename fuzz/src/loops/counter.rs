@@ -51,7 +51,8 @@ impl Counter {
         let ty = choices.weighted(&types);
         let step = choices.weighted::<i64>(&[(20, 1), (6, -1), (2, 2), (1, -2), (1, 3), (1, -3), (1, 4), (1, 7)]);
         let test = choices.weighted(&[(14, Test::Next), (4, Test::Current), (2, Test::Top)]);
-        let (is_ordered, is_signed) = (choices.chance(55), ty != Scalar::Ptr && choices.chance(50));
+        let is_ordered = choices.chance(55);
+        let is_signed = ty != Scalar::Ptr && choices.chance(50);
         let is_inclusive = is_ordered && choices.chance(30);
         // How far the bound is from the first value that fails the test.
         let slack = if is_ordered { choices.between(0, step.abs() - 1) + i64::from(is_inclusive) } else { 0 };

@@ -9,9 +9,11 @@ use super::statement::{add, subtract};
 /// `a[i + d] = a[i] + x`, at a distance that is next to a number of lanes.
 pub(super) fn shifted_copy(maker: &mut Maker<'_>) {
     let ty = maker.any_type();
-    let (stream, distance) = (maker.record_stream(ty, 1), maker.choices.pick(&[3, 7, 4, 8, 15, 5, 2, -3, -7]));
+    let stream = maker.record_stream(ty, 1);
+    let distance = maker.choices.pick(&[3, 7, 4, 8, 15, 5, 2, -3, -7]);
     let distance = maker.number(Scalar::I64, distance);
-    let (from, to) = (maker.address(stream, None), maker.address(stream, Some(distance)));
+    let from = maker.address(stream, None);
+    let to = maker.address(stream, Some(distance));
     let operands = [maker.load_at(from, ty), maker.invariant(ty)];
     let sum = maker.op(add(ty), &operands);
     maker.store_at(to, sum);
@@ -19,10 +21,12 @@ pub(super) fn shifted_copy(maker: &mut Maker<'_>) {
 
 /// `a[i] = a[k] + x` or `a[k] = a[i] + x`, where `k` is next to the last `i`, so that a check of ranges has to be exact.
 pub(super) fn touching_copy(maker: &mut Maker<'_>) {
-    let (ty, index) = (maker.any_type(), maker.index());
+    let ty = maker.any_type();
+    let index = maker.index();
     let slack = maker.signature.variable(Source::Between(-2, 1));
     let terms = maker.current.trips.map(|trips| (1, trips)).into_iter().chain([(1, slack)]).collect();
-    let (array, last) = (maker.array(Data::Any(ty), false), maker.argument(Source::Sum(0, terms), Scalar::I64));
+    let array = maker.array(Data::Any(ty), false);
+    let last = maker.argument(Source::Sum(0, terms), Scalar::I64);
     let [from, to] = if maker.choices.chance(50) { [index, last] } else { [last, index] }
         .map(|index| maker.build().ptr_add(array, index, ty.bytes(), Flags::empty()));
     let operands = [maker.load_at(from, ty), maker.invariant(ty)];
@@ -32,11 +36,13 @@ pub(super) fn touching_copy(maker: &mut Maker<'_>) {
 
 /// A few statements over a few arrays, each with subscripts of its own.
 pub(super) fn tangle(maker: &mut Maker<'_>) {
-    let (ty, is_private) = (maker.any_type(), !maker.choices.chance(25));
+    let ty = maker.any_type();
+    let is_private = !maker.choices.chance(25);
     let arrays: Vec<Value> = (0..maker.choices.between(1, 3)).map(|_| maker.array(Data::Any(ty), is_private)).collect();
     let odd_percent = maker.choices.pick(&[0, 0, 20, 50]);
     let address = |maker: &mut Maker<'_>| {
-        let (array, index) = (maker.choices.pick(&arrays), subscript(maker, odd_percent));
+        let array = maker.choices.pick(&arrays);
+        let index = subscript(maker, odd_percent);
         maker.build().ptr_add(array, index, ty.bytes(), Flags::empty())
     };
     maker.depth += 2;
@@ -59,7 +65,8 @@ pub(super) fn tangle(maker: &mut Maker<'_>) {
 
 /// The index plus a small constant or, with a chance of `odd_percent`, one that is fixed, reversed or scaled.
 fn subscript(maker: &mut Maker<'_>, odd_percent: usize) -> Value {
-    let (index, offset) = (maker.index(), maker.choices.pick(&[0, 0, 1, -1, 0, 2, -2, 5]));
+    let index = maker.index();
+    let offset = maker.choices.pick(&[0, 0, 1, -1, 0, 2, -2, 5]);
     if !maker.choices.chance(odd_percent) {
         return maker.op_number(BinaryOp::Add, index, offset);
     }
@@ -76,13 +83,16 @@ fn subscript(maker: &mut Maker<'_>, odd_percent: usize) -> Value {
 
 /// One statement, written out for each of some neighbouring elements. Now and then one copy differs.
 pub(super) fn unrolled(maker: &mut Maker<'_>) {
-    let (ty, copies) = (maker.any_type(), maker.choices.between(2, 5));
-    let (to, factor, offset) =
-        (maker.record_stream(ty, copies), maker.invariant(ty), maker.choices.pick(&[0, 0, 1, -1]));
+    let ty = maker.any_type();
+    let copies = maker.choices.between(2, 5);
+    let to = maker.record_stream(ty, copies);
+    let factor = maker.invariant(ty);
+    let offset = maker.choices.pick(&[0, 0, 1, -1]);
     let from = if maker.choices.chance(25) { to } else { maker.record_stream(ty, copies) };
     for copy in 0..copies {
         let [here, there] = [copy, copy + offset].map(|number| maker.number(Scalar::I64, number));
-        let (target, source) = (maker.address(to, Some(here)), maker.address(from, Some(there)));
+        let target = maker.address(to, Some(here));
+        let source = maker.address(from, Some(there));
         let operands = [maker.load_at(source, ty), if maker.choices.chance(5) { maker.value(ty) } else { factor }];
         let operands = [maker.op(add(ty), &operands), maker.load_at(target, ty)];
         let result = maker.op(subtract(ty), &operands);

@@ -8,7 +8,8 @@ use super::source::{Data, Source};
 impl Maker<'_> {
     /// Leaves the loop if `condition` holds, straight or through a block of its own.
     fn exit_if(&mut self, condition: Value) {
-        let (after, rest) = (self.current.after, self.new_block("rest"));
+        let after = self.current.after;
+        let rest = self.new_block("rest");
         let landing = self.choices.chance(50).then(|| self.new_block("leave"));
         self.build().branch(condition, landing.unwrap_or(after), rest);
         if let Some(landing) = landing {
@@ -46,12 +47,14 @@ impl Maker<'_> {
             let predicate = self.choices.pick(&[FloatPredicate::Ogt, FloatPredicate::Uge]);
             return self.op(predicate, &operands);
         }
-        let (bits, wanted) = (self.rare_bits(), self.choices.pick(&[11, 20]));
+        let bits = self.rare_bits();
+        let wanted = self.choices.pick(&[11, 20]);
         self.op_number(IntPredicate::Eq, bits, wanted)
     }
 
     fn is_past_limit(&mut self) -> Value {
-        let (index, limit) = (self.index(), self.argument(Source::TripCount(0, 300), Scalar::I64));
+        let index = self.index();
+        let limit = self.argument(Source::TripCount(0, 300), Scalar::I64);
         let predicate = self.choices.pick(&[IntPredicate::Eq, IntPredicate::Sge, IntPredicate::Ugt]);
         self.op(predicate, &[index, limit])
     }
@@ -88,7 +91,9 @@ pub(super) fn guarded(maker: &mut Maker<'_>) {
 }
 
 pub(super) fn switch(maker: &mut Maker<'_>) {
-    let (bits, after, rest) = (maker.rare_bits(), maker.current.after, maker.new_block("rest"));
+    let bits = maker.rare_bits();
+    let after = maker.current.after;
+    let rest = maker.new_block("rest");
     maker.build().switch(bits, rest, &[(20, after), (29, after)]);
     maker.current.exits.extend([(maker.block, maker.current.live_outs.len()); 2]);
     maker.enter(rest);

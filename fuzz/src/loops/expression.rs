@@ -104,7 +104,8 @@ impl Maker<'_> {
             5..10 => self.comparison(false),
             10 | 11 => {
                 let ty = self.int_type();
-                let (value, mask) = (self.value(ty), self.choices.pick(&[1, 3, 4, 31]));
+                let value = self.value(ty);
+                let mask = self.choices.pick(&[1, 3, 4, 31]);
                 let bits = self.op_number(BinaryOp::And, value, mask);
                 let predicate = self.choices.pick(&[IntPredicate::Eq, IntPredicate::Ne]);
                 self.op_number(predicate, bits, 0)
@@ -117,8 +118,10 @@ impl Maker<'_> {
                 self.at(block, |this| this.op_number(IntPredicate::Ne, flag, 0))
             }
             _ => {
-                let (left, right) = (self.comparison(true), self.comparison(false));
-                let (no, yes) = (self.number(Scalar::BOOL, 0), self.number(Scalar::BOOL, 1));
+                let left = self.comparison(true);
+                let right = self.comparison(false);
+                let no = self.number(Scalar::BOOL, 0);
+                let yes = self.number(Scalar::BOOL, 1);
                 match self.choices.pick(&[Some(BinaryOp::And), Some(BinaryOp::Or), Some(BinaryOp::Xor), None, None]) {
                     Some(op) => self.op(op, &[left, right]),
                     None if self.choices.chance(50) => self.op(Op::Select, &[left, right, no]),
@@ -132,7 +135,8 @@ impl Maker<'_> {
 
     fn comparison(&mut self, with_invariant: bool) -> Value {
         let ty = self.any_type();
-        let (left, right) = (self.value(ty), if with_invariant { self.invariant(ty) } else { self.value(ty) });
+        let left = self.value(ty);
+        let right = if with_invariant { self.invariant(ty) } else { self.value(ty) };
         let op: Op = match ty.is_float() {
             true => self.choices.pick(&FloatPredicate::ALL[1..15]).into(),
             false => self.choices.pick(IntPredicate::ALL).into(),
@@ -141,7 +145,8 @@ impl Maker<'_> {
     }
 
     fn index_below_limit(&mut self) -> Value {
-        let (index, limit) = (self.index(), self.argument(Source::TripCount(0, 100), Scalar::I64));
+        let index = self.index();
+        let limit = self.argument(Source::TripCount(0, 100), Scalar::I64);
         self.op(IntPredicate::Slt, &[index, limit])
     }
 
@@ -175,7 +180,8 @@ fn arithmetic(maker: &mut Maker<'_>, ty: Scalar) -> Value {
 }
 
 fn shift(maker: &mut Maker<'_>, ty: Scalar) -> Value {
-    let (op, value) = (maker.choices.pick(&[BinaryOp::Shl, BinaryOp::LShr, BinaryOp::AShr]), maker.value(ty));
+    let op = maker.choices.pick(&[BinaryOp::Shl, BinaryOp::LShr, BinaryOp::AShr]);
+    let value = maker.value(ty);
     let most = i64::from(ty.bits() - 1);
     if !maker.choices.chance(35) {
         let amount = maker.choices.between(1, most);
@@ -189,7 +195,8 @@ fn shift(maker: &mut Maker<'_>, ty: Scalar) -> Value {
 const DIVISIONS: &[BinaryOp] = &[BinaryOp::UDiv, BinaryOp::SDiv, BinaryOp::URem, BinaryOp::SRem];
 
 fn division(maker: &mut Maker<'_>, ty: Scalar) -> Value {
-    let (op, dividend) = (maker.choices.pick(DIVISIONS), maker.value(ty));
+    let op = maker.choices.pick(DIVISIONS);
+    let dividend = maker.value(ty);
     let divisor = match maker.choices.pick(&[Some(3), Some(8), Some(-7), Some(100), None]) {
         Some(number) => maker.number(ty, number),
         None if maker.choices.chance(50) => maker.argument(Source::Between(1, 9), ty),
@@ -202,7 +209,8 @@ fn division(maker: &mut Maker<'_>, ty: Scalar) -> Value {
 }
 
 fn guarded_division(maker: &mut Maker<'_>, ty: Scalar) -> Value {
-    let (op, dividend) = (maker.choices.pick(DIVISIONS), maker.value(ty));
+    let op = maker.choices.pick(DIVISIONS);
+    let dividend = maker.value(ty);
     let divisor = if maker.choices.chance(25) { maker.argument(Source::Between(-1, 2), ty) } else { maker.value(ty) };
     let is_signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
     let is_safe = maker.op_number(if is_signed { IntPredicate::Sgt } else { IntPredicate::Ne }, divisor, 0);
@@ -246,7 +254,8 @@ fn widened_arithmetic(maker: &mut Maker<'_>, ty: Scalar) -> Value {
     for _ in 0..maker.choices.between(1, 4) {
         value = match maker.choices.below(8) {
             0..3 => {
-                let (op, right) = (maker.choices.pick(&[Add, Sub, Mul, And, Or, Xor]), operand(maker));
+                let op = maker.choices.pick(&[Add, Sub, Mul, And, Or, Xor]);
+                let right = operand(maker);
                 maker.op(op, &[value, right])
             }
             3..6 => {
@@ -261,7 +270,8 @@ fn widened_arithmetic(maker: &mut Maker<'_>, ty: Scalar) -> Value {
             }
             _ if maker.choices.chance(50) => maker.op(Intrinsic::Abs, &[value]),
             _ => {
-                let (predicate, other) = (maker.choices.pick(IntPredicate::ALL), operand(maker));
+                let predicate = maker.choices.pick(IntPredicate::ALL);
+                let other = operand(maker);
                 let condition = maker.op(predicate, &[value, other]);
                 maker.op(Op::Select, &[condition, value, other])
             }
@@ -288,7 +298,8 @@ fn select(maker: &mut Maker<'_>, ty: Scalar) -> Value {
 
 /// A value that is poison exactly when a select passes it over.
 fn hidden_poison(maker: &mut Maker<'_>, ty: Scalar) -> Value {
-    let (left, right) = (maker.value(ty), maker.value(ty));
+    let left = maker.value(ty);
+    let right = maker.value(ty);
     let (is_defined, risky) = if maker.choices.chance(50) {
         (maker.op_number(IntPredicate::Ult, right, ty.bits().into()), maker.op(BinaryOp::Shl, &[left, right]))
     } else {

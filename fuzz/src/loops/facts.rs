@@ -43,7 +43,8 @@ pub(super) fn with_facts(
     mut rng: Rng,
 ) -> Result<Function, Trap> {
     let mut function = plain.clone();
-    let (cfg, insts) = (Cfg::new(plain), plain.blocks().flat_map(|block| plain.insts(block)).copied().collect_vec());
+    let cfg = Cfg::new(plain);
+    let insts = plain.blocks().flat_map(|block| plain.insts(block)).copied().collect_vec();
     let goes_back = |block| plain.successors(block).iter().any(|&to| cfg.dominates(to, block));
     let latches = plain
         .blocks()
@@ -131,7 +132,8 @@ fn add_alias_facts(
         function.inst(value).is_some_and(|inst| matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)))
     };
     let accesses = insts.iter().copied().filter(is_access).collect_vec();
-    let (mut classes, mut is_independent) = (UnionFind::<usize>::new(accesses.len()), true);
+    let mut classes = UnionFind::<usize>::new(accesses.len());
+    let mut is_independent = true;
     for input in inputs {
         let mut bytes: FxHashMap<u64, ByteUse> = FxHashMap::default();
         let mut iteration = 0;
@@ -182,13 +184,14 @@ fn add_alias_facts(
 
 /// Makes some pointer arguments globals. Of those that may share a buffer, only one is distinct.
 fn add_globals(function: &mut Function, rng: &mut Rng) {
-    let (mut has_shared, insts) =
-        (false, function.blocks().flat_map(|block| function.insts(block)).copied().collect_vec());
+    let mut has_shared = false;
+    let insts = function.blocks().flat_map(|block| function.insts(block)).copied().collect_vec();
     for (position, argument) in function.arguments().to_vec().into_iter().enumerate() {
         if function.ty(argument).element() != Scalar::Ptr || rng.u8(..3) == 0 {
             continue;
         }
-        let (mut global, mut attrs) = (Global::new(&format!("argument{position}")), function.value_attrs(argument));
+        let mut global = Global::new(&format!("argument{position}"));
+        let mut attrs = function.value_attrs(argument);
         global.is_distinct = std::mem::take(&mut attrs.no_alias) || !std::mem::replace(&mut has_shared, true);
         let global = function.add_value(ValueDef::Global(global), Scalar::Ptr.into());
         *function.value_attrs_mut(global) = attrs;

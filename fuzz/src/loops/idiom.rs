@@ -80,7 +80,8 @@ impl Maker<'_> {
 fn extremum(maker: &mut Maker<'_>) {
     use {FloatPredicate as F, IntPredicate as I};
     let ty = maker.any_type();
-    let (best, value) = (maker.open(ty), maker.value(ty));
+    let best = maker.open(ty);
+    let value = maker.value(ty);
     let operands = maker.choices.pick(&[[value, best.phi], [value, best.phi], [best.phi, value]]);
     let mut spelled: Option<Intrinsic> = None;
     let predicate: Op = if ty.is_float() {
@@ -99,7 +100,8 @@ fn extremum(maker: &mut Maker<'_>) {
     };
     let mut wins = maker.op(predicate, &operands);
     if maker.choices.chance(20) {
-        let (allowed, no) = (maker.condition(), maker.number(Scalar::BOOL, 0));
+        let allowed = maker.condition();
+        let no = maker.number(Scalar::BOOL, 0);
         wins = maker.op(Op::Select, &[allowed, wins, no]);
     }
     let next = match spelled {
@@ -108,7 +110,8 @@ fn extremum(maker: &mut Maker<'_>) {
     };
     maker.close(best, next, 10);
     for _ in 0..maker.choices.pick(&[1, 1, 1, 0, 2]) {
-        let (ty, index) = (maker.any_type(), maker.index());
+        let ty = maker.any_type();
+        let index = maker.index();
         let new = if maker.choices.chance(40) { maker.value(ty) } else { maker.convert(index, ty) };
         let companion = maker.open(ty);
         let next = maker.either(wins, new, companion.phi);
@@ -118,9 +121,12 @@ fn extremum(maker: &mut Maker<'_>) {
 
 /// `if (a[i] > a[best]) best = i`, or with a neighbour of either.
 fn best_index(maker: &mut Maker<'_>) {
-    let (ty, kind) = (maker.any_type(), maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::I8]));
-    let (array, start) = (maker.array(Data::Any(ty), false), maker.argument(Source::Between(0, 9), kind));
-    let (best, index) = (Carried { phi: maker.header_phi(start), start }, maker.index());
+    let ty = maker.any_type();
+    let kind = maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::I8]);
+    let array = maker.array(Data::Any(ty), false);
+    let start = maker.argument(Source::Between(0, 9), kind);
+    let best = Carried { phi: maker.header_phi(start), start };
+    let index = maker.index();
     let is_signed = maker.choices.chance(50);
     let chosen = maker.build().resize(best.phi, Scalar::I64, is_signed);
     let elements = [index, chosen].map(|at| {
@@ -130,7 +136,8 @@ fn best_index(maker: &mut Maker<'_>) {
         maker.load_at(address, ty)
     });
     let predicate: Op = if ty.is_float() { FloatPredicate::Ogt.into() } else { IntPredicate::Sle.into() };
-    let (wins, new) = (maker.op(predicate, &elements), maker.build().resize(index, kind, false));
+    let wins = maker.op(predicate, &elements);
+    let new = maker.build().resize(index, kind, false);
     let next = maker.either(wins, new, best.phi);
     maker.close(best, next, 10);
 }
@@ -138,7 +145,9 @@ fn best_index(maker: &mut Maker<'_>) {
 /// The last value for which a condition held.
 fn fill(maker: &mut Maker<'_>) {
     let ty = maker.any_type();
-    let (last, condition, value) = (maker.open(ty), maker.condition(), maker.value(ty));
+    let last = maker.open(ty);
+    let condition = maker.condition();
+    let value = maker.value(ty);
     let next = maker.either(condition, value, last.phi);
     maker.close(last, next, 60);
 }
@@ -147,7 +156,8 @@ fn scan(maker: &mut Maker<'_>) {
     use {BinaryOp::*, Intrinsic::*};
     let ops: [Op; 8] =
         [Add.into(), Add.into(), Sub.into(), Xor.into(), Or.into(), Mul.into(), SMax.into(), UMin.into()];
-    let (ty, op) = (maker.int_type(), maker.choices.pick(&ops));
+    let ty = maker.int_type();
+    let op = maker.choices.pick(&ops);
     let total = maker.open(ty);
     let mut next = total.phi;
     for _ in 0..maker.choices.pick(&[1, 1, 1, 2]) {
@@ -166,8 +176,8 @@ fn linear(maker: &mut Maker<'_>) {
     let scaled = match maker.choices.below(4) {
         0 => maker.op_number(BinaryOp::Mul, state.phi, 31),
         1 => {
-            let (shifted, op) =
-                (maker.op_number(BinaryOp::Shl, state.phi, 5), maker.choices.pick(&[BinaryOp::Add, BinaryOp::Sub]));
+            let shifted = maker.op_number(BinaryOp::Shl, state.phi, 5);
+            let op = maker.choices.pick(&[BinaryOp::Add, BinaryOp::Sub]);
             maker.op(op, &[shifted, state.phi])
         }
         _ => {
@@ -191,7 +201,8 @@ fn sums_of_sums(maker: &mut Maker<'_>) {
     let ty = maker.int_type();
     let mut term = if maker.choices.chance(40) { maker.invariant(ty) } else { maker.value(ty) };
     for _ in 0..maker.choices.pick(&[2, 2, 3]) {
-        let (sum, op) = (maker.open(ty), maker.choices.weighted(&[(5, BinaryOp::Add), (1, BinaryOp::Sub)]));
+        let sum = maker.open(ty);
+        let op = maker.choices.weighted(&[(5, BinaryOp::Add), (1, BinaryOp::Sub)]);
         let next = maker.op(op, &[sum.phi, term]);
         maker.close(sum, next, 20);
         term = maker.choices.pick(&[next, sum.phi]);
@@ -205,12 +216,15 @@ fn narrow_terms(maker: &mut Maker<'_>) {
         let factor = maker.choices.pick(FACTORS);
         if maker.choices.chance(percent) { maker.op_number(BinaryOp::Mul, value, factor) } else { value }
     };
-    let (ty, from) = (maker.choices.pick(&[Scalar::I32, Scalar::I64]), maker.choices.pick(&[Scalar::I8, Scalar::I16]));
+    let ty = maker.choices.pick(&[Scalar::I32, Scalar::I64]);
+    let from = maker.choices.pick(&[Scalar::I8, Scalar::I16]);
     let narrow = if maker.choices.chance(25) { maker.value(from) } else { maker.load(Data::Any(from)) };
     let wide = maker.convert(narrow, ty);
-    let (mut term, parts) = (scaled(maker, wide, 20), maker.choices.pick(&[1, 1, 2, 2, 3]));
+    let mut term = scaled(maker, wide, 20);
+    let parts = maker.choices.pick(&[1, 1, 2, 2, 3]);
     for _ in 0..parts {
-        let (state, op) = (maker.open(ty), maker.choices.weighted(&[(5, BinaryOp::Add), (1, BinaryOp::Sub)]));
+        let state = maker.open(ty);
+        let op = maker.choices.weighted(&[(5, BinaryOp::Add), (1, BinaryOp::Sub)]);
         let earlier = scaled(maker, state.phi, if parts == 1 { 100 } else { 25 });
         let next = maker.op(op, &[earlier, term]);
         maker.close(state, next, 0);
@@ -221,7 +235,9 @@ fn narrow_terms(maker: &mut Maker<'_>) {
 /// Two values that are each made from both.
 fn coupled(maker: &mut Maker<'_>) {
     let ty = maker.int_type();
-    let (first, second, factor) = (maker.open(ty), maker.open(ty), maker.invariant(ty));
+    let first = maker.open(ty);
+    let second = maker.open(ty);
+    let factor = maker.invariant(ty);
     let scaled = maker.op(BinaryOp::Mul, &[second.phi, factor]);
     let nexts = [maker.op(BinaryOp::Add, &[first.phi, scaled]), maker.op(BinaryOp::Sub, &[second.phi, first.phi])];
     let other = maker.choices.pick(&[first.phi, nexts[1]]);
@@ -232,7 +248,8 @@ fn coupled(maker: &mut Maker<'_>) {
 fn saturating(maker: &mut Maker<'_>) {
     use Intrinsic::*;
     let ty = maker.int_type();
-    let (sum, mut term) = (maker.open(ty), maker.value(ty));
+    let sum = maker.open(ty);
+    let mut term = maker.value(ty);
     if maker.choices.chance(70) {
         term = maker.op_number(BinaryOp::And, term, 3);
     }
@@ -249,10 +266,14 @@ fn saturating(maker: &mut Maker<'_>) {
 
 /// An index or a pointer that advances under a condition, with a store or a load at it.
 fn cursor(maker: &mut Maker<'_>) {
-    let (ty, kind) = (maker.any_type(), maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::Ptr]));
-    let (array, step) = (maker.array(Data::Any(ty), false), maker.choices.weighted(&[(10, 1), (1, -1), (1, 2)]));
+    let ty = maker.any_type();
+    let kind = maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::Ptr]);
+    let array = maker.array(Data::Any(ty), false);
+    let step = maker.choices.weighted(&[(10, 1), (1, -1), (1, 2)]);
     let start = if kind == Scalar::Ptr { array } else { maker.argument(Source::OneOf(&[0, 0, 3, -5]), kind) };
-    let (phi, condition, is_store) = (maker.header_phi(start), maker.condition(), !maker.choices.chance(30));
+    let phi = maker.header_phi(start);
+    let condition = maker.condition();
+    let is_store = !maker.choices.chance(30);
     let advance = |maker: &mut Maker<'_>| match kind {
         Scalar::Ptr => maker.advance(phi, step, ty),
         _ => maker.op_number(BinaryOp::Add, phi, step),
@@ -288,7 +309,8 @@ fn cursor(maker: &mut Maker<'_>) {
 
 /// A load at the index that the loop had an iteration or two before. At first that is any other.
 fn trailing(maker: &mut Maker<'_>) {
-    let (ty, mut index) = (maker.any_type(), maker.index());
+    let ty = maker.any_type();
+    let mut index = maker.index();
     for _ in 0..maker.choices.pick(&[1, 1, 2]) {
         let start = maker.argument(Source::Between(-3, 50), Scalar::I64);
         let phi = maker.header_phi(start);

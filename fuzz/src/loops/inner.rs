@@ -42,7 +42,9 @@ fn repeat(maker: &mut Maker<'_>, nest: &Nest, start: Value) -> Value {
     let [first, end] = range(maker, nest);
     let runs = maker.op(IntPredicate::Slt, &[first, end]);
     maker.if_then(runs, start, |maker| {
-        let (entry, header, after) = (maker.block, maker.new_block("inner"), maker.new_block("inner.after"));
+        let entry = maker.block;
+        let header = maker.new_block("inner");
+        let after = maker.new_block("inner.after");
         maker.build().jump(header);
         maker.enter(header);
         let [counter, phi] = [first, start].map(|value| {
@@ -51,14 +53,16 @@ fn repeat(maker: &mut Maker<'_>, nest: &Nest, start: Value) -> Value {
         });
         maker.pool.extend([counter, phi]);
         let nest = Nest { counters: [&nest.counters[..], &[counter]].concat(), ..nest.clone() };
-        let (mut total, mut exits) = (phi, Vec::<(Block, Value)>::new());
+        let mut total = phi;
+        let mut exits = Vec::<(Block, Value)>::new();
         for _ in 0..maker.choices.pick(&[1, 1, 2, 2, 3]) {
             total = match maker.choices.below(12) {
                 0..8 => step(maker, &nest, total),
                 8 => maker.fork_value(total, &mut |maker| step(maker, &nest, total)),
                 9 if nest.counters.len() == 1 => repeat(maker, &nest, total),
                 _ => {
-                    let (leaves, rest) = (maker.condition(), maker.new_block("inner.rest"));
+                    let leaves = maker.condition();
+                    let rest = maker.new_block("inner.rest");
                     maker.build().branch(leaves, after, rest);
                     exits.push((maker.block, total));
                     maker.enter(rest);
@@ -66,7 +70,8 @@ fn repeat(maker: &mut Maker<'_>, nest: &Nest, start: Value) -> Value {
                 }
             };
         }
-        let (next, latch) = (maker.op_number(BinaryOp::Add, counter, 1), maker.block);
+        let next = maker.op_number(BinaryOp::Add, counter, 1);
+        let latch = maker.block;
         let predicate = maker.choices.pick(&[IntPredicate::Ne, IntPredicate::Slt]);
         let more = maker.op(predicate, &[next, end]);
         maker.build().branch(more, header, after);
@@ -80,7 +85,8 @@ fn repeat(maker: &mut Maker<'_>, nest: &Nest, start: Value) -> Value {
 
 /// Where an inner loop starts and ends: alike for all outer iterations, along a triangle or a band, or by data.
 fn range(maker: &mut Maker<'_>, nest: &Nest) -> [Value; 2] {
-    let (first, index) = (maker.choices.pick(&[0, 0, 1]), maker.index());
+    let first = maker.choices.pick(&[0, 0, 1]);
+    let index = maker.index();
     let first = maker.number(Scalar::I64, first);
     match maker.choices.below(if nest.counters.is_empty() { 15 } else { 7 }) {
         0..2 => [first, maker.number(Scalar::I64, 4)],
@@ -121,7 +127,9 @@ fn step(maker: &mut Maker<'_>, nest: &Nest, total: Value) -> Value {
 
 /// Most often in the outer iteration's own column, or next to it.
 fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
-    let (outer, inner, zero) = (maker.index(), maker.choices.pick(&nest.counters), maker.number(Scalar::I64, 0));
+    let outer = maker.index();
+    let inner = maker.choices.pick(&nest.counters);
+    let zero = maker.number(Scalar::I64, 0);
     let subscripts = [
         (10, [inner, outer]),
         (2, [outer, inner]),
@@ -133,7 +141,8 @@ fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
         let offset = maker.choices.weighted(&[(8, 0), (1, -1), (1, 1)]);
         maker.op_number(BinaryOp::Add, subscript, offset)
     });
-    let (array, skipped) = (maker.choices.pick(&nest.arrays), maker.op(BinaryOp::Mul, &[row, nest.pitch]));
+    let array = maker.choices.pick(&nest.arrays);
+    let skipped = maker.op(BinaryOp::Mul, &[row, nest.pitch]);
     [skipped, column]
         .iter()
         .fold(array, |base, &index| maker.build().ptr_add(base, index, nest.ty.bytes(), Flags::empty()))

@@ -236,7 +236,8 @@ impl Region {
 
     /// The span starts at an element.
     fn buffer(&self, span: &Range<i64>) -> Buffer {
-        let (size, length) = (self.size() as usize, (span.end - span.start) as usize);
+        let size = self.size() as usize;
+        let length = (span.end - span.start) as usize;
         let mut bytes: Vec<u8> = Vec::with_capacity(length + size);
         for position in span.clone().step_by(size) {
             let mut rng = random_stream(self.seed, position as u64);

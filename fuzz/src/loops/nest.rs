@@ -38,8 +38,10 @@ fn kernel_nest(maker: &mut Maker<'_>) {
 fn outer_loop(maker: &mut Maker<'_>) {
     let rows = maker.argument(Source::Between(1, 3), Scalar::I64);
     let ty = maker.int_type();
-    let (zero, start) = (maker.number(Scalar::I64, 0), maker.number(ty, 1));
-    let (entry, header) = (maker.block, maker.new_block("rows"));
+    let zero = maker.number(Scalar::I64, 0);
+    let start = maker.number(ty, 1);
+    let entry = maker.block;
+    let header = maker.new_block("rows");
     maker.build().jump(header);
     maker.enter(header);
     let row = maker.build().phi(Scalar::I64, &[(entry, zero)]);
@@ -55,7 +57,8 @@ fn outer_loop(maker: &mut Maker<'_>) {
     let next_total = maker.convert(maker.pool[maker.pool.len() - 1], ty);
     let next_row = maker.op_number(BinaryOp::Add, row, 1);
     let more = maker.op(IntPredicate::Ult, &[next_row, rows]);
-    let (latch, after) = (maker.block, maker.new_block("done"));
+    let latch = maker.block;
+    let after = maker.new_block("done");
     maker.build().add_incoming(row, latch, next_row);
     maker.build().add_incoming(total, latch, next_total);
     maker.build().branch(more, header, after);
@@ -68,7 +71,8 @@ fn inner_loop(maker: &mut Maker<'_>) {
 
 fn counted_loop(maker: &mut Maker<'_>, most_trips: i64, first_statement: fn(&mut Maker<'_>)) {
     let counter = Counter::choose(maker, most_trips);
-    let (header, after) = (maker.new_block("loop"), maker.new_block("after"));
+    let header = maker.new_block("loop");
+    let after = maker.new_block("after");
     maker.current = Loop { header, after, trips: Some(counter.trips), invariants: maker.pool.len(), ..Loop::default() };
     let bypass = enter_loop(maker, &counter);
 
@@ -109,7 +113,8 @@ fn counted_loop(maker: &mut Maker<'_>, most_trips: i64, first_statement: fn(&mut
 
 /// Goes to the header, with or without a preheader. Gives the block that skips the loop, if there is one.
 fn enter_loop(maker: &mut Maker<'_>, counter: &Counter) -> Option<Block> {
-    let (header, guard) = (maker.current.header, maker.block);
+    let header = maker.current.header;
+    let guard = maker.block;
     let has_preheader = !maker.choices.chance(30);
     if counter.is_guarded {
         let target = if has_preheader { maker.new_block("preheader") } else { header };
@@ -121,7 +126,8 @@ fn enter_loop(maker: &mut Maker<'_>, counter: &Counter) -> Option<Block> {
     } else if has_preheader {
         maker.build().jump(header);
     } else {
-        let (which, detour) = (maker.argument(Source::Between(0, 1), Scalar::I32), maker.new_block("detour"));
+        let which = maker.argument(Source::Between(0, 1), Scalar::I32);
+        let detour = maker.new_block("detour");
         let is_direct = maker.op_number(IntPredicate::Eq, which, 0);
         maker.build().branch(is_direct, header, detour);
         maker.current.entries.push(guard);

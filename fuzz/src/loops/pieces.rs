@@ -31,7 +31,8 @@ pub(super) fn access(maker: &mut Maker<'_>) {
 
 /// A counter, and a bound of its type: near either end of the loop, or anywhere.
 fn counter_and_bound(maker: &mut Maker<'_>) -> [Value; 2] {
-    let (index, offset) = (maker.index(), maker.choices.pick(&[0, 0, 1, -1, 2, -3]));
+    let index = maker.index();
+    let offset = maker.choices.pick(&[0, 0, 1, -1, 2, -3]);
     let factor = maker.choices.weighted(&[(10, 1), (1, -1), (1, 2), (1, 3)]);
     let scaled = maker.op_number(BinaryOp::Mul, index, factor);
     let counter = maker.op_number(BinaryOp::Add, scaled, offset);
@@ -49,7 +50,8 @@ fn counter_and_bound(maker: &mut Maker<'_>) -> [Value; 2] {
 
 /// Any comparison of those two.
 pub(super) fn test(maker: &mut Maker<'_>) -> Value {
-    let (mut operands, predicate) = (counter_and_bound(maker), maker.choices.pick(IntPredicate::ALL));
+    let mut operands = counter_and_bound(maker);
+    let predicate = maker.choices.pick(IntPredicate::ALL);
     operands.rotate_left(maker.choices.chance(25).into());
     maker.op(predicate, &operands)
 }
@@ -83,7 +85,8 @@ fn bounded_address(maker: &mut Maker<'_>, ty: Scalar) -> Value {
         }
         _ => {
             let predicate = maker.choices.pick(IntPredicate::ALL);
-            let (holds, other) = (maker.op(predicate, &[counter, bound]), maker.op(BinaryOp::Sub, &[counter, bound]));
+            let holds = maker.op(predicate, &[counter, bound]);
+            let other = maker.op(BinaryOp::Sub, &[counter, bound]);
             let other = maker.choices.pick(&[zero, bound, other]);
             match maker.choices.chance(50) {
                 true => maker.op(Op::Select, &[holds, counter, other]),
@@ -115,8 +118,8 @@ fn chosen_address(maker: &mut Maker<'_>, ty: Scalar, depth: u32) -> Value {
             let first = maker.condition();
             let second = if maker.choices.chance(50) { first } else { maker.condition() };
             let arrays = [(); 2].map(|()| maker.array(Data::Any(ty), false));
-            let (array, shift) =
-                (maker.op(Op::Select, &[first, arrays[0], arrays[1]]), maker.choices.pick(&[0, 1, -1, 9]));
+            let array = maker.op(Op::Select, &[first, arrays[0], arrays[1]]);
+            let shift = maker.choices.pick(&[0, 1, -1, 9]);
             let shifted = maker.op_number(BinaryOp::Add, index, shift);
             let index = if shift == 0 { index } else { maker.op(Op::Select, &[second, index, shifted]) };
             maker.build().ptr_add(array, index, ty.bytes(), Flags::empty())

@@ -54,7 +54,8 @@ pub(super) fn reduction(maker: &mut Maker<'_>) {
 fn guarded_link(maker: &mut Maker<'_>, total: Value, link: &Link) -> Value {
     match maker.choices.below(10) {
         7 => {
-            let (condition, linked) = (maker.condition(), link(maker, total));
+            let condition = maker.condition();
+            let linked = link(maker, total);
             let operands = maker.choices.pick(&[[condition, linked, total], [condition, total, linked]]);
             maker.op(Op::Select, &operands)
         }
@@ -85,14 +86,16 @@ fn extended(maker: &mut Maker<'_>, from: Scalar, to: Scalar, signed: bool) -> Va
 
 fn integer(maker: &mut Maker<'_>) -> (Value, Link) {
     use BinaryOp::*;
-    let (ty, op) = (maker.int_type(), maker.choices.pick(&[Add, Add, Add, Sub, Mul, And, Or, Xor]));
+    let ty = maker.int_type();
+    let op = maker.choices.pick(&[Add, Add, Add, Sub, Mul, And, Or, Xor]);
     let link = fold(op, Flags::empty(), move |maker| {
         let value = maker.value(ty);
         // Left as they are, such terms would soon fix the result, and a lost one would not show.
         match op {
             Mul => maker.op_number(Or, value, 1),
             And | Or if maker.choices.chance(70) => {
-                let (one, amount) = (maker.number(ty, 1), maker.op_number(And, value, (ty.bits() - 1).into()));
+                let one = maker.number(ty, 1);
+                let amount = maker.op_number(And, value, (ty.bits() - 1).into());
                 let bit = maker.op(Shl, &[one, amount]);
                 if op == And { maker.build().not(bit) } else { bit }
             }
@@ -136,12 +139,14 @@ fn narrow_and_wide(maker: &mut Maker<'_>) -> (Scalar, Scalar) {
 }
 
 fn widening_sum(maker: &mut Maker<'_>) -> (Value, Link) {
-    let ((narrow, wide), signed) = (narrow_and_wide(maker), maker.choices.chance(50));
+    let (narrow, wide) = narrow_and_wide(maker);
+    let signed = maker.choices.chance(50);
     sum_of(maker, wide, move |maker| extended(maker, narrow, wide, signed))
 }
 
 fn count(maker: &mut Maker<'_>) -> (Value, Link) {
-    let (ty, is_plain) = (maker.int_type(), maker.choices.chance(30));
+    let ty = maker.int_type();
+    let is_plain = maker.choices.chance(30);
     sum_of(maker, ty, move |maker| {
         let condition = if is_plain { maker.number(Scalar::BOOL, 1) } else { maker.condition() };
         if is_plain { maker.number(ty, 1) } else { maker.convert(condition, ty) }
@@ -167,7 +172,8 @@ fn dot_product(maker: &mut Maker<'_>) -> (Value, Link) {
 
 fn absolute_differences(maker: &mut Maker<'_>) -> (Value, Link) {
     let (narrow, wide) = narrow_and_wide(maker);
-    let (middle, signed) = (middle_type(maker, narrow, wide), maker.choices.chance(20));
+    let middle = middle_type(maker, narrow, wide);
+    let signed = maker.choices.chance(20);
     sum_of(maker, wide, move |maker| {
         let operands = [(); 2].map(|()| extended(maker, narrow, middle, signed));
         let difference = maker.op(BinaryOp::Sub, &operands);
@@ -197,7 +203,8 @@ fn seldom(maker: &mut Maker<'_>, holds: bool) -> Value {
 
 fn any_of(maker: &mut Maker<'_>) -> (Value, Link) {
     let ty = maker.any_type();
-    let (start, found) = (maker.invariant(ty), maker.invariant(ty));
+    let start = maker.invariant(ty);
+    let found = maker.invariant(ty);
     let link: Link = Box::new(move |maker, total| {
         // Two links with different values make it depend on which came last.
         let found = if maker.choices.chance(10) { maker.invariant(ty) } else { found };
@@ -226,7 +233,8 @@ fn multiply_add(ty: Scalar, flags: Flags) -> Link {
 }
 
 fn float_sum(maker: &mut Maker<'_>) -> (Value, Link) {
-    let (ty, flags) = (maker.float_type(), maker.choices.pick(&[Flags::REASSOC, Flags::FAST]));
+    let ty = maker.float_type();
+    let flags = maker.choices.pick(&[Flags::REASSOC, Flags::FAST]);
     let link = match maker.choices.pick(&[Some(BinaryOp::FAdd), Some(BinaryOp::FAdd), Some(BinaryOp::FSub), None]) {
         Some(op) => fold(op, flags, move |maker| maker.exact(ty)),
         None => multiply_add(ty, flags),
@@ -249,7 +257,8 @@ fn ordered(maker: &mut Maker<'_>) -> (Value, Link) {
 fn float_product(maker: &mut Maker<'_>) -> (Value, Link) {
     let ty = maker.float_type();
     let link = fold(BinaryOp::FMul, Flags::REASSOC, move |maker| {
-        let (condition, one) = (maker.condition(), maker.number(ty, 1));
+        let condition = maker.condition();
+        let one = maker.number(ty, 1);
         let factor = maker.number(ty, -1);
         maker.op(Op::Select, &[condition, factor, one])
     });

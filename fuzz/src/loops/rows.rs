@@ -75,7 +75,8 @@ pub(super) fn wide_nest(maker: &mut Maker<'_>) {
 
     let ([first, end], is_guarded) = row_range(maker, [column.1, columns, rows], least < FEW_COLUMNS);
     let walk = |maker: &mut Maker<'_>| {
-        let (entry, row) = (maker.block, open(maker, "rows", first));
+        let entry = maker.block;
+        let row = open(maker, "rows", first);
         let carried = (has_sum || maker.choices.chance(40)).then(|| maker.build().phi(ty, &[(entry, start)]));
         let stores = !has_sum || maker.choices.chance(25);
         let next = walk_row(maker, &matrices, row.1, [carried, factor], stores);
@@ -98,7 +99,8 @@ pub(super) fn wide_nest(maker: &mut Maker<'_>) {
 /// The first row and the one after the last, and whether there may be none. A whole triangle takes long, so most are
 /// only a corner.
 fn row_range(maker: &mut Maker<'_>, [column, columns, rows]: [Value; 3], is_narrow: bool) -> ([Value; 2], bool) {
-    let (zero, rest) = (maker.number(Scalar::I64, 0), maker.op(BinaryOp::Sub, &[columns, column]));
+    let zero = maker.number(Scalar::I64, 0);
+    let rest = maker.op(BinaryOp::Sub, &[columns, column]);
     let corner = maker.op_number(BinaryOp::Add, rows, 20);
     match maker.choices.below(14) {
         0 => ([column, corner], true),
@@ -140,14 +142,17 @@ fn walk_row(maker: &mut Maker<'_>, matrices: &Matrices, row: Value, terms: [Opti
 
 /// Starts a loop that counts from `first`. Gives its header and its counter.
 fn open(maker: &mut Maker<'_>, name: &str, first: Value) -> (Block, Value) {
-    let (entry, header) = (maker.block, maker.new_block(name));
+    let entry = maker.block;
+    let header = maker.new_block(name);
     maker.build().jump(header);
     maker.enter(header);
     (header, maker.build().phi(Scalar::I64, &[(entry, first)]))
 }
 
 fn close(maker: &mut Maker<'_>, (header, counter): (Block, Value), end: Value) {
-    let (next, latch, after) = (maker.op_number(BinaryOp::Add, counter, 1), maker.block, maker.new_block("after"));
+    let next = maker.op_number(BinaryOp::Add, counter, 1);
+    let latch = maker.block;
+    let after = maker.new_block("after");
     let more = maker.op(IntPredicate::Ne, &[next, end]);
     maker.build().add_incoming(counter, latch, next);
     maker.build().branch(more, header, after);

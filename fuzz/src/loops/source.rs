@@ -121,7 +121,8 @@ impl Data {
     /// The bits of one element. All elements of a buffer have one `style`, so that some are all small and some never
     /// hold a NaN.
     pub fn draw(self, style: u8, rng: &mut Rng) -> u64 {
-        let (ty, is_wild) = (self.ty(), style % 4 == 3);
+        let ty = self.ty();
+        let is_wild = style % 4 == 3;
         let ones = low_bits(ty.bits());
         match self {
             Self::Exact(_) => ty.float_bits(rng.i8(-8..=8).into()),

@@ -99,7 +99,8 @@ fn conditional(maker: &mut Maker<'_>) {
 /// Calls `touch` with the address of most members of a record, not always in order.
 fn each_member(maker: &mut Maker<'_>, ty: Scalar, mut touch: impl FnMut(&mut Maker<'_>, Value)) {
     let members = maker.choices.pick(&[2, 2, 3, 3, 4, 4, 5, 8]);
-    let (stream, first) = (maker.record_stream(ty, members), maker.choices.between(0, members - 1));
+    let stream = maker.record_stream(ty, members);
+    let first = maker.choices.between(0, members - 1);
     let gap_percent = maker.choices.pick(&[0, 0, 40]);
     for position in 0..members {
         if position == 0 || !maker.choices.chance(gap_percent) {
@@ -123,7 +124,8 @@ fn read_records(maker: &mut Maker<'_>) {
 }
 
 fn write_records(maker: &mut Maker<'_>) {
-    let (ty, is_update) = (maker.any_type(), maker.choices.chance(30));
+    let ty = maker.any_type();
+    let is_update = maker.choices.chance(30);
     maker.depth += 2;
     each_member(maker, ty, |maker, address| {
         let mut value = maker.value(ty);

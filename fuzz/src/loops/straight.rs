@@ -59,7 +59,8 @@ impl Maker<'_> {
             18 => number % 2,
             _ => number + 7 * (2 * number / count),
         };
-        let (size, shift) = (data.ty().bytes(), self.choices.pick(&[0, 0, 0, 0, 1, -1, 2, 4, 8]));
+        let size = data.ty().bytes();
+        let shift = self.choices.pick(&[0, 0, 0, 0, 1, -1, 2, 4, 8]);
         let mut index = self.number(Scalar::I64, element + shift);
         let base = match self.choices.below(8) {
             0..6 => array,
@@ -78,8 +79,10 @@ impl Maker<'_> {
 
     /// Runs `make` for each lane, on nearly the same choices. Each lane can use its own of `inputs`.
     fn lanes<T>(&mut self, count: i64, inputs: &[Value], mut make: impl FnMut(&mut Self, Lane) -> T) -> Vec<T> {
-        let (odd_percent, turn) = (self.choices.pick(&[0, 0, 0, 15, 50]), self.choices.pick(&[0, 0, 0, 1, 3]));
-        let (shares_values, is_shuffled) = (self.choices.chance(10), self.choices.chance(20));
+        let odd_percent = self.choices.pick(&[0, 0, 0, 15, 50]);
+        let turn = self.choices.pick(&[0, 0, 0, 1, 3]);
+        let shares_values = self.choices.chance(10);
+        let is_shuffled = self.choices.chance(20);
         let model = (0..LANE_BYTES).map(|_| self.choices.byte()).collect_vec();
         let lane = |position: i64| {
             let lane = Lane { number: if is_shuffled { (position * 7 + 1) % count } else { position }, count };
@@ -87,7 +90,8 @@ impl Maker<'_> {
             if self.choices.chance(odd_percent) {
                 bytes[self.choices.below(LANE_BYTES / 3)] = self.choices.byte();
             }
-            let (outer, known) = (std::mem::replace(&mut self.choices, Choices::owning(bytes)), self.pool.len());
+            let outer = std::mem::replace(&mut self.choices, Choices::owning(bytes));
+            let known = self.pool.len();
             self.pool.extend(inputs.get((lane.number as usize + turn) % inputs.len().max(1)));
             self.lane = Some(lane);
             let made = make(self, lane);
@@ -115,7 +119,8 @@ impl Maker<'_> {
 
 /// Each lane is stored at once, or all are afterwards. Some have another user too.
 fn stores(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
-    let (ty, is_at_once) = (maker.any_type(), maker.choices.chance(50));
+    let ty = maker.any_type();
+    let is_at_once = maker.choices.chance(50);
     let values = maker.lanes(count, inputs, |this, lane| {
         let address = is_at_once.then(|| this.lane_address(lane, Data::Any(ty)));
         let value = this.value(ty);
@@ -134,7 +139,8 @@ fn stores(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
 
 fn sum(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
     use ReduceOp::*;
-    let (ty, count) = (maker.any_type(), count + maker.choices.pick(&[2, 0, 4]));
+    let ty = maker.any_type();
+    let count = count + maker.choices.pick(&[2, 0, 4]);
     let (op, flags, values) = match ty.is_float() {
         true => (FAdd, Flags::REASSOC | Flags::NSZ, maker.lanes(count, &[], |this, _| this.exact(ty))),
         false => {
@@ -147,7 +153,8 @@ fn sum(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
         terms.push(maker.invariant(ty));
     }
     while terms.len() > 1 {
-        let (right, position) = (terms.swap_remove(0), maker.choices.below(terms.len()));
+        let right = terms.swap_remove(0);
+        let position = maker.choices.below(terms.len());
         terms[position] = maker.build().op_with(op.op(), flags, &[terms[position], right]);
         if maker.choices.chance(3) {
             maker.keep_alone(terms[position]);
@@ -160,7 +167,8 @@ fn sum(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
 /// A vector is built, perhaps not all of it, and taken apart in another order.
 fn inserts(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
     let ty = maker.any_type();
-    let (values, spare) = (maker.lane_values(ty, count, inputs), maker.choices.pick(&[0, 0, 1, 2]));
+    let values = maker.lane_values(ty, count, inputs);
+    let spare = maker.choices.pick(&[0, 0, 1, 2]);
     let vector_type = Type::vector(ty, count as u32 + spare);
     let start = if spare > 0 { maker.function.splat_bits(vector_type, 0) } else { maker.build().poison(vector_type) };
     let vector = (spare..).zip(&values).fold(start, |vector, (lane, &value)| maker.build().insert(vector, value, lane));
@@ -172,9 +180,13 @@ fn inserts(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
 /// Phis, after lanes on two ways.
 fn joined(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
     let ty = maker.any_type();
-    let (before, flag) = (maker.lane_values(ty, count, inputs), maker.argument(Source::Between(0, 1), Scalar::I32));
+    let before = maker.lane_values(ty, count, inputs);
+    let flag = maker.argument(Source::Between(0, 1), Scalar::I32);
     let condition = maker.op_number(IntPredicate::Ne, flag, 0);
-    let (from, arm, join, known) = (maker.block, maker.new_block("then"), maker.new_block("join"), maker.pool.len());
+    let from = maker.block;
+    let arm = maker.new_block("then");
+    let join = maker.new_block("join");
+    let known = maker.pool.len();
     maker.build().branch(condition, arm, join);
     maker.enter(arm);
     let inside = maker.lane_values(ty, count, &before);
@@ -192,17 +204,22 @@ fn joined(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
 /// Phis that carry lanes round a short loop.
 fn carried(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
     let ty = maker.any_type();
-    let (starts, zero) = (maker.lane_values(ty, count, inputs), maker.number(Scalar::I64, 0));
-    let (from, header, after) = (maker.block, maker.new_block("loop"), maker.new_block("after"));
+    let starts = maker.lane_values(ty, count, inputs);
+    let zero = maker.number(Scalar::I64, 0);
+    let from = maker.block;
+    let header = maker.new_block("loop");
+    let after = maker.new_block("after");
     maker.build().jump(header);
     maker.enter(header);
     let round = maker.build().phi(Scalar::I64, &[(from, zero)]);
     let phis = starts.iter().map(|&start| maker.build().phi(ty, &[(from, start)])).collect_vec();
     maker.current.index = Some(round);
-    let (steps, turn) = (maker.lane_values(ty, count, &phis), maker.choices.pick(&[0, 0, 1]));
+    let steps = maker.lane_values(ty, count, &phis);
+    let turn = maker.choices.pick(&[0, 0, 1]);
     let op: Op = super::statement::add(ty).into();
     let nexts = phis.iter().cycle().skip(turn).zip(steps).map(|(&phi, step)| maker.op(op, &[phi, step])).collect_vec();
-    let (next_round, latch) = (maker.op_number(BinaryOp::Add, round, 1), maker.block);
+    let next_round = maker.op_number(BinaryOp::Add, round, 1);
+    let latch = maker.block;
     for (&phi, &next) in phis.iter().zip(&nexts).chain([(&round, &next_round)]) {
         maker.build().add_incoming(phi, latch, next);
     }

@@ -89,7 +89,8 @@ impl Tools<'_> {
     }
 
     pub fn run(&self, runner: Runner, requests: &[u8]) -> Result<Vec<u8>> {
-        let (program, input) = (self.folder.join("kernels"), self.folder.join("requests"));
+        let program = self.folder.join("kernels");
+        let input = self.folder.join("requests");
         fs::write(&input, requests)?;
         let mut command = Command::new(&program);
         if runner == Runner::Qemu {

@@ -12,7 +12,8 @@ pub(super) const BUFFER_BYTES: usize = 2048;
 
 impl Maker<'_> {
     pub fn memory(&mut self, element: Scalar) -> Arc<Memory> {
-        let (facts, mut access) = (self.choices.byte(), Access::aligned(element.bytes()));
+        let facts = self.choices.byte();
+        let mut access = Access::aligned(element.bytes());
         access.tag = (facts & 1 != 0).then_some(AliasTag(0));
         let mut memory = Memory::new(AccessId(self.statements as u32), element, access);
         (memory.is_independent, memory.is_readable) = (facts & 2 != 0, facts & 4 != 0);
@@ -24,14 +25,16 @@ impl Maker<'_> {
 
     /// Addresses that are `stride` bytes apart.
     fn evenly(&mut self, base: ValueId, stride: i64) -> ValueId {
-        let (index, flags) = (self.small(Scalar::I64, Shape::Uniform, 7), self.flags(Flags::INBOUNDS | Flags::NUSW));
+        let index = self.small(Scalar::I64, Shape::Uniform, 7);
+        let flags = self.flags(Flags::INBOUNDS | Flags::NUSW);
         let stride = self.input(Scalar::I64, stride);
         self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result })
     }
 
     pub fn scattered(&mut self, base: ValueId, scale: u64, shape: Shape) -> ValueId {
         let ty = self.choices.pick(&INTEGERS);
-        let (index, flags) = (self.small(ty, shape, 31), self.flags(Flags::INBOUNDS | Flags::NUSW | Flags::NUW));
+        let index = self.small(ty, shape, 31);
+        let flags = self.flags(Flags::INBOUNDS | Flags::NUSW | Flags::NUW);
         let ty = ValueType { element: Scalar::Ptr, ..self.plan.ty(index) };
         let is_widened = !ty.is_uniform() && !self.choices.chance(30);
         self.build().define(ty, |result| match is_widened {
@@ -57,8 +60,10 @@ impl Maker<'_> {
 
     /// Lanes that are never poison, from nothing but inputs.
     pub fn read_input(&mut self, ty: Scalar) -> ValueId {
-        let (base, index) = (self.buffers[0], self.plan.int(Scalar::I64, self.choices.between(0, 63)));
-        let (flags, stride) = (Flags::empty(), self.plan.int(Scalar::I64, ty.bytes() as i64));
+        let base = self.buffers[0];
+        let index = self.plan.int(Scalar::I64, self.choices.between(0, 63));
+        let flags = Flags::empty();
+        let stride = self.plan.int(Scalar::I64, ty.bytes() as i64);
         let address = self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result });
         self.load_at(ty, Pattern::Consecutive, address, None)
     }
@@ -69,10 +74,13 @@ impl Maker<'_> {
             return;
         };
         let value = if ty.element == Scalar::BOOL { self.build().resize(value, Scalar::I8, false) } else { value };
-        let (element, lanes) = (self.plan.element(value), self.width.lanes() as u64);
+        let element = self.plan.element(value);
+        let lanes = self.width.lanes() as u64;
         let start = self.state.memory.allocate((lanes * element.bytes()) as usize, 8);
-        let (base, index) = (self.live_in(Scalar::Ptr, start), self.plan.int(Scalar::I64, 0));
-        let (flags, stride) = (Flags::empty(), self.plan.int(Scalar::I64, element.bytes() as i64));
+        let base = self.live_in(Scalar::Ptr, start);
+        let index = self.plan.int(Scalar::I64, 0);
+        let flags = Flags::empty();
+        let stride = self.plan.int(Scalar::I64, element.bytes() as i64);
         let address = self.varying(Scalar::Ptr, |result| Recipe::VectorPointer { flags, base, index, stride, result });
         let memory = self.memory(element);
         self.build().push(Recipe::WidenStore { memory, pattern: Pattern::Consecutive, address, value, mask: None });
@@ -90,21 +98,27 @@ impl Maker<'_> {
 }
 
 pub(super) fn load(maker: &mut Maker<'_>) {
-    let (ty, buffer) = (maker.number_type(), maker.choices.below(2));
-    let ((pattern, address), mask) = (maker.address(maker.buffers[buffer], ty), maker.mask(Shape::Either));
+    let ty = maker.number_type();
+    let buffer = maker.choices.below(2);
+    let (pattern, address) = maker.address(maker.buffers[buffer], ty);
+    let mask = maker.mask(Shape::Either);
     let value = maker.load_at(ty, pattern, address, mask);
     maker.pool.push(Known { value, is_defined: buffer == 0 && mask.is_none() });
 }
 
 pub(super) fn store(maker: &mut Maker<'_>) {
     let ty = maker.number_type();
-    let ((pattern, address), mask) = (maker.address(maker.buffers[1], ty), maker.mask(Shape::Either));
-    let (value, memory) = (maker.any(ty, Shape::Either).value, maker.memory(ty));
+    let (pattern, address) = maker.address(maker.buffers[1], ty);
+    let mask = maker.mask(Shape::Either);
+    let value = maker.any(ty, Shape::Either).value;
+    let memory = maker.memory(ty);
     maker.build().push(Recipe::WidenStore { memory, pattern, address, value, mask });
 }
 
 pub(super) fn interleave(maker: &mut Maker<'_>) {
-    let (ty, factor, is_reverse) = (maker.number_type(), maker.choices.between(2, 4), maker.choices.chance(30));
+    let ty = maker.number_type();
+    let factor = maker.choices.between(2, 4);
+    let is_reverse = maker.choices.chance(30);
     let fields: Vec<u32> = (0..factor as u32).filter(|&field| field == 0 || !maker.choices.chance(25)).collect();
     let group = Arc::new(Group::new(
         factor as u32,
@@ -112,7 +126,9 @@ pub(super) fn interleave(maker: &mut Maker<'_>) {
         is_reverse,
     ));
     let address = maker.evenly(maker.buffers[1], factor * ty.bytes() as i64 * if is_reverse { -1 } else { 1 });
-    let (mask, mut stored, mut results) = (maker.mask(Shape::Either), Values::new(), Values::new());
+    let mask = maker.mask(Shape::Either);
+    let mut stored = Values::new();
+    let mut results = Values::new();
     match maker.choices.chance(40) {
         false => results.extend(fields.iter().map(|_| maker.plan.fresh(ValueType::varying(ty, maker.width)))),
         true => stored.extend(fields.iter().map(|_| maker.any(ty, Shape::Either).value)),

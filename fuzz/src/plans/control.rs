@@ -34,7 +34,8 @@ impl Maker<'_> {
             |known: &&Known| edges.iter().all(|(_, pool)| pool.iter().any(|other| other.value == known.value));
         let mut pool: Vec<Known> = edges[0].1.iter().filter(is_everywhere).copied().collect();
         for _ in 0..self.choices.between(0, 2) {
-            let (element, shape) = (self.number_type(), self.choices.pick(&[Shape::Either, Shape::Uniform]));
+            let element = self.number_type();
+            let shape = self.choices.pick(&[Shape::Either, Shape::Uniform]);
             let mut incoming: Vec<Known> = Vec::new();
             for (position, edge) in edges.iter().enumerate() {
                 (self.block, self.pool) = edge.clone();
@@ -67,7 +68,8 @@ impl Maker<'_> {
     pub fn leave(&mut self) {
         let fits = |known: &&Known| self.is_stage || self.plan.is_uniform(known.value);
         let values = values(&self.pool.iter().rev().filter(fits).take(self.choices.below(5)).copied().collect_vec());
-        let (to, mut phis) = ((!self.is_stage).then(|| self.host.add_block()), Vec::new());
+        let to = (!self.is_stage).then(|| self.host.add_block());
+        let mut phis = Vec::new();
         if let Some(block) = to {
             let mut builder = Builder::new(&mut self.host, block);
             phis.extend(values.iter().map(|&value| builder.phi(self.plan.element(value), &[])));
@@ -79,7 +81,8 @@ impl Maker<'_> {
 
 /// A branch or a switch. Any arm may go straight to the join, and the arms reach it in any order.
 pub(super) fn fork(maker: &mut Maker<'_>) {
-    let (mut operands, is_switch) = (Vec::new(), maker.choices.chance(40));
+    let mut operands = Vec::new();
+    let is_switch = maker.choices.chance(40);
     if is_switch {
         operands.push(maker.small(Scalar::I8, Shape::Uniform, 3));
         operands.extend((0..maker.choices.between(1, 3)).map(|case| maker.plan.int(Scalar::I8, 3 - case)));
@@ -87,8 +90,11 @@ pub(super) fn fork(maker: &mut Maker<'_>) {
         operands.push(maker.condition());
     }
     maker.build().branch(if is_switch { Opcode::Switch } else { Opcode::BranchOnCond }, &operands);
-    let (start, width, join) = (maker.edge(), maker.width, maker.new_block("join"));
-    let (mut edges, mut arms) = (Vec::new(), Vec::new());
+    let start = maker.edge();
+    let width = maker.width;
+    let join = maker.new_block("join");
+    let mut edges = Vec::new();
+    let mut arms = Vec::new();
     for _ in 0..operands.len().max(2) {
         let target = if maker.choices.chance(30) { join } else { maker.new_block("arm") };
         maker.plan.connect(start.0, target);
@@ -108,7 +114,8 @@ pub(super) fn fork(maker: &mut Maker<'_>) {
 
 pub(super) fn replicator(maker: &mut Maker<'_>) {
     let shape = maker.choices.pick(&[Shape::Either, Shape::Either, Shape::Uniform]);
-    let (mask, width) = (maker.defined(Scalar::BOOL, shape), (shape == Shape::Either).then_some(maker.width));
+    let mask = maker.defined(Scalar::BOOL, shape);
+    let width = (shape == Shape::Either).then_some(maker.width);
     let operations = (0..maker.choices.between(1, 3)).map(|_| maker.scalar_operation(shape)).collect_vec();
     let (region, entry) = maker.new_region("lanes", RegionKind::Replicator(width));
     let after = maker.new_block("after");
@@ -141,16 +148,19 @@ pub(super) fn replicator(maker: &mut Maker<'_>) {
 /// Leaves any of the loops around this place.
 pub(super) fn side_exit(maker: &mut Maker<'_>) {
     if !maker.exits.is_empty() {
-        let (level, condition) = (maker.choices.below(maker.exits.len()), maker.condition());
-        let (edge, is_first) = (maker.edge(), maker.choices.chance(50));
+        let level = maker.choices.below(maker.exits.len());
+        let condition = maker.condition();
+        let edge = maker.edge();
+        let is_first = maker.choices.chance(50);
         maker.block = maker.branch_to(maker.exits[level].0, condition, is_first);
         maker.exits[level].1.push(edge);
     }
 }
 
 pub(super) fn leave_early(maker: &mut Maker<'_>) {
-    let (way_out, condition, is_first) =
-        (maker.plan.add_block("out", None), maker.condition(), maker.choices.chance(50));
+    let way_out = maker.plan.add_block("out", None);
+    let condition = maker.condition();
+    let is_first = maker.choices.chance(50);
     let rest = maker.branch_to(way_out, condition, is_first);
     maker.block = way_out;
     maker.leave();

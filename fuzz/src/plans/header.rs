@@ -30,7 +30,9 @@ pub(super) fn repeat(maker: &mut Maker<'_>) {
     if maker.choices.chance(40) {
         maker.choose_width();
     }
-    let (width, rounds, first) = (maker.width, maker.choices.between(1, 3), maker.choices.between(0, 5));
+    let width = maker.width;
+    let rounds = maker.choices.between(1, 3);
+    let first = maker.choices.between(0, 5);
     let lanes = i64::from(width.lanes());
     let [start, step, end] = [first, lanes, first + rounds * lanes].map(|number| maker.input(Scalar::I64, number));
     let closers: Vec<Close> = (0..maker.choices.between(0, 4)).map(|_| maker.choices.pick(PHIS)(maker)).collect();
@@ -53,7 +55,8 @@ pub(super) fn repeat(maker: &mut Maker<'_>) {
         maker.plan.insert(maker.plan.start_of(header), phi, None);
     }
     let is_done = maker.build().op(IntPredicate::Uge, &[next, end]);
-    let (edge, ending) = (maker.edge(), maker.choices.below(5));
+    let edge = maker.edge();
+    let ending = maker.choices.below(5);
     match ending {
         0..3 => _ = maker.build().branch(Opcode::BranchOnCount, &[next, end]),
         3 => _ = maker.build().branch(Opcode::BranchOnCond, &[is_done]),
@@ -75,7 +78,8 @@ fn open(maker: &mut Maker<'_>, ty: ValueType, is_defined: bool) -> ValueId {
 }
 
 fn plain(maker: &mut Maker<'_>) -> Close {
-    let (element, shape) = (maker.number_type(), maker.choices.pick(&[Shape::Either, Shape::Uniform]));
+    let element = maker.number_type();
+    let shape = maker.choices.pick(&[Shape::Either, Shape::Uniform]);
     let start = maker.defined(element, shape);
     let result = open(maker, ValueType { element, width: (shape == Shape::Either).then_some(maker.width) }, true);
     Box::new(move |maker, _| Recipe::WidenPhi { incoming: [start, maker.defined(element, shape)][..].into(), result })
@@ -83,7 +87,8 @@ fn plain(maker: &mut Maker<'_>) -> Close {
 
 fn induction(maker: &mut Maker<'_>) -> Close {
     let ty = maker.number_type();
-    let ([start, step], (direction, flags)) = (maker.start_and_step(ty), maker.direction(ty));
+    let [start, step] = maker.start_and_step(ty);
+    let (direction, flags) = maker.direction(ty);
     let result = open(maker, ValueType::varying(ty, maker.width), true);
     Box::new(move |_, _| Recipe::WidenIntOrFpInduction { direction, flags, start, step, result })
 }
@@ -92,7 +97,8 @@ fn pointer(maker: &mut Maker<'_>) -> Close {
     let ty = maker.number_type();
     let (pattern, elements) =
         maker.choices.pick(&[(Pattern::Consecutive, 1), (Pattern::Reverse, -1), (Pattern::Scattered, 1)]);
-    let (start, step) = (maker.buffers[0], maker.input(Scalar::I64, elements * ty.bytes() as i64));
+    let start = maker.buffers[0];
+    let step = maker.input(Scalar::I64, elements * ty.bytes() as i64);
     Box::new(move |maker, _| {
         let result = maker.plan.fresh(ValueType::varying(Scalar::Ptr, maker.width));
         let loaded = maker.load_at(ty, pattern, result, None);
@@ -103,7 +109,8 @@ fn pointer(maker: &mut Maker<'_>) -> Close {
 
 fn recurrence(maker: &mut Maker<'_>) -> Close {
     let element = maker.number_type();
-    let (start, ty) = (maker.any(element, Shape::Uniform), ValueType::varying(element, maker.width));
+    let start = maker.any(element, Shape::Uniform);
+    let ty = ValueType::varying(element, maker.width);
     let result = open(maker, ty, false);
     Box::new(move |maker, _| {
         let next = maker.any(element, Shape::Either);
@@ -115,7 +122,8 @@ fn recurrence(maker: &mut Maker<'_>) -> Close {
 }
 
 fn reduction(maker: &mut Maker<'_>) -> Close {
-    let ((op, element, flags), is_in_loop) = (maker.reduction(), maker.choices.chance(30));
+    let (op, element, flags) = maker.reduction();
+    let is_in_loop = maker.choices.chance(30);
     let start = maker.exact(op.op(), element, Shape::Uniform).value;
     let total = ValueType::uniform(element);
     Box::new(move |maker, _| {
@@ -143,7 +151,8 @@ fn reduction(maker: &mut Maker<'_>) -> Close {
 
 fn lane_mask(maker: &mut Maker<'_>) -> Close {
     let ty = ValueType::varying(Scalar::BOOL, maker.width);
-    let (result, limit) = (open(maker, ty, true), maker.input_between(Scalar::I64, 0, 30));
+    let result = open(maker, ty, true);
+    let limit = maker.input_between(Scalar::I64, 0, 30);
     Box::new(move |maker, count| {
         let end = maker.choices.pick(&[limit, count.end]);
         let next = maker.build().instruction(Opcode::ActiveLaneMask(32), Flags::empty(), &[count.next, end], ty);

@@ -52,8 +52,8 @@ pub(super) struct Maker<'a> {
 
 impl<'a> Maker<'a> {
     pub fn new(mut choices: Choices<'a>) -> Self {
-        let (mut plan, mut host) =
-            (Plan::new(choices.pick(&["plan", "other"])), Function::new("host", &[], Type::VOID));
+        let mut plan = Plan::new(choices.pick(&["plan", "other"]));
+        let mut host = Function::new("host", &[], Type::VOID);
         (plan.vfs, plan.ufs) =
             (choices.pick(&[&[1][..], &[2, 4], &[8]]).into(), choices.pick(&[&[1][..], &[1, 2]]).into());
         host.add_block();
@@ -180,7 +180,8 @@ impl<'a> Maker<'a> {
         }
         let value = match (ty, varies) {
             (Scalar::BOOL, true) => {
-                let (byte, zero) = (self.read_input(Scalar::I8), self.plan.int(Scalar::I8, 0));
+                let byte = self.read_input(Scalar::I8);
+                let zero = self.plan.int(Scalar::I8, 0);
                 self.build().op(IntPredicate::Slt, &[byte, zero])
             }
             (_, true) => self.read_input(ty),
@@ -239,7 +240,8 @@ mod tests {
                     _ => continue,
                 };
                 maker.width = ty.width.unwrap_or(maker.width);
-                let (base, index) = (maker.buffers[0], maker.build().resize(number, Scalar::I8, false));
+                let base = maker.buffers[0];
+                let index = maker.build().resize(number, Scalar::I8, false);
                 let flags = Flags::empty();
                 let address =
                     maker.varying(Scalar::Ptr, |result| Recipe::WidenGep { scale: 1, flags, base, index, result });

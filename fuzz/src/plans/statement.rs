@@ -174,7 +174,8 @@ fn widen(maker: &mut Maker<'_>) {
 
 fn replicate(maker: &mut Maker<'_>) {
     let shape = maker.choices.pick(&[Shape::Uniform, Shape::Either]);
-    let ((operation, flags, operands, ty), mask) = (maker.scalar_operation(shape), maker.mask(shape));
+    let (operation, flags, operands, ty) = maker.scalar_operation(shape);
+    let mask = maker.mask(shape);
     let width = (shape == Shape::Either).then_some(maker.width);
     let result = ty.map(|element| maker.plan.fresh(ValueType { element, width }));
     maker.build().push(Recipe::Replicate { operation, flags, operands: values(&operands), mask, result });
@@ -198,7 +199,8 @@ fn library_call(maker: &mut Maker<'_>) {
 }
 
 fn blend(maker: &mut Maker<'_>) {
-    let (ty, count) = (maker.number_type(), maker.choices.between(1, 3));
+    let ty = maker.number_type();
+    let count = maker.choices.between(1, 3);
     let choices: Vec<Known> = (0..=count).map(|_| maker.any(ty, Shape::Either)).collect();
     let masks: Vec<Known> = (0..count).map(|_| maker.any(Scalar::BOOL, Shape::Either)).collect();
     let value = maker.varying(ty, |result| Recipe::Blend {
@@ -219,7 +221,8 @@ fn logic(maker: &mut Maker<'_>) {
 }
 
 fn counter(maker: &mut Maker<'_>) {
-    let (index, ty) = (maker.small(Scalar::I64, Shape::Uniform, 15), maker.choices.pick(&INTEGERS));
+    let index = maker.small(Scalar::I64, Shape::Uniform, 15);
+    let ty = maker.choices.pick(&INTEGERS);
     let value = match maker.choices.below(4) {
         0 => maker.varying(ty, |result| Recipe::WidenCanonicalIv { index, result }),
         1 => {
@@ -228,7 +231,8 @@ fn counter(maker: &mut Maker<'_>) {
         }
         2 => {
             let ty = maker.number_type();
-            let ([start, step], (direction, flags)) = (maker.start_and_step(ty), maker.direction(ty));
+            let [start, step] = maker.start_and_step(ty);
+            let (direction, flags) = maker.direction(ty);
             maker.build().define(ValueType::uniform(ty), |result| Recipe::DerivedIv {
                 direction,
                 flags,
@@ -239,7 +243,8 @@ fn counter(maker: &mut Maker<'_>) {
             })
         }
         _ => {
-            let (end, mask) = (maker.input_between(Scalar::I64, -1, 30), ValueType::varying(Scalar::BOOL, maker.width));
+            let end = maker.input_between(Scalar::I64, -1, 30);
+            let mask = ValueType::varying(Scalar::BOOL, maker.width);
             maker.build().instruction(Opcode::ActiveLaneMask(ty.bits() as u8), Flags::empty(), &[index, end], mask)
         }
     };
@@ -254,8 +259,8 @@ fn across_lanes(maker: &mut Maker<'_>) {
     match opcode {
         Opcode::Splice => operands.push(maker.any(ty, Shape::Either)),
         Opcode::ExtractLastActive => {
-            let (bounds, mask) =
-                ([0, 1].map(|count| maker.plan.int(Scalar::I64, count)), maker.defined(Scalar::BOOL, Shape::Varying));
+            let bounds = [0, 1].map(|count| maker.plan.int(Scalar::I64, count));
+            let mask = maker.defined(Scalar::BOOL, Shape::Varying);
             let ty = maker.plan.ty(mask);
             let first = maker.build().instruction(Opcode::ActiveLaneMask(8), Flags::empty(), &bounds, ty);
             operands.push(Known { value: maker.build().op(BinaryOp::Or, &[mask, first]), is_defined: true });
@@ -268,10 +273,8 @@ fn across_lanes(maker: &mut Maker<'_>) {
 
 /// Finds or counts the lanes of a mask, and may take the lane with that number. Or puts a vector together.
 fn lane_number(maker: &mut Maker<'_>) {
-    let (opcode, ty) = (
-        maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]),
-        maker.number_type(),
-    );
+    let opcode = maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]);
+    let ty = maker.number_type();
     if opcode == Opcode::Lanes {
         let few = [(); 3].map(|()| maker.any(ty, Shape::Uniform));
         let lanes: Vec<Known> = few.into_iter().cycle().take(maker.width.lanes() as usize).collect();
@@ -296,21 +299,25 @@ fn running(maker: &mut Maker<'_>) {
 
 /// `state = input - state`, which is stored too.
 fn serial(maker: &mut Maker<'_>) {
-    let (ty, mut program) = (maker.number_type(), Program::default());
-    let (op, store) = (if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub }, Operation::Store(maker.memory(ty)));
+    let ty = maker.number_type();
+    let mut program = Program::default();
+    let op = if ty.is_float() { BinaryOp::FSub } else { BinaryOp::Sub };
+    let store = Operation::Store(maker.memory(ty));
     program.statements = vec![
         Statement::new(Operation::Op(op.into()), Flags::empty(), &[Slot::Input(0), Slot::State(0)], ty),
         Statement::new(store, Flags::empty(), &[Slot::Input(1), Slot::Result(0)], Scalar::Void),
     ];
     program.statements[1].mask = maker.choices.chance(40).then_some(Slot::Input(2));
     (program.next, program.outputs) = (vec![Slot::Result(0)], vec![Slot::Result(0), Slot::State(0)]);
-    let (starts, term) = (values(&[maker.any(ty, Shape::Uniform)]), maker.any(ty, Shape::Either).value);
+    let starts = values(&[maker.any(ty, Shape::Uniform)]);
+    let term = maker.any(ty, Shape::Either).value;
     let inputs = [
         term,
         maker.scattered(maker.buffers[1], ty.bytes(), Shape::Either),
         maker.defined(Scalar::BOOL, Shape::Either),
     ];
-    let (mask, varying) = (maker.mask(Shape::Either), ValueType::varying(ty, maker.width));
+    let mask = maker.mask(Shape::Either);
+    let varying = ValueType::varying(ty, maker.width);
     let results: Values = (0..2).map(|_| maker.plan.fresh(varying)).collect();
     results.iter().for_each(|&result| maker.offer_unsure(result));
     maker.build().push(Recipe::Serial {
@@ -329,7 +336,8 @@ fn reduce(maker: &mut Maker<'_>) {
         maker.instruction(Opcode::ReductionResult(op), flags, &[vector], ValueType::uniform(ty));
         return;
     }
-    let (chain, condition) = (maker.exact(op.op(), ty, Shape::Uniform), maker.mask(Shape::Either));
+    let chain = maker.exact(op.op(), ty, Shape::Uniform);
+    let condition = maker.mask(Shape::Either);
     let make = |result| Recipe::Reduction { op, flags, chain: chain.value, vector: vector.value, condition, result };
     let value = maker.build().define(ValueType::uniform(ty), make);
     maker.offer(value, flags, &[chain, vector]);
@@ -341,7 +349,8 @@ fn group_sum(maker: &mut Maker<'_>) {
         maker.choices.pick(&[DotWords, AbsDiffBytes, DotSignedBytes, DotUnsignedBytes, DotMixedBytes, DotBytePairs]);
     let outer = maker.width;
     maker.width.vf = outer.vf.max(sum.group());
-    let (from, to) = (Scalar::Int(sum.operand_bits()), Scalar::Int(sum.result_bits()));
+    let from = Scalar::Int(sum.operand_bits());
+    let to = Scalar::Int(sum.result_bits());
     let mut operands = [maker.any(from, Shape::Varying), maker.any(from, Shape::Either)];
     // A pair's sum that does not fit is poison.
     operands[0].is_defined &= sum != DotBytePairs;
@@ -359,8 +368,10 @@ fn expand(maker: &mut Maker<'_>) {
         maker.live_in(ty, bits)
     });
     let live_in = |input: ValueId| if let Def::LiveIn(value) = maker.plan.def(input) { value } else { unreachable!() };
-    let (sources, bits) = (inputs.map(live_in), types[0].bits());
-    let (a, b) = (Expr::atom(bits, Atom::Value(sources[0])), Expr::atom(types[1].bits(), Atom::Value(sources[1])));
+    let sources = inputs.map(live_in);
+    let bits = types[0].bits();
+    let a = Expr::atom(bits, Atom::Value(sources[0]));
+    let b = Expr::atom(types[1].bits(), Atom::Value(sources[1]));
     let b = b.plus(maker.choices.between(-2, 2)).resized(bits, maker.choices.chance(50));
     let expr = match maker.choices.below(4) {
         0 => &a - &b.times(3),

@@ -103,7 +103,8 @@ impl<'f> Aliasing<'f> {
     }
 
     fn origins(&self, pointer: Value) -> Option<Vec<(Value, Origin)>> {
-        let (mut seen, mut origins) = (vec![pointer], Vec::new());
+        let mut seen = vec![pointer];
+        let mut origins = Vec::new();
         for index in 0..MAX_VISITS {
             let Some(&value) = seen.get(index) else { return Some(origins) };
             match sources(self.function.def(value)) {

@@ -38,7 +38,8 @@ impl Bounds {
     pub fn wrapping(bits: u32, low: i128, high: i128) -> Self {
         let mut bounds = Self::full(bits);
         if high.checked_sub(low).is_some_and(|span| (0..1 << bits).contains(&span)) {
-            let (low, high) = (low as u64 & low_bits(bits), high as u64 & low_bits(bits));
+            let low = low as u64 & low_bits(bits);
+            let high = high as u64 & low_bits(bits);
             if low <= high {
                 bounds.unsigned = (low, high);
             }
@@ -56,13 +57,16 @@ impl Bounds {
     }
 
     fn tightened(mut self) -> Self {
-        let (bits, all) = (self.bits, low_bits(self.bits));
+        let bits = self.bits;
+        let all = low_bits(self.bits);
         self.unsigned = (self.unsigned.0.max(self.ones), self.unsigned.1.min(!self.zeros & all));
         if (self.signed.0 < 0) == (self.signed.1 < 0) {
-            let (low, high) = (self.signed.0 as u64 & all, self.signed.1 as u64 & all);
+            let low = self.signed.0 as u64 & all;
+            let high = self.signed.1 as u64 & all;
             self.unsigned = (self.unsigned.0.max(low), self.unsigned.1.min(high));
         }
-        let (low, high) = (sign_extend(self.unsigned.0, bits), sign_extend(self.unsigned.1, bits));
+        let low = sign_extend(self.unsigned.0, bits);
+        let high = sign_extend(self.unsigned.1, bits);
         if (low < 0) == (high < 0) {
             self.signed = (self.signed.0.max(low), self.signed.1.min(high));
         }
@@ -170,7 +174,8 @@ impl Bounds {
     pub fn given(self, predicate: IntPredicate, right: Self) -> Self {
         use IntPredicate::*;
         let signed = predicate.is_signed();
-        let ((least, most), (low, high)) = (self.range(signed), right.range(signed));
+        let (least, most) = self.range(signed);
+        let (low, high) = right.range(signed);
         let (least, most) = match predicate {
             Eq => return self.intersect(right),
             Ne if low == high => (least + i128::from(least == low), most - i128::from(most == low)),

@@ -200,7 +200,8 @@ impl Expr {
 
     /// The same polynomial at `bits` bits, over what `replace` gives for each atom.
     pub fn rebuilt(&self, bits: u32, mut replace: impl FnMut(&Atom) -> Option<Self>) -> Option<Self> {
-        let (mut constant, mut terms) = (self.constant, Vec::with_capacity(self.terms.len()));
+        let mut constant = self.constant;
+        let mut terms = Vec::with_capacity(self.terms.len());
         for &Term { ref factors, coefficient } in &self.terms {
             let product = factors[1..].iter().try_fold(replace(&factors[0])?, |all, it| Some(&all * &replace(it)?))?;
             constant = constant.wrapping_add(product.constant.wrapping_mul(coefficient));

@@ -21,7 +21,9 @@ pub(super) struct Comparison {
 impl Scev<'_> {
     /// Comparisons that all hold if `condition` is `outcome`, and whether together they also imply it.
     pub(super) fn comparisons(&mut self, condition: Value, outcome: bool) -> (Vec<Comparison>, bool) {
-        let (mut pending, mut found, mut is_whole) = (vec![(condition, outcome)], Vec::new(), true);
+        let mut pending = vec![(condition, outcome)];
+        let mut found = Vec::new();
+        let mut is_whole = true;
         for _ in 0..2 * MAX_PARTS {
             let Some((value, outcome)) = pending.pop() else { break };
             let inst = self.function.inst(value);
@@ -51,7 +53,8 @@ impl Scev<'_> {
     }
 
     fn find_guards(&mut self) -> Vec<Condition> {
-        let (function, cfg) = (self.function, self.cfg);
+        let function = self.function;
+        let cfg = self.cfg;
         let mut guards: Vec<Condition> = Vec::new();
         let header = self.loops[self.id].header;
         for block in std::iter::successors(Some(header), |&block| cfg.immediate_dominator(block)).take(MAX_DOMINATORS) {
@@ -61,7 +64,8 @@ impl Scev<'_> {
                 for Comparison { predicate, sides: [left, right], .. } in
                     self.comparisons(branch.operands[0], branch.blocks[0] == block).0
                 {
-                    let (left, right) = (self.of(left), self.of(right));
+                    let left = self.of(left);
+                    let right = self.of(right);
                     guards.push(Condition::new(right.clone(), predicate.swapped(), left.clone()));
                     guards.push(Condition::new(left, predicate, right));
                 }
@@ -101,7 +105,8 @@ impl Scev<'_> {
         match atom {
             Atom::Iteration(_) | Atom::Frozen(_) => Bounds::full(bits),
             Atom::Value(value) => {
-                let (whole, own) = (Expr::atom(self.bits(*value), atom.clone()), self.ranges.of(*value));
+                let whole = Expr::atom(self.bits(*value), atom.clone());
+                let own = self.ranges.of(*value);
                 self.guarded(&whole, own, guards).resized(bits, false)
             }
             Atom::Extended(inner, signed) => self.bounds_given(inner, guards).resized(bits, *signed),
@@ -155,7 +160,8 @@ impl Scev<'_> {
 
     /// An expression extended with zeros to 64 bits, with its constant outside the extension if that cannot wrap.
     pub(super) fn zero_extended(&mut self, expr: &Expr) -> Expr {
-        let (offset, rest) = (expr.offset(), expr.plus(expr.offset().wrapping_neg()));
+        let offset = expr.offset();
+        let rest = expr.plus(expr.offset().wrapping_neg());
         let (low, high) = self.bounds(&rest).range(false);
         let fits = low + i128::from(offset) >= 0 && high + i128::from(offset) <= limits(expr.bits(), false).1;
         if fits { rest.resized(64, false).plus(offset) } else { expr.resized(64, false) }

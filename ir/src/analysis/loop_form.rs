@@ -97,7 +97,8 @@ fn funnel(function: &mut Function, sources: &[Block], header: Block, are_latches
         let Some(inst) = function.inst(phi) else { continue };
         let (through, mut others): (Vec<_>, Vec<_>) =
             inst.blocks.iter().copied().zip(inst.operands.iter().copied()).partition(|(from, _)| moved.contains(from));
-        let (ty, same) = (function.ty(phi), through.iter().map(|&(_, value)| value).all_equal_value());
+        let ty = function.ty(phi);
+        let same = through.iter().map(|&(_, value)| value).all_equal_value();
         others.push((block, same.unwrap_or_else(|_| Builder::new(function, block).phi(ty, &through))));
         if let Some(inst) = function.inst_mut(phi) {
             (inst.blocks, inst.operands) = others.into_iter().unzip();
@@ -157,7 +158,8 @@ impl Closer<'_> {
         if self.loops.contains(id, block) {
             return value;
         }
-        let (mut path, ty) = (vec![block], function.ty(value));
+        let mut path = vec![block];
+        let ty = function.ty(value);
         let found = loop {
             let top = path[path.len() - 1];
             match (self.reaching.get(&(top, value)), self.cfg.immediate_dominator(top)) {

@@ -81,7 +81,8 @@ impl<'f> Ranges<'f> {
             let add = self.function.inst(next)?;
             (add.op() == Some(Op::Binary(BinaryOp::Add)) && add.operands[0] == phi).then_some((start, add))
         })?;
-        let (start, step) = (self.at_depth(start, depth), self.at_depth(add.operands[1], depth));
+        let start = self.at_depth(start, depth);
+        let step = self.at_depth(add.operands[1], depth);
         let bits = start.bits();
         let mut bounds = Bounds::from_known_bits(bits, low_bits(start.trailing_zeros().min(step.trailing_zeros())), 0);
         if add.flags.contains(Flags::NUW) {

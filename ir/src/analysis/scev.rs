@@ -46,8 +46,12 @@ pub struct Scev<'a> {
 impl<'a> Scev<'a> {
     /// Knows nothing yet about the loop `id`.
     pub fn new(function: &'a Function, cfg: &'a Cfg, loops: &'a Loops, id: LoopId) -> Self {
-        let ((known, extensions, aliases), ranges) = (Default::default(), Ranges::new(function));
-        let (guards, depth, enters_inner_loops, starts_anywhere) = (None, 0, false, false);
+        let (known, extensions, aliases) = Default::default();
+        let ranges = Ranges::new(function);
+        let guards = None;
+        let depth = 0;
+        let enters_inner_loops = false;
+        let starts_anywhere = false;
         Self {
             function,
             cfg,
@@ -179,7 +183,8 @@ impl<'a> Scev<'a> {
                 Some(self.extended_either(inst.operands[0], cast == CastOp::SExt, either).truncated(bits))
             }
             InstKind::Op(op) if op.arity() == 2 => {
-                let (left, right) = (self.of(inst.operands[0]), self.of(inst.operands[1]));
+                let left = self.of(inst.operands[0]);
+                let right = self.of(inst.operands[1]);
                 // Before the loop, a value at hand is better than an expression that nothing can cancel.
                 ring_op(op, inst.flags, &left, &right)
                     .or_else(|| self.other_op(op, left, right).filter(|_| self.is_inside(value)))
@@ -199,7 +204,8 @@ impl<'a> Scev<'a> {
 
     /// Masks and right shifts that amount to extensions, and invariant work that was left in the loop.
     fn other_op(&self, op: Op, left: Expr, right: Expr) -> Option<Expr> {
-        let (bits, zeros) = (left.bits(), left.trailing_zeros());
+        let bits = left.bits();
+        let zeros = left.trailing_zeros();
         let is_invariant = self.is_invariant(&left) && self.is_invariant(&right);
         match (op, right.as_constant()) {
             (Op::Binary(BinaryOp::And), Some(mask)) => {

@@ -21,7 +21,8 @@ impl Bounds {
 
     /// The bounds after a truncation, or an extension of this signedness.
     pub fn resized(self, bits: u32, signed: bool) -> Self {
-        let ((zeros, ones), (low, high)) = (self.known_bits(), self.range(signed));
+        let (zeros, ones) = self.known_bits();
+        let (low, high) = self.range(signed);
         let resized = Self::wrapping(bits, low, high).intersect(Self::from_known_bits(bits, zeros, ones));
         let (low, high) = self.range(!signed);
         if bits < self.bits() { resized.intersect(Self::wrapping(bits, low, high)) } else { resized }
@@ -37,8 +38,10 @@ fn corners(left: Range, right: Range, op: impl Fn(i128, i128) -> Option<i128>) -
 }
 
 fn binary(op: BinaryOp, flags: Flags, left: Bounds, right: Bounds) -> Bounds {
-    let (bits, full) = (left.bits(), Bounds::full(left.bits()));
-    let ((left_zeros, left_ones), (right_zeros, right_ones)) = (left.known_bits(), right.known_bits());
+    let bits = left.bits();
+    let full = Bounds::full(left.bits());
+    let (left_zeros, left_ones) = left.known_bits();
+    let (right_zeros, right_ones) = right.known_bits();
     let exact = |range: Option<Range>| range.map_or(full, |(low, high)| Bounds::wrapping(bits, low, high));
     let low_zeros = |count: u32| Bounds::from_known_bits(bits, low_bits(count), 0);
     // Larger amounts give poison.

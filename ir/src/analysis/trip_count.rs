@@ -66,7 +66,8 @@ impl Scev<'_> {
     }
 
     fn is_only_way_out(&self, exiting: Block) -> bool {
-        let (function, the_loop) = (self.function, &self.loops[self.id]);
+        let function = self.function;
+        let the_loop = &self.loops[self.id];
         let stays = |block: Block| function.successors(block).iter().all(|&to| self.loops.contains(self.id, to));
         let goes_on = |block: Block| function.body(block).all(|(_, inst)| !inst.effects().contains(Effects::MAY_LEAVE));
         the_loop.is_innermost
@@ -82,9 +83,11 @@ impl Scev<'_> {
         must_end: bool,
     ) -> Option<ExitCount> {
         use IntPredicate::*;
-        let (mut conditions, mut assumed) = (Vec::new(), Vec::new());
+        let mut conditions = Vec::new();
+        let mut assumed = Vec::new();
         let exprs = sides.map(|side| self.of(side));
-        let (mut left, mut right) = (self.affine(&exprs[0], &mut assumed)?, self.affine(&exprs[1], &mut assumed)?);
+        let mut left = self.affine(&exprs[0], &mut assumed)?;
+        let mut right = self.affine(&exprs[1], &mut assumed)?;
         if left.step.as_constant() == Some(0) {
             (left, right, predicate, sides) = (right, left, predicate.swapped(), [sides[1], sides[0]]);
         }
@@ -118,7 +121,9 @@ impl Scev<'_> {
     ) -> Option<Expr> {
         let steps = [left.step.as_signed()?, right.step.as_signed()?];
         let is_slow = |step: &i64| step.unsigned_abs() < 1 << left.step.bits().saturating_sub(2);
-        (steps[0].signum() == -steps[1].signum() && steps.iter().all(is_slow)).then_some(())?;
+        if !(steps[0].signum() == -steps[1].signum() && steps.iter().all(is_slow)) {
+            return None;
+        }
         let closing = &left.step - &right.step;
         // Seen from the other side, the same count says when the right counter does not wrap.
         let mirrored = Affine { start: right.start.clone(), step: -&closing };
@@ -135,10 +140,14 @@ impl Scev<'_> {
         conditions: &mut Vec<Condition>,
     ) -> Option<Expr> {
         use IntPredicate::*;
-        let (bits, signed, rises) = (bound.bits(), predicate.is_signed(), matches!(predicate, Ult | Ule | Slt | Sle));
-        let (direction, one) = (if rises { 1 } else { -1 }, Expr::int(bits, 1));
+        let bits = bound.bits();
+        let signed = predicate.is_signed();
+        let rises = matches!(predicate, Ult | Ule | Slt | Sle);
+        let direction = if rises { 1 } else { -1 };
+        let one = Expr::int(bits, 1);
         let (least, most) = limits(bits, signed);
-        let (edge, stride) = (Expr::int(bits, if rises { most } else { least } as i64), counter.step.times(direction));
+        let edge = Expr::int(bits, if rises { most } else { least } as i64);
+        let stride = counter.step.times(direction);
         let (not_past, further) = match (signed, rises) {
             (false, true) => (Ule, Intrinsic::UMax),
             (true, true) => (Sle, Intrinsic::SMax),
@@ -180,8 +189,10 @@ impl Scev<'_> {
 
 /// The first iteration in which a wrapping counter is zero.
 fn count_to_zero(counter: &Affine, must_end: bool, conditions: &mut Vec<Condition>) -> Option<Expr> {
-    let (bits, step) = (counter.start.bits(), counter.step.as_signed().filter(|&step| step != 0)?);
-    let (distance, zeros) = (counter.start.times(-step.signum()), step.trailing_zeros());
+    let bits = counter.start.bits();
+    let step = counter.step.as_signed().filter(|&step| step != 0)?;
+    let distance = counter.start.times(-step.signum());
+    let zeros = step.trailing_zeros();
     if zeros > 0 && !must_end {
         // Otherwise the counter steps over zero, forever.
         conditions.push(Condition::new(distance.truncated(zeros), IntPredicate::Eq, Expr::int(zeros, 0)));

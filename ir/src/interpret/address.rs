@@ -13,7 +13,8 @@ pub fn offset_address(
 ) -> Lane {
     let base = base?;
     let no_signed_wrap = flags.intersects(Flags::NUSW | Flags::INBOUNDS);
-    let (mut address, mut total) = (base, 0i64);
+    let mut address = base;
+    let mut total = 0i64;
     for (step, index, ty) in steps {
         let (index, scale) = match step {
             GepStep::Scaled(scale) => (sign_extend(index?, ty.bits()), scale),

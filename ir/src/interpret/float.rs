@@ -32,7 +32,8 @@ pub(super) fn from_integer(number: i128, ty: Scalar) -> u64 {
 }
 
 pub(super) fn binary(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> u64 {
-    let (x, y) = (ty.float_value(a), ty.float_value(b));
+    let x = ty.float_value(a);
+    let y = ty.float_value(b);
     ty.float_bits(match op {
         BinaryOp::FAdd => x + y,
         BinaryOp::FSub => x - y,

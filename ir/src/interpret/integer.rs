@@ -15,8 +15,12 @@ pub(super) fn wrap(flags: Flags, bits: u32, unsigned: u128, signed: i128) -> Lan
 /// The caller has ruled out divisions that trap.
 #[inline]
 pub(super) fn binary(op: BinaryOp, flags: Flags, bits: u32, a: u64, b: u64) -> Lane {
-    let (signed_a, signed_b) = (sign_extend(a, bits), sign_extend(b, bits));
-    let (ua, ub, sa, sb) = (u128::from(a), u128::from(b), i128::from(signed_a), i128::from(signed_b));
+    let signed_a = sign_extend(a, bits);
+    let signed_b = sign_extend(b, bits);
+    let ua = u128::from(a);
+    let ub = u128::from(b);
+    let sa = i128::from(signed_a);
+    let sb = i128::from(signed_b);
     let exact = |word: u64, lost: u64| (lost == 0 || !flags.contains(Flags::EXACT)).then_some(word);
     match op {
         BinaryOp::Add => wrap(flags, bits, ua + ub, sa + sb),
@@ -39,7 +43,8 @@ pub(super) fn binary(op: BinaryOp, flags: Flags, bits: u32, a: u64, b: u64) -> L
 
 #[inline]
 pub(super) fn compare(predicate: IntPredicate, flags: Flags, bits: u32, a: u64, b: u64) -> Option<bool> {
-    let (signed_a, signed_b) = (sign_extend(a, bits), sign_extend(b, bits));
+    let signed_a = sign_extend(a, bits);
+    let signed_b = sign_extend(b, bits);
     if flags.contains(Flags::SAMESIGN) && (signed_a < 0) != (signed_b < 0) {
         return None;
     }
@@ -58,7 +63,8 @@ pub(super) fn compare(predicate: IntPredicate, flags: Flags, bits: u32, a: u64, 
 }
 
 pub(super) fn intrinsic(intrinsic: Intrinsic, flags: Flags, bits: u32, [a, b, c]: [u64; 3]) -> Lane {
-    let (signed_a, signed_b) = (sign_extend(a, bits), sign_extend(b, bits));
+    let signed_a = sign_extend(a, bits);
+    let signed_b = sign_extend(b, bits);
     let greatest = (low_bits(bits) >> 1) as i64;
     let saturate = |number: i64| number.clamp(!greatest, greatest) as u64;
     let joined = u128::from(a) << bits | u128::from(b);

@@ -173,7 +173,8 @@ impl Machine<'_> {
     }
 
     fn load(&mut self, result: Slot, address: Slot, access: &Access) -> Result<(), Trap> {
-        let (start, element) = (self.address(address, 0, access)?, result.ty.element());
+        let start = self.address(address, 0, access)?;
+        let element = result.ty.element();
         if access.is_speculative {
             self.memory.check_read_ahead(start, result.ty.bits().div_ceil(8).into())?;
         }
@@ -190,7 +191,8 @@ impl Machine<'_> {
     }
 
     fn store(&mut self, address: Slot, value: Slot, access: &Access) -> Result<(), Trap> {
-        let (start, element) = (self.address(address, 0, access)?, value.ty.element());
+        let start = self.address(address, 0, access)?;
+        let element = value.ty.element();
         let lanes = &self.registers[value.range()];
         let packed = packed_bytes(value.ty).map(|packed| repack(lanes, element, packed));
         let (lanes, ty) = packed.as_deref().map_or((lanes, element), |bytes| (bytes, Scalar::I8));
@@ -207,9 +209,11 @@ fn packed_bytes(ty: Type) -> Option<Type> {
 
 /// The same bits in other lanes, with zeros after the last. A lane is poison if any of its bits is.
 fn repack(lanes: &[Lane], from: Scalar, to: Type) -> Vec<Lane> {
-    let (old, new) = (from.bits(), to.element().bits());
+    let old = from.bits();
+    let new = to.element().bits();
     let gather = |lane: u32| {
-        let (start, end) = (lane * new, (lane + 1) * new);
+        let start = lane * new;
+        let end = (lane + 1) * new;
         let word = (start / old..end.div_ceil(old)).try_fold(0, |word, source| {
             let bits = lanes.get(source as usize).copied().unwrap_or(Some(0))?;
             let position = source * old;

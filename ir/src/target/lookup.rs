@@ -89,7 +89,8 @@ impl Target {
                 // type fills one. Beyond one wide register they hold only for the width that they were measured at.
                 let both =
                     [element, result].into_iter().filter(|&end| end != Scalar::BOOL).map(|end| self.fitting(end));
-                let (wide, narrow) = (both.clone().min().unwrap_or(1), both.max().unwrap_or(1));
+                let wide = both.clone().min().unwrap_or(1);
+                let narrow = both.max().unwrap_or(1);
                 if narrow.ilog2() as usize + 1 == row.len() { narrow } else { wide }
             }
             _ => self.fitting(element),
@@ -153,7 +154,8 @@ impl Target {
 
     fn conversion(&self, op: Op, exact_from: Scalar, exact_to: Scalar, lanes: u32) -> Price {
         use CastOp::*;
-        let (from, to) = (stored(exact_from), stored(exact_to));
+        let from = stored(exact_from);
+        let to = stored(exact_to);
         let convert = |op: CastOp, from, to| self.conversion(op.into(), from, to, lanes);
         let resize = |op, from: Scalar| convert(if to.bits() > from.bits() { op } else { Trunc }, from, to);
         match op {

@@ -68,7 +68,8 @@ fn read_price(cell: &str) -> Option<Price> {
     let mut price = Price::FREE;
     price.latency = Cycles::whole(words.next()?.parse().ok()?);
     words.try_fold(price, |price, word| {
-        let (letter, time) = (char::from(word.as_bytes()[0]), word.get(1..)?);
+        let letter = char::from(word.as_bytes()[0]);
+        let time = word.get(1..)?;
         let unit = Unit::ALL.iter().copied().find(|unit| unit.letter() == letter)?;
         Some(price.with(unit, Cycles(time.parse().ok()?)))
     })

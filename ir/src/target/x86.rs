@@ -224,7 +224,8 @@ fn vector_bits(set: Set, preferred: Option<u32>) -> u32 {
 
 /// The nearest cost table, then what amends it.
 fn tables(set: Set, vector_bits: u32) -> &'static [&'static str] {
-    let (zen, intel) = (set.contains(Set::ZEN), set.contains(Set::INTEL));
+    let zen = set.contains(Set::ZEN);
+    let intel = set.contains(Set::INTEL);
     if set.contains(Set::AVX512) {
         match vector_bits {
             _ if zen => &[table::ZEN4],

@@ -85,7 +85,8 @@ fn has_numbers(ty: Type, floats: bool) -> bool {
 }
 
 fn converts(op: CastOp, from: Type, to: Type) -> bool {
-    let (source, target) = (from.element(), to.element());
+    let source = from.element();
+    let target = to.element();
     let lane_by_lane = from.with_element(target) == to;
     match op {
         CastOp::Trunc => lane_by_lane && source.is_int() && target.is_int() && source.bits() > target.bits(),

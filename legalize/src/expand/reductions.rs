@@ -29,7 +29,8 @@ pub(super) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Va
     {
         let half = lanes / 2;
         odd_ones.extend((2 * half..lanes).map(|lane| ir.extract(vector, lane)));
-        let (low, high) = (ir.permute(vector, 0..half), ir.permute(vector, half..2 * half));
+        let low = ir.permute(vector, 0..half);
+        let high = ir.permute(vector, half..2 * half);
         vector = combine(ir, low, high);
     }
     let mut scalars: Vec<Value> = (0..ir.ty(vector).lanes()).map(|lane| ir.extract(vector, lane)).collect();

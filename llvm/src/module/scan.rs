@@ -21,7 +21,8 @@ pub fn scan(text: &str) -> Parse<Module<'_>> {
     let mut scanner = Scanner { module: Module { text, ..Module::default() }, ..Scanner::default() };
     let mut lexer = Lexer::new(text, 0);
     while lexer.token != Token::End {
-        let (start, symbols) = (lexer.span.start, scanner.module.symbols.len());
+        let start = lexer.span.start;
+        let symbols = scanner.module.symbols.len();
         scanner.entity(&mut lexer)?;
         if scanner.module.symbols.len() > symbols {
             scanner.symbol_spans.push(Span::new(start, lexer.span.start));
@@ -77,7 +78,9 @@ impl<'t> Scanner<'t> {
             Token::Global => self.add_symbol(name),
             Token::Local => {
                 lexer.expect_word("`type`")?;
-                let (types, spelling, offset) = (&mut self.module.types, name.spelling(), name.span.start);
+                let types = &mut self.module.types;
+                let spelling = name.spelling();
+                let offset = name.span.start;
                 types.named.push(NamedType { spelling, offset, body: None, layout: None, field_offsets: Vec::new() });
                 types.by_name.insert(key, types.named.len() as u32 - 1).is_none()
             }
@@ -100,7 +103,8 @@ impl<'t> Scanner<'t> {
     }
 
     fn node(&mut self, name: Lexer<'t>, lexer: &mut Lexer<'t>) -> Parse<()> {
-        let (number, is_distinct) = (name.id()?, lexer.eat_word("distinct"));
+        let number = name.id()?;
+        let is_distinct = lexer.eat_word("distinct");
         let contents = *lexer;
         if self.module.nodes.insert(number, contents.span.start).is_some() {
             return Err(name.blame(Cause::Redefined));
@@ -170,9 +174,11 @@ impl<'t> Scanner<'t> {
             let items = if matches!(lexer.word(), "prefix" | "prologue" | "personality") { 3 } else { 1 };
             (0..items).try_for_each(|_| self.skip(lexer))?;
         }
-        let (body, spelling) = (lexer.span.end, &name.spelling()[1..]);
+        let body = lexer.span.end;
+        let spelling = &name.spelling()[1..];
         let end = body_end(lexer.text, body)?;
-        let (name, span) = (unquote(spelling), Span::new(first.span.start, end));
+        let name = unquote(spelling);
+        let span = Span::new(first.span.start, end);
         let attributes = Attributes::default();
         self.module.definitions.push(Definition { name, key: key(spelling), span, body, attributes });
         *lexer = Lexer::new(lexer.text, end);
@@ -278,7 +284,8 @@ fn body_end(text: &str, start: u32) -> Parse<u32> {
 /// The same without cutting the body into tokens, which is much faster. It knows no `/* */` comments.
 fn matching_brace(text: &str, start: u32) -> Option<u32> {
     let bytes = text.as_bytes();
-    let (mut from, mut depth) = (start as usize, 1u32);
+    let mut from = start as usize;
+    let mut depth = 1u32;
     while let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &bytes[from..]) {
         let at = from + distance;
         let is_in_comment =

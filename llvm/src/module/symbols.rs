@@ -84,7 +84,8 @@ impl Module<'_> {
         let result = (self.types.parse(lexer)?, attributes);
         lexer.expect(Token::Global, "the name of a function")?;
         lexer.expect(Token::LeftParen, "`(`")?;
-        let (mut parameters, mut is_first) = (Vec::new(), true);
+        let mut parameters = Vec::new();
+        let mut is_first = true;
         while lexer.next_item(Token::LeftParen, &mut is_first)? {
             if lexer.eat_word("...") {
                 lexer.expect(Token::RightParen, "`)`")?;
@@ -105,7 +106,8 @@ impl Module<'_> {
 
     /// Reads what follows `@name =`.
     fn variable(&self, lexer: &mut Lexer, symbol: &mut Symbol) -> Parse<()> {
-        let (mut is_declaration, mut may_be_replaced) = (false, false);
+        let mut is_declaration = false;
+        let mut may_be_replaced = false;
         let kind = loop {
             match lexer.word() {
                 kind @ ("global" | "constant" | "alias" | "ifunc") => break kind,

@@ -41,7 +41,8 @@ impl Attachments {
 impl Reader<'_, '_> {
     #[inline]
     pub(super) fn attachments(&mut self) -> Parse<Attachments> {
-        let (mut found, start) = (Attachments::default(), self.lexer.span.start);
+        let mut found = Attachments::default();
+        let start = self.lexer.span.start;
         while self.lexer.eat(Token::Comma) {
             let kind = self.lexer.expect(Token::MetaName, "a metadata attachment")?;
             let node = (self.lexer.token == Token::Node).then(|| self.lexer.id()).transpose()?;
@@ -71,7 +72,8 @@ impl Reader<'_, '_> {
     /// Records the attachments that are no part of the instruction itself.
     #[inline]
     pub(super) fn attach(&mut self, value: Value, found: &Attachments, is_terminator: bool) {
-        let (module, function) = (self.module, &mut self.function);
+        let module = self.module;
+        let function = &mut self.function;
         if found.is_well_defined {
             function.value_attrs_mut(value).well_defined = true;
         }
@@ -113,8 +115,8 @@ impl Reader<'_, '_> {
             for &item in self.module.tuples.items(Item::Node(*node)) {
                 let (name, values) = self.module.tuples.property(item);
                 let number = values.first().and_then(|value| value.int());
-                let (switch, count) =
-                    (number.map(|number| number != 0), number.and_then(|number| number.try_into().ok()));
+                let switch = number.map(|number| number != 0);
+                let count = number.and_then(|number| number.try_into().ok());
                 match name.strip_prefix("llvm.loop.").unwrap_or_default() {
                     "vectorize.enable" => hints.vectorize = switch,
                     "vectorize.width" => hints.width = count.filter(|&count| count > 0),
@@ -179,7 +181,8 @@ impl Reader<'_, '_> {
         if self.lexer.token != Token::Local {
             return self.module.skip_constant(&mut self.lexer);
         }
-        let (span, ty) = (self.lexer.span, self.lower(&ty));
+        let span = self.lexer.span;
+        let ty = self.lower(&ty);
         let value = self.local_value(ty)?;
         self.source.weak_uses.push((span, value, ty));
         Ok(())

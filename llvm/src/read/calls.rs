@@ -30,7 +30,8 @@ struct Call<'t> {
 impl<'t> Reader<'_, 't> {
     /// Reads a call whose first word has been taken.
     pub(super) fn call(&mut self, first: Lexer<'t>) -> Parse<Parsed> {
-        let (mut call, mut opcode) = (Call::default(), first.word());
+        let mut call = Call::default();
+        let mut opcode = first.word();
         if opcode.ends_with("tail") {
             if opcode == "musttail" {
                 call.effects = Effects::UNKNOWN | Effects::CONVERGENT;

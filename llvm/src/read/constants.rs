@@ -31,7 +31,8 @@ impl Reader<'_, '_> {
 
     /// Reads a value of this type, and adds it to the instruction's operands.
     pub(super) fn operand(&mut self, ty: &Ty) -> Parse<Value> {
-        let (start, ty) = (self.lexer.span.start, self.lower(ty));
+        let start = self.lexer.span.start;
+        let ty = self.lower(ty);
         let value = match self.lexer.token {
             _ if ty == Type::VOID => return Err(invalid(start, "no value has type `void`")),
             Token::Local => self.local_value(ty)?,
@@ -53,7 +54,8 @@ impl Reader<'_, '_> {
         }
         let is_address = first.word() == "getelementptr" && ty == Scalar::Ptr.into() && depth < MAX_OFFSETS;
         self.module.skip_constant(&mut self.lexer)?;
-        let (rest, span) = (self.lexer, self.lexer.since(first.span.start));
+        let rest = self.lexer;
+        let span = self.lexer.since(first.span.start);
         if let Some(&value) = self.spelled.get(&(ty, span.of(first.text))) {
             return Ok(value);
         }
@@ -91,7 +93,8 @@ impl Reader<'_, '_> {
             let is_expression = first.token == Token::Word && first.peek().token != Token::Comma;
             return if is_expression { Ok(None) } else { Err(first.unexpected("a vector")) };
         }
-        let (mut lanes, mut is_first) = (Vec::new(), true);
+        let mut lanes = Vec::new();
+        let mut is_first = true;
         while self.lexer.next_item(opener, &mut is_first)? {
             let lane = self.lexer;
             if self.module.types.model(&self.ty()?) != Some(ty.element().into()) {
@@ -113,7 +116,8 @@ impl Reader<'_, '_> {
     }
 
     fn global(&mut self) -> Parse<Value> {
-        let (name, ty) = (self.lexer, Scalar::Ptr.into());
+        let name = self.lexer;
+        let ty = Scalar::Ptr.into();
         let spelling = &name.spelling()[1..];
         let symbol = self.module.symbol(spelling).ok_or_else(|| name.blame(Cause::Undefined))?;
         if symbol.address_space != 0 {

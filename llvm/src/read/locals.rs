@@ -96,7 +96,8 @@ impl Reader<'_, '_> {
     /// Reads a `%name` that stands for a value of this type.
     #[inline]
     pub(super) fn local_value(&mut self, ty: Type) -> Parse<Value> {
-        let (span, text) = (self.lexer.span, self.module.text);
+        let span = self.lexer.span;
+        let text = self.module.text;
         let name = self.local_name(span);
         self.lexer.advance();
         match self.locals.get(name, text).map(|entry| entry.local) {
@@ -112,7 +113,8 @@ impl Reader<'_, '_> {
 
     /// Reads a `%name` that stands for a block, and adds it to the instruction's blocks.
     pub(super) fn block_operand(&mut self) -> Parse<()> {
-        let (span, text) = (self.lexer.expect(Token::Local, "the name of a block")?, self.module.text);
+        let span = self.lexer.expect(Token::Local, "the name of a block")?;
+        let text = self.module.text;
         let name = self.local_name(span);
         let block = match self.locals.get(name, text).map(|entry| entry.local) {
             Some(Local::Block(block)) => block,
@@ -137,7 +139,8 @@ impl Reader<'_, '_> {
 
     /// Starts a block, with its label if it has one.
     pub(super) fn define_block(&mut self) -> Parse<Block> {
-        let (span, text) = (self.lexer.span, self.module.text);
+        let span = self.lexer.span;
+        let text = self.module.text;
         let label = self.lexer.eat(Token::Label).then(|| name_at(span.start, span.end - 1, text));
         let (name, earlier) = self.locals.claim(label, Span::new(span.start, span.end.saturating_sub(1)), text)?;
         let block = match earlier {
@@ -178,7 +181,8 @@ impl Reader<'_, '_> {
                 None => Ok((self.function.add_value(ValueDef::Inst(inst), ty), None)),
             };
         }
-        let (name, place) = (result.map(|span| self.local_name(span)), result.unwrap_or(Span::new(offset, offset)));
+        let name = result.map(|span| self.local_name(span));
+        let place = result.unwrap_or(Span::new(offset, offset));
         let (name, earlier) = self.locals.claim(name, place, self.module.text)?;
         let value = match earlier {
             None => self.function.add_value(ValueDef::Inst(inst), ty),

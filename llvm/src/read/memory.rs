@@ -102,7 +102,9 @@ impl Reader<'_, '_> {
         let start = self.lexer.span.start;
         let is_static = self.is_simple() && self.function.entry() == Some(block);
         let layout = self.module.types.layout(&self.ty()?);
-        let (mut count, mut align, mut space) = (Some(1), None, 0);
+        let mut count = Some(1);
+        let mut align = None;
+        let mut space = 0;
         while self.more() {
             match self.lexer.word() {
                 "align" => {
@@ -144,7 +146,8 @@ impl Reader<'_, '_> {
     /// What each index adds to an address; nothing if that is not a fixed number of bytes.
     pub(super) fn gep_steps(&self, source: &Ty, indices: &[Value]) -> Option<SmallVec<[GepStep; 4]>> {
         let types = &self.module.types;
-        let (mut steps, mut ty) = (SmallVec::new(), source);
+        let mut steps = SmallVec::new();
+        let mut ty = source;
         for &index in indices {
             if !self.function.ty(index).element().is_int() {
                 return None;

@@ -153,7 +153,8 @@ impl Reader<'_, '_> {
         let mut member = &aggregate;
         loop {
             let start = self.lexer.span.start;
-            let (index, is_first) = (self.lexer.integer("an index")?, std::ptr::eq(member, &aggregate));
+            let index = self.lexer.integer("an index")?;
+            let is_first = std::ptr::eq(member, &aggregate);
             let is_plain = is_first && opcode == "extractvalue";
             self.draft.meaning = u32::try_from(index).ok().filter(|_| is_plain).map(vplan_ir::Meaning::Member);
             let found = self.module.types.member(member, index);

@@ -32,7 +32,8 @@ impl Printer<'_> {
         let span = cx.original(value).map(|source| source.attachments).unwrap_or_default();
         let mut lexer = Lexer::new(&cx.module.text[..span.end as usize], span.start);
         while lexer.eat(Token::Comma) {
-            let (kind, operand) = (lexer, lexer.peek());
+            let kind = lexer;
+            let operand = lexer.peek();
             lexer = operand;
             if cx.module.skip_metadata(&mut lexer).is_err() {
                 break;

@@ -52,9 +52,11 @@ impl<'a> Printer<'a> {
 
     pub(super) fn call(&mut self, value: Value, inst: &Inst) {
         let mut arguments = self.arguments(inst);
-        let (cx, plain) = (self.cx, CallSource::default());
+        let cx = self.cx;
+        let plain = CallSource::default();
         let source = cx.original(value).and_then(|_| cx.source.calls.get(&value)).unwrap_or(&plain);
-        let (ty, type_of) = (cx.function.ty(value), |index: usize| cx.function.ty(inst.operands[index]));
+        let ty = cx.function.ty(value);
+        let type_of = |index: usize| cx.function.ty(inst.operands[index]);
         let mut result_attributes = cx.text(source.result_attributes);
         let callee = match &inst.kind {
             InstKind::Op(Op::Intrinsic(intrinsic)) => {
@@ -117,7 +119,8 @@ impl<'a> Printer<'a> {
 
     /// Prints the marker of a structured construct.
     pub(super) fn merge(&mut self, blocks: &[Block]) {
-        let (cx, function) = (self.cx, Quoted(&self.cx.function.name));
+        let cx = self.cx;
+        let function = Quoted(&self.cx.function.name);
         let address =
             |&block: &Block| Argument::new("ptr", format_args!("blockaddress(@{function}, {})", cx.block(block)));
         let mut arguments = blocks.iter().map(address).collect_vec();

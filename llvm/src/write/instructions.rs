@@ -27,7 +27,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn instruction(&mut self, value: Value, inst: &Inst) {
-        let (cx, operands) = (self.cx, inst.operands.as_slice());
+        let cx = self.cx;
+        let operands = inst.operands.as_slice();
         let ty = cx.function.ty(value);
         let flags = Words(inst.flags & flags::allowed(&inst.kind, ty));
         match &inst.kind {
@@ -35,7 +36,8 @@ impl Printer<'_> {
             &InstKind::Target(target_inst) => return self.target_inst(value, target_inst, operands),
             _ => self.start(value),
         }
-        let (all, block) = (cx.all_typed(operands), |index: usize| cx.block(inst.blocks[index]));
+        let all = cx.all_typed(operands);
+        let block = |index: usize| cx.block(inst.blocks[index]);
         match &inst.kind {
             InstKind::Op(Op::Binary(op)) => {
                 put!(self, "{op}{flags} {}, {}", cx.typed(operands[0]), cx.value(operands[1]))
@@ -103,7 +105,8 @@ impl Printer<'_> {
     /// Address arithmetic that has no source type, as one `getelementptr` on bytes for each step.
     fn byte_gep(&mut self, value: Value, gep: &Gep, operands: &[Value], flags: &Words) {
         let cx = self.cx;
-        let (mut base, mut ty) = (cx.typed(operands[0]).to_string(), cx.function.ty(operands[0]));
+        let mut base = cx.typed(operands[0]).to_string();
+        let mut ty = cx.function.ty(operands[0]);
         let mut last = format!("getelementptr{flags} i8, {base}");
         for (position, (step, &index)) in gep.steps.iter().zip(&operands[1..]).enumerate() {
             if position > 0 {
@@ -128,7 +131,9 @@ impl Printer<'_> {
     fn opaque(&mut self, opaque: &Opaque, inst: &Inst) {
         let cx = self.cx;
         let template = &cx.source.templates[opaque.id.0 as usize];
-        let (mut operands, mut blocks, mut copied) = (0, 0, template.span.start);
+        let mut operands = 0;
+        let mut blocks = 0;
+        let mut copied = template.span.start;
         for &hole in &cx.source.holes[template.holes.clone()] {
             let (Hole::Operand(span) | Hole::Successor(span)) = hole;
             self.copy(Span::new(copied, span.start));

@@ -81,7 +81,9 @@ impl<'f> Additions<'f> {
                 self.declarations.extend([line, "\n"]);
             }
         }
-        let (mut text, mut copied, mut loops) = (String::new(), 0, FxHashMap::default());
+        let mut text = String::new();
+        let mut copied = 0;
+        let mut loops = FxHashMap::default();
         for (offset, reference) in &function.references {
             text.push_str(&function.text[copied..*offset]);
             copied = *offset;
@@ -127,7 +129,8 @@ impl Module<'_> {
     /// for byte, except that a rewritten function voids the module's `uselistorder` directives.
     pub fn write(&self, rewritten: Vec<Option<FunctionText>>, out: &mut impl io::Write) -> io::Result<()> {
         let after = |numbers: &mut dyn Iterator<Item = &u32>| numbers.max().map_or(0, |&last| u64::from(last) + 1);
-        let (next_group, next_node) = (after(&mut self.groups.keys()), after(&mut self.nodes.keys()));
+        let next_group = after(&mut self.groups.keys());
+        let next_node = after(&mut self.nodes.keys());
         let mut additions = Additions { next_group, next_node, ..Additions::default() };
         let mut references = rewritten.iter().flatten().flat_map(|function| &function.references);
         if references.any(|(_, reference)| matches!(reference, Reference::Group(_))) {

@@ -126,7 +126,8 @@ fn entries<'f>(
     let arguments = function.arguments().iter().zip(&source.arguments);
     let mut entries: Vec<_> = arguments.map(|(&argument, &(name, _))| value(argument, Some(name))).collect();
     for &block in layout {
-        let (old, wish) = (source.labels.get(block).copied(), function.block_name(block));
+        let old = source.labels.get(block).copied();
+        let wish = function.block_name(block);
         entries.push(Entry { local: Local::Block(block), old, wish, is_addressed: addressed.contains(&block) });
         let insts = if function.has_block(block) { function.insts(block) } else { &[] };
         let results = insts.iter().filter(|&&inst| function.ty(inst) != Type::VOID);
@@ -141,7 +142,8 @@ fn drop_falling_numbers(entries: &mut [Entry]) {
     let fixed: Vec<u32> = entries.iter().filter(|entry| entry.is_addressed).filter_map(Entry::number).collect();
     let mut passed = 0;
     // The least number that ends a subsequence of each length, and the length that each entry ends.
-    let (mut ends, mut lengths) = (Vec::new(), vec![None; entries.len()]);
+    let mut ends = Vec::new();
+    let mut lengths = vec![None; entries.len()];
     for (entry, length) in entries.iter().zip(&mut lengths) {
         let Some(number) = entry.number() else { continue };
         if fixed.partition_point(|&other| other < number) == passed {

@@ -94,7 +94,8 @@ struct Program {
 fn main() -> Result<ExitCode> {
     let args = Args::parse();
     let vplan = args.vplan.map_or_else(tools::vplan, Ok)?;
-    let (cflags, clang_flags) = (tools::words(&args.cflags)?, tools::words(&args.clang_flags)?);
+    let cflags = tools::words(&args.cflags)?;
+    let clang_flags = tools::words(&args.clang_flags)?;
     // Fusing is off because it may change results, and these are to be equal.
     let cflags = [tools::words("-O3 -march=x86-64-v3 -ffp-contract=off")?, cflags].concat();
     let compiler = |program: OsString, flags: &[&[String]]| {
@@ -164,7 +165,8 @@ fn fetch(work: &Path) -> Result<PathBuf> {
 }
 
 fn build(library: &Library, vendor: &Path, compiler: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Program> {
-    let (root, programs) = (vendor.join(library.package).join(library.root), package_dir().join("programs"));
+    let root = vendor.join(library.package).join(library.root);
+    let programs = package_dir().join("programs");
     let mut sources = Vec::new();
     for folder in library.folders {
         for entry in fs::read_dir(root.join(folder))? {
@@ -188,7 +190,8 @@ fn build(library: &Library, vendor: &Path, compiler: &(impl Fn() -> Command + Sy
     let objects = sources.par_iter().map(compile).collect::<Result<Vec<_>>>()?;
 
     // The driver is compiled alike on both sides.
-    let (driver, executable) = (programs.join(library.name).with_extension("c"), folder.join(library.name));
+    let driver = programs.join(library.name).with_extension("c");
+    let executable = folder.join(library.name);
     let mut clang = llvm("clang");
     run(clang.args(["-O2", "-I"]).arg(&root).arg(driver).args(&objects).args(["-lm", "-o"]).arg(&executable))?;
     let sections = run(llvm("llvm-size").arg("--format=sysv").args(&objects))?;
@@ -199,10 +202,12 @@ fn build(library: &Library, vendor: &Path, compiler: &(impl Fn() -> Command + Sy
 
 /// Runs the programs in turns. Returns the length of the output that they agree on, and the best time of each.
 fn compare(programs: &[Program; 2], text: &Path, rounds: u32) -> Result<(usize, [Duration; 2])> {
-    let (mut expected, mut best) = (None, [Duration::MAX; 2]);
+    let mut expected = None;
+    let mut best = [Duration::MAX; 2];
     for _ in 0..rounds {
         for (Program { executable, .. }, best) in programs.iter().zip(&mut best) {
-            let (name, start) = (executable.display(), Instant::now());
+            let name = executable.display();
+            let start = Instant::now();
             let output = Command::new(executable).arg(text).output()?;
             *best = start.elapsed().min(*best);
             let complaint = String::from_utf8_lossy(&output.stderr);

@@ -167,12 +167,15 @@ fn measure(vplan: &Path, module: &str) -> Result<(Duration, u64)> {
 }
 
 fn main() -> Result<ExitCode> {
-    let (vplan, mut is_linear) = (tools::vplan()?, true);
+    let vplan = tools::vplan()?;
+    let mut is_linear = true;
     println!("{:24}{:>7}{:>9}{:>12}{:>14}", "", "usual", "ms", "time, 10x", "memory, 10x");
     for shape in SHAPES {
         let module = |size: usize| each(shape.copies, |copy| (shape.function)(&format!("f{copy}"), size));
-        let (small, large) = (measure(&vplan, &module(shape.usual))?, measure(&vplan, &module(10 * shape.usual))?);
-        let (time, memory) = (large.0.div_duration_f64(small.0), large.1 as f64 / small.1 as f64);
+        let small = measure(&vplan, &module(shape.usual))?;
+        let large = measure(&vplan, &module(10 * shape.usual))?;
+        let time = large.0.div_duration_f64(small.0);
+        let memory = large.1 as f64 / small.1 as f64;
         println!("{:24}{:>7}{:>9}{time:>12.1}{memory:>14.1}", shape.name, shape.usual, small.0.as_millis());
         is_linear &= time <= MOST_GROWTH && memory <= MOST_GROWTH;
     }

@@ -122,7 +122,9 @@ impl Importer<'_, '_> {
     }
 
     fn instruction(&mut self, block: Block, value: Value, inst: &Inst) {
-        let (function, home, flags) = (self.scalar.analyses.function, self.blocks[&block], inst.flags);
+        let function = self.scalar.analyses.function;
+        let home = self.blocks[&block];
+        let flags = inst.flags;
         let operation = match &inst.kind {
             _ if self.scalar.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
             _ if instructions::checked(function, value).is_some() => return,
@@ -166,11 +168,9 @@ impl Importer<'_, '_> {
         }
         terms.retain(|&(index, _)| self.plan.constant_bits(index) != Some(0));
         let last = terms.pop().unwrap_or_else(|| (self.plan.int(Scalar::I64, 0), 1));
-        let (flags, base, result) = (
-            if terms.is_empty() { inst.flags } else { Flags::empty() },
-            self.value(inst.operands[0]),
-            self.value(value),
-        );
+        let flags = if terms.is_empty() { inst.flags } else { Flags::empty() };
+        let base = self.value(inst.operands[0]);
+        let result = self.value(value);
         let mut builder = self.at(home, inst);
         let base = terms.into_iter().fold(base, |base, (index, scale)| {
             builder.define(varying(Scalar::Ptr), |result| {
@@ -181,12 +181,13 @@ impl Importer<'_, '_> {
     }
 
     fn phi(&mut self, block: Block, phi: Value, inst: &Inst) {
-        let (home, result) = (self.blocks[&block], self.value(phi));
+        let home = self.blocks[&block];
+        let result = self.value(phi);
         let recipe = if block != self.scalar.header() {
             Recipe::WidenPhi { incoming: self.incoming(block, inst), result }
         } else if let Some(counter) = Counter::of(self.scalar, phi) {
-            let ([start, step], first) =
-                (counter.expand(self.scalar, &mut self.plan), self.plan.symbol(Symbol::First, Scalar::I64));
+            let [start, step] = counter.expand(self.scalar, &mut self.plan);
+            let first = self.plan.symbol(Symbol::First, Scalar::I64);
             let start = derive(&mut self.plan.at_end(self.plan.preheader()), [start, step], first);
             self.boundary.resumed.push((phi, Supply::Counter(counter)));
             match self.element(phi) {
@@ -211,7 +212,8 @@ impl Importer<'_, '_> {
     }
 
     fn results(&mut self, middle: BlockId) {
-        let (function, latch) = (self.scalar.analyses.function, self.scalar.latch);
+        let function = self.scalar.analyses.function;
+        let latch = self.scalar.latch;
         for (phi, inst) in self.scalar.exits.normal.into_iter().flat_map(|exit| function.phis(exit)) {
             let value = inst.incoming(latch).expect(HAS_EVERY_EDGE);
             let supply = if !self.scalar.is_inside(value) {

@@ -89,7 +89,8 @@ impl<'a> Arguments<'a> {
         &self,
         names: [&'static str; N],
     ) -> Result<([bool; N], Self), PipelineError> {
-        let (mut found, mut rest) = ([false; N], None);
+        let mut found = [false; N];
+        let mut rest = None;
         for part in self.split(';').into_iter().filter(|part| !part.span.is_empty()) {
             match names.iter().position(|&name| part.text() == Some(name)) {
                 Some(position) => found[position] = true,

@@ -54,12 +54,14 @@ impl<'f> Editor<'f> {
     pub fn new(function: &'f Function, instructions: usize) -> Self {
         // Constants have ids too.
         let values = instructions * 3 / 2;
-        let (nodes, uses) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
+        let nodes = SecondaryMap::with_capacity(values);
+        let uses = SecondaryMap::with_capacity(values);
         let mut this = Self { function: Cow::Borrowed(function), nodes, uses, log: Vec::new() };
         for block in function.blocks() {
             let insts = function.insts(block);
             for (position, &value) in insts.iter().enumerate() {
-                let (previous, next) = (insts[..position].last().copied(), insts.get(position + 1).copied());
+                let previous = insts[..position].last().copied();
+                let next = insts.get(position + 1).copied();
                 this.nodes.insert(value, Node { block, previous, next, rank: (position as u64 + 1) * GAP });
                 this.count_uses(value, true);
             }
@@ -243,7 +245,8 @@ impl Editor<'_> {
     }
 
     fn link(&mut self, value: Value, next: Value) {
-        let (block, previous) = (self.nodes[next].block, self.nodes[next].previous.replace(value));
+        let block = self.nodes[next].block;
+        let previous = self.nodes[next].previous.replace(value);
         previous.into_iter().for_each(|previous| self.nodes[previous].next = Some(value));
         self.nodes.insert(value, Node { block, previous, next: Some(next), rank: 0 });
 

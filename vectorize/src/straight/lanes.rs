@@ -162,7 +162,8 @@ impl Cursor<'_, '_> {
     fn merge_vectors(&mut self, sources: &[Source]) -> Option<Value> {
         let vectors = sources.iter().filter_map(|source| source.vector()).unique().collect_vec();
         let count = sources.len() as u32;
-        let (mut rest, mut merged) = (vectors.as_slice(), None);
+        let mut rest = vectors.as_slice();
+        let mut merged = None;
         while let Some(&left) = rest.split_off_first() {
             let right = rest.first().copied().filter(|&right| self.editor.ty(right) == self.editor.ty(left));
             rest = &rest[usize::from(right.is_some())..];

@@ -23,7 +23,8 @@ impl FunctionPass for MarkedPatches {
                 patches[position].push((value, block));
             }
         }
-        let (loops, mut outcome) = (&Loops::new(function, &Cfg::new(function)), Outcome::default());
+        let loops = &Loops::new(function, &Cfg::new(function));
+        let mut outcome = Outcome::default();
         for members in patches {
             let values: Vec<Value> = members.iter().map(|&(value, _)| value).collect();
             let cost =

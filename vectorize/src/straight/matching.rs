@@ -42,8 +42,10 @@ pub(super) fn match_ops(editor: &mut Editor<'_>, memory: &mut Memory<'_>, bundle
 /// An instruction as `op`, if it is that or computes the same.
 fn view(editor: &mut Editor<'_>, value: Value, op: Op) -> Option<View> {
     use {BinaryOp::*, CastOp::*};
-    let (inst, ty) = (editor.function().inst(value)?, editor.ty(value));
-    let (mut flags, mut operands) = (inst.flags, inst.operands.clone());
+    let inst = editor.function().inst(value)?;
+    let ty = editor.ty(value);
+    let mut flags = inst.flags;
+    let mut operands = inst.operands.clone();
     match (inst.op()?, op) {
         (own, _) if own == op => {}
         (Op::ICmp(own), Op::ICmp(wanted)) if own.swapped() == wanted => operands.swap(0, 1),
@@ -102,7 +104,8 @@ fn order_operands(editor: &Editor<'_>, memory: &mut Memory<'_>, views: &mut [Vie
         let nearest = settled.iter().copied().k_smallest_by_key(LOOK_BACK, |other| other.abs_diff(lane)).collect_vec();
         let mut score = |own: usize, theirs: usize| -> u32 {
             let scores = nearest.iter().map(|&other| {
-                let (mine, other_value) = (views[lane].operands[own], views[other].operands[theirs]);
+                let mine = views[lane].operands[own];
+                let other_value = views[other].operands[theirs];
                 let (left, right) = if other < lane { (other_value, mine) } else { (mine, other_value) };
                 affinity(editor, memory, left, right)
             });

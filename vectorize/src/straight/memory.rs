@@ -82,7 +82,8 @@ impl<'f> Memory<'f> {
         let function = self.function;
         let inst = function.has_value(access).then(|| function.inst(access))??;
         access_of(inst)?;
-        let (pointer, ty) = (inst.operands[0], function.ty(inst.operands.get(1).copied().unwrap_or(access)));
+        let pointer = inst.operands[0];
+        let ty = function.ty(inst.operands.get(1).copied().unwrap_or(access));
         let (base, offset) = self.address(pointer);
         // Far from the ends of `i64`, sums and differences of offsets do not wrap.
         let is_usable = ty.element().is_element() && offset.unsigned_abs() < 1 << 60;
@@ -100,7 +101,8 @@ impl<'f> Memory<'f> {
     /// A scalar load in `block` that has not been erased.
     pub fn load_at(&mut self, editor: &Editor<'_>, block: Block, key: (Base, i64, Scalar)) -> Option<Value> {
         if !self.loads.contains_key(&block) {
-            let (function, mut index) = (self.function, LoadIndex::default());
+            let function = self.function;
+            let mut index = LoadIndex::default();
             for (load, _) in function.body(block).filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_))) {
                 if let Some(place) = self.place(load).filter(|place| !place.ty.is_vector()) {
                     index.entry((place.base, place.offset, place.ty.element())).or_default().push(load);
@@ -124,7 +126,8 @@ impl<'f> Memory<'f> {
                 self.aliasing.footprint(place.pointer, &access, &[])
             });
         }
-        let (earlier, later) = (&self.footprints[&a], &self.footprints[&b]);
+        let earlier = &self.footprints[&a];
+        let later = &self.footprints[&b];
         match editor.inst(a).kind {
             InstKind::Load(_) => self.aliasing.may_overwrite(earlier, later),
             _ => self.aliasing.may_conflict(earlier, later),
@@ -132,7 +135,9 @@ impl<'f> Memory<'f> {
     }
 
     fn address(&mut self, pointer: Value) -> (Base, i64) {
-        let (mut root, mut offset, mut varying) = (pointer, 0_i64, None);
+        let mut root = pointer;
+        let mut offset = 0_i64;
+        let mut varying = None;
         for _ in 0..MAX_STEPS {
             let (source, bytes) = match self.function.def(root) {
                 ValueDef::GlobalOffset { base, bytes } => (*base, Some(*bytes)),

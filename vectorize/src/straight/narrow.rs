@@ -30,7 +30,8 @@ pub(super) fn narrow(tree: &mut Tree<'_, '_>, mark: Mark) {
         let editor = &tree.shop.editor;
         let is_root = editor.block(root).is_some() && editor.inst(root).op() == Some(CastOp::Trunc.into());
         let Some(&wide) = editor.inst(root).operands.first().filter(|_| is_root) else { continue };
-        let (least, most) = (editor.ty(root).element().bits(), editor.ty(wide).element().bits());
+        let least = editor.ty(root).element().bits();
+        let most = editor.ty(wide).element().bits();
         for bits in [8, 16, 32].into_iter().filter(|bits| (least..most).contains(bits)) {
             let trial = tree.shop.editor.mark();
             let mut narrower = Narrower { tree, bits, done: FxHashMap::default() };
@@ -106,7 +107,8 @@ impl Narrower<'_, '_, '_> {
     /// Asks the scalar instructions that `vector` stands for. A lane with none is shifted by zero, and needs no more
     /// than its low bits.
     fn operands_fit(&mut self, vector: Value, signed: bool) -> bool {
-        let (original, ranges) = (self.tree.shop.original, &mut self.tree.shop.ranges);
+        let original = self.tree.shop.original;
+        let ranges = &mut self.tree.shop.ranges;
         let fits = |&member: &Value| {
             let inst = original.has_value(member).then(|| original.inst(member)).flatten();
             inst.filter(|_| !original.ty(member).is_vector())

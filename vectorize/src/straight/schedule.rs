@@ -47,8 +47,11 @@ pub(super) fn schedule(
     let last = *members.iter().chain(above).max_by_key(rank).expect("a bundle has members");
     let (end, fixed): (Value, FxHashSet<Value>) = (editor.next(last), members.iter().chain(above).copied().collect());
 
-    let (mut leaving, mut effectful, mut sunk) = (FxHashSet::default(), Vec::new(), Vec::new());
-    let (limit, mut value) = (fuel.saturating_sub(MAX_STEPS), first);
+    let mut leaving = FxHashSet::default();
+    let mut effectful = Vec::new();
+    let mut sunk = Vec::new();
+    let limit = fuel.saturating_sub(MAX_STEPS);
+    let mut value = first;
     while value != end {
         let inst = editor.inst(value);
         let rivals: &[Value] = if inst.effects().is_empty() { &[] } else { &effectful };
@@ -74,8 +77,10 @@ pub(super) fn schedule(
 
 /// Whether an instruction has to stay before a later one, for a reason other than its result.
 fn must_precede(editor: &Editor<'_>, memory: &mut Memory<'_>, earlier: Value, later: Value) -> bool {
-    let (a, b) = (editor.inst(earlier), editor.inst(later));
-    let (first, second) = (a.effects(), b.effects());
+    let a = editor.inst(earlier);
+    let b = editor.inst(later);
+    let first = a.effects();
+    let second = b.effects();
     let touches = Effects::READS | Effects::WRITES;
     first.contains(Effects::MAY_LEAVE)
         || (first.contains(Effects::WRITES) && second.contains(Effects::MAY_LEAVE))

@@ -48,7 +48,8 @@ impl<'a, 'f> Tree<'a, 'f> {
 
     /// A vector of `bundle`, for the instruction `next` to use.
     pub fn request(&mut self, bundle: &[Value], next: Value) -> Value {
-        let (inst, ty) = (Inst::new(self.request_kind.clone(), bundle), self.type_of(bundle));
+        let inst = Inst::new(self.request_kind.clone(), bundle);
+        let ty = self.type_of(bundle);
         let request = self.cursor(next, bundle[0]).push(inst, ty);
         self.requests.push(request);
         request
@@ -99,7 +100,8 @@ impl<'a, 'f> Tree<'a, 'f> {
         for request in std::mem::take(&mut self.requests).into_iter().rev() {
             let editor = &self.shop.editor;
             let sources = self.shop.loaded.sources(editor, &editor.inst(request).operands, request);
-            let (ty, next) = (editor.ty(request), self.shop.hoisted(request, &sources));
+            let ty = editor.ty(request);
+            let next = self.shop.hoisted(request, &sources);
             let serves = |&vector: &Value| {
                 editor.ty(vector) == ty
                     && editor.block(vector) == editor.block(next)
@@ -138,13 +140,15 @@ impl<'a, 'f> Tree<'a, 'f> {
         let those = |is_copy: bool| {
             bundle.iter().zip(views).filter(|(_, view)| view.is_copy == is_copy).map(|(&value, _)| value).collect_vec()
         };
-        let (members, mut copies) = (those(false), those(true));
+        let members = those(false);
+        let mut copies = those(true);
         copies.retain(|&copy| self.shop.editor.inst(copy).kind != InstKind::Phi);
         let next = self.schedule(Meeting { members: &members, above: &copies, ..Meeting::default() })?;
 
         let operand = |index: usize| views.iter().map(|view| view.operands[index]).collect_vec();
         let operands = (0..views[0].operands.len()).map(|index| self.request(&operand(index), next)).collect_vec();
-        let (ty, ops) = (self.type_of(bundle), views.iter().map(|view| view.op).unique().collect_vec());
+        let ty = self.type_of(bundle);
+        let ops = views.iter().map(|view| view.op).unique().collect_vec();
         let mut result_of = |op: Option<Op>| {
             let Some(kind) = op.map(InstKind::Op) else { return operands[0] };
             let flags = views.iter().filter(|view| view.op == op).fold(Flags::all(), |all, view| all & view.flags);
@@ -166,7 +170,8 @@ impl<'a, 'f> Tree<'a, 'f> {
 
     fn widen_loads(&mut self, sorted: &[Value], user: Option<Value>) -> Result<(), PackReason> {
         let next = self.schedule(Meeting { members: sorted, members_stay: true, below: user, above: &[] })?;
-        let (access, ty) = (self.shared_access(sorted), self.type_of(sorted));
+        let access = self.shared_access(sorted);
+        let ty = self.type_of(sorted);
         let load = Inst::new(InstKind::Load(access), &self.shop.editor.inst(sorted[0]).operands);
         let vector = self.cursor(next, sorted[0]).push(load, ty);
         self.shop.memory.add(vector, ty, sorted[0]);
@@ -183,7 +188,8 @@ impl<'a, 'f> Tree<'a, 'f> {
         let stored = stores.iter().map(|&store| self.shop.editor.inst(store).operands[1]).collect_vec();
         let operands = [self.shop.editor.inst(stores[0]).operands[0], self.request(&stored, next)];
         let store = Inst::new(InstKind::Store(self.shared_access(stores)), &operands);
-        let (store, ty) = (self.cursor(next, stores[0]).push(store, Type::VOID), self.type_of(&stored));
+        let store = self.cursor(next, stores[0]).push(store, Type::VOID);
+        let ty = self.type_of(&stored);
         self.shop.memory.add(store, ty, stores[0]);
         stores.iter().for_each(|&store| self.shop.editor.erase(store));
         Ok(())

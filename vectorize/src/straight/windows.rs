@@ -40,8 +40,10 @@ pub(super) fn windows(shop: &mut Workshop<'_>, loads: &[Value], user: Value) -> 
 
 /// A window of a power of two of elements around loads of one base, sorted by address.
 fn covering(shop: &mut Workshop<'_>, cluster: &[(Place, Value)]) -> Option<Vec<Value>> {
-    let ((first, member), (last, _)) = (cluster[0], cluster[cluster.len() - 1]);
-    let (block, element) = (shop.editor.block(member)?, first.ty.element());
+    let (first, member) = cluster[0];
+    let (last, _) = cluster[cluster.len() - 1];
+    let block = shop.editor.block(member)?;
+    let element = first.ty.element();
     let size = element.bytes() as i64;
     let needed = (last.offset - first.offset) / size + 1;
     let count = (needed as u64).next_power_of_two() as i64;

@@ -94,7 +94,8 @@ impl Exit {
 
     /// Leads all `exits` to a new block with no terminator, which is the start of the one that this gives.
     pub fn gather(function: &mut Function, mut exits: Vec<Self>, name: &str) -> Self {
-        let (block, mut incoming) = (new_block(function, name), Vec::new());
+        let block = new_block(function, name);
+        let mut incoming = Vec::new();
         for exit in &exits {
             incoming.extend(std::iter::repeat_n((exit.from, exit.label), exit.connect(function, block)));
         }
@@ -148,7 +149,8 @@ impl Structurer<'_> {
 
     /// The piece of a block, if it were no header.
     fn branch(&mut self, block: Block) -> Piece {
-        let (nest, level) = (self.nest, self.nest.inside(block));
+        let nest = self.nest;
+        let level = self.nest.inside(block);
         let own_header = level.filter(|&id| nest.of_loop[id].latch == Some(block)).map(|id| nest.loops[id].header);
         let targets = self.function.successors(block).iter().copied().unique().filter(|&to| Some(to) != own_header);
         let targets = targets.sorted_by_key(|&to| nest.places[to].position).collect_vec();
@@ -159,16 +161,16 @@ impl Structurer<'_> {
         let mut piece = Piece { order: [block].into(), exit: None };
         let header = if is_construct && nest.headed_by(block).is_some() { self.split(block) } else { block };
         piece.order.extend(Some(header).filter(|&header| header != block));
-        let (mut arms, mut direct, mut ways) = (Vec::new(), None, FxHashSet::default());
+        let mut arms = Vec::new();
+        let mut direct = None;
+        let mut ways = FxHashSet::default();
         for to in targets {
             if nest.is_arm(block, to) {
                 arms.push(self.take(to));
                 continue;
             }
-            let (way, mut exit) = (
-                self.way(to, level),
-                Exit { from: header, to, label: self.label_of(to), targets: [to].into_iter().collect() },
-            );
+            let way = self.way(to, level);
+            let mut exit = Exit { from: header, to, label: self.label_of(to), targets: [to].into_iter().collect() };
             // A case must be a block of the switch.
             if !ways.insert(way) || (is_switch && way != Way::Within) {
                 arms.push(Piece { order: [exit.detach(self.function)].into(), exit: self.route(exit, level) });
@@ -216,7 +218,8 @@ impl Structurer<'_> {
     }
 
     fn close_loop(&mut self, id: LoopId, mut piece: Piece) -> Piece {
-        let (header, place) = (self.nest.loops[id].header, &self.nest.of_loop[id]);
+        let header = self.nest.loops[id].header;
+        let place = &self.nest.of_loop[id];
         let Jumps { mut breaks, continues } = std::mem::take(&mut self.jumps[id]);
         let continue_block = match place.latch {
             Some(latch) => {

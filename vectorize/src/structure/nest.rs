@@ -46,7 +46,8 @@ impl Nest {
             let sources = cfg.predecessors(block).iter().unique().filter(|&&from| !cfg.dominates(block, from)).count();
             (block, Place { position, sources, ..Place::default() })
         };
-        let (places, loops) = (function.blocks().enumerate().map(place).collect(), Loops::new(function, &cfg));
+        let places = function.blocks().enumerate().map(place).collect();
+        let loops = Loops::new(function, &cfg);
         let mut this = Self { layout: function.blocks().collect(), cfg, loops, places, of_loop: SecondaryMap::new() };
         this.find_ways_on(function);
 
@@ -110,9 +111,11 @@ impl Nest {
     /// If the blocks from a loop's header to its latch are a construct already, the one block that they lead to, if any.
     /// A loop has several right shapes, and this keeps the one that it has.
     fn merge_by_layout(&self, function: &Function, id: LoopId) -> Option<Option<Block>> {
-        let (header, position) = (self.loops[id].header, |block: Block| self.places[block].position);
+        let header = self.loops[id].header;
+        let position = |block: Block| self.places[block].position;
         let span = position(header)..=position(self.loops[id].latch()?);
-        let (blocks, is_outside) = (self.layout.get(span.clone())?, |block: &Block| !span.contains(&position(*block)));
+        let blocks = self.layout.get(span.clone())?;
+        let is_outside = |block: &Block| !span.contains(&position(*block));
         let targets = blocks.iter().flat_map(|&block| function.successors(block)).copied();
         let merge = targets.filter(is_outside).dedup().at_most_one().ok()?;
         let inner = blocks.get(1..)?.iter().copied();
@@ -124,7 +127,8 @@ impl Nest {
 
     /// Outer loops have had their pick of `exits`.
     fn claim(&mut self, function: &Function, id: LoopId, exits: &[Block]) {
-        let (header, latch) = (self.loops[id].header, self.loops[id].latch());
+        let header = self.loops[id].header;
+        let latch = self.loops[id].latch();
         let open = exits.iter().copied().filter(|&exit| !self.places[exit].is_claimed);
         let mut followers = open.clone().filter(|&exit| self.places[exit].sources > 1).collect_vec();
         if let Some(merge) = self.merge_by_layout(function, id) {

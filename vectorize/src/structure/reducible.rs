@@ -44,7 +44,8 @@ fn cycles(function: &Function, cfg: &Cfg, blocks: &[Block]) -> Vec<Cycle> {
 
 /// The cycles with several entries, outer ones first. Those inside a cycle are among its blocks that are no entry.
 fn irreducible(function: &Function, cfg: &Cfg) -> Vec<Cycle> {
-    let (mut found, mut pending) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut pending = Vec::new();
     pending.extend((!is_reducible(function, cfg)).then(|| cfg.reverse_post_order().to_vec()));
     while let Some(blocks) = pending.pop() {
         for cycle in cycles(function, cfg, &blocks) {
@@ -60,7 +61,8 @@ fn irreducible(function: &Function, cfg: &Cfg) -> Vec<Cycle> {
 pub(super) fn add_dispatchers(function: &mut Function) {
     let cfg = Cfg::new(function);
     for Cycle { entries, .. } in irreducible(function, &cfg) {
-        let (mut exits, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut exits = Vec::new();
+        let mut seen = FxHashSet::default();
         for (number, &to) in (0..).zip(&entries) {
             for &from in cfg.predecessors(to).iter().unique() {
                 let mut exit = Exit {
@@ -98,7 +100,8 @@ pub(crate) fn split_entries(original: &Function, cfg: &Cfg) -> Option<Function> 
             && cycles(original, cfg, &blocks[1..]).is_empty()
     };
     let found = irreducible(original, cfg).into_iter().filter(can_be_copied).collect_vec();
-    let (mut function, mut twins) = ((!found.is_empty()).then(|| original.clone())?, FxHashMap::default());
+    let mut function = (!found.is_empty()).then(|| original.clone())?;
+    let mut twins = FxHashMap::default();
     ssa::remove_dead_blocks(&mut function);
     // One at a time, since the copy of one cycle may lead into the next.
     for Cycle { blocks, .. } in found {

@@ -46,13 +46,15 @@ struct Variable {
 /// block that the run may come from, if perhaps by way of new blocks, and no block is dead.
 pub(super) fn repair(function: &mut Function, twins: &FxHashMap<Value, Value>) -> Result<(), Unstructurable> {
     let frontiers = &Frontiers::new(function);
-    let (cfg, mut variables) = (&frontiers.cfg, FxHashMap::<Value, Variable>::default());
+    let cfg = &frontiers.cfg;
+    let mut variables = FxHashMap::<Value, Variable>::default();
     let insts =
         function.blocks().flat_map(|block| function.insts(block).iter().map(move |&it| (block, it))).collect_vec();
     for &(home, user) in &insts {
         for index in 0..function.inst(user).map_or(0, |inst| inst.operands.len()) {
             let Some(inst) = function.inst(user) else { continue };
-            let (value, is_phi) = (inst.operands[index], inst.kind == InstKind::Phi);
+            let value = inst.operands[index];
+            let is_phi = inst.kind == InstKind::Phi;
             let at = if is_phi { inst.blocks[index] } else { home };
             let block_of =
                 |value: Value| function.has_value(value).then(|| Some((function.block_of(value)?, value)))?;
@@ -60,7 +62,8 @@ pub(super) fn repair(function: &mut Function, twins: &FxHashMap<Value, Value>) -
                 continue;
             }
             let assigned = [value].into_iter().chain(twins.get(&value).copied()).filter_map(block_of).collect_vec();
-            let (ty, effects) = (function.ty(assigned[0].1), function.inst(assigned[0].1).map(|it| it.effects()));
+            let ty = function.ty(assigned[0].1);
+            let effects = function.inst(assigned[0].1).map(|it| it.effects());
             if matches!(ty.element(), Scalar::Opaque(_)) && effects.unwrap_or_default().contains(Effects::CONVERGENT) {
                 return Err(Unstructurable::Token);
             }
@@ -111,14 +114,16 @@ impl Frontiers {
 
 impl Variable {
     fn new(frontiers: &Frontiers, ty: Type, assigned: Vec<(Block, Value)>) -> Self {
-        let (cfg, mut pending) = (&frontiers.cfg, assigned.iter().map(|&(block, _)| block).collect_vec());
+        let cfg = &frontiers.cfg;
+        let mut pending = assigned.iter().map(|&(block, _)| block).collect_vec();
         let common = |mut top: Block, block: Block| {
             while let Some(above) = cfg.immediate_dominator(top).filter(|_| !cfg.dominates(top, block)) {
                 top = above;
             }
             top
         };
-        let (top, mut joins) = (pending.iter().copied().reduce(common).unwrap_or_default(), FxHashSet::default());
+        let top = pending.iter().copied().reduce(common).unwrap_or_default();
+        let mut joins = FxHashSet::default();
         while let Some(block) = pending.pop() {
             pending.extend(
                 frontiers.of_block[block].iter().filter(|&&join| !cfg.dominates(join, top) && joins.insert(join)),

@@ -11,7 +11,8 @@ use crate::RecipeId;
 impl Pricer<'_> {
     /// A widened load or store, as the target's own instruction.
     pub fn widened_access(&self, id: RecipeId) -> Price {
-        let (recipe, Width { vf, uf }) = (&self.plan[id], self.width(id));
+        let recipe = &self.plan[id];
+        let Width { vf, uf } = self.width(id);
         let (Recipe::WidenLoad { memory, pattern, mask, .. } | Recipe::WidenStore { memory, pattern, mask, .. }) =
             recipe
         else {
@@ -55,7 +56,8 @@ impl Pricer<'_> {
 
     /// The same access done for each lane, with the moves between vectors and scalars that it would take.
     pub fn access_by_lanes(&self, id: RecipeId) -> Price {
-        let (recipe, width) = (&self.plan[id], self.width(id));
+        let recipe = &self.plan[id];
+        let width = self.width(id);
         let Some(memory) = recipe.memory().filter(|memory| !memory.is_vector_aligned) else { return Price::IMPOSSIBLE };
         let (access, moves) = if recipe.writes() { (Work::Store, Work::Unpack) } else { (Work::Load, Work::Pack) };
         let addresses = if memory.affine().is_some() {

@@ -30,7 +30,8 @@ impl Pricer<'_> {
 
     /// About how many instructions a recipe becomes.
     pub fn instructions(&self, id: RecipeId) -> u32 {
-        let (recipe, width) = (&self.plan[id], self.width(id));
+        let recipe = &self.plan[id];
+        let width = self.width(id);
         match recipe {
             Recipe::BranchOnMask { .. } => 2 * width.lanes(),
             _ if recipe.is_phi()

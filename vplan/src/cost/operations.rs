@@ -20,9 +20,11 @@ impl Pricer<'_> {
         let of = |values: &[ValueId], ready: Option<Cycles>| {
             values.iter().map(|&value| (self.plan.element(value), self.plan.constant_bits(value), ready)).collect()
         };
-        let (mut frame, mut once) = (Frame::new(of(starts, Some(Cycles::ZERO)), of(inputs, None)), Price::FREE);
+        let mut frame = Frame::new(of(starts, Some(Cycles::ZERO)), of(inputs, None));
+        let mut once = Price::FREE;
         for statement in &program.statements {
-            let (operands, to) = (frame.read(&statement.operands), statement.element);
+            let operands = frame.read(&statement.operands);
+            let to = statement.element;
             let price = match (&statement.operation, operands.last()) {
                 (&Operation::Op(op), Some(&(from, constant, _))) => match (op, constant) {
                     (Op::Cast(_), _) => self.target.price(Work::Convert(op, to), from, 1),
@@ -43,8 +45,10 @@ impl Pricer<'_> {
     /// One vector, or one scalar, of a pure operation.
     pub(super) fn op(&self, op: Op, operands: &[ValueId], result: ValueId, vf: u32) -> Price {
         use BinaryOp::*;
-        let (last, to) = (operands[operands.len() - 1], self.plan.element(result));
-        let (from, constant) = (self.plan.element(last), self.plan.constant_bits(last));
+        let last = operands[operands.len() - 1];
+        let to = self.plan.element(result);
+        let from = self.plan.element(last);
+        let constant = self.plan.constant_bits(last);
         let element = if vf > 1 { self.held_as(operands[operands.len().saturating_sub(2)]) } else { from };
         let price = |work: Work| self.target.price(work, element, vf);
         let plain = |op: BinaryOp| price(Work::Op(op.into()));

@@ -57,7 +57,8 @@ impl<'a> Pricer<'a> {
 
     /// Brings one vector of a mask to the width of `element`.
     pub(super) fn fit_mask(&self, mask: ValueId, element: Scalar, vf: u32) -> Price {
-        let (from, to) = (self.held_as(mask), Scalar::Int(element.bits().clamp(8, 64) as u8));
+        let from = self.held_as(mask);
+        let to = Scalar::Int(element.bits().clamp(8, 64) as u8);
         if vf == 1 || from == Scalar::BOOL || self.plan.is_uniform(mask) {
             return Price::FREE;
         }
@@ -88,7 +89,9 @@ impl<'a> Pricer<'a> {
     /// What a recipe costs if its operands have the form that it wants.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn recipe(&self, id: RecipeId) -> Price {
-        let (plan, recipe, width) = (self.plan, &self.plan[id], self.width(id));
+        let plan = self.plan;
+        let recipe = &self.plan[id];
+        let width = self.width(id);
         let Width { vf, uf } = width;
         let of_result = |work: Work| self.target.price(work, plan.element(recipe.results()[0]), vf);
         let in_sequence = |lanes: u32, price: Price| {
@@ -146,8 +149,8 @@ impl<'a> Pricer<'a> {
                     + (self.scalar(BinaryOp::And) + self.branch_on_data()) * width.lanes()
             }
             &Recipe::Reduction { op, flags, condition, result, .. } => {
-                let (element, step) =
-                    (plan.element(result), self.target.price(Work::Op(op.op()), plan.element(result), 1));
+                let element = plan.element(result);
+                let step = self.target.price(Work::Op(op.op()), plan.element(result), 1);
                 let masking = condition
                     .map_or(Price::FREE, |mask| self.fit_mask(mask, element, vf) + of_result(Work::Op(Op::Select)));
                 let (lanes, steps) = match op.rounds() && !flags.contains(Flags::REASSOC) {

@@ -23,7 +23,8 @@ pub(super) struct Pressure {
 }
 
 pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> Pressure {
-    let (plan, target) = (pricer.plan, pricer.target);
+    let plan = pricer.plan;
+    let target = pricer.target;
     let is_vector = |recipe: &Recipe| !is_by_lanes(recipe) && !has_steps(recipe) && !recipe.is_phi();
     let readers =
         body.iter().filter(|&&id| is_vector(&plan[id]) && plan.width_of(id).is_some_and(|width| width.vf > 1));
@@ -58,7 +59,8 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
         *live += change;
         Some(*live as u32)
     });
-    let (peak, lanes) = (live.max().filter(|_| stage.width.vf > 1).unwrap_or(0), (target.vector_bits / 32).max(1));
+    let peak = live.max().filter(|_| stage.width.vf > 1).unwrap_or(0);
+    let lanes = (target.vector_bits / 32).max(1);
     let price = |work: Work| target.price(work, Scalar::I32, lanes);
     // Invariants are the first to go, since they need no store.
     let reloaded = (peak + given).saturating_sub(target.vector_registers);

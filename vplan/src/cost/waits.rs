@@ -102,7 +102,8 @@ impl Waits<'_> {
 
     /// The longest wait for a load of what a recent iteration stored.
     pub fn forwarding(&self) -> Cycles {
-        let (vf, lanes) = (u64::from(self.stage.width.vf), u64::from(self.stage.width.lanes()));
+        let vf = u64::from(self.stage.width.vf);
+        let lanes = u64::from(self.stage.width.lanes());
         let recent = self.meetings().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag));
         recent
             .map(|(store, load, lag)| self.round_trip(store, load, lag) * lanes / lag.max(vf))

@@ -15,7 +15,8 @@ impl Snapshot {
         for (index, node) in self.nodes.iter().enumerate() {
             // An edge joins nodes, so one that meets a region goes to a block in it and is cut at the border.
             for (position, &target) in node.successors.iter().enumerate() {
-                let (from, to) = (node.region, self.nodes[target].region);
+                let from = node.region;
+                let to = self.nodes[target].region;
                 let label = Some(node.edge_label(position)).filter(|label| !label.is_empty());
                 let attributes = [
                     label.map(|label| format!("label=\" {label}\"")),
@@ -23,7 +24,8 @@ impl Snapshot {
                     to.map(|_| format!("lhead=cluster{target}")),
                 ];
                 let attributes = attributes.into_iter().flatten().chain(to.or(from).map(|_| "minlen=2".into()));
-                let (from, to) = (from.map_or(index, |from| from.exiting), to.map_or(target, |to| to.entry));
+                let from = from.map_or(index, |from| from.exiting);
+                let to = to.map_or(target, |to| to.entry);
                 out += &format!("  block{from} -> block{to} [{}];\n", attributes.format(", "));
             }
             if let Some(frame) = node.region.filter(|frame| frame.is_loop()) {

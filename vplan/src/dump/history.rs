@@ -61,7 +61,8 @@ fn mark_recipes(now: &mut Snapshot, before: &Snapshot) {
 /// The most numbers that ascend in the order given. The others are the fewest that have to move.
 fn longest_ascent(numbers: impl Iterator<Item = usize>) -> Vec<usize> {
     // The least last number of an ascent of each length, and what comes before each number.
-    let (mut ends, mut previous) = (Vec::new(), FxHashMap::default());
+    let mut ends = Vec::new();
+    let mut previous = FxHashMap::default();
     for number in numbers {
         let length = ends.partition_point(|&end| end < number);
         previous.extend(ends[..length].last().map(|&end| (number, end)));
@@ -73,7 +74,8 @@ fn longest_ascent(numbers: impl Iterator<Item = usize>) -> Vec<usize> {
 /// Shows each recipe that is gone where it was or, if its block is gone too, after the recipe that was before it.
 fn restore_removed_recipes(now: &mut Snapshot, before: &Snapshot) {
     let mut after: FxHashMap<(BlockId, Option<RecipeId>), Vec<Line>> = FxHashMap::default();
-    let (new, blocks) = (places(now), by_id(now));
+    let new = places(now);
+    let blocks = by_id(now);
     let mut anchor = (now.nodes[0].id, None);
     for node in &before.nodes {
         let stays = node.region.is_none() && blocks.contains_key(&node.id);

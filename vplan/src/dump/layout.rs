@@ -183,9 +183,11 @@ impl Arranger<'_> {
                 edges.push(Edge { points: route(self, source, target), label, is_back: false });
             }
             if let Some(frame) = node.region.filter(|frame| frame.is_loop()) {
-                let (from, to) = (self.cells[frame.exiting].rect, self.cells[frame.entry].rect);
-                let (x, start, end) =
-                    (self.cells[source].rect.x + PADDING, from.bottom() - LINE_HEIGHT / 3, to.y + TITLE_HEIGHT / 2);
+                let from = self.cells[frame.exiting].rect;
+                let to = self.cells[frame.entry].rect;
+                let x = self.cells[source].rect.x + PADDING;
+                let start = from.bottom() - LINE_HEIGHT / 3;
+                let end = to.y + TITLE_HEIGHT / 2;
                 let points = vec![(from.x, start), (x, start), (x, end), (to.x, end)];
                 edges.push(Edge { points, label: String::new(), is_back: true });
             }
@@ -194,8 +196,10 @@ impl Arranger<'_> {
     }
 
     fn way_down(&self, source: usize, target: usize) -> Vec<Point> {
-        let (from, to) = (self.cells[source].rect, self.cells[target].rect);
-        let (left, right) = (from.x.max(to.x), from.right().min(to.right()));
+        let from = self.cells[source].rect;
+        let to = self.cells[target].rect;
+        let left = from.x.max(to.x);
+        let right = from.right().min(to.right());
         if right - left >= PADDING {
             return vec![((left + right) / 2, from.bottom()), ((left + right) / 2, to.y)];
         }
@@ -206,7 +210,8 @@ impl Arranger<'_> {
 
     /// From the source's side to the target's or, where a neighbour is in the way, through the gaps between rows.
     fn way_round(&self, source: usize, target: usize) -> Vec<Point> {
-        let (from, to) = (self.cells[source], self.cells[target]);
+        let from = self.cells[source];
+        let to = self.cells[target];
         let ways_round = self.snapshot.nodes[source].successors.iter().filter(|&&to| !self.is_direct(source, to));
         let is_only_way = ways_round.unique().count() == 1;
         let position = self.snapshot.nodes[source].successors.iter().position(|&to| to == target).unwrap_or(0) as i32;
@@ -222,7 +227,8 @@ impl Arranger<'_> {
             let y = to.rect.y + TITLE_HEIGHT / 3;
             points.extend([(to.lane, y), (to.rect.right(), y)]);
         } else {
-            let (x, y) = (to.rect.right() - PADDING, to.rect.y - ROW_GAP / 4);
+            let x = to.rect.right() - PADDING;
+            let y = to.rect.y - ROW_GAP / 4;
             points.extend([(to.lane, y), (x, y), (x, to.rect.y)]);
         }
         points
@@ -238,8 +244,10 @@ mod tests {
 
     /// Adds blocks and loops after `entry`, with edges that go forward or leave for `outside`. Gives the last.
     fn grow(plan: &mut Plan, entry: BlockId, outside: &[BlockId], random: &mut fastrand::Rng) -> BlockId {
-        let (parent, kind) = (plan.parent(entry), RegionKind::Loop(LoopShape::new(Width::SCALAR)));
-        let (mut nodes, last) = (vec![entry], plan.add_block("last", parent));
+        let parent = plan.parent(entry);
+        let kind = RegionKind::Loop(LoopShape::new(Width::SCALAR));
+        let mut nodes = vec![entry];
+        let last = plan.add_block("last", parent);
         for _ in 0..random.usize(..7) {
             let node = if outside.len() < 2 && random.u8(..5) == 0 {
                 let (region, header) = plan.add_region("loop", "header", kind, parent);
@@ -269,7 +277,8 @@ mod tests {
     #[test]
     fn no_block_is_covered_by_another_or_by_an_edge() {
         for seed in 0..500 {
-            let (mut plan, mut random) = (Plan::new("random"), fastrand::Rng::with_seed(seed));
+            let mut plan = Plan::new("random");
+            let mut random = fastrand::Rng::with_seed(seed);
             let preheader = plan.preheader();
             grow(&mut plan, preheader, &[], &mut random);
             let snapshot = Snapshot::new(&plan);
@@ -285,7 +294,8 @@ mod tests {
                 assert!(around.y < rect.y && rect.bottom() < around.bottom(), "seed {seed}");
             }
             for (a, b) in edges.iter().flat_map(|edge| edge.points.iter().tuple_windows()) {
-                let (width, height) = ((a.0 - b.0).abs(), (a.1 - b.1).abs());
+                let width = (a.0 - b.0).abs();
+                let height = (a.1 - b.1).abs();
                 let segment = Rect { x: a.0.min(b.0), y: a.1.min(b.1), width, height };
                 assert!(width.min(height) == 0 && segment.right() < size.0, "seed {seed}");
                 assert!(!blocks.iter().any(|&block| overlap(segment, block)), "seed {seed}");

@@ -13,10 +13,12 @@ use crate::{Def, Place, Plan, RecipeId};
 pub fn normal_form(plan: &Plan) -> String {
     let mut plan = plan.duplicate();
     let blocks = plan.deep_order(None).into_iter().filter(|&block| plan.region(block).is_none()).collect_vec();
-    let (ids, printer) = (blocks.iter().flat_map(|&block| plan.recipes(block)).collect_vec(), Printer::new(&plan));
+    let ids = blocks.iter().flat_map(|&block| plan.recipes(block)).collect_vec();
+    let printer = Printer::new(&plan);
     let indices: FxHashMap<RecipeId, usize> = ids.iter().copied().zip(0..).collect();
     let node = |&id: &RecipeId| {
-        let (recipe, operands) = (&plan[id], plan[id].operands());
+        let recipe = &plan[id];
+        let operands = plan[id].operands();
         let class = if recipe.is_phi() {
             Class::Phi
         } else if recipe.is_terminator() {
@@ -45,7 +47,8 @@ pub fn normal_form(plan: &Plan) -> String {
             is_attached: false,
         }
     };
-    let (nodes, mut end) = (ids.iter().map(node).collect_vec(), 0);
+    let nodes = ids.iter().map(node).collect_vec();
+    let mut end = 0;
     let ranges = blocks.iter().map(|&block| {
         let start = end;
         end += plan.recipes(block).count();

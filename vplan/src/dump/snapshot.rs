@@ -165,7 +165,8 @@ impl Snapshot {
             }),
             lines: (plan.recipes(id))
                 .map(|id| {
-                    let (text, location) = (printable(&printer.recipe(id)), plan.location(id));
+                    let text = printable(&printer.recipe(id));
+                    let location = plan.location(id);
                     Line { id, text, location, mark: Mark::Same, was: None }
                 })
                 .collect(),

@@ -71,7 +71,8 @@ fn draw_node(node: &Node, Rect { x, y, width, height }: Rect, describe: &dyn Fn(
     let mut out = format!("<g class=\"{}\" transform=\"translate({x} {y})\">", class(kind, node.mark));
     out += &format!("<rect width=\"{width}\" height=\"{height}\" rx=\"5\" fill=\"{inside}\" stroke=\"{border}\"/>");
     if !node.lines.is_empty() {
-        let (width, height) = (width - 2, height - TITLE_HEIGHT - 1);
+        let width = width - 2;
+        let height = height - TITLE_HEIGHT - 1;
         out += &format!(
             "<rect x=\"1\" y=\"{TITLE_HEIGHT}\" width=\"{width}\" height=\"{height}\" rx=\"4\" fill=\"#fff\"/>"
         );
@@ -118,12 +119,15 @@ fn draw_edge(Edge { points, label, is_back }: &Edge) -> String {
         let step = |from: i32, to: i32| from + (to - from).signum() * distance.min(((to - from).abs() + 1) / 2);
         format!("{} {}", step(from.0, to.0), step(from.1, to.1))
     };
-    let (start, before_tip, tip) = (points[0], points[points.len() - 2], points[points.len() - 1]);
+    let start = points[0];
+    let before_tip = points[points.len() - 2];
+    let tip = points[points.len() - 1];
     let mut path = format!("M{} {}", start.0, start.1);
     for (&before, &corner, &after) in points.iter().tuple_windows() {
         path += &format!("L{}Q{} {} {}", towards(corner, before, 7), corner.0, corner.1, towards(corner, after, 7));
     }
-    let (dx, dy) = ((tip.0 - before_tip.0).signum(), (tip.1 - before_tip.1).signum());
+    let dx = (tip.0 - before_tip.0).signum();
+    let dy = (tip.1 - before_tip.1).signum();
     let head = format!("M{} {}l{} {} {} {}z", tip.0, tip.1, -7 * dx - 4 * dy, -7 * dy - 4 * dx, 8 * dy, 8 * dx);
     let dashes = if *is_back { " stroke-dasharray=\"4 3\"" } else { "" };
     let mut out = format!("<g class=\"edge\" fill=\"{INK}\"><path d=\"{path}L{} {}\" ", tip.0, tip.1);

@@ -250,7 +250,8 @@ fn program_text(program: &Program) -> String {
         Slot::Result(index) => format!("t{index}"),
     };
     let statements = program.statements.iter().enumerate().map(|(index, statement)| {
-        let (operation, operands) = (operation_name(&statement.operation, statement.flags), &statement.operands);
+        let operation = operation_name(&statement.operation, statement.flags);
+        let operands = &statement.operands;
         let mask = statement.mask.map(|mask| format!(" if {}", name(&mask))).unwrap_or_default();
         format!("t{index} = {operation} {}{mask}", operands.iter().map(name).join(", "))
     });

@@ -16,8 +16,10 @@ impl Machine<'_> {
         result: ValueId,
         lane: usize,
     ) -> Result<Lane, Cause> {
-        let (first, last) = (operands[0], operands[operands.len() - 1]);
-        let (all, ty) = (&self.lanes[first], self.plan.element(result));
+        let first = operands[0];
+        let last = operands[operands.len() - 1];
+        let all = &self.lanes[first];
+        let ty = self.plan.element(result);
         let reduced = |op: ReduceOp| combine(op, flags, ty, all[0], all[1..].iter().copied());
         let before = || if lane == 0 { all[0] } else { self.lanes.get(result).and_then(|lanes| lanes[lane - 1]) };
         Ok(match opcode {

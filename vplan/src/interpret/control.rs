@@ -26,7 +26,8 @@ impl Machine<'_> {
 
     /// Runs from `block` on, for as long as control stays in the region that holds it.
     fn walk(&mut self, mut block: BlockId) -> Result<Flow, Cause> {
-        let (plan, mut arrival) = (self.plan, None);
+        let plan = self.plan;
+        let mut arrival = None;
         loop {
             let flow = match plan.region(block) {
                 Some(Region { kind: RegionKind::Loop(shape), entry, .. }) => self.run_loop(block, entry, shape)?,

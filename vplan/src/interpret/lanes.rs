@@ -152,7 +152,8 @@ impl Machine<'_> {
         ty: Scalar,
     ) -> Result<Lane, Trap> {
         let inputs: SmallVec<[Lane; 3]> = typed.iter().map(|&(lane, _)| lane).collect();
-        let (address, last) = (|| inputs[0].ok_or(Trap::PoisonAddress), || typed[typed.len() - 1].1);
+        let address = || inputs[0].ok_or(Trap::PoisonAddress);
+        let last = || typed[typed.len() - 1].1;
         Ok(match operation {
             Operation::Op(op) => evaluate(*op, flags, last(), ty, &inputs)?,
             Operation::Gep(scale) => {

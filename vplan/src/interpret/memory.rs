@@ -27,7 +27,8 @@ impl Machine<'_> {
             let place = taken.next().filter(|_| pattern == Pattern::Packed).unwrap_or(lane);
             let record = self.get(address, place).ok_or(Trap::PoisonAddress)?;
             for (position, (field, memory)) in fields.iter().enumerate() {
-                let (ty, align) = (memory.element, memory.access.align);
+                let ty = memory.element;
+                let align = memory.access.align;
                 let address = record.wrapping_add(u64::from(*field) * ty.bytes());
                 match stored.get(position) {
                     Some(&value) => self.memory.store(address, ty, align, self.get(value, lane))?,

@@ -11,7 +11,8 @@ use crate::BlockId;
 impl Machine<'_> {
     /// Sets the phis of a header. All read before any is written, since one may be the operand of another.
     pub(super) fn start_round(&mut self, header: BlockId, round: u64) -> Result<(), Cause> {
-        let (plan, mut all) = (self.plan, Vec::new());
+        let plan = self.plan;
+        let mut all = Vec::new();
         for id in plan.phis(header) {
             self.recipe = Some(id);
             let result = plan[id].results()[0];
@@ -53,7 +54,9 @@ impl Machine<'_> {
         flags: Flags,
         count: Lane,
     ) -> Result<Lane, Trap> {
-        let (ty, start, step) = (self.plan.element(result), self.get(start, 0), self.get(step, 0));
+        let ty = self.plan.element(result);
+        let start = self.get(start, 0);
+        let step = self.get(step, 0);
         let Some((count, by)) = count.zip(step) else { return Ok(None) };
         if !ty.is_float() {
             let by = if direction == Step::Subtract { by.wrapping_neg() } else { by };

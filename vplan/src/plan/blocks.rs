@@ -70,7 +70,8 @@ pub(crate) struct Block {
 impl Plan {
     /// Makes an empty basic block with no edges, in the region `parent` or at the top.
     pub fn add_block(&mut self, name: &str, parent: Option<BlockId>) -> BlockId {
-        let (predecessors, successors) = (SmallVec::new(), SmallVec::new());
+        let predecessors = SmallVec::new();
+        let successors = SmallVec::new();
         self.blocks.insert(Block {
             name: name.into(),
             parent,
@@ -127,7 +128,8 @@ impl Plan {
     /// Puts a block into `region`, which has no edges yet and gets the block's.
     pub(crate) fn wrap(&mut self, block: BlockId, region: BlockId) {
         let old = &mut self.blocks[block];
-        let (predecessors, successors) = (std::mem::take(&mut old.predecessors), std::mem::take(&mut old.successors));
+        let predecessors = std::mem::take(&mut old.predecessors);
+        let successors = std::mem::take(&mut old.successors);
         old.parent = Some(region);
         for &other in predecessors.iter().chain(&successors) {
             let Block { predecessors, successors, .. } = &mut self.blocks[other];

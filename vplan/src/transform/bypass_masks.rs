@@ -22,11 +22,13 @@ const FEWEST_LANES: u32 = 4;
 pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
     for id in stage.body(plan) {
         let Some((mask, twin)) = plan[id].mask().zip(unmasked(plan, id)) else { continue };
-        let (is_uniform, price) = (plan.is_uniform(mask), Pricer::new(plan, target).recipe(id).weight());
+        let is_uniform = plan.is_uniform(mask);
+        let price = Pricer::new(plan, target).recipe(id).weight();
         if !is_uniform && (stage.width.vf < FEWEST_LANES || price < cost::DEAR_ACCESS * stage.width.uf.into()) {
             continue;
         }
-        let (head, location) = (plan.block_of(id), plan.location(id));
+        let head = plan.block_of(id);
+        let location = plan.location(id);
         let is_whole = plan.before(id).across_lanes(Opcode::AllLanes, &[mask]);
         let tail = plan.split_block(id, "rejoin");
         plan.at_end(head).branch(Opcode::BranchOnCond, &[is_whole]);
@@ -36,7 +38,8 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
             plan.connect(block, tail);
             block
         });
-        let (masked, result) = (plan[id].clone(), plan[id].results().first().copied());
+        let masked = plan[id].clone();
+        let result = plan[id].results().first().copied();
         let mut copy = |block: BlockId, recipe: Recipe| {
             let copy = recipe.clone_recipe(&mut |old| plan.fresh(plan.ty(old)));
             let copy = plan.insert(Place::End(block), copy, location);
@@ -55,8 +58,10 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
 
 /// The same access to consecutive elements, with no mask.
 fn unmasked(plan: &Plan, id: RecipeId) -> Option<Recipe> {
-    let (memory, operands) = (plan[id].memory()?.clone(), plan[id].operands());
-    let (pattern, address) = (memory.pattern(), operands[0]);
+    let memory = plan[id].memory()?.clone();
+    let operands = plan[id].operands();
+    let pattern = memory.pattern();
+    let address = operands[0];
     match plan[id] {
         _ if pattern == Pattern::Scattered || plan.is_uniform(address) || !memory.packs_densely() => None,
         Recipe::WidenLoad { result, .. }

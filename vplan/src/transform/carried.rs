@@ -71,7 +71,8 @@ pub struct Carried {
 
 /// Replaces each varying plain phi in the header of a predicated, widened stage.
 pub fn widen_carried(plan: &mut Plan, stage: Stage) -> Carried {
-    let (mut carried, is_flat) = (Carried::default(), stage.is_flat());
+    let mut carried = Carried::default();
+    let is_flat = stage.is_flat();
     if open_phis(plan, stage).is_empty() {
         return carried;
     }

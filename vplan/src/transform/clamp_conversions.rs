@@ -20,8 +20,10 @@ pub fn clamp_conversions(plan: &mut Plan, stage: Stage, target: &Target) {
         else {
             continue;
         };
-        let (result, signed) = (plan[id].results()[0], which == Intrinsic::FpToSiSat);
-        let (from, to) = (plan.element(float), plan.element(result));
+        let result = plan[id].results()[0];
+        let signed = which == Intrinsic::FpToSiSat;
+        let from = plan.element(float);
+        let to = plan.element(result);
         let price = |work: Work| target.price(work, from, (target.vector_bits / from.bits()).max(1));
         let (cast, wide) = plain_conversion(to, signed);
         let spelled = price(Work::Convert(cast.into(), wide))
@@ -46,7 +48,8 @@ fn plain_conversion(to: Scalar, signed: bool) -> (CastOp, Scalar) {
 fn clamped(builder: &mut Builder<'_>, float: ValueId, to: Scalar, signed: bool) -> ValueId {
     let (from, magnitude) = (builder.plan.element(float), to.bits() - u32::from(signed));
     let digits = if from == Scalar::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-    let (limit, is_exact) = ((1_u128 << magnitude) as f64, magnitude <= digits);
+    let limit = (1_u128 << magnitude) as f64;
+    let is_exact = magnitude <= digits;
     let ends = [if signed { -limit } else { 0.0 }, if is_exact { limit - 1.0 } else { limit }];
     let [low, high] = ends.map(|end| builder.plan.constant(from, from.float_bits(end)));
     // A NaN ends up at the low end.
@@ -61,7 +64,8 @@ fn clamped(builder: &mut Builder<'_>, float: ValueId, to: Scalar, signed: bool) 
         number = builder.op(Op::Select, &[fits, number, greatest]);
     }
     if signed {
-        let (is_number, zero) = (builder.op(FloatPredicate::Ord, &[float, float]), builder.plan.int(wide, 0));
+        let is_number = builder.op(FloatPredicate::Ord, &[float, float]);
+        let zero = builder.plan.int(wide, 0);
         number = builder.op(Op::Select, &[is_number, number, zero]);
     }
     builder.resize(number, to, signed)

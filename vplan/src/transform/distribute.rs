@@ -51,9 +51,13 @@ pub fn distribute(plan: &Plan, may_meet: MayMeet<'_>) -> Option<Distributed> {
     let stage = Stage::of(&plan)?;
     let &[_, inner, _] = plan.shallow_order(Some(stage.region)).as_slice() else { return None };
     let is_counter = |id: RecipeId| plan[id].next().is_none() || plan[id].results() == [stage.index];
-    (plan.phis(stage.header).all(is_counter) && live_outs(&plan, stage.region).is_empty()).then_some(())?;
+    if !(plan.phis(stage.header).all(is_counter) && live_outs(&plan, stage.region).is_empty()) {
+        return None;
+    }
     let has_homes = homes::settle(&mut plan, stage, inner, may_meet)?;
-    let (before, nest, after) = (only(&plan, Part::Before)?, only(&plan, Part::Nest)?, only(&plan, Part::After)?);
+    let before = only(&plan, Part::Before)?;
+    let nest = only(&plan, Part::Nest)?;
+    let after = only(&plan, Part::After)?;
 
     // Loads from before the inner loop run again in the later parts, after stores that they used to come before.
     let is_stale = |load: &Arc<Memory>| writes(&before).any(|store| may_meet(load, store));
@@ -82,10 +86,14 @@ fn without_guard(plan: &Plan) -> Option<Plan> {
     let branch = plan.terminator(header)?;
     let test = plan.recipe_of(plan[branch].operands()[0])?.as_instruction()?.0;
     let is_plain = plan.predecessors(latch) == [header, inner] && plan.recipes(enter).next().is_none();
-    (test == Opcode::AnyLane && plan.loop_shape(inner)?.stagger > 0 && is_plain).then_some(())?;
+    if !(test == Opcode::AnyLane && plan.loop_shape(inner)?.stagger > 0 && is_plain) {
+        return None;
+    }
     for phi in plan.phis(latch).collect_vec() {
         let [skipped, entered] = plan[phi].operands()[..] else { return None };
-        (plan.def(skipped) == Def::Poison).then_some(())?;
+        if plan.def(skipped) != Def::Poison {
+            return None;
+        }
         plan.replace_uses(plan[phi].results()[0], entered);
     }
     plan.phis(latch).chain([branch]).collect_vec().into_iter().for_each(|id| plan.remove(id));

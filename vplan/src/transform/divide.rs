@@ -39,7 +39,8 @@ pub fn divide(plan: &mut Plan, stage: Stage, may_use_floats: bool) {
         if !op.is_division() || plan.is_uniform(result) || stage.width.vf == 1 || plan.element(result) == Scalar::BOOL {
             continue;
         }
-        let ([dividend, divisor], signed) = ([operands[0], operands[1]], matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
+        let [dividend, divisor] = [operands[0], operands[1]];
+        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
         let bits = [dividend, divisor].map(|operand| ranges.of(plan, operand).needed_bits(signed));
         let element = plan.element(result);
         // The least number divided by -1 needs one bit more, where the type has it.

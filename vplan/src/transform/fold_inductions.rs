@@ -15,7 +15,9 @@ use crate::{Plan, RecipeId, Stage};
 pub fn fold_inductions(plan: &mut Plan, stage: Stage) {
     for id in stage.body(plan) {
         if let Some([start, step]) = folded(plan, stage, id) {
-            let (direction, flags, result) = (Step::Add, Flags::empty(), plan[id].results()[0]);
+            let direction = Step::Add;
+            let flags = Flags::empty();
+            let result = plan[id].results()[0];
             plan.replace(id, Recipe::WidenIntOrFpInduction { direction, flags, start, step, result });
             plan.move_to(id, plan.start_of(stage.header));
         }
@@ -29,13 +31,14 @@ fn is_scaling(recipe: &Recipe) -> bool {
 fn folded(plan: &mut Plan, stage: Stage, id: RecipeId) -> Option<[ValueId; 2]> {
     let recipe = plan[id].clone();
     let (op, _, operands) = recipe.as_op()?;
-    let (result, side) =
-        (recipe.results()[0], operands.iter().position(|&operand| !stage.is_invariant(plan, operand))?);
+    let result = recipe.results()[0];
+    let side = operands.iter().position(|&operand| !stage.is_invariant(plan, operand))?;
     let &Recipe::WidenIntOrFpInduction { direction: Step::Add, start, step, .. } = plan.recipe_of(operands[side])?
     else {
         return None;
     };
-    let (element, other) = (plan.element(result), operands.get(side ^ 1).copied());
+    let element = plan.element(result);
+    let other = operands.get(side ^ 1).copied();
     // An addition costs as much as an induction, and needs no register.
     let pays = is_scaling(&recipe)
         || plan.users(operands[side]).len() == 1

@@ -29,11 +29,14 @@ struct Tracked {
 pub fn form_exit(plan: &mut Plan, stage: Stage, overlaps: bool) {
     let body = stage.body(plan);
     let Some(position) = body.iter().position(|&id| plan[id].exit_mask().is_some()) else { return };
-    let (exit, leave) = (body[position], plan.terminator(stage.middle).expect("a stage hands its state on"));
-    let (mask, state) = (plan[exit].operands()[0], plan[leave].operands());
+    let exit = body[position];
+    let leave = plan.terminator(stage.middle).expect("a stage hands its state on");
+    let mask = plan[exit].operands()[0];
+    let state = plan[leave].operands();
     let tracked = (0..state.len()).filter_map(|part| track(plan, stage, part, state[part])).collect_vec();
 
-    let (head, hit) = (plan.block_of(exit), plan.add_block("hit", None));
+    let head = plan.block_of(exit);
+    let hit = plan.add_block("hit", None);
     let rest = plan.split_block(exit, "no-exit");
     plan.move_to(exit, Place::End(head));
     let any = plan.before(exit).across_lanes(Opcode::AnyLane, &[mask]);
@@ -69,7 +72,8 @@ fn track(plan: &mut Plan, stage: Stage, part: usize, handed: ValueId) -> Option<
         Some((Opcode::ExtractLast | Opcode::ExtractLastActive, operands)) if !in_middle(operands[0]) => operands[0],
         _ => return None,
     };
-    let (start, previous) = (plan.symbol(Symbol::Resume(part as u32), plan.element(value)), plan.fresh(plan.ty(value)));
+    let start = plan.symbol(Symbol::Resume(part as u32), plan.element(value));
+    let previous = plan.fresh(plan.ty(value));
     if plan.is_uniform(value) {
         plan.add_header_phi(stage.header, start, value, previous);
     } else {
@@ -94,11 +98,13 @@ fn take_lane(plan: &mut Plan, stage: Stage, hit: BlockId, mask: ValueId, tracked
 }
 
 fn repeat_round(plan: &mut Plan, stage: Stage, hit: BlockId, leave: RecipeId, tracked: &[Tracked], overlaps: bool) {
-    let (join, mut values) = (plan.add_block("join", None), plan[leave].operands());
+    let join = plan.add_block("join", None);
+    let mut values = plan[leave].operands();
     plan.connect(stage.middle, join);
     plan.connect(hit, join);
     let joined = |plan: &mut Plan, incoming: [ValueId; 2]| {
-        let (ty, incoming) = (plan.ty(incoming[1]), incoming[..].into());
+        let ty = plan.ty(incoming[1]);
+        let incoming = incoming[..].into();
         plan.at(plan.after_phis(join)).define(ty, |result| Recipe::WidenPhi { incoming, result })
     };
     let extracts = tracked.iter().filter_map(|it| plan.definer(values[it.part])).collect_vec();
@@ -112,7 +118,8 @@ fn repeat_round(plan: &mut Plan, stage: Stage, hit: BlockId, leave: RecipeId, tr
         for next in plan[id].operands().into_iter().filter(in_loop).collect_vec() {
             let either = *known.entry(next).or_insert_with(|| {
                 let previous = phis.get(&next).copied().unwrap_or_else(|| {
-                    let (none, previous) = (plan.poison(plan.element(next)), plan.fresh(plan.ty(next)));
+                    let none = plan.poison(plan.element(next));
+                    let previous = plan.fresh(plan.ty(next));
                     plan.add_header_phi(stage.header, none, next, previous);
                     previous
                 });
@@ -122,7 +129,8 @@ fn repeat_round(plan: &mut Plan, stage: Stage, hit: BlockId, leave: RecipeId, tr
         }
     }
     // The first round has none before it, and a phi's start is gone if a round makes it irrelevant.
-    let (first, no) = (plan.symbol(Symbol::First, Scalar::I64), plan.constant(Scalar::BOOL, 0));
+    let first = plan.symbol(Symbol::First, Scalar::I64);
+    let no = plan.constant(Scalar::BOOL, 0);
     let is_first = plan.at_end(hit).op(IntPredicate::Eq, &[stage.index, first]);
     let is_first = joined(plan, [no, is_first]);
     for part in (0..values.len()).filter(|&part| tracked.iter().all(|it| it.part != part)) {

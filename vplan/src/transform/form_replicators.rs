@@ -83,7 +83,8 @@ fn is_update(plan: &Plan, run: &[RecipeId], id: RecipeId) -> bool {
 
 fn enclose(plan: &mut Plan, members: &[RecipeId], mask: ValueId) {
     let last = members[members.len() - 1];
-    let (head, width) = (plan.block_of(last), plan.width_of(last));
+    let head = plan.block_of(last);
+    let width = plan.width_of(last);
     let tail = plan.split_block(last, "after");
     let (region, entry) = plan.add_region("replicator", "lane", RegionKind::Replicator(width), plan.parent(head));
     let [body, end] = ["if", "end"].map(|name| plan.add_block(name, Some(region)));

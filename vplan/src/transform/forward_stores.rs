@@ -32,8 +32,9 @@ pub fn forward_stores(plan: &mut Plan, stage: Stage) {
             && memory.lag_behind(&stored) == Some(stage.width.lanes().into())
             && let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address)
         {
-            let (index, flags, types) =
-                (Stage::iteration(plan, Symbol::First), Flags::empty(), [address, result].map(|value| plan.ty(value)));
+            let index = Stage::iteration(plan, Symbol::First);
+            let flags = Flags::empty();
+            let types = [address, result].map(|value| plan.ty(value));
             let mut builder = plan.at_end(stage.preheader);
             let address =
                 builder.define(types[0], |result| Recipe::VectorPointer { flags, base, index, stride, result });

@@ -57,7 +57,8 @@ pub fn hoist_exits(plan: &mut Plan, stage: Stage) -> Result<(), RecipeId> {
 fn launder(plan: &mut Plan, stage: Stage, load: RecipeId) {
     let old = plan[load].operands()[0];
     let Some(&Recipe::VectorPointer { flags, base, index, stride, .. }) = plan.recipe_of(old) else { return };
-    let (ty, base) = (plan.ty(old), plan.at_end(stage.preheader).op_with(Op::Freeze, Flags::LAUNDER, &[base]));
+    let ty = plan.ty(old);
+    let base = plan.at_end(stage.preheader).op_with(Op::Freeze, Flags::LAUNDER, &[base]);
     let new = plan.before(load).define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
     plan.edit(load, |recipe| recipe.map_operands(&mut |operand| if operand == old { new } else { operand }));
 }

@@ -31,16 +31,20 @@ pub fn interchange(mut plan: Plan, stretch: Option<Stretch<ValueId>>) -> Option<
     let &[_, inner, _] = plan.shallow_order(Some(stage.region)).as_slice() else { return None };
     let Region { entry, exiting, .. } = plan.region(inner)?;
     stretch.map_or(Some(()), |stretch| trim_rows(&mut plan, stage, inner, stretch))?;
-    let (rows, columns) = (plan.loop_shape(inner)?, plan.loop_shape(stage.region)?);
+    let rows = plan.loop_shape(inner)?;
+    let columns = plan.loop_shape(stage.region)?;
     for id in plan.phis(entry).filter(|&id| !plan.is_uniform(plan[id].results()[0])).collect_vec() {
         reload(&mut plan, stage, inner, id)?;
     }
     remove_dead(&mut plan);
     // What has run once for each column will run once for each row too.
-    plan.recipes(stage.header).all(|id| may_repeat(&plan[id])).then_some(())?;
+    if !plan.recipes(stage.header).all(|id| may_repeat(&plan[id])) {
+        return None;
+    }
 
     let by_row = row_work(&plan, stage, inner)?;
-    let (by_column, count) = (plan.recipes(stage.header).collect_vec(), plan.recipes(stage.latch).collect_vec());
+    let by_column = plan.recipes(stage.header).collect_vec();
+    let count = plan.recipes(stage.latch).collect_vec();
     let row_branch = plan.terminator(exiting)?;
     by_row.into_iter().for_each(|id| plan.move_to(id, Place::End(stage.header)));
     let start = plan.start_of(entry);
@@ -66,7 +70,8 @@ fn row_work(plan: &Plan, stage: Stage, inner: BlockId) -> Option<Vec<RecipeId>> 
     let is_known =
         |values: &FxHashSet<ValueId>, value: &ValueId| values.contains(value) || stage.is_invariant(plan, *value);
     for id in plan.shallow_order(Some(inner)).into_iter().flat_map(|block| plan.recipes(block)) {
-        let (recipe, is_first) = (&plan[id], plan.block_of(id) == entry);
+        let recipe = &plan[id];
+        let is_first = plan.block_of(id) == entry;
         let may_move = match recipe {
             Recipe::WidenPhi { incoming, .. } => is_first && stage.is_invariant(plan, incoming[0]),
             Recipe::Replicate { operation: Operation::Load(_), .. } => is_first && may_repeat(recipe),
@@ -89,7 +94,8 @@ fn row_work(plan: &Plan, stage: Stage, inner: BlockId) -> Option<Vec<RecipeId>> 
 
 /// Replaces a phi that starts with a load and goes on with what is stored, by a load from the one place or the other.
 fn reload(plan: &mut Plan, stage: Stage, inner: BlockId, phi: RecipeId) -> Option<()> {
-    let (Region { entry, exiting, .. }, result) = (plan.region(inner)?, plan[phi].results()[0]);
+    let Region { entry, exiting, .. } = plan.region(inner)?;
+    let result = plan[phi].results()[0];
     let Recipe::WidenPhi { incoming, .. } = plan[phi].clone() else { return None };
     let Recipe::WidenLoad { memory: loaded, pattern, address: top, mask: None, .. } =
         plan.recipe_of(incoming[0])?.clone()
@@ -105,18 +111,26 @@ fn reload(plan: &mut Plan, stage: Stage, inner: BlockId, phi: RecipeId) -> Optio
         }
         _ => None,
     })?;
-    stores.iter().all(|&other| other == own || !plan[own].conflicts_with(&plan[other])).then_some(())?;
+    if !stores.iter().all(|&other| other == own || !plan[own].conflicts_with(&plan[other])) {
+        return None;
+    }
     let parts = |address: ValueId| match *plan.recipe_of(address)? {
         Recipe::VectorPointer { base, index, stride, .. } if index == stage.index => Some((base, stride)),
         _ => None,
     };
-    let ((top, stride), (row, same)) = (parts(top)?, parts(row)?);
-    (stride == same).then_some(())?;
+    let (top, stride) = parts(top)?;
+    let (row, same) = parts(row)?;
+    if stride != same {
+        return None;
+    }
 
-    let (base, index, flags) = (plan.fresh(ValueType::uniform(Scalar::Ptr)), stage.index, Flags::empty());
+    let base = plan.fresh(ValueType::uniform(Scalar::Ptr));
+    let index = stage.index;
+    let flags = Flags::empty();
     plan.add_header_phi(entry, top, row, base);
-    let (place, ty, location) =
-        (plan.after_phis(entry), ValueType::varying(Scalar::Ptr, stage.width), plan.location(own));
+    let place = plan.after_phis(entry);
+    let ty = ValueType::varying(Scalar::Ptr, stage.width);
+    let location = plan.location(own);
     let mut builder = plan.at(place).located(location);
     let address = builder.define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
     let memory = Memory::new(loaded.id, loaded.element, Access::aligned(loaded.access.align.min(stored.access.align)));

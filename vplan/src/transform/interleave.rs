@@ -23,7 +23,8 @@ const MAX_FACTOR: u64 = 8;
 /// the fields of a load, which lie in the same object.
 pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bool) {
     form_groups(plan, stage, &|plan, group, first| {
-        let (pricer, is_store) = (Pricer::new(plan, target), plan[first].writes());
+        let pricer = Pricer::new(plan, target);
+        let is_store = plan[first].writes();
         let together = pricer.group(group, is_store, plan[first].mask(), stage.width.vf);
         let apart = pricer.cheapest_access(first) * group.members.len() as u32;
         (together * stage.width.uf).weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
@@ -46,7 +47,8 @@ fn form_in_block(plan: &mut Plan, block: BlockId, is_wanted: Wanted<'_>) {
         let Some((factor, memory)) = factor(&plan[first]).zip(plan[first].memory()) else { continue };
         let fields = members.iter().filter_map(|&(field, id)| Some((field, plan[id].memory()?.clone())));
         let group = Group::new(factor, fields.collect(), memory.stride().is_some_and(|stride| stride < 0));
-        let (is_store, mask) = (plan[first].writes(), plan[first].mask());
+        let is_store = plan[first].writes();
+        let mask = plan[first].mask();
         if !is_wanted(plan, &group, first) {
             continue;
         }
@@ -76,14 +78,16 @@ fn factor(recipe: &Recipe) -> Option<u32> {
     else {
         return None;
     };
-    let (stride, bytes) = (memory.stride()?.unsigned_abs(), memory.element.bytes());
+    let stride = memory.stride()?.unsigned_abs();
+    let bytes = memory.element.bytes();
     (stride.is_multiple_of(bytes) && (2..=MAX_FACTOR).contains(&(stride / bytes))).then_some((stride / bytes) as u32)
 }
 
 /// `first`, and the later accesses that can join it, each with its field, by field.
 fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[RecipeId]) -> Vec<(u32, RecipeId)> {
     let distance = |id: RecipeId| {
-        let (mine, theirs) = (plan[first].memory()?, plan[id].memory()?);
+        let mine = plan[first].memory()?;
+        let theirs = plan[id].memory()?;
         let bytes = theirs.affine()?.start.distance_from(&mine.affine()?.start)?;
         let is_alike = (mine.element, mine.stride(), plan[first].writes(), plan[first].mask())
             == (theirs.element, theirs.stride(), plan[id].writes(), plan[id].mask());
@@ -120,6 +124,7 @@ fn address_before(plan: &mut Plan, member: RecipeId, place: RecipeId) -> ValueId
     if let Some(id) = plan.definer(base).filter(|&id| plan.recipes_after(place).contains(&id)) {
         plan.move_to(id, Place::Before(place));
     }
-    let (ty, flags) = (plan.ty(address), Flags::empty());
+    let ty = plan.ty(address);
+    let flags = Flags::empty();
     plan.at(Place::Before(place)).define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result })
 }

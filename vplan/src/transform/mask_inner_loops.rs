@@ -50,8 +50,8 @@ fn find_varying(plan: &Plan, stage: Stage) -> FxHashSet<RecipeId> {
             matches!(recipe, Recipe::VectorPointer { .. }) || (recipe.is_phi() && plan.block_of(id) == stage.header)
         }
     };
-    let (mut pending, mut varying) =
-        (stage.body(plan).into_iter().filter(is_source).collect_vec(), FxHashSet::default());
+    let mut pending = stage.body(plan).into_iter().filter(is_source).collect_vec();
+    let mut varying = FxHashSet::default();
     while let Some(id) = pending.pop() {
         if !varying.insert(id) {
             continue;
@@ -122,7 +122,8 @@ fn let_lanes_leave(
 ) -> Option<ValueId> {
     let (header, branch) = plan.region(region).and_then(|it| Some((it.entry, plan.terminator(it.exiting)?)))?;
     let done = Some(plan[branch].operands()[0]).filter(|&done| !plan.is_uniform(done))?;
-    let (signs, zero) = (plan.fresh(ValueType::varying(carrier, stage.width)), plan.constant(carrier, 0));
+    let signs = plan.fresh(ValueType::varying(carrier, stage.width));
+    let zero = plan.constant(carrier, 0);
     let is_on = |builder: &mut Builder<'_>, signs: ValueId| match carrier {
         Scalar::BOOL => signs,
         _ => builder.op(IntPredicate::Slt, &[signs, zero]),
@@ -131,7 +132,8 @@ fn let_lanes_leave(
     let alive = is_on(&mut plan.at(place), signs);
     for value in live_outs(plan, region) {
         let element = plan.element(value);
-        let (earlier, nothing) = (plan.fresh(ValueType::varying(element, stage.width)), plan.poison(element));
+        let earlier = plan.fresh(ValueType::varying(element, stage.width));
+        let nothing = plan.poison(element);
         let kept = plan.before(branch).op(Op::Select, &[alive, value, earlier]);
         plan.replace_uses_if(value, kept, |plan, user| is_outside(plan, user, region));
         plan.add_header_phi(header, nothing, kept, earlier);

@@ -20,7 +20,8 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
         unreachable!("a stage's index is its canonical induction")
     };
     plan.specialization.coverage = Some(Coverage::Masked);
-    let (end, body) = (Stage::iteration(plan, Symbol::End), stage.body(plan));
+    let end = Stage::iteration(plan, Symbol::End);
+    let body = stage.body(plan);
     let on = if carries_mask {
         let next = active_lanes(plan, stage, Place::End(stage.header), next_index, end);
         let ty = plan.ty(next);
@@ -110,7 +111,8 @@ fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&
         };
         let Some((next, step)) = plan[id].next().and_then(|next| Some((next, plan.definer(next)?))) else { continue };
         if let Some(accumulator) = accumulators.iter().find(|accumulator| accumulator.phi() == id) {
-            let (element, term) = (plan.element(phi), accumulator.term);
+            let element = plan.element(phi);
+            let term = accumulator.term;
             let identity = plan.constant(element, accumulator.op.identity(element));
             let masked = plan.before(step).op(Op::Select, &[on, term, identity]);
             plan.edit(step, |step| step.map_operands(&mut |operand| if operand == term { masked } else { operand }));

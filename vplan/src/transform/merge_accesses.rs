@@ -23,7 +23,8 @@ pub fn merge_accesses(plan: &mut Plan, stage: Stage) {
     for merges_stores in [false, true] {
         let mut later = 0;
         while later < accesses.len() {
-            let (second, before) = (accesses[later], &accesses[..later]);
+            let second = accesses[later];
+            let before = &accesses[..later];
             let is_wanted = |id: RecipeId| is_widened(&plan[id]) && plan[id].writes() == merges_stores;
             let partner = before
                 .iter()
@@ -117,7 +118,8 @@ fn absorb(plan: &mut Plan, kept: RecipeId, gone: RecipeId, mask: Option<ValueId>
 fn merge_loads(plan: &mut Plan, stage: Stage, first: RecipeId, second: RecipeId) -> bool {
     if let (Some(_), Some(mask)) = (plan[first].mask(), plan[second].mask()) {
         let after: SecondaryMap<RecipeId, ()> = plan.recipes_after(first).chain([first]).map(|id| (id, ())).collect();
-        let (mut pending, mut needed) = (vec![mask], SecondaryMap::new());
+        let mut pending = vec![mask];
+        let mut needed = SecondaryMap::new();
         while let Some(value) = pending.pop() {
             if let Some(id) =
                 plan.definer(value).filter(|&id| after.contains_key(id) && needed.insert(id, ()).is_none())
@@ -140,7 +142,8 @@ fn merge_loads(plan: &mut Plan, stage: Stage, first: RecipeId, second: RecipeId)
 
 /// The second store stays.
 fn merge_stores(plan: &mut Plan, first: RecipeId, second: RecipeId) {
-    let (masks, values) = ((plan[first].mask(), plan[second].mask()), [first, second].map(|id| plan[id].operands()[1]));
+    let masks = (plan[first].mask(), plan[second].mask());
+    let values = [first, second].map(|id| plan[id].operands()[1]);
     let mut builder = plan.before(second);
     let merged = masks.1.map_or(values[1], |mask| builder.op(Op::Select, &[mask, values[1], values[0]]));
     let mask = either(&mut builder, masks.0, masks.1);

@@ -96,7 +96,8 @@ impl Demands {
     fn need(&mut self, plan: &Plan, id: RecipeId) -> Option<Need> {
         use {BinaryOp::*, Intrinsic::*};
         let (op, data) = data_of(&plan[id]).filter(|(_, data)| plan.element(data[0]).is_int())?;
-        let (result, never) = (plan[id].results()[0], u32::MAX);
+        let result = plan[id].results()[0];
+        let never = u32::MAX;
         let demanded = self.of(plan, result);
         let mut needed = |values: &[ValueId], signed: bool| {
             values.iter().map(|&value| self.ranges.of(plan, value).needed_bits(signed)).max().unwrap_or(0)
@@ -168,12 +169,15 @@ fn rewrite(plan: &mut Plan, id: RecipeId, result: ValueId, need: Need) {
     if bits >= plan.element(data[0]).bits() {
         return;
     }
-    let (signed, lanes, ty) = (need.unsigned > bits, Scalar::Int(bits as u8), plan.ty(result));
+    let signed = need.unsigned > bits;
+    let lanes = Scalar::Int(bits as u8);
+    let ty = plan.ty(result);
     let mut builder = plan.before(id);
     let mut narrowed = |value: ValueId| if data.contains(&value) { builder.resize(value, lanes, false) } else { value };
     let operands: SmallVec<[ValueId; 3]> = recipe.operands().into_iter().map(&mut narrowed).collect();
     let narrow = if let Recipe::Blend { .. } = recipe {
-        let (default, (values, masks)) = (operands[0], operands[1..].split_at(data.len() - 1));
+        let default = operands[0];
+        let (values, masks) = operands[1..].split_at(data.len() - 1);
         builder.define(ty.with_element(lanes), |result| Recipe::Blend {
             default,
             values: values.into(),

@@ -29,7 +29,9 @@ pub fn predicate(plan: &mut Plan, stage: Stage) {
 fn flatten(plan: &mut Plan, region: BlockId) {
     let blocks = plan.shallow_order(Some(region));
     let mut masks = Masks::new(plan, &blocks);
-    let (header, latch, first) = (blocks[0], blocks[blocks.len() - 1], plan.add_block("flat", Some(region)));
+    let header = blocks[0];
+    let latch = blocks[blocks.len() - 1];
+    let first = plan.add_block("flat", Some(region));
     // Each inner loop, with the lanes that enter it and the block after it.
     let mut loops: Vec<(BlockId, Mask, BlockId)> = Vec::new();
     for (position, &block) in blocks.iter().enumerate() {
@@ -53,7 +55,8 @@ fn flatten(plan: &mut Plan, region: BlockId) {
                     plan.edit(id, |recipe| recipe.map_operands(&mut |_| mask));
                 }
                 ref recipe if needs_mask(builder.plan, recipe) => {
-                    let (own, within) = (recipe.mask(), masks.of_block(&mut builder, position, 0));
+                    let own = recipe.mask();
+                    let within = masks.of_block(&mut builder, position, 0);
                     let mask = own.map(|own| builder.restrict(within, own)).or(within);
                     plan.edit(id, |recipe| recipe.set_mask(mask));
                 }
@@ -88,7 +91,8 @@ fn link(plan: &mut Plan, before: BlockId, inner: BlockId, mask: Mask, after: Blo
         plan.connect(from, to);
     }
     for value in live_outs(plan, inner) {
-        let (result, skipped) = (plan.fresh(plan.ty(value)), plan.poison(plan.element(value)));
+        let result = plan.fresh(plan.ty(value));
+        let skipped = plan.poison(plan.element(value));
         plan.replace_uses_if(value, result, |plan, user| is_outside(plan, user, inner));
         plan.insert(plan.start_of(after), Recipe::WidenPhi { incoming: [skipped, value][..].into(), result }, None);
     }
@@ -169,7 +173,8 @@ impl Masks {
 
     /// Replaces a phi. It need only be right in lanes that reach the block's dominator, which shortens its masks.
     fn blend(&mut self, builder: &mut Builder<'_>, block: usize, id: RecipeId) {
-        let (incoming, phi) = (builder.plan[id].operands(), builder.plan[id].results()[0]);
+        let incoming = builder.plan[id].operands();
+        let phi = builder.plan[id].results()[0];
         let counts = incoming.iter().counts();
         if counts.len() > 2
             && let Some(Some(choice)) =
@@ -183,7 +188,8 @@ impl Masks {
         let (&default, _) = (incoming.iter().zip(&is_poison).rev())
             .max_by_key(|&(value, is_poison)| (!is_poison, counts[value]))
             .expect("a block that is reached has an edge");
-        let (mut values, mut masks) = (Values::new(), Values::new());
+        let mut values = Values::new();
+        let mut masks = Values::new();
         for (from, &value) in self.predecessors[block].clone().into_iter().zip(&incoming).unique() {
             if value != default && builder.plan.def(value) != Def::Poison {
                 let mask = self.of_edge(builder, from, block, self.dominator[block]);

@@ -15,12 +15,15 @@ use crate::{Plan, Stage};
 /// Moves the integer reductions of a flat stage of one vector into its loop.
 pub fn reduce_in_loop(plan: &mut Plan, stage: Stage) {
     for accumulator in Accumulator::all(plan, stage) {
-        let (op, vector, ty) = (accumulator.op, accumulator.term, plan.ty(accumulator.total));
+        let op = accumulator.op;
+        let vector = accumulator.term;
+        let ty = plan.ty(accumulator.total);
         if plan.is_uniform(vector) || ty.element == Scalar::BOOL {
             continue;
         }
-        let (start, chain, flags) =
-            (plan.constant(ty.element, op.identity(ty.element)), plan.fresh(ty), Flags::empty());
+        let start = plan.constant(ty.element, op.identity(ty.element));
+        let chain = plan.fresh(ty);
+        let flags = Flags::empty();
         let reduce = |result| Recipe::Reduction { op, flags, chain, vector, condition: None, result };
         let next = accumulator.in_loop(plan).define(ty, reduce);
         plan.before(accumulator.phi()).push(Recipe::ReductionPhi { op, start, next, result: chain });

@@ -30,7 +30,8 @@ pub fn reroll(plan: &mut Plan, stage: Stage) {
 }
 
 fn try_reroll(plan: &mut Plan) -> Option<()> {
-    let (stage, mut known) = (Stage::of(plan)?, FxHashMap::default());
+    let stage = Stage::of(plan)?;
+    let mut known = FxHashMap::default();
     form_groups(plan, stage, &|_, group, _| !group.has_gaps() && !group.is_reverse);
     for id in stage.body(plan) {
         if let Recipe::Interleave { group, stored, mask: None, .. } = plan[id].clone()
@@ -38,8 +39,10 @@ fn try_reroll(plan: &mut Plan) -> Option<()> {
         {
             let width = Width { uf: stage.width.uf * group.factor, ..stage.width };
             let mut roller = Roller { plan, stage, width, store: id, known: &mut known };
-            let (value, (address, memory)) = (roller.merged(stored, MAX_DEPTH)?, roller.whole(id, &group)?);
-            let (memory, pattern) = (memory.into(), Pattern::Consecutive);
+            let value = roller.merged(stored, MAX_DEPTH)?;
+            let (address, memory) = roller.whole(id, &group)?;
+            let memory = memory.into();
+            let pattern = Pattern::Consecutive;
             plan.replace(id, Recipe::WidenStore { memory, pattern, address, value, mask: None });
         }
     }
@@ -67,7 +70,8 @@ impl Roller<'_> {
         };
         let mut builder = self.plan.before(id);
         let [factor, stride] = [group.factor.into(), group.element().bytes() as i64].map(|it| builder.count(it));
-        let (index, ty) = (builder.op(BinaryOp::Mul, &[index, factor]), ValueType::varying(Scalar::Ptr, self.width));
+        let index = builder.op(BinaryOp::Mul, &[index, factor]);
+        let ty = ValueType::varying(Scalar::Ptr, self.width);
         let address = builder.define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
         Some((address, Memory::new(group.members[0].1.id, group.element(), group.access())))
     }
@@ -77,15 +81,19 @@ impl Roller<'_> {
         if let Some(&known) = self.known.get(&fields) {
             return Some(known);
         }
-        let (plan, ty) = (&*self.plan, ValueType::varying(self.plan.element(fields[0]), self.width));
-        fields.iter().all(|&field| plan.element(field) == ty.element).then_some(())?;
+        let plan = &*self.plan;
+        let ty = ValueType::varying(self.plan.element(fields[0]), self.width);
+        if !fields.iter().all(|&field| plan.element(field) == ty.element) {
+            return None;
+        }
         let value = match plan.recipe_of(fields[0]).cloned() {
             _ if fields.iter().all(|&field| plan.is_uniform(field) && self.stage.is_invariant(plan, field)) => {
                 let lanes = fields.iter().copied().cycle().take(self.width.lanes() as usize).collect_vec();
                 self.plan.at_end(self.stage.preheader).lanes(&lanes, self.width)
             }
             Some(Recipe::Interleave { group, results, mask: None, .. }) if results == fields => {
-                let (id, pattern) = (plan.definer(fields[0])?, Pattern::Consecutive);
+                let id = plan.definer(fields[0])?;
+                let pattern = Pattern::Consecutive;
                 let (address, memory) = self.whole(id, &group)?;
                 let load = |result| Recipe::WidenLoad { memory: memory.into(), pattern, address, mask: None, result };
                 self.plan.before(id).define(ty, load)

@@ -18,7 +18,8 @@ use crate::{Plan, Stage};
 /// Resizes the integer reductions of a flat stage, each of whose whole rounds has a lane that counts.
 pub fn resize_reductions(plan: &mut Plan, stage: Stage, target: &Target) {
     for accumulator in Accumulator::all(plan, stage) {
-        let (element, term) = (plan.element(accumulator.total), accumulator.term);
+        let element = plan.element(accumulator.total);
+        let term = accumulator.term;
         let resized = match accumulator.op {
             op @ (ReduceOp::And | ReduceOp::Or | ReduceOp::Xor) if element == Scalar::BOOL => {
                 (!target.has_mask_registers).then(|| (op, plan.mask_element(term), true))

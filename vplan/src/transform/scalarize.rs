@@ -85,7 +85,8 @@ fn unpack(plan: &mut Plan, id: RecipeId) {
         && let Some((width, scale)) = plan.width_of(id).zip(plan.constant_bits(stride))
     {
         let mut builder = plan.before(id);
-        let (mask, one) = (builder.spread(mask, width), builder.plan.int(Scalar::I32, 1));
+        let mask = builder.spread(mask, width);
+        let one = builder.plan.int(Scalar::I32, 1);
         let ranks = builder.rank(mask, one);
         let own = builder.gep(base, ranks, scale);
         plan.replace_uses_if(address, own, |_, user| user == id);
@@ -137,7 +138,9 @@ pub(super) fn replicate(plan: &mut Plan, id: RecipeId) {
         (_, Some((op, flags, _))) => (Operation::Op(op), flags),
         _ => return,
     };
-    let (mut operands, mask, result) = (recipe.operands(), recipe.mask(), recipe.results().first().copied());
+    let mut operands = recipe.operands();
+    let mask = recipe.mask();
+    let result = recipe.results().first().copied();
     operands.truncate(operands.len() - usize::from(mask.is_some()));
     plan.replace(id, Recipe::Replicate { operation, flags, operands, mask, result });
 }
@@ -145,7 +148,8 @@ pub(super) fn replicate(plan: &mut Plan, id: RecipeId) {
 /// Computes an integer induction's lanes from the iteration number, as scalars.
 fn count_by_lanes(plan: &mut Plan, stage: Stage, id: RecipeId) {
     let Recipe::WidenIntOrFpInduction { direction, flags, start, step, result } = plan[id] else { return };
-    let (first, ty) = (Stage::iteration(plan, Symbol::First), plan.ty(start));
+    let first = Stage::iteration(plan, Symbol::First);
+    let ty = plan.ty(start);
     plan.move_to(id, plan.after(id));
     let mut builder = plan.before(id);
     let index = builder.op(BinaryOp::Sub, &[stage.index, first]);

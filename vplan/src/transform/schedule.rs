@@ -22,7 +22,8 @@ pub(super) fn conflicts(plan: &Plan, stage: Stage) -> Vec<Edge> {
 /// The strongly connected components of more than one recipe, each in the order of the body. A phi follows its next
 /// value here, since a lane of the one is the lane before of the other.
 pub fn cycles(plan: &Plan, stage: Stage, edges: &[Edge]) -> Vec<Vec<RecipeId>> {
-    let (body, mut graph) = (stage.body(plan), DiGraph::<(), ()>::new());
+    let body = stage.body(plan);
+    let mut graph = DiGraph::<(), ()>::new();
     let nodes: SecondaryMap<RecipeId, _> = body.iter().map(|&id| (id, graph.add_node(()))).collect();
     let reads = |&id: &RecipeId| plan[id].operands().into_iter().filter_map(move |it| Some((plan.definer(it)?, id)));
     let all = body.iter().flat_map(reads).chain(edges.iter().copied());

@@ -22,7 +22,9 @@ const MAX_MEMBERS: usize = 48;
 pub fn serialize(plan: &mut Plan, stage: Stage, members: &[RecipeId], edges: &mut Vec<Edge>) -> Option<RecipeId> {
     let (phis, steps): (Vec<RecipeId>, Vec<RecipeId>) = members.iter().partition(|&&id| plan[id].is_phi());
     let is_plain = |&id: &RecipeId| matches!(plan[id], Recipe::WidenPhi { .. }) && plan.width_of(id).is_some();
-    (members.len() <= MAX_MEMBERS && phis.iter().all(is_plain)).then_some(())?;
+    if !(members.len() <= MAX_MEMBERS && phis.iter().all(is_plain)) {
+        return None;
+    }
     let slots = phis.iter().enumerate().map(|(part, &id)| (plan[id].results()[0], Slot::State(part))).collect();
     let mut writer = Writer { plan, program: Program::default(), slots, inputs: Values::new() };
     steps.iter().try_for_each(|&id| writer.add(id))?;
@@ -36,7 +38,8 @@ pub fn serialize(plan: &mut Plan, stage: Stage, members: &[RecipeId], edges: &mu
     program.outputs = results.iter().map(|result| slots[result]).collect();
     let last = members[members.len() - 1];
     let starts: Values = nexts.iter().map(|&next| plan.fresh(ValueType::uniform(plan.element(next)))).collect();
-    let (place, location) = (plan.after(last), members.iter().rev().find_map(|&id| plan.location(id)));
+    let place = plan.after(last);
+    let location = members.iter().rev().find_map(|&id| plan.location(id));
     let mut builder = plan.at(place).located(location);
     if results.is_empty() {
         // The lanes are counted by what varies.
@@ -46,7 +49,8 @@ pub fn serialize(plan: &mut Plan, stage: Stage, members: &[RecipeId], edges: &mu
     let serial =
         builder.push(Recipe::Serial { program: program.into(), starts: starts.clone(), inputs, mask: None, results });
     for ((&id, next), state) in phis.iter().zip(nexts).zip(starts) {
-        let (start, last) = (builder.plan[id].operands()[0], builder.across_lanes(Opcode::ExtractLast, &[next]));
+        let start = builder.plan[id].operands()[0];
+        let last = builder.across_lanes(Opcode::ExtractLast, &[next]);
         builder.plan.add_header_phi(stage.header, start, last, state);
     }
     members.iter().rev().for_each(|&id| plan.remove(id));

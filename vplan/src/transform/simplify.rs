@@ -45,7 +45,8 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
     }
     let (op, flags, operands) =
         plan[id].as_op().map(|(op, flags, operands)| (op, flags, Values::from_slice(operands)))?;
-    let (operands, element) = (operands.as_slice(), plan.element(result));
+    let operands = operands.as_slice();
+    let element = plan.element(result);
     if let Some(folded) = plan.folded(op, flags, operands, element) {
         return Some(folded);
     }

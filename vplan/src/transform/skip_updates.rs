@@ -40,11 +40,13 @@ fn skip(plan: &mut Plan, stage: Stage, head: BlockId, any: ValueId) -> Option<()
         }
     }
     let next = plan.recipes_after(*updates.last()?).next().filter(|_| !inside.is_empty())?;
-    let (tail, update) = (plan.split_block(next, "rejoin"), plan.add_block("update", plan.parent(head)));
+    let tail = plan.split_block(next, "rejoin");
+    let update = plan.add_block("update", plan.parent(head));
     recipes.into_iter().filter(|id| inside.contains(id)).for_each(|id| plan.move_to(id, Place::End(update)));
     [(head, update), (head, tail), (update, tail)].into_iter().for_each(|(from, to)| plan.connect(from, to));
     for id in updates {
-        let (operands, result) = (plan[id].operands(), plan[id].results()[0]);
+        let operands = plan[id].operands();
+        let result = plan[id].results()[0];
         plan.replace(id, Recipe::WidenPhi { incoming: [operands[2], operands[1]][..].into(), result });
         plan.move_to(id, plan.start_of(tail));
     }

@@ -71,7 +71,9 @@ pub(super) fn solvable(plan: &Plan, stage: Stage, id: RecipeId) -> Option<bool> 
         let others = statement.operands.iter().map(input).collect_vec();
         matches!(statement.operation, Operation::Op(op) if is_linear(plan, stage, op, statement.flags, &others))
     });
-    (all_linear && element.is_int() && starts.len() <= MAX_STATE).then_some(())?;
+    if !(all_linear && element.is_int() && starts.len() <= MAX_STATE) {
+        return None;
+    }
     if inputs.iter().all(|&input| stage.is_invariant(plan, input)) {
         return Some(false);
     }
@@ -117,14 +119,16 @@ impl System<'_> {
     }
 
     fn forms(&self, plan: &mut Plan, program: &Program, inputs: &[ValueId]) -> Frame<Form> {
-        let (state, last) = (self.identity(plan), self.starts.len());
+        let state = self.identity(plan);
+        let last = self.starts.len();
         let mut frame = Frame::new(state, inputs.iter().map(|&input| self.unit(plan, None, input)).collect());
         for statement in &program.statements {
             let (Operation::Op(Op::Binary(op)), &[first, second]) = (&statement.operation, &statement.operands[..])
             else {
                 unreachable!("a linear operation has two operands")
             };
-            let (left, right) = (&frame[first], &frame[second]);
+            let left = &frame[first];
+            let right = &frame[second];
             let mut each = |op: BinaryOp, left: &Form, right: &Form| -> Form {
                 left.iter().zip(right).map(|(&left, &right)| self.apply(plan, op, [left, right])).collect()
             };
@@ -142,7 +146,8 @@ impl System<'_> {
 
     /// `form` of the state that `state` gives.
     fn compose(&self, plan: &mut Plan, form: &Form, state: &[Form]) -> Form {
-        let (zero, last) = (plan.int(self.element, 0), self.starts.len());
+        let zero = plan.int(self.element, 0);
+        let last = self.starts.len();
         let mut builder = plan.at_end(self.stage.preheader);
         let entry = |column: usize| {
             let pairs = form.iter().copied().zip(state.iter().map(|row| row[column]));
@@ -172,14 +177,16 @@ impl System<'_> {
     }
 
     fn jump(&self, plan: &mut Plan, step: &[Form], outputs: &[(ValueId, Form)]) {
-        let (mut powers, Stage { width, preheader, .. }) = (self.powers(plan, step), self.stage);
+        let mut powers = self.powers(plan, step);
+        let Stage { width, preheader, .. } = self.stage;
         let whole = powers.pop().expect("a round has a lane");
         let evaluate = |plan: &mut Plan, form: &Form| {
             let pairs = form.iter().copied().zip(self.starts.iter().copied());
             dot(&mut plan.before(self.id), pairs, form[self.starts.len()])
         };
         for (part, form) in whole.iter().enumerate() {
-            let ((id, start), next) = (self.phi(plan, part), evaluate(plan, form));
+            let (id, start) = self.phi(plan, part);
+            let next = evaluate(plan, form);
             let incoming = [self.frozen(&mut plan.at_end(preheader), start), next][..].into();
             plan.replace(id, Recipe::WidenPhi { incoming, result: self.starts[part] });
         }
@@ -203,17 +210,22 @@ impl System<'_> {
 
     /// `outputs` has the part of the state that each result is the next value of.
     fn sum_up(&self, plan: &mut Plan, step: &[Form], outputs: &[(ValueId, usize)], target: &Target) {
-        let (Stage { width, preheader, header, middle, .. }, last) = (self.stage, self.starts.len());
-        let (zero, terms) = (plan.int(self.element, 0), step.iter().map(|row| row[last]).collect_vec());
+        let Stage { width, preheader, header, middle, .. } = self.stage;
+        let last = self.starts.len();
+        let zero = plan.int(self.element, 0);
+        let terms = step.iter().map(|row| row[last]).collect_vec();
         let homogeneous = step.iter().map(|row| [&row[..last], &[zero]].concat()).collect_vec();
         let mut powers = self.powers(plan, &homogeneous);
         let whole = powers.pop().expect("a round has a lane");
         let (terms, group) = self.grouped_terms(plan, &terms, &powers, target).unwrap_or((terms, 1));
         // From here on, a lane stands for a group of iterations.
-        let (width, powers) = (Width { vf: width.vf / group, ..width }, powers.iter().step_by(group as usize));
+        let width = Width { vf: width.vf / group, ..width };
+        let powers = powers.iter().step_by(group as usize);
         let ty = ValueType::varying(self.element, width);
-        let (sums, mut nexts) = (step.iter().map(|_| plan.fresh(ty)).collect_vec(), Vec::new());
-        let (checksum, mut firsts) = (self.checksum(plan, step, &terms), Vec::new());
+        let sums = step.iter().map(|_| plan.fresh(ty)).collect_vec();
+        let mut nexts = Vec::new();
+        let checksum = self.checksum(plan, step, &terms);
+        let mut firsts = Vec::new();
         for part in 0..last {
             // The start stands where the term of the iteration before the first would.
             let (id, start) = self.phi(plan, part);

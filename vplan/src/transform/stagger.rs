@@ -54,7 +54,8 @@ impl Stretch<ValueId> {
 /// A uniform phi has to be a step times the number of the round, and stays that.
 pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<ValueId>) {
     let Some((old, shape)) = plan.region(inner).zip(plan.loop_shape(inner)) else { return };
-    let (before, results) = (plan.predecessors(inner)[0], live_outs(plan, inner));
+    let before = plan.predecessors(inner)[0];
+    let results = live_outs(plan, inner);
     let kind = RegionKind::Loop(LoopShape {
         stagger: stretch.slopes.iter().filter(|&&slope| slope != 0).count() as u8,
         ..shape
@@ -70,13 +71,16 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<V
     let always = plan.constant(Scalar::BOOL, 1);
     plan.terminator(old.exiting).into_iter().for_each(|end| plan.edit(end, |end| end.map_operands(&mut |_| always)));
 
-    let (lanes, mut builder) = (Stage::iteration(plan, Symbol::Step), plan.at_end(before));
+    let lanes = Stage::iteration(plan, Symbol::Step);
+    let mut builder = plan.at_end(before);
     let one = builder.count(1);
     let others = builder.op(BinaryOp::Sub, &[lanes, one]);
     let last_lane = builder.op(BinaryOp::Add, &[stage.index, others]);
     let [first, last] = stretch.extremes(&mut builder, [stage.index, last_lane]);
-    let (round, mut builder) = (plan.fresh(ValueType::uniform(Scalar::I64)), plan.at_end(join));
-    let (next, is_last) = (builder.op(BinaryOp::Add, &[round, one]), builder.op(IntPredicate::Sge, &[round, last]));
+    let round = plan.fresh(ValueType::uniform(Scalar::I64));
+    let mut builder = plan.at_end(join);
+    let next = builder.op(BinaryOp::Add, &[round, one]);
+    let is_last = builder.op(IntPredicate::Sge, &[round, last]);
     builder.branch(Opcode::BranchOnCond, &[is_last]);
     plan.add_header_phi(gate, first, next, round);
     let is_on = in_stretch(plan, stage, gate, round, stretch);
@@ -85,7 +89,9 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<V
     // What each value is after a round, in the lanes that have run it and in the others.
     let mut kept: FxHashMap<ValueId, ValueId> = FxHashMap::default();
     let hold = |plan: &mut Plan, start: ValueId, next: ValueId, phi: ValueId| {
-        let (ty, incoming, place) = (plan.ty(phi), [phi, next][..].into(), plan.start_of(join));
+        let ty = plan.ty(phi);
+        let incoming = [phi, next][..].into();
+        let place = plan.start_of(join);
         let held = plan.at(place).define(ty, |result| Recipe::WidenPhi { incoming, result });
         plan.add_header_phi(gate, start, held, phi);
         held
@@ -105,7 +111,8 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<V
     for value in results {
         let held = kept.get(&value).copied().unwrap_or_else(|| {
             let element = plan.element(value);
-            let (nothing, phi) = (plan.poison(element), plan.fresh(ValueType::varying(element, stage.width)));
+            let nothing = plan.poison(element);
+            let phi = plan.fresh(ValueType::varying(element, stage.width));
             hold(plan, nothing, value, phi)
         });
         plan.replace_uses_if(value, held, |plan, user| is_outside(plan, user, region));
@@ -115,14 +122,15 @@ pub fn stagger(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretch<V
 fn in_stretch(plan: &mut Plan, stage: Stage, gate: BlockId, round: ValueId, stretch: Stretch<ValueId>) -> ValueId {
     let widths = plan.parent(gate).into_iter().flat_map(|region| plan.recipes_in(Some(region)));
     let bits = widths.filter_map(|id| Some(plan[id].memory()?.element.bits())).min().unwrap_or(32);
-    let (opcode, ty) = (
-        Opcode::ActiveLaneMask(bits.clamp(8, 64).next_power_of_two() as u8),
-        ValueType::varying(Scalar::BOOL, stage.width),
-    );
-    let (always, mut builder) = (plan.constant(Scalar::BOOL, 1), plan.at_end(gate));
+    let opcode = Opcode::ActiveLaneMask(bits.clamp(8, 64).next_power_of_two() as u8);
+    let ty = ValueType::varying(Scalar::BOOL, stage.width);
+    let always = plan.constant(Scalar::BOOL, 1);
+    let mut builder = plan.at_end(gate);
     (0..2).filter(|&end| stretch.slopes[end] != 0).fold(always, |others, end| {
-        let (edge, are_before) = (stretch.edge(&mut builder, end, round), !stretch.reaches_out_last(end));
-        let (own, zero) = (builder.count(are_before.into()), builder.count(0));
+        let edge = stretch.edge(&mut builder, end, round);
+        let are_before = !stretch.reaches_out_last(end);
+        let own = builder.count(are_before.into());
+        let zero = builder.count(0);
         let limit = builder.op(BinaryOp::Add, &[edge, own]);
         let limit = builder.op(Intrinsic::SMax, &[limit, zero]);
         let before = builder.instruction(opcode, Flags::empty(), &[stage.index, limit], ty);

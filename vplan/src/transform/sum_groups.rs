@@ -40,7 +40,8 @@ struct Grouping {
 /// Groups the integer sums of a flat stage that has its width.
 pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
     for accumulator in Accumulator::all(plan, stage).into_iter().filter(|found| found.op == ReduceOp::Add) {
-        let (element, mut ranges) = (plan.element(accumulator.total), Ranges::default());
+        let element = plan.element(accumulator.total);
+        let mut ranges = Ranges::default();
         let exists = |sum: GroupSum| {
             u32::from(sum.operand_bits()) < element.bits()
                 && stage.width.vf > sum.group()
@@ -64,10 +65,8 @@ pub fn sum_groups(plan: &mut Plan, stage: Stage, target: &Target) {
                     builder.spread(value, stage.width)
                 }
             };
-            let (op, zero) = (
-                if term.is_negated { BinaryOp::Sub } else { BinaryOp::Add },
-                builder.plan.int(builder.plan.element(value), 0),
-            );
+            let op = if term.is_negated { BinaryOp::Sub } else { BinaryOp::Add };
+            let zero = builder.plan.int(builder.plan.element(value), 0);
             match sums.iter_mut().find(|sum| builder.plan.ty(**sum) == builder.plan.ty(value)) {
                 Some(sum) => *sum = builder.op(op, &[*sum, value]),
                 None => sums.push(builder.op(op, &[zero, value])),
@@ -93,14 +92,16 @@ fn over_rounds(plan: &mut Plan, stage: Stage, value: ValueId) -> ValueId {
     if !ty.is_uniform() {
         return plan.accumulate(stage, ReduceOp::Add, ty, value);
     }
-    let (zero, sum) = (plan.int(ty.element, 0), plan.fresh(ty));
+    let zero = plan.int(ty.element, 0);
+    let sum = plan.fresh(ty);
     let next = plan.at_end(stage.latch).op(BinaryOp::Add, &[sum, value]);
     plan.add_header_phi(stage.header, zero, next, sum);
     next
 }
 
 fn terms(plan: &Plan, value: ValueId) -> Vec<Term> {
-    let (mut pending, mut terms) = (vec![Term { value, conditions: Vec::new(), is_negated: false }], Vec::new());
+    let mut pending = vec![Term { value, conditions: Vec::new(), is_negated: false }];
+    let mut terms = Vec::new();
     while let Some(term) = pending.pop() {
         let is_zero = |value: ValueId| plan.constant_bits(value) == Some(0);
         let under = |value: ValueId, condition: (ValueId, bool)| Term {
@@ -212,19 +213,21 @@ fn masked(builder: &mut Builder<'_>, term: &Term, value: ValueId) -> ValueId {
 
 fn grouped(builder: &mut Builder<'_>, width: Width, term: &Term, grouping: &Grouping, total: Scalar) -> ValueId {
     let &Grouping { sum, left, right, is_biased } = grouping;
-    let (narrow, wide) = (Scalar::Int(sum.operand_bits()), Scalar::Int(sum.result_bits()));
+    let narrow = Scalar::Int(sum.operand_bits());
+    let wide = Scalar::Int(sum.result_bits());
     let mut operand = |value: ValueId| {
         let value = builder.resize(value, narrow, false);
         masked(builder, term, value)
     };
-    let (mut left, right) = (operand(left), right.map(operand));
+    let mut left = operand(left);
+    let right = right.map(operand);
     let right = right.unwrap_or_else(|| builder.plan.int(narrow, (sum != GroupSum::AbsDiffBytes).into()));
     if is_biased {
         let bias = builder.plan.int(narrow, 128);
         left = builder.op(BinaryOp::Xor, &[left, bias]);
     }
-    let (left, ty) =
-        (builder.spread(left, width), ValueType::varying(wide, Width { vf: width.vf / sum.group(), ..width }));
+    let left = builder.spread(left, width);
+    let ty = ValueType::varying(wide, Width { vf: width.vf / sum.group(), ..width });
     let sums = builder.instruction(Opcode::GroupSum(sum), Flags::empty(), &[left, right], ty);
     let bias = builder.plan.int(wide, if is_biased { 128 * i64::from(sum.group()) } else { 0 });
     let sums = builder.op(BinaryOp::Sub, &[sums, bias]);

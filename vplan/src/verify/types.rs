@@ -10,7 +10,8 @@ use crate::{Def, Plan, RecipeId};
 pub(super) fn fit(plan: &Plan, id: RecipeId) -> bool {
     let recipe = &plan[id];
     let types = Types { plan };
-    let (operands, results) = (recipe.operands(), recipe.results());
+    let operands = recipe.operands();
+    let results = recipe.results();
     let one_width = operands.iter().chain(results).filter_map(|&value| plan.ty(value).width).all_equal();
     let changes_width =
         matches!(recipe.as_instruction(), Some((Opcode::GroupSum(_), _))) || matches!(recipe, Recipe::Leave { .. });

@@ -42,7 +42,8 @@ impl NoWrap {
     /// number of steps keeps the 64-bit value of the last from wrapping back into range.
     pub fn conditions(&self, last: &Expr) -> Vec<Condition> {
         let (least, most) = limits(self.counter.start.bits(), self.signed);
-        let (span, counter) = (Expr::int(64, (most - least) as i64), self.extended(64));
+        let span = Expr::int(64, (most - least) as i64);
+        let counter = self.extended(64);
         let fits = |at: &Expr| Condition::new(counter.at(at).plus(-least as i64), IntPredicate::Ule, span.clone());
         let step = self.counter.step.as_signed().map_or(1, |step| step.unsigned_abs().max(1));
         let most_steps = Expr::int(64, ((most - least) as u64 / step) as i64);
@@ -61,7 +62,8 @@ impl NoWrap {
 impl Scev<'_> {
     /// The affine form of an expression, if it has one under the assumptions that this adds to `assumed`.
     pub fn affine(&self, expr: &Expr, assumed: &mut Vec<NoWrap>) -> Option<Affine> {
-        let (bits, iteration) = (expr.bits(), Atom::Iteration(self.id));
+        let bits = expr.bits();
+        let iteration = Atom::Iteration(self.id);
         let plain = expr.rebuilt(bits, |atom| match atom {
             Atom::Extended(inner, signed) if !self.is_invariant(inner) => {
                 let counter = self.affine(inner, assumed).filter(|counter| {

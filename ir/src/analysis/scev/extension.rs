@@ -12,7 +12,8 @@ impl Scev<'_> {
         if self.bits(value) == 64 || !(non_negative || self.ranges.of(value).is_non_negative()) {
             return self.extended(value, signed);
         }
-        let (with_zeros, with_sign) = (self.extended(value, false), self.extended(value, true));
+        let with_zeros = self.extended(value, false);
+        let with_sign = self.extended(value, true);
         let may_wrap = |expr: &Expr| {
             expr.any_atom(&mut |atom| matches!(atom, Atom::Extended(inner, _) if inner.terms().len() > 1 || inner.offset() != 0 || !self.is_invariant(inner)))
         };
@@ -57,8 +58,11 @@ impl Scev<'_> {
     /// Whether the ranges of an addition's operands show that it does not wrap.
     fn sum_fits(&mut self, op: BinaryOp, inst: &Inst, signed: bool) -> bool {
         op == BinaryOp::Add && {
-            let (left, right) = (self.ranges.of(inst.operands[0]), self.ranges.of(inst.operands[1]));
-            let ((least, most), left, right) = (limits(left.bits(), signed), left.range(signed), right.range(signed));
+            let left = self.ranges.of(inst.operands[0]);
+            let right = self.ranges.of(inst.operands[1]);
+            let (least, most) = limits(left.bits(), signed);
+            let left = left.range(signed);
+            let right = right.range(signed);
             least <= left.0 + right.0 && left.1 + right.1 <= most
         }
     }

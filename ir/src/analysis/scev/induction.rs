@@ -50,7 +50,8 @@ impl<'a> Scev<'a> {
 
     /// A phi that takes a counter's value from the iteration before, and starts one step behind that counter.
     pub(super) fn of_trailing(&mut self, phi: Value) -> Option<Expr> {
-        let ((start, next), mut assumed) = (self.start_and_next(phi)?, Vec::new());
+        let (start, next) = self.start_and_next(phi)?;
+        let mut assumed = Vec::new();
         let next = (self.loop_of(phi)? == self.id).then(|| self.of(next))?;
         let step = self
             .affine(&next, &mut assumed)

@@ -24,9 +24,12 @@ struct Compiled {
 
 /// Prints the table, and gives the number of kernels that are wrong.
 pub fn race(runner: &Runner, file: &KernelFile) -> Result<usize> {
-    let (text, isa) = (file.scalar_ir()?, vplan_cranelift::jit::host()?);
+    let text = file.scalar_ir()?;
+    let isa = vplan_cranelift::jit::host()?;
     let module = Module::parse(&text)?;
-    let (mut speedups, mut efforts, mut wrong) = (Vec::new(), [Vec::new(), Vec::new()], 0);
+    let mut speedups = Vec::new();
+    let mut efforts = [Vec::new(), Vec::new()];
+    let mut wrong = 0;
     println!(
         "\n{}, through Cranelift\n{:22}{:>10}{:>11}{:>8}{:>18}",
         file.title(),
@@ -37,7 +40,8 @@ pub fn race(runner: &Runner, file: &KernelFile) -> Result<usize> {
         "vectorize/compile"
     );
     for index in 0..module.function_count() {
-        let (name, function) = (module.function_name(index), module.read_function(index)?.function);
+        let name = module.function_name(index);
+        let function = module.read_function(index)?.function;
         let kernel = file.kernels.iter().find(|kernel| kernel.name == name);
         let compiled =
             vplan_cranelift::translate(&function, &*isa).map_err(Into::into).and_then(|it| compile(&it, &*isa));
@@ -74,17 +78,20 @@ pub fn race(runner: &Runner, file: &KernelFile) -> Result<usize> {
 
 fn compile(scalar: &Function, isa: &dyn TargetIsa) -> Result<Compiled> {
     let code_of = |function: &Function| {
-        let (mut context, start) = (Context::for_function(function.clone()), Instant::now());
+        let mut context = Context::for_function(function.clone());
+        let start = Instant::now();
         let code = context.compile(isa, &mut ControlPlane::default()).map_err(|error| anyhow!(error.inner))?;
         ensure!(code.buffer.relocs().is_empty(), "it needs a library");
         Ok((code.code_buffer().to_vec(), start.elapsed()))
     };
-    let (mut compiled, mut best) =
-        (Compiled { code: [code_of(scalar)?.0, Vec::new()], loops: [0; 2], effort: 0.0 }, [Duration::MAX; 2]);
+    let mut compiled = Compiled { code: [code_of(scalar)?.0, Vec::new()], loops: [0; 2], effort: 0.0 };
+    let mut best = [Duration::MAX; 2];
     for _ in 0..ROUNDS {
-        let (mut vector, start) = (scalar.clone(), Instant::now());
+        let mut vector = scalar.clone();
+        let start = Instant::now();
         let remarks = vplan_cranelift::vectorize(&mut vector, isa)?;
-        let (vectorizing, (code, compiling)) = (start.elapsed(), code_of(&vector)?);
+        let vectorizing = start.elapsed();
+        let (code, compiling) = code_of(&vector)?;
         best = [best[0].min(vectorizing), best[1].min(compiling)];
         (compiled.code[1], compiled.loops) =
             (code, [remarks.len(), remarks.iter().filter(|it| it.decision.is_some()).count()]);

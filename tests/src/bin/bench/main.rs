@@ -70,7 +70,9 @@ fn main() -> Result<ExitCode> {
     let vplan = args.vplan.or(args.cranelift.then(PathBuf::new)).map_or_else(tools::vplan, Ok)?;
     let runner = Runner { worker: env::current_exe()? };
 
-    let (mut races, mut kernels, mut problems) = (Vec::new(), 0, 0);
+    let mut races = Vec::new();
+    let mut kernels = 0;
+    let mut problems = 0;
     let mut predictions: Vec<bool> = Vec::new();
     for (march, &floats, source) in iproduct!(&args.march, floats, &sources) {
         if !KernelFile::supports(source, march, floats) {
@@ -91,7 +93,8 @@ fn main() -> Result<ExitCode> {
             let choices = Choice::matrix();
             let findings = verify(&runner, &vplan, &file, &choices, &options)?;
             findings.problems.iter().for_each(|problem| println!("{problem}"));
-            let (taken, found) = (findings.taken.iter().sum::<usize>(), findings.problems.len());
+            let taken = findings.taken.iter().sum::<usize>();
+            let found = findings.problems.len();
             println!("{}: {} choices, taken by {taken} loops, {found} problems", file.title(), choices.len());
             problems += found;
         } else {

@@ -107,7 +107,8 @@ fn names(list: &[&str]) -> Vec<Register> {
 fn x86(mnemonic: &str, operands: &str) -> (Instruction, bool) {
     let (sources, last) = operands.rsplit_once(", ").unwrap_or(("", operands));
     let (target, mask) = last.split_once(' ').unwrap_or((last, ""));
-    let (mut reads, mut writes) = (x86_registers(&format!("{sources} {mask}")), x86_registers(target));
+    let mut reads = x86_registers(&format!("{sources} {mask}"));
+    let mut writes = x86_registers(target);
     let base = mnemonic.trim_start_matches('v');
     let only_writes = ["v", "k", "mov", "lea", "cvt", "pshufd", "pshufl", "pshufh", "pmov", "pextr", "set", "sqrt"];
     let merges = matches!(mnemonic, "movss" | "movsd" | "movlhps" | "movhlps") && !operands.contains('(');
@@ -159,7 +160,8 @@ fn x86_registers(text: &str) -> Vec<Register> {
 fn aarch64(mnemonic: &str, operands: &str) -> (Instruction, bool) {
     let split = if mnemonic.starts_with("ld") { operands.split_once(", [") } else { operands.split_once(", ") };
     let (target, sources) = split.unwrap_or((operands, ""));
-    let (mut reads, mut writes) = (aarch64_registers(sources), aarch64_registers(target));
+    let mut reads = aarch64_registers(sources);
+    let mut writes = aarch64_registers(target);
     if mnemonic.starts_with("st") {
         reads.append(&mut writes);
     } else if matches!(mnemonic, "cmp" | "cmn" | "fcmp" | "tst") {

@@ -26,8 +26,10 @@ impl Probe {
             (_, Arch::Aarch64) => "",
         };
         let features = [machine.features, extra].into_iter().filter(|list| !list.is_empty()).join(",");
-        let (parameters, body) = (writer.parameters.join(", "), writer.body.join("\n"));
-        let (cpu, bits) = (machine.cpu, machine.vector_bits);
+        let parameters = writer.parameters.join(", ");
+        let body = writer.body.join("\n");
+        let cpu = machine.cpu;
+        let bits = machine.vector_bits;
         format!(
             "define void @{name}({parameters}) nounwind \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\" \
              \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" {{\n{body}\nret void\n}}\n"
@@ -86,7 +88,8 @@ impl Writer<'_> {
                 self.shuffle(&value, &value, (0..lanes).rev())
             }
             Work::Splice => {
-                let (old, new) = (self.operand(element), self.operand(element));
+                let old = self.operand(element);
+                let new = self.operand(element);
                 self.shuffle(&old, &new, lanes - 1..2 * lanes - 1)
             }
             Work::Pack => (0..lanes).fold(Value(ty, "poison".into()), |vector, lane| {
@@ -146,7 +149,8 @@ impl Writer<'_> {
 
     fn memory(&mut self) {
         let Probe { work, element, lanes } = self.probe;
-        let (ty, align) = (self.shaped(element), element.bytes());
+        let ty = self.shaped(element);
+        let align = element.bytes();
         let mut address = self.parameter(Scalar::Ptr.into());
         let mut mask = Value(self.shaped(Scalar::BOOL), "splat (i1 true)".into());
         if matches!(work, Work::Gather | Work::Scatter) {
@@ -252,7 +256,8 @@ impl Writer<'_> {
 
     fn shuffle(&mut self, left: &Value, right: &Value, lanes: impl Iterator<Item = u32>) -> Value {
         let lanes = lanes.map(|lane| format!("i32 {lane}")).collect_vec();
-        let (count, lanes) = (lanes.len() as u32, lanes.join(", "));
+        let count = lanes.len() as u32;
+        let lanes = lanes.join(", ");
         let ty = Type::vector(left.0.element(), count);
         self.define(ty, format!("shufflevector {left}, {right}, <{count} x i32> <{lanes}>"))
     }
@@ -267,7 +272,8 @@ impl Writer<'_> {
 
     /// Uses `value` in the form that a loop would: a condition by a branch, a mask as a comparison leaves it.
     fn consume(&mut self, value: Value) {
-        let (element, next) = (value.0.element(), self.body.len());
+        let element = value.0.element();
+        let next = self.body.len();
         let keep = |class| format!("call void asm sideeffect \"\", \"{class}\"({value})");
         let line = match (element == Scalar::BOOL, value.0.is_vector()) {
             (false, false) => keep(self.register_class(element)),

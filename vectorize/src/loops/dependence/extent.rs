@@ -56,7 +56,8 @@ impl Extent {
     pub fn span(&self, last: &Expr) -> (Expr, Expr) {
         let own = (self.start.terms.plus(self.ends[0] as i64), Expr::int(64, (self.ends[1] - self.ends[0]) as i64));
         self.moves(last).fold(own, |(lowest, length), (step, last)| {
-            let (travel, zero) = (step * last, Expr::int(64, 0));
+            let travel = step * last;
+            let zero = Expr::int(64, 0);
             let back = match step.as_signed() {
                 Some(0..) => zero,
                 Some(_) => travel.clone(),
@@ -76,7 +77,8 @@ impl Extent {
     /// They do if `-their length < their start - my start < my length`, which one unsigned comparison tests. No stride
     /// matters beyond the two spans. The sum of the lengths must not wrap: see [`Self::is_measurable`].
     pub fn apart_from(&self, other: &Self, last: &Expr) -> Condition {
-        let ((mine, my_length), (theirs, their_length)) = (self.span(last), other.span(last));
+        let (mine, my_length) = self.span(last);
+        let (theirs, their_length) = other.span(last);
         Condition::new(
             (&(&theirs - &mine) + &their_length).plus(-1),
             IntPredicate::Uge,

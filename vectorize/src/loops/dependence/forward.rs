@@ -48,7 +48,8 @@ pub fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
 
 /// How many iterations after the store the load reads just what that wrote.
 fn lag(load: &Access, store: &Access, loads_first: bool) -> Option<u64> {
-    let (loaded, stored) = (&load.memory, &store.memory);
+    let loaded = &load.memory;
+    let stored = &store.memory;
     match stored.stride()? {
         _ if loaded.element != stored.element => None,
         0 => (loads_first && loaded.is_same_place(stored)).then_some(1),
@@ -57,7 +58,8 @@ fn lag(load: &Access, store: &Access, loads_first: bool) -> Option<u64> {
 }
 
 fn reaches(plan: &Plan, from: RecipeId, to: RecipeId) -> bool {
-    let (mut pending, mut seen) = (vec![from], FxHashSet::default());
+    let mut pending = vec![from];
+    let mut seen = FxHashSet::default();
     while let Some(id) = pending.pop() {
         pending.extend(plan[id].results().iter().flat_map(|&it| plan.users(it)).filter(|&&user| seen.insert(user)));
     }
@@ -66,11 +68,13 @@ fn reaches(plan: &Plan, from: RecipeId, to: RecipeId) -> bool {
 
 /// The loads before the loop lie between what its first iteration loads and stores.
 fn replace(plan: &mut Plan, stage: Stage, load: &Access, store: RecipeId, lag: u64) {
-    let (address, loaded) = (plan[load.id].operands()[0], plan[load.id].results()[0]);
+    let address = plan[load.id].operands()[0];
+    let loaded = plan[load.id].results()[0];
     let mut memory = (*load.memory).clone();
     memory.access.align = memory.access.align.min(1 << memory.stride().unwrap_or(1).trailing_zeros().min(32));
     memory.access.is_speculative = false;
-    let (operation, ty) = (Operation::Load(memory.into()), plan.ty(loaded));
+    let operation = Operation::Load(memory.into());
+    let ty = plan.ty(loaded);
     let mut next: ValueId = plan[store].operands()[1];
     let stream = if let Some(&Recipe::VectorPointer { base, stride, .. }) = plan.recipe_of(address) {
         Some((base, stride))

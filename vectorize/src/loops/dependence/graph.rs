@@ -85,7 +85,8 @@ fn edges(pairs: &[Pair<'_>], found: &Dependences) -> Vec<Edge> {
             Dependence::Overwritten => pair.second.writes,
             ref dependence => !dependence.is_apart_within(u64::MAX),
         };
-        let (first, second) = (pair.first.id, pair.second.id);
+        let first = pair.first.id;
+        let second = pair.second.id;
         [goes_on.then_some((first, second)), goes_back(pair, found).then_some((second, first))]
     };
     pairs.iter().flat_map(of_pair).flatten().collect()

@@ -58,7 +58,9 @@ pub fn promise_holds(scalar: &ScalarLoop<'_>, first: &Access, second: &Access) -
     if first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some() {
         return Some(Vec::new());
     }
-    let (mine, theirs, last) = (Extent::of(scalar, &first.memory)?, Extent::of(scalar, &second.memory)?, &scalar.last);
+    let mine = Extent::of(scalar, &first.memory)?;
+    let theirs = Extent::of(scalar, &second.memory)?;
+    let last = &scalar.last;
     Some([mine.is_measurable(last), theirs.is_measurable(last), vec![mine.apart_from(&theirs, last)]].concat())
 }
 
@@ -85,7 +87,8 @@ pub fn dependence(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most
 /// All rows of both accesses are a multiple of one step apart. If the columns of a round fit within that step, then two
 /// lanes meet only in the same row, where the constant rest of their distance decides, as in a loop that is no nest.
 fn in_columns(scalar: &ScalarLoop<'_>, parallel: &Parallel<'_>, most: u64, lanes: u64) -> Option<Dependence> {
-    let (Parallel { pair, distance, .. }, stride) = (parallel, parallel.stride()?);
+    let Parallel { pair, distance, .. } = parallel;
+    let stride = parallel.stride()?;
     let rows = parallel.rows.each_ref().map(Vec::as_slice);
     let row = rows.into_iter().flatten().map(|(_, step)| step.clone().min(-step)).dedup().at_most_one().ok()?;
     let sizes = pair.map(|access| access.memory.element.bytes() as i64);
@@ -146,7 +149,8 @@ fn divide(distance: &Expr, row: &Expr) -> Option<(i64, i64)> {
 fn in_rows(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, stride: &Expr) -> Option<Dependence> {
     let [mine, theirs] = [Extent::of(scalar, &first.memory)?, Extent::of(scalar, &second.memory)?];
     let zero = Expr::int(64, 0);
-    let ((my_start, my_length), (their_start, their_length)) = (mine.span(&zero), theirs.span(&zero));
+    let (my_start, my_length) = mine.span(&zero);
+    let (their_start, their_length) = theirs.span(&zero);
     let distance = &their_start - &my_start;
     let end = Expr::op(Intrinsic::SMax, my_length, &distance + &their_length);
     let length = &end - &Expr::op(Intrinsic::SMin, distance, zero.clone());

@@ -67,7 +67,9 @@ impl Importer<'_, '_> {
             counter.start =
                 counter.start.plus(counter.start.offset().wrapping_neg()).frozen().plus(counter.start.offset());
         }
-        let ([base, stride], index, flags) = (counter.expand(self.scalar, &mut self.plan), self.index, Flags::empty());
+        let [base, stride] = counter.expand(self.scalar, &mut self.plan);
+        let index = self.index;
+        let flags = Flags::empty();
         let base = self.offset(&rows).map_or(base, |offset| self.plan.at_end(home).gep(base, offset, 1));
         if way.memory.stride() == Some(0) {
             return Some(base);
@@ -86,8 +88,8 @@ impl Importer<'_, '_> {
         let ((id, step), outer) = rows.split_last()?;
         if !self.offsets.contains_key(rows) {
             let start = self.offset(outer).unwrap_or_else(|| self.plan.int(Scalar::I64, 0));
-            let (step, Nested { header, end, .. }) =
-                (expand::expr(self.scalar, &mut self.plan, &step.clone().frozen()), self.nested[id]);
+            let step = expand::expr(self.scalar, &mut self.plan, &step.clone().frozen());
+            let Nested { header, end, .. } = self.nested[id];
             let phi = self.plan.fresh(ValueType::uniform(Scalar::I64));
             let next = self.plan.at_end(end).op(BinaryOp::Add, &[phi, step]);
             self.plan.add_header_phi(header, start, next, phi);

@@ -6,7 +6,8 @@ use vplan_recipes::ValueId;
 
 /// Whether `op` of the two overflows. A product has at most 32 bits.
 pub(super) fn overflows(builder: &mut Builder<'_>, op: BinaryOp, signed: bool, [left, right]: [ValueId; 2]) -> ValueId {
-    let (element, wrapped) = (builder.plan.element(left), builder.op(op, &[left, right]));
+    let element = builder.plan.element(left);
+    let wrapped = builder.op(op, &[left, right]);
     match op {
         BinaryOp::Mul => {
             let wide = Scalar::Int(2 * element.bits() as u8);

@@ -26,7 +26,8 @@ pub(super) struct Nested {
 impl Importer<'_, '_> {
     /// Makes an empty block for each of the loop's, in `region` or in a region of their own loop.
     pub(super) fn add_blocks(&mut self, region: BlockId) {
-        let (function, loops) = (self.scalar.analyses.function, self.scalar.analyses.loops);
+        let function = self.scalar.analyses.function;
+        let loops = self.scalar.analyses.loops;
         for &block in &self.scalar.blocks[1..] {
             let region_of = |id: Option<LoopId>| id.and_then(|id| self.nested.get(&id)).map_or(region, |it| it.region);
             let own = loops.of_block(block);
@@ -34,7 +35,8 @@ impl Importer<'_, '_> {
                 self.blocks.insert(block, self.plan.add_block("block", Some(region_of(own))));
                 continue;
             };
-            let (kind, parent) = (RegionKind::Loop(LoopShape::new(Width::SCALAR)), region_of(loops[inner.id].parent));
+            let kind = RegionKind::Loop(LoopShape::new(Width::SCALAR));
+            let parent = region_of(loops[inner.id].parent);
             let (region, header) = self.plan.add_region("inner", "inner-body", kind, Some(parent));
             self.plan.set_max_rounds(region, inner.most.map(|most| most.max(2)));
             self.blocks.insert(block, header);
@@ -95,14 +97,15 @@ impl Importer<'_, '_> {
     }
 
     pub(super) fn branch(&mut self, block: Block, inst: &Inst) {
-        let (home, edges) = (self.blocks[&block], self.edges(block));
+        let home = self.blocks[&block];
+        let edges = self.edges(block);
         if self.scalar.exits.early.contains(&block) {
             let leaves = self.takes(home, inst, &|this, to| !this.blocks.contains_key(&to));
             self.at(home, inst).exit_if(leaves);
         }
         if let Some(nested) = self.nested_at(block).filter(|nested| nested.latch == block) {
-            let (own, always) =
-                (self.takes(home, inst, &|_, to| to == nested.exit), self.plan.constant(Scalar::BOOL, 1));
+            let own = self.takes(home, inst, &|_, to| to == nested.exit);
+            let always = self.plan.constant(Scalar::BOOL, 1);
             let done = self.at_end_of_round(nested, &mut |_, from| Some(if from == block { own } else { always }));
             self.at(nested.end, inst).branch(Opcode::BranchOnCond, &[done]);
         }
@@ -120,7 +123,8 @@ impl Importer<'_, '_> {
         let meant = branch.blocks.iter().map(|&to| is_meant(self, to)).collect_vec();
         let operands = branch.operands.iter().map(|&operand| self.value(operand)).collect_vec();
         let mut builder = self.at(home, branch);
-        let (never, is_switch) = (builder.plan.constant(Scalar::BOOL, 0), branch.kind == InstKind::Switch);
+        let never = builder.plan.constant(Scalar::BOOL, 0);
+        let is_switch = branch.kind == InstKind::Switch;
         // Whether it goes another way than by its first edge.
         let differs = (1..meant.len()).filter(|&edge| meant[edge] != meant[0]).fold(never, |any, edge| {
             let is_taken = if is_switch {

@@ -9,7 +9,8 @@ use crate::remark::{Blocker, Reason};
 /// Adds a blocker for each instruction that cannot be vectorized. Gives whether the loop can be imported all the same,
 /// so that its other blockers can be found.
 pub fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blockers: &mut Vec<Blocker>) -> bool {
-    let (function, mut imports) = (analyses.function, true);
+    let function = analyses.function;
+    let mut imports = true;
     for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
         if let Some(blocker) = check_instruction(analyses, id, value, inst) {
             let has_recipe = matches!(
@@ -58,15 +59,16 @@ pub fn member_of_checked(function: &Function, inst: &Inst) -> Option<(Checked, b
 }
 
 fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
-    let (result, mut operands) =
-        (analyses.function.ty(value), inst.operands.iter().map(|&operand| analyses.function.ty(operand)));
+    let result = analyses.function.ty(value);
+    let mut operands = inst.operands.iter().map(|&operand| analyses.function.ty(operand));
     let is_scalar =
         |ty: Type| !ty.is_vector() && (ty.element().is_element() || matches!(inst.kind, InstKind::Opaque(_)));
     (result == Type::VOID || (!result.is_vector() && result.element().is_element())) && operands.all(is_scalar)
 }
 
 fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
-    let (function, cfg) = (analyses.function, analyses.cfg);
+    let function = analyses.function;
+    let cfg = analyses.cfg;
     let blocker = |reason: Reason| Blocker::new(reason, inst.location);
     let goes_back = |&to: &Block| {
         let is_retreating = |from: Block| cfg.position(to) <= cfg.position(from) && !cfg.dominates(to, from);

@@ -115,7 +115,8 @@ impl Reentry {
 
         // The two are equal in the chain. A back end would turn all that is made from the counter into more counters.
         let mut plan = hand_to(function, chain.duplicate(), header);
-        let (first, due) = (plan.symbol(Symbol::First, Scalar::I64), plan.live_in(due, Scalar::I64, None));
+        let first = plan.symbol(Symbol::First, Scalar::I64);
+        let due = plan.live_in(due, Scalar::I64, None);
         plan.replace_uses(first, due);
         Self { plan, latch, fork, is_due }
     }

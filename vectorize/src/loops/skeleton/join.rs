@@ -173,12 +173,13 @@ impl Joiner<'_, '_> {
         arrivals.iter().for_each(|arrival| self.plan.connect(arrival.block, block));
         let mut phi = |part: &dyn Fn(&Arrival) -> ValueId| {
             arrivals.iter().map(part).all_equal_value().unwrap_or_else(|_| {
-                let (ty, incoming) =
-                    (ValueType::uniform(self.plan.element(part(&arrivals[0]))), arrivals.iter().map(part).collect());
+                let ty = ValueType::uniform(self.plan.element(part(&arrivals[0])));
+                let incoming = arrivals.iter().map(part).collect();
                 self.plan.at_end(block).define(ty, |result| Recipe::WidenPhi { incoming, result })
             })
         };
-        let (index, end) = (phi(&|arrival| arrival.index), phi(&|arrival| arrival.end));
+        let index = phi(&|arrival| arrival.index);
+        let end = phi(&|arrival| arrival.end);
         Some(Arrival { block, index, end, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
     }
 
@@ -243,7 +244,8 @@ impl Joiner<'_, '_> {
 
     /// Runs each of `plans` over the same iterations.
     fn inline_all(&mut self, here: Arrival, slot: &Slot, plans: &[Plan], first: ValueId, end: ValueId) -> Arrival {
-        let (index, state) = (here.index, here.state.clone());
+        let index = here.index;
+        let state = here.state.clone();
         plans.iter().fold(here, |here, plan| {
             self.inline(&Arrival { index, state: state.clone(), ..here }, slot, plan, first, end)
         })

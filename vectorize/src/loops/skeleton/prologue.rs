@@ -62,13 +62,15 @@ impl Prologue {
         hints: &LoopHints,
         target: &Target,
     ) -> (Block, u64) {
-        let (header, copy) = (blocks[0], Twin::new(function, blocks));
+        let header = blocks[0];
+        let copy = Twin::new(function, blocks);
         let [entry, check, bridge] = ["lead", "lead.check", "lead.done"].map(|name| {
             let block = function.add_block();
             function.set_block_name(block, name);
             block
         });
-        let (own_header, own_latch) = (copy.blocks[&header], copy.blocks[&latch]);
+        let own_header = copy.blocks[&header];
+        let own_latch = copy.blocks[&latch];
         let stop = Builder::new(function, entry).phi(Scalar::I64, &[]);
         let lowered = vplan_lowering::lower(&hand_to(function, self.stop.duplicate(), entry), function, target).blocks;
         let order = lowered.iter().copied().chain([entry]).chain(blocks.iter().map(|block| copy.blocks[block]));
@@ -91,7 +93,8 @@ impl Prologue {
         let [zero, one] = [0, 1].map(|number| ir.int(Scalar::I64, number));
         let count = ir.phi(Scalar::I64, &[(entry, zero)]);
         ir.block = counter;
-        let (is_last, next) = (ir.op(IntPredicate::Eq, &[count, stop]), ir.op(BinaryOp::Add, &[count, one]));
+        let is_last = ir.op(IntPredicate::Eq, &[count, stop]);
+        let next = ir.op(BinaryOp::Add, &[count, one]);
         ir.add_incoming(count, counter, next);
         let backedge = ir.branch(is_last, if self.is_counted { check } else { bridge }, own_header);
         let own_hints = function.loop_hints_mut(backedge);

@@ -23,7 +23,8 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
         }
         let bundle = scalars.values().copied().collect_vec();
         driver.attempt(SeedKind::Inserts, &bundle, |tree| {
-            let (request, ty) = (tree.request(&bundle, last), tree.shop.editor.ty(last));
+            let request = tree.request(&bundle, last);
+            let ty = tree.shop.editor.ty(last);
             let lanes = (0..ty.lanes()).map(|lane| match scalars.keys().position(|&filled| filled == lane) {
                 Some(position) => Source::Lane(request, position as u32),
                 None => source_of(&tree.shop.editor, base, lane),
@@ -37,7 +38,8 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 
 /// The vector that a chain starts from, and the scalar that it leaves in each lane. Its links are added to `inner`.
 fn chain(editor: &Editor<'_>, last: Value, inner: &mut FxHashSet<Value>) -> (Value, BTreeMap<u32, Value>) {
-    let (mut link, mut scalars) = (last, BTreeMap::new());
+    let mut link = last;
+    let mut scalars = BTreeMap::new();
     while editor.block(link).is_some_and(|block| Some(block) == editor.block(last))
         && (link == last || editor.use_count(link) == 1)
         && let inst = editor.inst(link)

@@ -28,7 +28,8 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 
 /// Tries the slices of `count` stores in a run. Gives those that grew into a tree, but cost too much.
 fn try_slices<'r>(driver: &mut Driver<'_, '_>, run: &'r [Store], count: usize) -> Vec<&'r [Store]> {
-    let (mut start, mut near_misses) = (0, Vec::new());
+    let mut start = 0;
+    let mut near_misses = Vec::new();
     while let Some(slice) = run.get(start..start + count) {
         let is_open = |&(_, store): &Store| driver.shop.editor.block(store).is_some();
         let fits = 8 * (slice[count - 1].0.end() - slice[0].0.offset) <= driver.shop.target.vector_bits.into();

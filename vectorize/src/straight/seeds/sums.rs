@@ -49,7 +49,8 @@ fn try_sum(driver: &mut Driver<'_, '_>, sum: &Sum) -> Option<Value> {
     for group in groups(&mut driver.shop, &sum.leaves) {
         let widths = [64, 32, 16, 8, MIN_LANES].into_iter().filter(|&lanes| lanes <= most.min(group.len()));
         for lanes in widths {
-            let (taken, mut root) = (&group[..group.len() / lanes * lanes], sum.root);
+            let taken = &group[..group.len() / lanes * lanes];
+            let mut root = sum.root;
             let outcome = driver.attempt(SeedKind::Reduction, taken, |tree| root = rebuild(tree, sum, taken, lanes));
             if outcome == Attempt::Kept {
                 return Some(root);
@@ -69,7 +70,8 @@ fn rebuild(tree: &mut Tree<'_, '_>, sum: &Sum, taken: &[Value], lanes: usize) ->
     // A carried value comes last, so that the next iteration waits for one operation only.
     rest.sort_by_key(|&leaf| tree.shop.editor.function().inst(leaf).is_some_and(|inst| inst.kind == InstKind::Phi));
 
-    let (ty, mut cursor) = (tree.shop.editor.ty(sum.root), tree.cursor(sum.root, sum.root));
+    let ty = tree.shop.editor.ty(sum.root);
+    let mut cursor = tree.cursor(sum.root, sum.root);
     let start = sum.op.rounds().then(|| cursor.editor.constant(ty, Constant::Bits(sum.op.identity(ty.element()))));
     let mut push = |kind: InstKind, operands: &[Value]| {
         let result = if matches!(kind, InstKind::Reduce(_)) { ty } else { cursor.editor.ty(operands[0]) };
@@ -121,7 +123,8 @@ fn groups(shop: &mut Workshop<'_>, leaves: &[Value]) -> Vec<Vec<Value>> {
     let mut keyed = Vec::new();
     for &leaf in leaves {
         let Some(block) = shop.editor.block(leaf) else { continue };
-        let (inst, behind) = (shop.editor.inst(leaf).clone(), behind(shop, leaf));
+        let inst = shop.editor.inst(leaf).clone();
+        let behind = behind(shop, leaf);
         let kind = match inst.op() {
             Some(Op::Binary(BinaryOp::Shl)) => InstKind::Op(BinaryOp::Mul.into()),
             _ if matches!(inst.kind, InstKind::Load(_)) => InstKind::Extract,

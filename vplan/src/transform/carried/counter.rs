@@ -23,7 +23,9 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some((Advance { amount, flag }, guards)) = advance(plan, cycle).zip(cycle.guards(plan)) else { return false };
     let mut truth = Truth::default();
     let Some(table) = table_of(plan, cycle, flag, &guards, &mut truth) else { return false };
-    let (element, width, state) = (plan.element(cycle.phi), cycle.stage.width, plan.fresh(plan.ty(cycle.start)));
+    let element = plan.element(cycle.phi);
+    let width = cycle.stage.width;
+    let state = plan.fresh(plan.ty(cycle.start));
     let step = plan.int(if element.is_int() { element } else { Scalar::I64 }, amount);
     let moved = |builder: &mut Builder<'_>, by: ValueId| match element {
         Scalar::Ptr => builder.gep(state, by, 1),
@@ -35,8 +37,10 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let advances = builder.active(advances, width);
     let count = builder.locate(Opcode::CountLanes, advances);
     let count = builder.resize(count, builder.plan.element(step), false);
-    let (distance, ranks) = (builder.op(BinaryOp::Mul, &[count, step]), builder.rank(advances, step));
-    let (next, lanes) = (moved(&mut builder, distance), moved(&mut builder, ranks));
+    let distance = builder.op(BinaryOp::Mul, &[count, step]);
+    let ranks = builder.rank(advances, step);
+    let next = moved(&mut builder, distance);
+    let lanes = moved(&mut builder, ranks);
     let lanes = builder.spread(lanes, width);
     for id in cycle.stage.body(plan) {
         let is_own = match plan[id].mask() {
@@ -90,10 +94,14 @@ fn pack(plan: &mut Plan, cycle: &Cycle, id: RecipeId, state: ValueId, advances: 
         return None;
     };
     let bytes = memory.element.bytes() as i64;
-    matches!(&memory.address, Address::Cursor(cursor) if cursor.step.as_signed() == Some(bytes)).then_some(())?;
-    let (mut builder, width) = (cycle.at_end(plan), cycle.stage.width);
+    if !matches!(&memory.address, Address::Cursor(cursor) if cursor.step.as_signed() == Some(bytes)) {
+        return None;
+    }
+    let mut builder = cycle.at_end(plan);
+    let width = cycle.stage.width;
     let base = at_start(&mut builder, cycle, address, state, MAX_DEPTH)?;
-    let ([index, stride], flags) = ([0, bytes].map(|number| builder.count(number)), Flags::empty());
+    let [index, stride] = [0, bytes].map(|number| builder.count(number));
+    let flags = Flags::empty();
     let ty = ValueType::varying(Scalar::Ptr, width);
     let first = builder.define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
     let packed = match mask {
@@ -123,7 +131,8 @@ fn at_start(builder: &mut Builder<'_>, cycle: &Cycle, value: ValueId, state: Val
     if value == cycle.phi || builder.plan.is_uniform(value) {
         return Some(if value == cycle.phi { state } else { value });
     }
-    let (recipe, depth) = (builder.plan.recipe_of(value)?.clone(), depth.checked_sub(1)?);
+    let recipe = builder.plan.recipe_of(value)?.clone();
+    let depth = depth.checked_sub(1)?;
     let operands = recipe.operands().into_iter().map(|operand| at_start(builder, cycle, operand, state, depth));
     let operands: Values = operands.collect::<Option<_>>()?;
     match (&recipe, recipe.as_op()) {

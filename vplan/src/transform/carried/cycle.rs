@@ -53,12 +53,15 @@ impl Choice {
 impl Cycle {
     /// `None` if the phi's next value does not depend on it.
     pub fn through(plan: &Plan, stage: Stage, id: RecipeId) -> Option<Self> {
-        let (phi, start, next) = (plan[id].results()[0], plan[id].operands()[0], plan[id].next()?);
+        let phi = plan[id].results()[0];
+        let start = plan[id].operands()[0];
+        let next = plan[id].next()?;
         let reached = stage.dependents(plan, id);
         let is_reached =
             |value: ValueId| plan.definer(value).is_some_and(|definer| definer == id || reached.contains(&definer));
         // Back from the next value, each recipe after its operands.
-        let (mut values, mut steps) = (FxHashSet::default(), Vec::new());
+        let mut values = FxHashSet::default();
+        let mut steps = Vec::new();
         let mut pending = vec![(Some(next).filter(|&next| is_reached(next))?, false)];
         while let Some((value, is_ready)) = pending.pop() {
             let step = plan.definer(value)?;

@@ -44,11 +44,13 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some(Found { rule, candidate, guard, truth, companions, holds, dependents }) = recognize(plan, cycle) else {
         return false;
     };
-    let (stage, best) = (cycle.stage, plan.fresh(plan.ty(cycle.start)));
+    let stage = cycle.stage;
+    let best = plan.fresh(plan.ty(cycle.start));
     let start = plan.at_end(stage.preheader).op(Op::Freeze, &[cycle.start]);
     let mut builder = cycle.at_end(plan);
     let candidate = builder.op(Op::Freeze, &[candidate]);
-    let (candidate, guard) = (builder.spread(candidate, stage.width), truth.build(&mut builder, guard));
+    let candidate = builder.spread(candidate, stage.width);
+    let guard = truth.build(&mut builder, guard);
     let present = builder.active(guard, stage.width);
     let compared = builder.op(rule.compare, &[candidate, best]);
     let better = if rule.is_inverted { builder.not(compared) } else { compared };
@@ -100,7 +102,8 @@ impl Rule {
 
     /// The value and the lane that win among those that `running` has on, none of which is NaN.
     fn best_of(self, builder: &mut Builder<'_>, candidate: ValueId, running: ValueId) -> (ValueId, ValueId) {
-        let (element, op) = (builder.plan.element(candidate), self.reduction());
+        let element = builder.plan.element(candidate);
+        let op = self.reduction();
         let (worst, flags, equal): (u64, Flags, Op) = match element.is_float() {
             true => {
                 let worst = element.float_bits(if self.is_less { f64::INFINITY } else { f64::NEG_INFINITY });
@@ -126,20 +129,22 @@ impl Rule {
         width: Width,
     ) -> (ValueId, ValueId) {
         let is_nan = builder.op(FloatPredicate::Uno, &[candidate, candidate]);
-        let (is_nan, zero) = (builder.restrict(Some(present), is_nan), builder.count(0));
+        let is_nan = builder.restrict(Some(present), is_nan);
+        let zero = builder.count(0);
         let last_nan = builder.locate(Opcode::LastLane, is_nan);
         let operands = [builder.numbers(zero, Scalar::I32, width), builder.resize(last_nan, Scalar::I32, true)];
         let is_later = builder.op(IntPredicate::Sgt, &operands);
         let running = builder.op(BinaryOp::And, &[present, is_later]);
-        let (any, (_, lane)) =
-            (builder.across_lanes(Opcode::AnyLane, &[running]), self.best_of(builder, candidate, running));
+        let any = builder.across_lanes(Opcode::AnyLane, &[running]);
+        let (_, lane) = self.best_of(builder, candidate, running);
         let lane = builder.op(Op::Select, &[any, lane, last_nan]);
         (builder.across_lanes(Opcode::ExtractLane, &[candidate, lane]), lane)
     }
 }
 
 fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
-    let (stage, phi) = (cycle.stage, cycle.phi);
+    let stage = cycle.stage;
+    let phi = cycle.phi;
     let comparison = |&id: &RecipeId| match plan[id].as_op()? {
         (op @ (Op::ICmp(_) | Op::FCmp(_)), _, &[candidate, best]) if best == phi => Some((id, op, candidate)),
         (Op::ICmp(predicate), _, &[_, candidate]) => Some((id, predicate.swapped().into(), candidate)),
@@ -147,7 +152,9 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
         _ => None,
     };
     let (id, compare, candidate) = plan.users(phi).iter().filter_map(comparison).exactly_one().ok()?;
-    let (rule, dependents, mut truth) = (Rule::new(compare)?, stage.dependents(plan, cycle.id), Truth::default());
+    let rule = Rule::new(compare)?;
+    let dependents = stage.dependents(plan, cycle.id);
+    let mut truth = Truth::default();
     let depends = |value: ValueId| value == phi || plan.definer(value).is_some_and(|id| dependents.contains(&id));
     let holds = truth.of(plan, plan[id].results()[0])?;
 
@@ -169,18 +176,21 @@ fn recognize(plan: &Plan, cycle: &Cycle) -> Option<Found> {
         [guard, 0] => (rule.inverse(), guard),
         _ => return None,
     };
-    (plan.element(phi) != Scalar::Ptr && !depends(candidate) && !truth.atoms_of(guard).into_iter().any(depends))
-        .then_some(())?;
+    if plan.element(phi) == Scalar::Ptr || depends(candidate) || truth.atoms_of(guard).into_iter().any(depends) {
+        return None;
+    }
 
     let masks = stage.body(plan).into_iter().filter(|id| dependents.contains(id)).filter_map(|id| plan[id].mask());
     let holds = masks.filter(|&mask| truth.of(plan, mask).is_some_and(|table| wins & !table == 0)).collect_vec();
-    let (mut companions, mut phis) = (Vec::new(), vec![cycle.id]);
+    let mut companions = Vec::new();
+    let mut phis = vec![cycle.id];
     for other in plan.phis(stage.header).filter(|&other| other != cycle.id && plan[other].next().is_some_and(depends)) {
         let companion = Cycle::through(plan, stage, other).filter(|it| is_open(plan, other) && it.is_closed(plan))?;
         let mut taken = None;
         let is_one = &mut |value: ValueId| (*taken.get_or_insert(value) == value).then_some(Table::MAX);
-        (companion.choices(plan).and(updates(plan, &companion, companion.next, &mut truth, is_one))? == wins)
-            .then_some(())?;
+        if companion.choices(plan).and(updates(plan, &companion, companion.next, &mut truth, is_one))? != wins {
+            return None;
+        }
         let value = taken.filter(|&value| !depends(value) || can_replay(plan, stage, value, &holds))?;
         phis.push(other);
         companions.push((companion, value));

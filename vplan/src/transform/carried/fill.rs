@@ -8,8 +8,9 @@ use crate::Plan;
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some(choices) = cycle.choices(plan).filter(|choices| !choices.is_empty()) else { return false };
-    let (writes, value, ty) =
-        (cycle.is_replaced(plan, &choices), cycle.replacement(plan, &choices), plan.ty(cycle.phi));
+    let writes = cycle.is_replaced(plan, &choices);
+    let value = cycle.replacement(plan, &choices);
+    let ty = plan.ty(cycle.phi);
     cycle.carry_scalar(plan, |builder, state| {
         let after = builder.instruction(Opcode::Fill, Flags::empty(), &[state, value, writes], ty);
         [builder.instruction(Opcode::Splice, Flags::empty(), &[state, after], ty), after]

@@ -16,7 +16,9 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     };
     let fits = flags.contains(Flags::REASSOC) && cycle.stage.is_invariant(plan, step);
     if fits {
-        let (flags, start, result) = (flags.without_poison(), cycle.start, cycle.phi);
+        let flags = flags.without_poison();
+        let start = cycle.start;
+        let result = cycle.phi;
         plan.replace(cycle.id, Recipe::WidenIntOrFpInduction { direction, flags, start, step, result });
     }
     fits

@@ -10,9 +10,11 @@ use crate::Plan;
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some(choices) = cycle.choices(plan).filter(|_| cycle.is_closed(plan)) else { return false };
-    let (writes, value) = (cycle.is_replaced(plan, &choices), cycle.replacement(plan, &choices));
+    let writes = cycle.is_replaced(plan, &choices);
+    let value = cycle.replacement(plan, &choices);
     let mut builder = cycle.at_end(plan);
-    let (writes, zero) = (builder.active(writes, cycle.stage.width), builder.count(0));
+    let writes = builder.active(writes, cycle.stage.width);
+    let zero = builder.count(0);
     let lane = builder.locate(Opcode::LastLane, writes);
     let any = builder.op(IntPredicate::Sge, &[lane, zero]);
     Winner::new(any, lane).keep(plan, cycle, value, &[]);

@@ -12,7 +12,8 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let found = reduction::step(plan, cycle, first).filter(|(op, _)| op.rounds() && cycle.is_closed(plan));
     let Some((op, flags)) = found else { return false };
 
-    let (step, condition) = (plan[first].clone(), cycle.takes_step(plan, &guards));
+    let step = plan[first].clone();
+    let condition = cycle.takes_step(plan, &guards);
     let uniform = ValueType::uniform(plan.element(cycle.phi));
     let mut builder = cycle.at_end(plan);
     let vector = match step.as_op() {
@@ -24,7 +25,8 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     };
     // A reduction counts its lanes by its operands, so one of them has to vary.
     let vector = builder.spread(vector, cycle.stage.width);
-    let (chain, flags) = (builder.plan.fresh(uniform), flags.without_poison() - Flags::NSZ);
+    let chain = builder.plan.fresh(uniform);
+    let flags = flags.without_poison() - Flags::NSZ;
     let next = builder.define(uniform, |result| Recipe::Reduction { op, flags, chain, vector, condition, result });
     plan.before(cycle.id).push(Recipe::ReductionPhi { op, start: cycle.start, next, result: chain });
     cycle.finish(plan, |_| next);

@@ -9,8 +9,11 @@ use vplan_recipes::{Opcode, Recipe};
 use crate::{Plan, RecipeId, Stage};
 
 pub(super) fn widen(plan: &mut Plan, stage: Stage, id: RecipeId) {
-    let (operands, delayed) = (plan[id].operands(), plan[id].results()[0]);
-    let (ty, start, next) = (plan.ty(delayed), operands[0], operands[1]);
+    let operands = plan[id].operands();
+    let delayed = plan[id].results()[0];
+    let ty = plan.ty(delayed);
+    let start = operands[0];
+    let next = operands[1];
     let previous = plan.fresh(ty);
     plan.replace(id, Recipe::FirstOrderRecurrencePhi { start, next, result: previous });
     let operands = [previous, next].as_slice().into();

@@ -12,7 +12,8 @@ use crate::{Plan, RecipeId};
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some((op, flags)) = recognize(plan, cycle).filter(|_| cycle.is_closed(plan)) else { return false };
-    let (element, ty) = (plan.element(cycle.phi), plan.ty(cycle.phi));
+    let element = plan.element(cycle.phi);
+    let ty = plan.ty(cycle.phi);
     let identity = plan.constant(element, op.identity(element));
     let total = |plan: &mut Plan, next: ValueId, includes_start: bool| {
         cycle.finish(plan, |builder| {
@@ -63,14 +64,19 @@ pub(super) fn term(plan: &mut Plan, cycle: &Cycle, op: ReduceOp) -> ValueId {
 
 /// The operation, and the flags that all its steps have.
 pub(super) fn recognize(plan: &Plan, cycle: &Cycle) -> Option<(ReduceOp, Flags)> {
-    let (mut found, mut shared) = (None, Flags::FAST);
+    let mut found = None;
+    let mut shared = Flags::FAST;
     for &id in &cycle.steps {
         if let Some(choice) = cycle.choice(plan, id) {
-            choice.options().all(|option| cycle.values.contains(&option)).then_some(())?;
+            if !choice.options().all(|option| cycle.values.contains(&option)) {
+                return None;
+            }
             continue;
         }
         let (op, flags) = step(plan, cycle, id)?;
-        (*found.get_or_insert(op) == op && (!op.rounds() || flags.contains(Flags::REASSOC))).then_some(())?;
+        if !(*found.get_or_insert(op) == op && (!op.rounds() || flags.contains(Flags::REASSOC))) {
+            return None;
+        }
         shared &= flags;
     }
     let op = found?;

@@ -10,8 +10,11 @@ use crate::{Builder, Plan};
 
 pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let Some(Sum { term, op, signed, cap }) = recognize(plan, cycle) else { return false };
-    let (ty, guards) = (plan.ty(cycle.phi), cycle.guards(plan).unwrap_or_default());
-    let (condition, zero, phi) = (cycle.takes_step(plan, &guards), plan.int(ty.element, 0), plan.fresh(ty));
+    let ty = plan.ty(cycle.phi);
+    let guards = cycle.guards(plan).unwrap_or_default();
+    let condition = cycle.takes_step(plan, &guards);
+    let zero = plan.int(ty.element, 0);
+    let phi = plan.fresh(ty);
     let mut builder = cycle.at_end(plan);
     let term = condition.map_or(term, |condition| builder.op(Op::Select, &[condition, term, zero]));
     let next = builder.op(Intrinsic::UAddSat, &[phi, term]);
@@ -70,7 +73,8 @@ fn total(builder: &mut Builder<'_>, lanes: ValueId) -> ValueId {
         builder.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[value])
     };
     let wide = if element.bits() <= 16 { Scalar::I32 } else { Scalar::I64 };
-    let (lanes, most) = (builder.resize(lanes, wide, false), builder.plan.constant(wide, low_bits(element.bits())));
+    let lanes = builder.resize(lanes, wide, false);
+    let most = builder.plan.constant(wide, low_bits(element.bits()));
     let exact = if element.bits() <= 32 {
         sum(builder, lanes)
     } else {

@@ -11,14 +11,19 @@ use crate::{Plan, RecipeId};
 
 /// The cycle with all that depends on it, in order, if that is linear and has another phi.
 pub(super) fn members(plan: &Plan, cycle: &Cycle) -> Option<Vec<RecipeId>> {
-    let (stage, mut pending, mut found) = (cycle.stage, vec![cycle.id], FxHashSet::default());
+    let stage = cycle.stage;
+    let mut pending = vec![cycle.id];
+    let mut found = FxHashSet::default();
     while let Some(id) = pending.pop() {
         if !stage.contains(plan, id) {
             let (opcode, operands) = plan[id].as_instruction()?;
-            (opcode == Opcode::ExtractLast && plan.users(operands[0]).iter().any(|&user| is_open(plan, user)))
-                .then_some(())?;
+            if opcode != Opcode::ExtractLast || !plan.users(operands[0]).iter().any(|&user| is_open(plan, user)) {
+                return None;
+            }
         } else if found.insert(id) {
-            (is_open(plan, id) || plan[id].as_op().is_some()).then_some(())?;
+            if !(is_open(plan, id) || plan[id].as_op().is_some()) {
+                return None;
+            }
             pending.extend(plan.users(plan[id].results()[0]));
         }
     }

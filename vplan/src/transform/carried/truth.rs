@@ -58,7 +58,9 @@ impl Truth {
 
     /// `table` with the atom at `position` off, and with it on.
     fn halves(table: Table, position: usize) -> [Table; 2] {
-        let (off, on, distance) = (table & !ATOMS[position], table & ATOMS[position], 1 << position);
+        let off = table & !ATOMS[position];
+        let on = table & ATOMS[position];
+        let distance = 1 << position;
         [off | off << distance, on | on >> distance]
     }
 

@@ -103,7 +103,8 @@ impl Replay<'_, '_> {
     }
 
     fn compute(&mut self, recipe: &Recipe, ty: ValueType) -> ValueId {
-        let (direction, flags) = (Step::Add, Flags::empty());
+        let direction = Step::Add;
+        let flags = Flags::empty();
         let counter = match *recipe {
             Recipe::VectorPointer { base, stride, .. } => Some((base, stride, self.iteration)),
             Recipe::WidenIntOrFpInduction { start, step, .. } | Recipe::WidenPointerInduction { start, step, .. } => {

@@ -41,7 +41,8 @@ fn stores_of(plan: &Plan, block: BlockId, value: ValueId) -> Vec<RecipeId> {
 /// A load at `place` of what a plain store writes.
 fn load_like(plan: &mut Plan, stage: Stage, store: RecipeId, place: Place) -> Option<ValueId> {
     let Recipe::WidenStore { memory, pattern, address, .. } = plan[store].clone() else { return None };
-    let (ty, location) = (ValueType::varying(memory.element, stage.width), plan.location(store));
+    let ty = ValueType::varying(memory.element, stage.width);
+    let location = plan.location(store);
     let load = |result| Recipe::WidenLoad { memory, pattern, address, mask: None, result };
     Some(plan.at(place).located(location).define(ty, load))
 }
@@ -83,10 +84,12 @@ fn find_home(
 
 /// Keeps the value of a phi in the place that `home` stores to: at the start, after each round, and until it is used.
 fn move_in(plan: &mut Plan, stage: Stage, inner: BlockId, phi: RecipeId, home: RecipeId) -> Option<()> {
-    let ([start, next], address) =
-        (<[ValueId; 2]>::try_from(&plan[phi].operands()[..]).ok()?, plan[home].operands()[0]);
+    let [start, next] = <[ValueId; 2]>::try_from(&plan[phi].operands()[..]).ok()?;
+    let address = plan[home].operands()[0];
     let Recipe::VectorPointer { base, .. } = *plan.recipe_of(address)? else { return None };
-    stage.is_invariant(plan, base).then_some(())?;
+    if !stage.is_invariant(plan, base) {
+        return None;
+    }
     plan.move_to(plan.definer(address)?, plan.after_phis(stage.header));
 
     let last = load_like(plan, stage, home, plan.start_of(stage.latch))?;

@@ -32,7 +32,8 @@ pub(super) fn trim_rows(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: 
     let [zero, lanes] = [0, stage.width.lanes().into()].map(|number| builder.count(number));
     let all = builder.op(BinaryOp::Sub, &[end, first]);
     // Both count from the first column, and are for the start of a vector.
-    let (mut lowest, mut highest) = (zero, builder.op(BinaryOp::Sub, &[all, lanes]));
+    let mut lowest = zero;
+    let mut highest = builder.op(BinaryOp::Sub, &[all, lanes]);
     let last_vector = highest;
     for side in (0..2).filter(|&side| stretch.slopes[side] != 0) {
         let edge = stretch.edge(&mut builder, side, row);
@@ -75,7 +76,8 @@ pub(super) fn trim_rows(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: 
 
 /// How far after `first` the vector starts that has `column`, or that is nearest to it.
 fn vector_of(builder: &mut Builder<'_>, column: ValueId, first: ValueId, lanes: ValueId, most: ValueId) -> ValueId {
-    let (offset, zero) = (builder.op(BinaryOp::Sub, &[column, first]), builder.count(0));
+    let offset = builder.op(BinaryOp::Sub, &[column, first]);
+    let zero = builder.count(0);
     let offset = builder.op(Intrinsic::SMax, &[offset, zero]);
     let offset = builder.op(Intrinsic::UMin, &[offset, most]);
     let lane = builder.op(BinaryOp::URem, &[offset, lanes]);
@@ -98,13 +100,17 @@ fn count_all_rows(plan: &mut Plan, stage: Stage, inner: BlockId, stretch: Stretc
         };
         let (Op::Binary(BinaryOp::Add), _, operands) = plan.op_of(incoming[1])? else { return None };
         let step = operands.iter().copied().filter(|&operand| operand != result).exactly_one().ok()?;
-        (stage.is_invariant(plan, step) && plan.element(step) == Scalar::I64).then_some(())?;
+        if !(stage.is_invariant(plan, step) && plan.element(step) == Scalar::I64) {
+            return None;
+        }
         let start = plan.at_end(stage.preheader).op(BinaryOp::Mul, &[step, top]);
         plan.replace(id, Recipe::WidenPhi { incoming: [start, incoming[1]][..].into(), result });
     }
-    let (row, branch) = (plan.fresh(ValueType::uniform(Scalar::I64)), plan.terminator(region.exiting)?);
+    let row = plan.fresh(ValueType::uniform(Scalar::I64));
+    let branch = plan.terminator(region.exiting)?;
     let mut builder = plan.at(Place::Before(branch));
-    let (next, is_last) = (builder.op(BinaryOp::Add, &[row, one]), builder.op(IntPredicate::Sge, &[row, bottom]));
+    let next = builder.op(BinaryOp::Add, &[row, one]);
+    let is_last = builder.op(IntPredicate::Sge, &[row, bottom]);
     plan.add_header_phi(region.entry, top, next, row);
     plan.edit(branch, |branch| branch.map_operands(&mut |_| is_last));
     plan.set_max_rounds(inner, None);

@@ -101,7 +101,9 @@ impl System<'_> {
     ) -> Option<(Vec<ValueId>, u32)> {
         let (factors, values): (Vec<u64>, Vec<_>) = terms.iter().map(|&term| scaled(plan, term)).unzip();
         let value = values.into_iter().flatten().all_equal_value().ok().filter(|&value| !plan.is_uniform(value))?;
-        let (mut ranges, source, vf) = (Ranges::default(), plan.widest_source(value), self.stage.width.vf);
+        let mut ranges = Ranges::default();
+        let source = plan.widest_source(value);
+        let vf = self.stage.width.vf;
         let mut types = [(8, false), (8, true), (16, true)].into_iter();
         let (bits, signed) = types.find(|&(bits, signed)| ranges.fits(plan, value, bits.into(), signed))?;
         let weight = |power: &[Form], part: usize| {
@@ -116,7 +118,9 @@ impl System<'_> {
                 let price = target.price(Work::GroupSum(sum), Scalar::Int(sum.operand_bits()), vf / group);
                 Some(group * sum.group()).filter(|&group| group < vf && price != Price::IMPOSSIBLE)
             })?;
-            (source <= sums[0].operand_bits().into() && self.element.bits() >= 32).then_some(())?;
+            if !(source <= sums[0].operand_bits().into() && self.element.bits() >= 32) {
+                return None;
+            }
             let dots = (0..terms.len()).map(|part| {
                 let weights = powers[..group as usize].iter().rev().map(|power| weight(power, part));
                 Dot::cascade(sums, weights.collect::<Option<_>>()?, limits(bits, signed))
@@ -137,7 +141,8 @@ impl System<'_> {
     }
 
     fn multiply(&self, plan: &mut Plan, dot: &Dot, lanes: ValueId) -> ValueId {
-        let (element, width) = (plan.element(lanes), plan.ty(lanes).width.expect("the terms vary"));
+        let element = plan.element(lanes);
+        let width = plan.ty(lanes).width.expect("the terms vary");
         let weights = dot.weights.iter().cycle().take(width.lanes() as usize);
         let weights = weights.map(|&weight| plan.int(element, weight)).collect_vec();
         let weights = plan.at_end(self.stage.preheader).lanes(&weights, width);

@@ -47,7 +47,8 @@ impl Count {
             let mask = if outcome { mask } else { builder.not(mask) };
             builder.restrict(Some(within), mask)
         });
-        let (lanes, amount) = (builder.spread(lanes, width), builder.count(self.amount));
+        let lanes = builder.spread(lanes, width);
+        let amount = builder.count(self.amount);
         let count = builder.locate(Opcode::CountLanes, lanes);
         builder.op(BinaryOp::Mul, &[count, amount])
     }
