@@ -51,11 +51,15 @@ fn check(expected: i64, build: impl Fn(&mut vplan::Builder<'_>, ValueId, ValueId
     }
 }
 
+fn locate(builder: &mut vplan::Builder<'_>, opcode: Opcode, mask: ValueId) -> ValueId {
+    builder.instruction(opcode, Flags::empty(), &[mask], ValueType::uniform(Scalar::I64))
+}
+
 #[test]
 fn lanes_of_a_mask_are_found_and_counted_across_parts() {
-    check(5, |builder, _, mask| builder.across_lanes(Opcode::FirstLane, &[mask]));
-    check(19, |builder, _, mask| builder.across_lanes(Opcode::LastLane, &[mask]));
-    check(4, |builder, _, mask| builder.across_lanes(Opcode::CountLanes, &[mask]));
+    check(5, |builder, _, mask| locate(builder, Opcode::FirstLane, mask));
+    check(19, |builder, _, mask| locate(builder, Opcode::LastLane, mask));
+    check(4, |builder, _, mask| locate(builder, Opcode::CountLanes, mask));
     check(9, |builder, numbers, mask| builder.across_lanes(Opcode::ExtractLastActive, &[numbers, mask]));
 }
 
@@ -64,7 +68,7 @@ fn an_empty_mask_has_its_first_lane_past_the_end_and_its_last_before_the_start()
     for (opcode, expected) in [(Opcode::FirstLane, 24), (Opcode::LastLane, -1)] {
         check(expected, |builder, numbers, _| {
             let none = builder.op(IntPredicate::Ne, &[numbers, numbers]);
-            builder.across_lanes(opcode, &[none])
+            locate(builder, opcode, none)
         });
     }
 }
@@ -74,7 +78,8 @@ fn scans_and_fills_carry_from_part_to_part() {
     let lane_of = |opcode: Opcode, lane: i64| {
         move |builder: &mut vplan::Builder<'_>, numbers: ValueId, mask: ValueId| {
             let operands = [builder.count(100), numbers, mask];
-            let all = builder.across_lanes(opcode, &operands[..if opcode == Opcode::Fill { 3 } else { 2 }]);
+            let operands = &operands[..if opcode == Opcode::Fill { 3 } else { 2 }];
+            let all = builder.instruction(opcode, Flags::empty(), operands, builder.plan.ty(numbers));
             let lane = builder.count(lane);
             builder.across_lanes(Opcode::ExtractLane, &[all, lane])
         }

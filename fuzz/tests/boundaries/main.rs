@@ -11,10 +11,19 @@ use common::{assert_agree, v3, versions_for};
 use itertools::iproduct;
 use rayon::prelude::*;
 use vplan_ir::interpret::{Interpreter, Memory};
+use vplan_ir::target::Cycles;
 use vplan_ir::{Function, Scalar};
 
 fn versions(text: &str, vf: u32) -> (Function, Function, bool) {
     versions_for(&v3(), text, vf, 1)
+}
+
+/// For a machine on which even a matrix that the interpreter can afford is too large for strips.
+fn interchanged_versions(text: &str) -> (Function, Function, bool) {
+    let mut target = v3();
+    target.caches.second.bytes = 4096;
+    target.caches.second.miss = Cycles::whole(40);
+    versions_for(&target, text, 4, 1)
 }
 
 #[test]
@@ -184,7 +193,7 @@ fn by_columns(([first, end], is_guarded): ([&str; 2], bool), columns: u64, is_su
 fn a_large_nest_of_any_shape_is_read_along_its_rows() {
     iproduct!(SHAPES, [(false, 131), (true, 483)]).par_bridge().for_each(|(range, (is_sum, columns))| {
         let case = format!("{range:?}, sum: {is_sum}");
-        let (scalar, vector, _) = versions(&by_columns(range, columns, is_sum), 4);
+        let (scalar, vector, _) = interchanged_versions(&by_columns(range, columns, is_sum));
         let buffers = [columns + 21, 1].map(|rows| (0..rows * columns * 8).map(|it| (it % 251) as u8).collect());
         assert_agree(&scalar, &vector, &buffers, &case);
 
@@ -251,7 +260,7 @@ fn a_sum_waits_only_where_nothing_else_looks() {
             }}",
                 term = if before.contains("%copy") { "%mixed" } else { "%x" },
             );
-            let (scalar, vector, _) = versions(&text, 4);
+            let (scalar, vector, _) = interchanged_versions(&text);
             let buffers = [17 * 484, 884, 484].map(|elements| (0..elements * 8).map(|it| (it % 251) as u8).collect());
             assert_agree(&scalar, &vector, &buffers, &text);
         },
@@ -264,7 +273,7 @@ fn a_sum_does_not_wait_in_an_input_that_is_updated_in_place() {
         .replace("ptr noalias %out)", "ptr noalias %out, ptr noalias %in)")
         .replace("mul i64 %total, 3", "add i64 %total, %old")
         .replace("%tripled = ", "%q = getelementptr i64, ptr %in, i64 %j\n %old = load i64, ptr %q\n %tripled = ");
-    let (scalar, vector, is_vectorized) = versions(&text, 4);
+    let (scalar, vector, is_vectorized) = interchanged_versions(&text);
     let mut expected = Memory::default();
     let [matrix, sums] = [20 * 483 * 8, 483 * 8].map(|bytes| {
         let start = expected.allocate(bytes, 8);

@@ -1,10 +1,11 @@
 //! How often the blocks of a stage are expected to run.
 
+use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
 use vplan_ir::Op;
 use vplan_recipes::{Opcode, Recipe, ValueId};
 
-use crate::{BlockId, LoopShape, Plan};
+use crate::{BlockId, LoopShape, Plan, RecipeId};
 
 /// The frequency of a block that runs in every round.
 pub(super) const ALWAYS: u32 = 64;
@@ -24,6 +25,23 @@ pub(super) fn tests_any_lane(plan: &Plan, block: BlockId) -> bool {
     let conditions = std::iter::successors(plan.terminator(block).and_then(|id| source(&plan[id])), |&it| source(it));
     let mut opcodes = conditions.map(|recipe| recipe.as_instruction().map(|(opcode, _)| opcode));
     opcodes.find(|&opcode| opcode != Some(Opcode::Not)) == Some(Some(Opcode::AnyLane))
+}
+
+/// Whether the branch at the end of a loop waits for what the loop loads or computes in floats, and not only for counters.
+pub(super) fn ends_on_data(plan: &Plan, region: BlockId, latch: BlockId) -> bool {
+    let mut pending: Vec<RecipeId> = plan.terminator(latch).into_iter().collect();
+    let mut seen: FxHashSet<RecipeId> = FxHashSet::default();
+    while let Some(id) = pending.pop() {
+        if !plan.is_inside(plan.block_of(id), region) || !seen.insert(id) {
+            continue;
+        }
+        let operands = plan[id].operands();
+        if plan[id].touches_memory() || operands.iter().any(|&operand| plan.element(operand).is_float()) {
+            return true;
+        }
+        pending.extend(operands.iter().filter_map(|&operand| plan.definer(operand)));
+    }
+    false
 }
 
 /// Whether a block does work that is skipped unless some lane needs it.

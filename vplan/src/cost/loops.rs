@@ -2,7 +2,7 @@
 
 use vplan_ir::target::{Cycles, Price, Target, Unit};
 
-use super::frequencies::{ALWAYS, INNER_ROUNDS, inner_rounds, tests_any_lane};
+use super::frequencies::{ALWAYS, INNER_ROUNDS, ends_on_data, inner_rounds, tests_any_lane};
 use super::lines::ColumnWalk;
 use super::waits::Waits;
 use super::{BACKEDGE, Pricer, Totals, loop_around, registers, repeats};
@@ -30,8 +30,8 @@ pub(super) struct LoopCost {
     pub pace: Cycles,
     /// The same without the chains of its phis.
     unchained: Cycles,
-    /// How many of its rounds fit the [`WINDOW`].
-    rounds_in_flight: u64,
+    /// The next run starts chains of its own while this many last rounds of one still wait for theirs.
+    overlapped_rounds: u64,
     /// The time of a round that no other work hides.
     pub exposed: Cycles,
     pub column_walks: Vec<ColumnWalk>,
@@ -75,6 +75,9 @@ impl LoopCost {
             ColumnWalk::in_inner_loop(accesses, stage.width.lanes(), caches)
         };
         let is_divergent = tests_any_lane(plan, own.latch);
+        let is_end_predicted = !is_main && !is_divergent && !ends_on_data(plan, region, own.latch);
+        let rounds_in_window = WINDOW.0 * u64::from(ALWAYS) / work.busy(Unit::Issue).0.max(1);
+        let overlapped_rounds = if is_end_predicted { rounds_in_window } else { 0 };
         Self {
             shape,
             is_divergent,
@@ -83,7 +86,7 @@ impl LoopCost {
             busy,
             pace,
             unchained,
-            rounds_in_flight: WINDOW.0 * u64::from(ALWAYS) / work.busy(Unit::Issue).0.max(1),
+            overlapped_rounds,
             exposed,
             column_walks,
             inner,
@@ -114,10 +117,7 @@ impl LoopCost {
         // A loop that lanes leave at different times lasts as long as the slowest of them.
         let thirds = if self.is_divergent { 2 + self.shape.width.lanes().ilog2() } else { 3 };
         let rounds = inner_rounds(self.shape, size.unwrap_or(INNER_ROUNDS)) * u64::from(thirds) / 3;
-        // The next run starts chains of its own while the last rounds of this one still wait for theirs. It cannot if nothing
-        // tells when this one ends.
-        let overlapped = if self.is_divergent { 0 } else { self.rounds_in_flight.min(rounds) };
-        let chained = self.round(size, target) * (rounds - overlapped);
+        let chained = self.round(size, target) * rounds.saturating_sub(self.overlapped_rounds);
         chained.max(self.round_at(self.unchained, size, target) * rounds) + inner_exit(target)
     }
 }
