@@ -16,12 +16,12 @@ fn takes(function: &Function, inst: &Inst, ty: Type) -> bool {
     match inst.kind {
         InstKind::Op(Op::Cast(CastOp::Bitcast)) => repacks(from, ty),
         InstKind::Op(Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr)) => {
-            !ty.is_vector() && is_regular(ty.element()) && inst.operands[0] == inst.operands[1]
+            !ty.is_vector() && ty.element().is_regular() && inst.operands[0] == inst.operands[1]
         }
         InstKind::Op(op) if !ty.is_vector() => takes_scalars(op, from.element(), ty.element()),
         InstKind::Op(Op::Binary(op)) if op.is_shift() => {
             let has_one_amount = function.constant_bits(last).is_some() || function.splat_source(last).is_some();
-            is_regular(ty.element()) && has_one_amount
+            ty.element().is_regular() && has_one_amount
         }
         InstKind::Op(op) => takes_vectors(op, from.element(), ty.element()),
         InstKind::Gep(_) => !ty.is_vector(),
@@ -35,18 +35,13 @@ fn takes(function: &Function, inst: &Inst, ty: Type) -> bool {
     }
 }
 
-/// Whether Cranelift has lanes of this width.
-pub(crate) fn is_regular(element: Scalar) -> bool {
-    matches!(element.bits(), 8 | 16 | 32 | 64)
-}
-
 fn can_be_moved(ty: Type) -> bool {
-    is_regular(ty.element()) || ty == Scalar::BOOL.into()
+    ty.element().is_regular() || ty == Scalar::BOOL.into()
 }
 
 fn repacks(from: Type, to: Type) -> bool {
     let is_bits_of_mask = from.element() == Scalar::BOOL && !to.is_vector() && to.element().is_int();
-    from == to || is_bits_of_mask || (is_regular(from.element()) && is_regular(to.element()))
+    from == to || is_bits_of_mask || (from.element().is_regular() && to.element().is_regular())
 }
 
 /// `from` is the type of the last operand.
@@ -57,7 +52,7 @@ fn takes_scalars(op: Op, from: Scalar, to: Scalar) -> bool {
         Op::Cast(CastOp::Trunc | ZExt | SExt | PtrToInt | IntToPtr) => true,
         Op::Cast(SiToFp | UiToFp) => matches!(from.bits(), 32 | 64),
         Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(FpToSiSat | FpToUiSat) => matches!(to.bits(), 32 | 64),
-        _ if !is_regular(from) => false,
+        _ if !from.is_regular() => false,
         // Not every back end has the others.
         Op::FCmp(predicate) => matches!(predicate, Oeq | Ogt | Oge | Olt | Ole | Ord | Uno | Une),
         Op::Binary(op) => op != BinaryOp::FRem,
@@ -71,10 +66,10 @@ fn takes_vectors(op: Op, from: Scalar, to: Scalar) -> bool {
     use {CastOp::*, Intrinsic::*};
     match op {
         Op::Select | Op::Freeze | Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => true,
-        Op::Cast(SExt) if from == Scalar::BOOL => is_regular(to),
-        _ if !is_regular(from) => false,
+        Op::Cast(SExt) if from == Scalar::BOOL => to.is_regular(),
+        _ if !from.is_regular() => false,
         Op::Cast(ZExt | SExt | FpExt) => to.bits() == 2 * from.bits(),
-        Op::Cast(CastOp::Trunc | FpTrunc) => is_regular(to) && from.bits() == 2 * to.bits(),
+        Op::Cast(CastOp::Trunc | FpTrunc) => to.is_regular() && from.bits() == 2 * to.bits(),
         Op::Cast(PtrToInt | IntToPtr | SiToFp | UiToFp) => from.bits() == to.bits(),
         Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(FpToSiSat | FpToUiSat) => from == Scalar::F32 && to == Scalar::I32,
         Op::Binary(BinaryOp::Mul) => from != Scalar::I8,

@@ -6,7 +6,6 @@ use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::{Price, Target, Work};
 use vplan_ir::{BinaryOp, CastOp, GroupSum, Intrinsic, Op, Scalar};
 
-use crate::contract::is_regular;
 use crate::machine::Machine;
 use crate::sse2::Shuffle;
 
@@ -51,7 +50,7 @@ fn is_shuffle(work: Work) -> bool {
 
 /// The price of work that is a shuffle, by the instructions that the emitter makes of it without SSSE3.
 fn sse2_price(machine: &Target, work: Work, element: Scalar, lanes: u32) -> Option<Price> {
-    if !is_shuffle(work) || lanes == 1 || !is_regular(element) {
+    if !is_shuffle(work) || lanes == 1 || !element.is_regular() {
         return None;
     }
     let size = element.bytes() as usize;
@@ -117,7 +116,7 @@ fn has_vector_form(op: Op, element: Scalar) -> bool {
     use Intrinsic::*;
     match op {
         Op::Select | Op::Freeze | Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => true,
-        _ if !is_regular(element) => false,
+        _ if !element.is_regular() => false,
         Op::Binary(op) => !op.is_division() && op != BinaryOp::FRem,
         Op::Intrinsic(CtPop) => element == Scalar::I8,
         Op::Intrinsic(op) => !op.changes_type() && !matches!(op, Ctlz | Cttz | BitReverse),
@@ -128,14 +127,14 @@ fn has_vector_form(op: Op, element: Scalar) -> bool {
 /// The same for a conversion.
 fn has_vector_conversion(op: Op, from: Scalar, to: Scalar) -> bool {
     use CastOp::*;
-    let is_held = |element: Scalar| is_regular(element) || element == Scalar::BOOL;
+    let is_held = |element: Scalar| element.is_regular() || element == Scalar::BOOL;
     match op {
         _ if !is_held(from) || !is_held(to) => false,
         Op::Cast(SiToFp | UiToFp) => from.bits() <= to.bits(),
         Op::Cast(FpToSi | FpToUi) | Op::Intrinsic(Intrinsic::FpToSiSat | Intrinsic::FpToUiSat) => {
             from == Scalar::F32 && to.bits() <= 32
         }
-        Op::Intrinsic(Intrinsic::SCmp | Intrinsic::UCmp) => is_regular(from) && is_regular(to),
+        Op::Intrinsic(Intrinsic::SCmp | Intrinsic::UCmp) => from.is_regular() && to.is_regular(),
         op => matches!(op, Op::Cast(_)),
     }
 }

@@ -60,6 +60,11 @@ impl Scalar {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    /// Whether machines have lanes of its width: 8, 16, 32 or 64 bits.
+    pub fn is_regular(self) -> bool {
+        matches!(self.bits(), 8 | 16 | 32 | 64)
+    }
+
     /// Whether a vector can hold this type.
     pub fn is_element(self) -> bool {
         self.bits() > 0

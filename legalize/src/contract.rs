@@ -1,22 +1,31 @@
 //! What a host says that it takes.
 
+use std::fmt;
+use std::sync::Arc;
+
 use vplan_ir::target::Processor;
 use vplan_ir::{Function, Inst, InstKind, Type};
 
-/// Whether a host takes an instruction with a result of this type, once its vectors fit a register.
-pub type Takes = fn(&Function, &Inst, Type) -> bool;
+type Takes = dyn Fn(&Function, &Inst, Type) -> bool + Send + Sync;
 
 /// What a host's back end takes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Contract {
     pub(crate) register_bits: Option<u32>,
-    pub(crate) takes: Takes,
+    pub(crate) takes: Arc<Takes>,
     /// If the back end is LLVM, what it compiles for.
     pub(crate) llvm_processor: Option<Processor>,
 }
 
+impl fmt::Debug for Contract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contract").field("register_bits", &self.register_bits).finish_non_exhaustive()
+    }
+}
+
 impl Contract {
-    /// A host whose vectors have at most `register_bits`, a power of two of at least 64.
+    /// A host whose vectors have at most `register_bits`, a power of two of at least 64. `takes` says whether it takes an
+    /// instruction with a result of some type, once its vectors fit a register.
     ///
     /// A lane counts as the next power of two of its bits, and as at least 8. Loads and stores get a power of two of lanes.
     /// Splitting makes shuffles, `ptr_add` and conversions between scalar integers, whatever `takes` says.
@@ -24,14 +33,15 @@ impl Contract {
     /// # Panics
     ///
     /// If `register_bits` is no such number.
-    pub fn new(register_bits: u32, takes: Takes) -> Self {
+    pub fn new(register_bits: u32, takes: impl Fn(&Function, &Inst, Type) -> bool + Send + Sync + 'static) -> Self {
         assert!(register_bits >= 64 && register_bits.is_power_of_two(), "no register has {register_bits} bits");
-        Self { register_bits: Some(register_bits), takes, llvm_processor: None }
+        Self { register_bits: Some(register_bits), takes: Arc::new(takes), llvm_processor: None }
     }
 
     /// LLVM 19 to 22, compiling for this processor. It takes vectors of any width.
     pub fn llvm(processor: Processor) -> Self {
-        let takes: Takes = |_, inst, _| !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. });
-        Self { register_bits: None, takes, llvm_processor: Some(processor) }
+        let takes =
+            |_: &Function, inst: &Inst, _: Type| !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. });
+        Self { register_bits: None, takes: Arc::new(takes), llvm_processor: Some(processor) }
     }
 }

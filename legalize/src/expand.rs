@@ -49,15 +49,10 @@ fn operation(ir: &mut Builder<'_>, op: Op, operands: &[Value], ty: Type) -> Opti
         Op::Cast(cast) => conversions::cast(ir, cast, operands[0], ty),
         Op::Intrinsic(intrinsic) if intrinsic.changes_type() => conversions::intrinsic(ir, intrinsic, operands, ty),
         _ if from.is_float() => floats::operation(ir, op, operands, ty),
-        _ if is_regular(from) => integers::operation(ir, op, operands, ty),
+        _ if from.is_regular() => integers::operation(ir, op, operands, ty),
         _ if from.is_int() && !ty.is_vector() => integers::promoted(ir, op, operands, ty),
         _ => None,
     }
-}
-
-/// Whether machines have lanes of this width.
-pub(crate) fn is_regular(element: Scalar) -> bool {
-    matches!(element.bits(), 8 | 16 | 32 | 64)
 }
 
 /// The integer type of so many bits.

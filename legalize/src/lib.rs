@@ -40,7 +40,7 @@ mod split;
 
 use vplan_ir::{Function, Value};
 
-pub use contract::{Contract, Takes};
+pub use contract::Contract;
 pub use expand::expand_reductions;
 pub use guards::guard_shifts;
 

@@ -17,7 +17,6 @@ use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Builder, CastOp, Function, Inst, InstKind, Op, Scalar, Type};
 
 use self::pieces::{Pieces, fitting_lanes};
-use crate::expand::is_regular;
 use crate::rewrite::{Editor, rebuild};
 
 /// Whether an instruction fits registers of so many bits, as it is or once it is split.
@@ -27,15 +26,15 @@ pub(crate) fn will_fit(function: &Function, inst: &Inst, ty: Type, register_bits
     let can_split = match &inst.kind {
         InstKind::Op(Op::Cast(CastOp::Bitcast)) if operand(0).lanes() != ty.lanes() => {
             let is_bits_of_mask = operand(0).element() == Scalar::BOOL && !ty.is_vector() && ty.element().is_int();
-            is_bits_of_mask || (is_regular(operand(0).element()) && is_regular(ty.element()))
+            is_bits_of_mask || (operand(0).element().is_regular() && ty.element().is_regular())
         }
         InstKind::Op(_) | InstKind::Gep(_) | InstKind::Phi | InstKind::Fence => true,
         InstKind::Shuffle(_) | InstKind::Reduce(_) | InstKind::GroupSum(_) => true,
         InstKind::Extract => has_constant_index(1),
         InstKind::Insert => has_constant_index(2),
-        InstKind::Load(access) | InstKind::MaskedLoad(access) => is_regular(ty.element()) && !access.is_packed,
+        InstKind::Load(access) | InstKind::MaskedLoad(access) => ty.element().is_regular() && !access.is_packed,
         InstKind::Store(access) | InstKind::MaskedStore(access) => {
-            is_regular(operand(1).element()) && !access.is_packed
+            operand(1).element().is_regular() && !access.is_packed
         }
         _ => false,
     };

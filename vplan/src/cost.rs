@@ -1,4 +1,4 @@
-//! The one cost model. It looks at nothing but the plan that would be lowered and the target's prices.
+//! The cost model for loops. It looks at nothing but the plan that would be lowered and the target's prices.
 //!
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
 //! in; the longest chain from a phi to its next value; and stores that later loads have to wait for. The rounds of its
@@ -18,24 +18,18 @@ mod waits;
 use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
 
-pub use frequencies::rounds_at;
 use frequencies::{frequencies, is_update, tests_any_lane};
 use loops::{LoopCost, SCALAR_BACKEDGE};
 pub(crate) use prices::Pricer;
-pub use sweeps::Sweeps;
 use waits::Timing;
+// These serve the search of vplan's own driver, and are no part of the stable API.
+#[doc(hidden)]
+pub use {frequencies::SIZES, frequencies::rounds_at, loops::BACKEDGE, sweeps::Sweeps};
 
 use crate::{BlockId, Plan, RecipeId, Stage};
 
 /// A masked access that takes this long for one vector is worth a branch to avoid.
 pub(crate) const DEAR_ACCESS: Cycles = Cycles::whole(6);
-/// What taking the backedge adds to a round, beyond its instructions.
-pub const BACKEDGE: Cycles = Cycles(100);
-
-/// The sizes that nests are compared at. Each stands for the iterations of every loop whose count is not known, and for
-/// the elements in a row. They range from a matrix in a few lines to one that no core's own caches hold. That one
-/// is a power of two, as large matrices often are.
-pub const SIZES: [u64; 4] = [14, 45, 140, 512];
 
 /// What a stage is expected to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +50,7 @@ pub struct StageCost {
 }
 
 impl StageCost {
-    /// The cost in a nest that has the size at this position of [`SIZES`].
+    /// The cost in a nest of one of the few sizes that nests are compared at, by its position from the smallest on.
     ///
     /// # Panics
     ///

@@ -11,7 +11,7 @@ mod mask_inner_loops;
 mod merge_accesses;
 mod predicate;
 mod quiet_nans;
-mod schedule;
+mod reorder;
 mod serialize;
 mod sink_stores;
 mod stagger;
@@ -43,13 +43,17 @@ mod share;
 mod simplify;
 
 pub use carried::{Carried, Uncarried};
-pub use distribute::{Distributed, distribute};
 pub use hoist::hoist;
-pub use interchange::interchange;
 pub use remove_dead::remove_dead;
-pub use schedule::{Edge, cycles, reorder};
+pub use reorder::{Edge, cycles, reorder};
 pub use serialize::serialize;
 pub use share::share;
 pub use simplify::simplify;
-pub use stagger::{Stretch, stagger};
 pub use table::{Context, Obstacle, Pass, Passes, StageShape};
+// These restructure a nest for vplan's own driver, and are no part of the stable API.
+#[doc(hidden)]
+pub use {
+    distribute::{Distributed, distribute},
+    interchange::interchange,
+    stagger::{Stretch, stagger},
+};

@@ -63,17 +63,20 @@ impl Emitter<'_> {
             // This is `pshufd`.
             return self.shuffle_words(inputs[register], inputs[register], lanes);
         }
-        // These are `shufps`, whose low half comes from its first operand and whose high half from its second.
-        let [(low, [a, b]), (high, [c, d])] = [0, 2].map(|start| {
-            let half = &words[start..start + 2];
-            let [first, second] = [lanes[start], lanes[start + 1]];
-            if let Some(register) = only_register(half) {
-                return (inputs[register], [first, second]);
-            }
-            let [left, right] = [half[0], half[1]].map(|word| inputs[word.unwrap_or(0) / 4]);
-            (self.shuffle_words(left, right, [first, first, 4 + second, 4 + second]), [0, 2])
-        });
-        self.shuffle_words(low, high, [a, b, 4 + c, 4 + d])
+        // `shufps` takes its low half from its first operand, and its high half from its second.
+        let (low, low_lanes) = self.in_one_register(inputs, &words[..2], [lanes[0], lanes[1]]);
+        let (high, high_lanes) = self.in_one_register(inputs, &words[2..], [lanes[2], lanes[3]]);
+        self.shuffle_words(low, high, [low_lanes[0], low_lanes[1], 4 + high_lanes[0], 4 + high_lanes[1]])
+    }
+
+    /// A register that holds both words of `half`, and their lanes in it. `lanes` are those that they have now.
+    fn in_one_register(&mut self, inputs: &[Value], half: &[Option<usize>], lanes: [usize; 2]) -> (Value, [usize; 2]) {
+        if let Some(register) = only_register(half) {
+            return (inputs[register], lanes);
+        }
+        let source = |word: Option<usize>| inputs[word.unwrap_or(0) / 4];
+        let picks = [lanes[0], lanes[0], 4 + lanes[1], 4 + lanes[1]];
+        (self.shuffle_words(source(half[0]), source(half[1]), picks), [0, 2])
     }
 
     fn shuffle_words(&mut self, left: Value, right: Value, words: [usize; 4]) -> Value {

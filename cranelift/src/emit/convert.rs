@@ -8,7 +8,6 @@ use super::lanes::register_of;
 use super::masks::is_mask;
 use super::operate::opcode_of;
 use crate::Error;
-use crate::contract::is_regular;
 
 impl Emitter<'_> {
     pub(super) fn convert(&mut self, op: Op, operand: Value, result: Value) -> Result<clif::Value, Error> {
@@ -56,13 +55,13 @@ impl Emitter<'_> {
         held: clif::Type,
         signed: bool,
     ) -> clif::Value {
-        if signed && !is_regular(from) {
+        if signed && !from.is_regular() {
             let spare = u64::from(self.type_of(value).bits() - from.bits());
             let high = self.with_number(Opcode::Ishl, value, spare);
             value = self.with_number(Opcode::Sshr, high, spare);
         }
         let resized = self.resize(value, held, signed);
-        if is_regular(to) { resized } else { self.with_number(Opcode::Band, resized, low_bits(to.bits())) }
+        if to.is_regular() { resized } else { self.with_number(Opcode::Band, resized, low_bits(to.bits())) }
     }
 
     /// The upper half of a register needs no shuffle first.

@@ -9,7 +9,7 @@ use vplan_ir::{
     BinaryOp, Builder, CastOp, Gep, GepStep, Inst, InstKind, IntPredicate, Intrinsic, Scalar, Type, Value, low_bits,
 };
 
-use super::{int, is_regular, with_constant};
+use super::{int, with_constant};
 
 pub(super) fn cast(ir: &mut Builder<'_>, op: CastOp, value: Value, ty: Type) -> Option<Value> {
     let from = ir.ty(value).element();
@@ -48,16 +48,16 @@ fn wider_word(narrow: Scalar) -> Option<Scalar> {
 
 fn resize(ir: &mut Builder<'_>, op: CastOp, vector: Value, to: Scalar) -> Option<Value> {
     let from = ir.ty(vector).element();
-    if to == Scalar::BOOL && is_regular(from) {
+    if to == Scalar::BOOL && from.is_regular() {
         let bit = with_constant(ir, BinaryOp::And, vector, 1);
         return Some(with_constant(ir, IntPredicate::Ne, bit, 0));
     }
-    if from == Scalar::BOOL && op == CastOp::ZExt && is_regular(to) {
+    if from == Scalar::BOOL && op == CastOp::ZExt && to.is_regular() {
         let signs = ir.cast(CastOp::SExt, vector, to);
         return Some(with_constant(ir, BinaryOp::And, signs, 1));
     }
     let next = int(if op == CastOp::Trunc { from.bits() / 2 } else { from.bits() * 2 });
-    if !is_regular(from) || !is_regular(to) || next == to {
+    if !from.is_regular() || !to.is_regular() || next == to {
         return None;
     }
     let halfway = ir.cast(op, vector, next);

@@ -14,7 +14,7 @@ use vplan_ir::{
 };
 
 use super::permute::{Permutation, Permuter, WORDS, mask_bits, moved, recast};
-use crate::expand::{int, is_regular, with_constant};
+use crate::expand::{int, with_constant};
 use crate::rewrite::Editor;
 
 /// The largest store that may go to the sink, in bytes.
@@ -32,7 +32,7 @@ enum Way {
 /// `None` if that is left to the back end.
 fn way(processor: &Processor, ty: Type) -> Option<Way> {
     match carrier(ty).bits() {
-        _ if ty.element() == Scalar::Ptr || !is_regular(ty.element()) => None,
+        _ if ty.element() == Scalar::Ptr || !ty.element().is_regular() => None,
         128 | 256 | 512 if processor.has(Feature::Avx512Vl) => Some(Way::Instruction),
         256 if processor.allows(Feature::Avx2) => Some(Way::Table),
         _ => None,

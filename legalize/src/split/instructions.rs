@@ -5,7 +5,7 @@ use vplan_ir::{BinaryOp, Builder, CastOp, Flags, Inst, InstKind, Op, ReduceOp, S
 
 use super::pieces::{Lanes, Pieces, runs};
 use super::shuffles;
-use crate::expand::{int, is_regular, with_constant};
+use crate::expand::{int, with_constant};
 
 /// Builds the pieces of an instruction. If it needs none, it only gets the operands that stand for its old ones.
 pub(super) fn split(ir: &mut Builder<'_>, value: Value, pieces: &mut Pieces) {
@@ -45,7 +45,7 @@ impl Splitter<'_, '_> {
         let all_fit = vectors.iter().all(|&ty| self.pieces.fits(ty));
         let is_first_whole = operands.first().is_none_or(|&first| self.pieces.of(first).len() == 1);
         Some(match &self.inst.kind {
-            InstKind::Load(_) | InstKind::Store(_) if is_regular(vectors[0].element()) && !count.is_power_of_two() => {
+            InstKind::Load(_) | InstKind::Store(_) if vectors[0].element().is_regular() && !count.is_power_of_two() => {
                 self.lane_wise(runs(count, each).flat_map(in_powers_of_two))
             }
             InstKind::Op(Op::Cast(CastOp::Bitcast)) if self.ir.ty(operands[0]).lanes() != self.ty.lanes() => {

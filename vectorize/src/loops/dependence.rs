@@ -99,9 +99,9 @@ fn pairs<'a>(scalar: &ScalarLoop<'_>, accesses: &'a [Access]) -> Vec<Pair<'a>> {
 fn find_limits_of_interchange(scalar: &ScalarLoop<'_>, pairs: &[Pair<'_>], found: &mut Dependences) {
     let most = scalar.count().most;
     let is_doubted = |pair: &&Pair<'_>| matches!(pair.dependence, Dependence::DeclaredApart | Dependence::Overwritten);
-    let meeting = pairs.iter().filter(|pair| !pair.dependence.never_meets() && !is_doubted(pair));
-    found.meeting = meeting.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
-    let in_order = meeting.map(|pair| nested::at_any_width(scalar, pair.first, pair.second, most));
+    let dependent = pairs.iter().filter(|pair| !pair.dependence.never_meets() && !is_doubted(pair));
+    found.dependent = dependent.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
+    let in_order = dependent.map(|pair| nested::at_any_width(scalar, pair.first, pair.second, most));
     let apart = pairs.iter().filter(is_doubted).map(|pair| nested::promise_holds(scalar, pair.first, pair.second));
     found.at_any_width = in_order.chain(apart).collect::<Option<Vec<_>>>().map(|all| all.concat());
 }

@@ -30,10 +30,13 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
         let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
         let may_vectorize = context.budget != Some(0);
-        let (built, blockers) = match loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).min() {
-            None => vectorize(&search, id, Setting::Free, may_vectorize, &mut trace),
-            Some(true) => vectorize(&search, id, Setting::Remainder, may_vectorize, &mut trace),
-            Some(false) => left_to_outer(),
+        let remainders = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).collect_vec();
+        let (built, blockers) = if remainders.contains(&false) {
+            // No scalar copy of this loop is left.
+            left_to_outer()
+        } else {
+            let setting = if remainders.is_empty() { Setting::Free } else { Setting::Remainder };
+            vectorize(&search, id, setting, may_vectorize, &mut trace)
         };
         if let Some(cause) = trace.finish() {
             return Err(PassError::new(NAME, cause));

@@ -7,8 +7,6 @@ mod template;
 mod trace;
 
 use vplan::Plan;
-use vplan_ir::IntPredicate;
-use vplan_ir::analysis::{Condition, Expr};
 use vplan_ir::target::Target;
 
 use super::dependence::Dependences;
@@ -19,7 +17,7 @@ use crate::options::Options;
 use crate::remark::{Blocker, Reason};
 pub(super) use clones::Stages;
 pub(super) use interchange::Interchanged;
-pub(super) use template::parts;
+pub(super) use template::blocks_of;
 pub(super) use trace::Trace;
 
 /// A loop that can be vectorized under one list of assumptions.
@@ -30,6 +28,8 @@ pub(super) struct Version<'a> {
     pub stages: Stages<'a>,
     /// Those of the scalar loop, and all that later analyses have added.
     pub assumptions: Assumptions,
+    /// A power of two of iterations, from which on every run fails some check.
+    pub failing_count: Option<u64>,
 }
 
 impl<'a> Version<'a> {
@@ -45,14 +45,14 @@ impl<'a> Version<'a> {
     ) -> Option<Self> {
         let passes = options.plan_passes.clone();
         let (template, dependences, assumptions) = template::make(&scalar, plan, &passes, target, trace, blockers)?;
-        // No stage is entered with fewer iterations than that.
-        let has_two = Condition::new(scalar.iterations(), IntPredicate::Uge, Expr::int(64, 2));
-        if !assumptions.can_all_hold(&scalar.scev, &[has_two]) {
+        let failing_count = assumptions.failing_count(&scalar.scev, &scalar.iterations(), scalar.count().most);
+        // No stage is entered with fewer than two iterations.
+        if failing_count == Some(2) {
             blockers.push(Blocker::new(Reason::UnknownTripCount, None).with_detail("no run could pass its checks"));
             return None;
         }
         let stages = Stages::new(template, passes, target, &scalar.analyses.function.attrs);
-        Some(Self { scalar, boundary, dependences, stages, assumptions })
+        Some(Self { scalar, boundary, dependences, stages, assumptions, failing_count })
     }
 
     /// What is known about the number of iterations that its vector code is entered with.

@@ -1,4 +1,6 @@
 //! What the search has to guess, since neither the program nor the target says. Each field gives its reason.
+//!
+//! What a core does within one round is not here. [`vplan::cost`] has that, with its constants beside the rules that use them.
 
 use vplan_ir::target::Cycles;
 
@@ -25,6 +27,8 @@ pub struct Tuning {
     pub overlap_fails: f64,
     /// How often it fails a test of its trip count or for wrapping, which takes an odd program.
     pub count_fails: f64,
+    /// How often its strides are not the likely ones. A function takes a stride since some callers need another.
+    pub stride_fails: f64,
 
     // What code size costs.
     /// This many instructions cost as much as the whole time of a loop that is all of its function.
@@ -65,6 +69,14 @@ pub struct Tuning {
     pub mask: Cycles,
     /// The percentage of a full register's time that a narrower vector takes at least.
     pub narrow_percent: u64,
+    /// The percentage of its work that each further vector of a round adds at least.
+    pub unrolled_work_percent: u64,
+    /// The same for its size.
+    pub unrolled_size_percent: u32,
+    /// The percentage of its time that a stage keeps at least if it has no loop.
+    pub one_round_percent: u64,
+    /// The percentage of the scalar time that a search takes at least.
+    pub search_percent: u64,
 }
 
 pub const TUNING: Tuning = Tuning {
@@ -77,6 +89,7 @@ pub const TUNING: Tuning = Tuning {
     exit_mispredicted: 1.0 / 5.0,
     overlap_fails: 1.0 / 128.0,
     count_fails: 1.0 / 1024.0,
+    stride_fails: 1.0 / 4.0,
     dear_size: 4500.0,
     loop_weight: 2.0,
     least_share: 1.0 / 16.0,
@@ -93,4 +106,8 @@ pub const TUNING: Tuning = Tuning {
     control: Cycles(50),
     mask: Cycles::whole(1),
     narrow_percent: 60,
+    unrolled_work_percent: 75,
+    unrolled_size_percent: 16,
+    one_round_percent: 50,
+    search_percent: 50,
 };

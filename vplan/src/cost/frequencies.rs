@@ -15,6 +15,11 @@ const SELDOM: u32 = 6;
 pub(super) const INNER_ROUNDS: u64 = 32;
 const LONGEST_GUESS: u64 = 1024;
 
+/// The sizes that nests are compared at. Each stands for the iterations of every loop whose count is not known, and for
+/// the elements in a row. They range from a matrix in a few lines to one that no core's own caches hold. That one
+/// is a power of two, as large matrices often are.
+pub const SIZES: [u64; 4] = [14, 45, 140, 512];
+
 fn enters_loop(plan: &Plan, block: BlockId) -> bool {
     plan.successors(block).iter().any(|&to| plan.loop_shape(to).is_some())
 }

@@ -5,10 +5,12 @@ use vplan_ir::target::{Cycles, Price, Target, Unit};
 use super::frequencies::{ALWAYS, INNER_ROUNDS, ends_on_data, inner_rounds, tests_any_lane};
 use super::lines::ColumnWalk;
 use super::waits::Waits;
-use super::{BACKEDGE, Pricer, Totals, loop_around, registers, repeats};
+use super::{Pricer, Totals, loop_around, registers, repeats};
 use crate::{BlockId, LoopShape, RecipeId, Stage};
 
-/// What the backedge adds to a round of a scalar loop. One that runs straight through is spared that, since back ends unroll it.
+/// What taking the backedge adds to a round, beyond its instructions.
+pub const BACKEDGE: Cycles = Cycles(100);
+/// What it adds to a scalar loop. One that runs straight through is spared that, since back ends unroll it.
 pub(super) const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core issues about this far ahead of the oldest instruction that still waits.
 const WINDOW: Cycles = Cycles::whole(16);
@@ -124,5 +126,5 @@ impl LoopCost {
 
 /// The end of an inner loop is mispredicted now and then.
 pub(super) fn inner_exit(target: &Target) -> Cycles {
-    target.mispredict / 4
+    target.mispredict / 5
 }

@@ -84,7 +84,7 @@ impl Waits<'_> {
     }
 
     /// Those that meet, with the iterations from the one to the other.
-    fn meetings(&self) -> impl Iterator<Item = (RecipeId, RecipeId, u64)> {
+    fn dependences(&self) -> impl Iterator<Item = (RecipeId, RecipeId, u64)> {
         self.pairs(|stored, loaded| loaded.lag_behind(stored))
     }
 
@@ -104,7 +104,7 @@ impl Waits<'_> {
     pub fn forwarding(&self) -> Cycles {
         let vf = u64::from(self.stage.width.vf);
         let lanes = u64::from(self.stage.width.lanes());
-        let recent = self.meetings().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag));
+        let recent = self.dependences().filter(|&(.., lag)| (1..VECTORS_IN_FLIGHT * lanes).contains(&lag));
         recent
             .map(|(store, load, lag)| self.round_trip(store, load, lag) * lanes / lag.max(vf))
             .max()
@@ -113,13 +113,23 @@ impl Waits<'_> {
 
     /// The same for an inner loop that loads the row which its last round stored, shifted by some lanes.
     pub fn forwarding_by_rows(&self) -> Cycles {
-        let shift = |stored: &Memory, loaded: &Memory| {
-            let mut earlier = |it: &Atom| matches!(it, Atom::Iteration(_)).then(|| Expr::atom(64, it.clone()).plus(-1));
-            let above = Some(&stored.affine()?.start).filter(|it| it.has_iteration())?.substituted(&mut earlier);
-            let lanes = above.distance_from(&loaded.affine()?.start)?.checked_div(stored.stride()?)?.unsigned_abs();
-            (1..self.stage.width.lanes().into()).contains(&lanes).then_some(lanes)
-        };
-        self.pairs(shift).map(|(store, load, lanes)| self.round_trip(store, load, lanes)).max().unwrap_or_default()
+        let pairs = self.pairs(|stored, loaded| self.shift_from_last_row(stored, loaded));
+        pairs.map(|(store, load, shift)| self.round_trip(store, load, shift)).max().unwrap_or_default()
+    }
+
+    /// By how many lanes a load is off from what the last inner round stored, if the two overlap in part. It is 1 for a
+    /// store to `a[i][j]` and a load of `a[i - 1][j - 1]`.
+    fn shift_from_last_row(&self, stored: &Memory, loaded: &Memory) -> Option<u64> {
+        let this_row = &stored.affine()?.start;
+        if !this_row.has_iteration() {
+            return None;
+        }
+        let mut one_round_earlier =
+            |atom: &Atom| matches!(atom, Atom::Iteration(_)).then(|| Expr::atom(64, atom.clone()).plus(-1));
+        let last_row = this_row.substituted(&mut one_round_earlier);
+        let bytes = last_row.distance_from(&loaded.affine()?.start)?;
+        let shift = bytes.checked_div(stored.stride()?)?.unsigned_abs();
+        (1..self.stage.width.lanes().into()).contains(&shift).then_some(shift)
     }
 
     /// The stores that a mask keeps from running past the last iteration.
@@ -140,7 +150,7 @@ impl Waits<'_> {
     /// although the store left them alone.
     pub fn after_tail_mask(&self) -> Cycles {
         let stores = self.tail_stores();
-        if !stores.is_empty() && self.meetings().any(|(store, _, lag)| lag == 0 && stores.contains(&store)) {
+        if !stores.is_empty() && self.dependences().any(|(store, _, lag)| lag == 0 && stores.contains(&store)) {
             STALLED
         } else {
             Cycles::ZERO

@@ -33,7 +33,7 @@ use itertools::Itertools;
 use vplan_ir::{BinaryOp, Location, Op};
 use vplan_recipes::Recipe;
 
-use super::schedule::{Edge, conflicts, cycles, reorder};
+use super::reorder::{Edge, conflicts, cycles, reorder};
 use super::serialize::serialize;
 use super::solve_linear::solvable;
 use crate::{Plan, RecipeId, Stage};

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use vplan_ir::{BinaryOp, Flags, Op};
 use vplan_recipes::Recipe;
 
-use super::schedule::{conflicts, reorder};
+use super::reorder::{conflicts, reorder};
 use crate::{Plan, RecipeId, Stage};
 
 /// Leaves a flat, widened stage with one exit at most. Otherwise gives a recipe that would have to run ahead of it, and

@@ -11,14 +11,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::{BinaryOp, Flags, Op, Scalar};
 use vplan_recipes::{Opcode, Operation, Pattern, Program, Recipe, Slot, Statement, ValueId, ValueType, Values};
 
-use super::schedule::Edge;
+use super::reorder::Edge;
 use crate::{Plan, RecipeId, Stage};
 
 /// A longer recurrence leaves too little to gain, and each lane repeats its code.
 const MAX_MEMBERS: usize = 48;
 
 /// Replaces `members`, which are in the order of a flat stage's body, by one recipe, and lets `edges` name that. The
-/// stage then has to be [reordered](super::schedule::reorder). Changes nothing if a member has no scalar form.
+/// stage then has to be [reordered](super::reorder::reorder). Changes nothing if a member has no scalar form.
 pub fn serialize(plan: &mut Plan, stage: Stage, members: &[RecipeId], edges: &mut Vec<Edge>) -> Option<RecipeId> {
     let (phis, steps): (Vec<RecipeId>, Vec<RecipeId>) = members.iter().partition(|&&id| plan[id].is_phi());
     let is_plain = |&id: &RecipeId| matches!(plan[id], Recipe::WidenPhi { .. }) && plan.width_of(id).is_some();

@@ -18,7 +18,7 @@ pub use pass::{Context, Obstacle, Pass, StageShape};
 /// let mut passes = Passes::default();
 /// passes.insert_after("narrow", Pass::new("simplify-again", Form::Sized, |plan, _| simplify(plan)))?;
 /// // By then the plan has its width, so a pass for the template has no place there.
-/// assert!(passes.insert_after("narrow", Pass::new("too-late", Form::Open, |_, _| {})).is_err());
+/// assert!(passes.insert_after("narrow", Pass::new("too-late", Form::Widened, |_, _| {})).is_err());
 /// # Ok::<(), vplan::transform::Obstacle>(())
 /// ```
 #[derive(Clone)]

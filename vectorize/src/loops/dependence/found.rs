@@ -22,7 +22,7 @@ pub struct Dependences {
     /// For a nest, what must hold as well for all iterations to share one round; `None` if they never may.
     pub at_any_width: Option<Vec<Condition>>,
     /// For a nest, the pairs of accesses that may touch the same byte at any time.
-    pub(super) meeting: FxHashSet<[AccessId; 2]>,
+    pub(super) dependent: FxHashSet<[AccessId; 2]>,
     /// Why a part of the loop runs lane by lane.
     pub serial: Vec<Blocker>,
 }
@@ -36,7 +36,7 @@ impl Default for Dependences {
             narrows: false,
             to_repeat: None,
             at_any_width: None,
-            meeting: FxHashSet::default(),
+            dependent: FxHashSet::default(),
             serial: Vec::new(),
         }
     }
@@ -45,7 +45,7 @@ impl Default for Dependences {
 impl Dependences {
     /// Whether two accesses of a nest, one of which is a store, may touch the same byte at any time.
     pub fn may_meet(&self, first: AccessId, second: AccessId) -> bool {
-        self.meeting.contains(&[first, second]) || self.meeting.contains(&[second, first])
+        self.dependent.contains(&[first, second]) || self.dependent.contains(&[second, first])
     }
 
     pub(super) fn limit_lanes(&mut self, lanes: u64, pair: &Pair<'_>) {

@@ -30,7 +30,7 @@ impl<'a> LoopPlans<'a> {
     pub(super) fn with_origin(mut self) -> Self {
         let version = &self.own.version;
         let name = &version.scalar.analyses.function.name;
-        let identity = (name, &version.scalar.blocks, version.assumptions.tests(2), self.template().to_string());
+        let identity = (name, &version.scalar.blocks, version.assumptions.least_tests(), self.template().to_string());
         let origin = FxBuildHasher.hash_one(identity);
         self.own.version.stages.template.plan.set_origin(origin);
         self
@@ -111,7 +111,7 @@ impl<'a> LoopPlans<'a> {
     }
 }
 
-/// The skeleton of a version's choice, which goes to `otherwise` if the version does not hold.
+/// The chain of a version's choice, which goes to `otherwise` if the version does not hold.
 fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Option<(Decision, Plan)> {
     let version = &planned.version;
     let (chosen, sequence) = planned.choice()?;
@@ -124,7 +124,7 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         uf: chosen.uf,
         epilogue_vfs: chosen.epilogue_vfs.clone(),
         tail: chosen.tail,
-        checks: (version.assumptions.tests(2).len() + version.assumptions.constants().count()) as u32,
+        checks: (version.assumptions.least_tests().len() + version.assumptions.constants().count()) as u32,
         speedup: planned.speedup()? as f32,
         reshaping: first_step.or(interchanged.map(|_| Reshaping::Interchange)),
     };

@@ -16,6 +16,8 @@ use super::window::Window;
 
 /// Looking for tests that contradict each other is quadratic.
 const MAX_CROSS_CHECKED: usize = 12;
+/// A test that fails only for more iterations than this is as good as one that may always pass.
+const LONGEST_TRIED: u64 = 1 << 14;
 
 /// What a run-time test shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,6 +148,11 @@ impl Assumptions {
         self.checks().map(|(_, condition)| condition.clone()).chain(self.window_tests(lanes)).collect()
     }
 
+    /// The same for the narrowest stage. All widths have as many.
+    pub fn least_tests(&self) -> Vec<Condition> {
+        self.tests(2)
+    }
+
     /// `None` if the vector code is entered just once, before the scalar loop.
     pub fn span(&self) -> Option<Span<'_>> {
         let mut span = Span { peeled: 1, rooms: Vec::new(), most: u64::MAX, may_go_back: true, aligned: None };
@@ -183,9 +190,19 @@ impl Assumptions {
         (rooms, Self(others))
     }
 
-    /// Whether some run may pass all tests, and also the conditions for `entering` a stage.
-    pub fn can_all_hold(&self, scev: &Evolution<'_>, entering: &[Condition]) -> bool {
-        let mut given = entering.to_vec();
+    /// The least power of two of `iterations`, from 2 on, at which no run can pass all tests. There are at most `most`.
+    pub fn failing_count(&self, scev: &Evolution<'_>, iterations: &Expr, most: u64) -> Option<u64> {
+        let fails = |&count: &u64| {
+            let has_so_many = Condition::new(iterations.clone(), IntPredicate::Uge, Expr::int(64, count as i64));
+            !self.can_all_hold(scev, has_so_many)
+        };
+        let logs = 1..=most.clamp(2, LONGEST_TRIED).ilog2();
+        logs.rev().map(|log| 1 << log).take_while(fails).last()
+    }
+
+    /// Whether some run may pass all tests, and also the condition for `entering` a stage.
+    fn can_all_hold(&self, scev: &Evolution<'_>, entering: Condition) -> bool {
+        let mut given = vec![entering];
         for (_, condition) in self.checks().take(MAX_CROSS_CHECKED) {
             if scev.decide_given(condition, &given) == Some(false) {
                 return false;

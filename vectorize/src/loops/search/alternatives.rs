@@ -15,7 +15,7 @@ use super::{strides, widths};
 use crate::loops::import::{self, Boundary};
 use crate::loops::scalar::{self, Analyses, Assumptions, ScalarLoop};
 use crate::loops::schedule::{self, Side, Step};
-use crate::loops::stages::{Interchanged, Trace, Version, parts};
+use crate::loops::stages::{Interchanged, Trace, Version, blocks_of};
 use crate::observer::Candidate;
 use crate::options::Options;
 use crate::remark::Blocker;
@@ -74,7 +74,15 @@ pub struct Alternative<'a> {
 
 impl<'a> Alternative<'a> {
     fn new(earlier: Vec<Planned<'a>>, last: Planned<'a>) -> Self {
-        Self { score: last.score(), last, earlier }
+        // The score of a guess counts the scalar loop for the runs that it does not take.
+        let score = earlier.iter().chain([&last]).filter_map(Planned::score).reduce(f64::min);
+        Self { score, last, earlier }
+    }
+
+    /// The version that does best.
+    pub(super) fn best_version(&self) -> &Planned<'a> {
+        let rank = |planned: &Planned<'_>| planned.score().unwrap_or(f64::INFINITY);
+        self.earlier.iter().fold(&self.last, |best, other| if rank(other) < rank(best) { other } else { best })
     }
 
     /// What alternatives are compared by.
@@ -142,41 +150,57 @@ impl<'a> Alternatives<'a, '_> {
 
     /// The loop as it stands, behind versions for its likely strides.
     fn unscheduled(&self, plain: Imported<'a>, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
-        let likely = if plain.blockers.is_empty() { strides::likely(&plain.scalar) } else { Vec::new() };
+        let guesses = if plain.blockers.is_empty() { strides::likely(&plain.scalar) } else { Vec::new() };
         let general = self.plan(plain, None, trace);
-        let mut special: Vec<Planned<'a>> = trace.unobserved(|trace| {
-            likely.into_iter().flat_map(|given| self.plan(self.import(given, &[])?, None, trace)).collect()
-        });
-        // A version is picked once, before the loop, and spans start inside it.
-        special.retain(|planned| planned.score().is_some() && !planned.version.assumptions.has_spans());
-        match general {
-            Ok(general) if general.score().is_some() => {
-                let earlier = if general.version.assumptions.has_spans() { Vec::new() } else { special };
-                Ok(Alternative::new(earlier, general))
-            }
+        let mut special = trace.unobserved(|trace| self.stride_versions(guesses, trace));
+
+        let general_pays = general.as_ref().is_ok_and(|general| general.score().is_some());
+        if !general_pays && let Some(last) = special.pop() {
             // For other strides, the scalar loop runs.
-            general => special.pop().map_or(general, Ok).map(|last| Alternative::new(special, last)),
+            return Ok(Alternative::new(special, last));
         }
+        let general = general?;
+        if general.version.assumptions.has_spans() {
+            special.clear();
+        }
+        Ok(Alternative::new(special, general))
+    }
+
+    /// A version for each guess that pays. None has spans: a version is picked before the loop, and spans start inside it.
+    fn stride_versions(&self, guesses: Vec<Assumptions>, trace: &mut Trace<'_, '_>) -> Vec<Planned<'a>> {
+        let planned =
+            guesses.into_iter().filter_map(|given| self.plan(self.import(given, &[]).ok()?, None, trace).ok());
+        planned.filter(|planned| planned.score().is_some() && !planned.version.assumptions.has_spans()).collect()
     }
 
     /// `None` unless it is legal. A range that is split in the middle has a version for each side.
     fn scheduled(&self, steps: &[Step], scalar_cost: StageCost, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
-        let plan = |steps: &[Step], trace: &mut Trace<'_, '_>| {
-            self.plan(self.import(Assumptions::default(), steps).ok()?, Some(scalar_cost), trace).ok()
-        };
-        let before = self.import(Assumptions::default(), steps).ok()?;
-        if before.scalar.split.as_ref().is_none_or(|split| split.middle.is_none()) {
-            return Some(Alternative::new(Vec::new(), self.plan(before, Some(scalar_cost), trace).ok()?));
+        let imported = self.import(Assumptions::default(), steps).ok()?;
+        let has_two_sides = imported.scalar.split.as_ref().is_some_and(|split| split.middle.is_some());
+        if !has_two_sides {
+            let only = self.plan(imported, Some(scalar_cost), trace).ok()?;
+            return Some(Alternative::new(Vec::new(), only));
         }
-        let other_side =
-            |&step: &Step| if let Step::SplitRange(_) = step { Step::SplitRange(Side::After) } else { step };
-        let after = steps.iter().map(other_side).collect_vec();
-        let sides = trace.unobserved(|trace| [self.plan(before, Some(scalar_cost), trace).ok(), plan(&after, trace)]);
-        // Each side is taken to have half of the iterations.
-        let score = sides.iter().map(|side| side.as_ref().and_then(Planned::score).unwrap_or(1.0)).sum::<f64>() / 2.0;
-        let mut earlier = sides.into_iter().flatten().filter(|side| side.score().is_some()).collect_vec();
-        let last = earlier.pop()?;
-        let last = if trace.is_observed() { plan(&last.steps, trace)? } else { last };
+
+        let plan_steps = |steps: &[Step], trace: &mut Trace<'_, '_>| {
+            let imported = self.import(Assumptions::default(), steps).ok()?;
+            self.plan(imported, Some(scalar_cost), trace).ok()
+        };
+        let mirrored = |&step: &Step| if let Step::SplitRange(_) = step { Step::SplitRange(Side::After) } else { step };
+        let steps_after = steps.iter().map(mirrored).collect_vec();
+        let before = trace.unobserved(|trace| self.plan(imported, Some(scalar_cost), trace).ok());
+        let after = trace.unobserved(|trace| plan_steps(&steps_after, trace));
+
+        // Each side is taken to have half of the iterations. One that stays scalar scores 1.
+        let score_of = |side: &Option<Planned<'a>>| side.as_ref().and_then(Planned::score).unwrap_or(1.0);
+        let score = (score_of(&before) + score_of(&after)) / 2.0;
+
+        let mut earlier = [before, after].into_iter().flatten().filter(|side| side.score().is_some()).collect_vec();
+        let mut last = earlier.pop()?;
+        if trace.is_observed() {
+            // The observer is shown one version, so that one is planned again in its sight.
+            last = plan_steps(&last.steps, trace)?;
+        }
         Some(Alternative { last, earlier, score: Some(score) })
     }
 
@@ -202,7 +226,7 @@ impl<'a> Alternatives<'a, '_> {
 
     fn cost(&self, mut scalar_plan: Plan) -> StageCost {
         remove_dead(&mut scalar_plan);
-        cost::of_stage(&scalar_plan, parts(&scalar_plan), self.target)
+        cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target)
     }
 
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.

@@ -33,9 +33,9 @@ pub fn cost(version: &Version<'_>, slot: &Slot, main_vf: u32, full_vf: u32) -> O
             return None;
         }
         // What waits for something else does so for all vectors at once. The same goes for the count and for tests.
-        let work = cost.busy.saturating_sub(TUNING.control) * slot.width.uf.into() * 3 / 4;
+        let work = cost.busy.saturating_sub(TUNING.control) * slot.width.uf.into() * TUNING.unrolled_work_percent / 100;
         cost.round = cost.round.max(work + BACKEDGE);
-        cost.size += cost.size / 6 * (slot.width.uf - 1);
+        cost.size += cost.size * TUNING.unrolled_size_percent / 100 * (slot.width.uf - 1);
     }
     if slot.width.vf < base.width.vf {
         let percent = if slot.width.vf < full_vf {
@@ -47,8 +47,8 @@ pub fn cost(version: &Version<'_>, slot: &Slot, main_vf: u32, full_vf: u32) -> O
         cost.size = cost.size * percent as u32 / 100;
     }
     if slot.max_rounds == 1 && !base.is_one_round {
-        cost.round = cost.round.saturating_sub(BACKEDGE).max(cost.round / 2);
-        cost.overhead = cost.overhead / 2;
+        cost.round = cost.round.saturating_sub(BACKEDGE).max(cost.round * TUNING.one_round_percent / 100);
+        cost.overhead = cost.overhead * TUNING.one_round_percent / 100;
     }
     if slot.kind == StageKind::Masked {
         cost.round += match known(one_vector, StageKind::Masked).zip(known(one_vector, StageKind::Whole)) {

@@ -16,6 +16,8 @@ pub struct Limits {
     dependent_lanes: u32,
     /// The dependence that sets that limit.
     dependence: Option<Blocker>,
+    /// No run with more iterations than this passes the checks.
+    most_passing: u64,
     /// If each round must read one aligned vector, the lanes that it may have.
     aligned_vfs: Option<RangeInclusive<u32>>,
     pub can_mask: bool,
@@ -28,17 +30,23 @@ impl Limits {
             count: version.count(),
             dependent_lanes: version.dependences.max_lanes,
             dependence: version.dependences.limit.clone(),
+            most_passing: version.failing_count.map_or(u64::MAX, |count| count - 1),
             aligned_vfs: version.assumptions.span().and_then(|span| span.aligned).map(|stream| stream.vfs()),
             can_mask: version.stages.template.can_mask,
             can_repeat: version.to_repeat().is_some(),
         }
     }
 
+    /// The most iterations that get to a stage.
+    fn most(&self) -> u64 {
+        self.count.most.min(self.most_passing)
+    }
+
     /// The most lanes that a round can have.
     pub fn max_lanes(&self, request: &Request) -> u32 {
         // Under a mask, a round need not be full.
         let folds = request.tail.map_or(request.may_fold && !request.insists, |tail| tail == Tail::Fold);
-        let filled = if folds { self.count.most.min(1 << 32).next_power_of_two() } else { self.count.most };
+        let filled = if folds { self.most().min(1 << 32).next_power_of_two() } else { self.most() };
         let readable = self.aligned_vfs.as_ref().map_or(u32::MAX, |vfs| *vfs.end());
         filled.min(self.dependent_lanes.min(readable).into()) as u32
     }
@@ -81,8 +89,7 @@ impl Limits {
             return Some(asked);
         }
         let dependence = self.dependence.clone().filter(|_| max_lanes == self.dependent_lanes);
-        let too_few =
-            || Blocker::new(Reason::TooFewIterations, None).with_detail(format!("at most {}", self.count.most));
+        let too_few = || Blocker::new(Reason::TooFewIterations, None).with_detail(format!("at most {}", self.most()));
         blockers.push(dependence.unwrap_or_else(too_few));
         if max_lanes < 2 {
             return None;
@@ -103,6 +110,7 @@ mod tests {
         count: Count::up_to(1000),
         dependent_lanes: 1024,
         dependence: None,
+        most_passing: u64::MAX,
         aligned_vfs: None,
         can_mask: true,
         can_repeat: true,

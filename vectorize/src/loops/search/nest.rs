@@ -127,7 +127,8 @@ impl<'a> Search<'a, '_> {
     fn gain_inside(&self, id: LoopId, nest: &[InnerLoop], trace: &mut Trace<'_, '_>) -> Option<Gain> {
         let children = nest.iter().filter(|inner| self.analyses.loops[inner.id].parent == Some(id));
         let gain = |inner: &InnerLoop| {
-            let own = self.plan(inner.id, Setting::Free, true, trace).ok().and_then(|best| Gain::of(&best.last));
+            let own =
+                self.plan(inner.id, Setting::Free, true, trace).ok().and_then(|best| Gain::of(best.best_version()));
             own.or_else(|| Some(self.gain_inside(inner.id, nest, trace)?.repeated(inner.most)))
         };
         children.filter_map(gain).reduce(Gain::and)

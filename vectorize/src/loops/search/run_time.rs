@@ -43,6 +43,8 @@ pub struct RunModel {
     check_size: u32,
     /// The share of runs that fail a check, and go through the scalar loop after all.
     failing: f64,
+    /// From this trip count on, all do.
+    failing_count: u64,
 }
 
 impl RunModel {
@@ -74,6 +76,7 @@ impl RunModel {
             check_time: f64::from(check_size) * time_of(Work::Op(BinaryOp::Add.into())),
             check_size,
             failing: failing_share(version),
+            failing_count: version.failing_count.unwrap_or(u64::MAX),
         }
     }
 
@@ -95,7 +98,8 @@ impl RunModel {
 
     /// How many times as fast as the scalar loop a sequence is, at the likely count that is nearest to a long run.
     pub fn speedup(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
-        let nearest = self.counts.iter().copied().min_by_key(|count| count.abs_diff(TUNING.reported_count));
+        let passing = self.counts.iter().copied().filter(|&count| count < self.failing_count);
+        let nearest = passing.min_by_key(|count| count.abs_diff(TUNING.reported_count));
         let count = nearest.unwrap_or(TUNING.reported_count);
         self.scalar_time(self.scalar, count) / self.time(sequence, costs, self.scalar, count)
     }
@@ -164,6 +168,9 @@ impl RunModel {
             return self.guard + self.remainder_time(scalar, iterations);
         }
         let mut time = self.check_time + if sequence.threshold > 1 { self.guard } else { 0.0 };
+        if iterations >= self.failing_count {
+            return time + self.remainder_time(scalar, iterations);
+        }
         if self.has_exit {
             // The round that finds the exit is lost, and the scalar loop may go through a part of it again.
             time += costs[0].round.as_f64() + self.remainder_time(scalar, u64::from(sequence.main().vf) / 4);
@@ -197,7 +204,8 @@ impl RunModel {
 /// The instructions that test a version's assumptions.
 fn check_size(version: &Version<'_>) -> u32 {
     // An instruction for each atom, one to compare and one to join the tests.
-    let tests: usize = version.assumptions.tests(2).iter().map(|test| test.left.size() + test.right.size() + 2).sum();
+    let all = [version.assumptions.version_tests(), version.assumptions.least_tests()].concat();
+    let tests: usize = all.iter().map(|test| test.left.size() + test.right.size() + 2).sum();
     // A span has to be measured, and the scalar loop has to count.
     let span = if version.assumptions.has_spans() { version.scalar.end(&version.assumptions).size() + 6 } else { 0 };
     (tests + span) as u32
@@ -212,7 +220,8 @@ fn failing_share(version: &Version<'_>) -> f64 {
     };
     let checks = version.assumptions.checks().map(|(check, _)| of_check(check));
     let windows = version.assumptions.windows().map(|_| TUNING.overlap_fails);
-    1.0 - checks.chain(windows).map(|share| 1.0 - share).product::<f64>()
+    let strides = version.assumptions.constants().map(|_| TUNING.stride_fails).take(1);
+    1.0 - checks.chain(windows).chain(strides).map(|share| 1.0 - share).product::<f64>()
 }
 
 /// The mean of a power of two of numbers. A product and square roots round alike everywhere, which logarithms do not.

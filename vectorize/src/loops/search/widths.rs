@@ -3,13 +3,15 @@
 //! Sequences are scored by [guesses](super::guess) first. Only the one that looks best gets its clones, until one that has
 //! them all still does.
 
+mod choice;
+
 use itertools::{Itertools, iproduct};
 use vplan::cost::{BACKEDGE, StageCost};
 use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
 
-use super::guess;
+use self::choice::Scored;
 use super::limits::Limits;
 use super::request::Request;
 use super::run_time::RunModel;
@@ -20,7 +22,7 @@ use crate::loops::tuning::TUNING;
 use crate::observer::Candidate;
 use crate::options::{Options, Tail};
 use crate::remark::{Blocker, Reason};
-use crate::sequence::{Sequence, Slot, StageKind};
+use crate::sequence::{Sequence, StageKind};
 
 /// Every way to run the version, the scalar loop first and one of them chosen; `None` if no width is legal. `blockers` get
 /// the reason if the scalar loop is chosen, or if the choice is not what was asked for.
@@ -105,14 +107,6 @@ struct Ranking {
     runners_up: Vec<u32>,
 }
 
-struct Scored {
-    sequence: Sequence,
-    cycles_per_iteration: f64,
-    score: f64,
-    /// Whether the cost of some stage is a guess.
-    is_guess: bool,
-}
-
 struct WidthSearch<'s, 'a> {
     version: &'s Version<'a>,
     model: &'s RunModel,
@@ -124,7 +118,6 @@ struct WidthSearch<'s, 'a> {
     scored: Vec<Scored>,
 }
 
-/// Which sequences to try.
 impl WidthSearch<'_, '_> {
     fn max_lanes(&self) -> u32 {
         self.limits.max_lanes(&self.request)
@@ -145,7 +138,7 @@ impl WidthSearch<'_, '_> {
             return false;
         }
         let mut ideal = self.scalar;
-        ideal.round = ideal.round / 2;
+        ideal.round = ideal.round * TUNING.search_percent / 100;
         ideal.overhead = Cycles::ZERO;
         let vfs = (1..=self.fitting.of_narrowest.ilog2()).map(|log| 1 << log);
         let scores = vfs.filter_map(|vf| self.plain_sequence(vf, self.rules)).map(|it| self.model.score(&it, &[ideal]));
@@ -275,112 +268,5 @@ impl WidthSearch<'_, '_> {
                 self.scored.push(self.score(sequence, trace));
             }
         }
-    }
-}
-
-/// Which of them is best.
-impl WidthSearch<'_, '_> {
-    fn score(&self, sequence: Sequence, trace: &mut Trace<'_, '_>) -> Scored {
-        let stages = &self.version.stages;
-        let guessed = |slot: &Slot| guess::cost(self.version, slot, sequence.main().vf, self.fitting.of_widest);
-        let cost =
-            |slot: &Slot| stages.known_cost(slot).or_else(|| guessed(slot)).unwrap_or_else(|| stages.cost(slot, trace));
-        let costs = sequence.slots.iter().map(cost).collect_vec();
-        let allowed_growth = if self.request.goal == Goal::MinSize { 0 } else { TUNING.small_growth };
-        let score = if self.is_for_size() && self.model.growth(&sequence, &costs) > allowed_growth {
-            f64::INFINITY
-        } else {
-            self.model.score(&sequence, &costs) * self.handicap(&sequence.slots[0])
-        };
-        let cycles_per_iteration = costs[0].round.as_f64() / f64::from(sequence.main().lanes());
-        Scored { score, cycles_per_iteration, is_guess: self.uncosted(&sequence).is_some(), sequence }
-    }
-
-    /// What counts against a main stage that fills no register.
-    fn handicap(&self, main: &Slot) -> f64 {
-        let fills_register = main.width.vf >= self.fitting.of_widest.min(self.max_lanes());
-        if fills_register { 1.0 } else { TUNING.partial_register }
-    }
-
-    fn uncosted<'q>(&self, sequence: &'q Sequence) -> Option<&'q Slot> {
-        sequence.slots.iter().find(|slot| self.version.stages.known_cost(slot).is_none())
-    }
-
-    /// Replaces guesses by costs until the best sequence has none, or is of no use.
-    fn settle_best(&mut self, trace: &mut Trace<'_, '_>) {
-        while let Some(position) = self.scored.iter().position_min_by(|a, b| a.score.total_cmp(&b.score)) {
-            let old = &self.scored[position];
-            if !old.is_guess || (old.score >= TUNING.worthwhile && !self.request.insists) {
-                return;
-            }
-            // What has been costed since it was scored may be enough to put it behind another.
-            let mut new = self.score(old.sequence.clone(), trace);
-            if let Some(slot) = self.uncosted(&old.sequence).filter(|_| new.score <= old.score) {
-                self.version.stages.cost(slot, trace);
-                new = self.score(new.sequence, trace);
-            }
-            self.scored[position] = new;
-        }
-    }
-
-    fn cost_all(&mut self, trace: &mut Trace<'_, '_>) {
-        for Scored { sequence, .. } in std::mem::take(&mut self.scored) {
-            sequence.slots.iter().for_each(|slot| _ = self.version.stages.cost(slot, trace));
-            self.scored.push(self.score(sequence, trace));
-        }
-    }
-
-    /// Those that have no guess, and that could be taken.
-    fn costed(&self) -> impl Iterator<Item = &Scored> {
-        self.scored.iter().filter(|it| !it.is_guess && (it.score.is_finite() || self.request.insists))
-    }
-
-    /// The best sequence, unless the scalar loop is about as good.
-    fn choice(&self) -> Option<Sequence> {
-        let best = self.costed().min_by(|a, b| a.score.total_cmp(&b.score))?;
-        // Short runs alone must not make up for a main loop that is no faster.
-        let gains_in_long_runs = best.cycles_per_iteration < TUNING.worthwhile * self.scalar.round.as_f64();
-        let is_worthwhile = best.score < TUNING.worthwhile && gains_in_long_runs;
-        (self.request.insists || is_worthwhile).then(|| best.sequence.clone())
-    }
-
-    /// Why none was taken. A float reduction that has to stay in order is the likeliest cause of a poor score.
-    fn refusal(&self, is_hopeless: bool) -> Vec<Blocker> {
-        if self.is_for_size() && !self.scored.iter().any(|it| it.score.is_finite()) {
-            return vec![Blocker::new(Reason::OptimizedForSize, None)];
-        }
-        let template = &self.version.stages.template;
-        let ordered = template.body().filter(|(_, recipe)| matches!(recipe, Recipe::Reduction { .. }));
-        let ordered = ordered.map(|(id, _)| Blocker::new(Reason::FloatOrder, template.plan.location(id)));
-        let is_fast_if_long = self.scored.iter().any(|it| it.cycles_per_iteration < self.scalar.round.as_f64() / 2.0);
-        let mut plain = Blocker::new(Reason::NotProfitable, None);
-        if is_hopeless || (self.rules.has_exit && is_fast_if_long) {
-            plain = plain.with_detail("this search is taken to be short, or too small a part of its function");
-        }
-        ordered.chain(template.serial.iter().cloned()).chain([plain]).collect()
-    }
-
-    fn candidates(&self, chosen: Option<&Sequence>) -> Vec<Candidate> {
-        let scalar = Candidate {
-            vf: 1,
-            uf: 1,
-            epilogue_vfs: Vec::new(),
-            tail: Tail::Scalar,
-            cycles_per_iteration: self.scalar.round.as_f64(),
-            score: 1.0,
-            is_chosen: chosen.is_none(),
-            sequence: None,
-        };
-        let others = self.costed().map(|&Scored { ref sequence, cycles_per_iteration, score, .. }| Candidate {
-            vf: sequence.main().vf,
-            uf: sequence.main().uf,
-            epilogue_vfs: sequence.epilogue_vfs(),
-            tail: sequence.tail,
-            cycles_per_iteration,
-            score,
-            is_chosen: chosen == Some(sequence),
-            sequence: Some(sequence.clone()),
-        });
-        [scalar].into_iter().chain(others).collect()
     }
 }

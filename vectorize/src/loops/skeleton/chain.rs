@@ -25,7 +25,7 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// `plan` is the skeleton of this version, with those of any others in front.
+    /// `plan` is the chain of this version, with those of any others in front.
     pub(in crate::loops) fn new(version: &Version<'_>, plan: Plan) -> Self {
         let scalar = &version.scalar;
         let goes_back =

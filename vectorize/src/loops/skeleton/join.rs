@@ -8,7 +8,7 @@
 //!
 //! Whatever runs iterations takes a state, with the number of the next iteration, and hands one on.
 //!
-//! A skeleton that runs spans is a stage itself. It starts at `$first`, and hands on a value for each phi of the
+//! A chain that runs spans is a stage itself. It starts at `$first`, and hands on a value for each phi of the
 //! scalar loop, the number of the next iteration, and that of the one at which to enter it again.
 
 use itertools::Itertools;
@@ -44,7 +44,7 @@ struct Joiner<'s, 'a> {
     finished: Vec<Arrival>,
 }
 
-/// The skeleton that runs `stages` in the slots of `sequence`. `interchanged` is another form of the first.
+/// The chain that runs `stages` in the slots of `sequence`. `interchanged` is another form of the first.
 pub fn join(
     version: &Version<'_>,
     sequence: &Sequence,
@@ -260,21 +260,25 @@ impl Joiner<'_, '_> {
             _ => None,
         });
         self.plan.connect(here.block, preheader);
-        let mut arrivals: Vec<(Arrival, bool)> = Vec::new();
+        // A stage leaves at its end, at an early exit, or both. An early exit hands on one more value: where to go on from.
+        let mut at_end: Vec<Arrival> = Vec::new();
+        let mut early: Vec<Arrival> = Vec::new();
         for leave in leaves {
             let block = self.plan.block_of(leave);
             let mut state = self.plan[leave].operands().to_vec();
-            // A way out that may come before the end hands on the iteration to go on from.
-            let stop = (state.len() > here.state.len()).then(|| state.pop()).flatten();
             self.plan.remove(leave);
-            arrivals.push((Arrival { block, index: stop.unwrap_or(end), end: here.end, state }, stop.is_some()));
+            match state.split_off(here.state.len().min(state.len())).pop() {
+                Some(index) => early.push(Arrival { block, index, end: here.end, state }),
+                None => at_end.push(Arrival { block, index: end, end: here.end, state }),
+            }
         }
-        arrivals.sort_by_key(|&(_, stops)| stops);
-        let (mut after, stops) = arrivals.remove(0);
-        // A stage with a second way out has found the very iteration that leaves.
-        self.unfinished.extend(arrivals.into_iter().map(|(found, _)| found));
-        if stops {
-            // If it has stopped early, the exit is in the round that comes next. Narrower stages close in on it.
+        let may_have_stopped = at_end.is_empty();
+        let mut ways_out = at_end.into_iter().chain(early);
+        let mut after = ways_out.next().expect("a stage has a way out");
+        // Any further way out has found the very iteration that leaves, which the scalar loop runs.
+        self.unfinished.extend(ways_out);
+        if may_have_stopped {
+            // The exit is then in the next round, so narrower stages get fewer iterations than a round has.
             let mut builder = self.at(after.block);
             let others = builder.count(i64::from(slot.width.lanes()) - 1);
             let rest = builder.op(BinaryOp::Sub, &[after.end, after.index]);

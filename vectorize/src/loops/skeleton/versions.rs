@@ -1,4 +1,4 @@
-//! Puts the test that picks a version in front of its skeleton.
+//! Puts the test that picks a version in front of its chain.
 
 use vplan::Plan;
 use vplan_ir::Value;
@@ -13,7 +13,7 @@ use crate::loops::stages::Version;
 pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan>) -> Plan {
     let scalar = &version.scalar;
     let mut conditions = version.assumptions.version_tests();
-    // A skeleton checks its own sides too, and leaves a span on any other to the scalar loop.
+    // A chain checks its own sides too, and leaves a span on any other to the scalar loop.
     if other.is_some() {
         let sides = version.assumptions.checks().filter(|&(check, _)| check == Check::Side);
         conditions.extend(sides.map(|(_, condition)| condition.clone()));
@@ -24,8 +24,8 @@ pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan
     plan.vfs.clone_from(&own.vfs);
     plan.ufs.clone_from(&own.ufs);
     plan.at_end(entry).branch(Opcode::BranchOnCond, &[holds]);
-    for skeleton in [&own].into_iter().chain(other) {
-        let (start, _) = inline(&mut plan, skeleton, &|_| None);
+    for chain in [&own].into_iter().chain(other) {
+        let (start, _) = inline(&mut plan, chain, &|_| None);
         plan.connect(entry, start);
     }
     if other.is_none() {

@@ -10,7 +10,7 @@ use vplan_ir::FunctionAttrs;
 use vplan_ir::target::Target;
 use vplan_recipes::Width;
 
-use super::template::{Template, parts};
+use super::template::{Template, blocks_of};
 use super::trace::Trace;
 use crate::sequence::{Sequence, Slot, StageKind};
 
@@ -55,7 +55,7 @@ impl<'t> Stages<'t> {
     pub fn cost(&self, slot: &Slot, trace: &mut Trace<'_, '_>) -> StageCost {
         let make = || {
             let plan = trace.candidate(|trace| self.specialize("candidate", slot, trace));
-            Costed { cost: cost::of_stage(&plan, parts(&plan), self.target), plan: Some(plan) }
+            Costed { cost: cost::of_stage(&plan, blocks_of(&plan), self.target), plan: Some(plan) }
         };
         self.costed.borrow_mut().entry(slot.into()).or_insert_with(make).cost
     }
@@ -63,7 +63,7 @@ impl<'t> Stages<'t> {
     /// A copy of the plan that was costed for a slot, until a sequence takes that.
     pub fn costed_plan(&self, slot: &Slot) -> Option<Plan> {
         let mut plan = self.costed.borrow().get(&slot.into())?.plan.as_ref()?.duplicate();
-        plan.set_max_rounds(parts(&plan).region, Some(slot.max_rounds));
+        plan.set_max_rounds(blocks_of(&plan).region, Some(slot.max_rounds));
         Some(plan)
     }
 
@@ -89,7 +89,7 @@ impl<'t> Stages<'t> {
         let costed = self.costed.borrow_mut().get_mut(&slot.into()).and_then(|costed| costed.plan.take());
         let Some(mut plan) = costed else { return self.specialize(role, slot, trace) };
         plan.name = format!("{role} {}", slot.width);
-        plan.set_max_rounds(parts(&plan).region, Some(slot.max_rounds));
+        plan.set_max_rounds(blocks_of(&plan).region, Some(slot.max_rounds));
         // Nobody has watched that one being made.
         if trace.is_observed() || trace.verifies {
             let watched = self.specialize(role, slot, trace);

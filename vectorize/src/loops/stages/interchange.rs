@@ -7,7 +7,7 @@ use vplan_ir::analysis::{Condition, Expr};
 use vplan_ir::{Goal, IntPredicate};
 use vplan_recipes::Memory;
 
-use super::{Version, parts};
+use super::{Version, blocks_of};
 use crate::loops::import::expand;
 use crate::loops::scalar::{Assumptions, Check};
 use crate::loops::tuning::TUNING;
@@ -48,7 +48,7 @@ impl Interchanged {
         let stretch = inner.stretch.as_ref().map(|stretch| expand::stretch(scalar, &mut nest, stretch));
         let blocks = Stage::of(&nest)?;
         let by_rows = interchange(nest, stretch)?;
-        let sweeps = Sweeps::new((&by_strips, parts(&by_strips)), (&by_rows, blocks), stages.target)?;
+        let sweeps = Sweeps::new((&by_strips, blocks_of(&by_strips)), (&by_rows, blocks), stages.target)?;
 
         let lanes = slot.width.lanes();
         let lengths = std::iter::successors(Some(2 * u64::from(lanes)), |columns| Some(2 * columns));

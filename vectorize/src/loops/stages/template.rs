@@ -15,7 +15,7 @@ use crate::loops::scalar::{Assumptions, ScalarLoop};
 use crate::remark::{Blocker, Reason};
 
 /// The parts of a plan that was imported, or cloned from one.
-pub fn parts(plan: &Plan) -> Stage {
+pub fn blocks_of(plan: &Plan) -> Stage {
     Stage::of(plan).expect("no transform changes the shape of a stage")
 }
 
@@ -32,7 +32,7 @@ pub struct Template {
 impl Template {
     /// The recipes of its loop, in order.
     pub fn body(&self) -> impl Iterator<Item = (RecipeId, &Recipe)> {
-        parts(&self.plan).body(&self.plan).into_iter().map(|id| (id, &self.plan[id]))
+        blocks_of(&self.plan).body(&self.plan).into_iter().map(|id| (id, &self.plan[id]))
     }
 }
 
@@ -53,7 +53,7 @@ pub fn make(
     let mut outcome = trace.run_passes(passes, Form::Predicated, &mut plan, &mut context);
 
     // These two ask about addresses, which only the scalar loop knows enough of.
-    let stage = parts(&plan);
+    let stage = blocks_of(&plan);
     if !scalar.is_nest() && !assumptions.has_spans() {
         assumptions.extend(carry_chosen(scalar, &mut plan, stage));
         trace.record("carry-chosen", &plan);

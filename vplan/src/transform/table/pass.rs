@@ -1,6 +1,7 @@
 //! One row of the table, and what it is given.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use vplan_ir::FunctionAttrs;
@@ -109,6 +110,10 @@ pub struct Pass {
     is_required: bool,
     work: Arc<Work>,
 }
+
+// A pass is called through a shared reference, and vplan keeps no state in it. So `Options` may cross `catch_unwind`.
+impl UnwindSafe for Pass {}
+impl RefUnwindSafe for Pass {}
 
 impl fmt::Debug for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
