@@ -98,15 +98,29 @@ impl Compiled {
     ///
     /// If the number of arguments is wrong.
     pub unsafe fn call(&self, arguments: &[u64]) -> Vec<u64> {
+        // SAFETY: the caller answers for the one call.
+        unsafe { self.call_repeatedly(arguments, 1) }
+    }
+
+    /// Makes the same [call](Self::call) several times with nothing in between, as a timing needs. Gives the last results.
+    ///
+    /// # Safety
+    ///
+    /// As for each call.
+    pub unsafe fn call_repeatedly(&self, arguments: &[u64], calls: u32) -> Vec<u64> {
         assert_eq!(arguments.len(), self.counts.0, "the function takes another number of arguments");
         let mut results = vec![0; self.counts.1];
+        let from = arguments.as_ptr();
+        let to = results.as_mut_ptr();
         // SAFETY: `define` gave the entry this signature and the machine's C convention. It reads each argument and
         // writes each result once, and the caller answers for the rest.
         unsafe {
             let entry = std::mem::transmute::<*const u8, extern "C" fn(*const u64, *mut u64)>(
                 std::ptr::with_exposed_provenance(self.entry),
             );
-            entry(arguments.as_ptr(), results.as_mut_ptr());
+            for _ in 0..calls {
+                entry(from, to);
+            }
         }
         results
     }

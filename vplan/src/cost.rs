@@ -2,13 +2,14 @@
 //!
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
 //! in; the longest chain from a phi to its next value; and stores that later loads have to wait for. The rounds of its
-//! inner loops come on top, and those may also wait for cache lines.
+//! inner loops come on top, and those may also wait for cache lines. Code that branches on data is costed at several odds.
 
 mod accesses;
 mod forms;
 mod frequencies;
 mod lines;
 mod loops;
+mod odds;
 mod operations;
 mod prices;
 mod registers;
@@ -18,8 +19,10 @@ mod waits;
 use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
 
+pub(crate) use frequencies::is_by_counters;
 use frequencies::{frequencies, is_update, tests_any_lane};
 use loops::{LoopCost, SCALAR_BACKEDGE};
+use odds::Odds;
 pub(crate) use prices::Pricer;
 use waits::Timing;
 // These serve the search of vplan's own driver, and are no part of the stable API.
@@ -43,8 +46,10 @@ pub struct StageCost {
     pub size: u32,
     /// What a round takes of the core's busiest unit, without its inner loops. The rest of its time it waits.
     pub busy: Cycles,
+    /// What a round takes if its conditions hold at random.
+    pub round_at_random: Cycles,
     /// What a round of a scalar loop takes more if the back end may not unroll it.
-    pub unless_unrolled: Cycles,
+    unless_unrolled: Cycles,
     /// What `round` is at each of the [`SIZES`].
     sized_rounds: [Cycles; SIZES.len()],
 }
@@ -58,20 +63,37 @@ impl StageCost {
     pub fn at_size(self, position: usize) -> Self {
         Self { round: self.sized_rounds[position], ..self }
     }
+
+    /// The cost of a scalar loop that the back end does not unroll.
+    pub fn not_unrolled(self) -> Self {
+        let sized_rounds = self.sized_rounds.map(|round| round + self.unless_unrolled);
+        let round_at_random = self.round_at_random + self.unless_unrolled;
+        let round = self.round + self.unless_unrolled;
+        Self { round, unless_unrolled: Cycles::ZERO, sized_rounds, round_at_random, ..self }
+    }
 }
 
 /// Costs a stage at the width that it has. A scalar stage, before predication, stands for the source loop.
 pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
-    let pricer = Pricer::new(plan, target);
-    let totals = Totals::of(&pricer, stage);
-    let main = LoopCost::of(&pricer, stage, stage.region, &totals);
+    let at = |odds: Odds| {
+        let pricer = Pricer { odds: Some(odds), ..Pricer::new(plan, target) };
+        let totals = Totals::of(&pricer, stage);
+        (LoopCost::of(&pricer, stage, stage.region, &totals), totals)
+    };
+    let (main, totals) = at(Odds::Even);
+    let others = Odds::ALL.map(|odds| (totals.depends_on_odds && odds != Odds::Even).then(|| at(odds).0));
+    let mean = |time: &dyn Fn(&LoopCost) -> Cycles| match totals.depends_on_odds {
+        true => odds::mean(others.each_ref().map(|other| time(other.as_ref().unwrap_or(&main)))),
+        false => time(&main),
+    };
     StageCost {
-        round: main.round(None, target),
+        round: mean(&|main| main.round(None, target)),
+        round_at_random: main.round(None, target),
         overhead: (totals.outside + main.set_up).weight() + main.after,
         size: totals.size,
-        busy: main.busy,
+        busy: mean(&|main| main.busy),
         unless_unrolled: SCALAR_BACKEDGE * main.is_unrolled.into(),
-        sized_rounds: SIZES.map(|size| main.round(Some(size), target)),
+        sized_rounds: SIZES.map(|size| mean(&|main| main.round(Some(size), target))),
     }
 }
 
@@ -82,15 +104,17 @@ struct Totals {
     outside: Price,
     size: u32,
     timings: SecondaryMap<RecipeId, Timing>,
+    depends_on_odds: bool,
 }
 
 impl Totals {
     fn of(pricer: &Pricer<'_>, stage: Stage) -> Self {
         let plan = pricer.plan;
-        let frequencies = frequencies(plan, stage.region);
+        let frequencies = frequencies(plan, stage.region, pricer.odds.unwrap_or(Odds::Even));
         let all = plan.recipes_in(None);
         let timings = SecondaryMap::with_capacity(all.len());
-        let mut totals = Self { work: SecondaryMap::new(), outside: Price::FREE, size: 0, timings };
+        let mut totals =
+            Self { work: SecondaryMap::new(), outside: Price::FREE, size: 0, timings, depends_on_odds: false };
         for (position, id) in all.into_iter().enumerate() {
             let price = pricer.recipe(id) + pricer.conversions(id);
             let block = plan.block_of(id);
@@ -99,6 +123,7 @@ impl Totals {
             totals
                 .timings
                 .insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
+            totals.depends_on_odds |= frequency.is_some() && frequencies::branches_on_data(plan, id);
             totals.size += pricer.instructions(id);
             // A run starts with a few rounds that do update.
             if is_update || frequency.is_none() {

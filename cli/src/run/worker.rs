@@ -200,10 +200,10 @@ impl Mapped {
     }
 
     #[allow(unsafe_code, reason = "it calls compiled code")]
-    fn call(&self, function: &Compiled) -> Vec<u64> {
+    fn call(&self, function: &Compiled, calls: u32) -> Vec<u64> {
         // SAFETY: the function calls nothing, and its pointers lead to these objects, which lie far from all others.
         // This process exists only to run it, so nothing is lost if it strays.
-        unsafe { function.call(&self.arguments) }
+        unsafe { function.call_repeatedly(&self.arguments, calls) }
     }
 }
 
@@ -220,7 +220,7 @@ fn compare(versions: &[Compiled; 2], scalar: &Function, trial: &Trial) -> Result
     let run = |version: Version, function: &Compiled| {
         let mut mapped = Mapped::new(sample)?;
         send(&Message::Running(version));
-        let results = mapped.call(function);
+        let results = mapped.call(function, 1);
         anyhow::Ok((results, mapped.objects.iter_mut().map(|object| object.bytes().to_vec()).collect::<Vec<_>>()))
     };
     let wanted = run(Version::Scalar, &versions[0])?;
@@ -267,21 +267,21 @@ fn compare(versions: &[Compiled; 2], scalar: &Function, trial: &Trial) -> Result
 /// The two take turns, and each keeps its best round.
 fn time(versions: &[Compiled; 2], sample: &Sample) -> Result<f64> {
     let mut mapped = Mapped::new(sample)?;
-    let mut round = |function: &Compiled, calls: u128| {
+    let mut round = |function: &Compiled, calls: u32| {
         mapped
             .objects
             .iter_mut()
             .zip(&sample.objects)
             .for_each(|(it, object)| it.bytes().copy_from_slice(&object.bytes));
         let start = Instant::now();
-        (0..calls).for_each(|_| drop(mapped.call(function)));
+        mapped.call(function, calls);
         start.elapsed()
     };
     send(&Message::Running(Version::Scalar));
     let once = round(&versions[0], 1).min(round(&versions[0], 1));
     send(&Message::Running(Version::Both));
     // Few calls in a row, so that data which each of them changes stays ordinary.
-    let calls = (ROUND_TIME.as_nanos() / once.as_nanos().max(1)).clamp(1, 32);
+    let calls = (ROUND_TIME.as_nanos() / once.as_nanos().max(1)).clamp(1, 32) as u32;
     let mut best = [Duration::MAX; 2];
     for _ in 0..ROUNDS {
         best.iter_mut().zip(versions).for_each(|(best, function)| *best = round(function, calls).min(*best));

@@ -165,7 +165,7 @@ pub(super) const FAULTS: &[Fault] = &[
         name: "wrong-resume-value",
         test: LOOPS,
         file: "vectorize/src/loops/skeleton/join.rs",
-        right: "Arrival { block, index: stop.unwrap_or(end), end: here.end, state }",
+        right: "Arrival { block, index: end, end: here.end, state }",
         wrong: "Arrival { state: here.state.clone(), ..RIGHT }",
     },
     Fault {

@@ -47,6 +47,9 @@ pub struct Tuning {
     // What the cost model does not see.
     /// A vector form has to score below this, since the model is not exact and a loss is worse than a missed gain.
     pub worthwhile: f64,
+    /// If its conditions hold at random, it may take at most this many times as long as scalar code. That time is mostly
+    /// mispredictions, of which the model knows least.
+    pub tolerated_loss: f64,
     /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
     pub partial_register: f64,
 
@@ -97,6 +100,7 @@ pub const TUNING: Tuning = Tuning {
     small_growth: 8,
     remainder_share: 1.0 / 32.0,
     worthwhile: 0.9,
+    tolerated_loss: 1.5,
     partial_register: 1.25,
     finalists: 2,
     long_run: 64,

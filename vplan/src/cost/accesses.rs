@@ -1,9 +1,9 @@
 //! The price of each way to do an access, which transforms choose by.
 
-use vplan_ir::target::{Price, Unit, Work};
+use vplan_ir::target::{Cycles, Price, Unit, Work};
 use vplan_ir::{BinaryOp, Scalar, Type};
 use vplan_legalize::price;
-use vplan_recipes::{Group, Pattern, Recipe, ValueId, Width};
+use vplan_recipes::{Group, Memory, Pattern, Recipe, ValueId, Width};
 
 use super::Pricer;
 use crate::RecipeId;
@@ -66,8 +66,25 @@ impl Pricer<'_> {
             self.target.price(Work::Unpack, Scalar::I32, width.vf)
         };
         let each =
-            self.target.price(access, memory.element, 1) + recipe.mask().map_or(Price::FREE, |_| self.branch_on_data());
+            self.lane_access(access, memory, width.vf) + recipe.mask().map_or(Price::FREE, |_| self.branch_on_data());
         each * width.lanes() + (self.target.price(moves, memory.element, width.vf) + addresses) * width.uf
+    }
+
+    /// The load or store of one lane, in a loop of `vf` lanes.
+    pub(super) fn lane_access(&self, work: Work, memory: &Memory, vf: u32) -> Price {
+        let access = self.target.price(work, memory.element, 1);
+        if vf == 1 || memory.affine().is_none() {
+            return access;
+        }
+        let stride = memory.stride();
+        // No mode of addressing has a multiple of a stride that is known only at run time.
+        let price = if stride.is_none() { access + self.scalar(BinaryOp::Add) } else { access };
+        // A core writes to one line in a cycle.
+        let leaves_line = stride.is_none_or(|bytes| bytes.unsigned_abs() >= self.target.caches.line_bytes);
+        if work == Work::Store && leaves_line {
+            return price.with(Unit::Store, price.busy(Unit::Store).max(Cycles::whole(1)));
+        }
+        price
     }
 
     pub fn cheapest_access(&self, id: RecipeId) -> Price {

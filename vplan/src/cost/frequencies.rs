@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
-use vplan_ir::Op;
 use vplan_recipes::{Opcode, Recipe, ValueId};
 
+use super::odds::Odds;
 use crate::{BlockId, LoopShape, Plan, RecipeId};
 
 /// The frequency of a block that runs in every round.
@@ -49,12 +49,41 @@ pub(super) fn ends_on_data(plan: &Plan, region: BlockId, latch: BlockId) -> bool
     false
 }
 
-/// Whether a block does work that is skipped unless some lane needs it.
+/// Whether a block updates carried values, and is skipped unless some lane needs it.
 pub(super) fn is_update(plan: &Plan, block: BlockId) -> bool {
     let &[from] = plan.predecessors(block) else { return false };
-    matches!(*plan.successors(from), [first, second] if first == block && plan.parent(second) == plan.parent(block))
+    matches!(*plan.successors(from), [first, second] if first == block && plan.successors(block) == [second])
         && tests_any_lane(plan, from)
-        && !enters_loop(plan, block)
+        && plan.region(block).is_none()
+        && plan.recipes(block).all(|id| !plan[id].touches_memory())
+}
+
+/// Whether a recipe is or has a branch that goes by data.
+pub(super) fn branches_on_data(plan: &Plan, id: RecipeId) -> bool {
+    match &plan[id] {
+        Recipe::Serial { .. } => true,
+        Recipe::Instruction { opcode: Opcode::Switch, .. } => true,
+        _ => plan.terminator(plan.block_of(id)) == Some(id) && first_way(plan, plan.block_of(id), Odds::Even).is_some(),
+    }
+}
+
+/// If a block goes one of two ways within its loop by data, how often it goes the first.
+pub(super) fn first_way(plan: &Plan, block: BlockId, odds: Odds) -> Option<u32> {
+    let &[first, second] = plan.successors(block) else { return None };
+    let stays = |to: BlockId| plan.parent(to) == plan.parent(block) && !enters_loop(plan, to);
+    if !stays(first) || !stays(second) || is_update(plan, first) {
+        return None;
+    }
+    let condition = *plan[plan.terminator(block)?].operands().first()?;
+    let lanes = |mask: ValueId| plan.ty(mask).width.map_or(1, |width| width.lanes());
+    let (mask, share) = match plan.recipe_of(condition).and_then(Recipe::as_instruction) {
+        Some((Opcode::AllLanes, &[mask])) => (mask, odds.all_lanes(lanes(mask))),
+        Some((Opcode::AnyLane, &[mask])) => (mask, odds.any_lane(lanes(mask))),
+        // The odds are those of doing the work, so they are of the second way if the first skips that.
+        _ if plan.predecessors(first).len() > 1 => (condition, ALWAYS - odds.one_lane()),
+        _ => (condition, odds.one_lane()),
+    };
+    (!is_by_counters(plan, mask)).then_some(share)
 }
 
 /// If a block tests whether all lanes are in their stretches of a staggered loop, how often they are not.
@@ -71,17 +100,24 @@ fn edge_share(plan: &Plan, block: BlockId) -> Option<u32> {
         .then(|| (u64::from(ALWAYS) * edge / inner_rounds(shape, INNER_ROUNDS)).min(ALWAYS.into()) as u32)
 }
 
-/// Whether a mask depends on no data.
-fn is_by_counters(plan: &Plan, value: ValueId) -> bool {
-    plan.recipe_of(value).is_none_or(|recipe| match recipe {
-        Recipe::Instruction { opcode: Opcode::ActiveLaneMask(_), .. } | Recipe::WidenIntOrFpInduction { .. } => true,
-        _ if plan.is_uniform(value) => true,
-        Recipe::Instruction { opcode: Opcode::Not | Opcode::LogicalAnd, .. }
-        | Recipe::Widen { op: Op::ICmp(_), .. } => {
-            recipe.operands().iter().all(|&operand| is_by_counters(plan, operand))
-        }
-        _ => false,
-    })
+/// Whether a value is made of counters and invariants in a few steps, so that a branch on it is predicted.
+pub(crate) fn is_by_counters(plan: &Plan, value: ValueId) -> bool {
+    fn within(plan: &Plan, value: ValueId, steps: u32) -> bool {
+        plan.recipe_of(value).is_none_or(|recipe| match recipe {
+            Recipe::Instruction { opcode: Opcode::ActiveLaneMask(_), .. }
+            | Recipe::ActiveLaneMaskPhi { .. }
+            | Recipe::WidenCanonicalIv { .. }
+            | Recipe::WidenIntOrFpInduction { .. }
+            | Recipe::ScalarIvSteps { .. } => true,
+            _ if plan.is_uniform(value) => true,
+            _ => {
+                let is_logic = matches!(recipe.as_instruction(), Some((Opcode::Not | Opcode::LogicalAnd, _)));
+                let is_pure = is_logic || recipe.as_op().is_some();
+                is_pure && steps > 0 && recipe.operands().iter().all(|&operand| within(plan, operand, steps - 1))
+            }
+        })
+    }
+    within(plan, value, 5)
 }
 
 /// The iterations to expect of a loop in a nest of this size, if it has at most `most`. A low bound is most often the count.
@@ -94,17 +130,19 @@ pub(super) fn inner_rounds(shape: LoopShape, size: u64) -> u64 {
     rounds_at(size + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2, shape.max_rounds)
 }
 
-/// How often each block of a loop runs in a round of the loop around it. A branch goes each of its ways alike, unless one
-/// is a side exit, enters a loop, is an update that needs some lane on, or is for the edge of a triangle.
-pub(super) fn frequencies(plan: &Plan, region: BlockId) -> SecondaryMap<BlockId, u32> {
+/// How often each block of a loop runs in a round of the loop around it. A branch on data goes by the odds. Any
+/// other goes each of its ways alike, unless one is a side exit, enters a loop, is an update, or is for the edge of a triangle.
+pub(super) fn frequencies(plan: &Plan, region: BlockId, odds: Odds) -> SecondaryMap<BlockId, u32> {
     let mut frequencies: SecondaryMap<BlockId, u32> = SecondaryMap::new();
     for block in plan.deep_order(Some(region)) {
         let share = |&from: &BlockId| {
             let ways = plan.successors(from).iter().filter(|&&to| plan.parent(to) == plan.parent(from)).count() as u32;
             let is_likely = enters_loop(plan, block) || tests_any_lane(plan, from);
-            if let Some(edge) = edge_share(plan, from) {
-                let share = if plan.successors(from)[0] == block { ALWAYS - edge } else { edge };
-                return frequencies[from] * share / ALWAYS;
+            if let Some(first) =
+                edge_share(plan, from).map(|edge| ALWAYS - edge).or_else(|| first_way(plan, from, odds))
+            {
+                let share = if plan.successors(from)[0] == block { first } else { ALWAYS - first };
+                return (frequencies[from] * share).div_ceil(ALWAYS);
             }
             if is_update(plan, block) { SELDOM } else { frequencies[from].div_ceil(if is_likely { 1 } else { ways }) }
         };

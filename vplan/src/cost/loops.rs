@@ -10,7 +10,7 @@ use crate::{BlockId, LoopShape, RecipeId, Stage};
 
 /// What taking the backedge adds to a round, beyond its instructions.
 pub const BACKEDGE: Cycles = Cycles(100);
-/// What it adds to a scalar loop. One that runs straight through is spared that, since back ends unroll it.
+/// What it adds to a scalar loop. One with no early exit and no inner loop is spared that, since back ends unroll it.
 pub(super) const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core issues about this far ahead of the oldest instruction that still waits.
 const WINDOW: Cycles = Cycles::whole(16);
@@ -24,7 +24,7 @@ pub(super) struct LoopCost {
     is_divergent: bool,
     /// Whether it gives the lanes.
     is_main: bool,
-    /// Whether it is scalar and runs straight through, so that a back end unrolls it.
+    /// Whether a back end unrolls it.
     pub is_unrolled: bool,
     /// What a round takes of the busiest unit.
     pub busy: Cycles,
@@ -60,11 +60,9 @@ impl LoopCost {
         let waits = Waits { plan, stage: own, body, timings: &totals.timings };
         let by_rows = if is_main { Cycles::ZERO } else { waits.forwarding_by_rows() };
         let unchained = busy.max(SHORTEST_ROUND).max(waits.forwarding()).max(by_rows);
-        let pace = unchained.max(waits.carried());
-        let is_branch =
-            |&&id: &&RecipeId| plan.terminator(plan.block_of(id)) == Some(id) || plan[id].exit_mask().is_some();
-        let branches = body.iter().filter(is_branch);
-        let is_unrolled = stage.width.vf == 1 && branches.count() == 1;
+        let pace = unchained.max(waits.carried()).max(if is_main { Cycles::ZERO } else { waits.carried_by_rows() });
+        let is_unrolled =
+            stage.width.vf == 1 && inner.is_empty() && body.iter().all(|&id| plan[id].exit_mask().is_none());
         let backedge = if stage.width.vf > 1 { BACKEDGE } else { SCALAR_BACKEDGE * (!is_unrolled).into() };
         let exposed = backedge * repeats(plan, region).into() + pressure.delay + waits.under_tail_mask();
 

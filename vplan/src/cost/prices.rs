@@ -5,13 +5,12 @@ use vplan_ir::target::{Cycles, Price, Target, Unit, Work};
 use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, Width};
 
+use super::frequencies::{ALWAYS, first_way, is_by_counters};
+use super::odds::Odds;
 use crate::{Plan, RecipeId};
 
-/// A branch on data is taken to be predicted wrongly once in this many times.
-const MISPREDICTED_ONCE_IN: u64 = 8;
-
-/// How many operations are followed from a condition to the counters.
-const COUNTER_DEPTH: u32 = 4;
+/// How often a branch on a lane is predicted wrongly, where no odds are given or none apply.
+const MISPREDICTED: u32 = ALWAYS / 8;
 
 /// A call of a pure function that nothing more is known about.
 const CALL: Cycles = Cycles::whole(15);
@@ -22,6 +21,7 @@ const SAVING_VECTORS: Cycles = Cycles::whole(3);
 pub(crate) struct Pricer<'a> {
     pub plan: &'a Plan,
     pub target: &'a Target,
+    pub(super) odds: Option<Odds>,
 }
 
 fn stall(time: Cycles) -> Price {
@@ -32,7 +32,7 @@ fn stall(time: Cycles) -> Price {
 
 impl<'a> Pricer<'a> {
     pub fn new(plan: &'a Plan, target: &'a Target) -> Self {
-        Self { plan, target }
+        Self { plan, target, odds: None }
     }
 
     pub(super) fn width(&self, id: RecipeId) -> Width {
@@ -44,7 +44,18 @@ impl<'a> Pricer<'a> {
     }
 
     pub(super) fn branch_on_data(&self) -> Price {
-        self.target.price(Work::Branch, Scalar::BOOL, 1) + stall(self.target.mispredict / MISPREDICTED_ONCE_IN)
+        self.branch(self.odds.map_or(MISPREDICTED, Odds::mispredicted))
+    }
+
+    /// A branch that is predicted wrongly this often, out of [`ALWAYS`].
+    fn branch(&self, mispredicted: u32) -> Price {
+        let lost = self.target.mispredict * mispredicted.into() / ALWAYS.into();
+        self.target.price(Work::Branch, Scalar::BOOL, 1) + stall(lost)
+    }
+
+    /// The branch for one lane of a mask. One that ends with the count has no odds.
+    fn branch_on_lane(&self, mask: ValueId) -> Price {
+        Self { odds: self.odds.filter(|_| !is_by_counters(self.plan, mask)), ..*self }.branch_on_data()
     }
 
     /// The type of a value's lanes in a register.
@@ -146,7 +157,7 @@ impl<'a> Pricer<'a> {
             Recipe::Serial { program, starts, inputs, mask, .. } => self.serial(program, starts, inputs, *mask, width),
             &Recipe::BranchOnMask { mask } => {
                 self.target.price(Work::TestMask, self.held_as(mask), vf) * uf
-                    + (self.scalar(BinaryOp::And) + self.branch_on_data()) * width.lanes()
+                    + (self.scalar(BinaryOp::And) + self.branch_on_lane(mask)) * width.lanes()
             }
             &Recipe::Reduction { op, flags, condition, result, .. } => {
                 let element = plan.element(result);
@@ -186,23 +197,13 @@ impl<'a> Pricer<'a> {
             .count()
     }
 
-    /// Whether a value is made of counters and invariants in at most `depth` steps, so that a branch on it is predicted.
-    fn follows_counters(&self, value: ValueId, depth: u32) -> bool {
-        match (self.plan.recipe_of(value), self.plan.op_of(value)) {
-            _ if self.plan.is_uniform(value) => true,
-            (Some(Recipe::WidenIntOrFpInduction { .. } | Recipe::ScalarIvSteps { .. }), _) => true,
-            (_, Some((_, _, operands))) => depth > 0 && operands.iter().all(|&it| self.follows_counters(it, depth - 1)),
-            _ => false,
-        }
-    }
-
     /// One lane of anything but a pure operation, in a loop of `vf` lanes.
     pub(super) fn operation(&self, operation: &Operation, vf: u32) -> Price {
         match operation {
             Operation::Gep(1 | 2 | 4 | 8) => Price::FREE,
             Operation::Gep(_) => self.scalar(BinaryOp::Add),
-            Operation::Load(memory) => self.target.price(Work::Load, memory.element, 1),
-            Operation::Store(memory) => self.target.price(Work::Store, memory.element, 1),
+            Operation::Load(memory) => self.lane_access(Work::Load, memory, vf),
+            Operation::Store(memory) => self.lane_access(Work::Store, memory, vf),
             _ if vf > 1 => stall(CALL + SAVING_VECTORS),
             _ => stall(CALL),
         }
@@ -270,9 +271,13 @@ impl<'a> Pricer<'a> {
             Opcode::ReductionResult(op) if self.plan.element(operands[0]) == Scalar::BOOL => across(op, Work::TestMask),
             Opcode::ReductionResult(op) => across(op, Work::Reduce(op)),
             Opcode::GroupSum(sum) => price(Work::GroupSum(sum)) * uf,
-            Opcode::BranchOnCond if self.plan.is_uniform(operands[0]) => branch,
+            // One on the lanes of a mask goes either way by the odds.
+            Opcode::BranchOnCond if self.plan.is_uniform(operands[0]) => {
+                let first = self.odds.and_then(|odds| first_way(self.plan, self.plan.block_of(id), odds)).unwrap_or(0);
+                self.branch(first.min(ALWAYS - first) / 2)
+            }
             Opcode::BranchOnCond if self.plan.successors(self.plan.block_of(id)).is_empty() => branch,
-            Opcode::BranchOnCond if self.follows_counters(operands[0], COUNTER_DEPTH) => branch,
+            Opcode::BranchOnCond if is_by_counters(self.plan, operands[0]) => branch,
             Opcode::BranchOnCond => self.branch_on_data(),
             // Cases that all go one way become one test of bits.
             Opcode::Switch if self.ways_on(id) <= 1 => branch * 2 + self.scalar(BinaryOp::And),

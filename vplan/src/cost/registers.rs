@@ -69,10 +69,13 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
         None => sum + price(Work::Broadcast),
     });
     let spilled = peak.saturating_sub(target.vector_registers);
+    let general = general(pricer, stage, body);
+    let spilled_lanes = waiting_lanes(pricer, body).saturating_sub(target.integer_registers.saturating_sub(general));
+    let scalar = |work: Work| target.price(work, Scalar::I64, 1);
     Pressure {
         delay: SPILL_DELAY * spilled.into(),
-        spills: target.price(Work::Load, Scalar::I64, 1)
-            * general(pricer, stage, body).saturating_sub(target.integer_registers)
+        spills: scalar(Work::Load) * general.saturating_sub(target.integer_registers)
+            + (scalar(Work::Store) + scalar(Work::Load)) * spilled_lanes
             + price(Work::Load) * reloaded
             + (price(Work::Store) + price(Work::Load)) * (spilled * if is_divergent { 3 } else { 1 }),
         set_up,
@@ -84,6 +87,22 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
 fn held(pricer: &Pricer<'_>, value: ValueId, is_carried: bool) -> u32 {
     let uf = pricer.plan.ty(value).width.map_or(1, |width| width.uf);
     if is_carried { pricer.registers(value) } else { pricer.registers(value) / uf * uf.min(2) }
+}
+
+/// The most lanes that wait in registers of their own, since all are loaded before the first is stored.
+fn waiting_lanes(pricer: &Pricer<'_>, body: &[RecipeId]) -> u32 {
+    let plan = pricer.plan;
+    let stored = body.iter().filter_map(|&id| match &plan[id] {
+        Recipe::Replicate { operation: Operation::Store(_), operands, .. } => Some((id, operands[1])),
+        _ => None,
+    });
+    let lanes = |(store, value): (RecipeId, ValueId)| {
+        // In a replicator, each lane has its own turn.
+        let is_in_turn = plan.parent(plan.block_of(store)).is_some_and(|region| plan.loop_shape(region).is_none());
+        plan.recipe_of(value).filter(|&source| is_by_lanes(source) && !is_in_turn)?;
+        Some(plan.ty(value).width?.lanes())
+    };
+    stored.filter_map(lanes).filter(|&lanes| lanes > 1).max().unwrap_or(0)
 }
 
 /// The general registers that stay live through the loop: its scalar phis, and the invariants that scalar work reads.

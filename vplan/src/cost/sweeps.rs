@@ -40,9 +40,12 @@ impl Sweeps {
     /// `by_rows` is the [interchanged](crate::transform::interchange) form of `by_strips`, with the parts that it had
     /// before. `None` unless each has one inner loop.
     pub fn new(by_strips: (&Plan, Stage), by_rows: (&Plan, Stage), target: &Target) -> Option<Self> {
+        let mut along_rows = Form::of(by_rows.0, by_rows.1, target)?;
+        // No round waits for the one before it, which was in other columns.
+        along_rows.inner.pace = along_rows.inner.busy;
         Some(Self {
             by_strips: Form::of(by_strips.0, by_strips.1, target)?,
-            by_rows: Form::of(by_rows.0, by_rows.1, target)?,
+            by_rows: along_rows,
             lanes: by_strips.1.width.lanes().into(),
             caches: target.caches,
         })

@@ -114,10 +114,22 @@ impl Waits<'_> {
     /// The same for an inner loop that loads the row which its last round stored, shifted by some lanes.
     pub fn forwarding_by_rows(&self) -> Cycles {
         let pairs = self.pairs(|stored, loaded| self.shift_from_last_row(stored, loaded));
-        pairs.map(|(store, load, shift)| self.round_trip(store, load, shift)).max().unwrap_or_default()
+        let shifted = pairs.filter(|&(.., shift)| shift > 0);
+        shifted.map(|(store, load, shift)| self.round_trip(store, load, shift)).max().unwrap_or_default()
     }
 
-    /// By how many lanes a load is off from what the last inner round stored, if the two overlap in part. It is 1 for a
+    /// The longest chain of an inner loop whose lanes load just what they stored in its last round.
+    pub fn carried_by_rows(&self) -> Cycles {
+        let pairs = self.pairs(|stored, loaded| self.shift_from_last_row(stored, loaded).filter(|&shift| shift == 0));
+        let wait = |(store, load, _): (RecipeId, RecipeId, u64)| match self.plan[store].mask() {
+            Some(_) => Some(self.round_trip(store, load, 0)),
+            // The back end makes a phi of it.
+            None => self.chain(load, &self.plan[store].operands()),
+        };
+        pairs.filter_map(wait).max().unwrap_or_default()
+    }
+
+    /// By how many lanes a load is off from what the last inner round stored, if the two overlap. It is 1 for a
     /// store to `a[i][j]` and a load of `a[i - 1][j - 1]`.
     fn shift_from_last_row(&self, stored: &Memory, loaded: &Memory) -> Option<u64> {
         let this_row = &stored.affine()?.start;
@@ -128,8 +140,8 @@ impl Waits<'_> {
             |atom: &Atom| matches!(atom, Atom::Iteration(_)).then(|| Expr::atom(64, atom.clone()).plus(-1));
         let last_row = this_row.substituted(&mut one_round_earlier);
         let bytes = last_row.distance_from(&loaded.affine()?.start)?;
-        let shift = bytes.checked_div(stored.stride()?)?.unsigned_abs();
-        (1..self.stage.width.lanes().into()).contains(&shift).then_some(shift)
+        let shift = if bytes == 0 { 0 } else { bytes.checked_div(stored.stride()?)?.unsigned_abs() };
+        (u64::from(bytes != 0)..self.stage.width.lanes().into()).contains(&shift).then_some(shift)
     }
 
     /// The stores that a mask keeps from running past the last iteration.

@@ -1,16 +1,18 @@
-//! Gives a dear masked access a plain twin, for the rounds in which every lane is on.
+//! Gives a dear masked access a plain twin, for the rounds in which every lane is on. One that costs more than a
+//! mispredicted branch is also skipped in those in which none is.
 //!
 //! ```text
 //!                                       branch-on-cond (all-lanes %on)
 //! store %p, %x if %on     =>    whole:  widen-store %p, %x
-//!                               part:   store %p, %x if %on
+//!                               part:   branch-on-cond (any-lane %on)
+//!                               some:   store %p, %x if %on
 //! ```
 //!
 //! A condition that a branch predictor could learn is mostly true or mostly false, and one that it could not is
-//! seldom true in all lanes. So the new branch is predictable either way. Under a uniform mask, the twin is all there is.
+//! seldom the same in all lanes. So the new branches are predictable either way. Under a uniform mask, the twin is all there is.
 
 use vplan_ir::target::Target;
-use vplan_recipes::{CloneRecipe, Opcode, Operation, Pattern, Recipe};
+use vplan_recipes::{CloneRecipe, Opcode, Operation, Pattern, Recipe, ValueId};
 
 use crate::cost::{self, Pricer};
 use crate::{BlockId, Place, Plan, RecipeId, Stage};
@@ -21,9 +23,16 @@ const FEWEST_LANES: u32 = 4;
 /// Splits the loop of a stage whose accesses have their final form.
 pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
     for id in stage.body(plan) {
-        let Some((mask, twin)) = plan[id].mask().zip(unmasked(plan, id)) else { continue };
+        let Some(mask) = plan[id].mask().filter(|_| plan[id].memory().is_some()) else { continue };
         let is_uniform = plan.is_uniform(mask);
         let price = Pricer::new(plan, target).recipe(id).weight();
+        let may_skip = !is_uniform && price >= target.mispredict && !cost::is_by_counters(plan, mask);
+        let Some(twin) = unmasked(plan, id) else {
+            if may_skip && matches!(plan[id], Recipe::WidenStore { .. }) {
+                skip_if_none(plan, id, mask);
+            }
+            continue;
+        };
         if !is_uniform && (stage.width.vf < FEWEST_LANES || price < cost::DEAR_ACCESS * stage.width.uf.into()) {
             continue;
         }
@@ -53,6 +62,29 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
             }
             None => plan.remove(id),
         }
+        let masked = plan.recipes(part).next();
+        if let Some(masked) = masked.filter(|_| may_skip) {
+            skip_if_none(plan, masked, mask);
+        }
+    }
+}
+
+/// Puts an access into a block of its own, which runs only if some lane of its mask is on.
+fn skip_if_none(plan: &mut Plan, access: RecipeId, mask: ValueId) {
+    let head = plan.block_of(access);
+    let is_any = plan.before(access).across_lanes(Opcode::AnyLane, &[mask]);
+    let tail = plan.split_block(access, "rejoin");
+    let needed = plan.add_block("any-lane", plan.parent(head));
+    plan.move_to(access, Place::End(needed));
+    plan.at_end(head).branch(Opcode::BranchOnCond, &[is_any]);
+    [(head, needed), (head, tail), (needed, tail)].into_iter().for_each(|(from, to)| plan.connect(from, to));
+    if let &[loaded] = plan[access].results() {
+        // A lane that is off is poison anyway.
+        let skipped = plan.poison(plan.element(loaded));
+        let result = plan.fresh(plan.ty(loaded));
+        plan.replace_uses(loaded, result);
+        let phi = Recipe::WidenPhi { incoming: [skipped, loaded][..].into(), result };
+        plan.insert(plan.start_of(tail), phi, plan.location(access));
     }
 }
 

@@ -6,7 +6,7 @@ use vplan::Plan;
 use vplan::cost::{self, StageCost};
 use vplan::transform::remove_dead;
 use vplan_ir::LoopHints;
-use vplan_ir::analysis::LoopId;
+use vplan_ir::analysis::{Atom, LoopId};
 use vplan_ir::target::Target;
 
 use super::request::Request;
@@ -120,7 +120,7 @@ impl<'a> Alternatives<'a, '_> {
         if first_steps.is_empty() {
             return self.unscheduled(plain, trace);
         }
-        let scalar_cost = self.cost(plain.plan.duplicate());
+        let scalar_cost = self.cost(&plain.scalar, plain.plan.duplicate());
         let schedules = first_steps.into_iter().flat_map(|step| self.schedules_from(vec![step]));
         let scheduled = trace.unobserved(|trace| {
             let legal = schedules.filter_map(|steps| Some((self.scheduled(&steps, scalar_cost, trace)?, steps)));
@@ -224,9 +224,13 @@ impl<'a> Alternatives<'a, '_> {
         Ok(Imported { scalar, steps: steps.to_vec(), plan, boundary, blockers })
     }
 
-    fn cost(&self, mut scalar_plan: Plan) -> StageCost {
+    fn cost(&self, scalar: &ScalarLoop<'_>, mut scalar_plan: Plan) -> StageCost {
         remove_dead(&mut scalar_plan);
-        cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target)
+        let cost = cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target);
+        // A back end unrolls no loop whose count takes a division.
+        let mut divides =
+            |atom: &Atom| matches!(atom, Atom::Op(op, pair) if op.is_division() && pair[1].as_signed().is_none());
+        if scalar.last.any_atom(&mut divides) { cost.not_unrolled() } else { cost }
     }
 
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.
@@ -242,7 +246,7 @@ impl<'a> Alternatives<'a, '_> {
         else {
             return Err(blockers);
         };
-        let scalar_cost = scalar_cost.unwrap_or_else(|| self.cost(plan));
+        let scalar_cost = scalar_cost.unwrap_or_else(|| self.cost(&version.scalar, plan));
         let model = RunModel::new(&version, scalar_cost, self.setting);
         let request = Request::new(self.options, &self.hints, self.analyses.function.attrs.goal, &mut blockers);
         let Some(candidates) = widths::choose(&version, &model, scalar_cost, request, trace, &mut blockers) else {

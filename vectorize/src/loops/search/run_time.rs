@@ -149,11 +149,7 @@ impl RunModel {
 
     /// The same loop beside vector code, where it is not unrolled.
     fn remainder_time(&self, scalar: StageCost, iterations: u64) -> f64 {
-        if iterations == 0 {
-            0.0
-        } else {
-            (scalar.round + scalar.unless_unrolled).as_f64() * iterations as f64 + self.exit
-        }
+        if iterations == 0 { 0.0 } else { scalar.not_unrolled().round.as_f64() * iterations as f64 + self.exit }
     }
 
     fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {

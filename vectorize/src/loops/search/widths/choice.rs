@@ -29,7 +29,8 @@ impl WidthSearch<'_, '_> {
             |slot: &Slot| stages.known_cost(slot).or_else(|| guessed(slot)).unwrap_or_else(|| stages.cost(slot, trace));
         let costs = sequence.slots.iter().map(cost).collect_vec();
         let allowed_growth = if self.request.goal == Goal::MinSize { 0 } else { TUNING.small_growth };
-        let score = if self.is_for_size() && self.model.growth(&sequence, &costs) > allowed_growth {
+        let is_too_large = self.is_for_size() && self.model.growth(&sequence, &costs) > allowed_growth;
+        let score = if is_too_large {
             f64::INFINITY
         } else {
             self.model.score(&sequence, &costs) * self.handicap(&sequence.slots[0])
@@ -82,7 +83,11 @@ impl WidthSearch<'_, '_> {
         let best = self.costed().min_by(|a, b| a.score.total_cmp(&b.score))?;
         // Short runs alone must not make up for a main loop that is no faster.
         let gains_in_long_runs = best.cycles_per_iteration < TUNING.worthwhile * self.scalar.round.as_f64();
-        let is_worthwhile = best.score < TUNING.worthwhile && gains_in_long_runs;
+        // Nor may uniform data make up for a clear loss on mixed data.
+        let at_random = self.version.stages.known_cost(&best.sequence.slots[0])?.round_at_random.as_f64();
+        let scalar_at_random = self.scalar.round_at_random.as_f64() * f64::from(best.sequence.main().lanes());
+        let may_lose = at_random > TUNING.tolerated_loss * scalar_at_random;
+        let is_worthwhile = best.score < TUNING.worthwhile && gains_in_long_runs && !may_lose;
         (self.request.insists || is_worthwhile).then(|| best.sequence.clone())
     }
 

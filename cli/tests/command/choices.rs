@@ -1,4 +1,4 @@
-//! Which loop of a nest gives the lanes.
+//! Which loop of a nest gives the lanes, and other choices that go by cost.
 
 use crate::sandbox::*;
 
@@ -58,4 +58,27 @@ fn a_stride_is_guessed_only_if_the_guess_leaves_a_long_loop() {
     let (remarks, ir) = compiled(parameters, "for (long i = 0; i < size; i++) a[i * step] += b[i * step];");
     assert!(remarks.contains("loop in `f` vectorized"), "{remarks}");
     assert!(ir.matches("store i32").count() > 2, "{ir}");
+}
+
+#[test]
+fn a_nest_is_vectorized_where_it_breaks_a_chain_and_not_where_it_only_copies_lanes() {
+    let prefix_sums = "for (long i = 0; i < n; i++) for (int j = 1; j < 100; j++) a[i][j] += a[i][j - 1];";
+    let (remarks, _) = compiled("float (*a)[100], long n", prefix_sums);
+    assert!(remarks.contains("loop in `f` vectorized"), "{remarks}");
+
+    let transpose = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i * n + j] = b[j * n + i];";
+    let (remarks, _) = compiled("short *restrict a, const short *b, int n", transpose);
+    assert!(!remarks.contains("loop in `f` vectorized"), "{remarks}");
+}
+
+#[test]
+fn a_filter_must_pay_for_sparse_data_too() {
+    let is_vectorized = |element: &str, stores: &str| {
+        let body = format!("long m = 0; for (long i = 0; i < n; i++) if (q[i] < 16) {{ {stores} m++; }}");
+        let (remarks, _) =
+            compiled(&format!("{element} *restrict a, const {element} *x, const char *q, long n"), &body);
+        remarks.contains("loop in `f` vectorized")
+    };
+    assert!(is_vectorized("float", "a[m] = x[i];"));
+    assert!(!is_vectorized("double", "a[m] = x[i]; a[n + m] = i;"));
 }
