@@ -138,11 +138,20 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Gives an imported instruction the phis that its anchor has come to use.
+    /// Gives an imported instruction the values that its anchor has come to use.
     fn follow_anchor(&mut self, inst: clif::Inst, old: &[Value], new: &[Value]) -> Result<(), Error> {
+        if old == new {
+            return Ok(());
+        }
+        // New code goes to the end of the block, but a constant for this instruction must come before it.
+        let end = self.cursor.position();
+        let made_later = std::mem::take(&mut self.local);
+        self.cursor.goto_inst(inst);
         let changed = old.iter().zip(new).map(|(old, &new)| (*old != new).then(|| self.value(new)).transpose());
         let mut changed = changed.collect::<Result<Vec<_>, _>>()?.into_iter();
         self.cursor.func.dfg.map_inst_values(inst, |value| changed.next().flatten().unwrap_or(value));
+        self.cursor.set_position(end);
+        self.local = made_later;
         Ok(())
     }
 

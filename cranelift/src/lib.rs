@@ -21,7 +21,7 @@
 //! let isa = isa::lookup_by_name("x86_64")?.finish(settings::Flags::new(settings::builder()))?;
 //! let remarks = vplan_cranelift::vectorize(&mut function, &*isa)?;
 //! assert!(remarks[0].decision.is_some());
-//! assert!(function.to_string().contains("load.f32x4"));
+//! assert!(function.to_string().contains("f32x4"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

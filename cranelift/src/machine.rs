@@ -13,8 +13,8 @@ const X86_LEVELS: [(&str, &str); 5] = [
     ("has_avx", "+avx"),
     ("has_avx2", "+avx2"),
 ];
-/// How many of the levels FMA builds on.
-const LEVELS_BELOW_FMA: usize = 4;
+/// How many of the levels it takes to have AVX, which FMA builds on.
+const LEVELS_UP_TO_AVX: usize = 4;
 
 /// What the flags say, as far as it bears on vector code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl Machine {
                 let flags = isa.isa_flags();
                 let has = |name: &str| flags.iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
                 let levels = X86_LEVELS.iter().take_while(|(flag, _)| has(flag)).count();
-                Some(Self::X86 { levels, has_fma: levels >= LEVELS_BELOW_FMA && isa.has_native_fma() })
+                Some(Self::X86 { levels, has_fma: levels >= LEVELS_UP_TO_AVX && isa.has_native_fma() })
             }
             "aarch64" if isa.endianness() == Endianness::Little => Some(Self::AArch64),
             _ => None,
@@ -59,6 +59,11 @@ impl Machine {
     /// most shuffles, which a host need not define.
     pub fn shuffles_bytes(self) -> bool {
         !matches!(self, Self::X86 { levels: 0, .. })
+    }
+
+    /// Whether Cranelift may fold a load of floats into `cmpps` or `cmppd`, which fault unless it is aligned.
+    pub fn folds_unaligned_floats(self) -> bool {
+        matches!(self, Self::X86 { levels, .. } if levels < LEVELS_UP_TO_AVX)
     }
 
     /// The same hardware, as a back end that uses all of it sees it, at 128 bits.

@@ -199,3 +199,9 @@ const _: fn() = || {
     is_send::<(Function, Plan, Chain, Context<'_>, Outcome, Pipeline, Registry)>();
     is_send::<(vplan_cranelift::Error, vplan_cranelift::jit::Compiled)>();
 };
+
+#[test]
+fn a_parameter_that_is_always_one_constant_stays_defined_before_its_users() {
+    let end = "v30 = iconst.i32 7\n jump block3(v30)\n block3(v31: i32):\n jump block4\n block4:\n v32 = iadd v31, v20\n return v32";
+    assert_vectorized_alike(&heap_loop("notrap", "", ADD, end));
+}

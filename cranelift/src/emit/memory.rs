@@ -9,6 +9,7 @@ use vplan_ir::{Access, Gep, GepStep, Scalar, Type, Value};
 use super::Emitter;
 use super::lanes::register_of;
 use crate::Error;
+use crate::machine::Machine;
 
 /// The integer that a vector is moved as, if it is shorter than a register.
 fn carrier(ty: Type) -> Option<clif::Type> {
@@ -60,7 +61,10 @@ impl Emitter<'_> {
         let flags = self.flags(access);
         let address = self.value(address)?;
         let Some(carrier) = carrier(self.ir.ty(result)) else {
-            return Ok(self.cursor.ins().load(held, flags, address, 0));
+            // A load of integers is not folded into an operation on floats.
+            let must_hide = held.is_vector() && self.machine.is_some_and(Machine::folds_unaligned_floats);
+            let loaded = self.cursor.ins().load(if must_hide { held.as_int() } else { held }, flags, address, 0);
+            return Ok(self.reinterpret(loaded, held));
         };
         let bits = self.cursor.ins().load(carrier, flags, address, 0);
         let whole = match register_of(carrier) {

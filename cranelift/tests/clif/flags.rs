@@ -170,3 +170,19 @@ fn a_libcall_that_nothing_defines_is_an_error() {
     let error = Compiled::with_isa(&function, x86("")).err().unwrap();
     assert_eq!(error.to_string(), "Cranelift cannot compile it: nothing defines the libcall X86Pshufb");
 }
+
+#[test]
+fn sse2_compares_floats_that_are_not_aligned() {
+    for (ty, size, bits, condition) in
+        [("f32", 4, "i32", "lt"), ("f32", 4, "i32", "gt"), ("f64", 8, "i64", "lt"), ("f64", 8, "i64", "gt")]
+    {
+        let body = format!(
+            "v11 = load.{ty} notrap v10\n v12 = {ty}const 0x1.0p-20\n v13 = fcmp {condition} v11, v12\n v20 = uextend.{bits} v13"
+        );
+        let scalar = map_loop(ty, size, size, &body);
+        let mut vector = scalar.clone();
+        let remarks = vplan_cranelift::vectorize(&mut vector, &*x86("")).unwrap();
+        assert!(remarks[0].decision.is_some(), "{vector}");
+        assert_eq!(run(&vector), run(&scalar), "{vector}");
+    }
+}
