@@ -48,6 +48,8 @@ pub struct StageCost {
     pub busy: Cycles,
     /// What a round takes if its conditions hold at random.
     pub round_at_random: Cycles,
+    /// What it takes if they always hold.
+    pub round_if_always: Cycles,
     /// What a round of a scalar loop takes more if the back end may not unroll it.
     unless_unrolled: Cycles,
     /// What `round` is at each of the [`SIZES`].
@@ -66,10 +68,15 @@ impl StageCost {
 
     /// The cost of a scalar loop that the back end does not unroll.
     pub fn not_unrolled(self) -> Self {
-        let sized_rounds = self.sized_rounds.map(|round| round + self.unless_unrolled);
-        let round_at_random = self.round_at_random + self.unless_unrolled;
-        let round = self.round + self.unless_unrolled;
-        Self { round, unless_unrolled: Cycles::ZERO, sized_rounds, round_at_random, ..self }
+        let rolled = |round: Cycles| round + self.unless_unrolled;
+        Self {
+            round: rolled(self.round),
+            round_at_random: rolled(self.round_at_random),
+            round_if_always: rolled(self.round_if_always),
+            sized_rounds: self.sized_rounds.map(rolled),
+            unless_unrolled: Cycles::ZERO,
+            ..self
+        }
     }
 }
 
@@ -89,6 +96,7 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
     StageCost {
         round: mean(&|main| main.round(None, target)),
         round_at_random: main.round(None, target),
+        round_if_always: others[Odds::Always as usize].as_ref().unwrap_or(&main).round(None, target),
         overhead: (totals.outside + main.set_up).weight() + main.after,
         size: totals.size,
         busy: mean(&|main| main.busy),

@@ -242,7 +242,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "scan-restarts-each-round", test: LOOPS, file: "lowering/src/phis.rs", right: "self.scan_totals[scan]", wrong: "{ _ = scan; splat }" },
     Fault { name: "fill-carries-its-lanes", test: ("boundaries", "a_fill_carries_each_lane_across_pieces_parts_and_rounds"), file: "lowering/src/scan.rs", right: "[false, true]", wrong: "[false, false]" },
     Fault { name: "last-piece-stored-from-the-start", test: LOOPS, file: "legalize/src/select/packed.rs", right: "picks = lanes - length..lanes", wrong: "picks = 0..length" },
-    Fault { name: "piece-loaded-from-the-first-lane", test: LOOPS, file: "legalize/src/split/instructions.rs", right: "&& lanes.start > 0", wrong: "&& lanes.start > 16" },
+    Fault { name: "piece-loaded-from-the-first-lane", test: LOOPS, file: "legalize/src/split/instructions.rs", right: "lanes.start > 0", wrong: "lanes.start > 16" },
     Fault { name: "poison-crosses-a-fence", test: LOOPS, file: "legalize/src/guards/fence.rs", right: "ir.op(Op::Freeze, &[vector])", wrong: "{ _ = Op::Freeze; vector }" },
     Fault { name: "count-loses-its-sign", test: ("boundaries", "narrow_terms::a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },
     Fault { name: "pair-of-bytes-overflows", test: ("boundaries", "narrow_terms::a_checksum_takes_pairs_of_bytes_only_while_they_fit"), file: "vplan/src/transform/solve_linear/groups.rs", right: "is_exact.then_some(Self { sum, weights, side })", wrong: "(is_exact || true).then_some(Self { sum, weights, side })" },

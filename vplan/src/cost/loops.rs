@@ -10,7 +10,7 @@ use crate::{BlockId, LoopShape, RecipeId, Stage};
 
 /// What taking the backedge adds to a round, beyond its instructions.
 pub const BACKEDGE: Cycles = Cycles(100);
-/// What it adds to a scalar loop. One with no early exit and no inner loop is spared that, since back ends unroll it.
+/// What it adds to a scalar loop that is not unrolled. Back ends unroll one that has no early exit and no inner loop.
 pub(super) const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core issues about this far ahead of the oldest instruction that still waits.
 const WINDOW: Cycles = Cycles::whole(16);
@@ -59,10 +59,14 @@ impl LoopCost {
         let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
         let waits = Waits { plan, stage: own, body, timings: &totals.timings };
         let by_rows = if is_main { Cycles::ZERO } else { waits.forwarding_by_rows() };
-        let unchained = busy.max(SHORTEST_ROUND).max(waits.forwarding()).max(by_rows);
-        let pace = unchained.max(waits.carried()).max(if is_main { Cycles::ZERO } else { waits.carried_by_rows() });
         let is_unrolled =
             stage.width.vf == 1 && inner.is_empty() && body.iter().all(|&id| plan[id].exit_mask().is_none());
+        // A loop that is unrolled twice still has half of its backedges. They take a turn to issue, but hide behind any wait,
+        // such as that of a branch on data.
+        let has_turn = is_unrolled && !totals.depends_on_odds;
+        let issued = work.busy(Unit::Issue) / ALWAYS.into() + SCALAR_BACKEDGE * has_turn.into() / 2;
+        let unchained = busy.max(issued).max(SHORTEST_ROUND).max(waits.forwarding()).max(by_rows);
+        let pace = unchained.max(waits.carried()).max(if is_main { Cycles::ZERO } else { waits.carried_by_rows() });
         let backedge = if stage.width.vf > 1 { BACKEDGE } else { SCALAR_BACKEDGE * (!is_unrolled).into() };
         let exposed = backedge * repeats(plan, region).into() + pressure.delay + waits.under_tail_mask();
 

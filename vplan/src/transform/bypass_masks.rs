@@ -1,5 +1,5 @@
-//! Gives a dear masked access a plain twin, for the rounds in which every lane is on. One that costs more than a
-//! mispredicted branch is also skipped in those in which none is.
+//! Gives a dear masked access a plain twin, for the rounds in which every lane is on. One that costs more than two
+//! mispredicted branches is also skipped in those in which none is.
 //!
 //! ```text
 //!                                       branch-on-cond (all-lanes %on)
@@ -26,7 +26,7 @@ pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
         let Some(mask) = plan[id].mask().filter(|_| plan[id].memory().is_some()) else { continue };
         let is_uniform = plan.is_uniform(mask);
         let price = Pricer::new(plan, target).recipe(id).weight();
-        let may_skip = !is_uniform && price >= target.mispredict && !cost::is_by_counters(plan, mask);
+        let may_skip = !is_uniform && price >= target.mispredict * 2 && !cost::is_by_counters(plan, mask);
         let Some(twin) = unmasked(plan, id) else {
             if may_skip && matches!(plan[id], Recipe::WidenStore { .. }) {
                 skip_if_none(plan, id, mask);

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use vplan_ir::Goal;
+use vplan_ir::target::Cycles;
 use vplan_recipes::Recipe;
 
 use super::WidthSearch;
@@ -83,10 +84,12 @@ impl WidthSearch<'_, '_> {
         let best = self.costed().min_by(|a, b| a.score.total_cmp(&b.score))?;
         // Short runs alone must not make up for a main loop that is no faster.
         let gains_in_long_runs = best.cycles_per_iteration < TUNING.worthwhile * self.scalar.round.as_f64();
-        // Nor may uniform data make up for a clear loss on mixed data.
-        let at_random = self.version.stages.known_cost(&best.sequence.slots[0])?.round_at_random.as_f64();
-        let scalar_at_random = self.scalar.round_at_random.as_f64() * f64::from(best.sequence.main().lanes());
-        let may_lose = at_random > TUNING.tolerated_loss * scalar_at_random;
+        // Nor may a gain on some data make up for a clear loss on other data.
+        let main = self.version.stages.known_cost(&best.sequence.slots[0])?;
+        let ratio =
+            |own: Cycles, scalar: Cycles| own.as_f64() / (scalar * best.sequence.main().lanes().into()).as_f64();
+        let may_lose = ratio(main.round_at_random, self.scalar.round_at_random) > TUNING.tolerated_loss
+            || ratio(main.round_if_always, self.scalar.round_if_always) > 1.0 / TUNING.worthwhile;
         let is_worthwhile = best.score < TUNING.worthwhile && gains_in_long_runs && !may_lose;
         (self.request.insists || is_worthwhile).then(|| best.sequence.clone())
     }
