@@ -13,6 +13,7 @@ clang-19               clang-19
 llvm-19                opt-19
 g++                    g++
 make                   make
+binutils               ar
 util-linux             prlimit
 cmake                  cmake
 ccache                 ccache

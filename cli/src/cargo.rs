@@ -3,6 +3,8 @@
 //! vplan is cargo's wrapper for rustc, and has rustc write unoptimized bitcode where it would write machine code. It
 //! turns that into machine code itself: in a library once rustc is through, and for a program as rustc's linker.
 
+mod explain;
+mod kept;
 mod objects;
 mod rustc;
 
@@ -21,23 +23,29 @@ use crate::{install, toolchain};
 const WRAPPER: &str = "VPLAN_RUSTC_WRAPPER";
 /// Set for a rustc that will link: what vplan needs to know as the linker, as JSON.
 const LINK: &str = "VPLAN_LINK";
+/// Set by `vplan cargo explain`: the folder in which the bitcode of each crate is kept.
+const KEEP: &str = "VPLAN_KEEP";
 
 /// Runs the command.
 pub fn run(arguments: &[OsString]) -> Result<()> {
     // A mistake in these should be told once, and not by each compiler.
-    Flags::from_environment()?;
+    let flags = Flags::from_environment()?;
     Tools::for_rustc(&env::var_os("RUSTC").unwrap_or("rustc".into()))?;
     let own_path = install::own_path()?;
     let theirs = env::var_os("RUSTC_WRAPPER").filter(|wrapper| *wrapper != own_path).or(env::var_os(WRAPPER));
     let mut cargo = Command::new("cargo");
-    cargo.args(arguments).env("RUSTC_WRAPPER", own_path).env(WRAPPER, theirs.unwrap_or_default());
+    cargo.env("RUSTC_WRAPPER", own_path).env(WRAPPER, theirs.unwrap_or_default());
     // rustdoc does not go through the wrapper, and would look for bitcode in libraries that have none.
     let variable = if env::var_os("RUSTDOCFLAGS").is_some() { "RUSTDOCFLAGS" } else { "CARGO_BUILD_RUSTDOCFLAGS" };
-    let mut flags = env::var_os(variable).unwrap_or_default();
-    flags.push(" -Clto=off");
-    cargo.env(variable, flags);
+    let mut rustdoc_flags = env::var_os(variable).unwrap_or_default();
+    rustdoc_flags.push(" -Clto=off");
+    cargo.env(variable, rustdoc_flags);
     // The version that the wrapper reports depends on `VPLAN_FLAGS`, which cargo's cache of it would not notice.
-    Err(cargo.env("CARGO_CACHE_RUSTC_INFO", "0").exec()).context(toolchain::cannot_run(&cargo))
+    cargo.env("CARGO_CACHE_RUSTC_INFO", "0");
+    match arguments {
+        [command, rest @ ..] if command == "explain" => explain::run(cargo, rest, &flags.passes),
+        _ => Err(cargo.args(arguments).exec()).context(toolchain::cannot_run(&cargo)),
+    }
 }
 
 /// Acts as the wrapper or as the linker, if cargo or rustc has started this process as one.

@@ -40,7 +40,9 @@ impl Flags {
         let text = std::env::var_os("VPLAN_FLAGS").unwrap_or_default();
         let words = text.to_str().and_then(shlex::split);
         let words = words.ok_or(Failure::Usage("VPLAN_FLAGS has an unclosed quote, or is not UTF-8".into()))?;
-        Ok(Self::parse_from(words))
+        let mut flags = Self::parse_from(words);
+        flags.passes.counts = flags.remarks.count;
+        Ok(flags)
     }
 }
 
@@ -85,7 +87,8 @@ fn splittable<'a>(job: &'a Job, flags: &Flags) -> Option<Compile<'a>> {
         compile.obstacle().or_else(|| Some(unknown_target().filter(|_| flags.passes.target().is_none())?.to_string()));
     let Some(obstacle) = obstacle else { return Some(compile) };
     if !compile.has("-w") {
-        failure::warn(format_args!("{obstacle}; clang compiles {} by itself", compile.input.display()));
+        let uncounted = if flags.remarks.count { ", and its loops are not counted" } else { "" };
+        failure::warn(format_args!("{obstacle}; clang compiles {} by itself{uncounted}", compile.input.display()));
     }
     None
 }

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use self::trace::{LoopTrace, Tracer};
+use crate::explain::advice;
 use crate::failure::{self, Failure};
 use crate::flags::PassFlags;
 use crate::output::{self, Output};
@@ -83,7 +84,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .flat_map(|it| Some(format!("; {}\n{}\n", it.report.function_name(), it.normal.as_ref()?)))
             .collect(),
         Format::Dot => plain::dot(&loops, after, &file),
-        Format::Html => page::render(&loops, &file, ir.language),
+        Format::Html => {
+            let reports = loops.iter().map(|trace| &trace.report).collect_vec();
+            let program = advice::Program { ir: &ir, source: Some(source), flags, all_loops: &done.loops };
+            page::render(&loops, &advice::advise(program, &reports)?, &file)
+        }
     };
     let mut output = Output::create(output)?;
     output.write(|writer| writer.write_all(dump.as_bytes()))?;

@@ -1,20 +1,24 @@
-//! `vplan explain`: what became of each loop, shown in its source.
+//! `vplan explain`: what became of each loop and of straight-line code, shown in the source.
 
 pub mod advice;
 pub mod excerpt;
+mod groups;
 
 use std::io::Write;
+use std::path::PathBuf;
 
-use annotate_snippets::{Group, Level, Renderer};
+use annotate_snippets::{Group, Renderer};
 use anyhow::Result;
 use itertools::Itertools;
-use vplan_vectorize::{Decision, Tail};
+use memchr::memmem;
+use rustc_hash::FxHashSet;
 
-use self::excerpt::{Excerpts, Mark};
+use self::advice::Program;
+use self::excerpt::Excerpts;
 use crate::flags::PassFlags;
 use crate::passes;
-use crate::report::LoopReport;
-use crate::source::{Language, Source};
+use crate::report::{Author, LoopReport, Place, SeedReport};
+use crate::source::{Language, ScalarIr, Source};
 use crate::text::count;
 
 /// The arguments of `vplan explain`.
@@ -29,92 +33,138 @@ pub struct Arguments {
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let ir = arguments.source.scalar_ir()?;
-    let done = passes::run(&ir.input, &arguments.passes, ir.scope)?;
-    done.warn(&ir.input, &arguments.passes);
+    let mut explanation = Explanation::new(ir.language);
+    explanation.add(&ir, Origin::File(&arguments.source), &arguments.passes)?;
+    explanation.print(&arguments.source.file.display().to_string())
+}
 
-    let mut excerpts = Excerpts::new(ir.language);
-    let (own, foreign): (Vec<_>, Vec<_>) =
-        done.loops.iter().partition(|report| report.place.as_ref().is_none_or(excerpt::reaches_user_code));
-    // Inlining copies a loop. Copies that fared alike are shown once, and loops with no place are all shown.
-    let mut shown: Vec<&LoopReport> = Vec::new();
-    let position = |report: &LoopReport| report.place.as_ref().map(excerpt::position);
-    for report in own.into_iter().sorted_by_cached_key(|report| position(report)) {
-        let here = position(report);
-        let mut copies = shown.iter().rev().take_while(|earlier| here.is_some() && position(earlier) == here);
-        let reasons = |report: &LoopReport| report.obstacles.iter().map(ToString::to_string).collect_vec();
-        if !copies.any(|copy| copy.decision == report.decision && reasons(copy) == reasons(report)) {
-            shown.push(report);
+/// Where a module comes from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    File(&'a Source),
+    /// The crate of this name, whose code is the user's wherever cargo keeps it.
+    Crate(&'a str),
+}
+
+impl Origin<'_> {
+    fn owns(self, place: Option<&Place>) -> bool {
+        place.is_none_or(|place| match self {
+            Self::File(_) => place.author() != Author::System,
+            Self::Crate(name) => place.author() == Author::User || place.crate_name.as_deref() == Some(name),
+        })
+    }
+}
+
+/// A file, a line and a column.
+type Position = (PathBuf, u32, u32);
+
+/// What is said of a file, or of all the crates of a package.
+pub struct Explanation {
+    language: Language,
+    excerpts: Excerpts,
+    groups: Vec<(Option<Position>, Group<'static>)>,
+    /// Each place that has a group, with how its code fared.
+    known: FxHashSet<(Position, String)>,
+    /// Whether each loop that is shown was vectorized.
+    loops: Vec<bool>,
+    /// The same for seeds.
+    seeds: Vec<bool>,
+    foreign_loops: usize,
+}
+
+impl Explanation {
+    pub fn new(language: Language) -> Self {
+        Self {
+            language,
+            excerpts: Excerpts::new(language),
+            groups: Vec::new(),
+            known: FxHashSet::default(),
+            loops: Vec::new(),
+            seeds: Vec::new(),
+            foreign_loops: 0,
         }
     }
 
-    let mut stdout = anstream::stdout().lock();
-    for report in &shown {
-        writeln!(stdout, "{}\n", Renderer::styled().render(&[explain(report, ir.language, &mut excerpts)]))?;
-    }
-    let vectorized = shown.iter().filter(|report| report.decision.is_some()).count();
-    write!(stdout, "{}: {vectorized} of {} vectorized", arguments.source.file.display(), count(shown.len(), "loop"))?;
-    if !foreign.is_empty() {
-        write!(stdout, ", not counting {} in system libraries", foreign.len())?;
-    }
-    writeln!(stdout)?;
-    if shown.is_empty() && !ir.language.is_ir() {
-        writeln!(
-            stdout,
-            "note: a loop is gone by now if it was unused, fully unrolled, or turned into a call or a formula"
-        )?;
-    }
-    Ok(())
-}
-
-fn explain(report: &LoopReport, language: Language, excerpts: &mut Excerpts) -> Group<'static> {
-    let function = report.function_name();
-    let (level, verdict, label) = match &report.decision {
-        Some(decision) => (Level::NOTE, "vectorized", format!("expected to run {:.1} times as fast", decision.speedup)),
-        None => (Level::WARNING, "not vectorized", "this loop stays scalar".into()),
-    };
-    let mut title = level.primary_title(format!("loop in `{function}` {verdict}"));
-    if let Some(main) = report.refusal() {
-        title = title.id(main.reason.name());
-    }
-
-    let mut marks = vec![Mark { place: report.place.clone(), label }];
-    let prefix = if report.decision.is_some() { "not as asked: " } else { "" };
-    for obstacle in &report.obstacles {
-        marks.push(Mark { place: obstacle.place.clone(), label: format!("{prefix}{obstacle}") });
-        if obstacle.other.is_some() && obstacle.other != obstacle.place {
-            marks.push(Mark { place: obstacle.other.clone(), label: "the other access".into() });
+    /// Vectorizes a module, and takes in what became of the user's code in it.
+    pub fn add(&mut self, ir: &ScalarIr, origin: Origin<'_>, flags: &PassFlags) -> Result<()> {
+        let done = passes::run(&ir.input, flags, ir.scope)?;
+        let source = match origin {
+            Origin::File(source) => Some(source),
+            Origin::Crate(_) => None,
+        };
+        // The build of a crate has given its warnings.
+        if source.is_some() {
+            done.warn(&ir.input, flags);
         }
-    }
-    let (elements, unplaced) = excerpts.show(marks);
 
-    let notes = unplaced.into_iter().chain(report.decision.iter().flat_map(describe));
-    let helps = report.obstacles.iter().filter_map(|obstacle| advice::for_obstacle(obstacle, language));
-    let checked = report.decision.as_ref().filter(|decision| decision.checks > 0);
-    let helps = helps.chain(checked.map(|_| advice::for_checks(language))).unique();
-    Group::with_title(title)
-        .elements(elements)
-        .elements(notes.map(|note| Level::NOTE.message(note)))
-        .elements(helps.map(|help| Level::HELP.message(help)))
+        let used = done.loops.iter().filter(|report| !is_leftover(report, ir, origin));
+        let (mut loops, foreign): (Vec<_>, Vec<_>) = used.partition(|it| origin.owns(it.place.as_ref()));
+        self.foreign_loops += foreign.len();
+        loops.retain(|report| self.is_new(report.place.as_ref(), fate_of_loop(report)));
+        let advice = advice::advise(Program { ir, source, flags, all_loops: &done.loops }, &loops)?;
+        for (report, advice) in loops.into_iter().zip(advice) {
+            let group = groups::for_loop(report, advice, &mut self.excerpts);
+            self.groups.push((report.place.as_ref().map(excerpt::position), group));
+            self.loops.push(report.decision.is_some());
+        }
+
+        for report in done.seeds.iter().filter(|it| origin.owns(it.place.as_ref())) {
+            if self.is_new(report.place.as_ref(), fate_of_seed(report)) {
+                let group = groups::for_seed(report, &mut self.excerpts);
+                self.groups.push((report.place.as_ref().map(excerpt::position), group));
+                self.seeds.push(report.is_vectorized());
+            }
+        }
+        Ok(())
+    }
+
+    /// Inlining copies code. Copies that fared alike are shown once, and those with no place are all shown.
+    fn is_new(&mut self, place: Option<&Place>, fate: String) -> bool {
+        place.is_none_or(|place| self.known.insert((excerpt::position(place), fate)))
+    }
+
+    /// Prints everything in the order of the source, and then the totals under this name.
+    pub fn print(mut self, name: &str) -> Result<()> {
+        let mut stdout = anstream::stdout().lock();
+        self.groups.sort_by(|a, b| a.0.cmp(&b.0));
+        for (_, group) in self.groups {
+            writeln!(stdout, "{}\n", Renderer::styled().render(&[group]))?;
+        }
+        let share = |all: &[bool], noun: &str| {
+            format!("{} of {}", all.iter().filter(|&&is_vectorized| is_vectorized).count(), count(all.len(), noun))
+        };
+        write!(stdout, "{name}: {} vectorized", share(&self.loops, "loop"))?;
+        if !self.seeds.is_empty() {
+            write!(stdout, ", and {} of straight-line code", share(&self.seeds, "piece"))?;
+        }
+        if self.foreign_loops > 0 {
+            write!(stdout, ", not counting {} in libraries", count(self.foreign_loops, "loop"))?;
+        }
+        writeln!(stdout)?;
+        if self.loops.is_empty() && !self.language.is_ir() {
+            let cause = "it was unused, generic and never called, fully unrolled, or turned into a call or a formula";
+            writeln!(stdout, "note: a loop is gone by now if {cause}")?;
+        }
+        Ok(())
+    }
 }
 
-fn describe(decision: &Decision) -> Vec<String> {
-    let Decision { vf, uf, .. } = decision;
-    let main = format!(
-        "the main loop does {} iterations at a time, in {} of {vf} lanes",
-        vf * uf,
-        count(*uf as usize, "vector")
-    );
-    let lanes = decision.epilogue_vfs.iter().join(", then ");
-    let tail = match decision.tail {
-        Tail::Scalar => "the scalar loop does the rest".into(),
-        Tail::Epilogue => format!("vectors of {lanes} lanes and the scalar loop do the rest"),
-        Tail::Masked => "vectors under a mask do the rest".into(),
-        Tail::Fold => "it runs under a mask, so nothing is left over".into(),
-        Tail::Overlap => "a last vector that overlaps the one before it does the rest".into(),
-        other => format!("its tail is `{other}`"),
-    };
-    let checks = count(decision.checks as usize, "run-time check");
-    let checks = (decision.checks > 0).then(|| format!("{checks} must pass first, or the scalar loop does it all"));
-    let reshaping = decision.reshaping.map(|reshaping| reshaping.describe().into());
-    [main, tail].into_iter().chain(reshaping).chain(checks).collect()
+/// Whether a loop is in a function of a library that nothing calls. rustc is told to keep every function of a library
+/// crate, and so keeps those of other crates too, after all their calls have been inlined.
+fn is_leftover(report: &LoopReport, ir: &ScalarIr, origin: Origin<'_>) -> bool {
+    let place = report.place.as_ref();
+    let is_in_library = !origin.owns(place) || place.is_some_and(Place::is_at_closure);
+    if ir.language != Language::Rust || !is_in_library {
+        return false;
+    }
+    let mentions = |start: &str| memmem::find_iter(&ir.input.bytes, &format!("{start}{}", report.function)).count();
+    mentions("@") + mentions("@\"") == 1
+}
+
+fn fate_of_loop(report: &LoopReport) -> String {
+    format!("loop {:?} {}", report.decision, report.obstacles.iter().format(", "))
+}
+
+fn fate_of_seed(report: &SeedReport) -> String {
+    format!("seed {} {}", report.is_vectorized(), report.packs().map(|(_, reason)| reason).format(", "))
 }

@@ -21,6 +21,9 @@ pub struct PassFlags {
     /// Whether nobody will read all the blockers of a loop, or the remarks on seeds.
     #[arg(skip)]
     pub brief_refusals: bool,
+    /// Whether the program is to count its loops.
+    #[arg(skip)]
+    pub counts: bool,
     /// The target of a back end other than LLVM.
     #[arg(skip)]
     back_end: Option<Target>,
@@ -184,6 +187,16 @@ pub struct RemarkFlags {
     /// Where remarks go [default: standard error]
     #[arg(long, value_name = "FILE", requires = "remarks")]
     pub remarks_output: Option<PathBuf>,
+    /// Make the program count what its loops do, and append that to $VPLAN_COUNTS or vplan.counts, for `vplan report`
+    #[arg(long)]
+    pub count: bool,
+}
+
+impl RemarkFlags {
+    /// Whether anybody will read of each loop, with its place and its blockers.
+    pub fn tells_of_loops(&self) -> bool {
+        self.remarks.is_some() || self.count
+    }
 }
 
 /// What the compiler's own flags, and the source, allow to be vectorized.

@@ -6,6 +6,7 @@
 mod cargo;
 mod cc;
 mod check;
+mod counts;
 mod diff;
 mod dump;
 mod explain;
@@ -16,6 +17,7 @@ mod install;
 mod opt;
 mod output;
 mod passes;
+mod rank;
 mod report;
 mod run;
 mod source;
@@ -48,12 +50,14 @@ enum Command {
     /// Run clang++, with vplan in the place of LLVM's vectorizers
     #[command(name = "c++")]
     Cxx,
-    /// Run cargo, with vplan in the place of LLVM's vectorizers
+    /// Run cargo, with vplan in the place of LLVM's vectorizers; `cargo explain` explains a crate
     Cargo,
     /// Compile a file with Cranelift before and after vectorizing it, compare the two, and time them
     Run(run::Arguments),
-    /// Say of each loop in a file what was done, or why not and what would help
+    /// Say what was done with the loops and the straight-line code of a file, or why not and what would help
     Explain(explain::Arguments),
+    /// Rank the loops of a program that was built with --count, by their time in scalar code
+    Report(rank::Arguments),
     /// Show the plans of each loop in a file, as text, for Graphviz or as a page
     Dump(dump::Arguments),
     /// Interpret each function of a file before and after vectorizing it, and compare
@@ -92,6 +96,7 @@ fn main() -> ExitCode {
         Command::Cargo => cargo::run(&passed_on),
         Command::Run(arguments) => run::run(arguments),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Report(arguments) => rank::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),

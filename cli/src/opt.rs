@@ -43,8 +43,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let input = Input::read(&arguments.input)?;
+    if input.is_clif && arguments.remarks.count {
+        return Err(Failure::Usage("--count needs LLVM's IR, since a .clif file is no program".into()).into());
+    }
     let mut flags = arguments.passes.clone();
-    flags.brief_refusals = arguments.remarks.remarks.is_none();
+    flags.brief_refusals = !arguments.remarks.tells_of_loops();
+    flags.counts = arguments.remarks.count;
     let mut done = passes::run(&input, &flags, Scope::ALL)?;
     done.warn(&input, &arguments.passes);
     for refused in done.loops.iter().filter(|report| report.deserves_warning()) {

@@ -16,10 +16,13 @@ use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget};
 use rayon::prelude::*;
 use vplan_ir::Function;
-use vplan_llvm::{FunctionText, Module};
+use vplan_llvm::{CountLine, FunctionText, Module};
 use vplan_vectorize::{Observer, Skip};
 
+pub use self::fault::contain;
 use self::runner::Runner;
+pub use self::runner::keep_to_scope;
+pub use self::targets::Targets;
 use crate::failure;
 use crate::flags::{PassFlags, RemarkFormat, Scope};
 use crate::input::Input;
@@ -45,8 +48,8 @@ pub struct Done<'t> {
 }
 
 enum Written<'t> {
-    /// A module, and the text of each function that has changed.
-    Llvm(Box<Module<'t>>, Vec<Option<FunctionText>>),
+    /// A module, the text of each function that has changed, and the lines of counts that the program is to write.
+    Llvm(Box<Module<'t>>, Vec<Option<FunctionText>>, Vec<CountLine>),
     Text(String),
 }
 
@@ -72,7 +75,7 @@ impl Done<'_> {
     /// Writes the module, and gives up the text of its changed functions.
     pub fn write(&mut self, writer: &mut impl Write) -> io::Result<()> {
         match &mut self.written {
-            Written::Llvm(module, texts) => module.write(std::mem::take(texts), writer),
+            Written::Llvm(module, texts, lines) => module.write_counting(std::mem::take(texts), lines, writer),
             Written::Text(text) => writer.write_all(text.as_bytes()),
         }
     }
@@ -164,6 +167,7 @@ pub fn run_and_study<'t, S: Study>(
         progress.finish_and_clear();
 
         let mut texts = Vec::new();
+        let mut count_lines = Vec::new();
         let mut loops = Vec::new();
         let mut seeds = Vec::new();
         let mut skips = Vec::new();
@@ -174,6 +178,7 @@ pub fn run_and_study<'t, S: Study>(
             failure::relay(result.printed.as_bytes());
             timings.merge(&result.timings);
             texts.push(result.text);
+            count_lines.extend(result.count_lines);
             loops.extend(result.loops);
             seeds.extend(result.seeds);
             skips.extend(result.skips);
@@ -184,8 +189,11 @@ pub fn run_and_study<'t, S: Study>(
         if flags.time_passes {
             failure::say(timings);
         }
-        let warnings = unknown_target.iter().map(targets::describe_unknown).collect();
+        let uncounted = module.can_count().err().filter(|_| flags.counts);
+        let uncounted = uncounted.map(|cause| format!("--count does nothing for {}: {cause}", input.name));
+        let warnings = unknown_target.iter().map(targets::describe_unknown).chain(uncounted).collect();
         let symbols = (0..module.function_count()).map(|index| module.function_name(index).into()).collect();
-        Ok((Done { written: Written::Llvm(module.into(), texts), symbols, loops, seeds, skips, warnings }, studies))
+        let written = Written::Llvm(module.into(), texts, count_lines);
+        Ok((Done { written, symbols, loops, seeds, skips, warnings }, studies))
     })
 }

@@ -1,86 +1,22 @@
 //! Remarks with their places in the source, as text and as JSON.
 
+mod loop_places;
+mod place;
 mod seed;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::Serialize;
-use vplan_ir::Location;
-use vplan_llvm::{Module, SourceLocation};
+use vplan_ir::Block;
 use vplan_vectorize::{Decision, Reason, Remark, Reshaping, Skip};
 
+pub use self::loop_places::loop_places;
+pub use self::place::{Author, Place, Places, path_of};
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
 use crate::symbol;
 use crate::text::{count, printable};
-
-/// Stops a chain of inlined calls that ill-formed metadata has made circular.
-const MAX_INLINE_DEPTH: usize = 256;
-
-/// Parts of the paths of headers and crates that come with a compiler or a system.
-const SYSTEM_PATHS: [&str; 6] =
-    ["/usr/include/", "/include/c++/", "/lib/clang/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
-
-/// Knows where the locations of a function lie.
-pub trait Places {
-    fn source_location(&self, location: Location) -> Option<SourceLocation>;
-
-    /// The call that the code at a location was inlined into.
-    fn inlined_at(&self, _location: Location) -> Option<Location> {
-        None
-    }
-}
-
-impl Places for Module<'_> {
-    fn source_location(&self, location: Location) -> Option<SourceLocation> {
-        Module::source_location(self, location)
-    }
-
-    fn inlined_at(&self, location: Location) -> Option<Location> {
-        Module::inlined_at(self, location)
-    }
-}
-
-/// A place in the source.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Place {
-    /// Where the code was written.
-    pub written: SourceLocation,
-    /// The calls that it was inlined through, from the inside out.
-    pub calls: Vec<SourceLocation>,
-}
-
-impl Place {
-    /// Looks up a location of one of the module's functions.
-    pub fn new(module: &dyn Places, location: Option<Location>) -> Option<Self> {
-        let chain = std::iter::successors(location, |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH);
-        let mut chain = chain.filter_map(|location| module.source_location(location)).filter(|place| place.line > 0);
-        Some(Self { written: chain.next()?, calls: chain.collect() })
-    }
-
-    /// The innermost part that the user wrote. In Rust and C++ a loop is often inside a library's iterator.
-    pub fn user_frame(&self) -> Option<&SourceLocation> {
-        std::iter::once(&self.written).chain(&self.calls).find(|location| {
-            let path = Path::new(&location.directory).join(&location.file);
-            !SYSTEM_PATHS.iter().any(|part| path.to_string_lossy().contains(part))
-        })
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.written.file, self.written.line, self.written.column)
-    }
-}
-
-/// The path by which this process can open the file of a location.
-pub fn path_of(location: &SourceLocation) -> PathBuf {
-    let directory = Path::new(&location.directory);
-    let is_here = directory.canonicalize().is_ok_and(|path| std::env::current_dir().is_ok_and(|here| here == path));
-    if is_here { PathBuf::from(&location.file) } else { directory.join(&location.file) }
-}
 
 /// One thing that stands in the way of a loop.
 #[derive(Clone, PartialEq)]
@@ -110,6 +46,8 @@ pub struct LoopReport {
     demanded: bool,
     /// The symbol of the function that holds the loop.
     pub function: String,
+    /// Its header in that function.
+    pub header: Block,
     /// Where the loop starts.
     pub place: Option<Place>,
     /// What was done; `None` if the loop stays scalar.
@@ -131,6 +69,7 @@ impl LoopReport {
             pass: remark.pass,
             demanded: remark.demanded,
             function: function.into(),
+            header: remark.header,
             place: Place::new(module, remark.location),
             decision: remark.decision,
             obstacles: obstacles.collect(),
@@ -202,6 +141,8 @@ impl LoopReport {
             speedup: decision.map(|decision| (f64::from(decision.speedup) * 100.0).round() / 100.0),
             blockers: blockers.collect(),
             reshaping: decision.and_then(|decision| decision.reshaping).map(Reshaping::name),
+            crate_name: self.place.as_ref().and_then(|place| place.crate_name.as_deref()),
+            written_at: self.place.as_ref().and_then(Place::written_elsewhere),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -223,6 +164,10 @@ struct JsonRemark<'a> {
     speedup: Option<f64>,
     blockers: Vec<JsonBlocker<'a>>,
     reshaping: Option<&'a str>,
+    #[serde(rename = "crate", skip_serializing_if = "Option::is_none")]
+    crate_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    written_at: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -275,6 +220,5 @@ fn summarize(decision: &Decision) -> String {
 }
 
 fn place_or(place: Option<&Place>, otherwise: &str) -> String {
-    let frame = place.map(|place| place.user_frame().unwrap_or(&place.written));
-    frame.map_or_else(|| otherwise.into(), |it| printable(&format!("{}:{}:{}", it.file, it.line, it.column)))
+    place.map_or_else(|| otherwise.into(), |it| printable(&place::spelled(&it.shown)))
 }

@@ -81,7 +81,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
         }
         for (position, report) in loops.iter().enumerate() {
             let place =
-                report.place.as_ref().map_or(format!("#{}", position + 1), |it| format!("line {}", it.written.line));
+                report.place.as_ref().map_or(format!("#{}", position + 1), |it| format!("line {}", it.shown.line));
             rows.push([std::mem::take(&mut name), place, decision(report), std::mem::take(&mut figure)]);
         }
     }

@@ -62,6 +62,20 @@ pub struct ScalarIr {
 impl Source {
     /// Compiles the file as far as the vectorizer. IR is taken as it is.
     pub fn scalar_ir(&self) -> Result<ScalarIr> {
+        self.compile(&[])
+    }
+
+    /// The IR that C or C++ gives with further flags. The compiler's warnings have been shown once, and are left out.
+    pub fn recompile(&self, further_flags: &[&str]) -> Result<Input> {
+        Ok(self.compile(&[further_flags, &["-w"]].concat())?.input)
+    }
+
+    /// Whether a flag for the compiler starts with this.
+    pub fn has_flag(&self, start: &str) -> bool {
+        self.compiler_flags.iter().any(|given| given.to_string_lossy().starts_with(start))
+    }
+
+    fn compile(&self, further_flags: &[&str]) -> Result<ScalarIr> {
         let language = self.language()?;
         if language.is_ir() {
             if !self.compiler_flags.is_empty() {
@@ -73,8 +87,10 @@ impl Source {
         let bitcode = scratch.path().join("front.bc");
         let (text, scope) = match language {
             Language::Rust => self.run_rustc(&bitcode)?,
-            Language::Cxx => self.run_clang(Driver::Cxx, &bitcode, scratch.path())?,
-            Language::C | Language::Llvm | Language::Clif => self.run_clang(Driver::C, &bitcode, scratch.path())?,
+            Language::Cxx => self.run_clang(Driver::Cxx, further_flags, &bitcode, scratch.path())?,
+            Language::C | Language::Llvm | Language::Clif => {
+                self.run_clang(Driver::C, further_flags, &bitcode, scratch.path())?
+            }
         };
         Ok(ScalarIr { input: Input::compiled_from(self.file.display(), text), language, scope })
     }
@@ -101,12 +117,22 @@ impl Source {
         if is_ambiguous { Path::new(".").join(&self.file) } else { self.file.clone() }
     }
 
-    fn run_clang(&self, driver: Driver, bitcode: &Path, scratch: &Path) -> Result<(Vec<u8>, Scope)> {
+    fn run_clang(
+        &self,
+        driver: Driver,
+        further_flags: &[&str],
+        bitcode: &Path,
+        scratch: &Path,
+    ) -> Result<(Vec<u8>, Scope)> {
         let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
         let mut arguments = vec!["-O3".into(), "-c".into(), "-fno-discard-value-names".into()];
-        arguments.extend(self.compiler_flags.iter().cloned().chain([self.file_argument().into()]));
+        arguments.extend(self.compiler_flags.iter().cloned());
+        arguments.extend(further_flags.iter().map(OsString::from));
+        arguments.push(self.file_argument().into());
         let jobs = Jobs::ask(&toolchain.program(driver.name()), &arguments, scratch)?;
-        failure::relay(&jobs.diagnostics);
+        if further_flags.is_empty() {
+            failure::relay(&jobs.diagnostics);
+        }
         if !jobs.status.success() {
             bail!(Failure::of_program(jobs.status));
         }
@@ -128,7 +154,7 @@ impl Source {
         // Without `link-dead-code`, a small or private function that nothing in the file calls would get no code.
         command.args(["-Copt-level=3", "-Clink-dead-code", "-Adead-code", "-Cdebuginfo=line-tables-only"]);
         for (flag, default) in [("--edition", "2024"), ("--crate-type", "lib"), ("--crate-name", "main")] {
-            if !self.compiler_flags.iter().any(|given| given.to_string_lossy().starts_with(flag)) {
+            if !self.has_flag(flag) {
                 command.args([flag, default]);
             }
         }
@@ -157,7 +183,7 @@ impl SourceFiles {
     pub fn text(&mut self, path: &Path) -> Option<&str> {
         // Debug information can name anything, and a device or a pipe might never end.
         let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten();
-        self.0.entry(path.into()).or_insert_with(|| Some(String::from_utf8_lossy(&read()?).into_owned())).as_deref()
+        self.0.entry(path.into()).or_insert_with(|| Some(as_compiled(path, &read()?))).as_deref()
     }
 
     /// A line of a file, and the offset in it of a column that counts bytes, as clang's do.
@@ -165,4 +191,13 @@ impl SourceFiles {
         let text = self.text(path)?.lines().nth((line as usize).checked_sub(1)?)?;
         Some((text, text.floor_char_boundary((column as usize).saturating_sub(1))))
     }
+}
+
+/// The text of a source, with its lines and its columns where the compiler has counted them.
+fn as_compiled(path: &Path, bytes: &[u8]) -> String {
+    // A byte that is not UTF-8 has to stay one byte.
+    let text: String = bytes.utf8_chunks().map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect();
+    // To clang, and not to rustc, a carriage return ends a line by itself.
+    let is_rust = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rs"));
+    if is_rust { text } else { text.replace("\r\n", "\n").replace('\r', "\n") }
 }

@@ -78,6 +78,10 @@ pub enum OpaqueKind {
     Alloca,
     /// It does what [`InstKind::Merge`] does.
     Merge,
+    /// It marks where something is to be counted, until the passes are through. Its id means nothing to a host.
+    Probe,
+    /// It adds its operand, an `i64`, to one of the function's counters. Its id is the number of that counter.
+    Count,
     /// Anything else.
     #[default]
     Other,

@@ -36,4 +36,7 @@ pub use error::{Cause, MAX_BYTES, MAX_NESTING, ReadError, decode};
 pub use machine::Machine;
 pub use module::{Module, SourceLocation};
 pub use source::{FunctionSource, ReadFunction};
-pub use write::FunctionText;
+pub use write::{CountLine, FunctionText, Uncountable};
+// This lets the command try its advice, and is no part of the stable API.
+#[doc(hidden)]
+pub use read::touches_shared_memory;

@@ -18,6 +18,9 @@ use crate::spelling::{key, unquote};
 use crate::types::{Ty, Types};
 use crate::{Cause, MAX_BYTES, Machine, ReadError};
 
+/// More scopes than lie around any place in a source.
+const MAX_SCOPES: usize = 1024;
+
 /// A file of LLVM IR whose top level has been checked. Its functions are read one by one, from any thread.
 ///
 /// Methods panic when given an index that is not below [`Self::function_count`].
@@ -124,6 +127,37 @@ impl<'t> Module<'t> {
     /// The call that the code at a location was inlined into, if it was.
     pub fn inlined_at(&self, location: Location) -> Option<Location> {
         self.field(location.0, "inlinedAt:").filter(|value| value.token == Token::Node)?.id().ok().map(Location)
+    }
+
+    /// The outermost namespace around the function that a location is in. In Rust, that is its crate.
+    pub fn root_namespace(&self, location: Location) -> Option<String> {
+        let scope = |&node: &u32| self.field(node, "scope:").filter(|value| value.token == Token::Node)?.id().ok();
+        let is_namespace = |node: &u32| {
+            self.nodes.get(node).is_some_and(|&offset| self.text[offset as usize..].starts_with("!DINamespace("))
+        };
+        // Ill-formed metadata may be circular.
+        let root = std::iter::successors(Some(location.0), scope).take(MAX_SCOPES).filter(is_namespace).last()?;
+        Some(unquote(self.field(root, "name:")?.spelling()).into_owned())
+    }
+
+    /// The module's text, in which each pointer argument of each function is `noalias`. It lets the command try its
+    /// advice, and is no part of the stable API.
+    #[doc(hidden)]
+    pub fn with_noalias_arguments(&self) -> String {
+        let mut text = String::new();
+        let mut copied = 0;
+        for definition in &self.definitions {
+            let header = self.header(&mut Lexer::new(self.text, definition.span.start));
+            for (ty, parameter, name) in header.into_iter().flat_map(|header| header.parameters) {
+                // clang names so the members of a struct that is passed by value, which no `restrict` can reach.
+                let is_member = name.of(self.text).contains(".coerce");
+                if matches!(ty, Ty::Ptr(_)) && !parameter.attrs.no_alias && !is_member {
+                    text.extend([Span::new(copied, name.start).of(self.text), " noalias "]);
+                    copied = name.start;
+                }
+            }
+        }
+        text + &self.text[copied as usize..]
     }
 
     /// The value of a field of a node such as `!DIFile(...)`.

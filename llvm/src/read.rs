@@ -24,6 +24,7 @@ use vplan_ir::{
 };
 
 use self::locals::Locals;
+pub use self::promises::touches_shared_memory;
 use crate::error::{Fault, Parse, quote};
 use crate::lexer::{Lexer, Span, Token};
 use crate::source::{CallSource, Hole, InstSource, Shape, Template};

@@ -10,6 +10,7 @@ macro_rules! put {
 
 mod attachments;
 mod calls;
+mod counters;
 mod instructions;
 mod loops;
 mod merge;
@@ -24,6 +25,7 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{Function, Value};
 use vplan_legalize::{Contract, legalize};
 
+pub use self::counters::{CountLine, Uncountable};
 pub use self::merge::FunctionText;
 use self::merge::Reference;
 use self::names::{FreshNames, Names};

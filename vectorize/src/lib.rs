@@ -5,6 +5,7 @@
 
 mod built_in;
 mod count;
+mod counting;
 mod loops;
 mod normalize;
 mod observer;
@@ -22,6 +23,7 @@ mod structure;
 pub use {vplan, vplan_ir};
 
 pub use built_in::vectorize;
+pub use counting::{CheckKind, CountedCheck, CountedLoop, CountedStage, Counter, Counters, Fallback, IterationCost};
 pub use loops::{Chain, FunctionLoops, JoinError, LoopPlans};
 pub use normalize::Normalize;
 pub use observer::{Candidate, Observer};

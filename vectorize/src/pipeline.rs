@@ -12,7 +12,7 @@ use vplan_ir::{Function, verify};
 pub use registry::{PassInfo, Registry};
 pub use text::{Arguments, PipelineError};
 
-use crate::{Observer, Options, Remark, Seed, Skip};
+use crate::{Counters, Observer, Options, Remark, Seed, Skip};
 
 /// What passes are given besides the function.
 #[non_exhaustive]
@@ -25,12 +25,14 @@ pub struct Context<'a> {
     pub budget: Option<u64>,
     /// Who watches.
     pub observer: Option<&'a mut dyn Observer>,
+    /// Where the counters of the function go, if it is to count its loops. The loop vectorizer takes it.
+    pub counters: Option<&'a mut Counters>,
 }
 
 impl<'a> Context<'a> {
     /// A context with no budget and no observer.
     pub fn new(target: Option<&'a Target>, options: &'a Options) -> Self {
-        Self { target, options, budget: None, observer: None }
+        Self { target, options, budget: None, observer: None, counters: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What was done with each loop, or why not.
 
-use vplan_ir::Location;
+use vplan_ir::{Block, Location};
 
 use crate::Tail;
 
@@ -139,6 +139,8 @@ pub struct Remark {
     pub pass: &'static str,
     /// Where the loop starts.
     pub location: Option<Location>,
+    /// Its header. The function had that block before the pass, unless the loop was a cycle with several entries.
+    pub header: Block,
     /// What was done; `None` if the loop stays scalar.
     pub decision: Option<Decision>,
     /// With no decision, everything that blocks the loop, the main thing first. With one, whatever kept a forced

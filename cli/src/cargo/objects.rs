@@ -15,6 +15,7 @@ use crate::flags::Scope;
 use crate::input::Input;
 use crate::output::Output;
 use crate::passes;
+use crate::source::{Language, ScalarIr};
 use crate::toolchain::{self, Optimizer, Toolchain, success_of};
 
 /// The folder of the LLVM that can read what rustc writes.
@@ -62,9 +63,37 @@ pub struct Codegen {
     pub llvm_options: Vec<String>,
     /// Loops, and straight-line code.
     pub vectorizes: [bool; 2],
+    /// The folder that gets a copy of its bitcode.
+    pub kept_in: Option<PathBuf>,
 }
 
 impl Codegen {
+    /// The options that opt and llc share.
+    fn model(&self) -> Vec<String> {
+        let mut model = vec![format!("-relocation-model={}", if self.is_static { "static" } else { "pic" })];
+        model.extend(self.code_model.iter().map(|name| format!("-code-model={name}")).chain(self.llvm_options.clone()));
+        model
+    }
+
+    pub fn optimizer(&self) -> Result<Optimizer> {
+        let mut optimizer = Optimizer::standard(&self.tools.opt(), &self.level)?;
+        self.model().iter().for_each(|option| optimizer.add_option(option));
+        optimizer.discard_value_names();
+        Ok(optimizer)
+    }
+
+    /// Optimizes rustc's bitcode as far as the vectorizer.
+    pub fn scalar_ir(&self, optimizer: &Optimizer, bitcode: &Path) -> Result<ScalarIr> {
+        let input = Input::compiled_from(&self.name, optimizer.first_half(bitcode)?.stdout);
+        let usual = optimizer.scope();
+        let scope = Scope {
+            all_loops: usual.all_loops && self.vectorizes[0],
+            straight_line: usual.straight_line && self.vectorizes[1],
+            ..usual
+        };
+        Ok(ScalarIr { input, language: Language::Rust, scope })
+    }
+
     /// Compiles each member of an archive that is bitcode of this crate.
     pub fn compile_archive(&self, archive: &Path, flags: &Flags) -> Result<()> {
         let scratch = toolchain::scratch_folder()?;
@@ -91,21 +120,14 @@ impl Codegen {
         }
         let scratch = toolchain::scratch_folder()?;
         let [vectorized, optimized] = ["vector.ll", "back.bc"].map(|name| scratch.path().join(name));
-        let mut model = vec![format!("-relocation-model={}", if self.is_static { "static" } else { "pic" })];
-        model.extend(self.code_model.iter().map(|name| format!("-code-model={name}")).chain(self.llvm_options.clone()));
-        let mut optimizer = Optimizer::standard(&self.tools.opt(), &self.level)?;
-        model.iter().for_each(|option| optimizer.add_option(option));
-        optimizer.discard_value_names();
-
-        let input = Input::compiled_from(&self.name, optimizer.first_half(object)?.stdout);
-        let usual = optimizer.scope();
+        if let Some(folder) = &self.kept_in {
+            let copy = folder.join(object.file_name().unwrap_or_default()).with_extension("bc");
+            fs::copy(object, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+        }
+        let optimizer = self.optimizer()?;
+        let ScalarIr { input, scope, .. } = self.scalar_ir(&optimizer, object)?;
         let mut pass_flags = flags.passes.clone();
-        let scope = Scope {
-            all_loops: usual.all_loops && self.vectorizes[0],
-            straight_line: usual.straight_line && self.vectorizes[1],
-            ..usual
-        };
-        pass_flags.brief_refusals = flags.remarks.remarks.is_none();
+        pass_flags.brief_refusals = !flags.remarks.tells_of_loops();
         let mut done = passes::run(&input, &pass_flags, scope)?;
         done.warnings.iter().for_each(failure::warn);
         split::write_remarks(&done, &flags.remarks, &self.name)?;
@@ -123,7 +145,8 @@ impl Codegen {
         ]);
         // As rustc does. The object may be a hard link into its incremental cache, so it is replaced and not written to.
         let code =
-            success_of(llc.args(["-trap-unreachable", "-o", "-"]).args(model).arg(optimized), "generate code")?.stdout;
+            success_of(llc.args(["-trap-unreachable", "-o", "-"]).args(self.model()).arg(optimized), "generate code")?
+                .stdout;
         let mut file = Output::create(object)?;
         file.write(|writer| std::io::Write::write_all(writer, &code))?;
         file.keep()

@@ -12,8 +12,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use vplan_ir::target::Target;
 
-use super::LINK;
+use super::kept;
 use super::objects::{Codegen, Tools};
+use super::{KEEP, LINK};
 use crate::cc::Flags;
 use crate::failure::{self, Failure};
 use crate::{install, toolchain};
@@ -104,14 +105,16 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     // A wrapper for the workspace, such as clippy's, is followed by the compiler.
     let compiler = arguments.iter().take(2).rfind(|word| Path::new(word).ends_with("rustc")).unwrap_or(rustc);
     let tools = || Tools::for_rustc(compiler);
+    let store = std::env::var_os(KEEP).map(PathBuf::from);
     if arguments.last().is_some_and(|last| last == "-vV") {
         // Cargo builds again whatever a compiler of another version has built.
         let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
         return Ok(writeln!(
             std::io::stdout(),
-            "{}{}",
+            "{}{}{}",
             String::from_utf8_lossy(&version),
-            install::identity(&tools()?.opt())?
+            install::identity(&tools()?.opt())?,
+            if store.is_some() { " explain" } else { "" }
         )?);
     }
     let name = invocation.last("crate-name").unwrap_or_default();
@@ -128,6 +131,8 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     let flags = Flags::from_environment()?;
     let scratch = toolchain::scratch_folder()?;
     let is_off = |name: &str| invocation.last(name).is_some_and(|value| !["n", "no", "off", "false"].contains(&value));
+    let folder = Path::new(invocation.last("out-dir").unwrap_or("."));
+    let stem = format!("{name}{}", invocation.last("extra-filename").unwrap_or_default());
     let codegen = Codegen {
         tools: tools()?,
         name: name.into(),
@@ -136,6 +141,7 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
         code_model: invocation.last("code-model").map(Into::into),
         llvm_options: invocation.values("llvm-args").flat_map(str::split_whitespace).map(Into::into).collect(),
         vectorizes: [!is_off("no-vectorize-loops"), !is_off("no-vectorize-slp")],
+        kept_in: store.as_ref().map(|store| kept::prepare(store, folder, &stem)).transpose()?,
     };
     let linker = invocation.last("linker").unwrap_or("cc").into();
     let messages = scratch.path().join("messages");
@@ -146,7 +152,13 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     command
         .args(["-Cno-prepopulate-passes", "-Clinker-plugin-lto", "-Cembed-bitcode=yes", "-Ccodegen-units=1"])
         .arg(own_linker);
-    if flags.remarks.remarks.is_some() && invocation.last("debuginfo").is_none_or(|level| level == "0") {
+    // A small function of a library gets code only where it is called. Cargo caps the lints of all but local packages.
+    let is_local_library = invocation.last("cap-lints").is_none() && invocation.values("crate-type").eq(["lib"]);
+    if store.is_some() && is_local_library {
+        command.arg("-Clink-dead-code");
+    }
+    let needs_places = flags.remarks.tells_of_loops() || store.is_some();
+    if needs_places && invocation.last("debuginfo").is_none_or(|level| level == "0") {
         command.arg("-Cdebuginfo=line-tables-only");
     }
     let status = toolchain::status_of(command.env(LINK, serde_json::to_string(&link)?))?;
@@ -154,14 +166,15 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     if !status.success() {
         bail!(Failure::of_program(status));
     }
-    let stem = format!("lib{name}{}", invocation.last("extra-filename").unwrap_or_default());
     let extensions = invocation.values("crate-type").flat_map(|kinds| kinds.split(',')).filter_map(|kind| match kind {
         "lib" | "rlib" => Some("rlib"),
         "staticlib" => Some("a"),
         _ => None,
     });
-    let folder = Path::new(invocation.last("out-dir").unwrap_or("."));
-    extensions.unique().try_for_each(|it| link.codegen.compile_archive(&folder.join(format!("{stem}.{it}")), &flags))
+    for extension in extensions.unique() {
+        link.codegen.compile_archive(&folder.join(format!("lib{stem}.{extension}")), &flags)?;
+    }
+    kept::finish(link.codegen, folder, &stem)
 }
 
 /// Compiles the objects among a linker's arguments, and runs the linker that rustc would have run.

@@ -20,7 +20,7 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
     let [unoptimized, vectorized, optimized] = ["front.bc", "vector.ll", "back.bc"].map(|name| scratch.join(name));
     let source = compile.input.display().to_string();
     // The front end goes first, so that it is the one to complain of a bad flag.
-    compile.front_end(&unoptimized, flags.remarks.remarks.is_some())?;
+    compile.front_end(&unoptimized, flags.remarks.tells_of_loops())?;
     let mut optimizer = compile.optimizer(opt)?;
     let mut diagnostics = Diagnostics::new(compile);
     diagnostics.request_remarks(&mut optimizer);

@@ -7,17 +7,17 @@ use vplan_vectorize::{Candidate, Decision, Tail};
 
 use super::plain::{HEADINGS, cells};
 use super::trace::{LoopTrace, Step};
-use crate::explain::{advice, excerpt};
+use crate::explain::excerpt;
 use crate::report::Place;
-use crate::source::{Language, SourceFiles};
+use crate::source::SourceFiles;
 use crate::text::{count, printable};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 /// The most lines of a loop's source that are shown.
 const MAX_SOURCE_LINES: u32 = 12;
 
-/// The whole page.
-pub fn render(loops: &[LoopTrace], file: &str, language: Language) -> String {
+/// The whole page. `advice` has a list for each loop.
+pub fn render(loops: &[LoopTrace], advice: &[Vec<String>], file: &str) -> String {
     let vectorized = loops.iter().filter(|trace| trace.report.decision.is_some()).count();
     let mut files = SourceFiles::default();
     let page = html! {
@@ -38,8 +38,8 @@ pub fn render(loops: &[LoopTrace], file: &str, language: Language) -> String {
                 }
                 main {
                     @if loops.is_empty() { p.empty { "No loop reaches the vectorizer." } }
-                    @for (trace, number) in loops.iter().zip(1..) {
-                        (Section { trace, id: format!("loop{number}"), language }.render(&mut files))
+                    @for ((trace, advice), number) in loops.iter().zip(advice).zip(1..) {
+                        (Section { trace, id: format!("loop{number}"), advice }.render(&mut files))
                     }
                 }
                 script { (PreEscaped(include_str!("page.js"))) }
@@ -65,7 +65,7 @@ fn loop_link(trace: &LoopTrace, number: usize) -> Markup {
 struct Section<'t> {
     trace: &'t LoopTrace,
     id: String,
-    language: Language,
+    advice: &'t [String],
 }
 
 impl Section<'_> {
@@ -119,7 +119,6 @@ impl Section<'_> {
 
     fn blockers(&self) -> Option<Markup> {
         let report = Some(&self.trace.report).filter(|report| !report.obstacles.is_empty())?;
-        let advice = report.obstacles.iter().filter_map(|obstacle| advice::for_obstacle(obstacle, self.language));
         Some(html! {
             h3 { @if report.decision.is_some() { "Not as asked" } @else { "Blockers" } }
             ul.blockers {
@@ -131,9 +130,9 @@ impl Section<'_> {
                     }
                 }
             }
-            h3 { "What would help" }
+            @if !self.advice.is_empty() { h3 { "What would help" } }
             ul.advice {
-                @for advice in advice.unique() {
+                @for advice in self.advice {
                     li { @for (part, is_code) in advice.split('`').zip([false, true].into_iter().cycle()) {
                         @if is_code { code { (part) } } @else { (part) }
                     } }

@@ -1,195 +1,204 @@
-//! What would help, for each reason and language.
+//! What would help a loop.
+//!
+//! A flag, a pragma or a qualifier is a *remedy*: it is applied to a copy of the loop, and is advised only if the
+//! vectorizer then does better. What cannot be tried is a *hint*.
 
+mod facts;
+mod hints;
+mod program;
+mod remedy;
+mod trial;
+
+use anyhow::Result;
+use itertools::Itertools;
 use vplan_vectorize::Reason;
 
-use crate::report::Obstacle;
-use crate::source::Language::{self, C, Clif, Cxx, Llvm, Rust};
+use self::facts::Facts;
+pub use self::program::Program;
+use self::remedy::Remedy;
+use self::trial::{Trial, Trials};
+use crate::passes;
+use crate::report::{LoopReport, Obstacle};
+use crate::source::Language;
 
-/// The functions of libm that have a vector form, without their suffix for `float`.
-const MATH_FUNCTIONS: [&str; 26] = [
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "exp", "exp10", "exp2",
-    "expm1", "hypot", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "sqrt", "tan", "tanh",
-];
+/// The most times that a remedy is added to those before it.
+const MAX_ROUNDS: usize = 3;
+/// The most trials of one loop in one round.
+const MAX_TRIALS: usize = 8;
+/// A smaller gain is within the error of the estimate.
+const LEAST_GAIN: f32 = 1.1;
 
-/// What the user can do about a blocker.
-pub fn for_obstacle(obstacle: &Obstacle, language: Language) -> Option<&'static str> {
-    let callee = obstacle.detail.as_str();
-    let math = MATH_FUNCTIONS.into_iter().find(|&name| matches!(callee.strip_prefix(name), Some("" | "f")));
-    let meets_itself = obstacle.place.is_some() && obstacle.place == obstacle.other;
-    Some(match (obstacle.reason, language, math) {
-        (Reason::Call, C | Cxx, Some("sqrt")) => "it may set `errno`: compile with `-fno-math-errno`",
-        (Reason::Call, C | Cxx, Some(_)) => {
-            "it may set `errno`, and needs a vector library: compile with `-fno-math-errno -fveclib=libmvec`"
-        }
-        (Reason::UnknownAlias, C | Cxx, _) if meets_itself => {
-            "two iterations may update the same element; if none ever do, put\n\
-             `#pragma clang loop vectorize(assume_safety)` before the loop"
-        }
-        (Reason::EarlyExit, ..) if obstacle.detail.contains("aligned vectors") => {
-            "bound the search by a count; or, if the program never runs with memory tagging or under Valgrind,\n\
-             pass `--read-whole-pages`"
-        }
-        (reason, ..) => for_reason(reason, language)?,
-    })
-}
-
-fn for_reason(reason: Reason, language: Language) -> Option<&'static str> {
-    if language == Clif {
-        return for_clif(reason);
-    }
-    about_settings(reason, language).or_else(|| about_code(reason, language)).or_else(|| about_memory(reason, language))
-}
-
-/// How to be rid of run-time checks.
-pub fn for_checks(language: Language) -> &'static str {
-    match language {
-        C => "`restrict` pointers need no check for overlap, and a `size_t` counter that steps by 1 none for wrapping",
-        Cxx => {
-            "`__restrict` pointers need no check for overlap, and a `size_t` counter that steps by 1 none for wrapping"
-        }
-        Rust => "slices that are arguments of the function need no check for overlap",
-        Llvm => "`noalias` arguments need no check for overlap, and `nsw` or `nuw` counters none for wrapping",
-        Clif => "accesses in different alias regions need no check for overlap, and `i64` indices none for wrapping",
-    }
-}
-
-/// Cranelift's IR has no pragmas and no flags on floats, so most advice does not apply to it.
-fn for_clif(reason: Reason) -> Option<&'static str> {
-    Some(match reason {
-        Reason::UnknownTarget => "choose a machine with a `target` line, or with `--target`",
-        Reason::Call => "inline the call",
-        Reason::FloatOrder => "if other rounding is acceptable, keep several sums in the source",
-        Reason::UnknownAlias | Reason::TooManyChecks => "put accesses that never overlap into different alias regions",
-        Reason::NotProfitable => "overrule the estimate with `--force-vf`",
-        Reason::MayTrap => return for_reason(reason, Llvm),
-        _ => return None,
-    })
-}
-
-fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
-    Some(match (reason, language) {
-        (Reason::MayTrap, _) => {
-            "make the access in every iteration, at a short and constant stride, or mark it `notrap`"
-        }
-        (Reason::UnknownTarget, Llvm) => "give the module a `target triple`, or choose a machine with `--target`",
-        (Reason::UnknownTarget, _) => "compile for x86-64 or aarch64",
-        (Reason::NoVectorRegisters, C | Cxx) => {
-            "remove `-mno-implicit-float`, `-mgeneral-regs-only` or `-mno-sse`, if the code may use vector registers"
-        }
-        (Reason::NoVectorRegisters, Rust) => "choose a target, or a `-C target-feature`, that has SSE2 or NEON",
-        (Reason::NoVectorRegisters, Llvm) => "remove `noimplicitfloat`, and check the function's \"target-features\"",
-        (Reason::Unoptimized, C | Cxx) => "remove `__attribute__((optnone))` or `#pragma clang optimize off`",
-        (Reason::Unoptimized, Rust) => "build with `-C opt-level=3`",
-        (Reason::Unoptimized, Llvm) => "remove `optnone`, which clang adds at `-O0`",
-        (Reason::StrictFloat, C | Cxx) => {
-            "remove `-frounding-math`, `-ffp-model=strict` or `#pragma STDC FENV_ACCESS ON` if the loop can do without"
-        }
-        (Reason::StrictFloat, _) => "move the loop to a function that is not `strictfp`",
-        (Reason::OptimizedForSize, C | Cxx) => {
-            "compile with `-O2`, or put `#pragma clang loop vectorize(enable)` before the loop"
-        }
-        (Reason::OptimizedForSize, Rust) => "build with `-C opt-level=3`, and remove any `#[cold]`",
-        (Reason::OptimizedForSize, Llvm) => "remove `optsize` and `minsize` from the function",
-        (Reason::Disabled, C | Cxx) => {
-            "compile with `-O2` and no `-fno-vectorize`, or give the loop `#pragma clang loop vectorize(enable)`"
-        }
-        (Reason::Disabled, _) => "remove the loop's `llvm.loop.vectorize` metadata",
-        (Reason::AlreadyVectorized, C | Cxx) => "remove any `vectorize(disable)` or `vectorize_width(1)` pragma",
-        (Reason::AlreadyVectorized, _) => "use IR that LLVM's vectorizer has not seen, or explain the source file",
-        (Reason::BisectLimit, _) => "raise `--bisect-limit`",
-        (Reason::UnsupportedWidth, _) => {
-            "ask for a width of 2, 4, 8, 16, 32 or 64, and an interleave count of at most 16"
-        }
-        (Reason::NotRepeatable | Reason::NotMaskable, _) => "leave the choice of the tail to vplan",
-        (Reason::NotProfitable, C | Cxx) => {
-            "try `-march=native`, or overrule the estimate with `#pragma clang loop vectorize(enable)` and measure"
-        }
-        (Reason::NotProfitable, Rust) => "try `-C target-cpu=native`, and read and write consecutive elements",
-        (Reason::NotProfitable, Llvm) => "try a wider `--target`, or overrule the estimate with `--force-vf`",
-        _ => return None,
-    })
-}
-
-fn about_code(reason: Reason, language: Language) -> Option<&'static str> {
-    Some(match (reason, language) {
-        (Reason::OuterLoop, _) => "let one loop of the nest go over consecutive data, with independent iterations",
-        (Reason::InnerLoop, _) => "nothing: each lane runs it for one iteration of the outer loop",
-        (Reason::ControlFlow, C | Cxx) => "write the body with `if` and `else`, and no `goto` or exception handler",
-        (Reason::ControlFlow, _) => "keep to conditional branches that go forward and join within the body",
-        (Reason::EarlyExit, _) => {
-            "let the exit depend only on consecutive elements that every iteration loads, and not on what the loop\n\
-             stores; or keep a flag in place of leaving, and test it after the loop or after each block"
-        }
-        (Reason::UnknownTripCount, C | Cxx) => {
-            "count with a `size_t`, and copy the bound and the pointers to local variables before the loop;\n\
-             if the loop searches for its end, find that first"
-        }
-        (Reason::UnknownTripCount, Rust) => "loop over a range or a slice whose length is known before the loop",
-        (Reason::UnknownTripCount, Llvm) => {
-            "count with an `nsw` or `nuw` step up to a bound that the loop leaves alone"
-        }
-        (Reason::Call, C | Cxx) => "let the compiler see the function's body, or move the call out of the loop",
-        (Reason::Call, Rust) => "mark the function `#[inline]`, or move the call out of the loop",
-        (Reason::Call, Llvm) => "inline the call, or give it `memory(none)` and a \"vector-function-abi-variant\"",
-        (Reason::UnsupportedInstruction, _) => "move the instruction that has no vector form out of the loop",
-        (Reason::UnsupportedType, _) => "keep to scalar integers of up to 64 bits and floats of 32 or 64 bits",
-        (Reason::CarriedValue, _) => {
-            "compute the value from the index, or make it a sum, a minimum, a maximum or a linear recurrence of\n\
-             integers; or give it a loop of its own"
-        }
-        (Reason::FloatOrder, C | Cxx) => {
-            "if other rounding is acceptable, start the body with `#pragma clang fp reassociate(on)`,\n\
-             or compile with `-ffast-math`"
-        }
-        (Reason::FloatOrder, Rust) => {
-            "if other rounding is acceptable, keep an array of partial results and feed it from `chunks_exact`"
-        }
-        (Reason::FloatOrder, Llvm) => "if other rounding is acceptable, give the operations the `reassoc` flag",
-        (Reason::TooLarge, _) => "split it into several smaller loops",
-        (Reason::TooFewIterations, _) => "merge it with the loop around it, so that one loop covers more data",
-        _ => return None,
-    })
-}
-
-fn about_memory(reason: Reason, language: Language) -> Option<&'static str> {
-    Some(match (reason, language) {
-        (Reason::NonTemporal, _) => "use ordinary accesses, or make non-temporal ones of whole, aligned vectors",
-        (Reason::Dependence, _) => "write the results to another array, or split the loop between the two accesses",
-        (Reason::UnknownAlias | Reason::TooManyChecks, C) => {
-            "if the arrays never overlap, declare the pointers `restrict`; if no iteration touches what another\n\
-             writes, put `#pragma clang loop vectorize(assume_safety)` before the loop"
-        }
-        (Reason::UnknownAlias | Reason::TooManyChecks, Cxx) => {
-            "if the arrays never overlap, declare the pointers `__restrict`; if no iteration touches what another\n\
-             writes, put `#pragma clang loop vectorize(assume_safety)` before the loop"
-        }
-        (Reason::UnknownAlias | Reason::TooManyChecks, Rust) => {
-            "move the loop to a function that takes each array as a slice of its own, and write at the loop's index"
-        }
-        (Reason::UnknownAlias | Reason::TooManyChecks, Llvm) => {
-            "mark arguments `noalias`, or list independent accesses in `llvm.loop.parallel_accesses`"
-        }
-        _ => return None,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_reason_has_advice_in_every_language() {
-        for &reason in Reason::ALL {
-            for language in [C, Cxx, Rust, Llvm] {
-                assert!(for_reason(reason, language).is_some(), "no advice for {reason}");
+/// The advice for each of `reports`, which are among the program's loops.
+pub fn advise(program: Program<'_>, reports: &[&LoopReport]) -> Result<Vec<Vec<String>>> {
+    passes::threads()?.install(|| {
+        let facts = facts::gather(program, reports)?;
+        let case = |(&report, facts)| Case::new(report, facts, program.ir.language);
+        let mut cases = reports.iter().zip(facts).map(case).collect_vec();
+        let mut trials = Trials::new(program);
+        for round in 0..MAX_ROUNDS {
+            let mut planned = Vec::new();
+            let mut owners = Vec::new();
+            for (index, case) in cases.iter().enumerate() {
+                for remedies in case.next_trials(round) {
+                    planned.push(Trial { report: case.report, remedies });
+                    owners.push(index);
+                }
+            }
+            let results = trials.run(&planned);
+            for ((trial, result), index) in planned.into_iter().zip(results).zip(owners) {
+                cases[index].tried.extend(result.map(|result| Tried { remedies: trial.remedies, result, round }));
             }
         }
+        Ok(cases.iter().map(Case::advice).collect())
+    })
+}
+
+/// One loop, and what has been tried on it.
+struct Case<'a> {
+    report: &'a LoopReport,
+    facts: Facts,
+    language: Language,
+    tried: Vec<Tried>,
+}
+
+struct Tried {
+    /// Sorted.
+    remedies: Vec<Remedy>,
+    result: LoopReport,
+    round: usize,
+}
+
+impl Tried {
+    fn speedup(&self) -> f32 {
+        self.result.decision.as_ref().map_or(1.0, |decision| decision.speedup)
+    }
+}
+
+impl<'a> Case<'a> {
+    fn new(report: &'a LoopReport, facts: Facts, language: Language) -> Self {
+        Self { report, facts, language, tried: Vec::new() }
     }
 
-    #[test]
-    fn advice_for_rust_names_nothing_of_clang() {
-        for advice in Reason::ALL.iter().filter_map(|&reason| for_reason(reason, Rust)) {
-            assert!(!["#pragma", "restrict", "`-f", "`-m"].iter().any(|word| advice.contains(word)), "{advice}");
+    fn next_trials(&self, round: usize) -> Vec<Vec<Remedy>> {
+        if self.facts.holds_vectorized_loop && self.report.decision.is_none() {
+            return Vec::new();
+        }
+        if round == 0 {
+            return self.first_trials();
+        }
+        if self.report.decision.is_some() || self.tried.iter().any(|tried| self.succeeds(tried)) {
+            return Vec::new();
+        }
+        // Removing one blocker may uncover the next.
+        let promising = self.tried.iter().filter(|tried| tried.round + 1 == round && self.is_promising(&tried.result));
+        let extended = promising.flat_map(|tried| {
+            let further = self.remedies_for(&tried.result).into_iter().filter(|it| !tried.remedies.contains(it));
+            further.map(|remedy| tried.remedies.iter().copied().chain([remedy]).sorted().collect_vec())
+        });
+        let is_new = |remedies: &Vec<Remedy>| self.tried.iter().all(|tried| tried.remedies != *remedies);
+        extended.unique().filter(is_new).take(MAX_TRIALS).collect()
+    }
+
+    fn first_trials(&self) -> Vec<Vec<Remedy>> {
+        let is_possible = |remedy: Remedy| remedy.is_possible(self.language, &self.facts);
+        if let Some(decision) = &self.report.decision {
+            let may_help = decision.checks > 0 && is_possible(Remedy::Restrict);
+            return if may_help { vec![vec![Remedy::Restrict]] } else { Vec::new() };
+        }
+        let remedies = self.remedies_for(self.report);
+        let mut trials = remedies.iter().map(|&remedy| vec![remedy]).collect_vec();
+        // A library does nothing while its functions must set `errno`, and may do much more than that flag alone.
+        if remedies.contains(&Remedy::NoErrno) && is_possible(Remedy::VectorLibrary) {
+            trials.push(vec![Remedy::NoErrno, Remedy::VectorLibrary]);
+        }
+        trials
+    }
+
+    /// The remedies for a loop that is scalar, or that was forced into vectors which gain nothing.
+    fn remedies_for(&self, report: &LoopReport) -> Vec<Remedy> {
+        let all = match report.decision {
+            Some(_) => vec![Remedy::Avx2, Remedy::VectorLibrary],
+            None => report.obstacles.iter().flat_map(Remedy::against).copied().unique().collect(),
+        };
+        all.into_iter().filter(|remedy| remedy.is_possible(self.language, &self.facts)).collect()
+    }
+
+    /// Whether a trial has changed something, and has left nothing that no remedy is for.
+    fn is_promising(&self, result: &LoopReport) -> bool {
+        let mut left = result.obstacles.iter().filter(|obstacle| obstacle.reason != Reason::OuterLoop);
+        let has_changed = result.obstacles != self.report.obstacles;
+        result.decision.is_some() || (has_changed && left.all(|obstacle| !Remedy::against(obstacle).is_empty()))
+    }
+
+    fn succeeds(&self, tried: &Tried) -> bool {
+        match (&self.report.decision, &tried.result.decision) {
+            (_, None) => false,
+            (None, Some(after)) => self.facts.is_forced || after.speedup >= LEAST_GAIN,
+            (Some(before), Some(after)) => after.checks < before.checks,
+        }
+    }
+
+    fn advice(&self) -> Vec<String> {
+        let successes = self.tried.iter().filter(|tried| self.succeeds(tried)).collect_vec();
+        let is_needless = |tried: &Tried| {
+            let is_part = |other: &Tried| {
+                other.remedies.len() < tried.remedies.len()
+                    && other.remedies.iter().all(|it| tried.remedies.contains(it))
+            };
+            successes.iter().any(|other| is_part(other) && other.speedup() * LEAST_GAIN > tried.speedup())
+        };
+        let worthwhile = successes.iter().filter(|tried| !is_needless(tried));
+        let mut advice = worthwhile.map(|tried| self.worded(tried, &self.gain(tried))).collect_vec();
+
+        // What blocks an outer loop matters little: the loops inside it have advice of their own.
+        let is_outer = self.report.refusal().is_some_and(|main| main.reason == Reason::OuterLoop);
+        if is_outer || (self.report.decision.is_none() && !advice.is_empty()) {
+            return advice;
+        }
+        let steps = self.tried.iter().filter(|tried| tried.remedies.len() == 1 && self.is_step(tried));
+        advice.extend(steps.map(|tried| self.worded(tried, "that removes a blocker, but the others must go too")));
+        let within_reach = self.report.obstacles.iter().filter(|obstacle| !self.is_in_library(obstacle));
+        let hints = within_reach.filter_map(|it| hints::for_obstacle(it, self.language, &self.facts));
+        advice.extend(hints.unique().map(String::from));
+        advice
+    }
+
+    /// Whether a blocker and its loop are both inside one call of a library, which the user cannot rewrite.
+    fn is_in_library(&self, obstacle: &Obstacle) -> bool {
+        let places = obstacle.place.as_ref().zip(self.report.place.as_ref());
+        !self.facts.is_users_own && places.is_some_and(|(own, of_loop)| own.shown == of_loop.shown)
+    }
+
+    /// Whether a trial has removed a blocker, and has left one that only rewriting the loop can remove.
+    fn is_step(&self, tried: &Tried) -> bool {
+        let before = &self.report.obstacles;
+        let after = &tried.result.obstacles;
+        let has_reason = |reason: Reason| after.iter().any(|obstacle| obstacle.reason == reason);
+        let is_removed = before.iter().any(|obstacle| {
+            let remains = |it: &Obstacle| it.reason == obstacle.reason && it.place == obstacle.place;
+            Remedy::against(obstacle).contains(&tried.remedies[0]) && !after.iter().any(remains)
+        });
+        let needs_rewriting =
+            before.iter().any(|obstacle| Remedy::against(obstacle).is_empty() && has_reason(obstacle.reason));
+        tried.result.decision.is_none() && is_removed && needs_rewriting
+    }
+
+    fn gain(&self, tried: &Tried) -> String {
+        match (&self.report.decision, &tried.result.decision) {
+            (Some(_), Some(after)) if after.checks == 0 => "the loop then needs no run-time check".into(),
+            (Some(before), Some(after)) => {
+                format!("the loop then needs {} of its {} checks", after.checks, before.checks)
+            }
+            _ => format!("the loop is then vectorized, and expected to run {:.1} times as fast", tried.speedup()),
+        }
+    }
+
+    fn worded(&self, tried: &Tried, effect: &str) -> String {
+        let function = self.report.function_name();
+        let steps = tried.remedies.iter().map(|remedy| remedy.wording(self.language, &function)).join(",\nand ");
+        match tried.remedies.iter().any(|remedy| remedy.has_stand_in()) {
+            true => steps,
+            false => format!("{steps}\n(tried: {effect})"),
         }
     }
 }

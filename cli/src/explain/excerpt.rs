@@ -17,14 +17,9 @@ pub struct Mark {
     pub label: String,
 }
 
-/// Whether the user wrote this code, or a call that it was inlined into.
-pub fn reaches_user_code(place: &Place) -> bool {
-    place.user_frame().is_some()
-}
-
 /// The file, line and column at which a place is shown.
 pub fn position(place: &Place) -> (PathBuf, u32, u32) {
-    let location = place.user_frame().unwrap_or(&place.written);
+    let location = &place.shown;
     (report::path_of(location), location.line, location.column)
 }
 

@@ -2,26 +2,28 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use vplan::Plan;
 use vplan_ir::analysis::Cfg;
 use vplan_ir::target::UnknownTarget;
 use vplan_ir::{Function, Location, Value};
-use vplan_llvm::{FunctionText, Module, ReadFunction};
-use vplan_vectorize::{Candidate, Context, Observer, Options, Pipeline, Skip};
+use vplan_llvm::{CountLine, FunctionText, Module, ReadFunction};
+use vplan_vectorize::{Candidate, Context, Counters, Observer, Options, Pipeline, Remark, Skip};
 
 use super::fault::{self, Fault};
 use super::targets::Targets;
 use super::{Study, Subject, Versions};
+use crate::counts;
 use crate::flags::{PassFlags, Scope};
 use crate::input::Input;
-use crate::report::{LoopReport, SeedReport};
+use crate::report::{LoopReport, SeedReport, loop_places};
 use crate::timing::Timings;
 
 /// What is left of a function once it is dropped.
 #[derive(Default)]
 pub struct FunctionResult {
     pub text: Option<FunctionText>,
+    pub count_lines: Vec<CountLine>,
     pub loops: Vec<LoopReport>,
     pub seeds: Vec<SeedReport>,
     pub skips: Vec<(String, Skip)>,
@@ -86,24 +88,38 @@ impl<'a> Runner<'a> {
         let module = self.module;
         let name = self.module.function_name(index);
         let target = self.targets.of(index);
-        if !self.scope.all_loops {
-            disable_undemanded_loops(&mut read.function);
-        }
-        if !self.scope.promised_loops {
-            forget_promises(&mut read.function);
-        }
+        keep_to_scope(&mut read.function, self.scope);
+        // The passes may remove a loop, with the instructions that tell where it is.
+        let mut places =
+            if self.options.brief_refusals { Default::default() } else { loop_places(module, &read.function) };
+        let mut counters = Counters::default();
+        let counted_on = target.ok().filter(|_| self.flags.counts && module.can_count().is_ok());
         let print = |function: &Function| module.write_function_as(&read.source, function);
         let mut watcher =
             Watcher { flags: self.flags, print: &print, result, pass_start: None, needs_target: false, study };
         let mut context = Context::new(target.ok(), &self.options);
         context.budget = *budget;
         context.observer = Some(&mut watcher);
+        context.counters = counted_on.map(|_| &mut counters);
         let outcome = self.pipeline.run(&mut read.function, &mut context)?;
         let budget_left = context.budget;
         result.unknown_target = target.err().filter(|_| watcher.needs_target).cloned();
 
-        let loops = outcome.remarks.into_iter().map(|remark| LoopReport::new(module, name, remark)).collect();
-        if outcome.changed {
+        let report = |remark: Remark| {
+            let place = places.remove(&remark.header);
+            let mut report = LoopReport::new(module, name, remark);
+            report.place = place.or(report.place);
+            report
+        };
+        let loops: Vec<LoopReport> = outcome.remarks.into_iter().map(report).collect();
+        let counted = counted_on.map(|target| counters.instrument(&mut read.function, target)).unwrap_or_default();
+        let lines = loops.iter().zip(&counted).enumerate();
+        let lines = lines.map(|(number, (report, counted))| counts::template(module, index, number, report, counted));
+        let lines = lines.collect::<Result<Vec<_>>>()?;
+        if !lines.is_empty() {
+            vplan_ir::verify(&read.function).context("counting made invalid code")?;
+        }
+        if outcome.changed || !lines.is_empty() {
             #[cfg(debug_assertions)]
             {
                 super::planted::plant(&mut read.function);
@@ -116,8 +132,19 @@ impl<'a> Runner<'a> {
         result.seeds = seeds.map(|seed| SeedReport::new(module, name, seed)).collect();
         result.skips = outcome.skips.into_iter().map(|skip| (name.into(), skip)).collect();
         result.printed += &outcome.printed;
+        result.count_lines = lines;
         (result.loops, *budget) = (loops, budget_left);
         Ok(outcome.changed)
+    }
+}
+
+/// Tells the loops of a function what the compiler's flags rule out.
+pub fn keep_to_scope(function: &mut Function, scope: Scope) {
+    if !scope.all_loops {
+        disable_undemanded_loops(function);
+    }
+    if !scope.promised_loops {
+        forget_promises(function);
     }
 }
 

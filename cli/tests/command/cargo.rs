@@ -1,5 +1,6 @@
 //! `vplan cargo`.
 
+use crate::counts::{at, reported, runs};
 use crate::sandbox::*;
 
 const APP: &str = r#"
@@ -59,7 +60,41 @@ fn a_project_builds_runs_and_passes_its_tests() {
     let ran = cargo("--remarks text", "test --release --workspace --exclude macros");
     assert_eq!(ran.stdout.matches("ok. 1 passed").count(), 2, "{}", ran.stdout);
     assert_lacks(&cargo("--remarks text", "build --release").stderr, "Compiling");
-    assert_has(&cargo("--force-vf 2", "build --release").stderr, "Compiling kernels");
+    assert_has(&cargo("--count", "run --release").stderr, "Compiling kernels");
+    let loops = reported(&sandbox);
+    for (place, name) in [("kernels/src/lib.rs:1:", "kernels"), ("src/main.rs:10:", "app")] {
+        assert_eq!(runs(at(&loops, place)), [1, 1000]);
+        assert_eq!(at(&loops, place)["crate"], name);
+    }
+}
+
+#[test]
+fn explain_takes_a_package_whether_it_is_built_or_not() {
+    let sandbox = project();
+    let library = "pub fn scale(all: &mut [u32], by: u32) {\n    all.iter_mut().for_each(|it| *it *= by);\n}";
+    sandbox.write("kernels/src/lib.rs", library);
+    let explain = |line: &str| sandbox.run(&format!("CARGO_TARGET_DIR=target vplan cargo explain {line}"));
+    let app = explain("");
+    assert_eq!(app.status, Some(0), "{}", app.stderr);
+    assert_has(&app.stdout, "loop in `app::total` vectorized\n  --> src/main.rs:10:");
+    assert_has(&app.stdout, "\napp: ");
+    assert_lacks(&app.stdout, "/rustc/");
+    assert_eq!(sandbox.list("target").iter().filter(|name| *name == "release").count(), 0);
+
+    let again = explain("--release");
+    assert_lacks(&again.stderr, "Compiling");
+    assert_eq!(again.stdout, app.stdout);
+
+    let kernels = explain("-p kernels").stdout;
+    assert_has(&kernels, "loop in `kernels::scale` vectorized\n --> kernels/src/lib.rs:2:");
+    assert!(kernels.ends_with("\nkernels: 1 of 1 loop vectorized\n"), "{kernels}");
+    sandbox.write("kernels/src/lib.rs", format!("\n{library}"));
+    assert_has(&explain("--manifest-path=kernels/Cargo.toml").stdout, "kernels/src/lib.rs:3:");
+
+    assert_has(&explain("-p kernels --profile dev").exits(1), "there is nothing to explain");
+    assert_has(&explain("-p absent").exits(101), "absent");
+    assert_has(&explain("--message-format json").exits(2), "--remarks json");
+    assert_has(&explain("--help").quietly(), "Usage: vplan cargo explain");
 }
 
 #[test]

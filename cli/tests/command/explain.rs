@@ -1,5 +1,7 @@
 //! `vplan explain` on each language.
 
+use itertools::Itertools;
+
 use crate::sandbox::*;
 
 /// Whether the output shows a line of source, with a mark under `word` and `label` after or below it.
@@ -58,7 +60,10 @@ float f(float *a, int n) {
   return sum;
 }";
     let sandbox = Sandbox::new(&[]);
-    for text in [source.to_owned(), format!("\u{feff}{}", source.replace('\n', "\r\n"))] {
+    let windows = format!("\u{feff}{}", source.replace('\n', "\r\n"));
+    let latin_1 =
+        source.replace("    note", "/*#*/ note").bytes().map(|it| if it == b'#' { 0xe9 } else { it }).collect();
+    for text in [source.into(), windows.into_bytes(), source.replace('\n', "\r").into_bytes(), latin_1] {
         sandbox.write("mes données/é k.c", text);
         let output = sandbox.run("vplan explain 'mes données/é k.c'").quietly();
         assert_has(&output, "loop in `f` not vectorized\n --> mes données/é k.c:4:3\n");
@@ -70,47 +75,19 @@ float f(float *a, int n) {
 }
 
 #[test]
-fn following_the_advice_works() {
-    let sum =
-        "float f(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) {\nPRAGMA\n s += a[i]; } return s; }";
-    let index = "void f(int *R a, int *R b, int *R c, int n) {\nPRAGMA\nfor (int i = 0; i < n; i++) a[i] = b[c[i]]; }";
-    let sandbox = Sandbox::new(&[]);
-    for (source, advice, pragma, flags) in [
-        (sum, "#pragma clang fp reassociate(on)", "#pragma clang fp reassociate(on)", ""),
-        (sum, "-ffast-math", "", "-ffast-math"),
-        (index, "`restrict`", "", "-UR -DR=restrict"),
-        (index, "vectorize(assume_safety)", "#pragma clang loop vectorize(assume_safety)", ""),
-    ] {
-        sandbox.write("before.c", source.replace("PRAGMA", ""));
-        sandbox.write("after.c", source.replace("PRAGMA", pragma));
-        let before = sandbox.run("vplan explain before.c -- -DR=").quietly();
-        assert_has(&before, advice);
-        assert_has(&before, "0 of 1 loop vectorized");
-        let after = sandbox.run(&format!("vplan explain after.c --force-vf 4 -- -DR= {flags}")).quietly();
-        assert_has(&after, "1 of 1 loop vectorized");
-    }
+fn straight_line_code_is_shown_with_what_became_of_it() {
+    let source = "void add(float *restrict a, float *b) {
+  a[0] += b[0]; a[1] += b[1]; a[2] += b[2]; a[3] += b[3];
 }
-
-#[test]
-fn advice_fits_the_very_blocker_and_works() {
-    let sandbox = Sandbox::new(&[]);
-    let safety = "#pragma clang loop vectorize(assume_safety)";
-    for (body, advice, pragma, flags) in [
-        ("a[i] = sqrtf(a[i]);", "compile with `-fno-math-errno`\n", "", "-fno-math-errno"),
-        ("a[i] = expf(a[i]);", "`-fno-math-errno -fveclib=libmvec`", "", "-fno-math-errno -fveclib=libmvec"),
-        ("a[at[i]]++;", "two iterations may update the same element", safety, ""),
-        ("*(V float *)&a[i] *= 2;", "no vector form (volatile store)", "", "-UV -DV="),
-    ] {
-        let source = format!(
-            "#include <math.h>\nvoid f(float *a, int *at, int n) {{\nPRAGMA\nfor (int i = 0; i < n; i++) {body} }}"
-        );
-        sandbox.write("before.c", source.replace("PRAGMA", ""));
-        sandbox.write("after.c", source.replace("PRAGMA", pragma));
-        let before = sandbox.run("vplan explain before.c -- -DV=volatile").quietly();
-        assert_has(&before, advice);
-        assert_lacks(&before, "restrict");
-        assert_has(&sandbox.run(&format!("vplan explain after.c -- -DV=volatile {flags}")).quietly(), "1 of 1 loop");
-    }
+void mixed(long *restrict a, long x, long y) {
+  a[0] = x / y;
+  a[1] = x << y;
+}";
+    let output = Sandbox::new(&[("k.c", source)]).run("vplan explain k.c").quietly();
+    assert!(output.starts_with("note: 4 stores in `add` vectorized: "), "{output}");
+    assert_has(&output, "warning: 2 stores in `mixed` not vectorized");
+    assert_marked(&output, "a[0] = x / y;", "/", "[different-opcodes]");
+    assert_has(&output, "k.c: 0 of 0 loops vectorized, and 1 of 2 pieces of straight-line code\n");
 }
 
 #[test]
@@ -124,7 +101,7 @@ void add(float *a, float *b, int n) { for (int i = 0; i < n; i++) a[i] += b[i]; 
 ";
     let output = Sandbox::new(&[("k.cpp", source)]).run("vplan explain k.cpp").quietly();
     assert_has(&output, "loop in `k::twice(int*, int*, int)` vectorized\n --> k.cpp:3:10\n");
-    assert_has(&output, "`__restrict` pointers need no check");
+    assert_has(&output, "the loop then needs no run-time check");
     assert_has(&output, "2 of 2 loops vectorized");
 }
 
@@ -147,6 +124,26 @@ fn total(a: &[f32]) -> f32 {
     assert_marked(&output, "a.iter().sum()", "sum", "order of floating-point operations");
     assert_has(&output, "chunks_exact");
     assert_lacks(&output, "-ffast-math");
+}
+
+#[test]
+fn a_rust_loop_inside_the_standard_library_is_shown_at_the_users_line() {
+    let source = "pub fn doubled(a: &[u32]) -> Vec<u32> {
+    a.iter().map(|x| x * 2).collect()
+}
+pub fn largest(a: &[u32]) -> u32 {
+    a.iter().copied().fold(0, u32::max)
+}
+pub fn count(a: &mut [u32]) {
+    for i in 0..a.len() {
+        a[i] = i as u32;
+    }
+}
+";
+    let output = Sandbox::new(&[("k.rs", source)]).run("vplan explain k.rs").quietly();
+    let places = output.lines().filter_map(|line| line.trim().strip_prefix("--> "));
+    let lines: Vec<_> = places.map(|place| place.rsplit_once(':').unwrap().0).dedup().collect();
+    assert_eq!(lines, ["k.rs:2", "k.rs:5", "k.rs:8"], "{output}");
 }
 
 #[test]

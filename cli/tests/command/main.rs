@@ -1,5 +1,6 @@
 //! Tests of the `vplan` binary, run as a user runs it. Those of `cc` and `explain` need clang and opt.
 
+mod advice;
 mod builds;
 mod cargo;
 mod cc;
@@ -7,6 +8,7 @@ mod cc_pipeline;
 mod cc_remarks;
 mod check;
 mod choices;
+mod counts;
 mod diff;
 mod dump;
 mod explain;
@@ -21,5 +23,6 @@ mod opt_files;
 mod page;
 mod pipelines;
 mod reading_ahead;
+mod report;
 mod run;
 mod sandbox;

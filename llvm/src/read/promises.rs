@@ -60,7 +60,7 @@ fn chunk_depth(function: &Function, inst: &Inst) -> Option<usize> {
 
 /// Whether an access goes to memory that existed before the function ran: it is reached from arguments and globals alone.
 /// A private array is made by the function, on the stack or on the heap, and no shared memory holds its address.
-fn touches_shared_memory(function: &Function, access: Value) -> bool {
+pub fn touches_shared_memory(function: &Function, access: Value) -> bool {
     let Some(Inst { kind: InstKind::Load(_) | InstKind::Store(_), operands, .. }) = function.inst(access) else {
         return false;
     };

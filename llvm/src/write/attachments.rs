@@ -1,7 +1,7 @@
 //! Prints the metadata after an instruction: from the IR where it has a place for it, and from the source otherwise.
 
 use itertools::Itertools;
-use vplan_ir::{Inst, InstKind, Value};
+use vplan_ir::{Inst, InstKind, OpaqueKind, Value};
 
 use super::Printer;
 use super::merge::Reference;
@@ -13,6 +13,7 @@ impl Printer<'_> {
         let cx = self.cx;
         // In a function with debug information, LLVM wants a location on every call that could be inlined.
         let location = match &inst.kind {
+            Opaque(opaque) if matches!(opaque.kind, OpaqueKind::Probe | OpaqueKind::Count) => return,
             Opaque(opaque) => inst.location.or(cx.source.templates[opaque.id.0 as usize].location),
             _ => inst.location,
         };

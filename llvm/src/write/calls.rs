@@ -133,7 +133,7 @@ impl<'a> Printer<'a> {
         self.callee(Type::VOID, "llvm.spv.selection.merge.p0", &arguments);
     }
 
-    fn declare(&mut self, callee: &str, result: impl Display, parameters: impl Display) {
+    pub(super) fn declare(&mut self, callee: &str, result: impl Display, parameters: impl Display) {
         if self.cx.module.symbol(callee).is_none() && self.out.declarations.iter().all(|(name, _)| name != callee) {
             self.out.declarations.push((callee.into(), format!("declare {result} @{callee}({parameters})")));
         }

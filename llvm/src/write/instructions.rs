@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, Scalar, Type, Value};
+use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, OpaqueKind, Scalar, Type, Value};
 
 use super::Printer;
 use crate::flags::{self, Words};
@@ -34,6 +34,8 @@ impl Printer<'_> {
         match &inst.kind {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             &InstKind::Target(target_inst) => return self.target_inst(value, target_inst, operands),
+            InstKind::Opaque(it) if it.kind == OpaqueKind::Count => return self.count(it.id.0, operands[0]),
+            InstKind::Opaque(it) if it.kind == OpaqueKind::Probe => return put!(self, "  ; probe {}", it.id.0),
             _ => self.start(value),
         }
         let all = cx.all_typed(operands);

@@ -128,6 +128,18 @@ impl Module<'_> {
     /// Writes the module, with `rewritten[index]` in the place of each function that has one. All else is copied byte
     /// for byte, except that a rewritten function voids the module's `uselistorder` directives.
     pub fn write(&self, rewritten: Vec<Option<FunctionText>>, out: &mut impl io::Write) -> io::Result<()> {
+        self.write_edited(rewritten, &[], out)
+    }
+
+    /// The same, with other text in the place of some that lies outside functions.
+    pub(super) fn write_edited(
+        &self,
+        rewritten: Vec<Option<FunctionText>>,
+        replaced: &[(Span, String)],
+        out: &mut impl io::Write,
+    ) -> io::Result<()> {
+        let plain = |(span, text): &(Span, String)| (*span, FunctionText { text: text.clone(), ..Default::default() });
+        let replaced: Vec<_> = replaced.iter().map(plain).collect();
         let after = |numbers: &mut dyn Iterator<Item = &u32>| numbers.max().map_or(0, |&last| u64::from(last) + 1);
         let next_group = after(&mut self.groups.keys());
         let next_node = after(&mut self.nodes.keys());
@@ -139,6 +151,7 @@ impl Module<'_> {
 
         let functions = self.definitions.iter().zip(&rewritten).filter(|(_, text)| text.is_some());
         let mut edits: Vec<_> = functions.map(|(definition, text)| (definition.span, text.as_ref())).collect();
+        edits.extend(replaced.iter().map(|(span, text)| (*span, Some(text))));
         if !edits.is_empty() {
             edits.extend(self.use_list_orders.iter().map(|&span| (span, None)));
             edits.sort_by_key(|(span, _)| span.start);

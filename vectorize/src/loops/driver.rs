@@ -25,10 +25,12 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let mut chains: Vec<Chain> = Vec::new();
     // For each loop that is vectorized, whether it keeps a scalar remainder.
     let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
+    let mut counters = context.counters.take();
     for id in loops.ids() {
         let hints = loops.hints(id);
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
         let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
+        trace.probes = counters.as_deref_mut().map(|counters| &mut counters.probes);
         let may_vectorize = context.budget != Some(0);
         let remainders = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).collect_vec();
         let (built, blockers) = if remainders.contains(&false) {
@@ -49,11 +51,15 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         }
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();
-        remarks.push(Remark { pass: NAME, location: hints.location, decision, blockers, demanded });
+        let header = search.analyses.loops[id].header;
+        counters.iter_mut().for_each(|counters| counters.add_loop(header));
+        remarks.push(Remark { pass: NAME, location: hints.location, header, decision, blockers, demanded });
     }
     // A function in which nothing is vectorized stays exactly as it was.
     let target = context.target.filter(|_| !chains.is_empty());
-    if let Some(target) = target {
+    if let Some(counters) = counters.filter(|_| !remarks.is_empty()) {
+        *function = loops.install_with_probes(function, &chains, target, counters);
+    } else if let Some(target) = target {
         *function = loops.install(&chains, target);
     }
     Ok(Outcome { changed: target.is_some(), remarks, ..Outcome::default() })

@@ -5,6 +5,7 @@ mod edges;
 mod fit;
 mod install;
 mod join;
+mod probing;
 mod prologue;
 mod versions;
 

@@ -25,7 +25,7 @@ pub fn add(scalar: &ScalarLoop<'_>, pairs: &[&Pair<'_>], found: &mut Dependences
             }
             Dependence::Checked { conditions, max_lanes, .. } => {
                 found.limit_lanes(*max_lanes, pair);
-                match Assumptions::checking(&scalar.scev, Check::Apart, conditions.iter().cloned()) {
+                match Assumptions::checking(&scalar.scev, Check::Apart(pair.places()), conditions.iter().cloned()) {
                     Ok(needed) => found.assumptions.extend(needed),
                     Err(Refuted) => blockers.push(pair.blame(Reason::Dependence)),
                 }
@@ -48,7 +48,7 @@ pub fn add(scalar: &ScalarLoop<'_>, pairs: &[&Pair<'_>], found: &mut Dependences
     }
     for &([first, second], pair) in comparisons.iter().filter(|_| comparisons.len() <= MAX_CHECKS) {
         let are_apart = extents[first].apart_from(&extents[second], &scalar.last);
-        match Assumptions::checking(&scalar.scev, Check::Apart, [are_apart]) {
+        match Assumptions::checking(&scalar.scev, Check::Apart(pair.places()), [are_apart]) {
             Ok(needed) => found.assumptions.extend(needed),
             Err(Refuted) => blockers.push(pair.blame(Reason::Dependence)),
         }

@@ -45,7 +45,9 @@ impl Pair<'_> {
 
     /// The window for the two, if they have this distance and this stride.
     pub fn window(&self, distance: &Expr, stride: i64, is_symmetric: bool) -> Window {
-        Window::new(distance, stride, self.memories().map(|memory| memory.element.bytes()), is_symmetric)
+        let mut window = Window::new(distance, stride, self.memories().map(|it| it.element.bytes()), is_symmetric);
+        window.accesses = self.places();
+        window
     }
 
     /// If a window keeps the two in order, the one that would keep them apart.
@@ -54,9 +56,15 @@ impl Pair<'_> {
         Some(self.window(distance, *stride, true))
     }
 
+    /// Where a store among the two is, and where the other is.
+    pub fn places(&self) -> [Option<Location>; 2] {
+        let accesses = if self.second.writes { [self.second, self.first] } else { [self.first, self.second] };
+        accesses.map(|access| access.location)
+    }
+
     pub fn blame(&self, reason: Reason) -> Blocker {
-        let (store, other) = if self.second.writes { (self.second, self.first) } else { (self.first, self.second) };
-        Blocker { other: other.location, ..Blocker::new(reason, store.location) }
+        let [store, other] = self.places();
+        Blocker { other, ..Blocker::new(reason, store) }
     }
 
     pub fn blame_distance(&self, iterations: u64) -> Blocker {

@@ -39,7 +39,8 @@ fn keeping_apart(scalar: &ScalarLoop<'_>, pair: &Pair<'_>) -> Option<Assumptions
     let (first, first_fits) = pair.first.extent(scalar)?;
     let (second, second_fits) = pair.second.extent(scalar)?;
     let are_apart = first.apart_from(&second, &scalar.last);
-    Assumptions::checking(&scalar.scev, Check::Apart, [first_fits, second_fits, vec![are_apart]].concat()).ok()
+    let conditions = [first_fits, second_fits, vec![are_apart]].concat();
+    Assumptions::checking(&scalar.scev, Check::Apart(pair.places()), conditions).ok()
 }
 
 /// The window of two accesses that keep their distance.

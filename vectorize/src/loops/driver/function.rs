@@ -11,6 +11,7 @@ use vplan_ir::{Function, LoopHints};
 
 use super::clean_up::clean_up;
 use super::plans::LoopPlans;
+use crate::counting::Counters;
 use crate::loops::NAME;
 use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH};
 use crate::loops::search::{Search, Setting};
@@ -102,6 +103,26 @@ impl<'f> FunctionLoops<'f> {
         let function = self.install(chains, target);
         vplan_ir::verify(&function).map_err(|error| PassError::new(NAME, error))?;
         Ok(function)
+    }
+
+    /// The same with probes. With no `target` there are no chains, and later passes get the `original` as they would
+    /// if nothing were counted.
+    pub(super) fn install_with_probes(
+        mut self,
+        original: &Function,
+        chains: &[Chain],
+        target: Option<&Target>,
+        counters: &mut Counters,
+    ) -> Function {
+        let Some(target) = target else {
+            let mut function = if counters.fits(original) { original.clone() } else { self.function.into_owned() };
+            counters.plant(&mut function);
+            return function;
+        };
+        counters.plant(self.function.to_mut());
+        let mut function = self.install(chains, target);
+        Counters::soften(&mut function);
+        function
     }
 
     pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {

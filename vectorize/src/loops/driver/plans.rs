@@ -82,7 +82,7 @@ impl<'a> LoopPlans<'a> {
             places.map(|(position, (plan, slot))| skeleton::fit(version, plan, position, slot)).try_collect()?;
         let trace = &mut Trace::silent();
         let own = skeleton::join(version, sequence, &stages, None, trace);
-        let mut plan = skeleton::behind_version_test(version, own, None);
+        let mut plan = skeleton::behind_version_test(version, own, None, trace);
         for earlier in self.earlier.iter().rev() {
             plan = build(earlier, Some(&plan), trace).map_or(plan, |(_, plan)| plan);
         }
@@ -129,5 +129,5 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         reshaping: first_step.or(interchanged.map(|_| Reshaping::Interchange)),
     };
     let own = skeleton::join(version, sequence, &stages, interchanged, trace);
-    Some((decision, skeleton::behind_version_test(version, own, otherwise)))
+    Some((decision, skeleton::behind_version_test(version, own, otherwise, trace)))
 }

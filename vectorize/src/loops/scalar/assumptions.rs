@@ -7,7 +7,7 @@
 
 use itertools::{Either, Itertools};
 use vplan_ir::analysis::{Atom, Condition, Expr, LoopId, NoWrap};
-use vplan_ir::{IntPredicate, Value};
+use vplan_ir::{IntPredicate, Location, Value};
 
 use super::analyses::Analyses;
 use super::evolution::Evolution;
@@ -26,8 +26,8 @@ pub enum Check {
     TripCount,
     /// A counter, or a number that is computed from counters, does not wrap.
     NoWrap,
-    /// Accesses stay out of each other's way.
-    Apart,
+    /// Accesses stay out of each other's way. These are the places of the first two that need it, a store first.
+    Apart([Option<Location>; 2]),
     /// The span lies on the side of a split point that the vector code is for.
     Side,
 }

@@ -3,8 +3,8 @@
 //! Addresses are numbers modulo 2^64, and the check asks whether a difference of two lies outside an interval on that
 //! circle. So it holds whichever array comes first, and wherever in the address space they are.
 
-use vplan_ir::IntPredicate;
 use vplan_ir::analysis::{Condition, Expr};
+use vplan_ir::{IntPredicate, Location};
 
 /// Accesses whose constant offsets are this close are checked as one.
 const NEIGHBOURHOOD: i64 = 1024;
@@ -37,6 +37,8 @@ pub struct Window {
     /// The distance must not lie strictly between these. Each end that grows moves by a stride for each further lane.
     ends: [i128; 2],
     grows: [bool; 2],
+    /// The places of the first two accesses that need it, a store first.
+    pub accesses: [Option<Location>; 2],
 }
 
 impl Window {
@@ -61,7 +63,8 @@ impl Window {
             ends = [-ends[1], -ends[0]];
             grows.reverse();
         }
-        Self { distance: near, stride: stride.unsigned_abs(), ends: ends.map(|end| end - offset), grows }
+        let ends = ends.map(|end| end - offset);
+        Self { distance: near, stride: stride.unsigned_abs(), ends, grows, accesses: [None; 2] }
     }
 
     fn is_alike(&self, other: &Self) -> bool {

@@ -18,6 +18,7 @@ use vplan_ir::analysis::Condition;
 use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
+use super::probing::Prober;
 use crate::loops::import::{Boundary, Supply, derive, expand};
 use crate::loops::scalar::{Assumptions, ScalarLoop};
 use crate::loops::stages::{Interchanged, Trace, Version};
@@ -37,6 +38,7 @@ struct Joiner<'s, 'a> {
     scalar: &'s ScalarLoop<'a>,
     assumptions: &'s Assumptions,
     plan: Plan,
+    prober: Prober<'s, 'a>,
     /// For a chain that runs spans, the iteration at which to enter it again.
     due: Option<ValueId>,
     /// Runs that have iterations left for the scalar loop.
@@ -56,17 +58,23 @@ pub fn join(
     let mut plan = Plan::new("chain");
     plan.vfs = vec![sequence.main().vf];
     plan.ufs = vec![sequence.main().uf];
-    let mut joiner = Joiner { scalar, assumptions, plan, due: None, unfinished: Vec::new(), finished: Vec::new() };
+    let prober = Prober { probes: trace.probes.as_deref_mut(), version };
+    let mut joiner =
+        Joiner { scalar, assumptions, plan, prober, due: None, unfinished: Vec::new(), finished: Vec::new() };
 
     let mut here = joiner.enter(boundary, sequence.main().vf);
     if sequence.threshold > 0 {
         let all = joiner.at(here.block).op(BinaryOp::Sub, &[here.end, here.index]);
         let has_enough = joiner.has_at_least(here.block, all, sequence.threshold);
         here = joiner.unless(here, has_enough, "enough");
+        let failed = joiner.last_failure();
+        joiner.prober.too_few(&mut joiner.plan, failed, sequence.threshold);
     }
     let tests = assumptions.tests(sequence.checked_lanes());
     if let Some(is_safe) = expand::all_hold(scalar, &mut joiner.plan, here.block, &tests) {
         here = joiner.unless(here, is_safe, "safe");
+        let failed = joiner.last_failure();
+        joiner.prober.failed_checks(&mut joiner.plan, failed, sequence.checked_lanes());
     }
 
     let mut going = Some(here);
@@ -167,6 +175,11 @@ impl Joiner<'_, '_> {
         passed
     }
 
+    /// The block to which the latest [`unless`](Self::unless) sends the runs that fail.
+    fn last_failure(&self) -> BlockId {
+        self.unfinished[self.unfinished.len() - 1].block
+    }
+
     fn join(&mut self, arrivals: Vec<Arrival>, name: &str) -> Option<Arrival> {
         let parts = arrivals.first()?.state.len();
         let block = self.plan.add_block(name, None);
@@ -204,6 +217,7 @@ impl Joiner<'_, '_> {
             let is_apart = expand::all_hold(self.scalar, &mut self.plan, here.block, checks);
             let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
             let [entered, skipped] = self.fork(here, has_work, "needed");
+            self.prober.skipped_stage(&mut self.plan, skipped.block, slot, fills);
             (entered, Some(skipped))
         } else {
             (here, None)
@@ -221,6 +235,8 @@ impl Joiner<'_, '_> {
         };
         let is_other = other.and_then(|it| expand::all_hold(self.scalar, &mut self.plan, here.block, &it.conditions));
         let plain = std::slice::from_ref(stage);
+        let start = here.index;
+        let earlier_failures = self.unfinished.len();
         let after = match (other, is_other) {
             (Some(other), Some(is_other)) => {
                 let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plans[..], plain]);
@@ -229,6 +245,8 @@ impl Joiner<'_, '_> {
             }
             (other, _) => self.inline_all(here, slot, other.map_or(plain, |other| &other.plans), first, end),
         };
+        let ways_out = self.unfinished[earlier_failures..].iter().chain([&after]);
+        self.prober.stage(&mut self.plan, slot, start, ways_out.map(|way| (way.block, way.index)));
         match slot.kind {
             StageKind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
             StageKind::Masked => {

@@ -5,12 +5,14 @@ use vplan_ir::Value;
 use vplan_recipes::{Opcode, Recipe};
 
 use super::join::inline;
+use super::probing::Prober;
+use crate::counting::Fallback;
 use crate::loops::import::expand;
 use crate::loops::scalar::Check;
-use crate::loops::stages::Version;
+use crate::loops::stages::{Trace, Version};
 
 /// The plan that runs `own` if its version holds, and otherwise `other` or the scalar loop.
-pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan>) -> Plan {
+pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Plan {
     let scalar = &version.scalar;
     let mut conditions = version.assumptions.version_tests();
     // A chain checks its own sides too, and leaves a span on any other to the scalar loop.
@@ -37,5 +39,8 @@ pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan
         let values = starts.into_iter().map(|start| expand::live_in(scalar, &mut plan, start)).collect();
         plan.at_end(fallback).push(Recipe::Leave { to: Some(scalar.header()), phis, values });
     }
+    let failed = plan.successors(entry)[1];
+    let fallback = if other.is_some() { Fallback::NextVersion } else { Fallback::Scalar };
+    Prober { probes: trace.probes.as_deref_mut(), version }.failed_version(&mut plan, failed, fallback);
     plan
 }

@@ -63,7 +63,7 @@ impl Interchanged {
         // With few rows, the other form loses nothing unless it has homes to load and store.
         let few_rows = stages.target.caches.streams;
         conditions.extend(inner.last.clone().filter(|_| has_homes).map(|last| at_least(last, few_rows)));
-        let conditions = Assumptions::checking(&scalar.scev, Check::Apart, conditions).ok()?.tests(lanes);
+        let conditions = Assumptions::checking(&scalar.scev, Check::Apart([None; 2]), conditions).ok()?.tests(lanes);
 
         let named = [(before, "before-rows"), (Some(by_rows), "by-rows"), (after, "after-rows")];
         let plans = named.into_iter().filter_map(|(plan, name)| {

@@ -5,12 +5,15 @@ use vplan::transform::{Context, Obstacle, Passes};
 use vplan::{Form, Plan};
 use vplan_ir::Location;
 
+use crate::counting::Probes;
 use crate::observer::{Candidate, Observer};
 
 pub struct Trace<'a, 'o> {
     pub verifies: bool,
     /// Whether the host wants every candidate costed, as an observer does, and not only those that may win.
     pub lists_all: bool,
+    /// Where the probes of the chain go, if the program is to count.
+    pub probes: Option<&'a mut Probes>,
     observer: Option<&'a mut (dyn Observer + 'o)>,
     fault: Option<String>,
 }
@@ -19,7 +22,7 @@ impl<'a, 'o> Trace<'a, 'o> {
     /// The trace of the loop at `location`.
     pub fn new(verifies: bool, mut observer: Option<&'a mut (dyn Observer + 'o)>, location: Option<Location>) -> Self {
         observer.iter_mut().for_each(|observer| observer.before_loop(location));
-        Self { verifies, lists_all: false, observer, fault: None }
+        Self { verifies, lists_all: false, probes: None, observer, fault: None }
     }
 
     /// One that verifies nothing and shows nothing.

@@ -1,0 +1,75 @@
+//! What is shown for one loop, or for one seed of straight-line code.
+
+use annotate_snippets::{Group, Level};
+use itertools::Itertools;
+use vplan_vectorize::{Decision, Tail};
+
+use super::excerpt::{Excerpts, Mark};
+use crate::report::{LoopReport, SeedReport};
+use crate::text::count;
+
+pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpts) -> Group<'static> {
+    let function = report.function_name();
+    let (level, verdict, label) = match &report.decision {
+        Some(decision) => (Level::NOTE, "vectorized", format!("expected to run {:.1} times as fast", decision.speedup)),
+        None => (Level::WARNING, "not vectorized", "this loop stays scalar".into()),
+    };
+    let mut title = level.primary_title(format!("loop in `{function}` {verdict}"));
+    if let Some(main) = report.refusal() {
+        title = title.id(main.reason.name());
+    }
+
+    let mut marks = vec![Mark { place: report.place.clone(), label }];
+    let prefix = if report.decision.is_some() { "not as asked: " } else { "" };
+    for obstacle in &report.obstacles {
+        marks.push(Mark { place: obstacle.place.clone(), label: format!("{prefix}{obstacle}") });
+        if obstacle.other.is_some() && obstacle.other != obstacle.place {
+            marks.push(Mark { place: obstacle.other.clone(), label: "the other access".into() });
+        }
+    }
+    let (elements, unplaced) = excerpts.show(marks);
+
+    let notes = unplaced.into_iter().chain(report.decision.iter().flat_map(describe));
+    Group::with_title(title)
+        .elements(elements)
+        .elements(notes.map(|note| Level::NOTE.message(note)))
+        .elements(advice.into_iter().map(|help| Level::HELP.message(help)))
+}
+
+pub fn for_seed(report: &SeedReport, excerpts: &mut Excerpts) -> Group<'static> {
+    let (level, label) = match report.is_vectorized() {
+        true => (Level::NOTE, "this straight-line code runs in vectors"),
+        false => (Level::WARNING, "this straight-line code stays scalar"),
+    };
+    let mut marks = vec![Mark { place: report.place.clone(), label: label.into() }];
+    for (place, reason) in report.packs() {
+        let label = format!("lanes are filled one by one, as {} [{reason}]", reason.describe());
+        marks.push(Mark { place: place.cloned(), label });
+    }
+    let (elements, unplaced) = excerpts.show(marks);
+    Group::with_title(level.primary_title(report.summary()))
+        .elements(elements)
+        .elements(unplaced.into_iter().map(|note| Level::NOTE.message(note)))
+}
+
+fn describe(decision: &Decision) -> Vec<String> {
+    let Decision { vf, uf, .. } = decision;
+    let main = format!(
+        "the main loop does {} iterations at a time, in {} of {vf} lanes",
+        vf * uf,
+        count(*uf as usize, "vector")
+    );
+    let lanes = decision.epilogue_vfs.iter().join(", then ");
+    let tail = match decision.tail {
+        Tail::Scalar => "the scalar loop does the rest".into(),
+        Tail::Epilogue => format!("vectors of {lanes} lanes and the scalar loop do the rest"),
+        Tail::Masked => "vectors under a mask do the rest".into(),
+        Tail::Fold => "it runs under a mask, so nothing is left over".into(),
+        Tail::Overlap => "a last vector that overlaps the one before it does the rest".into(),
+        other => format!("its tail is `{other}`"),
+    };
+    let checks = count(decision.checks as usize, "run-time check");
+    let checks = (decision.checks > 0).then(|| format!("{checks} must pass first, or the scalar loop does it all"));
+    let reshaping = decision.reshaping.map(|reshaping| reshaping.describe().into());
+    [main, tail].into_iter().chain(reshaping).chain(checks).collect()
+}
