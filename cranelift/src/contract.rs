@@ -15,6 +15,8 @@ fn takes(function: &Function, inst: &Inst, ty: Type) -> bool {
     let from = function.ty(last);
     match inst.kind {
         InstKind::Op(Op::Cast(CastOp::Bitcast)) => repacks(from, ty),
+        // A 16-bit float is held as an integer, so it can only be moved.
+        InstKind::Op(op) if from.element().is_half() || ty.element().is_half() => matches!(op, Op::Select | Op::Freeze),
         InstKind::Op(Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr)) => {
             !ty.is_vector() && ty.element().is_regular() && inst.operands[0] == inst.operands[1]
         }

@@ -145,6 +145,15 @@ fn a_loop_that_is_refused_does_not_change() {
 }
 
 #[test]
+fn a_loop_that_loads_cranelifts_own_halves_is_refused() {
+    let update = "v16 = load.f16 notrap little region1 v11\n v17 = bitcast.i16 v16\n v20 = uextend.i32 v17";
+    let scalar = heap_loop("notrap", "", update, RETURN);
+    let mut after = scalar.clone();
+    assert_eq!(vectorize(&mut after), Some(Reason::UnsupportedType));
+    assert_eq!(after.to_string(), scalar.to_string());
+}
+
+#[test]
 fn invalid_code_is_an_error() {
     let isa = isa::lookup_by_name("x86_64").unwrap().finish(settings::Flags::new(settings::builder())).unwrap();
     let error = vplan_cranelift::vectorize(&mut heap_loop("notrap", "", "v20 = iadd v12, v10", RETURN), &*isa);

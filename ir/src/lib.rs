@@ -5,6 +5,7 @@
 
 pub mod analysis;
 mod builder;
+mod formats;
 mod function;
 mod hints;
 mod inst;
@@ -21,6 +22,7 @@ mod value;
 mod verify;
 
 pub use builder::Builder;
+pub use formats::FloatFormat;
 pub use function::{Block, Function};
 pub use hints::{FunctionAttrs, Goal, LoopHints, ValueAttrs};
 pub use inst::{

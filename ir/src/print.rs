@@ -178,7 +178,7 @@ fn show_lanes<T: Copy>(lanes: &[Option<T>], show: impl Fn(T) -> String) -> Strin
 fn show_constant(constant: &Constant, ty: Type) -> String {
     let show = |bits: u64| match ty.element() {
         Scalar::Int(width @ 2..=64) => sign_extend(bits, width.into()).to_string(),
-        Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),
+        float @ (Scalar::F16 | Scalar::BF16 | Scalar::F32) => format!("{:?}", float.float_value(bits) as f32),
         Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
         _ => bits.to_string(),
     };

@@ -3,6 +3,7 @@
 mod aarch64;
 mod caches;
 mod features;
+mod halves;
 mod instructions;
 mod lookup;
 mod price;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 pub use caches::{Cache, Caches};
 pub use price::{Cycles, Price, Unit, Work};
-pub use processor::{Feature, Processor};
+pub use processor::{Feature, HalfSupport, Processor};
 
 use crate::{Access, ReduceOp, Scalar};
 use processor::Architecture;

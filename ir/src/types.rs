@@ -3,7 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
-use crate::HostId;
+use crate::{FloatFormat, HostId};
 
 /// The type of one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +21,10 @@ pub enum Scalar {
     Void,
     /// A type that only the host knows. It is never the element of a vector.
     Opaque(HostId),
+    /// IEEE 754 binary16: C's `_Float16`, and LLVM's `half`.
+    F16,
+    /// The upper half of a binary32: C's `__bf16`, and LLVM's `bfloat`.
+    BF16,
 }
 
 impl Scalar {
@@ -39,6 +43,7 @@ impl Scalar {
     pub fn bits(self) -> u32 {
         match self {
             Self::Int(bits) => bits.into(),
+            Self::F16 | Self::BF16 => 16,
             Self::F32 => 32,
             Self::F64 | Self::Ptr => 64,
             Self::Void | Self::Opaque(_) => 0,
@@ -57,7 +62,23 @@ impl Scalar {
 
     /// Whether this is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        self.float_format().is_some()
+    }
+
+    /// Whether this is one of the two floating-point types of 16 bits.
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+
+    /// The layout of a floating-point type.
+    pub fn float_format(self) -> Option<FloatFormat> {
+        match self {
+            Self::F16 => Some(FloatFormat::F16),
+            Self::BF16 => Some(FloatFormat::BF16),
+            Self::F32 => Some(FloatFormat::F32),
+            Self::F64 => Some(FloatFormat::F64),
+            Self::Int(_) | Self::Ptr | Self::Void | Self::Opaque(_) => None,
+        }
     }
 
     /// Whether machines have lanes of its width: 8, 16, 32 or 64 bits.
@@ -72,12 +93,22 @@ impl Scalar {
 
     /// The bits of `number` in this floating-point type.
     pub fn float_bits(self, number: f64) -> u64 {
-        if self == Self::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
+        match self {
+            Self::F16 => FloatFormat::F16.encode(number),
+            Self::BF16 => FloatFormat::BF16.encode(number),
+            Self::F32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
+        }
     }
 
     /// The number that `bits` stand for in this floating-point type.
     pub fn float_value(self, bits: u64) -> f64 {
-        if self == Self::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+        match self {
+            Self::F16 => FloatFormat::F16.decode(bits),
+            Self::BF16 => FloatFormat::BF16.decode(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(bits),
+        }
     }
 }
 
@@ -138,6 +169,8 @@ impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Int(bits) => write!(f, "i{bits}"),
+            Self::F16 => f.write_str("f16"),
+            Self::BF16 => f.write_str("bf16"),
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
             Self::Ptr => f.write_str("ptr"),

@@ -121,3 +121,36 @@ fn identities_change_nothing() {
         }
     }
 }
+
+#[test]
+fn halves_are_encoded_as_the_standard_says() {
+    let tiny = 2f64.powi(-24);
+    let f16 = [(1.0, 0x3c00), (-2.5, 0xc100), (65504.0, 0x7bff), (tiny, 1), (1023.0 * tiny, 0x3ff), (-0.0, 0x8000)];
+    for (number, bits) in f16.into_iter().chain([(f64::INFINITY, 0x7c00)]) {
+        assert_eq!((Scalar::F16.float_bits(number), Scalar::F16.float_value(bits).to_bits()), (bits, number.to_bits()));
+    }
+    for (number, bits) in [(65519.9, 0x7bff), (65520.0, 0x7c00), (tiny / 2.0, 0), (tiny * 1.5, 2), (2049.0, 0x6800)] {
+        assert_eq!(Scalar::F16.float_bits(number), bits, "{number}");
+    }
+    for bits in (0..1 << 16).filter(|bits| bits & 0x7fff <= 0x7f80) {
+        let number = f64::from(f32::from_bits((bits as u32) << 16));
+        assert_eq!((Scalar::BF16.float_bits(number), Scalar::BF16.float_value(bits)), (bits, number));
+    }
+    assert_eq!([Scalar::F16, Scalar::BF16].map(|ty| ReduceOp::FMax.identity(ty)), [0x7e00, 0x7fc0]);
+}
+
+/// Each exact result is just off a tie, and would be on it if it were rounded to a wider float first.
+#[test]
+fn halves_are_rounded_once() {
+    let above_tie = (1.0 + 2f64.powi(-11) + 2f64.powi(-40)).to_bits();
+    assert_eq!(run(CastOp::FpTrunc, NONE, Scalar::F64, Scalar::F16, &[above_tie]), Some(0x3c01));
+    assert_eq!(run(CastOp::UiToFp, NONE, Scalar::I64, Scalar::BF16, &[(1 << 63) + (1 << 55) + 1]), Some(0x5f01));
+    assert_eq!(run(CastOp::UiToFp, NONE, Scalar::I64, Scalar::F32, &[(1 << 63) + (1 << 39) + 1]), Some(0x5f00_0001));
+    for (addend, sum) in [(1e-30, 260.0), (-1e-30, 258.0)] {
+        let operands = [7.0, 37.0, addend].map(|number| Scalar::BF16.float_bits(number));
+        assert_eq!(
+            run(Intrinsic::Fma, NONE, Scalar::BF16, Scalar::BF16, &operands),
+            Some(Scalar::BF16.float_bits(sum))
+        );
+    }
+}

@@ -235,6 +235,10 @@ fn refinement() {
     let (nan, other_nan) = (Some(0x7fc0_0000), Some(0xffc0_0001));
     assert_eq!(stored(Scalar::F32, nan).refines(&stored(Scalar::F32, other_nan)), Ok(()));
     assert!(stored(Scalar::I32, nan).refines(&stored(Scalar::I32, other_nan)).is_err());
+    assert_eq!(stored(Scalar::I16, Some(0xffc1)).refines(&stored(Scalar::BF16, Some(0x7fc0))), Ok(()));
+    for nan in [0x7e00, 0x7c01] {
+        assert!(stored(Scalar::I16, Some(0x7c00)).refines(&stored(Scalar::F16, Some(nan))).is_err());
+    }
 
     start.protect(object).unwrap();
     assert_eq!(start.store(object, Scalar::I8, 1, Some(9)), Err(Trap::ReadOnly(object)));

@@ -203,3 +203,34 @@ fn odd_questions_have_answers() {
     assert_eq!(possible(&target, Work::Deinterleave(1), Scalar::I8), []);
     assert_eq!(possible(&x86("x86-64", "-sse", None), add, Scalar::I32), [1]);
 }
+
+#[test]
+fn halves_have_a_price_wherever_floats_do() {
+    for (target, half, (work, element), lanes) in
+        iproduct!(&targets(), [Scalar::F16, Scalar::BF16], all_work(), [1, 2, 16])
+    {
+        let (work, element) = match work {
+            Work::Convert(Op::Cast(CastOp::Bitcast), _) => continue,
+            Work::Convert(op, Scalar::F32) => (Work::Convert(op, half), element),
+            _ if element == Scalar::F32 => (work, half),
+            _ => continue,
+        };
+        let time = time(target, work, element, lanes);
+        assert!(time <= 150.0 * f64::from(lanes), "{}: {work} of {lanes} x {element} takes {time}", target.name);
+    }
+}
+
+#[test]
+fn each_extension_makes_halves_cheaper() {
+    let add = |target: &Target, half| time(target, Work::Op(BinaryOp::FAdd.into()), half, 32);
+    let arm = |features| Target::for_machine("aarch64-linux-gnu", Some("generic"), None, Some(features), None).unwrap();
+    for (half, without, with) in [
+        (Scalar::F16, x86("x86-64", "+avx2", None), x86("x86-64", "+avx2,+f16c", None)),
+        (Scalar::F16, x86("icelake-server", "", None), x86("sapphirerapids", "", None)),
+        (Scalar::BF16, x86("cascadelake", "", None), x86("cooperlake", "", None)),
+        (Scalar::F16, arm(""), arm("+fullfp16")),
+        (Scalar::BF16, arm(""), arm("+bf16")),
+    ] {
+        assert!(add(&with, half) < add(&without, half), "{half} on {}", with.name);
+    }
+}

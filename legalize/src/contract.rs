@@ -6,6 +6,8 @@ use std::sync::Arc;
 use vplan_ir::target::Processor;
 use vplan_ir::{Function, Inst, InstKind, Type};
 
+use crate::expand::suits_llvm;
+
 type Takes = dyn Fn(&Function, &Inst, Type) -> bool + Send + Sync;
 
 /// What a host's back end takes.
@@ -40,8 +42,10 @@ impl Contract {
 
     /// LLVM 19 to 22, compiling for this processor. It takes vectors of any width.
     pub fn llvm(processor: Processor) -> Self {
-        let takes =
-            |_: &Function, inst: &Inst, _: Type| !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. });
+        let takes = move |function: &Function, inst: &Inst, ty: Type| {
+            !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. })
+                && suits_llvm(&processor, function, inst, ty)
+        };
         Self { register_bits: None, takes: Arc::new(takes), llvm_processor: Some(processor) }
     }
 }

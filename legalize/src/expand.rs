@@ -3,6 +3,7 @@
 
 mod conversions;
 mod floats;
+mod halves;
 mod integers;
 mod lanes;
 mod reductions;
@@ -10,6 +11,7 @@ mod sums;
 
 use vplan_ir::{Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
+pub(crate) use halves::suits_llvm;
 pub use reductions::expand_reductions;
 
 use crate::rewrite::Editor;
@@ -32,6 +34,9 @@ fn instruction(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<Value> {
     let operands = inst.operands.as_slice();
     let has_variable_index = || ir.function.constant_bits(operands[operands.len() - 1]).is_none();
     match &inst.kind {
+        &InstKind::Op(op) if halves::half_of(ir.function, inst, ty).is_some() => {
+            halves::operation(ir, op, inst, ty).or_else(|| lanes::one_by_one(ir, inst, ty))
+        }
         &InstKind::Op(op) => operation(ir, op, operands, ty).or_else(|| lanes::one_by_one(ir, inst, ty)),
         InstKind::Gep(gep) if ty.is_vector() => Some(conversions::addresses(ir, gep, operands, ty)),
         InstKind::Extract if has_variable_index() => Some(lanes::extract_by_comparing(ir, operands[0], operands[1])),

@@ -3,6 +3,7 @@
 mod comparisons;
 mod fence;
 mod forwarding;
+mod halves;
 mod masked;
 mod registers;
 mod shifts;
@@ -11,6 +12,7 @@ mod shuffles;
 use vplan_ir::target::Processor;
 
 pub(crate) use fence::remade_mask;
+pub(crate) use halves::mask_halves_as_integers;
 pub use shifts::guard_shifts;
 
 use crate::rewrite::Editor;
@@ -18,6 +20,7 @@ use crate::rewrite::Editor;
 pub(crate) fn guard(editor: &mut Editor<'_>, processor: &Processor) {
     // This comes first, since the other guards add comparisons that need none.
     comparisons::guard(editor, processor);
+    halves::guard(editor, processor);
     masked::guard(editor, processor);
     shuffles::guard(editor, processor);
     forwarding::guard(editor);

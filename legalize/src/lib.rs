@@ -68,6 +68,7 @@ pub fn legalize(
 ) -> Result<bool, Illegal> {
     let mut editor = Editor::new(function, &is_hosts_own);
     if let Some(processor) = &contract.llvm_processor {
+        guards::mask_halves_as_integers(&mut editor);
         select::select(&mut editor, processor);
     }
     expand::expand(&mut editor, contract)?;

@@ -190,6 +190,8 @@ impl Types<'_> {
         let element = match *ty.element() {
             Ty::Void => Scalar::Void,
             Ty::Int(bits @ ..=64) => Scalar::Int(bits as u8),
+            Ty::Keyword("half") => Scalar::F16,
+            Ty::Keyword("bfloat") => Scalar::BF16,
             Ty::Float => Scalar::F32,
             Ty::Double => Scalar::F64,
             Ty::Ptr(0) if self.data_layout.has_plain_pointers() => Scalar::Ptr,
@@ -250,6 +252,8 @@ impl Types<'_> {
                 write!(f, "<{} x ", ty.lanes())?;
             }
             match ty.element() {
+                Scalar::F16 => f.write_str("half")?,
+                Scalar::BF16 => f.write_str("bfloat")?,
                 Scalar::F32 => f.write_str("float")?,
                 Scalar::F64 => f.write_str("double")?,
                 Scalar::Opaque(id) => self.print(&opaque[id.0 as usize], f)?,

@@ -126,7 +126,7 @@ impl Case {
     fn element(&self, buffer: &Buffer, random: u64) -> u64 {
         const ODD: [f64; 8] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1e-40, 1e30, -1e30];
         let place = self.place as usize % 3;
-        if buffer.content == Content::Bits {
+        let Some(float) = buffer.float() else {
             let top = 1 << (8 * buffer.size - 1);
             return match self.pattern {
                 Pattern::Random => random,
@@ -135,7 +135,7 @@ impl Case {
                 Pattern::Zeros => 0,
                 Pattern::Constant => [u64::MAX, b'\n'.into(), top][place],
             };
-        }
+        };
         let whole = buffer.content == Content::WholeFloats;
         let value = match self.pattern {
             Pattern::Constant => [-1.0, 0.0, 1.0][place],
@@ -143,9 +143,11 @@ impl Case {
             Pattern::Zeros => 0.0,
             _ if whole || self.pattern == Pattern::Ties => (random % 5) as f64 - 2.0,
             Pattern::Extremes if random.is_multiple_of(8) => ODD[(random >> 8) as usize % 8],
+            // Subnormal numbers, and those that overflow in a sum, are a large part of a 16-bit float's range.
+            Pattern::Extremes if float.is_half() => float.float_value(random >> 48),
             _ => (random >> 11) as f64 / (1u64 << 52) as f64 - 1.0,
         };
-        if buffer.size == 4 { (value as f32).to_bits().into() } else { value.to_bits() }
+        float.float_bits(value)
     }
 }
 

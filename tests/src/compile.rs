@@ -80,7 +80,7 @@ impl KernelFile {
             march: march.into(),
             scalar: scratch.path().join("scalar.ll"),
             second_half: second_half.trim_end().into(),
-            link_flags: if is_rust(source) { rust_link_flags()? } else { vec!["-lm".into()] },
+            link_flags: if is_rust(source) { rust_link_flags()? } else { c_link_flags(march)? },
             scratch,
             scratch_files: AtomicUsize::new(0),
         };
@@ -216,6 +216,15 @@ impl KernelFile {
 
 fn is_rust(source: &Path) -> bool {
     source.extension().is_some_and(|extension| extension == "rs")
+}
+
+/// On x86 rounding to `__bf16` is a call, which GCC's library has only since release 13. So LLVM's comes after it.
+fn c_link_flags(march: &str) -> Result<Vec<String>> {
+    let mut flags = vec!["-lm".into(), "-lgcc".into()];
+    if march != "aarch64" {
+        flags.push(run(llvm("clang").args(["--rtlib=compiler-rt", "-print-libgcc-file-name"]))?.trim_end().into());
+    }
+    Ok(flags)
 }
 
 /// Links Rust's standard library as a shared one.

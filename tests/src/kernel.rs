@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use vplan_ir::Scalar;
 
 use crate::tools::package_dir;
 
@@ -28,6 +29,8 @@ pub(crate) enum Content {
     Floats,
     /// Floats so small and so whole that their sums are exact in any order.
     WholeFloats,
+    /// `__bf16`, which its size does not tell from `_Float16`.
+    BFloats,
 }
 
 /// An array of `per_n * n + extra` elements of `size` bytes.
@@ -46,7 +49,8 @@ impl Buffer {
         let (element, length) = text.strip_suffix(']')?.split_once('[')?;
         let content = match element {
             "u8" | "u16" | "u32" | "u64" => Content::Bits,
-            "f32" | "f64" => Content::Floats,
+            "f16" | "f32" | "f64" => Content::Floats,
+            "b16" => Content::BFloats,
             "w32" | "w64" => Content::WholeFloats,
             _ => return None,
         };
@@ -59,6 +63,17 @@ impl Buffer {
             }
         }
         Some(buffer)
+    }
+
+    /// The type of its elements, if they are floats.
+    pub fn float(&self) -> Option<Scalar> {
+        match (self.content, self.size) {
+            (Content::Bits, _) => None,
+            (Content::BFloats, _) => Some(Scalar::BF16),
+            (_, 2) => Some(Scalar::F16),
+            (_, 4) => Some(Scalar::F32),
+            _ => Some(Scalar::F64),
+        }
     }
 
     pub fn bytes(&self, n: usize) -> usize {
@@ -121,7 +136,7 @@ mod tests {
 
     #[test]
     fn refuses_what_it_cannot_read() {
-        for words in ["a=f16[n]", "a=u8[n-1]", "a=u8[2n]", "d=u8[n]", "n=many", "overlaps"] {
+        for words in ["a=f8[n]", "a=u8[n-1]", "a=u8[2n]", "d=u8[n]", "n=many", "overlaps"] {
             assert!(Kernel::all_in(&format!("// kernel k: {words}")).is_err(), "{words}");
         }
     }

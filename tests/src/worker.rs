@@ -9,7 +9,7 @@ use memmap2::MmapMut;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Input, Random};
-use crate::kernel::{Buffer, Content, Kernel};
+use crate::kernel::{Buffer, Kernel};
 use crate::machine::{self, Emulated, Machine, Native, PREPARE, REFERENCE};
 
 const ROUNDS: usize = 25;
@@ -78,9 +78,8 @@ fn first_difference(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Option<u
         return None;
     }
     let is_nan = |bytes: &[u8]| {
-        buffer.content != Content::Bits
-            && (bytes.try_into().is_ok_and(|bytes| f32::from_le_bytes(bytes).is_nan())
-                || bytes.try_into().is_ok_and(|bytes| f64::from_le_bytes(bytes).is_nan()))
+        let bits = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        buffer.float().is_some_and(|float| float.float_value(bits).is_nan())
     };
     let mut pairs = expected.chunks(buffer.size).zip(actual.chunks(buffer.size));
     pairs.position(|(expected, actual)| expected != actual && !(is_nan(expected) && is_nan(actual)))

@@ -92,3 +92,24 @@ fn every_plain_loop_is_vectorized() {
         assert!(!loops.is_empty() && loops.iter().all(|remark| remark.vectorized), "{}: {loops:?}", kernel.name);
     }
 }
+
+/// Each of these has another share of conversions that are instructions.
+#[test]
+fn halves_are_vectorized_and_right_with_and_without_instructions() {
+    let runner = Runner { worker: env!("CARGO_BIN_EXE_bench").into() };
+    ["x86-64", "x86-64-v3"].par_iter().for_each(|march| {
+        let file = KernelFile::new(&tools::package_dir().join("kernels/halves.c"), march, Floats::Strict).unwrap();
+        let problems = verify(&runner, &VPLAN, &file, &[Choice::default()], &[]).unwrap().problems;
+        assert!(problems.is_empty(), "{}", problems.join("\n"));
+
+        let (ir, remarks) = file.vectorize(&VPLAN, &[]).unwrap();
+        // The additions of a dot product stay in order, and no vector conversion rounds long integers as scalar code does.
+        let may_stay = |name: &str| name.ends_with("_block") || name.ends_with("_dot") || name == "bf16_from_words";
+        for kernel in file.kernels.iter().filter(|kernel| !may_stay(&kernel.name)) {
+            let is_vectorized = remarks.iter().any(|remark| remark.function == kernel.name && remark.vectorized);
+            assert!(is_vectorized, "{} at {march}", kernel.name);
+        }
+        let blocks = ir.split("\ndefine").filter(|text| text.lines().next().unwrap().contains("_add_eight("));
+        assert_eq!(blocks.filter(|block| block.contains("fadd <")).count(), 2, "{march}");
+    });
+}

@@ -129,7 +129,7 @@ impl Comparison<'_> {
     fn lane(&self, lane: Lane, ty: Scalar) -> String {
         let Some(bits) = lane else { return "poison".into() };
         match ty {
-            Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),
+            Scalar::F16 | Scalar::BF16 | Scalar::F32 => format!("{:?}", ty.float_value(bits) as f32),
             Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
             Scalar::BOOL => (bits == 1).to_string(),
             Scalar::Ptr => match self.locate(bits) {

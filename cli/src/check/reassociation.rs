@@ -17,11 +17,11 @@ struct Format {
 
 impl Format {
     fn of(ty: Scalar) -> Self {
-        match ty {
-            Scalar::F32 => {
-                Self { epsilon: f32::EPSILON.into(), least_normal: f32::MIN_POSITIVE.into(), greatest: f32::MAX.into() }
-            }
-            _ => Self { epsilon: f64::EPSILON, least_normal: f64::MIN_POSITIVE, greatest: f64::MAX },
+        let layout = ty.float_format().expect("only floats are reassociated");
+        Self {
+            epsilon: ty.float_value(ty.float_bits(1.0) + 1) - 1.0,
+            least_normal: ty.float_value(1 << layout.fraction_bits),
+            greatest: ty.float_value(layout.infinity() - 1),
         }
     }
 

@@ -33,7 +33,8 @@ pub struct Object {
     pub bytes: Vec<u8>,
     /// What it is shown as an array of.
     pub element: Scalar,
-    pub holds_floats: bool,
+    /// The types of the floats that it holds.
+    pub floats: Vec<Scalar>,
     /// Whether the function indexes it.
     pub is_array: bool,
     /// The places that it reads or writes by themselves, each with its type.
@@ -266,7 +267,7 @@ impl Maker<'_> {
             return Ok(None);
         }
         object.least_bytes = object.least_bytes.max(end as usize);
-        object.holds_floats |= fields.iter().any(|field| field.element.is_float());
+        object.floats = object.floats.iter().copied().chain(floats_of(fields)).unique().collect();
 
         // What is read there should be numbers of its own type.
         let function = self.shapes.function;
@@ -401,7 +402,7 @@ impl Maker<'_> {
             address,
             bytes: vec![0; size],
             element: fields.first().map_or(Scalar::I8, |field| field.element),
-            holds_floats: fields.iter().any(|field| field.element.is_float()),
+            floats: floats_of(fields).collect(),
             is_array: fields.first().and_then(Field::stride).is_some(),
             singles: Vec::new(),
             align,
@@ -451,4 +452,8 @@ impl Maker<'_> {
 /// No more than the function asks for, so that vector code which assumes more traps.
 fn alignment(fields: &[Field], attrs: ValueAttrs) -> u64 {
     fields.iter().map(|field| field.align).fold(attrs.align.max(1), u64::max)
+}
+
+fn floats_of(fields: &[Field]) -> impl Iterator<Item = Scalar> {
+    fields.iter().map(|field| field.element).filter(|element| element.is_float()).unique()
 }

@@ -253,9 +253,7 @@ fn compare(versions: &[Compiled; 2], scalar: &Function, trial: &Trial) -> Result
             let is_poison =
                 expected.is_some_and(|it| it.memory.load(object.address + at as u64, Scalar::I8, 1) == Ok(None));
             let both_nan = |ty: Scalar| is_nan(found, at, ty) && is_nan(wanted, at, ty);
-            is_poison
-                || in_spread.contains(&at)
-                || (object.holds_floats && [Scalar::F32, Scalar::F64].into_iter().any(both_nan))
+            is_poison || in_spread.contains(&at) || object.floats.iter().copied().any(both_nan)
         };
         if let Some(at) = (0..wanted.len()).find(|&at| found[at] != wanted[at] && !is_excused(at)) {
             return Ok(Some(format!("byte {at} of `{}` is {:#04x}, not {:#04x}", object.name, found[at], wanted[at])));

@@ -188,3 +188,15 @@ fn reading_or_writing_too_much_fails_though_every_value_is_right() {
         assert_eq!(ran.exits(1), "");
     }
 }
+
+#[test]
+fn it_runs_floats_of_16_bits() {
+    let source = "void scale(_Float16 *y, const __bf16 *x, int n) { for (int i = 0; i < n; i++) y[i] *= (float)x[i]; }
+        __bf16 total(const __bf16 *x, int n) {
+          _Pragma(\"clang fp reassociate(on)\") __bf16 sum = 0;
+          for (int i = 0; i < n; i++) sum += x[i];
+          return sum;
+        }";
+    let output = check("k.c", source, "--force-vf 4 --force-uf 1").quietly();
+    assert_has(&output, "k.c: 2 passed, 0 failed");
+}

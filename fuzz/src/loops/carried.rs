@@ -29,7 +29,7 @@ pub(super) fn integer_induction(maker: &mut Maker<'_>) {
 
 /// With exact steps if it may be reassociated, and otherwise with steps that round.
 pub(super) fn float_induction(maker: &mut Maker<'_>) {
-    let ty = maker.float_type();
+    let ty = maker.wide_float_type();
     let start = maker.exact_invariant(ty);
     let is_strict = maker.choices.chance(15);
     let step = if is_strict { maker.build().float(ty, 0.1) } else { maker.exact_invariant(ty) };

@@ -330,8 +330,10 @@ fn float_arithmetic(maker: &mut Maker<'_>, ty: Scalar) -> Value {
 
 fn float_intrinsic(maker: &mut Maker<'_>, ty: Scalar) -> Value {
     use Intrinsic::*;
+    // LLVM rounds a fused multiply-add of 16-bit floats twice.
+    let fused = if ty.is_half() { FAbs } else { Fma };
     let (op, operands) = match maker.choices.below(8) {
-        0..6 => return maker.apply(&[FAbs, Sqrt, Floor, Ceil, Trunc, Round, Rint, Minimum, Maximum, Fma], ty),
+        0..6 => return maker.apply(&[FAbs, Sqrt, Floor, Ceil, Trunc, Round, Rint, Minimum, Maximum, fused], ty),
         6 => (CopySign, [maker.value(ty), maker.exact(ty)]),
         // Machines differ on which of two zeros these give.
         _ => (maker.choices.pick(&[MinNum, MaxNum]), [without_minus_zero(maker, ty), without_minus_zero(maker, ty)]),

@@ -62,9 +62,20 @@ pub(super) struct Maker<'a> {
     no_alias_percent: usize,
     /// Most values have one type, as in real loops.
     usual_type: Scalar,
+    /// The floats of this function. The second is at least as wide as the first.
+    floats: [Scalar; 2],
 }
 
 const INT_TYPES: [Scalar; 4] = [Scalar::I32, Scalar::I8, Scalar::I16, Scalar::I64];
+
+const FLOAT_TYPES: &[(usize, [Scalar; 2])] = &[
+    (22, [Scalar::F32, Scalar::F64]),
+    (3, [Scalar::F16, Scalar::F32]),
+    (3, [Scalar::BF16, Scalar::F32]),
+    (1, [Scalar::F16, Scalar::F64]),
+    (1, [Scalar::BF16, Scalar::F64]),
+    (2, [Scalar::F16, Scalar::BF16]),
+];
 
 impl<'a> Maker<'a> {
     pub fn new(mut choices: Choices<'a>) -> Self {
@@ -73,9 +84,11 @@ impl<'a> Maker<'a> {
         function.set_block_name(entry, "entry");
         let mut signature = Signature::default();
         signature.pointers_in_bounds = !choices.chance(30);
+        let floats = choices.weighted(FLOAT_TYPES);
         Self {
             no_alias_percent: choices.pick(&[100, 100, 50, 0, 0]),
-            usual_type: choices.pick(&[&INT_TYPES[..], &[Scalar::I32, Scalar::F32, Scalar::F64]].concat()),
+            usual_type: choices.pick(&[&INT_TYPES[..], &[Scalar::I32], &floats].concat()),
+            floats,
             choices,
             function,
             signature,
@@ -135,7 +148,12 @@ impl<'a> Maker<'a> {
     }
 
     pub fn float_type(&mut self) -> Scalar {
-        self.choices.pick(&[Scalar::F32, Scalar::F64])
+        self.choices.pick(&self.floats)
+    }
+
+    /// A float in which sums of hundreds of small whole numbers do not round.
+    pub fn wide_float_type(&mut self) -> Scalar {
+        Some(self.float_type()).filter(|ty| !ty.is_half()).unwrap_or(Scalar::F32)
     }
 
     /// A constant of any type of number.
@@ -160,12 +178,17 @@ impl<'a> Maker<'a> {
         if from == to {
             return value;
         }
+        // No cast leads from one 16-bit float to the other. On x86, LLVM rounds a long integer to `bf16` twice.
+        if (from.is_half() && to.is_half()) || (from.is_int() && from.bits() > 16 && to == Scalar::BF16) {
+            let float = self.convert(value, Scalar::F32);
+            return self.convert(float, to);
+        }
         let signed = self.choices.chance(50);
         let op: Op = match (from.is_float(), to.is_float()) {
             (false, false) => return self.build().resize(value, to, signed),
             (false, true) => if signed { CastOp::SiToFp } else { CastOp::UiToFp }.into(),
             (true, false) => if signed { Intrinsic::FpToSiSat } else { Intrinsic::FpToUiSat }.into(),
-            (true, true) => if to == Scalar::F64 { CastOp::FpExt } else { CastOp::FpTrunc }.into(),
+            (true, true) => if to.bits() > from.bits() { CastOp::FpExt } else { CastOp::FpTrunc }.into(),
         };
         self.build().push(Inst::new(InstKind::Op(op), &[value]), to)
     }

@@ -233,7 +233,7 @@ fn multiply_add(ty: Scalar, flags: Flags) -> Link {
 }
 
 fn float_sum(maker: &mut Maker<'_>) -> (Value, Link) {
-    let ty = maker.float_type();
+    let ty = maker.wide_float_type();
     let flags = maker.choices.pick(&[Flags::REASSOC, Flags::FAST]);
     let link = match maker.choices.pick(&[Some(BinaryOp::FAdd), Some(BinaryOp::FAdd), Some(BinaryOp::FSub), None]) {
         Some(op) => fold(op, flags, move |maker| maker.exact(ty)),

@@ -30,6 +30,8 @@ pub(super) fn module(functions: &[&Function], prefix: &str, triple: &str, attrib
 
 fn parameter(function: &Function, argument: Value) -> String {
     let mut text = match function.ty(argument).element() {
+        Scalar::F16 => "half".into(),
+        Scalar::BF16 => "bfloat".into(),
         Scalar::F32 => "float".into(),
         Scalar::F64 => "double".into(),
         other => other.to_string(),
@@ -72,6 +74,8 @@ pub(super) fn callers(functions: &[&Function], prefixes: &[&str]) -> String {
     let mut entries: Vec<String> = Vec::new();
     for ((position, function), prefix) in functions.iter().enumerate().cartesian_product(prefixes) {
         let types = function.arguments().iter().map(|&argument| match function.ty(argument).element() {
+            Scalar::F16 => "_Float16".into(),
+            Scalar::BF16 => "__bf16".into(),
             Scalar::F32 => "float".into(),
             Scalar::F64 => "double".into(),
             Scalar::Ptr => "void *".into(),

@@ -83,7 +83,11 @@ impl Tools<'_> {
     pub fn link(&self, functions: &[&Function]) -> Result<()> {
         let source = [include_str!("driver.c"), &text::callers(functions, &VERSIONS)].concat();
         fs::write(self.folder.join("driver.c"), source)?;
-        let arguments = ["-static", "driver.c", "scalar.o", "vector.o", "-lm", "-o", "kernels"];
+        let mut arguments = vec!["-static", "driver.c", "scalar.o", "vector.o", "-lm", "-o", "kernels"];
+        if self.machine.architecture == "x86_64" {
+            // Rounding to `bfloat` is a call there, which GCC's library has only since release 13.
+            arguments.extend(["--rtlib=compiler-rt", "--unwindlib=libgcc"]);
+        }
         let linked = self.clang(functions.len(), &arguments)?.map_err(|refusal| anyhow::Error::msg(refusal.message));
         linked.with_context(|| format!("cannot link a program for {}", self.machine.triple()))
     }

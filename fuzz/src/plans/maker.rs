@@ -13,7 +13,7 @@ use crate::choices::{Choices, random_stream};
 const MAX_STATEMENTS: usize = 24;
 
 pub(super) const INTEGERS: [Scalar; 4] = [Scalar::I32, Scalar::I8, Scalar::I16, Scalar::I64];
-pub(super) const FLOATS: [Scalar; 2] = [Scalar::F32, Scalar::F64];
+pub(super) const FLOATS: [Scalar; 4] = [Scalar::F32, Scalar::F64, Scalar::F16, Scalar::BF16];
 
 /// A value that may be used at the current place.
 #[derive(Clone, Copy, Debug)]
@@ -119,7 +119,7 @@ impl<'a> Maker<'a> {
     }
 
     pub fn number_type(&mut self) -> Scalar {
-        self.choices.pick(&[&INTEGERS[..1], &INTEGERS, &FLOATS].concat())
+        self.choices.pick(&[&INTEGERS[..1], &INTEGERS, &INTEGERS, &FLOATS].concat())
     }
 
     pub fn flags(&mut self, possible: Flags) -> Flags {

@@ -99,9 +99,8 @@ impl Maker<'_> {
 
     fn cast(&mut self, from: Scalar) -> (Op, Scalar) {
         use CastOp::*;
-        let to = self
-            .choices
-            .pick(&[&INTEGERS[..], &FLOATS].concat().into_iter().filter(|&to| to != from).collect::<Vec<_>>());
+        let has_cast = |&to: &Scalar| to != from && !(to.is_half() && from.is_half());
+        let to = self.choices.pick(&INTEGERS.into_iter().chain(FLOATS).filter(has_cast).collect::<Vec<_>>());
         let casts = match (from.is_float(), to.is_float(), to.bits() > from.bits()) {
             (false, false, true) => [ZExt, SExt],
             (false, false, false) => [Trunc; 2],

@@ -97,8 +97,7 @@ impl ReduceOp {
             Self::SMax => ones ^ (ones >> 1),
             Self::FAdd => ty.float_bits(-0.0),
             Self::FMul => ty.float_bits(1.0),
-            Self::FMin | Self::FMax if ty == Scalar::F32 => 0x7fc0_0000,
-            Self::FMin | Self::FMax => 0x7ff8 << 48,
+            Self::FMin | Self::FMax => ty.float_format().map_or(0, |format| format.infinity() | format.quiet_bit()),
             Self::FMinimum => ty.float_bits(f64::INFINITY),
             Self::FMaximum => ty.float_bits(f64::NEG_INFINITY),
         }

@@ -1,6 +1,6 @@
 //! Floating-point operations on words that are not poison.
 //!
-//! An `f32` is computed as an `f64` and rounded again. That is exact for the basic operations and the square root,
+//! A narrower float is computed as an `f64` and rounded again. That is exact for the basic operations and the square root,
 //! since `f64` has more than twice the digits, but not for a fused multiply-add or a conversion from an integer.
 
 use std::cmp::{self, Ordering};
@@ -28,7 +28,28 @@ pub(super) fn saturate(number: f64, bits: u32, signed: bool) -> i128 {
 }
 
 pub(super) fn from_integer(number: i128, ty: Scalar) -> u64 {
-    if ty == Scalar::F32 { (number as f32).to_bits().into() } else { (number as f64).to_bits() }
+    let nearest = number as f64;
+    if ty == Scalar::F64 { nearest.to_bits() } else { ty.float_bits(to_odd(nearest, number.cmp(&(nearest as i128)))) }
+}
+
+/// Of the two `f64` around an exact result, the one whose last bit is set. It is no tie for a narrower type, so rounding
+/// it again is as rounding just once. `side` compares the exact result with the `nearest`.
+fn to_odd(nearest: f64, side: Ordering) -> f64 {
+    match side {
+        Ordering::Less if nearest.to_bits() & 1 == 0 => nearest.next_down(),
+        Ordering::Greater if nearest.to_bits() & 1 == 0 => nearest.next_up(),
+        _ => nearest,
+    }
+}
+
+/// A fused multiply-add of 16-bit floats, rounded [to odd](to_odd). Their product is exact.
+fn fused_halves(x: f64, y: f64, addend: f64) -> f64 {
+    let product = x * y;
+    let sum = product + addend;
+    // Knuth's two-sum. The error is a NaN if the sum is not finite.
+    let addend_taken = sum - product;
+    let error = (product - (sum - addend_taken)) + (addend - addend_taken);
+    to_odd(sum, error.partial_cmp(&0.0).unwrap_or(Ordering::Equal))
 }
 
 pub(super) fn binary(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> u64 {
@@ -74,6 +95,7 @@ pub(super) fn intrinsic(intrinsic: Intrinsic, ty: Scalar, result: Scalar, words 
         Intrinsic::MinNum | Intrinsic::Minimum => cmp::min_by(x, y, f64::total_cmp),
         Intrinsic::MaxNum | Intrinsic::Maximum => cmp::max_by(x, y, f64::total_cmp),
         Intrinsic::Fma if ty == Scalar::F32 => (x as f32).mul_add(y as f32, z as f32).into(),
+        Intrinsic::Fma if ty.is_half() => fused_halves(x, y, z),
         Intrinsic::Fma => x.mul_add(y, z),
         _ => unreachable!("{intrinsic} takes integers"),
     })

@@ -15,6 +15,16 @@ struct Byte {
     is_written: bool,
     /// It was stored as part of a NaN, whose payload is free.
     in_nan: bool,
+    /// If that NaN is quiet, the bits that every quiet one sets in this byte.
+    quiet_nan_bits: Option<u8>,
+}
+
+impl Byte {
+    /// Whether both are parts of NaNs. This one may have been stored as an integer, as legalization does with 16-bit floats.
+    fn is_nan_like(&self, reference: &Self) -> bool {
+        let is_quiet_too = self.bits.zip(reference.quiet_nan_bits).is_some_and(|(bits, set)| bits & set == set);
+        (self.in_nan && reference.in_nan) || is_quiet_too
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -154,8 +164,11 @@ impl Memory {
             return Err(Trap::ReadOnly(address));
         }
         let in_nan = is_nan(value, ty);
+        let quiet_nan = ty.float_format().map(|format| format.infinity() | format.quiet_bit());
+        let quiet_nan = quiet_nan.filter(|&set| value.is_some_and(|bits| bits & set == set));
         for (index, byte) in object.bytes[span].iter_mut().enumerate() {
-            *byte = Byte { bits: value.map(|word| (word >> (8 * index)) as u8), is_written: true, in_nan };
+            let part = |word: u64| (word >> (8 * index)) as u8;
+            *byte = Byte { bits: value.map(part), is_written: true, in_nan, quiet_nan_bits: quiet_nan.map(part) };
         }
         Ok(())
     }
@@ -179,7 +192,7 @@ impl Memory {
                 }
                 if let Some(expected) = wanted.bits
                     && found.bits != wanted.bits
-                    && !(found.in_nan && wanted.in_nan)
+                    && !found.is_nan_like(wanted)
                 {
                     return Err(Mismatch::Byte { address, expected, found: found.bits });
                 }

@@ -16,8 +16,13 @@ bitflags::bitflags! {
         const I8MM = 1 << 3;
         const STRICT_ALIGN = 1 << 4;
         const SOFT_FLOAT = 1 << 5;
+        const FULL_FP16 = 1 << 6;
+        const BF16 = 1 << 7;
     }
 }
+
+/// All that a CPU which is not in the table may have.
+const ANY: Set = Set::DOTPROD.union(Set::I8MM).union(Set::FULL_FP16).union(Set::BF16);
 
 const FEATURES: Features<Set> = Features {
     tracked: &[
@@ -25,24 +30,31 @@ const FEATURES: Features<Set> = Features {
         ("neon", Set::NEON, Set::FP),
         ("dotprod", Set::DOTPROD, Set::NEON),
         ("i8mm", Set::I8MM, Set::NEON),
+        ("fullfp16", Set::FULL_FP16, Set::FP),
+        ("bf16", Set::BF16, Set::NEON),
         ("strict-align", Set::STRICT_ALIGN, Set::empty()),
         ("soft-float", Set::SOFT_FLOAT, Set::empty()),
     ],
-    implying: &[("aes sha2 sha3 sm4 crypto rdm complxnum", Set::NEON)],
+    implying: &[
+        ("aes sha2 sha3 sm4 crypto rdm complxnum", Set::NEON),
+        ("fp16fml sve sve2", Set::FULL_FP16),
+        ("sme sme2 v8.6a v8.7a v8.8a v8.9a v9.1a v9.2a v9.3a v9.4a v9.5a v9.6a v9.7a", Set::BF16),
+    ],
 };
 
 const CPUS: &Names<Set> = &[
     (
-        "a64fx apple-a7 apple-a8 apple-a9 apple-a10 apple-a11 apple-a12 apple-s4 apple-s5 carmel cortex-a34 cortex-a35
-         cortex-a53 cortex-a57 cortex-a72 cortex-a73 cyclone exynos-m3 falkor kryo thunderx thunderx2t99 thunderx3t110
-         thunderxt81 thunderxt83 thunderxt88",
+        "apple-a7 apple-a8 apple-a9 apple-a10 cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 cyclone
+         exynos-m3 falkor kryo thunderx thunderx2t99 thunderx3t110 thunderxt81 thunderxt83 thunderxt88",
         Set::NEON,
     ),
+    ("a64fx apple-a11 apple-a12 apple-s4 apple-s5 carmel", Set::NEON.union(Set::FULL_FP16)),
+    ("saphira", Set::DOTPROD),
     (
         "apple-a13 apple-a14 apple-m1 apple-s6 apple-s7 apple-s8 cortex-a55 cortex-a65 cortex-a65ae cortex-a75
          cortex-a76 cortex-a76ae cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-r82 cortex-r82ae cortex-x1
-         cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 saphira tsv110",
-        Set::DOTPROD,
+         cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 tsv110",
+        Set::DOTPROD.union(Set::FULL_FP16),
     ),
     (
         "ampere1 ampere1a ampere1b ampere1c apple-a15 apple-a16 apple-a17 apple-a18 apple-a19 apple-m2 apple-m3 apple-m4
@@ -50,7 +62,7 @@ const CPUS: &Names<Set> = &[
          cortex-a520ae cortex-a710 cortex-a715 cortex-a720 cortex-a720ae cortex-a725 cortex-x2 cortex-x3 cortex-x4
          cortex-x925 fujitsu-monaka gb10 grace neoverse-512tvb neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2
          neoverse-v3 neoverse-v3ae olympus oryon-1",
-        Set::DOTPROD.union(Set::I8MM),
+        ANY,
     ),
 ];
 
@@ -60,6 +72,8 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Neon => Set::NEON,
         Feature::DotProd => Set::DOTPROD,
         Feature::I8mm => Set::I8MM,
+        Feature::FullFp16 => Set::FULL_FP16,
+        Feature::Bf16 => Set::BF16,
         _ => Set::empty(),
     }
 }
@@ -71,7 +85,7 @@ pub(super) fn resolve(cpu: Option<&str>, features: &str) -> Resolved<Set> {
     };
     let (name, base) = known.unwrap_or(("aarch64", Set::NEON));
     let sure = FEATURES.apply(base, features);
-    let possible = if known.is_some() { sure } else { FEATURES.apply(Set::DOTPROD | Set::I8MM, features) };
+    let possible = if known.is_some() { sure } else { FEATURES.apply(ANY, features) };
     Resolved { name, sure, possible }
 }
 

@@ -21,6 +21,9 @@ impl Target {
         if let Some(prices) = &self.own_prices {
             return prices.0(work, element, lanes);
         }
+        if let Some(price) = self.half_price(work, element, lanes) {
+            return price;
+        }
         match work {
             Work::Branch => self.measured(work, Scalar::BOOL, 1),
             Work::Op(op) => self.operation(op, stored(element), lanes),
@@ -195,6 +198,7 @@ impl Target {
 fn stored(element: Scalar) -> Scalar {
     match element {
         Scalar::BOOL | Scalar::F32 | Scalar::F64 => element,
+        Scalar::F16 | Scalar::BF16 => Scalar::I16,
         Scalar::Int(bits) => Scalar::Int(bits.clamp(8, 64).next_power_of_two()),
         Scalar::Ptr | Scalar::Void | Scalar::Opaque(_) => Scalar::I64,
     }

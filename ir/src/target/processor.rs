@@ -2,7 +2,7 @@
 
 use super::features::Resolved;
 use super::{aarch64, x86};
-use crate::{GroupSum, TargetInst};
+use crate::{GroupSum, Scalar, TargetInst};
 
 /// The instruction sets that vplan knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,30 @@ pub enum Feature {
     DotProd,
     /// `i8mm`
     I8mm,
+    /// `f16c`
+    F16c,
+    /// `avx512fp16`
+    Avx512Fp16,
+    /// `avx512bf16`
+    Avx512Bf16,
+    /// `avxneconvert`
+    AvxNeConvert,
+    /// `fullfp16`
+    FullFp16,
+    /// AArch64's `bf16`
+    Bf16,
+}
+
+/// The instructions that there are for a 16-bit float. Each level has those of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum HalfSupport {
+    /// None.
+    Storage,
+    /// Conversions from and to `f32`.
+    Conversions,
+    /// Arithmetic, comparisons and all conversions.
+    Arithmetic,
 }
 
 /// What a back end may emit for a function. A [`Target`](super::Target) is made from the same tables.
@@ -158,6 +182,23 @@ impl Processor {
             DotUnsignedBytes if is_neon && self.allows(DotProd) => TargetInst::Udot,
             _ => return None,
         })
+    }
+
+    /// What it has for [`Scalar::F16`] or [`Scalar::BF16`].
+    pub fn half_support(&self, half: Scalar) -> HalfSupport {
+        use Feature::*;
+        // x86's conversion to `bf16` makes subnormal numbers zero. Vector code must use it wherever scalar code may.
+        let rounds_to_bf16 = (self.may_have(Avx512Bf16) && self.may_have(Avx512Vl))
+            || self.may_have(AvxNeConvert)
+            || self.may_have(Bf16);
+        match half {
+            Scalar::F16 if (self.has(Avx512Fp16) && self.has(Avx512Vl)) || self.has(FullFp16) => {
+                HalfSupport::Arithmetic
+            }
+            Scalar::F16 if self.allows(F16c) || self.allows(Neon) => HalfSupport::Conversions,
+            Scalar::BF16 if rounds_to_bf16 => HalfSupport::Conversions,
+            _ => HalfSupport::Storage,
+        }
     }
 
     /// Whether it is tuned for a core on which AVX2's masked stores are fast. They are slower than scalar code on AMD's

@@ -10,7 +10,7 @@ use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 bitflags::bitflags! {
     /// Instructions, and below them the tuning, which comes from the CPU to tune for.
     #[derive(Clone, Copy, Debug)]
-    pub(super) struct Set: u32 {
+    pub(super) struct Set: u64 {
         const SSE = 1;
         const SSE2 = 1 << 1;
         const SSE3 = 1 << 2;
@@ -33,15 +33,18 @@ bitflags::bitflags! {
         const AVX512_VBMI = 1 << 19;
         const SSE4A = 1 << 20;
         const AVX512_IFMA = 1 << 21;
+        const AVX512_BF16 = 1 << 22;
+        const AVX512_FP16 = 1 << 23;
+        const AVX_NE_CONVERT = 1 << 24;
 
-        const FAST_MASKED_STORE = 1 << 23;
-        const PREFER_128 = 1 << 24;
-        const PREFER_256 = 1 << 25;
-        const FAST_GATHER = 1 << 26;
-        const NO_GATHER = 1 << 27;
-        const NO_SCATTER = 1 << 28;
-        const INTEL = 1 << 29;
-        const ZEN = 1 << 30;
+        const FAST_MASKED_STORE = 1 << 32;
+        const PREFER_128 = 1 << 33;
+        const PREFER_256 = 1 << 34;
+        const FAST_GATHER = 1 << 35;
+        const NO_GATHER = 1 << 36;
+        const NO_SCATTER = 1 << 37;
+        const INTEL = 1 << 38;
+        const ZEN = 1 << 39;
     }
 }
 
@@ -52,8 +55,12 @@ const V4_VNNI: Set = V4.union(Set::AVX512_VNNI);
 const CANNON_LAKE: Set = V4.union(Set::AVX512_VBMI).union(Set::AVX512_IFMA);
 const ICE_LAKE: Set = CANNON_LAKE.union(Set::AVX512_VNNI);
 const BOTH_VNNI: Set = ICE_LAKE.union(Set::AVX_VNNI);
+const BOTH_HALVES: Set = Set::AVX512_BF16.union(Set::AVX512_FP16);
+const ALDER_LAKE: Set = V3.union(Set::AVX_VNNI);
+const SAPPHIRE_RAPIDS: Set = BOTH_VNNI.union(BOTH_HALVES);
+const DIAMOND_RAPIDS: Set = SAPPHIRE_RAPIDS.union(Set::EGPR).union(Set::AVX_NE_CONVERT);
 /// All that a CPU which is not in the table may have.
-const ANY: Set = BOTH_VNNI.union(Set::FMA4).union(Set::EGPR);
+const ANY: Set = DIAMOND_RAPIDS.union(Set::FMA4);
 const INTEL: Set = Set::INTEL.union(Set::FAST_MASKED_STORE);
 const CORE: Set = INTEL.union(Set::FAST_GATHER);
 const XEON: Set = CORE.union(Set::PREFER_256);
@@ -79,6 +86,9 @@ const FEATURES: Features<Set> = Features {
         ("avx512vnni", Set::AVX512_VNNI, Set::AVX512),
         ("avx512vbmi", Set::AVX512_VBMI, Set::AVX512_BW),
         ("avx512ifma", Set::AVX512_IFMA, Set::AVX512),
+        ("avx512bf16", Set::AVX512_BF16, Set::AVX512_BW),
+        ("avx512fp16", Set::AVX512_FP16, Set::AVX512_BW),
+        ("avxneconvert", Set::AVX_NE_CONVERT, Set::AVX2),
         ("evex512", Set::EVEX512, NONE),
         ("egpr", Set::EGPR, NONE),
         ("soft-float", Set::SOFT_FLOAT, NONE),
@@ -92,10 +102,10 @@ const FEATURES: Features<Set> = Features {
         ("aes pclmul sha gfni kl widekl", Set::SSE2),
         ("vpclmulqdq sm3", Set::AVX),
         ("xop", Set::FMA4),
-        ("vaes sha512 sm4 avxneconvert avxifma avxvnniint8 avxvnniint16", Set::AVX2),
+        ("vaes sha512 sm4 avxifma avxvnniint8 avxvnniint16", Set::AVX2),
         ("avx512cd avx512dq avx512vpopcntdq avx512vp2intersect", Set::AVX512),
-        ("avx512vbmi2 avx512bitalg avx512bf16 avx512fp16", Set::AVX512_BW),
-        ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", ICE_LAKE),
+        ("avx512vbmi2 avx512bitalg", Set::AVX512_BW),
+        ("avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 avx10.2-512", ICE_LAKE.union(BOTH_HALVES)),
     ],
 };
 
@@ -122,24 +132,26 @@ const CPUS: &Names<(Set, Set)> = &[
         (V3, INTEL),
     ),
     ("skylake", (V3, CORE)),
-    ("gracemont sierraforest grandridge", (V3.union(Set::AVX_VNNI), INTEL)),
+    ("gracemont", (ALDER_LAKE, INTEL)),
+    ("sierraforest grandridge", (ALDER_LAKE.union(Set::AVX_NE_CONVERT), INTEL)),
+    ("alderlake raptorlake meteorlake", (ALDER_LAKE, CORE)),
     (
-        "alderlake raptorlake meteorlake arrowlake arrowlake-s arrowlake_s lunarlake pantherlake wildcatlake
-         clearwaterforest",
-        (V3.union(Set::AVX_VNNI), CORE),
+        "arrowlake arrowlake-s arrowlake_s lunarlake pantherlake wildcatlake clearwaterforest",
+        (ALDER_LAKE.union(Set::AVX_NE_CONVERT), CORE),
     ),
     ("knl knm mic_avx512", (Set::AVX512, CORE)),
     ("x86-64-v4", (V4, Set::PREFER_256)),
     ("skylake-avx512 skylake_avx512 skx", (V4, XEON)),
     ("cannonlake", (CANNON_LAKE, XEON)),
-    ("cascadelake cooperlake", (V4_VNNI, XEON)),
+    ("cascadelake", (V4_VNNI, XEON)),
+    ("cooperlake", (V4_VNNI.union(Set::AVX512_BF16), XEON)),
     ("icelake-client icelake_client icelake-server icelake_server rocketlake tigerlake", (ICE_LAKE, XEON)),
-    ("sapphirerapids emeraldrapids graniterapids graniterapids-d graniterapids_d", (BOTH_VNNI, XEON)),
-    ("diamondrapids", (BOTH_VNNI.union(Set::EGPR), XEON)),
-    ("novalake", (BOTH_VNNI.union(Set::EGPR), CORE)),
+    ("sapphirerapids emeraldrapids graniterapids graniterapids-d graniterapids_d", (SAPPHIRE_RAPIDS, XEON)),
+    ("diamondrapids", (DIAMOND_RAPIDS, XEON)),
+    ("novalake", (DIAMOND_RAPIDS, CORE)),
     ("znver1 znver2 znver3", (V3, Set::ZEN)),
-    ("znver4", (ICE_LAKE, Set::ZEN)),
-    ("znver5", (BOTH_VNNI, Set::ZEN.union(Set::FAST_MASKED_STORE))),
+    ("znver4", (ICE_LAKE.union(Set::AVX512_BF16), Set::ZEN)),
+    ("znver5", (BOTH_VNNI.union(Set::AVX512_BF16), Set::ZEN.union(Set::FAST_MASKED_STORE))),
 ];
 
 /// Empty for a feature of another architecture.
@@ -156,7 +168,11 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Avx512Vbmi => Set::AVX512_VBMI,
         Feature::Avx512Ifma => Set::AVX512_IFMA,
         Feature::Avx512Vnni => Set::AVX512_VNNI,
-        Feature::Neon | Feature::DotProd | Feature::I8mm => NONE,
+        Feature::F16c => Set::F16C,
+        Feature::Avx512Fp16 => Set::AVX512_FP16,
+        Feature::Avx512Bf16 => Set::AVX512_BF16,
+        Feature::AvxNeConvert => Set::AVX_NE_CONVERT,
+        Feature::Neon | Feature::DotProd | Feature::I8mm | Feature::FullFp16 | Feature::Bf16 => NONE,
     }
 }
 

@@ -58,7 +58,7 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
 fn is_value_type(ty: Type) -> bool {
     match ty.element() {
         Scalar::Int(bits) => (1..=64).contains(&bits),
-        Scalar::F32 | Scalar::F64 | Scalar::Ptr => true,
+        Scalar::F16 | Scalar::BF16 | Scalar::F32 | Scalar::F64 | Scalar::Ptr => true,
         Scalar::Opaque(_) => !ty.is_vector(),
         Scalar::Void => false,
     }
@@ -91,7 +91,7 @@ fn converts(op: CastOp, from: Type, to: Type) -> bool {
     match op {
         CastOp::Trunc => lane_by_lane && source.is_int() && target.is_int() && source.bits() > target.bits(),
         CastOp::ZExt | CastOp::SExt => converts(CastOp::Trunc, to, from),
-        CastOp::FpTrunc => lane_by_lane && source == Scalar::F64 && target == Scalar::F32,
+        CastOp::FpTrunc => lane_by_lane && source.is_float() && target.is_float() && source.bits() > target.bits(),
         CastOp::FpExt => converts(CastOp::FpTrunc, to, from),
         CastOp::FpToUi | CastOp::FpToSi => lane_by_lane && source.is_float() && target.is_int(),
         CastOp::UiToFp | CastOp::SiToFp => converts(CastOp::FpToSi, to, from),

@@ -1,6 +1,7 @@
 //! Each instruction by itself: what legalization makes of it must refine it, in the interpreter.
 
 mod expansion;
+mod halves;
 mod selection;
 mod splitting;
 mod support;

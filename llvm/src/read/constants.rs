@@ -186,12 +186,14 @@ fn scalar_bits(lexer: &Lexer, ty: Scalar) -> Parse<Option<u64>> {
             let number = spelling.parse::<i64>().map(|number| number as u64).or_else(|_| spelling.parse());
             number.ok().map(|number| number & low_bits(bits.into()))
         }
-        (Token::Number, Scalar::F32 | Scalar::F64) => {
+        (Token::Number, Scalar::F16) if let Some(digits) = spelling.strip_prefix("0xH") => half_bits(digits),
+        (Token::Number, Scalar::BF16) if let Some(digits) = spelling.strip_prefix("0xR") => half_bits(digits),
+        (Token::Number, _) if ty.is_float() => {
             let double = match spelling.strip_prefix("0x") {
                 Some(digits) => u64::from_str_radix(digits, 16).ok(),
                 None => spelling.parse().ok().filter(|_| spelling.contains('.')).map(f64::to_bits),
             };
-            if ty == Scalar::F32 { double.and_then(narrow) } else { double }
+            if ty == Scalar::F64 { double } else { double.and_then(|double| narrow(double, ty)) }
         }
         (Token::Word, _) => match spelling {
             "true" | "false" => (ty == Scalar::BOOL).then_some((spelling == "true").into()),
@@ -204,6 +206,8 @@ fn scalar_bits(lexer: &Lexer, ty: Scalar) -> Parse<Option<u64>> {
     };
     let expected = match ty {
         Scalar::Int(_) => "an integer value",
+        Scalar::F16 => "a value that a `half` holds exactly",
+        Scalar::BF16 => "a value that a `bfloat` holds exactly",
         Scalar::F32 => "a value that a `float` holds exactly",
         Scalar::F64 => "a floating-point value",
         _ => "a pointer",
@@ -211,11 +215,17 @@ fn scalar_bits(lexer: &Lexer, ty: Scalar) -> Parse<Option<u64>> {
     bits.map(Some).ok_or_else(|| lexer.unexpected(expected))
 }
 
-/// The float that a double stands for, if one does. A cast would make a signalling NaN quiet.
-fn narrow(double: u64) -> Option<u64> {
+fn half_bits(digits: &str) -> Option<u64> {
+    u16::from_str_radix(digits, 16).ok().map(u64::from)
+}
+
+/// The narrower float that a double stands for, if one does. A cast would make a signalling NaN quiet.
+fn narrow(double: u64, ty: Scalar) -> Option<u64> {
     let number = f64::from_bits(double);
     if number.is_nan() {
-        return (double & low_bits(29) == 0).then_some(double >> 63 << 31 | double >> 29 & low_bits(31));
+        let dropped = f64::MANTISSA_DIGITS - 1 - ty.float_format()?.fraction_bits;
+        let sign = double >> 63 << (ty.bits() - 1);
+        return (double & low_bits(dropped) == 0).then_some(sign | double >> dropped & low_bits(ty.bits() - 1));
     }
-    (f64::from(number as f32) == number).then(|| (number as f32).to_bits().into())
+    Some(ty.float_bits(number)).filter(|&bits| ty.float_value(bits) == number)
 }

@@ -11,7 +11,7 @@ use crate::source::CallSource;
 /// The name of an intrinsic without the types at its end, such as `.v4f32.p0`.
 fn without_types(mut name: &str) -> &str {
     while let Some((head, last)) = name.rsplit_once('.')
-        && let [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] = last.as_bytes()
+        && let [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | b"bf16" = last.as_bytes()
     {
         name = head;
     }

@@ -79,6 +79,8 @@ fn scalar(ty: Scalar, bits: u64) -> impl Display {
     fmt::from_fn(move |f| match ty {
         Scalar::BOOL => write!(f, "{}", bits != 0),
         Scalar::Int(width) => write!(f, "{}", sign_extend(bits, width.into())),
+        Scalar::F16 => write!(f, "0xH{bits:04X}"),
+        Scalar::BF16 => write!(f, "0xR{bits:04X}"),
         Scalar::F32 | Scalar::F64 => {
             // A float is written as the double of the same value. A cast would make a signalling NaN quiet.
             let number = ty.float_value(bits);

@@ -142,3 +142,10 @@ fn a_global_that_is_cut_short_takes_nothing_from_the_next_line() {
     check("@g = global i8 0,\nuselistorder\n", expected);
     check("@g = private\nuselistorder global i8 0\n", expected);
 }
+
+#[test]
+fn a_constant_of_16_bits_must_be_exact_and_of_its_own_type() {
+    check_body("store half 0.1, ptr %p", "2:12: expected a value that a `half` holds exactly, found `0.1`");
+    check_body("store half 0xH10000, ptr %p", "2:12: expected a value that a `half` holds exactly, found `0xH10000`");
+    check_body("store bfloat 0xH3C00, ptr %p", "2:14: expected a value that a `bfloat` holds exactly, found `0xH3C00`");
+}

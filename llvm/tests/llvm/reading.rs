@@ -23,7 +23,7 @@ fn opaque_names(text: &str, function: &str) -> String {
 #[test]
 fn only_what_the_ir_lacks_is_opaque() {
     assert_eq!(opaque_names(SYNTAX, "integers"), "zext, sdiv, ptrtoaddr, switch");
-    assert_eq!(opaque_names(SYNTAX, "floats"), "fdiv, fadd");
+    assert_eq!(opaque_names(SYNTAX, "floats"), "fadd");
     assert_eq!(opaque_names(SYNTAX, "vectors"), "shl, shufflevector");
     assert_eq!(opaque_names(SYNTAX, "unwinds"), "invoke resolver, landingpad, resume");
     assert_eq!(

@@ -104,7 +104,9 @@ impl<'p> Printer<'p> {
         match (self.plan.def(value), self.plan.element(value)) {
             (Def::LiveIn(value), _) => self.live_in(value),
             (Def::Constant(bits), Scalar::BOOL) => (bits == 1).to_string(),
-            (Def::Constant(bits), Scalar::F32) => format!("{:?}", f32::from_bits(bits as u32)),
+            (Def::Constant(bits), float @ (Scalar::F16 | Scalar::BF16 | Scalar::F32)) => {
+                format!("{:?}", float.float_value(bits) as f32)
+            }
             (Def::Constant(bits), Scalar::F64) => format!("{:?}", f64::from_bits(bits)),
             (Def::Constant(bits), element) => sign_extend(bits, element.bits()).to_string(),
             (Def::Poison, _) => "poison".into(),

@@ -14,7 +14,9 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
         Some((Op::Binary(BinaryOp::FSub), flags, &[phi, step])) if phi == cycle.phi => (Step::Subtract, flags, step),
         _ => return false,
     };
-    let fits = flags.contains(Flags::REASSOC) && cycle.stage.is_invariant(plan, step);
+    // The number of steps is converted to the float, and one of 16 bits would soon round it or overflow.
+    let holds_counts = !plan.element(cycle.phi).is_half();
+    let fits = holds_counts && flags.contains(Flags::REASSOC) && cycle.stage.is_invariant(plan, step);
     if fits {
         let flags = flags.without_poison();
         let start = cycle.start;
