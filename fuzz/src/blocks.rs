@@ -5,17 +5,19 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use itertools::Itertools;
-use vplan_ir::Function;
+use vplan_ir::{Function, InstKind};
 use vplan_vectorize::{Context, Patch, Registry};
 
 use crate::differential::target_named;
 use crate::loops::Case;
 use crate::{Failure, compare, vectorize};
 
-/// What is run on a generated block. Most keep every patch, however dear.
+/// What is run on a generated block. Most keep every patch, however dear. Only the default adds blocks.
 pub(crate) const PIPELINES: &[&str] = &[
     "bottom-up-vec<>",
     "bottom-up-vec<>",
+    "bottom-up-vec",
+    "bottom-up-vec",
     "bottom-up-vec",
     "bottom-up-vec<strict-flags;null>",
     "bottom-up-vec<undo-odd>",
@@ -72,5 +74,14 @@ pub fn check_blocks(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let kept = after.seeds.iter().filter(|seed| seed.is_vectorized).collect_vec();
     let verdicts = after.seeds.iter().flat_map(|seed| &seed.bundles).map(|bundle| bundle.verdict.to_string());
     let seeds = kept.iter().map(|seed| format!("kept {}", seed.kind.name()));
+    let checked = kept.iter().any(|seed| seed.checks > 0).then(|| "checked".into());
+    let function = &after.function;
+    let is_unrolled = |block| {
+        function.terminator(block).and_then(|(end, _)| function.loop_hints(end)).is_some_and(|it| it.is_remainder)
+    };
+    let unrolled = function.blocks().any(is_unrolled).then(|| "unrolled".into());
+    let mut insts = function.blocks().flat_map(|block| function.body(block));
+    let grouped = insts.any(|(_, inst)| matches!(inst.kind, InstKind::GroupSum(_))).then(|| "group sum".into());
+    let seeds = seeds.chain([checked, unrolled, grouped].into_iter().flatten());
     Ok(verdicts.chain(seeds).chain((!kept.is_empty()).then(|| "changed".into())).collect())
 }

@@ -65,7 +65,8 @@ fn reduction(op: ReduceOp, flags: Flags, ty: Scalar, lanes: u32) -> Function {
 #[test]
 fn seeded_blocks_keep_their_results() {
     let verdicts = assert_holds("blocks", check_blocks, 2000);
-    let wanted = "kept stores,kept reduction,kept inserts,widen,reuse,reuse-shuffled,reuse-collected,\
+    let wanted = "kept stores,kept reduction,kept inserts,kept phis,kept results,checked,unrolled,group sum,\
+        pack: costly,widen,reuse,reuse-shuffled,reuse-collected,\
         pack: not-instructions,pack: different-blocks,pack: repeated-instructions,pack: different-opcodes,\
         pack: different-types,pack: different-math-flags,pack: different-wrap-flags,pack: not-consecutive,\
         pack: cannot-schedule,pack: unimplemented";

@@ -8,6 +8,7 @@ mod instructions;
 mod lookup;
 mod price;
 mod processor;
+mod shuffles;
 mod table;
 mod x86;
 
@@ -131,6 +132,11 @@ impl Target {
     /// outside an object may be read.
     pub fn granule(&self) -> Option<u64> {
         if self.has_plain_pages { Some(Access::PAGE_BYTES) } else { self.tag_granule }
+    }
+
+    /// Whether one instruction subtracts the even lanes of two vectors of floats, and adds the odd ones.
+    pub fn has_add_sub(&self) -> bool {
+        self.processor.is_some_and(|processor| processor.has(Feature::Ssse3))
     }
 
     /// A host's own machine, with vectors of `vector_bits`. `prices` answers as [`Self::price`] does, for a number of

@@ -81,10 +81,6 @@ impl<F: Fn(&mut Patch<'_>) + Send + Sync> PatchPass for F {
 pub(crate) struct PatchPipeline(pub(crate) Vec<Arc<dyn PatchPass>>);
 
 impl PatchPipeline {
-    pub(crate) fn by_cost() -> Self {
-        Self(vec![Arc::new(keep_if_cheaper)])
-    }
-
     /// Runs each pass on a patch.
     pub(crate) fn run(&self, patch: &mut Patch<'_>) {
         self.0.iter().for_each(|pass| pass.run(patch));

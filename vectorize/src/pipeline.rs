@@ -27,12 +27,24 @@ pub struct Context<'a> {
     pub observer: Option<&'a mut dyn Observer>,
     /// Where the counters of the function go, if it is to count its loops. The loop vectorizer takes it.
     pub counters: Option<&'a mut Counters>,
+    /// Whether the straight-line vectorizer is still to run, so that a loop may be left to it.
+    pub(crate) packs_later: bool,
+    /// Whether the loop vectorizer has just chosen widths in the function.
+    pub(crate) has_planned_loops: bool,
 }
 
 impl<'a> Context<'a> {
     /// A context with no budget and no observer.
     pub fn new(target: Option<&'a Target>, options: &'a Options) -> Self {
-        Self { target, options, budget: None, observer: None, counters: None }
+        Self {
+            target,
+            options,
+            budget: None,
+            observer: None,
+            counters: None,
+            packs_later: false,
+            has_planned_loops: false,
+        }
     }
 }
 
@@ -98,7 +110,9 @@ impl Pipeline {
     /// Runs the passes over a function that [verifies](vplan_ir::verify).
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
         let mut outcome = Outcome::default();
-        for (name, pass) in &self.passes {
+        context.has_planned_loops = false;
+        for (position, (name, pass)) in self.passes.iter().enumerate() {
+            context.packs_later = self.passes[position + 1..].iter().any(|(later, _)| *later == crate::straight::NAME);
             context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
             let Outcome { changed, remarks, seeds, skips, printed } = pass.run(function, context)?;
             if changed {

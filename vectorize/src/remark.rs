@@ -73,6 +73,7 @@ reasons! {
         UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
         NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
         NotMaskable = "not-maskable": "a nest, or a search that reads ahead within pages, cannot run under a mask",
+        WithinIteration = "within-iteration": "vectors within each iteration are expected to be faster",
         NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
     }
 }

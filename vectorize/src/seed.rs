@@ -12,8 +12,12 @@ pub enum SeedKind {
     Stores,
     /// The leaves of a tree of one associative operation.
     Reduction,
-    /// The scalars that a chain of inserts puts into a vector.
+    /// The scalars that a chain of inserts puts into a vector, or that shifts join into one wide integer.
     Inserts,
+    /// Like phis of one block.
+    Phis,
+    /// Like operations whose results are used one by one.
+    Results,
 }
 
 impl SeedKind {
@@ -23,6 +27,8 @@ impl SeedKind {
             Self::Stores => "stores",
             Self::Reduction => "reduction",
             Self::Inserts => "inserts",
+            Self::Phis => "phis",
+            Self::Results => "results",
         }
     }
 }
@@ -54,6 +60,7 @@ crate::remark::reasons! {
         CannotSchedule = "cannot-schedule": "one instruction has to wait for another, perhaps through memory",
         Unimplemented = "unimplemented": "vplan has no vector form for the instructions",
         Infeasible = "infeasible": "the instructions can have no vector form",
+        Costly = "costly": "vectors would take longer to compute the values",
         TooLarge = "too-large": "the tree is too large, or its instructions are too far apart",
     }
 }
@@ -125,6 +132,8 @@ pub struct Seed {
     pub cycles_before: Option<f64>,
     /// The same for the new code.
     pub cycles_after: Option<f64>,
+    /// How many run-time checks of addresses guard the vector code of its block.
+    pub checks: u32,
     /// The bundles of its tree, from the seed outwards.
     pub bundles: Vec<Bundle>,
 }

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{Group, Level};
 use itertools::Itertools;
-use vplan_vectorize::{Decision, Tail};
+use vplan_vectorize::{Decision, Reason, Tail};
 
 use super::excerpt::{Excerpts, Mark};
 use crate::report::{LoopReport, SeedReport};
@@ -12,6 +12,9 @@ pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpt
     let function = report.function_name();
     let (level, verdict, label) = match &report.decision {
         Some(decision) => (Level::NOTE, "vectorized", format!("expected to run {:.1} times as fast", decision.speedup)),
+        None if report.refusal().is_some_and(|it| it.reason == Reason::WithinIteration) => {
+            (Level::NOTE, "not vectorized", "its iterations run one by one, each in vectors".into())
+        }
         None => (Level::WARNING, "not vectorized", "this loop stays scalar".into()),
     };
     let mut title = level.primary_title(format!("loop in `{function}` {verdict}"));

@@ -36,6 +36,8 @@ impl SeedReport {
         let subject = match self.seed.kind {
             SeedKind::Stores => count(values, "store"),
             SeedKind::Reduction => format!("reduction of {}", count(values, "value")),
+            SeedKind::Phis => count(values, "phi"),
+            SeedKind::Results => count(values, "like result"),
             _ => count(values, "inserted value"),
         };
         let verdict = if self.seed.is_vectorized { "vectorized" } else { "not vectorized" };
@@ -44,7 +46,11 @@ impl SeedReport {
             (None, Some(reason)) => reason.describe().into(),
             (None, None) => "the values are in vectors already".into(),
         };
-        format!("{subject} in `{}` {verdict}: {cause}", symbol::demangle(&self.function))
+        let checks = match self.seed.checks {
+            0 => String::new(),
+            checks => format!(", behind {}", count(checks as usize, "run-time check")),
+        };
+        format!("{subject} in `{}` {verdict}: {cause}{checks}", symbol::demangle(&self.function))
     }
 
     /// Each bundle that is packed: its place, and why.
@@ -97,6 +103,7 @@ impl SeedReport {
             cost_before: cycles_before,
             cost_after: cycles_after,
             bundles: bundles.collect(),
+            checks: self.seed.checks,
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -117,6 +124,7 @@ struct JsonSeed<'a> {
     cost_before: Option<f64>,
     cost_after: Option<f64>,
     bundles: Vec<JsonBundle<'a>>,
+    checks: u32,
 }
 
 #[derive(Serialize)]

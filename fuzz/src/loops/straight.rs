@@ -2,6 +2,9 @@
 //!
 //! Now and then a lane gets one other choice, which gives it another opcode, constant, address or shape.
 
+mod patterns;
+mod vector_loop;
+
 use itertools::Itertools;
 use vplan_ir::{BinaryOp, Flags, Function, IntPredicate, Op, ReduceOp, Scalar, Type, Value};
 
@@ -24,8 +27,8 @@ pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
     maker.current.index = Some(maker.argument(Source::Between(0, 3), Scalar::I64));
     let mut previous: Vec<Value> = Vec::new();
     for _ in 0..maker.choices.between(1, 3) {
-        let count = maker.choices.pick(&[2, 4, 4, 3, 8, 8, 5, 6, 16, 2, 9]);
-        let group = maker.choices.weighted::<Group>(&[(12, stores), (4, sum), (2, inserts), (2, joined), (2, carried)]);
+        let count = maker.choices.pick(&[2, 4, 4, 3, 8, 8, 5, 6, 16, 2, 9, 7]);
+        let group = maker.choices.weighted(GROUPS);
         previous = group(&mut maker, count, &previous);
     }
     maker.build().ret(None);
@@ -34,6 +37,22 @@ pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
 
 /// Makes so many lanes, which may use those of the group before, and does something with them.
 type Group = fn(&mut Maker<'_>, i64, &[Value]) -> Vec<Value>;
+
+const GROUPS: &[(usize, Group)] = &[
+    (12, stores),
+    (4, sum),
+    (2, inserts),
+    (2, joined),
+    (4, carried),
+    (2, patterns::chains),
+    (2, patterns::butterflies),
+    (3, patterns::fields),
+    (3, patterns::narrow_sum),
+    (1, patterns::conditions),
+    (2, patterns::results),
+    (1, patterns::guarded),
+    (3, vector_loop::vector_loop),
+];
 
 impl Maker<'_> {
     /// The address that a lane takes from one of a few arrays.
@@ -226,6 +245,13 @@ fn carried(maker: &mut Maker<'_>, count: i64, inputs: &[Value]) -> Vec<Value> {
     let goes_on = maker.op_number(IntPredicate::Ult, next_round, 3);
     maker.build().branch(goes_on, header, after);
     maker.enter(after);
-    maker.store_lanes(&nexts);
-    nexts
+    let results = match maker.choices.chance(50) {
+        true => nexts.iter().map(|&next| maker.build().phi(ty, &[(latch, next)])).collect_vec(),
+        false => nexts,
+    };
+    match maker.choices.chance(50) {
+        true => maker.store_lanes(&results),
+        false => results.iter().for_each(|&result| maker.keep_alone(result)),
+    }
+    results
 }

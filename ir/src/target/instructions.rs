@@ -1,13 +1,15 @@
 //! The price of an instruction of the IR.
 
-use itertools::Itertools;
-
-use super::{Price, Target, Work};
-use crate::{BinaryOp, CastOp, Constant, Function, Inst, InstKind, Op, Scalar, Type, Value, ValueDef};
+use super::{Feature, Price, Target, Work};
+use crate::{
+    BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Intrinsic, Op, Scalar, Type, Value, ValueDef,
+};
 
 impl Target {
     /// What the instruction that defines `value` costs, without the constants that it reads. Control flow, address
-    /// arithmetic and what only the host knows are free.
+    /// arithmetic and what only the host knows are free, except for a call that has a vector form.
+    ///
+    /// The back end joins some instructions with those that give their operands. The saving is taken off the later one.
     pub fn price_of(&self, function: &Function, value: Value) -> Price {
         function
             .inst(value)
@@ -34,10 +36,15 @@ impl Pricer<'_> {
             // The lowest lane of a vector register is where a scalar float lives.
             InstKind::Extract | InstKind::Insert if self.is_lowest_float(inst) => Price::FREE,
             InstKind::Extract => self.one_lane(Work::Unpack, operand(0)),
-            InstKind::Insert => self.one_lane(Work::Pack, ty),
+            InstKind::Insert => self.insert(inst, ty),
             // A load can fill every lane by itself.
             InstKind::Shuffle(_) if operand(0).lanes() == 1 && self.is_load(inst.operands[0]) => Price::FREE,
-            InstKind::Shuffle(picks) => self.shuffle(operand(0), picks),
+            InstKind::Shuffle(picks) if self.is_splat_of_load(inst, picks) => Price::FREE,
+            InstKind::Shuffle(picks) if self.is_add_sub(inst, picks) => Price::FREE,
+            InstKind::Shuffle(picks) => self.target.price_of_shuffle(operand(0), picks),
+            InstKind::Opaque(call) if !call.variants.is_empty() => self.library_call(),
+            // A vector function has no early way out for easy arguments.
+            InstKind::CallVariant(_) => self.library_call() * 3 / 2,
             &InstKind::Reduce(op) => self.price(Work::Reduce(op), operand(inst.operands.len() - 1)),
             &InstKind::GroupSum(sum) => self.price(Work::GroupSum(sum), operand(0)),
             InstKind::Target(inst) => self.price(inst.group_sum().map_or(Work::Reverse, Work::GroupSum), operand(0)),
@@ -54,13 +61,40 @@ impl Pricer<'_> {
         self.function.inst(value).is_some_and(|inst| matches!(inst.kind, InstKind::Load(_)))
     }
 
+    fn has(&self, feature: Feature) -> bool {
+        self.target.processor.is_some_and(|processor| processor.has(feature))
+    }
+
+    /// The operands of `value`, if it is the result of `op`.
+    fn operands_of(&self, value: Value, op: impl Into<Op>) -> Option<&[Value]> {
+        let inst = self.function.inst(value)?;
+        (inst.op() == Some(op.into())).then_some(&inst.operands)
+    }
+
+    /// The tables have one call of the maths library, which is `fmod`.
+    fn library_call(&self) -> Price {
+        self.target.price(Work::Op(BinaryOp::FRem.into()), Scalar::F64, 1)
+    }
+
     fn op(&self, op: Op, operands: &[Value], result: Type) -> Price {
+        use Intrinsic::{FShl, FShr};
         let last = operands[operands.len() - 1];
         let from = self.function.ty(last);
         match op {
             Op::Cast(CastOp::ZExt | CastOp::SExt) if !from.is_vector() && self.is_load(last) => Price::FREE,
+            Op::Cast(CastOp::Bitcast) if from.is_vector() != result.is_vector() => self.whole_move(last, result),
             Op::Cast(_) => self.price(Work::Convert(op, result.element()), from),
             Op::Intrinsic(it) if it.changes_type() => self.price(Work::Convert(op, result.element()), from),
+            Op::Select => self.select(operands, result),
+            Op::Binary(BinaryOp::Mul) if self.multiplies_halves(operands) => {
+                self.target.price(Work::Op(op), Scalar::I16, from.bits() / 16)
+            }
+            Op::Intrinsic(FShl | FShr) if self.rotates_by_bytes(operands) => {
+                self.target.price(Work::Reverse, Scalar::I8, 16) * from.bits().div_ceil(self.target.vector_bits)
+            }
+            Op::Binary(shift) if shift.is_shift() && self.function.splat_source(last).is_some() => {
+                self.price(Work::ByConstant(shift), from)
+            }
             _ => match self.function.constant_bits(last) {
                 Some(bits) => self.target.price_by_constant(op, bits, from.element(), from.lanes()),
                 None => self.price(Work::Op(op), from),
@@ -68,11 +102,131 @@ impl Pricer<'_> {
         }
     }
 
+    /// All bits of a scalar into a vector register, or the other way round.
+    fn whole_move(&self, value: Value, to: Type) -> Price {
+        let from = self.function.ty(value);
+        let words = Type::vector(Scalar::I64, 2);
+        match from.element() {
+            _ if self.is_load(value) => Price::FREE,
+            Scalar::BOOL => self.price(Work::TestMask, from),
+            _ if to.is_vector() => self.one_lane(Work::Pack, words),
+            _ => self.one_lane(Work::Unpack, words),
+        }
+    }
+
+    fn select(&self, operands: &[Value], ty: Type) -> Price {
+        let plain = self.price(Work::Op(Op::Select), ty);
+        let Some(comparison) = self.function.inst(operands[0]) else { return plain };
+        match comparison.op() {
+            // With its comparison, this is one instruction on x86: a minimum or a maximum.
+            Some(Op::FCmp(FloatPredicate::Olt | FloatPredicate::Ogt))
+                if self.has(Feature::Sse2) && comparison.operands.iter().all(|side| operands.contains(side)) =>
+            {
+                Price::FREE
+            }
+            // A mask has the width of what was compared, and is packed or unpacked one step at a time.
+            Some(Op::ICmp(_) | Op::FCmp(_)) if ty.is_vector() && !self.target.has_mask_registers => {
+                let compared = self.function.ty(comparison.operands[0]);
+                let width = |ty: Type| ty.element().bits().max(8).ilog2();
+                let steps = width(compared).abs_diff(width(ty));
+                (0..steps).fold(plain, |sum, _| sum + self.target.price(Work::Reverse, Scalar::I32, 4))
+            }
+            _ => plain,
+        }
+    }
+
+    /// Whether both factors fit in half of their lanes, which takes only one short multiplication.
+    fn multiplies_halves(&self, factors: &[Value]) -> bool {
+        let ty = self.function.ty(factors[0]);
+        let fit = |bits: u32| factors.iter().all(|&factor| self.unsigned_bits(factor) <= bits);
+        match ty.element() {
+            _ if !ty.is_vector() => false,
+            Scalar::I64 => fit(32),
+            // The multiplication of words is a signed one.
+            Scalar::I32 => fit(15),
+            _ => false,
+        }
+    }
+
+    /// How many of the low bits of each lane may be set, by the instruction that gives them.
+    fn unsigned_bits(&self, value: Value) -> u32 {
+        let width = self.function.ty(value).element().bits();
+        let significant = |bits: u64| u64::BITS - bits.leading_zeros();
+        let inst = match self.function.def(value) {
+            ValueDef::Constant(Constant::Bits(bits)) => return significant(*bits),
+            ValueDef::Constant(Constant::Lanes(lanes)) => {
+                return significant(lanes.iter().flatten().fold(0, |all, lane| all | lane));
+            }
+            ValueDef::Inst(inst) => inst,
+            _ => return width,
+        };
+        let constant = inst.operands.get(1).and_then(|&right| self.function.constant_bits(right));
+        match (inst.op(), constant) {
+            (Some(Op::Cast(CastOp::ZExt)), _) => self.function.ty(inst.operands[0]).element().bits(),
+            (Some(Op::Binary(BinaryOp::And)), Some(mask)) => significant(mask),
+            (Some(Op::Binary(BinaryOp::LShr)), Some(by)) => width - by.min(width.into()) as u32,
+            _ => width,
+        }
+    }
+
+    /// Such a rotation is a shuffle of bytes.
+    fn rotates_by_bytes(&self, operands: &[Value]) -> bool {
+        let is_by_bytes = self.function.constant_bits(operands[2]).is_some_and(|by| by.is_multiple_of(8));
+        is_by_bytes
+            && operands[0] == operands[1]
+            && self.function.ty(operands[0]).is_vector()
+            && self.has(Feature::Ssse3)
+    }
+
+    fn insert(&self, inst: &Inst, ty: Type) -> Price {
+        let from_register = self.one_lane(Work::Pack, ty);
+        let element = ty.element();
+        let is_word = element.bits() >= 32;
+        match self.is_load(inst.operands[1]) && element != Scalar::BOOL {
+            true if is_word && self.starts_vector(inst) => Price::FREE,
+            // The lane comes straight from memory. Plain SSE2 can do that only for some widths.
+            true if self.has(Feature::Ssse3) || matches!(element.bits(), 16 | 64) => {
+                self.target.price(Work::Splice, Scalar::I64, 2)
+            }
+            _ => from_register,
+        }
+    }
+
+    /// Whether an insert fills the lowest lane of a vector that holds nothing else.
+    fn starts_vector(&self, insert: &Inst) -> bool {
+        let is_empty =
+            matches!(self.function.def(insert.operands[0]), ValueDef::Constant(Constant::Poison | Constant::Undef));
+        is_empty && self.function.constant_bits(insert.operands[2]) == Some(0)
+    }
+
+    fn is_splat_of_load(&self, shuffle: &Inst, picks: &[Option<u32>]) -> bool {
+        let is_loaded = |insert: &Inst| {
+            let is_word = || self.function.ty(insert.operands[1]).bits() >= 32;
+            insert.kind == InstKind::Insert
+                && self.is_load(insert.operands[1])
+                && is_word()
+                && self.starts_vector(insert)
+        };
+        (self.has(Feature::Avx) || self.has(Feature::Neon))
+            && picks.iter().flatten().all(|&pick| pick == 0)
+            && self.function.inst(shuffle.operands[0]).is_some_and(is_loaded)
+    }
+
+    /// Whether a shuffle takes its even lanes from a difference, and its odd ones from the sum.
+    fn is_add_sub(&self, shuffle: &Inst, picks: &[Option<u32>]) -> bool {
+        let difference = self.operands_of(shuffle.operands[0], BinaryOp::FSub);
+        let lanes = picks.len() as u32;
+        self.target.has_add_sub()
+            && difference.is_some()
+            && difference == self.operands_of(shuffle.operands[1], BinaryOp::FAdd)
+            && (0..).zip(picks).all(|(lane, pick)| pick.is_none_or(|pick| pick == lane + lane % 2 * lanes))
+    }
+
     /// An odd number of lanes is moved in pieces, each of a power of two.
     fn access(&self, work: Work, ty: Type) -> Price {
         let pieces = (0..u32::BITS).map(|bit| ty.lanes() & 1 << bit).filter(|&lanes| lanes > 0);
         let prices = pieces.map(|lanes| self.target.price(work, ty.element(), lanes));
-        prices.reduce(|sum, piece| sum + piece + self.price(Work::Reverse, ty)).unwrap_or_default()
+        prices.reduce(|sum, piece| sum + piece + self.target.price(Work::Splice, Scalar::I64, 2)).unwrap_or_default()
     }
 
     fn masked(&self, work: Work, ty: Type, is_packed: bool) -> Price {
@@ -85,12 +239,11 @@ impl Pricer<'_> {
     }
 
     fn is_lowest_float(&self, inst: &Inst) -> bool {
-        let vector = inst.operands[0];
-        let index = inst.operands[inst.operands.len() - 1];
-        let keeps_nothing = matches!(self.function.def(vector), ValueDef::Constant(Constant::Poison | Constant::Undef));
-        self.function.ty(vector).element().is_float()
-            && self.function.constant_bits(index) == Some(0)
-            && (keeps_nothing || inst.kind == InstKind::Extract)
+        let is_float = self.function.ty(inst.operands[0]).element().is_float();
+        match inst.kind {
+            InstKind::Extract => is_float && self.function.constant_bits(inst.operands[1]) == Some(0),
+            _ => is_float && self.starts_vector(inst),
+        }
     }
 
     /// A share of what moving all lanes costs.
@@ -99,22 +252,5 @@ impl Pricer<'_> {
         let mut price = self.target.price(work, ty.element(), lanes) / (lanes - u32::from(ty.element().is_float()));
         price.latency = self.target.price(work, ty.element(), 2).latency;
         price
-    }
-
-    /// By the registers that each register of the result draws on.
-    fn shuffle(&self, from: Type, picks: &[Option<u32>]) -> Price {
-        let element = Scalar::Int(from.element().bits().max(8) as u8);
-        let register = (self.target.vector_bits / element.bits()).max(1);
-        let piece = |picks: &[Option<u32>]| {
-            let lanes = (picks.len() as u32).max(from.lanes().min(register));
-            let price = |work: Work| self.target.price(work, element, lanes);
-            let taken = (0..).zip(picks).filter_map(|(place, &pick)| Some((place, pick?)));
-            let taken = taken.map(|(place, pick)| (place, pick / from.lanes(), pick % from.lanes())).collect_vec();
-            let inputs = taken.iter().into_group_map_by(|&&(_, side, lane)| (side, lane / register));
-            let moved = inputs.values().filter(|lanes| lanes.iter().any(|&&(place, _, lane)| lane % register != place));
-            let blends = inputs.len().saturating_sub(1) as u32;
-            price(Work::Reverse) * moved.count() as u32 + price(Work::Op(BinaryOp::Or.into())) * blends
-        };
-        picks.chunks(register as usize).map(piece).fold(Price::FREE, |sum, piece| sum + piece)
     }
 }

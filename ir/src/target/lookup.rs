@@ -64,7 +64,11 @@ impl Target {
             Op::Binary(URem) if bits.is_power_of_two() => plain(And.into()),
             Op::Binary(SDiv | SRem) if bits.is_power_of_two() => by_constant(AShr) * 3 + plain(Add.into()),
             Op::Binary(op) => by_constant(op),
-            Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) if lanes > 1 => by_constant(Shl) * 2 + plain(Or.into()),
+            // Nearly all are rotations, which general registers and AVX-512 have.
+            Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) => {
+                let has_rotation = lanes == 1 || (self.has_mask_registers && element.bits() >= 32);
+                if has_rotation { by_constant(Shl) } else { by_constant(Shl) * 2 + plain(Or.into()) }
+            }
             _ => plain(op),
         }
     }

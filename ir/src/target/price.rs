@@ -21,6 +21,11 @@ impl Cycles {
         Self(cycles.saturating_mul(100))
     }
 
+    /// The time that is nearest to this many cycles.
+    pub fn from_f64(cycles: f64) -> Self {
+        Self((cycles * 100.0).round() as u64)
+    }
+
     /// The difference, or no time at all.
     pub fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))

@@ -10,7 +10,7 @@ use vplan_ir::Function;
 use vplan_ir::analysis::LoopId;
 
 use super::NAME;
-use super::search::{Search, Setting};
+use super::search::{Search, Setting, Within};
 use super::skeleton::Chain;
 use super::stages::Trace;
 use crate::pipeline::{Context, Outcome, PassError};
@@ -20,7 +20,8 @@ pub use plans::LoopPlans;
 
 pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
     let loops = FunctionLoops::new(function);
-    let search = Search { analyses: loops.analyses(), target: context.target, options: context.options };
+    let within = context.packs_later.then(Within::default);
+    let search = Search { analyses: loops.analyses(), target: context.target, options: context.options, within };
     let mut remarks: Vec<Remark> = Vec::new();
     let mut chains: Vec<Chain> = Vec::new();
     // For each loop that is vectorized, whether it keeps a scalar remainder.
@@ -55,6 +56,8 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         counters.iter_mut().for_each(|counters| counters.add_loop(header));
         remarks.push(Remark { pass: NAME, location: hints.location, header, decision, blockers, demanded });
     }
+    drop(search);
+    context.has_planned_loops = !chains.is_empty();
     // A function in which nothing is vectorized stays exactly as it was.
     let target = context.target.filter(|_| !chains.is_empty());
     if let Some(counters) = counters.filter(|_| !remarks.is_empty()) {

@@ -12,7 +12,9 @@ mod run_time;
 mod sequences;
 mod strides;
 mod widths;
+mod within;
 
 pub(super) use alternatives::{Alternative, Planned};
 pub(super) use nest::Search;
 pub(super) use run_time::Setting;
+pub(super) use within::Within;

@@ -1,63 +1,255 @@
-//! What the instructions that an edit added cost, and those that it removed.
+//! What an edit does to the time of a function.
+//!
+//! The *work* of an edit is that of the instructions which it added, beside that of those which it removed. An edit that saves
+//! work may still lengthen a chain that the next iteration waits for, or load what was just stored in pieces. So each *region* that
+//! it touches is then timed as a whole, before and after. A region is the blocks of one loop, or one block outside loops.
 
-use vplan_ir::analysis::Loops;
-use vplan_ir::target::{Cycles, Price, Target, Work};
-use vplan_ir::{Block, Constant, Function, Inst, InstKind, Op, Value, ValueDef};
+mod forwarding;
+mod frequencies;
+mod registers;
+mod timing;
 
+use std::cell::OnceCell;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::analysis::{Cfg, LoopId, Loops};
+use vplan_ir::target::{Price, Target, Unit, Work};
+use vplan_ir::{Block, Constant, Function, Inst, Op, Value, ValueDef};
+
+use self::frequencies::Frequencies;
+use self::timing::Timer;
 use super::editor::{Editor, Mark};
+use super::memory::Memory;
 
-/// A block is taken to run this many times for each run of the code around its loop.
-const ROUNDS: u64 = 8;
-/// Deeper loops count as this deep.
-const MAX_DEPTH: usize = 6;
-/// Lanes that go to or from scalars lengthen the way to a result. This share of their latency is charged.
-const LATENCY_SHARE: u64 = 10;
+/// A loop with more instructions is timed block by block, and such a block only by its work.
+const MAX_TIMED: usize = 4096;
+/// The fuel for timing one instruction.
+const FUEL_PER_TIMED: u64 = 4;
 
-pub(crate) struct Pricer<'a> {
-    pub function: &'a Function,
-    pub loops: &'a Loops,
-    pub target: &'a Target,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Region {
+    /// The blocks of a loop that are in no inner loop.
+    Loop(LoopId),
+    Block(Block),
 }
 
-/// The time that what has been removed since `mark` took, and the time that what has been added takes.
-pub(super) fn of_edit(editor: &Editor<'_>, mark: Mark, loops: &Loops, target: &Target) -> (Cycles, Cycles) {
-    let pricer = Pricer { function: editor.function(), loops, target };
-    let added = editor.added(mark).into_iter().filter_map(|value| Some((value, editor.block(value)?)));
-    (pricer.total(editor.removed(mark)), pricer.total(added))
+/// Cycles for each run of the function, unless the name says otherwise.
+#[derive(Clone, Default)]
+pub(super) struct Estimate {
+    /// What the instructions that were removed took, at least their work.
+    pub before: f64,
+    /// What the new ones take. The difference is all that the edit has changed about the time of its regions.
+    pub after: f64,
+    /// How often the block runs that runs most often, of those that it touches.
+    pub frequency: f64,
+    /// The time of one run of each of those regions now, if it is known.
+    times: Vec<(Region, Option<f64>)>,
 }
 
-impl Pricer<'_> {
-    pub fn total(&self, insts: impl IntoIterator<Item = (Value, Block)>) -> Cycles {
-        let mut by_depth = [(Price::FREE, Cycles::ZERO); MAX_DEPTH + 1];
-        for (value, block) in insts {
-            let Some(inst) = self.function.inst(value) else { continue };
-            let loops = std::iter::successors(self.loops.of_block(block), |&id| self.loops[id].parent);
-            let depth = loops.take(MAX_DEPTH).count();
-            let price = self.target.price_of(self.function, value);
-            by_depth[depth].0 += price;
-            if matches!(inst.kind, InstKind::Extract | InstKind::Insert | InstKind::Reduce(_)) {
-                by_depth[depth].1 += price.latency / LATENCY_SHARE;
+impl Estimate {
+    pub fn gain(&self) -> f64 {
+        self.before - self.after
+    }
+
+    /// The cycles before and after, for each run of the block that runs most often.
+    pub fn per_run(&self) -> [f64; 2] {
+        [self.before, self.after].map(|cycles| cycles / self.frequency.max(f64::MIN_POSITIVE))
+    }
+}
+
+pub(super) struct Costs<'f> {
+    original: &'f Function,
+    cfg: &'f Cfg,
+    loops: &'f Loops,
+    target: &'f Target,
+    frequencies: OnceCell<Frequencies>,
+    /// The function with no edit, to time a region in as it was.
+    untouched: OnceCell<Editor<'f>>,
+    /// The time of one run of each region that has been timed, with the edits that stand. `None` if it is no longer known.
+    times: FxHashMap<Region, Option<f64>>,
+}
+
+/// The cycles that some work takes if nothing waits. Real code seldom keeps every issue slot of a core filled.
+pub(super) fn work(price: Price) -> f64 {
+    let busiest = price.throughput().as_f64();
+    busiest.max(busiest / 2.0 + price.busy(Unit::Issue).as_f64())
+}
+
+impl<'f> Costs<'f> {
+    pub fn new(original: &'f Function, cfg: &'f Cfg, loops: &'f Loops, target: &'f Target) -> Self {
+        let times = FxHashMap::default();
+        Self { original, cfg, loops, target, frequencies: OnceCell::new(), untouched: OnceCell::new(), times }
+    }
+
+    fn frequencies(&self) -> &Frequencies {
+        self.frequencies.get_or_init(|| Frequencies::new(self.original, self.cfg, self.loops))
+    }
+
+    /// How often a block runs for each run of the function.
+    pub fn frequency(&self, block: Block) -> f64 {
+        self.frequencies().of_block(block)
+    }
+
+    /// The work of some instructions, each in its block. Constants are loaded before the loop that reads them.
+    pub fn work_of(&self, function: &Function, insts: impl IntoIterator<Item = (Value, Block)>) -> f64 {
+        let mut total = 0.0;
+        let by_block = insts.into_iter().sorted_by_key(|&(_, block)| self.cfg.position(block));
+        for (block, insts) in &by_block.chunk_by(|&(_, block)| block) {
+            let mut own = Price::FREE;
+            let mut constants = Price::FREE;
+            for (value, _) in insts {
+                own += self.target.price_of(function, value);
+                constants +=
+                    function.inst(value).map_or(Price::FREE, |inst| load_constants(self.target, function, inst));
             }
-            by_depth[depth.saturating_sub(1)].0 += self.constants(inst);
+            total += match self.loops.of_block(block) {
+                Some(id) => work(own) * self.frequency(block) + work(constants) * self.frequencies().of_entry(id),
+                None => work(own + constants) * self.frequency(block),
+            };
         }
-        (0..).zip(by_depth).map(|(depth, (price, wait))| (price.weight() + wait) * ROUNDS.pow(depth)).sum()
+        total
     }
 
-    /// Scalar integers are part of their instruction, and zero needs no memory. Other constants are loaded.
-    fn constants(&self, inst: &Inst) -> Price {
-        let is_loaded = |&&operand: &&Value| {
-            let ty = self.function.ty(operand);
-            match self.function.def(operand) {
-                ValueDef::Constant(Constant::Bits(0)) => false,
-                ValueDef::Constant(Constant::Bits(_)) if matches!(inst.op(), Some(Op::Binary(op)) if op.is_shift()) => {
-                    false
-                }
-                ValueDef::Constant(Constant::Bits(_) | Constant::Lanes(_)) => ty.is_vector() || ty.element().is_float(),
-                _ => false,
-            }
-        };
-        let types = inst.operands.iter().filter(is_loaded).map(|&operand| self.function.ty(operand));
-        let loads = types.map(|ty| self.target.price(Work::Load, ty.element(), ty.lanes()));
-        loads.fold(Price::FREE, |sum, load| sum + load)
+    /// Whether what has been added since `mark` is less work than what has been removed.
+    pub fn saves_work(&self, editor: &Editor<'_>, mark: Mark) -> bool {
+        self.work_of(editor.function(), placed(editor, mark)) < self.work_of(editor.function(), editor.removed(mark))
     }
+
+    /// The effect of the changes since `mark`.
+    pub fn estimate(&mut self, editor: &Editor<'_>, memory: &mut Memory<'_>, fuel: &mut u64, mark: Mark) -> Estimate {
+        let added = placed(editor, mark);
+        let removed = editor.removed(mark);
+        let blocks = added.iter().chain(&removed).map(|&(_, block)| block).unique().collect_vec();
+        let mut estimate = Estimate {
+            before: self.work_of(editor.function(), removed.iter().copied()),
+            after: self.work_of(editor.function(), added.iter().copied()),
+            frequency: blocks.iter().map(|&block| self.frequency(block)).fold(0.0, f64::max),
+            times: Vec::new(),
+        };
+        // Vectors are hardly ever quicker to give a result, so more work is a loss whatever else holds.
+        let new_work = estimate.after;
+        let may_pay = estimate.gain() > 0.0;
+        for region in blocks.iter().map(|&block| self.region_of(block)).unique().collect_vec() {
+            let times = if may_pay { self.before_and_after(editor, memory, fuel, region) } else { None };
+            estimate.times.push((region, times.map(|[_, after]| after)));
+            let Some([before, after]) = times else { continue };
+            let work_here = |insts: &[(Value, Block)]| {
+                let here = insts.iter().copied().filter(|&(_, block)| self.holds(region, block));
+                self.work_of(editor.function(), here)
+            };
+            let by_work = work_here(&added) - work_here(&removed);
+            estimate.after += (after - before) * self.runs(region) - by_work;
+        }
+        // What the scalars took beyond their work, by waiting or spilling, is part of their time.
+        let excess = (new_work - estimate.after).max(0.0);
+        estimate.before += excess;
+        estimate.after += excess;
+        estimate
+    }
+
+    /// Notes that an edit stands.
+    pub fn commit(&mut self, estimate: &Estimate) {
+        self.times.extend(estimate.times.iter().copied());
+    }
+
+    /// What [`Self::restore`] needs to forget the edits that follow.
+    pub fn snapshot(&self) -> FxHashMap<Region, Option<f64>> {
+        self.times.clone()
+    }
+
+    pub fn restore(&mut self, snapshot: FxHashMap<Region, Option<f64>>) {
+        self.times = snapshot;
+    }
+
+    /// The cycles that the region of a block takes for each run of the function, with the edits that stand.
+    pub fn time_around(&mut self, memory: &mut Memory<'_>, block: Block) -> Option<f64> {
+        let region = self.region_of(block);
+        Some(self.time(memory, region)? * self.runs(region))
+    }
+
+    fn before_and_after(
+        &mut self,
+        editor: &Editor<'_>,
+        memory: &mut Memory<'_>,
+        fuel: &mut u64,
+        region: Region,
+    ) -> Option<[f64; 2]> {
+        *fuel = fuel.checked_sub(FUEL_PER_TIMED * self.size(region).min(MAX_TIMED) as u64)?;
+        let before = self.time(memory, region)?;
+        Some([before, self.time_in(editor, memory, region)])
+    }
+
+    fn time(&mut self, memory: &mut Memory<'_>, region: Region) -> Option<f64> {
+        if let Some(&known) = self.times.get(&region) {
+            return known;
+        }
+        let untouched = || self.untouched.get_or_init(|| Editor::new(self.original));
+        let time = (self.size(region) <= MAX_TIMED).then(|| self.time_in(untouched(), memory, region));
+        self.times.insert(region, time);
+        time
+    }
+
+    fn time_in(&self, editor: &Editor<'_>, memory: &mut Memory<'_>, region: Region) -> f64 {
+        let share = |block: Block| (block, self.frequency(block) / self.runs(region));
+        let blocks = self.blocks(region).into_iter().map(share).collect_vec();
+        let repeats = if let Region::Loop(id) = region { Some(id) } else { None };
+        Timer { editor, target: self.target, blocks: &blocks, repeats }.time(memory)
+    }
+
+    fn region_of(&self, block: Block) -> Region {
+        let around = self.loops.of_block(block).filter(|&id| self.loops[id].blocks.len() <= MAX_TIMED / 16);
+        around.map(Region::Loop).filter(|&region| self.size(region) <= MAX_TIMED).unwrap_or(Region::Block(block))
+    }
+
+    fn holds(&self, region: Region, block: Block) -> bool {
+        match region {
+            Region::Loop(id) => self.loops.of_block(block) == Some(id),
+            Region::Block(only) => block == only,
+        }
+    }
+
+    fn blocks(&self, region: Region) -> Vec<Block> {
+        match region {
+            Region::Loop(id) => self.loops[id].blocks.clone(),
+            Region::Block(block) => vec![block],
+        }
+    }
+
+    fn size(&self, region: Region) -> usize {
+        self.blocks(region).into_iter().map(|block| self.original.insts(block).len()).sum()
+    }
+
+    fn runs(&self, region: Region) -> f64 {
+        self.frequency(match region {
+            Region::Loop(id) => self.loops[id].header,
+            Region::Block(block) => block,
+        })
+    }
+}
+
+/// The instructions made since `mark`, each with its block.
+fn placed(editor: &Editor<'_>, mark: Mark) -> Vec<(Value, Block)> {
+    editor.added(mark).into_iter().filter_map(|value| Some((value, editor.block(value)?))).collect()
+}
+
+/// Scalar integers are part of their instruction, and zero needs no memory. Other constants are loaded.
+fn load_constants(target: &Target, function: &Function, inst: &Inst) -> Price {
+    let is_shift = match inst.op() {
+        Some(Op::Binary(op)) => op.is_shift(),
+        Some(Op::Intrinsic(op)) => op.arity() == 3 && !op.takes_floats(),
+        _ => false,
+    };
+    let is_loaded = |&&operand: &&Value| {
+        let ty = function.ty(operand);
+        match function.def(operand) {
+            ValueDef::Constant(Constant::Bits(0)) => false,
+            ValueDef::Constant(Constant::Bits(_)) if is_shift => false,
+            ValueDef::Constant(Constant::Bits(_) | Constant::Lanes(_)) => ty.is_vector() || ty.element().is_float(),
+            _ => false,
+        }
+    };
+    let types = inst.operands.iter().filter(is_loaded).map(|&operand| function.ty(operand));
+    let loads = types.map(|ty| target.price(Work::Load, ty.element(), ty.lanes()));
+    loads.fold(Price::FREE, |sum, load| sum + load)
 }

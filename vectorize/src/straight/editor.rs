@@ -9,10 +9,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
-use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, Type, Value, ValueDef};
+use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, Op, Type, Value, ValueDef};
 
 /// The distance between the ranks of neighbours, where there is room.
 const GAP: u64 = 1 << 24;
+/// How many phis that only copy are looked through.
+const MAX_COPIES: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -51,7 +53,8 @@ pub(super) struct Editor<'f> {
 
 /// Questions.
 impl<'f> Editor<'f> {
-    pub fn new(function: &'f Function, instructions: usize) -> Self {
+    pub fn new(function: &'f Function) -> Self {
+        let instructions: usize = function.blocks().map(|block| function.insts(block).len()).sum();
         // Constants have ids too.
         let values = instructions * 3 / 2;
         let nodes = SecondaryMap::with_capacity(values);
@@ -86,6 +89,44 @@ impl<'f> Editor<'f> {
     /// The block of an instruction that has not been erased.
     pub fn block(&self, value: Value) -> Option<Block> {
         self.nodes.get(value).map(|node| node.block)
+    }
+
+    /// The instructions that a block has now, in order.
+    pub fn insts(&self, block: Block) -> Vec<Value> {
+        let last = self.function.insts(block).last().copied();
+        let mut insts = std::iter::successors(last, |&value| self.nodes[value].previous).collect_vec();
+        insts.reverse();
+        insts
+    }
+
+    /// The operation of a value, with its operands.
+    pub fn op(&self, value: Value) -> Option<(Op, &[Value])> {
+        let inst = self.function.inst(value)?;
+        Some((inst.op()?, &inst.operands))
+    }
+
+    pub fn is_phi(&self, value: Value) -> bool {
+        self.function.inst(value).is_some_and(|inst| inst.kind == InstKind::Phi)
+    }
+
+    /// The first instruction from `value` on that is no phi.
+    pub fn after_phis(&self, mut value: Value) -> Value {
+        while self.is_phi(value) {
+            value = self.next(value);
+        }
+        value
+    }
+
+    /// What a value is a copy of, by phis that have one edge. Such phis take values out of loops.
+    pub fn uncopied(&self, mut value: Value) -> Value {
+        for _ in 0..MAX_COPIES {
+            match self.function.inst(value).filter(|inst| inst.kind == InstKind::Phi).map(|phi| &phi.operands[..]) {
+                // The result of an `invoke` exists only on one edge.
+                Some(&[source]) if !self.function.inst(source).is_some_and(Inst::is_terminator) => value = source,
+                _ => break,
+            }
+        }
+        value
     }
 
     /// Orders the instructions of one block.
@@ -180,9 +221,19 @@ impl Editor<'_> {
             match change {
                 Change::Created(value) => suspects.push(value),
                 Change::Erased { value, .. } => suspects.extend(&self.inst(value).operands),
-                Change::Moved { .. } | Change::Operand { .. } => {}
+                Change::Operand { old, .. } => suspects.push(old),
+                Change::Moved { .. } => {}
             }
         }
+        self.remove_unused(suspects);
+    }
+
+    /// Erases what only an instruction that has been erased was using.
+    pub fn remove_unused_operands(&mut self, erased: Value) {
+        self.remove_unused(self.inst(erased).operands.to_vec());
+    }
+
+    fn remove_unused(&mut self, mut suspects: Vec<Value>) {
         while let Some(value) = suspects.pop() {
             if self.block(value).is_some() && self.use_count(value) == 0 && is_removable(self.inst(value)) {
                 suspects.extend(&self.inst(value).operands);
@@ -215,11 +266,12 @@ impl Editor<'_> {
 
     /// The function as it is now, if any change stands.
     pub fn finish(self) -> Option<Function> {
-        let mut function = (!self.log.is_empty()).then(|| self.function.into_owned())?;
-        for block in function.blocks().collect_vec() {
-            let last = function.insts(block).last().copied();
-            let mut insts = std::iter::successors(last, |&value| self.nodes[value].previous).collect_vec();
-            insts.reverse();
+        if self.log.is_empty() {
+            return None;
+        }
+        let bodies = self.function.blocks().map(|block| (block, self.insts(block))).collect_vec();
+        let mut function = self.function.into_owned();
+        for (block, insts) in bodies {
             function.replace_insts(block, insts);
         }
         Some(function)

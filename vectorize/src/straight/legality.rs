@@ -1,14 +1,15 @@
 //! Whether the instructions of a bundle can become one vector instruction. Scheduling is not looked at here.
 
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use itertools::Itertools;
-use vplan_ir::analysis::Cfg;
-use vplan_ir::{Block, Effects, Flags, Inst, InstKind, OpaqueKind, Value};
+use vplan_ir::{Block, CastOp, Effects, Flags, Inst, InstKind, OpaqueKind, Type, Value, ValueDef};
 
 use super::editor::Editor;
 use super::matching::{View, match_ops};
 use super::memory::{Memory, access_of};
+use super::workshop::{Subject, Workshop};
 use crate::PackReason;
 
 /// Each edge into a phi needs a vector of its own.
@@ -16,35 +17,57 @@ const MAX_PHI_EDGES: usize = 16;
 
 /// What a bundle can become.
 pub(super) enum Wide {
-    Op(Vec<View>),
+    Op {
+        views: Vec<View>,
+        /// The last of the blocks that they are in.
+        home: Block,
+    },
+    /// A call of the function with this symbol.
+    Call(Arc<str>),
     /// The members, in the order of their addresses.
     Load(Vec<Value>),
     Store,
     Phi,
+    Shuffle,
 }
 
 pub(super) struct Judge<'a, 'f> {
-    pub editor: &'a mut Editor<'f>,
-    pub memory: &'a mut Memory<'f>,
-    pub cfg: &'a Cfg,
-    /// Whether flags must be equal, where otherwise those that all share are kept.
-    pub strict_flags: bool,
+    editor: &'a mut Editor<'f>,
+    memory: &'a mut Memory<'f>,
+    subject: Subject<'f>,
+    strict_flags: bool,
 }
 
-impl Judge<'_, '_> {
-    pub fn judge(&mut self, bundle: &[Value]) -> Result<Wide, PackReason> {
+impl<'a, 'f> Judge<'a, 'f> {
+    pub fn new(shop: &'a mut Workshop<'f>) -> Self {
+        let Workshop { editor, memory, subject, strict_flags, .. } = shop;
+        Self { editor, memory, subject: *subject, strict_flags: *strict_flags }
+    }
+
+    /// `is_requested` says that one instruction uses all of the bundle, so that each of its blocks dominates the next.
+    pub fn judge(&mut self, bundle: &[Value], is_requested: bool) -> Result<Wide, PackReason> {
+        let Subject { cfg, loops, .. } = self.subject;
         let blocks: Option<Vec<Block>> = bundle.iter().map(|&value| self.editor.block(value)).collect();
-        let block = blocks.ok_or(PackReason::NotInstructions)?.into_iter().all_equal_value();
-        let block = block.map_err(|_| PackReason::DifferentBlocks)?;
+        let blocks = blocks.ok_or(PackReason::NotInstructions)?;
+        let block = *blocks.iter().max_by_key(|&&block| cfg.position(block)).expect("a bundle has members");
+        let is_spread = !blocks.iter().all_equal();
+        let may_gather = |&other: &Block| cfg.dominates(other, block) && loops.of_block(other) == loops.of_block(block);
+        if is_spread && !(is_requested && blocks.iter().all(may_gather)) {
+            return Err(PackReason::DifferentBlocks);
+        }
         if !bundle.iter().all_unique() {
             return Err(PackReason::RepeatedInstructions);
         }
         // Code that cannot be reached may use its own results.
-        if !self.cfg.is_reachable(block) {
+        if !blocks.iter().all(|&block| cfg.is_reachable(block)) {
             return Err(PackReason::Infeasible);
         }
-        if let Some(views) = match_ops(self.editor, self.memory, bundle) {
-            return self.check_ops(bundle, &views).map(|()| Wide::Op(views));
+        let is_possible = |views: &Vec<View>| (is_requested && !is_spread) || views.iter().all(|view| !view.is_copy);
+        if let Some(views) = match_ops(self.editor, self.memory, bundle).filter(is_possible) {
+            return self.check_ops(bundle, &views).map(|()| Wide::Op { views, home: block });
+        }
+        if is_spread {
+            return Err(PackReason::DifferentBlocks);
         }
         let insts = bundle.iter().map(|&value| self.editor.inst(value)).collect_vec();
         if !insts.iter().map(|inst| discriminant(&inst.kind)).all_equal() {
@@ -58,9 +81,13 @@ impl Judge<'_, '_> {
                 self.check_consecutive(&sorted).map(|()| Wide::Load(sorted))
             }
             InstKind::Store(_) => self.check_consecutive(bundle).map(|()| Wide::Store),
+            InstKind::Shuffle(_) => {
+                let is_alike = insts.iter().map(|inst| self.editor.ty(inst.operands[0])).all_equal();
+                if is_alike { Ok(Wide::Shuffle) } else { Err(PackReason::DifferentTypes) }
+            }
             InstKind::Phi => self.check_phis(&insts, block).map(|()| Wide::Phi),
             _ if insts.iter().any(|inst| is_infeasible(inst)) => Err(PackReason::Infeasible),
-            _ => Err(PackReason::Unimplemented),
+            _ => variant(&insts).map(Wide::Call).ok_or(PackReason::Unimplemented),
         }
     }
 
@@ -72,11 +99,21 @@ impl Judge<'_, '_> {
                 return Err(PackReason::Unimplemented);
             }
         }
+        // The back end works these out by itself.
+        let is_constant = |&operand: &Value| matches!(self.editor.function().def(operand), ValueDef::Constant(_));
+        if views.iter().all(|view| view.operands.iter().all(is_constant)) {
+            return Err(PackReason::Costly);
+        }
         self.check_flags(views.iter().filter(|view| !view.is_copy).map(|view| view.flags))?;
         let keeps_lanes = |(&value, view): (&Value, &View)| {
             view.operands.iter().all(|&operand| ty(operand).lanes() == ty(value).lanes())
         };
-        if bundle.iter().zip(views).all(keeps_lanes) { Ok(()) } else { Err(PackReason::Unimplemented) }
+        // The bits of like vectors are those of each in turn, however they are cut into lanes.
+        let types = bundle.iter().zip(views).map(|(&value, view)| (ty(value), ty(view.operands[0])));
+        let is_whole =
+            |(to, from): (Type, Type)| [to, from].iter().all(|ty| ty.is_vector() && ty.lanes().is_power_of_two());
+        let recuts = views[0].op == Some(CastOp::Bitcast.into()) && { types }.all_equal_value().is_ok_and(is_whole);
+        if recuts || bundle.iter().zip(views).all(keeps_lanes) { Ok(()) } else { Err(PackReason::Unimplemented) }
     }
 
     fn check_flags(&self, flags: impl Iterator<Item = Flags> + Clone) -> Result<(), PackReason> {
@@ -88,7 +125,7 @@ impl Judge<'_, '_> {
         }
     }
 
-    fn check_consecutive(&mut self, accesses: &[Value]) -> Result<(), PackReason> {
+    pub fn check_consecutive(&mut self, accesses: &[Value]) -> Result<(), PackReason> {
         let places: Option<Vec<_>> = accesses.iter().map(|&access| self.memory.place(access)).collect();
         let adjoin = places.is_some_and(|places| places.iter().tuple_windows().all(|(a, &b)| a.adjoins(b)));
         if adjoin { self.check_nontemporal(accesses) } else { Err(PackReason::NotConsecutive) }
@@ -122,6 +159,18 @@ impl Judge<'_, '_> {
         let has_pad = function.body(block).find(|(_, inst)| inst.kind != InstKind::Phi).is_some_and(|(_, i)| is_pad(i));
         if has_pad || phis[0].blocks.iter().any(is_closed) { Err(PackReason::Infeasible) } else { Ok(()) }
     }
+}
+
+/// The function that does the work of all these calls at once. It has no lane to spare, which would get an argument that
+/// the program never gave.
+fn variant(calls: &[&Inst]) -> Option<Arc<str>> {
+    let of_call = |call: &&Inst| {
+        let InstKind::Opaque(opaque) = &call.kind else { return None };
+        let is_pure = Effects::NEEDS_GUARD.contains(opaque.effects);
+        let fitting = opaque.variants.iter().find(|it| it.lanes as usize == calls.len() && it.lanes.is_power_of_two());
+        fitting.filter(|_| is_pure).map(|variant| variant.name.clone())
+    };
+    calls.iter().map(of_call).all_equal_value().ok()?
 }
 
 /// Whether no vector could do what it does: allocate, handle an exception, or touch memory in some special way.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use vplan_ir::analysis::{Cfg, Loops};
+use vplan_ir::target::Cycles;
 use vplan_ir::{Block, Function, Value};
 
-use super::cost::Pricer;
+use super::cost::Costs;
 use crate::patch::{Patch, PatchPipeline};
 use crate::pipeline::{Context, FunctionPass, Outcome, PassError};
 
@@ -23,12 +24,16 @@ impl FunctionPass for MarkedPatches {
                 patches[position].push((value, block));
             }
         }
-        let loops = &Loops::new(function, &Cfg::new(function));
+        let cfg = &Cfg::new(function);
+        let loops = &Loops::new(function, cfg);
+        let costs = context.target.map(|target| Costs::new(function, cfg, loops, target));
         let mut outcome = Outcome::default();
         for members in patches {
             let values: Vec<Value> = members.iter().map(|&(value, _)| value).collect();
-            let cost =
-                context.target.map(|target| Pricer { function, loops, target }.total(members)).unwrap_or_default();
+            let cost = costs.as_ref().map_or(Cycles::ZERO, |costs| {
+                let most_often = members.iter().map(|&(_, block)| costs.frequency(block)).fold(0.0, f64::max);
+                Cycles::from_f64(costs.work_of(function, members) / most_often)
+            });
             self.0.run(&mut Patch::new(function, &values, (cost, cost), &mut outcome.printed));
         }
         Ok(outcome)

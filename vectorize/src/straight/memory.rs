@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use vplan_ir::analysis::{Aliasing, Cfg, Escapes, Expr, Footprint, Loops, Scev};
+use vplan_ir::analysis::{Aliasing, Cfg, Expr, Footprint, LoopId, Loops, Scev};
 use vplan_ir::{Access, Block, Function, GepStep, Inst, InstKind, Scalar, Type, Value, ValueDef, sign_extend};
 
 use super::editor::Editor;
@@ -23,12 +23,22 @@ pub(super) struct Place {
     pub offset: i64,
     pub ty: Type,
     /// Its address in the function as it was.
-    pointer: Value,
+    pub pointer: Value,
 }
 
 impl Place {
     pub fn end(self) -> i64 {
         self.offset + i64::from(self.ty.bits().div_ceil(8))
+    }
+
+    /// The same bytes, so many further on.
+    pub fn moved(self, bytes: i64) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+
+    /// Whether it shares a byte with another place of its base.
+    pub fn overlaps(self, other: Self) -> bool {
+        self.offset < other.end() && other.offset < self.end()
     }
 
     /// Whether its elements lie in memory as they would in a longer vector.
@@ -42,10 +52,44 @@ impl Place {
     }
 }
 
+/// That the address of the base `to`, less that of the base `from`, does not lie strictly between `low` and `high`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gap {
+    pub from: Base,
+    pub to: Base,
+    pub low: i64,
+    pub high: i64,
+}
+
+impl Gap {
+    /// The one that keeps two places apart.
+    fn between(a: Place, b: Place) -> Self {
+        let (from, to) = if a.base < b.base { (a, b) } else { (b, a) };
+        Self { from: from.base, to: to.base, low: from.offset - to.end(), high: from.end() - to.offset }
+    }
+
+    /// The same fact with its bases in their usual order.
+    pub fn ordered(self) -> Self {
+        if self.from < self.to { self } else { Self { from: self.to, to: self.from, low: -self.high, high: -self.low } }
+    }
+
+    /// One gap that covers two of the same bases.
+    pub fn hull(self, other: Self) -> Option<Self> {
+        let hull = Self { low: self.low.min(other.low), high: self.high.max(other.high), ..self };
+        hull.covers(other).then_some(hull)
+    }
+
+    fn covers(self, other: Self) -> bool {
+        (self.from, self.to) == (other.from, other.to) && self.low <= other.low && other.high <= self.high
+    }
+}
+
 type LoadIndex = FxHashMap<(Base, i64, Scalar), SmallVec<[Value; 1]>>;
 
 pub(super) struct Memory<'f> {
     function: &'f Function,
+    cfg: &'f Cfg,
+    loops: &'f Loops,
     scev: Scev<'f>,
     aliasing: Aliasing<'f>,
     /// By the first pointer, and by the part of the address that is no constant.
@@ -53,6 +97,13 @@ pub(super) struct Memory<'f> {
     places: FxHashMap<Value, Option<Place>>,
     footprints: FxHashMap<Value, Footprint>,
     loads: FxHashMap<Block, LoadIndex>,
+    strides: FxHashMap<(LoopId, Base), Option<i64>>,
+    /// What a run-time check has shown on the way into a block.
+    pub checked: FxHashMap<Block, Vec<Gap>>,
+    /// In a trial of what a check would allow, the gaps that have been taken for granted.
+    pub assumed: Option<Vec<Gap>>,
+    /// Whether two accesses were kept in their order, which a check might have told apart.
+    pub has_missed_check: bool,
 }
 
 /// The facts of a plain load or store.
@@ -62,15 +113,21 @@ pub(super) fn access_of(inst: &Inst) -> Option<Access> {
 }
 
 impl<'f> Memory<'f> {
-    pub fn new(function: &'f Function, cfg: &'f Cfg, loops: &'f Loops, escapes: &'f Escapes) -> Self {
+    pub fn new(function: &'f Function, cfg: &'f Cfg, loops: &'f Loops, aliasing: Aliasing<'f>) -> Self {
         Self {
             function,
+            cfg,
+            loops,
             scev: Scev::outside_loops(function, cfg, loops),
-            aliasing: Aliasing::new(function, escapes),
+            aliasing,
             bases: FxHashMap::default(),
             places: FxHashMap::default(),
             footprints: FxHashMap::default(),
             loads: FxHashMap::default(),
+            strides: FxHashMap::default(),
+            checked: FxHashMap::default(),
+            assumed: None,
+            has_missed_check: false,
         }
     }
 
@@ -98,6 +155,16 @@ impl<'f> Memory<'f> {
         self.places.insert(access, place);
     }
 
+    /// The bytes by which a place is likely to move in each iteration of a loop. Only costs may rely on it.
+    pub fn stride(&mut self, id: LoopId, place: Place) -> Option<i64> {
+        *self.strides.entry((id, place.base)).or_insert_with(|| {
+            let mut scev = Scev::new(self.function, self.cfg, self.loops, id);
+            let address = scev.of(place.pointer);
+            let step = scev.affine(&address, &mut Vec::new())?.step.as_signed()?;
+            i32::try_from(step).ok().map(i64::from)
+        })
+    }
+
     /// A scalar load in `block` that has not been erased.
     pub fn load_at(&mut self, editor: &Editor<'_>, block: Block, key: (Base, i64, Scalar)) -> Option<Value> {
         if !self.loads.contains_key(&block) {
@@ -118,7 +185,7 @@ impl<'f> Memory<'f> {
     pub fn may_overlap(&mut self, editor: &Editor<'_>, a: Value, b: Value) -> bool {
         let Some((left, right)) = self.place(a).zip(self.place(b)) else { return true };
         if left.base == right.base {
-            return left.offset < right.end() && right.offset < left.end();
+            return left.overlaps(right);
         }
         for (value, place) in [(a, left), (b, right)] {
             self.footprints.entry(value).or_insert_with(|| {
@@ -128,13 +195,26 @@ impl<'f> Memory<'f> {
         }
         let earlier = &self.footprints[&a];
         let later = &self.footprints[&b];
-        match editor.inst(a).kind {
+        let may_alias = match editor.inst(a).kind {
             InstKind::Load(_) => self.aliasing.may_overwrite(earlier, later),
             _ => self.aliasing.may_conflict(earlier, later),
-        }
+        };
+        may_alias && !self.has_gap(editor.block(a), Gap::between(left, right))
     }
 
-    fn address(&mut self, pointer: Value) -> (Base, i64) {
+    fn has_gap(&mut self, block: Option<Block>, needed: Gap) -> bool {
+        if block.and_then(|block| self.checked.get(&block)).into_iter().flatten().any(|gap| gap.covers(needed)) {
+            return true;
+        }
+        match &mut self.assumed {
+            Some(assumed) => assumed.push(needed),
+            None => self.has_missed_check = true,
+        }
+        self.assumed.is_some()
+    }
+
+    /// The base of a pointer, and its offset from that.
+    pub fn address(&mut self, pointer: Value) -> (Base, i64) {
         let mut root = pointer;
         let mut offset = 0_i64;
         let mut varying = None;

@@ -10,13 +10,10 @@
 //! The low bits of a sum or a product need only the low bits of its operands. A right shift, a minimum and the like
 //! need all of them, so their operands must be known to fit.
 
-use std::cmp::Ordering;
-
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::{BinaryOp, CastOp, Inst, InstKind, Intrinsic, Op, Scalar, Value, low_bits};
 
-use super::cost;
 use super::editor::Mark;
 use super::lanes::{Source, source_of};
 use super::tree::Tree;
@@ -37,11 +34,10 @@ pub(super) fn narrow(tree: &mut Tree<'_, '_>, mark: Mark) {
             let mut narrower = Narrower { tree, bits, done: FxHashMap::default() };
             if narrower.can_narrow(wide) {
                 let narrow = narrower.low_bits(wide, root, 0);
-                let result = resize(tree, narrow, least, CastOp::ZExt, root);
+                let result = tree.cursor(root, root).resize(narrow, least, CastOp::ZExt);
                 tree.shop.editor.replace(root, result);
                 tree.shop.editor.remove_dead(trial);
-                let (before, after) = cost::of_edit(&tree.shop.editor, trial, tree.shop.loops, tree.shop.target);
-                if after < before {
+                if tree.shop.costs.saves_work(&tree.shop.editor, trial) {
                     break;
                 }
                 tree.shop.editor.undo(trial);
@@ -70,16 +66,35 @@ impl Narrower<'_, '_, '_> {
         }
         let narrow = match editor.block(value).map(|_| editor.inst(value).clone()) {
             Some(inst) if let Some(Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt))) = inst.op() => {
-                resize(self.tree, inst.operands[0], self.bits, cast, value)
+                self.tree.cursor(value, value).resize(inst.operands[0], self.bits, cast)
             }
             Some(Inst { kind, mut operands, .. }) if depth < MAX_DEPTH && self.can_narrow(value) => {
                 let first = usize::from(kind == InstKind::Op(Op::Select));
+                operands[..first].iter_mut().for_each(|it| *it = self.condition(*it, depth + 1));
                 operands[first..].iter_mut().for_each(|it| *it = self.low_bits(*it, value, depth + 1));
                 self.tree.cursor(value, value).push(Inst::new(kind, &operands), ty)
             }
             // This is not kept for other users, which it may not dominate.
-            _ => return resize(self.tree, value, self.bits, CastOp::ZExt, user),
+            _ => return self.tree.cursor(user, user).resize(value, self.bits, CastOp::ZExt),
         };
+        self.done.insert(value, narrow);
+        narrow
+    }
+
+    /// A comparison in narrow lanes, if its operands fit. Its mask then has the width of what it selects.
+    fn condition(&mut self, value: Value, depth: u32) -> Value {
+        let editor = &self.tree.shop.editor;
+        let Some((op @ Op::ICmp(predicate), &[left, right])) = editor.op(value) else { return value };
+        let is_wider = editor.ty(left).element() != Scalar::Ptr && editor.ty(left).element().bits() > self.bits;
+        let ty = editor.ty(value);
+        if !is_wider || !self.operands_fit(value, predicate.is_signed()) {
+            return value;
+        }
+        if let Some(&done) = self.done.get(&value) {
+            return done;
+        }
+        let operands = [left, right].map(|operand| self.low_bits(operand, value, depth + 1));
+        let narrow = self.tree.cursor(value, value).push(Inst::new(InstKind::Op(op), &operands), ty);
         self.done.insert(value, narrow);
         narrow
     }
@@ -94,6 +109,7 @@ impl Narrower<'_, '_, '_> {
         };
         match inst.kind {
             InstKind::Shuffle(_) | InstKind::Op(Op::Select | Op::Binary(Add | Sub | Mul | And | Or | Xor)) => true,
+            InstKind::Op(Op::Cast(CastOp::ZExt | CastOp::SExt)) => true,
             InstKind::Op(Op::Binary(Shl)) => is_short_shift(),
             InstKind::Op(Op::Binary(shift @ (LShr | AShr))) => {
                 is_short_shift() && self.operands_fit(value, shift == AShr)
@@ -107,7 +123,7 @@ impl Narrower<'_, '_, '_> {
     /// Asks the scalar instructions that `vector` stands for. A lane with none is shifted by zero, and needs no more
     /// than its low bits.
     fn operands_fit(&mut self, vector: Value, signed: bool) -> bool {
-        let original = self.tree.shop.original;
+        let original = self.tree.shop.subject.function;
         let ranges = &mut self.tree.shop.ranges;
         let fits = |&member: &Value| {
             let inst = original.has_value(member).then(|| original.inst(member)).flatten();
@@ -122,16 +138,4 @@ impl Narrower<'_, '_, '_> {
         let lanes = (0..editor.ty(value).lanes()).map(|lane| source_of(editor, value, lane));
         lanes.map(|source| if let Source::Constant(bits) = source { Some(bits) } else { None }).collect()
     }
-}
-
-/// `value` with lanes of `bits` bits, made before `next`.
-fn resize(tree: &mut Tree<'_, '_>, value: Value, bits: u32, extension: CastOp, next: Value) -> Value {
-    let ty = tree.shop.editor.ty(value);
-    let cast = match bits.cmp(&ty.element().bits()) {
-        Ordering::Less => CastOp::Trunc,
-        Ordering::Equal => return value,
-        Ordering::Greater => extension,
-    };
-    let inst = Inst::new(InstKind::Op(cast.into()), &[value]);
-    tree.cursor(next, next).push(inst, ty.with_element(Scalar::Int(bits as u8)))
 }

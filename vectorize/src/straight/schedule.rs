@@ -30,8 +30,8 @@ pub(super) struct Meeting<'a> {
     pub members_stay: bool,
     /// Values that are needed at the point.
     pub above: &'a [Value],
-    /// An instruction that needs the result, though it may use no member yet.
-    pub below: Option<Value>,
+    /// Instructions that need the result, though they may use no member yet.
+    pub below: &'a [Value],
 }
 
 /// Makes room, and gives the instruction that follows the point. On failure nothing has moved.
@@ -56,7 +56,7 @@ pub(super) fn schedule(
         let inst = editor.inst(value);
         let rivals: &[Value] = if inst.effects().is_empty() { &[] } else { &effectful };
         *fuel = fuel.checked_sub(1 + rivals.len() as u64).filter(|&left| left >= limit).ok_or(PackReason::TooLarge)?;
-        let depends = below == Some(value)
+        let depends = below.contains(&value)
             || inst.operands.iter().any(|operand| leaving.contains(operand))
             || rivals.iter().any(|&earlier| must_precede(editor, memory, earlier, value));
         let is_fixed = fixed.contains(&value);

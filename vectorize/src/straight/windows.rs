@@ -10,8 +10,8 @@
 use itertools::Itertools;
 use vplan_ir::Value;
 
-use super::Workshop;
 use super::memory::Place;
+use super::workshop::Workshop;
 
 /// A window has at most this many elements for each lane of the bundle that it serves.
 const MAX_SPREAD: i64 = 4;
@@ -47,7 +47,8 @@ fn covering(shop: &mut Workshop<'_>, cluster: &[(Place, Value)]) -> Option<Vec<V
     let size = element.bytes() as i64;
     let needed = (last.offset - first.offset) / size + 1;
     let count = (needed as u64).next_power_of_two() as i64;
-    let fits = count <= MAX_SPREAD * cluster.len() as i64 && count * size <= i64::from(shop.target.vector_bits / 4);
+    let fits =
+        count <= MAX_SPREAD * cluster.len() as i64 && count * size <= i64::from(shop.subject.target.vector_bits / 4);
     if !fits || cluster.iter().any(|(place, _)| (place.offset - first.offset) % size != 0) {
         return None;
     }

@@ -84,7 +84,7 @@ impl<'f> FunctionLoops<'f> {
     ) -> Result<LoopPlans<'a>, Vec<Blocker>> {
         let mut trace = Trace::silent();
         trace.lists_all = true;
-        let search = Search { analyses: self.analyses(), target: Some(target), options };
+        let search = Search { analyses: self.analyses(), target: Some(target), options, within: None };
         Ok(LoopPlans::new(search.plan(id, Setting::Free, true, &mut trace)?).with_origin())
     }
 

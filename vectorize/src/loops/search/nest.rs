@@ -10,17 +10,22 @@ use vplan_ir::target::Target;
 use vplan_ir::{Goal, LoopHints};
 
 use super::alternatives::{Alternative, Alternatives, Planned, Refusal};
+use super::request::Request;
 use super::run_time::{BySize, Setting, geometric_mean};
+use super::within::Within;
 use crate::loops::scalar::{Analyses, InnerLoop};
 use crate::loops::stages::Trace;
 use crate::options::Options;
 use crate::remark::{Blocker, Reason};
+use crate::straight::Iteration;
 
 /// The search in one function.
 pub struct Search<'a, 'o> {
     pub analyses: Analyses<'a>,
     pub target: Option<&'a Target>,
     pub options: &'o Options,
+    /// `None` if a loop that stays scalar gets no vectors later.
+    pub within: Option<Within<'a>>,
 }
 
 /// What vectors do for one run of a loop.
@@ -43,6 +48,13 @@ impl Gain {
             after: model.by_size(sequence, &costs, |count| planned.factor(count)),
             size_charge: model.size_charge(sequence, &costs),
         })
+    }
+
+    /// That of vectors within each of at most `most` iterations.
+    fn within(iteration: Iteration, most: Option<u64>) -> Self {
+        let once =
+            Self { before: [iteration.before; SIZES.len()], after: [iteration.after; SIZES.len()], size_charge: 1.0 };
+        once.repeated(most)
     }
 
     /// That of one loop after the other.
@@ -83,10 +95,16 @@ impl<'a> Search<'a, '_> {
         let hints = self.analyses.hints(id);
         let is_demanded = hints.vectorize == Some(true);
         let target = self.admit(&hints, may_vectorize).map_err(|reason| vec![Blocker::new(reason, None)])?;
+        let is_forced = Request::new(self.options, &hints, Goal::Speed, &mut Vec::new()).names_a_form();
         let own =
             Alternatives { analyses: self.analyses, id, hints, setting, target, options: self.options }.best(trace);
         if self.analyses.loops[id].is_innermost {
-            return own;
+            return match own {
+                Ok(own) if !is_forced && self.loses_to_lanes_within(id, &own) => {
+                    Err(vec![Blocker::new(Reason::WithinIteration, None)])
+                }
+                own => own,
+            };
         }
 
         let refusal = |others: Refusal| [vec![Blocker::new(Reason::OuterLoop, None)], others].concat();
@@ -102,6 +120,17 @@ impl<'a> Search<'a, '_> {
             return Ok(own);
         }
         Err(vec![Blocker::new(Reason::OuterLoop, None).with_detail("they gain as much by themselves")])
+    }
+
+    fn lanes_within(&self, id: LoopId) -> Option<Iteration> {
+        self.within.as_ref()?.of(self.analyses, self.target?, id)
+    }
+
+    /// Whether lanes from within one iteration do better than the vectors that an alternative has chosen.
+    fn loses_to_lanes_within(&self, id: LoopId, across: &Alternative<'_>) -> bool {
+        let Some(score) = across.score else { return false };
+        let model = &across.best_version().model;
+        self.lanes_within(id).is_some_and(|within| model.score_of_share(within.after / within.before) < score)
     }
 
     /// The target, unless the loop is not to be looked at.
@@ -130,6 +159,7 @@ impl<'a> Search<'a, '_> {
             let own =
                 self.plan(inner.id, Setting::Free, true, trace).ok().and_then(|best| Gain::of(best.best_version()));
             own.or_else(|| Some(self.gain_inside(inner.id, nest, trace)?.repeated(inner.most)))
+                .or_else(|| Some(Gain::within(self.lanes_within(inner.id)?, inner.most)))
         };
         children.filter_map(gain).reduce(Gain::and)
     }

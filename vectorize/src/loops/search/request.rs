@@ -46,4 +46,9 @@ impl Request {
         let insists = vf.is_some() || hints.vectorize == Some(true);
         Self { vf, uf, epilogue_vf, tail, may_fold: hints.fold_tail != Some(false), insists, goal }
     }
+
+    /// Whether it says anything about the vector loop, and so wants one.
+    pub fn names_a_form(&self) -> bool {
+        self.insists || self.uf.is_some() || self.tail.is_some()
+    }
 }

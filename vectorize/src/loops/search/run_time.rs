@@ -90,6 +90,15 @@ impl RunModel {
         self.mean(ratio) * self.size_charge(sequence, costs)
     }
 
+    /// The score of the source loop, if each iteration took only this share of its time.
+    pub fn score_of_share(&self, share: f64) -> f64 {
+        self.mean(|count| {
+            let scalar = self.scalar_time(self.scalar, count);
+            let saved = (1.0 - share) * self.scalar.round.as_f64() * count as f64;
+            (TUNING.surroundings + scalar - saved) / (TUNING.surroundings + scalar)
+        })
+    }
+
     /// The geometric mean of something over the likely trip counts.
     pub fn mean(&self, of_count: impl Fn(u64) -> f64) -> f64 {
         let numbers = self.counts.iter().copied().map(of_count).collect_vec();

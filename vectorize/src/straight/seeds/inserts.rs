@@ -7,14 +7,14 @@ use rustc_hash::FxHashSet;
 use vplan_ir::{Block, InstKind, Value};
 
 use crate::SeedKind;
-use crate::straight::Driver;
+use crate::straight::driver::Driver;
 use crate::straight::editor::Editor;
 use crate::straight::lanes::{Source, source_of};
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
-    for (last, inst) in driver.shop.original.body(block).rev() {
-        if inst.kind != InstKind::Insert || inner.contains(&last) || !driver.takes_vectors {
+    for (last, inst) in driver.shop.subject.function.body(block).rev() {
+        if inst.kind != InstKind::Insert || inner.contains(&last) || !driver.takes_vectors(block) {
             continue;
         }
         let (base, scalars) = chain(&driver.shop.editor, last, &mut inner);
@@ -22,7 +22,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
             continue;
         }
         let bundle = scalars.values().copied().collect_vec();
-        driver.attempt(SeedKind::Inserts, &bundle, |tree| {
+        driver.attempt(SeedKind::Inserts, &bundle, &|tree| {
             let request = tree.request(&bundle, last);
             let ty = tree.shop.editor.ty(last);
             let lanes = (0..ty.lanes()).map(|lane| match scalars.keys().position(|&filled| filled == lane) {

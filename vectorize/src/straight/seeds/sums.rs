@@ -4,84 +4,148 @@
 //! ((a0 + a1) + s) + (a2 + a3)        =>        reduce.add(<a0, a1, a2, a3>) + s
 //! ```
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use vplan_ir::{BinaryOp, Block, Constant, Flags, Inst, InstKind, Op, ReduceOp, Value};
+use vplan_ir::{BinaryOp, Block, Constant, Flags, Inst, InstKind, Op, ReduceOp, Scalar, Value};
 
+use super::group_sums::{self, Grouped};
 use crate::SeedKind;
+use crate::straight::driver::{Attempt, Driver};
 use crate::straight::editor::Editor;
-use crate::straight::memory::Base;
+use crate::straight::fields::join;
+use crate::straight::shapes::origins;
 use crate::straight::tree::Tree;
-use crate::straight::{Attempt, Driver, Workshop};
+use crate::straight::workshop::Workshop;
 
 /// Fewer leaves than this never pay for the reduction.
 const MIN_LANES: usize = 4;
 /// What lies beyond this many leaves is a tree of its own.
 const MAX_LEAVES: usize = 256;
-/// How many instructions are looked at for the load behind a leaf.
-const MAX_SEARCH: usize = 16;
 
 struct Sum {
     op: ReduceOp,
     root: Value,
     /// The fast-math flags of all its nodes. No flag about wrapping survives a new order.
     flags: Flags,
+    /// Whether some node is a `select`, which hides poison in the leaves after one that decides.
+    short_circuits: bool,
     leaves: Vec<Value>,
+}
+
+/// One way to reduce some of the leaves.
+struct Form<'l> {
+    taken: &'l [Value],
+    /// The leaves in each vector.
+    lanes: usize,
+    grouped: Option<&'l Grouped>,
 }
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
-    for &root in driver.shop.original.insts(block).iter().rev() {
+    for &root in driver.shop.subject.function.insts(block).iter().rev() {
         let mut next = Some(root).filter(|root| !inner.contains(root));
         while let Some(sum) = next.and_then(|root| flatten(&driver.shop.editor, root, &mut inner)) {
-            next = try_sum(driver, &sum);
+            let editor = &driver.shop.editor;
+            let is_one_load = join(editor, sum.root).is_some_and(|join| join.is_of_loads(editor));
+            next = if is_one_load { None } else { try_sum(driver, &sum) };
         }
     }
 }
 
-/// Reduces one group of leaves, and gives the root of what is left.
+/// Reduces one group of leaves in its best form, and gives the root of what is left.
 fn try_sum(driver: &mut Driver<'_, '_>, sum: &Sum) -> Option<Value> {
-    let bits = driver.shop.editor.ty(sum.root).element().bits().max(8);
-    // Leaves are often extended from narrower lanes, which should fill a register too.
-    let most = (4 * driver.shop.target.vector_bits / bits).min(64) as usize;
+    let root = &Cell::new(sum.root);
     for group in groups(&mut driver.shop, &sum.leaves) {
-        let widths = [64, 32, 16, 8, MIN_LANES].into_iter().filter(|&lanes| lanes <= most.min(group.len()));
-        for lanes in widths {
-            let taken = &group[..group.len() / lanes * lanes];
-            let mut root = sum.root;
-            let outcome = driver.attempt(SeedKind::Reduction, taken, |tree| root = rebuild(tree, sum, taken, lanes));
-            if outcome == Attempt::Kept {
-                return Some(root);
+        let grouped = if sum.op == ReduceOp::Add { group_sums::find(&mut driver.shop, &group) } else { Vec::new() };
+        let mut trials = Vec::new();
+        for form in forms(&driver.shop, sum, &group, &grouped) {
+            let taken = form.taken;
+            let plant = move |tree: &mut Tree<'_, '_>| root.set(rebuild(tree, sum, &form));
+            let trial = driver.assess(&plant);
+            let is_hopeless = trial.is_barren();
+            trials.push((taken, plant, trial));
+            if is_hopeless && grouped.is_empty() && taken.len() == group.len() {
+                break;
+            }
+        }
+        if driver.compares() {
+            trials.sort_by(|(.., a), (.., b)| b.gain().total_cmp(&a.gain()));
+        }
+        for (taken, plant, trial) in trials {
+            if driver.settle(SeedKind::Reduction, taken, &plant, trial) == Attempt::Kept {
+                return Some(root.get());
             }
         }
     }
     None
 }
 
-/// Replaces the tree by a reduction of `taken`, in vectors of `lanes`, and a chain of the other leaves.
-fn rebuild(tree: &mut Tree<'_, '_>, sum: &Sum, taken: &[Value], lanes: usize) -> Value {
-    let vectors = taken.chunks(lanes).map(|bundle| tree.request(bundle, sum.root)).collect_vec();
+/// The ways to reduce a group of like leaves, widest first.
+fn forms<'l>(shop: &Workshop<'_>, sum: &Sum, group: &'l [Value], grouped: &'l [Grouped]) -> Vec<Form<'l>> {
+    let register = shop.subject.target.vector_bits;
+    let bits = shop.editor.ty(sum.root).element().bits().max(8);
+    let form = |lanes: usize, grouped: Option<&'l Grouped>| Form {
+        taken: &group[..group.len() / lanes * lanes],
+        lanes,
+        grouped,
+    };
+    let widths =
+        |most: u32| [64, 32, 16, 8, MIN_LANES].into_iter().filter(move |&it| it <= group.len().min(most as usize));
+    let by_groups = grouped.iter().flat_map(|it| {
+        let fitting = widths(register / u32::from(it.sum.operand_bits())).filter(|&lanes| it.suits(shop, lanes));
+        fitting.take(2).map(|lanes| form(lanes, Some(it))).collect_vec()
+    });
+    // Leaves are often extended from narrower lanes, which should fill a register too.
+    by_groups.chain(widths(4 * register / bits).map(|lanes| form(lanes, None))).collect()
+}
+
+/// Replaces the tree by a reduction of some leaves, and a chain of the others.
+fn rebuild(tree: &mut Tree<'_, '_>, sum: &Sum, form: &Form<'_>) -> Value {
+    let mut vectors = Vec::new();
+    for positions in tree.free_order(form.taken).chunks(form.lanes) {
+        vectors.push(match form.grouped {
+            Some(grouped) => grouped.build(tree, positions, sum.root),
+            None => tree.request(&positions.iter().map(|&position| form.taken[position]).collect_vec(), sum.root),
+        });
+    }
     let mut rest = sum.leaves.clone();
-    for leaf in taken {
+    for leaf in form.taken {
         rest.iter().position(|other| other == leaf).map(|position| rest.remove(position));
     }
     // A carried value comes last, so that the next iteration waits for one operation only.
-    rest.sort_by_key(|&leaf| tree.shop.editor.function().inst(leaf).is_some_and(|inst| inst.kind == InstKind::Phi));
+    rest.sort_by_key(|&leaf| tree.shop.editor.is_phi(leaf));
 
     let ty = tree.shop.editor.ty(sum.root);
     let mut cursor = tree.cursor(sum.root, sum.root);
+    if sum.short_circuits {
+        vectors.iter_mut().chain(&mut rest).for_each(|it| *it = cursor.op(Op::Freeze, Flags::empty(), &[*it]));
+    }
     let start = sum.op.rounds().then(|| cursor.editor.constant(ty, Constant::Bits(sum.op.identity(ty.element()))));
-    let mut push = |kind: InstKind, operands: &[Value]| {
-        let result = if matches!(kind, InstKind::Reduce(_)) { ty } else { cursor.editor.ty(operands[0]) };
-        cursor.push(Inst::new(kind, operands).with_flags(sum.flags), result)
-    };
-    let vector = vectors.into_iter().tree_reduce(|left, right| push(InstKind::Op(sum.op.op()), &[left, right]));
-    let reduced = push(InstKind::Reduce(sum.op), &start.into_iter().chain(vector).collect_vec());
-    let root = rest.into_iter().fold(reduced, |total, leaf| push(InstKind::Op(sum.op.op()), &[total, leaf]));
+    let vector = vectors.into_iter().tree_reduce(|left, right| cursor.op(sum.op.op(), sum.flags, &[left, right]));
+    let vector = vector.expect("some leaves are taken");
+    let reduce = Inst::new(InstKind::Reduce(sum.op), &start.into_iter().chain([vector]).collect_vec());
+    let mut reduced = cursor.push(reduce.with_flags(sum.flags), cursor.editor.ty(vector).element().into());
+    if let Some(grouped) = form.grouped {
+        reduced = cursor.resize(reduced, ty.bits(), grouped.extension());
+    }
+    let root = rest.into_iter().fold(reduced, |total, leaf| cursor.op(sum.op.op(), sum.flags, &[total, leaf]));
     tree.shop.editor.replace(sum.root, root);
     root
+}
+
+/// The two conditions that a `select` joins, and whether it needs both or either.
+fn logical_step(editor: &Editor<'_>, value: Value) -> Option<(ReduceOp, [Value; 2])> {
+    let (Op::Select, &[first, if_true, if_false]) = editor.op(value)? else { return None };
+    let constant = |value: Value| editor.function().constant_bits(value);
+    match (constant(if_true), constant(if_false)) {
+        _ if editor.ty(value) != Scalar::BOOL.into() => None,
+        (_, Some(0)) => Some((ReduceOp::And, [first, if_true])),
+        (Some(1), _) => Some((ReduceOp::Or, [first, if_false])),
+        _ => None,
+    }
 }
 
 /// The reduction that a scalar instruction may be a step of.
@@ -89,6 +153,9 @@ fn step_of(editor: &Editor<'_>, value: Value) -> Option<ReduceOp> {
     let inst =
         editor.function().inst(value).filter(|_| editor.block(value).is_some() && !editor.ty(value).is_vector())?;
     let own = inst.op()?;
+    if own == Op::Select {
+        return logical_step(editor, value).map(|(op, _)| op);
+    }
     let op = ReduceOp::ALL.iter().copied().find(|op| op.op() == own)?;
     match op {
         ReduceOp::FAdd | ReduceOp::FMul => inst.flags.contains(Flags::REASSOC | Flags::NSZ).then_some(op),
@@ -100,7 +167,8 @@ fn step_of(editor: &Editor<'_>, value: Value) -> Option<ReduceOp> {
 
 /// The tree under `root`, if it is large enough. Its nodes are added to `inner`.
 fn flatten(editor: &Editor<'_>, root: Value, inner: &mut FxHashSet<Value>) -> Option<Sum> {
-    let mut sum = Sum { op: step_of(editor, root)?, root, flags: Flags::FAST, leaves: Vec::new() };
+    let mut sum =
+        Sum { op: step_of(editor, root)?, root, flags: Flags::FAST, short_circuits: false, leaves: Vec::new() };
     let mut pending = vec![root];
     while let Some(value) = pending.pop() {
         let is_node = step_of(editor, value) == Some(sum.op)
@@ -110,7 +178,9 @@ fn flatten(editor: &Editor<'_>, root: Value, inner: &mut FxHashSet<Value>) -> Op
         if is_node {
             inner.insert(value);
             sum.flags &= editor.inst(value).flags;
-            pending.extend(editor.inst(value).operands.iter().rev());
+            let conditions = logical_step(editor, value).map(|(_, conditions)| conditions);
+            sum.short_circuits |= conditions.is_some();
+            pending.extend(conditions.as_ref().map_or(&editor.inst(value).operands[..], |both| both).iter().rev());
         } else {
             sum.leaves.push(value);
         }
@@ -122,9 +192,10 @@ fn flatten(editor: &Editor<'_>, root: Value, inner: &mut FxHashSet<Value>) -> Op
 fn groups(shop: &mut Workshop<'_>, leaves: &[Value]) -> Vec<Vec<Value>> {
     let mut keyed = Vec::new();
     for &leaf in leaves {
-        let Some(block) = shop.editor.block(leaf) else { continue };
-        let inst = shop.editor.inst(leaf).clone();
-        let behind = behind(shop, leaf);
+        let source = shop.editor.uncopied(leaf);
+        let Some(block) = shop.editor.block(source) else { continue };
+        let inst = shop.editor.inst(source).clone();
+        let behind = origins(shop, source);
         let kind = match inst.op() {
             Some(Op::Binary(BinaryOp::Shl)) => InstKind::Op(BinaryOp::Mul.into()),
             _ if matches!(inst.kind, InstKind::Load(_)) => InstKind::Extract,
@@ -134,23 +205,8 @@ fn groups(shop: &mut Workshop<'_>, leaves: &[Value]) -> Vec<Vec<Value>> {
     }
     let kinds = keyed.iter().map(|(kind, ..)| kind).unique();
     let groups = kinds.map(|kind| {
-        let members = keyed.iter().filter(|(other, ..)| other == kind).sorted_by_key(|(_, behind, _)| *behind);
+        let members = keyed.iter().filter(|(other, ..)| other == kind).sorted_by_key(|(_, behind, _)| behind);
         members.map(|&(_, _, leaf)| leaf).collect_vec()
     });
     groups.filter(|group| group.len() >= MIN_LANES).sorted_by_key(|group| Reverse(group.len())).collect()
-}
-
-/// The least address that a leaf is computed from, among its nearest operands.
-fn behind(shop: &mut Workshop<'_>, leaf: Value) -> Option<(Base, i64)> {
-    let mut seen = vec![leaf];
-    let mut places = Vec::new();
-    for index in 0..MAX_SEARCH {
-        let Some(&value) = seen.get(index) else { break };
-        match shop.editor.function().inst(value) {
-            Some(inst) if inst.op().is_some() => seen.extend(&inst.operands),
-            Some(_) => places.extend(shop.memory.place(value).map(|place| (place.base, place.offset))),
-            None => {}
-        }
-    }
-    places.into_iter().min()
 }

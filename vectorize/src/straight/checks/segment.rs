@@ -1,0 +1,78 @@
+//! The part of a block that a check guards, and the addresses that the check needs before it.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use vplan_ir::{Block, Effects, Function, Inst, InstKind, Value};
+
+use crate::straight::memory::{Base, Memory, Place};
+
+/// No more instructions are copied.
+const MAX_SIZE: usize = 2048;
+
+pub(super) struct Segment {
+    pub block: Block,
+    /// Neighbours in the block, in order.
+    pub insts: Vec<Value>,
+    /// The first access to each base.
+    pub anchors: FxHashMap<Base, Place>,
+    /// Those of `insts` that compute the anchors' addresses, and so move up before the check.
+    hoisted: FxHashSet<Value>,
+}
+
+impl Segment {
+    /// The stretch from the first access to any of `bases` to the last, if their addresses can be had before it.
+    pub fn around(function: &Function, memory: &mut Memory<'_>, block: Block, bases: &[Base]) -> Option<Self> {
+        let all = function.insts(block);
+        let places = all.iter().enumerate().filter_map(|(position, &value)| Some((position, memory.place(value)?)));
+        let accesses = places.filter(|(_, place)| bases.contains(&place.base)).collect_vec();
+        let insts = all[accesses.first()?.0..=accesses.last()?.0].to_vec();
+        let inst = |value: Value| function.inst(value).expect("a block holds instructions");
+        if insts.len() > MAX_SIZE || !insts.iter().all(|&value| can_copy(inst(value))) {
+            return None;
+        }
+
+        let anchors: FxHashMap<Base, Place> = accesses.iter().rev().map(|&(_, place)| (place.base, place)).collect();
+        let mut needed: FxHashSet<Value> = anchors.values().map(|place| place.pointer).collect();
+        let mut hoisted = FxHashSet::default();
+        for &value in insts.iter().rev() {
+            if needed.contains(&value) {
+                if !inst(value).effects().is_empty() || matches!(inst(value).kind, InstKind::Opaque(_)) {
+                    return None;
+                }
+                hoisted.insert(value);
+                needed.extend(&inst(value).operands);
+            }
+        }
+        (anchors.len() == bases.len()).then_some(Self { block, insts, anchors, hoisted })
+    }
+
+    /// Moves it into the block `body`, and what follows it into `tail`. Its own block is left without a terminator.
+    pub fn split(&self, function: &mut Function, body: Block, tail: Block) {
+        let mut taken = Vec::new();
+        while taken.last() != self.insts.first() {
+            taken.push(function.take_last(self.block).expect("the block holds the segment"));
+        }
+        for (position, value) in taken.into_iter().rev().enumerate() {
+            let home = match position < self.insts.len() {
+                true if self.hoisted.contains(&value) => self.block,
+                true => body,
+                false => tail,
+            };
+            function.place(value, home, function.insts(home).len());
+        }
+        for successor in function.successors(tail).iter().copied().unique().collect_vec() {
+            for phi in function.phis(successor).map(|(phi, _)| phi).collect_vec() {
+                let edges = &mut function.inst_mut(phi).expect("a phi is an instruction").blocks;
+                edges.iter_mut().filter(|from| **from == self.block).for_each(|from| *from = tail);
+            }
+        }
+    }
+}
+
+fn can_copy(inst: &Inst) -> bool {
+    match inst.kind {
+        InstKind::Opaque(_) => inst.effects() == Effects::HINT,
+        InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Merge => false,
+        _ => true,
+    }
+}

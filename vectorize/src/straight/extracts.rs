@@ -1,0 +1,57 @@
+//! Takes lanes out of a vector where they are needed, if that is less often than the vector is made.
+
+use vplan_ir::{InstKind, Value};
+
+use super::editor::Mark;
+use super::workshop::Workshop;
+
+/// A user counts as colder if it runs at most this share as often.
+const COLDER: f64 = 0.5;
+
+/// Gives each colder user of an extract that was made since `mark` a copy of its own.
+pub(super) fn sink(shop: &mut Workshop<'_>, mark: Mark) {
+    let trial = shop.editor.mark();
+    for extract in shop.editor.added(mark) {
+        if shop.editor.inst(extract).kind != InstKind::Extract {
+            continue;
+        }
+        let users = shop.editor.users(extract);
+        if users.iter().all(|&user| place_for(shop, extract, user).is_some()) {
+            for user in users {
+                let Some(next) = place_for(shop, extract, user) else { continue };
+                let editor = &mut shop.editor;
+                let copy = editor.create(editor.inst(extract).clone(), editor.ty(extract), next);
+                if editor.is_phi(user) && editor.block(next) == editor.block(user) {
+                    editor.replace(user, copy);
+                } else {
+                    editor.replace_in(user, extract, copy);
+                }
+            }
+        }
+    }
+    shop.editor.remove_dead(trial);
+}
+
+/// The instruction before which the copy for `user` would go, if that is colder.
+fn place_for(shop: &Workshop<'_>, extract: Value, user: Value) -> Option<Value> {
+    let editor = &shop.editor;
+    let inst = editor.inst(user);
+    let next = match (&inst.kind, &inst.blocks[..]) {
+        (InstKind::Phi, [_]) => editor.after_phis(user),
+        (InstKind::Phi, blocks) => {
+            let mut edges = blocks.iter().zip(&inst.operands).filter(|&(_, &value)| value == extract);
+            let (&from, _) = edges.next().filter(|_| edges.next().is_none())?;
+            let (end, _) = editor.function().terminator(from)?;
+            Some(end).filter(|_| editor.block(user) != Some(from))?
+        }
+        _ => user,
+    };
+    let is_pad = matches!(&editor.inst(next).kind, InstKind::Opaque(opaque) if opaque.is_pad);
+    let frequency = |value: Value| editor.block(value).map(|block| shop.costs.frequency(block));
+    let is_reachable = editor.block(next).is_some_and(|block| shop.subject.cfg.is_reachable(block));
+    (is_reachable
+        && !is_pad
+        && editor.block(next) != editor.block(extract)
+        && frequency(next)? < COLDER * frequency(extract)?)
+    .then_some(next)
+}

@@ -1,0 +1,37 @@
+//! Narrow integers that are joined into one wide one, which is then a vector's bits.
+//!
+//! ```text
+//! zext a | zext b << 8 | zext c << 16        =>        bitcast <a, b, c>
+//! ```
+
+use rustc_hash::FxHashSet;
+use vplan_ir::{Block, CastOp, Scalar, Type, Value};
+
+use crate::SeedKind;
+use crate::straight::driver::Driver;
+use crate::straight::fields::{Join, join};
+
+pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
+    let mut inner: FxHashSet<Value> = FxHashSet::default();
+    for &root in driver.shop.subject.function.insts(block).iter().rev() {
+        let editor = &driver.shop.editor;
+        let is_open = editor.block(root).is_some() && !inner.contains(&root);
+        let Some(join) = is_open.then(|| join(editor, root)).flatten() else { continue };
+        inner.extend(&join.nodes);
+        if join.is_of_loads(editor) {
+            continue;
+        }
+        let Join { fields, bits, .. } = join;
+        driver.attempt(SeedKind::Inserts, &fields, &|tree| {
+            let request = tree.request(&fields, root);
+            let ty = tree.shop.editor.ty(root);
+            let count = fields.len() as u32;
+            let mut cursor = tree.cursor(root, root);
+            let lanes = cursor.resize(request, bits, CastOp::ZExt);
+            let lanes = cursor.extract(lanes, 0, Type::vector(Scalar::Int(bits as u8), count));
+            let joined = cursor.cast(CastOp::Bitcast, lanes, Scalar::Int((bits * count) as u8).into());
+            let joined = cursor.cast(CastOp::ZExt, joined, ty);
+            tree.shop.editor.replace(root, joined);
+        });
+    }
+}
