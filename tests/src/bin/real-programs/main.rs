@@ -59,7 +59,7 @@ struct Args {
     /// More flags for rustc, on both sides
     #[arg(long, value_name = "FLAGS", default_value = "", allow_hyphen_values = true)]
     rustflags: String,
-    /// How often each program runs, or up to twice that under noise; the best time counts
+    /// How often each operation is timed, or up to three times that under noise; the median counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Time no operation

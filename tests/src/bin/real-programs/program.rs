@@ -59,10 +59,10 @@ impl Program {
         Ok(self.outputs.join(operation))
     }
 
-    /// Repeats each operation for this long, and returns the seconds of its best run.
-    pub fn time(&self, operations: &[&str], seconds: f64) -> Result<Vec<f64>> {
-        let lines = run(self.command().args(operations).env("DRIVER_SECONDS", seconds.to_string()))?;
-        operations.iter().map(|operation| seconds_of(operation, &lines, &self.executable)).collect()
+    /// Repeats an operation for this long, and returns the seconds of its best run.
+    pub fn time(&self, operation: &str, seconds: f64) -> Result<f64> {
+        let lines = run(self.command().arg(operation).env("DRIVER_SECONDS", seconds.to_string()))?;
+        seconds_of(operation, &lines, &self.executable)
     }
 
     fn command(&self) -> Command {

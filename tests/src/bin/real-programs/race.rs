@@ -1,9 +1,12 @@
 //! Runs the two programs of a package: compares their outputs, and times them.
+//!
+//! A shared machine changes its speed by a third and more, for spells that may be long or short. Each side's best
+//! time would favour whichever met a fast spell. So a round runs one side right after the other, and the median of
+//! the rounds' ratios counts.
 
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
 
 use crate::compilers::{Side, Sides};
 use crate::program::Program;
@@ -11,8 +14,10 @@ use crate::work::make_empty;
 
 /// How long a driver repeats an operation in one round.
 const ROUND_SECONDS: f64 = 0.006;
-/// A best time is trusted once another round has come this close to it.
-const AGREEMENT: f64 = 1.02;
+/// A median is trusted when most rounds are within this fraction of it.
+const AGREEMENT: f64 = 0.02;
+/// Noise may multiply the number of an operation's rounds by this.
+const PATIENCE: usize = 3;
 
 pub struct Race {
     pub programs: Sides<Program>,
@@ -23,31 +28,42 @@ pub struct Operation {
     pub name: String,
     /// Why it is not timed.
     pub fault: Option<String>,
-    /// The best seconds of each round so far, the least first.
-    rounds: Sides<Vec<f64>>,
+    /// The seconds of each round so far, in order of their `speed`.
+    rounds: Vec<Sides<f64>>,
+}
+
+/// How many times as fast as LLVM's side vplan's is.
+pub fn speed(seconds: &Sides<f64>) -> f64 {
+    seconds.llvm / seconds.vplan
 }
 
 impl Operation {
     pub fn new(name: String) -> Self {
-        Self { name, fault: None, rounds: Sides::default() }
+        Self { name, fault: None, rounds: Vec::new() }
     }
 
-    pub fn best_seconds(&self) -> Option<Sides<f64>> {
-        let best = Sides { llvm: *self.rounds.llvm.first()?, vplan: *self.rounds.vplan.first()? };
-        self.fault.is_none().then_some(best)
+    /// The seconds of the round with the median speed, or the geometric means of the two in the middle.
+    pub fn median_seconds(&self) -> Option<Sides<f64>> {
+        let upper = self.rounds.get(self.rounds.len() / 2)?;
+        let lower = self.rounds[(self.rounds.len() - 1) / 2];
+        Some(Sides { llvm: (lower.llvm * upper.llvm).sqrt(), vplan: (lower.vplan * upper.vplan).sqrt() })
     }
 
-    pub fn record(&mut self, side: Side, seconds: f64) {
-        let rounds = self.rounds.get_mut(side);
-        rounds.push(seconds);
-        rounds.sort_by(f64::total_cmp);
+    pub fn record(&mut self, seconds: Sides<f64>) {
+        self.rounds.push(seconds);
+        self.rounds.sort_by(|a, b| speed(a).total_cmp(&speed(b)));
     }
 
-    /// Noise earns an operation up to as many rounds again. Which side leads has no say, since that would be a bias.
+    /// Noise earns more rounds. Which side leads has no say, since that would be a bias.
     fn needs_round(&self, rounds: usize) -> bool {
-        let is_noisy = |side| matches!(self.rounds.get(side)[..], [best, next, ..] if next > best * AGREEMENT);
-        let wanted = if Side::BOTH.into_iter().any(is_noisy) { 2 * rounds } else { rounds };
-        self.fault.is_none() && self.rounds.llvm.len() < wanted
+        let wanted = if self.is_settled() { rounds } else { PATIENCE * rounds };
+        self.fault.is_none() && self.rounds.len() < wanted
+    }
+
+    fn is_settled(&self) -> bool {
+        let Some(median) = self.median_seconds() else { return false };
+        let agreeing = self.rounds.iter().filter(|round| (speed(round) / speed(&median) - 1.0).abs() <= AGREEMENT);
+        2 * agreeing.count() > self.rounds.len()
     }
 }
 
@@ -65,15 +81,10 @@ impl Race {
 
     /// Runs one more round of the operations that need it.
     fn run_round(&mut self, order: [Side; 2], rounds: usize) {
-        let mut due = self.operations.iter_mut().filter(|operation| operation.needs_round(rounds)).collect_vec();
-        if due.is_empty() {
-            return;
-        }
-        for side in order {
-            let names = due.iter().map(|operation| operation.name.as_str()).collect_vec();
-            match self.programs.get(side).time(&names, ROUND_SECONDS) {
-                Ok(times) => due.iter_mut().zip(times).for_each(|(operation, time)| operation.record(side, time)),
-                Err(error) => due.iter_mut().for_each(|operation| operation.fault = Some(format!("{error:#}"))),
+        for operation in self.operations.iter_mut().filter(|operation| operation.needs_round(rounds)) {
+            match time_both(&self.programs, &operation.name, order) {
+                Ok(seconds) => operation.record(seconds),
+                Err(error) => operation.fault = Some(format!("{error:#}")),
             }
         }
     }
@@ -82,10 +93,18 @@ impl Race {
 /// Each round goes through all the races, so a slow spell of the machine spoils few rounds of any.
 pub fn time(races: &mut [&mut Race], rounds: usize) {
     let mut order = Side::BOTH;
-    for _ in 0..2 * rounds {
+    for _ in 0..PATIENCE * rounds {
         races.iter_mut().for_each(|race| race.run_round(order, rounds));
         order.reverse();
     }
+}
+
+fn time_both(programs: &Sides<Program>, operation: &str, order: [Side; 2]) -> Result<Sides<f64>> {
+    let mut seconds = Sides::default();
+    for side in order {
+        *seconds.get_mut(side) = programs.get(side).time(operation, ROUND_SECONDS)?;
+    }
+    Ok(seconds)
 }
 
 fn check(programs: &Sides<Program>, operation: &str) -> Result<()> {
@@ -117,20 +136,30 @@ mod tests {
         assert_eq!(verdict(b"", b""), Err("there is no output to compare".into()));
     }
 
+    /// Each round is LLVM's seconds and vplan's.
+    fn after(rounds: &[(f64, f64)]) -> Operation {
+        let mut operation = Operation::new("decode".into());
+        rounds.iter().for_each(|&(llvm, vplan)| operation.record(Sides { llvm, vplan }));
+        operation
+    }
+
+    #[test]
+    fn a_fast_spell_that_one_side_met_does_not_count() {
+        let median = |rounds| after(rounds).median_seconds().map(|seconds| speed(&seconds));
+        assert_eq!(median(&[(4.0, 4.0), (2.0, 4.0), (3.0, 3.0)]), Some(1.0));
+        assert_eq!(median(&[(4.0, 1.0), (1.0, 1.0)]), Some(2.0));
+        assert_eq!(median(&[]), None);
+    }
+
     #[test]
     fn noise_earns_more_rounds_up_to_a_limit() {
-        let after = |times: &[f64]| {
-            let mut operation = Operation::new("decode".into());
-            for &time in times {
-                operation.record(Side::Llvm, 5.0);
-                operation.record(Side::Vplan, time);
-            }
-            (operation.needs_round(2), operation.best_seconds().unwrap().vplan)
-        };
-        assert_eq!(after(&[9.0]), (true, 9.0));
-        assert_eq!(after(&[9.1, 9.0]), (false, 9.0));
-        assert_eq!(after(&[9.0, 7.0]), (true, 7.0));
-        assert_eq!(after(&[9.0, 7.0, 7.1]), (false, 7.0));
-        assert_eq!(after(&[9.0, 7.0, 8.0, 6.0]), (false, 6.0));
+        let needs_round = |rounds: &[(f64, f64)]| after(rounds).needs_round(2);
+        assert!(needs_round(&[(5.0, 9.0)]));
+        assert!(!needs_round(&[(5.0, 9.0), (10.0, 18.1)]));
+        assert!(needs_round(&[(5.0, 9.0), (5.0, 7.0)]));
+        assert!(!needs_round(&[(5.0, 9.0), (5.0, 7.0), (5.0, 7.1)]));
+        let scattered = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0].map(|vplan| (5.0, vplan));
+        assert!(needs_round(&scattered[..5]));
+        assert!(!needs_round(&scattered));
     }
 }

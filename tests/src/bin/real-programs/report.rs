@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::compilers::{Build, Sides};
 use crate::prepare::Entry;
+use crate::race::speed;
 
 /// An operation with less speed than this has lost by more than noise.
 const LEAST_SPEED: f64 = 0.93;
@@ -82,8 +83,8 @@ impl Report {
                 continue;
             }
             self.identical += 1;
-            if let Some(seconds) = operation.best_seconds() {
-                self.operations.push(OperationRow { name, seconds, speed: seconds.llvm / seconds.vplan });
+            if let Some(seconds) = operation.median_seconds() {
+                self.operations.push(OperationRow { name, seconds, speed: speed(&seconds) });
             }
         }
         let build_seconds = race.programs.map(|program| program.cost.cpu_seconds);
@@ -157,7 +158,7 @@ mod tests {
     use anyhow::anyhow;
 
     use super::*;
-    use crate::compilers::{BUILDS, Side};
+    use crate::compilers::BUILDS;
     use crate::packages::{Language, Package};
     use crate::program::{Cost, Program};
     use crate::race::{Operation, Race};
@@ -168,8 +169,7 @@ mod tests {
 
     fn operation(name: &str, llvm: f64, vplan: f64) -> Operation {
         let mut operation = Operation::new(name.into());
-        operation.record(Side::Llvm, llvm);
-        operation.record(Side::Vplan, vplan);
+        operation.record(Sides { llvm, vplan });
         operation
     }
 
