@@ -139,16 +139,15 @@ fn add_alias_facts(
         let mut iteration = 0;
         input.trace(function, |value, inst, operands, _| {
             iteration += u64::from(latches.contains(&value));
-            let (InstKind::Load(access) | InstKind::Store(access), &[Some(address), ..]) = (&inst.kind, operands)
-            else {
+            let (Some(size), &[Some(address), ..]) = (super::input::accessed_bytes(function, value), operands) else {
                 return;
             };
             let position = accesses.iter().position(|&access| access == value).unwrap_or_default();
-            for byte in address..address + access.align {
+            for byte in address..address + size {
                 let used = bytes.entry(byte).or_insert(ByteUse { first: position, iteration, ..ByteUse::default() });
                 let met = if style == Style::Tags { used.writer } else { Some(used.first) };
                 classes.union(met.unwrap_or(position), position);
-                if operands.len() == 2 {
+                if matches!(inst.kind, InstKind::Store(_)) {
                     used.writer = Some(position);
                 }
                 used.is_shared |= used.iteration != iteration;
@@ -210,7 +209,8 @@ fn add_call(function: &mut Function, value: Value, rng: &mut Rng) {
         return;
     };
     let is_step = function.inst(inst.operands[0]).is_some_and(|left| left.kind == InstKind::Phi);
-    if let Some(inst) = function.inst_mut(value).filter(|_| !is_step) {
+    let is_vector = function.ty(value).is_vector();
+    if let Some(inst) = function.inst_mut(value).filter(|_| !is_step && !is_vector) {
         let variants = [&[][..], &[2], &[4], &[2, 4, 8]][rng.usize(..4)];
         (inst.kind, inst.flags) = (InstKind::Opaque(calls::call(variants)), Flags::empty());
     }

@@ -181,6 +181,13 @@ fn place(array: Array, regions: &mut Vec<Region>, wants_overlap: bool, counts: &
     (regions.len() - 1, 0)
 }
 
+/// The size of a load or a store.
+pub(super) fn accessed_bytes(function: &Function, value: Value) -> Option<u64> {
+    let inst = function.inst(value).filter(|inst| matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)))?;
+    let ty = function.ty(inst.operands.get(1).copied().unwrap_or(value));
+    Some(ty.element().bytes() * u64::from(ty.lanes()))
+}
+
 fn cover(span: &mut Option<Range<i64>>, more: Range<i64>) {
     *span = Some(span.take().map_or(more.clone(), |span| span.start.min(more.start)..span.end.max(more.end)));
 }
@@ -196,11 +203,10 @@ fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> R
             (region, (address.wrapping_sub(starts[region]) as i64).saturating_add(spans[region].start))
         };
         let mut touched: Vec<Option<Range<i64>>> = regions.iter().map(|region| region.needed.clone()).collect();
-        let run = input.trace(function, |_, inst, operands, _| {
-            // Every access is aligned to its size.
-            if let (InstKind::Load(access) | InstKind::Store(access), [Some(address), ..]) = (&inst.kind, operands) {
+        let run = input.trace(function, |value, _, operands, _| {
+            if let (Some(bytes), [Some(address), ..]) = (accessed_bytes(function, value), operands) {
                 let (region, position) = locate(*address);
-                cover(&mut touched[region], position..position + access.align as i64);
+                cover(&mut touched[region], position..position + bytes as i64);
             }
         });
         match run {

@@ -5,11 +5,12 @@
 //! ```
 
 use rustc_hash::FxHashSet;
-use vplan_ir::{Block, CastOp, Scalar, Type, Value};
+use vplan_ir::{Block, CastOp, Scalar, Value};
 
 use crate::SeedKind;
 use crate::straight::driver::Driver;
 use crate::straight::fields::{Join, join};
+use crate::straight::lanes::Source;
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
@@ -25,10 +26,14 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
         driver.attempt(SeedKind::Inserts, &fields, &|tree| {
             let request = tree.request(&fields, root);
             let ty = tree.shop.editor.ty(root);
-            let count = fields.len() as u32;
             let mut cursor = tree.cursor(root, root);
-            let lanes = cursor.resize(request, bits, CastOp::ZExt);
-            let lanes = cursor.extract(lanes, 0, Type::vector(Scalar::Int(bits as u8), count));
+            let narrow = cursor.resize(request, bits, CastOp::ZExt);
+            // Zeros fill it up to an integer that machines have, if the root has room for them.
+            let count = (fields.len() as u32).next_power_of_two().min(ty.bits() / bits);
+            let lane = |lane: u32| {
+                if (lane as usize) < fields.len() { Source::Lane(narrow, lane) } else { Source::Constant(Some(0)) }
+            };
+            let lanes = cursor.assemble(Scalar::Int(bits as u8), (0..count).map(lane).collect());
             let joined = cursor.cast(CastOp::Bitcast, lanes, Scalar::Int((bits * count) as u8).into());
             let joined = cursor.cast(CastOp::ZExt, joined, ty);
             tree.shop.editor.replace(root, joined);
