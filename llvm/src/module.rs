@@ -97,6 +97,11 @@ impl<'t> Module<'t> {
         &self.definitions[index].name
     }
 
+    /// Whether its data layout puts the lowest byte first, as every target of vplan does.
+    pub fn is_little_endian(&self) -> bool {
+        self.types.data_layout.is_little_endian
+    }
+
     /// The processor that a function is compiled for.
     pub fn machine(&self, index: usize) -> Machine {
         let attributes = &self.definitions[index].attributes;

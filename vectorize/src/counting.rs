@@ -67,6 +67,17 @@ impl Counters {
         }
     }
 
+    /// Notes that what was in `block` now goes on in `parts`.
+    pub(crate) fn note_split(&mut self, block: Block, parts: &[Block]) {
+        self.loops.iter_mut().for_each(|pending| pending.body.split(block, parts));
+    }
+
+    /// Notes that the loop of `header` runs mostly in `blocks`, so many iterations at once.
+    pub(crate) fn note_unrolled(&mut self, header: Block, blocks: &[Block], iterations: u32) {
+        let own = self.loops.iter_mut().filter(|pending| pending.header == header);
+        own.for_each(|pending| pending.body.unroll(blocks, iterations));
+    }
+
     /// Makes hints of the probes that plans have held. There they had to be writes, or they would have been dropped.
     pub(crate) fn soften(function: &mut Function) {
         for probe in probes_of(function) {

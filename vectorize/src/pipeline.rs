@@ -112,7 +112,7 @@ impl Pipeline {
         let mut outcome = Outcome::default();
         context.has_planned_loops = false;
         for (position, (name, pass)) in self.passes.iter().enumerate() {
-            context.packs_later = self.passes[position + 1..].iter().any(|(later, _)| *later == crate::straight::NAME);
+            context.packs_later = self.passes[position + 1..].iter().any(|(later, _)| *later == crate::seed::PASS);
             context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
             let Outcome { changed, remarks, seeds, skips, printed } = pass.run(function, context)?;
             if changed {

@@ -4,6 +4,9 @@ use std::fmt;
 
 use vplan_ir::Location;
 
+/// The name of the pass that tries seeds.
+pub(crate) const PASS: &str = "bottom-up-vec";
+
 /// What a tree of bundles starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

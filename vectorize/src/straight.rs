@@ -41,7 +41,7 @@ use self::workshop::Workshop;
 use crate::patch::PatchPipeline;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
 
-pub(crate) const NAME: &str = "bottom-up-vec";
+pub(crate) const NAME: &str = crate::seed::PASS;
 
 pub(crate) struct BottomUp {
     strict_flags: bool,
@@ -93,6 +93,7 @@ impl FunctionPass for BottomUp {
                 vplan_legalize::guard_shifts(&mut changed, &blocks, |value| before.has_value(value));
             }
             *function = changed;
+            context.counters.iter_mut().for_each(|counters| reshaped.report_to(counters));
             outcome.changed = true;
             crate::registers::rely_on(function, widest, target);
         }
@@ -114,15 +115,16 @@ struct Packed {
 impl BottomUp {
     fn pack(&self, subject: Subject<'_>, reshaped: &Reshaped, budget: Option<u64>, may_check: bool) -> Packed {
         let mut driver = Driver::new(Workshop::new(subject, self.strict_flags), self.patch_passes.as_ref(), budget);
-        driver.unrolled.extend(&reshaped.unrolled);
-        reshaped.checked.iter().for_each(|checked| checked.declare(&mut driver.shop.memory));
+        driver.unrolled.extend(reshaped.unrolled_blocks());
+        reshaped.checked.iter().for_each(|checked| checked.declare(subject.function, &mut driver.shop.memory));
         let is_open = |block: &Block| !reshaped.checked.iter().any(|checked| checked.slow == *block);
         seeds::try_all(&mut driver, &subject.cfg.reverse_post_order().iter().copied().filter(is_open).collect_vec());
 
-        let Driver { shop, outcome, widest, budget, gains, missed_checks, unrolled, .. } = driver;
+        let Driver { shop, outcome, widest, budget, gains, missed_checks, .. } = driver;
         let mut rehearsal = None;
         let versions = missed_checks.into_iter().unique().filter(|_| may_check).filter_map(|block| {
-            let rehearsal = rehearsal.get_or_insert_with(|| Rehearsal::new(subject).with_unrolled(&unrolled));
+            let rehearsal =
+                rehearsal.get_or_insert_with(|| Rehearsal::new(subject).with_unrolled(reshaped.unrolled_blocks()));
             checks::plan(rehearsal, block, gains.get(&block).copied().unwrap_or(0.0))
         });
         Packed { versions: versions.collect(), function: shop.editor.finish(), outcome, widest, budget }

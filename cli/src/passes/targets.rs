@@ -23,6 +23,8 @@ pub struct Targets {
 impl Targets {
     /// Takes `chosen` for every function, or else what its attributes say.
     pub fn new(module: &Module<'_>, chosen: Option<&Target>) -> Self {
+        // The fields of an integer would be other lanes than the passes take them for.
+        let chosen = chosen.filter(|_| module.is_little_endian());
         let mut distinct = Vec::new();
         let mut known = FxHashMap::default();
         let of_function = (0..module.function_count()).map(|index| {

@@ -140,7 +140,7 @@ int main(void) {
 fn counting_changes_no_decision() {
     let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/kernels");
     let sandbox = Sandbox::new(&[]);
-    for file in ["straight.c", "exits.c"] {
+    for file in ["straight.c", "exits.c", "lanes.c"] {
         let remarks = |flags: &str| {
             let line =
                 format!("VPLAN_FLAGS='--remarks json {flags}' vplan cc -O2 -march=x86-64-v3 -c '{kernels}/{file}'");
@@ -291,7 +291,7 @@ fn a_scalar_loop_tells_of_its_straight_line_code() {
 void (*volatile call)(void) = note;
 double a[2], b[2];
 int main(void) {
-  for (int i = 0; i < 100; i++) a[0] = a[0] * b[0] + 1, a[1] = a[1] * b[1] + 2, call();
+  for (int i = 0; i < 100; i++) a[0] = 1 / b[0], a[1] = 2 / b[1], call();
 }";
     let sandbox = Sandbox::new(&[("k.c", source)]);
     sandbox.run(&format!("{CC} k.c")).quietly();
@@ -299,6 +299,32 @@ int main(void) {
     let loops = reported(&sandbox);
     assert_eq!([&loops[0]["vectorized"], &loops[0]["straight_line"]], [false, true]);
     assert_has(&sandbox.run("vplan report").quietly(), "hold vectorized straight-line code");
+}
+
+#[test]
+fn loops_with_a_checked_block_or_wider_vectors_are_priced_by_those() {
+    let source = "typedef int Pair __attribute__((vector_size(8)));
+__attribute__((noinline)) void checked(float **out, float **in, int n) {
+  for (int row = 0; row < n; row++) {
+    float *a = out[row], *b = in[row];
+    for (int k = 0; k < 16; k++) a[k] = b[k] / (b[k] + 3);
+  }
+}
+__attribute__((noinline)) void widened(Pair *restrict a, Pair *b, int n) {
+  for (int i = 0; i < n; i++) a[i] += b[i];
+}
+float x[16], y[16], *out[] = {x, x}, *in[] = {y, y};
+Pair a[100], b[100];
+int main(void) { checked(out, in, 2), widened(a, b, 100); }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    sandbox.run(&format!("{CC} -O3 -march=x86-64-v3 k.c")).quietly();
+    sandbox.run("./a.out").quietly();
+    let loops = reported(&sandbox);
+    for (function, iterations) in [("checked", 2), ("widened", 100)] {
+        let own = loops.iter().find(|it| it["function"] == function).unwrap();
+        assert_eq!(own["straight_line"], true, "{own}");
+        assert_eq!(own["scalar_iterations"], iterations, "{own}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-; vplan opt --target x86-64-v3 --passes 'bottom-up-vec<>'
+; vplan opt --target x86-64 --passes 'bottom-up-vec<>'
 
 define void @fits_16_bits(ptr noalias %out, ptr %p) {
   %a0 = load i8, ptr %p

@@ -7,11 +7,12 @@ define void @not_instructions(ptr noalias %out, i32 %a) {
   ret void
 }
 
-define void @different_blocks(ptr noalias %out, i32 %a) {
-  %x = add i32 %a, 1
+define void @different_blocks(ptr noalias %out, ptr %p) {
+  %x = load i32, ptr %p
   br label %next
 next:
-  %y = add i32 %a, 2
+  %p.1 = getelementptr i8, ptr %p, i64 4
+  %y = load i32, ptr %p.1
   store i32 %x, ptr %out
   %out.1 = getelementptr i8, ptr %out, i64 4
   store i32 %y, ptr %out.1

@@ -54,6 +54,7 @@ define float @free_float_sum(ptr %p, float %k) {
   ret float %s4
 }
 
+; No reduction may change this order. Two of its additions are alike, though.
 define float @ordered_float_sum(ptr %p, float %k) {
   %a0 = load float, ptr %p
   %p.1 = getelementptr i8, ptr %p, i64 4

@@ -27,6 +27,8 @@ pub(super) struct Body {
     blocks: Vec<(Block, f64)>,
     /// The vector instructions that they had before straight-line code was vectorized.
     vectors: FxHashSet<Value>,
+    /// The iterations that one pass through them does, if it is unrolled.
+    copies: Option<u32>,
 }
 
 impl Body {
@@ -35,7 +37,18 @@ impl Body {
         let blocks = id.map_or_else(|| vec![(header, 1.0)], |id| frequencies(function, cfg, loops, id));
         let insts = blocks.iter().flat_map(|&(block, _)| function.body(block));
         let vectors = insts.filter(|&(value, inst)| is_vector(function, value, inst)).map(|(value, _)| value).collect();
-        Self { blocks, vectors }
+        Self { blocks, vectors, copies: None }
+    }
+
+    pub fn split(&mut self, block: Block, parts: &[Block]) {
+        let Some(position) = self.blocks.iter().position(|&(own, _)| own == block) else { return };
+        let (_, frequency) = self.blocks[position];
+        self.blocks.splice(position + 1..position + 1, parts.iter().map(|&part| (part, frequency)));
+    }
+
+    pub fn unroll(&mut self, blocks: &[Block], copies: u32) {
+        self.blocks = blocks.iter().map(|&block| (block, 1.0)).collect();
+        self.copies = Some(copies);
     }
 
     pub fn cost(&self, function: &Function, target: &Target) -> IterationCost {
@@ -55,7 +68,8 @@ impl Body {
                 has_straight_line |= !self.vectors.contains(&value);
             }
         }
-        let cycles = busy.into_iter().fold(self.longest_chain(function, target).max(LEAST), f64::max);
+        let pass = busy.into_iter().fold(self.longest_chain(function, target).max(LEAST), f64::max);
+        let cycles = pass / f64::from(self.copies.unwrap_or(1));
         IterationCost { cycles, vector_share: if work > 0.0 { vector_work / work } else { 0.0 }, has_straight_line }
     }
 

@@ -17,19 +17,23 @@ use vplan_ir::{BinaryOp, Block, Builder, CastOp, Function, Inst, InstKind, IntPr
 use self::segment::Segment;
 use super::memory::{Gap, Memory};
 use super::rehearsal::{Rehearsal, Rehearsed};
-use super::workshop::Workshop;
+use super::workshop::{Subject, Workshop};
 
 /// A block has at most this many checks.
 pub(super) const MAX_CHECKS: usize = 4;
 /// The cycles of one check.
-pub(super) const CHECK_TIME: f64 = 0.75;
+const CHECK_TIME: f64 = 0.75;
+/// Those of one that gives the same in every iteration. The host moves all but its branch out of the loop.
+const INVARIANT_CHECK_TIME: f64 = 0.125;
 /// The copy makes the code larger, so it has to save this many cycles, and this share of the work that is copied.
 const MIN_GAIN: f64 = 4.0;
 const MIN_SHARE: f64 = 0.25;
 /// How often the checks are taken to pass, and to fail.
 const ODDS: [u32; 2] = [127, 1];
 
-/// That `to` less `from`, as addresses, does not lie strictly between `low` and `high`.
+/// That the address of the access `to`, less that of `from`, does not lie strictly between `low` and `high`.
+///
+/// It names accesses and not their addresses, since making one version may put a phi in the place of another's address.
 #[derive(Clone, Copy)]
 struct Check {
     from: Value,
@@ -46,9 +50,36 @@ pub(super) struct Version {
 
 /// A version that has been made.
 pub(super) struct Checked {
+    pub head: Block,
     pub fast: Block,
     pub slow: Block,
+    pub tail: Block,
     checks: Vec<Check>,
+}
+
+/// The cycles that the checks for these gaps take in each run of a block.
+pub(super) fn time(subject: Subject<'_>, block: Block, gaps: &[Gap]) -> f64 {
+    let Subject { function, loops, .. } = subject;
+    let is_invariant = |pointer: Value| {
+        loops.of_block(block).is_some_and(|id| function.block_of(pointer).is_none_or(|home| !loops.contains(id, home)))
+    };
+    let of_gap = |gap: &Gap| match without_common_steps(function, gap.pointers).into_iter().all(is_invariant) {
+        true => INVARIANT_CHECK_TIME,
+        false => CHECK_TIME,
+    };
+    gaps.iter().map(of_gap).sum()
+}
+
+/// Two pointers that are as far apart as these: `a` and `b` for `a + i` and `b + i`.
+fn without_common_steps(function: &Function, mut pointers: [Value; 2]) -> [Value; 2] {
+    while let [Some(left), Some(right)] = pointers.map(|pointer| function.inst(pointer))
+        && let (InstKind::Gep(first), InstKind::Gep(second)) = (&left.kind, &right.kind)
+        && first.steps == second.steps
+        && left.operands[1..] == right.operands[1..]
+    {
+        pointers = [left.operands[0], right.operands[0]];
+    }
+    pointers
 }
 
 /// The version of a block, if that pays. `unchecked_gain` is what its vectors save without one, in each run of the function.
@@ -58,7 +89,7 @@ pub(super) fn plan(rehearsal: &mut Rehearsal<'_>, block: Block, unchecked_gain: 
     let is_unrolled = rehearsal.driver.unrolled.contains(&block);
     let Workshop { subject, memory, costs, .. } = &mut rehearsal.driver.shop;
     let frequency = costs.frequency(block);
-    let gain = gain - unchecked_gain / frequency - CHECK_TIME * gaps.len() as f64;
+    let gain = gain - unchecked_gain / frequency - time(*subject, block, &gaps);
     if !(1..=MAX_CHECKS).contains(&gaps.len()) || (gain < MIN_GAIN && !is_unrolled) {
         return None;
     }
@@ -67,19 +98,16 @@ pub(super) fn plan(rehearsal: &mut Rehearsal<'_>, block: Block, unchecked_gain: 
     let segment = Segment::around(subject.function, memory, block, &bases)?;
     let work = costs.work_of(subject.function, segment.insts.iter().map(|&value| (value, block))) / frequency;
     let check = |gap: &Gap| {
-        let [from, to] = [gap.from, gap.to].map(|base| segment.anchors[&base]);
-        let shift = to.offset - from.offset;
-        Check { from: from.pointer, to: to.pointer, low: gap.low + shift, high: gap.high + shift }
+        let (from, from_place) = segment.anchors[&gap.from];
+        let (to, to_place) = segment.anchors[&gap.to];
+        let shift = to_place.offset - from_place.offset;
+        Check { from, to, low: gap.low + shift, high: gap.high + shift }
     };
     let checks = gaps.iter().map(check).collect();
     (gain >= MIN_SHARE * work || is_unrolled).then_some(Version { segment, checks })
 }
 
 impl Version {
-    pub fn block(&self) -> Block {
-        self.segment.block
-    }
-
     pub fn make(self, function: &mut Function) -> Checked {
         let Self { segment, checks } = self;
         let head = segment.block;
@@ -108,7 +136,7 @@ impl Version {
         let all = builder.op(Op::Freeze, &[all.expect("a version has a check")]);
         let branch = builder.branch(all, fast, slow);
         function.set_branch_weights(branch, &ODDS);
-        Checked { fast, slow, checks }
+        Checked { head, fast, slow, tail, checks }
     }
 }
 
@@ -131,8 +159,13 @@ fn join(function: &mut Function, [fast, slow, tail]: [Block; 3], copies: &FxHash
 }
 
 impl Check {
+    fn addresses(self, function: &Function) -> [Value; 2] {
+        [self.from, self.to].map(|access| function.inst(access).expect("an access is an instruction").operands[0])
+    }
+
     fn test(self, builder: &mut Builder<'_>) -> Value {
-        let [from, to] = [self.from, self.to].map(|pointer| builder.cast(CastOp::PtrToInt, pointer, Scalar::I64));
+        let pointers = without_common_steps(builder.function, self.addresses(builder.function));
+        let [from, to] = pointers.map(|pointer| builder.cast(CastOp::PtrToInt, pointer, Scalar::I64));
         let distance = builder.op(BinaryOp::Sub, &[to, from]);
         let first_excluded = builder.int(Scalar::I64, self.low + 1);
         let past_it = builder.op(BinaryOp::Sub, &[distance, first_excluded]);
@@ -143,11 +176,12 @@ impl Check {
 
 impl Checked {
     /// Tells the analysis of the new function what holds in the fast block.
-    pub fn declare(&self, memory: &mut Memory<'_>) {
+    pub fn declare(&self, function: &Function, memory: &mut Memory<'_>) {
         let as_gap = |check: &Check| {
-            let [(from, from_offset), (to, to_offset)] = [check.from, check.to].map(|pointer| memory.address(pointer));
+            let pointers = check.addresses(function);
+            let [(from, from_offset), (to, to_offset)] = pointers.map(|pointer| memory.address(pointer));
             let shift = to_offset - from_offset;
-            Gap { from, to, low: check.low - shift, high: check.high - shift }.ordered()
+            Gap { from, to, low: check.low - shift, high: check.high - shift, pointers }.ordered()
         };
         let gaps = self.checks.iter().map(as_gap).collect();
         memory.checked.insert(self.fast, gaps);

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Cfg, LoopId, Loops};
 use vplan_ir::target::{Price, Target, Unit, Work};
-use vplan_ir::{Block, Constant, Function, Inst, Op, Value, ValueDef};
+use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, Op, Value, ValueDef};
 
 use self::frequencies::Frequencies;
 use self::timing::Timer;
@@ -230,7 +230,14 @@ impl<'f> Costs<'f> {
 
 /// The instructions made since `mark`, each with its block.
 fn placed(editor: &Editor<'_>, mark: Mark) -> Vec<(Value, Block)> {
-    editor.added(mark).into_iter().filter_map(|value| Some((value, editor.block(value)?))).collect()
+    let real = editor.added(mark).into_iter().filter(|&value| !serves_hints(editor, value));
+    real.filter_map(|value| Some((value, editor.block(value)?))).collect()
+}
+
+/// Whether a lane is extracted only for hints. Those make no code, or only that of `--count`, which must decide nothing.
+fn serves_hints(editor: &Editor<'_>, value: Value) -> bool {
+    let is_hint = |&user: &Value| editor.inst(user).effects() == Effects::HINT;
+    editor.inst(value).kind == InstKind::Extract && editor.users(value).iter().all(is_hint)
 }
 
 /// Scalar integers are part of their instruction, and zero needs no memory. Other constants are loaded.

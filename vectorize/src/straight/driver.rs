@@ -231,7 +231,11 @@ impl<'a, 'f> Driver<'a, 'f> {
     fn report(&mut self, kind: SeedKind, seed: &[Value], trial: Trial, attempt: Attempt, home: Option<Block>) {
         let is_kept = attempt == Attempt::Kept;
         // Nobody expects a vector of values that merely look alike.
-        let is_guess = matches!(kind, SeedKind::Phis | SeedKind::Results) && attempt == Attempt::Barren;
+        let is_guess = match kind {
+            SeedKind::Results => !is_kept,
+            SeedKind::Phis => attempt == Attempt::Barren,
+            _ => false,
+        };
         // A seed that fails is tried again in narrower slices. One refusal says enough.
         if is_guess || (!is_kept && seed.iter().any(|value| self.refused.contains(value))) {
             return;

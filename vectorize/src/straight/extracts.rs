@@ -3,6 +3,7 @@
 use vplan_ir::{InstKind, Value};
 
 use super::editor::Mark;
+use super::lanes::extracted;
 use super::workshop::Workshop;
 
 /// A user counts as colder if it runs at most this share as often.
@@ -12,7 +13,7 @@ const COLDER: f64 = 0.5;
 pub(super) fn sink(shop: &mut Workshop<'_>, mark: Mark) {
     let trial = shop.editor.mark();
     for extract in shop.editor.added(mark) {
-        if shop.editor.inst(extract).kind != InstKind::Extract {
+        if extracted(&shop.editor, extract).is_none() {
             continue;
         }
         let users = shop.editor.users(extract);

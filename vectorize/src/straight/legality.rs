@@ -4,7 +4,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use vplan_ir::{Block, CastOp, Effects, Flags, Inst, InstKind, OpaqueKind, Type, Value, ValueDef};
+use vplan_ir::{Block, CastOp, Effects, Flags, Inst, InstKind, Intrinsic, Op, OpaqueKind, Type, Value, ValueDef};
 
 use super::editor::Editor;
 use super::matching::{View, match_ops};
@@ -52,7 +52,10 @@ impl<'a, 'f> Judge<'a, 'f> {
         let block = *blocks.iter().max_by_key(|&&block| cfg.position(block)).expect("a bundle has members");
         let is_spread = !blocks.iter().all_equal();
         let may_gather = |&other: &Block| cfg.dominates(other, block) && loops.of_block(other) == loops.of_block(block);
-        if is_spread && !(is_requested && blocks.iter().all(may_gather)) {
+        // Members in the earlier blocks stay for their other users, who must see the same bits as the vector's.
+        let may_differ = |(&value, &home): (&Value, &Block)| home != block && !is_repeatable(self.editor.inst(value));
+        let can_gather = || blocks.iter().all(may_gather) && !bundle.iter().zip(&blocks).any(may_differ);
+        if is_spread && !(is_requested && can_gather()) {
             return Err(PackReason::DifferentBlocks);
         }
         if !bundle.iter().all_unique() {
@@ -159,6 +162,13 @@ impl<'a, 'f> Judge<'a, 'f> {
         let has_pad = function.body(block).find(|(_, inst)| inst.kind != InstKind::Phi).is_some_and(|(_, i)| is_pad(i));
         if has_pad || phis[0].blocks.iter().any(is_closed) { Err(PackReason::Infeasible) } else { Ok(()) }
     }
+}
+
+/// Whether an instruction gives the same bits each time that it is computed, apart from the payload of a NaN.
+fn is_repeatable(inst: &Inst) -> bool {
+    use Intrinsic::{FMulAdd, MaxNum, MinNum};
+    let has_choice = matches!(inst.op(), Some(Op::Freeze | Op::Intrinsic(FMulAdd | MaxNum | MinNum)));
+    !has_choice && !inst.flags.intersects(Flags::FAST - Flags::NNAN - Flags::NINF)
 }
 
 /// The function that does the work of all these calls at once. It has no lane to spare, which would get an argument that

@@ -59,18 +59,25 @@ pub(super) struct Gap {
     pub to: Base,
     pub low: i64,
     pub high: i64,
+    /// One address of each base, in any order.
+    pub pointers: [Value; 2],
 }
 
 impl Gap {
     /// The one that keeps two places apart.
     fn between(a: Place, b: Place) -> Self {
         let (from, to) = if a.base < b.base { (a, b) } else { (b, a) };
-        Self { from: from.base, to: to.base, low: from.offset - to.end(), high: from.end() - to.offset }
+        let pointers = [from.pointer, to.pointer];
+        Self { from: from.base, to: to.base, low: from.offset - to.end(), high: from.end() - to.offset, pointers }
     }
 
     /// The same fact with its bases in their usual order.
     pub fn ordered(self) -> Self {
-        if self.from < self.to { self } else { Self { from: self.to, to: self.from, low: -self.high, high: -self.low } }
+        if self.from < self.to {
+            self
+        } else {
+            Self { from: self.to, to: self.from, low: -self.high, high: -self.low, ..self }
+        }
     }
 
     /// One gap that covers two of the same bases.

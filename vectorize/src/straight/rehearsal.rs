@@ -34,7 +34,7 @@ impl<'f> Rehearsal<'f> {
     }
 
     /// The same, in a function in which these blocks have been unrolled.
-    pub(super) fn with_unrolled<'b>(mut self, blocks: impl IntoIterator<Item = &'b Block>) -> Self {
+    pub(super) fn with_unrolled(mut self, blocks: Vec<Block>) -> Self {
         self.driver.unrolled.extend(blocks);
         self
     }

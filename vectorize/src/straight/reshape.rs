@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use vplan_ir::{Block, Function};
 
-use super::checks::{CHECK_TIME, Checked, MAX_CHECKS, Version};
+use super::checks::{self, Checked, MAX_CHECKS, Version};
 use super::rehearsal::{Rehearsal, Rehearsed};
-use super::unroll::Narrow;
+use super::unroll::{Narrow, Unrolled};
 use super::workshop::Subject;
+use crate::Counters;
 
 /// An unrolled loop stands if wider vectors leave at most this share of its time.
 const WIDER_SHARE: f64 = 0.85;
@@ -15,8 +16,7 @@ const WIDER_SHARE: f64 = 0.85;
 pub(super) struct Reshaped {
     /// `None` while nothing has changed.
     pub function: Option<Function>,
-    /// The bodies of the new loops.
-    pub unrolled: Vec<Block>,
+    unrolled: Vec<Unrolled>,
     pub checked: Vec<Checked>,
 }
 
@@ -28,13 +28,15 @@ impl Reshaped {
         let all = Self::with_unrolled(subject.function, &narrow);
         let Some(unrolled) = &all.function else { return all };
         let paying = Subject::with(unrolled, subject.target, |subject| {
-            let mut rehearsal = Rehearsal::new(subject).with_unrolled(&all.unrolled);
-            let mut pays = |body: Block| {
-                let Rehearsed { gain, gaps } = rehearsal.run(&[body], true);
-                let gain = gain - CHECK_TIME * gaps.len() as f64;
-                gaps.len() <= MAX_CHECKS && rehearsal.time(body).is_some_and(|time| time - gain <= WIDER_SHARE * time)
+            let mut rehearsal = Rehearsal::new(subject).with_unrolled(all.unrolled_blocks());
+            let mut pays = |blocks: &[Block]| {
+                let Rehearsed { gain, gaps } = rehearsal.run(blocks, true);
+                let gain = gain - checks::time(subject, blocks[0], &gaps);
+                let is_faster = |time: f64| time - gain <= WIDER_SHARE * time;
+                gaps.len() <= MAX_CHECKS && rehearsal.time(blocks[0]).is_some_and(is_faster)
             };
-            narrow.into_iter().zip(&all.unrolled).filter(|&(_, &body)| pays(body)).map(|(it, _)| it).collect_vec()
+            let loops = narrow.into_iter().zip(&all.unrolled);
+            loops.filter(|(_, unrolled)| pays(&unrolled.blocks)).map(|(narrow, _)| narrow).collect_vec()
         });
         Self::with_unrolled(subject.function, &paying)
     }
@@ -55,11 +57,23 @@ impl Reshaped {
 
     pub fn add_versions(&mut self, original: &Function, versions: Vec<Version>) {
         let function = self.function.get_or_insert_with(|| original.clone());
-        for version in versions {
-            let was_unrolled = self.unrolled.contains(&version.block());
-            let checked = version.make(function);
-            self.unrolled.extend(was_unrolled.then_some(checked.fast));
-            self.checked.push(checked);
+        self.checked.extend(versions.into_iter().map(|version| version.make(function)));
+    }
+
+    /// The blocks of the unrolled loops, with the parts that checks have split off.
+    pub fn unrolled_blocks(&self) -> Vec<Block> {
+        let own = self.unrolled.iter().flat_map(|unrolled| unrolled.blocks).collect_vec();
+        let split = self.checked.iter().filter(|checked| own.contains(&checked.head));
+        split.flat_map(|checked| [checked.fast, checked.tail]).chain(own.iter().copied()).collect()
+    }
+
+    /// Tells the counters which blocks now do the work of their loops.
+    pub fn report_to(&self, counters: &mut Counters) {
+        for Unrolled { original, copies, blocks } in &self.unrolled {
+            counters.note_unrolled(*original, blocks, *copies);
+        }
+        for checked in &self.checked {
+            counters.note_split(checked.head, &[checked.fast, checked.tail]);
         }
     }
 }

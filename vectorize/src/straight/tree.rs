@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::{Block, Effects, HostId, Inst, InstKind, Opaque, Type, Value};
+use vplan_ir::{Block, Constant, Effects, HostId, Inst, InstKind, Opaque, Type, Value};
 
 use super::cursor::Cursor;
 use super::lanes::{Source, padded};
@@ -222,15 +222,19 @@ impl<'a, 'f> Tree<'a, 'f> {
         let mut phi = self.shop.editor.inst(phis[0]).clone();
         phi.flags = phis.iter().fold(phi.flags, |all, &other| all & self.shop.editor.inst(other).flags);
         let mut requests: FxHashMap<Block, Value> = FxHashMap::default();
+        let ty = self.padded_type(phis);
         for (operand, &from) in phi.operands.iter_mut().zip(&phi.blocks) {
             *operand = *requests.entry(from).or_insert_with(|| {
+                // Code that cannot be reached may use its own results, so no tree grows into it.
+                if !self.shop.subject.cfg.is_reachable(from) {
+                    return self.shop.editor.constant(ty, Constant::Poison);
+                }
                 let editor = &self.shop.editor;
                 let incoming = phis.iter().filter_map(|&phi| editor.inst(phi).incoming(from)).collect_vec();
                 let (end, _) = editor.function().terminator(from).expect("the function verifies");
                 self.request(&incoming, end)
             });
         }
-        let ty = self.padded_type(phis);
         let vector = self.cursor(phis[0], phis[0]).push(phi, ty);
         let next = self.shop.editor.after_phis(vector);
         self.replace_by_lanes(phis, phis, vector, next, None);

@@ -12,7 +12,7 @@ mod counter;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::Loop;
-use vplan_ir::{Block, Builder, Constant, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value};
+use vplan_ir::{Block, Builder, Constant, Effects, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value};
 
 use self::counter::Counter;
 use super::workshop::Subject;
@@ -23,10 +23,18 @@ const MAX_SIZE: usize = 512;
 
 /// A loop of one block that counts towards a bound.
 pub(super) struct Narrow {
-    pub block: Block,
+    block: Block,
     preheader: Block,
-    pub copies: u32,
+    copies: u32,
     counter: Counter,
+}
+
+/// A loop that runs `copies` iterations of the loop `original` at once.
+pub(super) struct Unrolled {
+    pub original: Block,
+    pub copies: u32,
+    /// Its header and its body.
+    pub blocks: [Block; 2],
 }
 
 impl Narrow {
@@ -38,11 +46,15 @@ impl Narrow {
         let is_off = |hints: &LoopHints| {
             hints.vectorize == Some(false)
                 || hints.width.is_some()
+                || hints.no_unroll
                 || hints.is_remainder
                 || (hints.is_vectorized && is_settled)
         };
-        let is_plain =
-            |inst: &Inst| !matches!(inst.kind, InstKind::Opaque(_) | InstKind::Alloca { .. } | InstKind::Merge);
+        let is_plain = |inst: &Inst| match inst.kind {
+            InstKind::Opaque(_) => inst.effects() == Effects::HINT,
+            InstKind::Alloca { .. } | InstKind::Merge => false,
+            _ => true,
+        };
         if function.loop_hints(branch).is_some_and(is_off) || !function.body(block).all(|(_, inst)| is_plain(inst)) {
             return None;
         }
@@ -54,13 +66,14 @@ impl Narrow {
         let widest = accessed.filter(|ty| ty.is_vector()).map(|ty| ty.bits().next_power_of_two()).max()?;
         let copies = (subject.target.vector_bits / widest).min(MAX_COPIES);
         // Two registers of each share the loop's own work.
-        let fits = |copies: &u32| *copies as usize * function.insts(block).len() <= MAX_SIZE;
+        let size = function.body(block).filter(|(_, inst)| inst.effects() != Effects::HINT).count();
+        let fits = |copies: &u32| *copies as usize * size <= MAX_SIZE;
         let copies = [2 * copies, copies].into_iter().find(fits).filter(|_| copies > 1)?;
         Some(Self { block, preheader: the_loop.preheader?, copies, counter: Counter::of(function, block)? })
     }
 
-    /// Puts the unrolled loop before this one, and gives its body.
-    pub fn unroll(&self, function: &mut Function) -> Block {
+    /// Puts the unrolled loop before this one.
+    pub fn unroll(&self, function: &mut Function) -> Unrolled {
         let [header, body, exit] = std::array::from_fn(|_| function.add_block());
         [header, body, exit].into_iter().for_each(|block| function.move_block(block, Some(self.block)));
         let (entry, _) = function.terminator(self.preheader).expect("a block has a terminator");
@@ -86,7 +99,7 @@ impl Narrow {
         hints.is_vectorized = true;
         hints.location = rest.location;
         *function.loop_hints_mut(backedge) = hints;
-        body
+        Unrolled { original: self.block, copies: self.copies, blocks: [header, body] }
     }
 
     /// Gives a phi its place in the new header, and has the old loop go on from there.

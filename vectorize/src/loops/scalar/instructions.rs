@@ -98,6 +98,9 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
         _ if inst.is_terminator() && inst.blocks.iter().any(goes_back) => {
             Some(blocker(Reason::ControlFlow).with_detail("a cycle with several entries"))
         }
+        _ if inst.operands.iter().chain([&value]).any(|&it| function.ty(it).is_vector()) => {
+            Some(blocker(Reason::UnsupportedType).with_detail("it is a vector already"))
+        }
         _ if !has_scalar_types(analyses, value, inst) => Some(blocker(Reason::UnsupportedType)),
         // x86 has non-temporal vectors only at full alignment, and none under a mask, gathered or scattered.
         InstKind::Load(access) | InstKind::Store(access) if access.is_nontemporal => Some(blocker(Reason::NonTemporal)),

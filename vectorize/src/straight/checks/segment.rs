@@ -14,7 +14,7 @@ pub(super) struct Segment {
     /// Neighbours in the block, in order.
     pub insts: Vec<Value>,
     /// The first access to each base.
-    pub anchors: FxHashMap<Base, Place>,
+    pub anchors: FxHashMap<Base, (Value, Place)>,
     /// Those of `insts` that compute the anchors' addresses, and so move up before the check.
     hoisted: FxHashSet<Value>,
 }
@@ -27,12 +27,17 @@ impl Segment {
         let accesses = places.filter(|(_, place)| bases.contains(&place.base)).collect_vec();
         let insts = all[accesses.first()?.0..=accesses.last()?.0].to_vec();
         let inst = |value: Value| function.inst(value).expect("a block holds instructions");
-        if insts.len() > MAX_SIZE || !insts.iter().all(|&value| can_copy(inst(value))) {
+        // A stack slot that left the entry block would be allocated at run time.
+        let is_slot = |&value: &Value| matches!(inst(value).kind, InstKind::Alloca { .. });
+        let moves_slot = all[accesses[0].0..].iter().any(is_slot);
+        if insts.len() > MAX_SIZE || moves_slot || !insts.iter().all(|&value| can_copy(inst(value))) {
             return None;
         }
 
-        let anchors: FxHashMap<Base, Place> = accesses.iter().rev().map(|&(_, place)| (place.base, place)).collect();
-        let mut needed: FxHashSet<Value> = anchors.values().map(|place| place.pointer).collect();
+        let last_first = accesses.iter().rev();
+        let anchors: FxHashMap<Base, (Value, Place)> =
+            last_first.map(|&(position, place)| (place.base, (all[position], place))).collect();
+        let mut needed: FxHashSet<Value> = anchors.values().map(|(_, place)| place.pointer).collect();
         let mut hoisted = FxHashSet::default();
         for &value in insts.iter().rev() {
             if needed.contains(&value) {
@@ -72,7 +77,7 @@ impl Segment {
 fn can_copy(inst: &Inst) -> bool {
     match inst.kind {
         InstKind::Opaque(_) => inst.effects() == Effects::HINT,
-        InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Merge => false,
+        InstKind::DeclareScopes(_) | InstKind::Merge => false,
         _ => true,
     }
 }

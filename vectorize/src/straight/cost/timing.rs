@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::{Price, Target, Unit};
-use vplan_ir::{Block, InstKind, Value};
+use vplan_ir::{Block, Effects, InstKind, Value};
 
-use super::{forwarding, load_constants, registers, work};
+use super::{forwarding, load_constants, registers, serves_hints, work};
 use crate::straight::editor::Editor;
 use crate::straight::memory::Memory;
 
@@ -59,7 +59,8 @@ impl Timer<'_, '_> {
         let mut total = Price::FREE;
         let mut issued = 0.0;
         for &(block, share) in self.blocks {
-            let insts = self.editor.insts(block);
+            let mut insts = self.editor.insts(block);
+            insts.retain(|&it| self.editor.inst(it).effects() != Effects::HINT && !serves_hints(self.editor, it));
             let mut of_block = registers::spills(self.editor, self.target, &insts, self.repeats.is_some());
             for value in insts {
                 let price = self.price(value);
