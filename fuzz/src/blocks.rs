@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use itertools::Itertools;
+use vplan_ir::analysis::{Cfg, Loops};
 use vplan_ir::{Function, InstKind};
 use vplan_vectorize::{Context, Patch, Registry};
 
@@ -76,10 +77,8 @@ pub fn check_blocks(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let seeds = kept.iter().map(|seed| format!("kept {}", seed.kind.name()));
     let checked = kept.iter().any(|seed| seed.checks > 0).then(|| "checked".into());
     let function = &after.function;
-    let is_unrolled = |block| {
-        function.terminator(block).and_then(|(end, _)| function.loop_hints(end)).is_some_and(|it| it.is_remainder)
-    };
-    let unrolled = function.blocks().any(is_unrolled).then(|| "unrolled".into());
+    let loops = |function: &Function| Loops::new(function, &Cfg::new(function)).ids().len();
+    let unrolled = (loops(function) > loops(&case.function)).then(|| "unrolled".into());
     let mut insts = function.blocks().flat_map(|block| function.body(block));
     let grouped = insts.any(|(_, inst)| matches!(inst.kind, InstKind::GroupSum(_))).then(|| "group sum".into());
     let seeds = seeds.chain([checked, unrolled, grouped].into_iter().flatten());

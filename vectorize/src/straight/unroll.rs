@@ -12,9 +12,11 @@ mod counter;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::Loop;
-use vplan_ir::{Block, Builder, Constant, Effects, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value};
+use vplan_ir::{
+    Block, Builder, Constant, Effects, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value, low_bits,
+};
 
-use self::counter::Counter;
+use self::counter::{Counter, step_of};
 use super::workshop::Subject;
 
 /// The most copies of a body, and the most instructions in all of them.
@@ -163,6 +165,13 @@ impl Narrow {
                 inst.operands
                     .iter_mut()
                     .for_each(|operand| *operand = copies.get(operand).copied().unwrap_or(*operand));
+                let counter =
+                    carried.iter().find(|it| it.next == *value && step_of(function, it.phi, it.next).is_some());
+                if let Some(counter) = counter {
+                    // All steps start from the phi, so that none waits for another.
+                    inst.operands[0] = counter.parts[0];
+                    inst.operands[1] = multiple(function, inst.operands[1], copy as u64 + 1);
+                }
                 let ty = function.ty(*value);
                 copies.insert(*value, Builder::new(function, body).push(inst, ty));
             }
@@ -181,6 +190,12 @@ struct Carried {
     phi: Value,
     next: Value,
     parts: Vec<Value>,
+}
+
+fn multiple(function: &mut Function, constant: Value, times: u64) -> Value {
+    let ty = function.ty(constant);
+    let bits = function.constant_bits(constant).expect("a step is a constant").wrapping_mul(times);
+    function.constant(ty, Constant::Bits(bits & low_bits(ty.bits())))
 }
 
 fn forget_scopes(inst: &mut Inst) {

@@ -35,8 +35,7 @@ impl Counter {
             Ugt | Uge | Sgt | Sge if step < 0 => Some(goes_on),
             _ => return None,
         };
-        let is_wide = function.ty(phi).bits() >= 32 && !function.ty(phi).is_vector();
-        (is_wide && (1..1 << 16).contains(&step.unsigned_abs())).then_some(Self { phi, step, bound, side })
+        Some(Self { phi, step, bound, side })
     }
 
     /// Whether the loop is sure to go on after each of the next `iterations`, with the counter at `now`.
@@ -54,17 +53,21 @@ impl Counter {
     }
 }
 
-/// The constant by which `next` lies beyond `phi`.
-fn step_of(function: &Function, phi: Value, next: Value) -> Option<i64> {
+/// The constant by which `next` lies beyond `phi`, if the steps of all copies together are sure to fit its type.
+pub(super) fn step_of(function: &Function, phi: Value, next: Value) -> Option<i64> {
     let inst = function.inst(next)?;
     let &[from, amount] = &inst.operands[..] else { return None };
-    let amount =
-        sign_extend(function.constant_bits(amount).filter(|_| from == phi)?, function.ty(amount).element().bits());
-    match &inst.kind {
-        InstKind::Op(Op::Binary(BinaryOp::Add)) => Some(amount),
-        InstKind::Gep(gep) if let [GepStep::Scaled(scale)] = gep.steps[..] => {
-            amount.checked_mul(scale.try_into().ok()?)
-        }
-        _ => None,
+    let ty = function.ty(amount);
+    if from != phi || ty.is_vector() || ty.bits() < 32 {
+        return None;
     }
+    let amount = sign_extend(function.constant_bits(amount)?, ty.bits());
+    let step = match &inst.kind {
+        InstKind::Op(Op::Binary(BinaryOp::Add)) => amount,
+        InstKind::Gep(gep) if let [GepStep::Scaled(scale)] = gep.steps[..] => {
+            amount.checked_mul(scale.try_into().ok()?)?
+        }
+        _ => return None,
+    };
+    (1..1 << 16).contains(&step.unsigned_abs()).then_some(step)
 }
