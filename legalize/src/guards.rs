@@ -1,6 +1,7 @@
-//! Keeps new code from forms that LLVM compiles wrongly, or not at all. Each file names its fault.
+//! Keeps new code from forms that LLVM compiles wrongly, very badly or not at all. Each file names its fault.
 
 mod comparisons;
+mod constants;
 mod fence;
 mod forwarding;
 mod halves;
@@ -22,6 +23,7 @@ pub(crate) fn guard(editor: &mut Editor<'_>, processor: &Processor) {
     comparisons::guard(editor, processor);
     halves::guard(editor, processor);
     masked::guard(editor, processor);
+    constants::guard(editor, processor);
     shuffles::guard(editor, processor);
     forwarding::guard(editor);
     registers::guard(editor, processor);

@@ -42,7 +42,7 @@ pub struct Slot {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sequence {
     pub tail: Tail,
-    /// With fewer iterations no stage could run, so they go straight to the scalar loop. 0 if there never are.
+    /// With fewer iterations no stage could run or pay, so they go straight to the scalar loop. 0 if there never are.
     pub threshold: u64,
     /// At least one. None is dead.
     pub slots: Vec<Slot>,

@@ -1,6 +1,9 @@
 //! The price of an instruction of the IR.
 
+use smallvec::SmallVec;
+
 use super::{Feature, Price, Target, Work};
+use crate::analysis::Bounds;
 use crate::{
     BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Intrinsic, Op, Scalar, Type, Value, ValueDef,
 };
@@ -86,9 +89,7 @@ impl Pricer<'_> {
             Op::Cast(_) => self.price(Work::Convert(op, result.element()), from),
             Op::Intrinsic(it) if it.changes_type() => self.price(Work::Convert(op, result.element()), from),
             Op::Select => self.select(operands, result),
-            Op::Binary(BinaryOp::Mul) if self.multiplies_halves(operands) => {
-                self.target.price(Work::Op(op), Scalar::I16, from.bits() / 16)
-            }
+            Op::Binary(BinaryOp::Mul) if let Some(short) = self.short_product(operands) => short,
             Op::Intrinsic(FShl | FShr) if self.rotates_by_bytes(operands) => {
                 self.target.price(Work::Reverse, Scalar::I8, 16) * from.bits().div_ceil(self.target.vector_bits)
             }
@@ -135,37 +136,28 @@ impl Pricer<'_> {
         }
     }
 
-    /// Whether both factors fit in half of their lanes, which takes only one short multiplication.
-    fn multiplies_halves(&self, factors: &[Value]) -> bool {
-        let ty = self.function.ty(factors[0]);
-        let fit = |bits: u32| factors.iter().all(|&factor| self.unsigned_bits(factor) <= bits);
-        match ty.element() {
-            _ if !ty.is_vector() => false,
-            Scalar::I64 => fit(32),
-            // The multiplication of words is a signed one.
-            Scalar::I32 => fit(15),
-            _ => false,
-        }
+    fn short_product(&self, factors: &[Value]) -> Option<Price> {
+        let ty = Some(self.function.ty(factors[0])).filter(|ty| ty.is_vector())?;
+        self.target.price_of_product(ty.element(), ty.lanes(), [0, 1].map(|side| self.bounds(factors[side])))
     }
 
-    /// How many of the low bits of each lane may be set, by the instruction that gives them.
-    fn unsigned_bits(&self, value: Value) -> u32 {
-        let width = self.function.ty(value).element().bits();
-        let significant = |bits: u64| u64::BITS - bits.leading_zeros();
-        let inst = match self.function.def(value) {
-            ValueDef::Constant(Constant::Bits(bits)) => return significant(*bits),
+    /// What the back end can tell about the lanes of a value, by the instruction that gives them.
+    fn bounds(&self, value: Value) -> Bounds {
+        let bits = |value: Value| self.function.ty(value).element().bits();
+        let of_leaf = |value: Value| match self.function.def(value) {
+            ValueDef::Constant(Constant::Bits(lane)) => Bounds::exactly(bits(value), *lane),
             ValueDef::Constant(Constant::Lanes(lanes)) => {
-                return significant(lanes.iter().flatten().fold(0, |all, lane| all | lane));
+                let each = lanes.iter().flatten().map(|&lane| Bounds::exactly(bits(value), lane));
+                each.reduce(Bounds::union).unwrap_or(Bounds::full(bits(value)))
             }
-            ValueDef::Inst(inst) => inst,
-            _ => return width,
+            _ => Bounds::full(bits(value)),
         };
-        let constant = inst.operands.get(1).and_then(|&right| self.function.constant_bits(right));
-        match (inst.op(), constant) {
-            (Some(Op::Cast(CastOp::ZExt)), _) => self.function.ty(inst.operands[0]).element().bits(),
-            (Some(Op::Binary(BinaryOp::And)), Some(mask)) => significant(mask),
-            (Some(Op::Binary(BinaryOp::LShr)), Some(by)) => width - by.min(width.into()) as u32,
-            _ => width,
+        match self.function.inst(value).and_then(|inst| Some((inst.op()?, inst))) {
+            Some((op, inst)) if inst.operands.iter().all(|&operand| self.function.ty(operand).element().is_int()) => {
+                let operands: SmallVec<[Bounds; 3]> = inst.operands.iter().map(|&operand| of_leaf(operand)).collect();
+                Bounds::of_op(op, inst.flags, bits(value), &operands)
+            }
+            _ => of_leaf(value),
         }
     }
 
@@ -225,8 +217,23 @@ impl Pricer<'_> {
     /// An odd number of lanes is moved in pieces, each of a power of two.
     fn access(&self, work: Work, ty: Type) -> Price {
         let pieces = (0..u32::BITS).map(|bit| ty.lanes() & 1 << bit).filter(|&lanes| lanes > 0);
-        let prices = pieces.map(|lanes| self.target.price(work, ty.element(), lanes));
-        prices.reduce(|sum, piece| sum + piece + self.target.price(Work::Splice, Scalar::I64, 2)).unwrap_or_default()
+        let mut prices = pieces.rev().map(|lanes| (lanes, self.target.price(work, ty.element(), lanes)));
+        let (_, largest) = prices.next().unwrap_or_default();
+        prices.fold(largest, |sum, (lanes, piece)| sum + piece + self.joining(work, lanes * ty.element().bits()))
+    }
+
+    /// What it takes to put a further piece of a load beside the first, or to take that of a store away from it.
+    fn joining(&self, work: Work, bits: u32) -> Price {
+        let shuffle = self.target.price(Work::Splice, Scalar::I64, 2);
+        match bits {
+            // Such a byte goes by way of a general register, or of the stack.
+            8 if self.has(Feature::Sse2) && !self.has(Feature::Ssse3) => {
+                let moves = if work == Work::Load { Work::Pack } else { Work::Unpack };
+                shuffle + self.one_lane(moves, Type::vector(Scalar::I8, 16))
+            }
+            8 | 16 => shuffle * 2,
+            _ => shuffle,
+        }
     }
 
     fn masked(&self, work: Work, ty: Type, is_packed: bool) -> Price {

@@ -1,7 +1,8 @@
 //! Finds the price of any work from the rows of a table: by the row of work that takes the same instructions, by adding
 //! rows, and by scaling to more lanes than a register holds.
 
-use super::{Price, Target, Work};
+use super::{Feature, Price, Target, Work};
+use crate::analysis::Bounds;
 use crate::{BinaryOp, CastOp, FloatPredicate, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
 
 impl Target {
@@ -70,6 +71,27 @@ impl Target {
                 if has_rotation { by_constant(Shl) } else { by_constant(Shl) * 2 + plain(Or.into()) }
             }
             _ => plain(op),
+        }
+    }
+
+    /// The price of a product of vectors of integers, whose factors keep to these bounds. `None` unless
+    /// one fits in half of its lanes, which makes it cheaper than any other product.
+    pub fn price_of_product(&self, element: Scalar, lanes: u32, factors: [Bounds; 2]) -> Option<Price> {
+        let fits = |factor: &Bounds, signed: bool| factor.needed_bits(signed) <= element.bits() / 2;
+        let all_fit = |signed: bool| factors.iter().all(|factor| fits(factor, signed));
+        let has = |feature: Feature| self.processor.is_some_and(|processor| processor.has(feature));
+        let short = || self.price(Work::Op(BinaryOp::Mul.into()), Scalar::I16, lanes * element.bits() / 16);
+        match element {
+            _ if lanes == 1 => None,
+            // x86 multiplies words as signed ones.
+            Scalar::I32 if all_fit(true) => Some(short()),
+            Scalar::I64 if all_fit(false) => Some(short()),
+            Scalar::I64 if all_fit(true) && (has(Feature::Ssse3) || has(Feature::Neon)) => Some(short()),
+            // One of the three partial products is zero, as it is for a small constant.
+            Scalar::I64 if factors.iter().any(|factor| fits(factor, false)) => {
+                Some(self.price(Work::ByConstant(BinaryOp::Mul), element, lanes))
+            }
+            _ => None,
         }
     }
 

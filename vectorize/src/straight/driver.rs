@@ -165,7 +165,8 @@ impl<'a, 'f> Driver<'a, 'f> {
 
     /// Changes one choice at a time, for as long as that gains.
     fn improve(&mut self, plant: Plant<'_, 'f>, mut best: Trial) -> Trial {
-        let changes: [fn(&Trial) -> Option<Style>; 3] = [
+        let changes: [fn(&Trial) -> Option<Style>; 4] = [
+            |it| it.hints.has_idle_phis.then(|| Style { fills: true, ..it.style.clone() }),
             |it| (it.hints.has_chains && !it.is_pure()).then(|| Style { reassociates: true, ..it.style.clone() }),
             |it| (it.hints.mixed_values >= MIN_REGROUPED).then(|| Style { regroups: true, ..it.style.clone() }),
             |it| (!it.cuts.is_empty()).then(|| Style { cuts: it.cuts.clone(), ..it.style.clone() }),

@@ -220,6 +220,11 @@ impl<'f> Memory<'f> {
         self.assumed.is_some()
     }
 
+    /// The base of a pointer, unless an edit has made that.
+    pub fn old_base(&mut self, pointer: Value) -> Option<Base> {
+        self.function.has_value(pointer).then(|| self.address(pointer).0)
+    }
+
     /// The base of a pointer, and its offset from that.
     pub fn address(&mut self, pointer: Value) -> (Base, i64) {
         let mut root = pointer;

@@ -29,6 +29,14 @@ pub(super) fn shape(editor: &Editor<'_>, value: Value, depth: u32) -> u64 {
     FxBuildHasher.hash_one((op, shapes))
 }
 
+/// The values of a mixed bundle that one kind of instruction gives, if those are most of them.
+pub(super) fn majority(editor: &Editor<'_>, bundle: &[Value]) -> Option<Vec<Value>> {
+    let kind = |value: Value| editor.block(value).map(|_| shape(editor, value, 0));
+    let like = |&model: &Value| bundle.iter().copied().filter(|&value| kind(value) == kind(model)).collect::<Vec<_>>();
+    let models = bundle.iter().take(bundle.len().div_ceil(2)).filter(|&&model| kind(model).is_some());
+    models.map(like).find(|most| 2 * most.len() > bundle.len() && most.len() < bundle.len())
+}
+
 /// The longest chain of operations of its block that ends in each value. Values of one height do not need each other.
 #[derive(Default)]
 pub(super) struct Heights(FxHashMap<Value, u32>);

@@ -15,18 +15,20 @@ mod accesses;
 mod chains;
 mod fields;
 mod operations;
+mod phis;
 mod regroup;
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use vplan_ir::{Block, Constant, Effects, HostId, Inst, InstKind, Opaque, Type, Value};
+use vplan_ir::{Effects, HostId, Inst, InstKind, Opaque, Type, Value};
 
 use super::cursor::Cursor;
 use super::lanes::{Source, padded};
 use super::legality::{Judge, Wide};
 use super::schedule::{Meeting, schedule};
+use super::shapes::majority;
 use super::windows::windows;
 use super::workshop::Workshop;
 use crate::{Bundle, PackReason, Verdict};
@@ -41,6 +43,8 @@ pub(super) struct Style {
     pub reassociates: bool,
     /// Whether the values of mixed bundles are sorted into new ones.
     pub regroups: bool,
+    /// Whether the lanes that a bundle of phis leaves idle take in like phis.
+    pub fills: bool,
     /// What is to stay scalar.
     pub cuts: FxHashSet<Value>,
 }
@@ -49,6 +53,7 @@ pub(super) struct Style {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hints {
     pub has_chains: bool,
+    pub has_idle_phis: bool,
     /// The values that were in bundles of unlike instructions.
     pub mixed_values: usize,
 }
@@ -127,6 +132,11 @@ impl<'a, 'f> Tree<'a, 'f> {
             (_, Some(user)) if is_mixed && self.style.regroups => self.deferred.push(user),
             (PackReason::RepeatedInstructions, _) if !is_splat => {
                 self.visit(&bundle.iter().copied().unique().collect_vec(), user);
+            }
+            (PackReason::NotInstructions | PackReason::DifferentOpcodes, Some(_)) => {
+                if let Some(most) = majority(&self.shop.editor, bundle) {
+                    self.visit(&most, user);
+                }
             }
             (PackReason::NotConsecutive, Some(user)) => {
                 for window in windows(self.shop, bundle, user) {
@@ -216,28 +226,6 @@ impl<'a, 'f> Tree<'a, 'f> {
 
     fn schedule(&mut self, meeting: Meeting<'_>) -> Result<Value, PackReason> {
         schedule(&mut self.shop.editor, &mut self.shop.memory, &mut self.shop.fuel, meeting)
-    }
-
-    fn widen_phis(&mut self, phis: &[Value]) {
-        let mut phi = self.shop.editor.inst(phis[0]).clone();
-        phi.flags = phis.iter().fold(phi.flags, |all, &other| all & self.shop.editor.inst(other).flags);
-        let mut requests: FxHashMap<Block, Value> = FxHashMap::default();
-        let ty = self.padded_type(phis);
-        for (operand, &from) in phi.operands.iter_mut().zip(&phi.blocks) {
-            *operand = *requests.entry(from).or_insert_with(|| {
-                // Code that cannot be reached may use its own results, so no tree grows into it.
-                if !self.shop.subject.cfg.is_reachable(from) {
-                    return self.shop.editor.constant(ty, Constant::Poison);
-                }
-                let editor = &self.shop.editor;
-                let incoming = phis.iter().filter_map(|&phi| editor.inst(phi).incoming(from)).collect_vec();
-                let (end, _) = editor.function().terminator(from).expect("the function verifies");
-                self.request(&incoming, end)
-            });
-        }
-        let vector = self.cursor(phis[0], phis[0]).push(phi, ty);
-        let next = self.shop.editor.after_phis(vector);
-        self.replace_by_lanes(phis, phis, vector, next, None);
     }
 
     /// Replaces `members` by their lanes of `vector`. The other values of the bundle are replaced only in `user`.

@@ -1,7 +1,7 @@
 //! The price of each way to do an access, which transforms choose by.
 
 use vplan_ir::target::{Cycles, Price, Unit, Work};
-use vplan_ir::{BinaryOp, Scalar, Type};
+use vplan_ir::{BinaryOp, CastOp, Scalar, Type};
 use vplan_legalize::price;
 use vplan_recipes::{Group, Memory, Pattern, Recipe, ValueId, Width};
 
@@ -91,6 +91,14 @@ impl Pricer<'_> {
         std::cmp::min_by_key(self.widened_access(id), self.access_by_lanes(id), Price::weight)
     }
 
+    /// A back end without registers for masks shuffles their lanes as bytes. It then extends those, and shifts their bit up.
+    fn widen_mask_bytes(&self, element: Scalar, vf: u32) -> Price {
+        let lane = Scalar::Int(element.bits().max(8) as u8);
+        let extension = self.target.price(Work::Convert(CastOp::ZExt.into(), lane), Scalar::I8, vf);
+        let shift = self.target.price(Work::ByConstant(BinaryOp::Shl), lane, vf);
+        (extension + shift) * (!self.target.has_mask_registers).into()
+    }
+
     /// One vector of each member of a group.
     pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
         let price = |work: Work| self.target.price(work, group.element(), vf);
@@ -106,7 +114,7 @@ impl Pricer<'_> {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }
         // Each of the wide vectors takes its own lanes of the mask, which are then brought to its width.
-        let masking = mask.map_or(Price::FREE, |mask| price(Work::Reverse) + self.fit_mask(mask, group.element(), vf));
+        let masking = mask.map_or(Price::FREE, |_| price(Work::Reverse) + self.widen_mask_bytes(group.element(), vf));
         let reversals = u32::from(group.is_reverse) * group.members.len() as u32;
         total + masking * group.factor + price(Work::Reverse) * reversals
     }

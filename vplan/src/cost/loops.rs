@@ -56,7 +56,7 @@ impl LoopCost {
 
         let pressure = registers::pressure(pricer, own, body);
         let work = totals.work.get(region).copied().unwrap_or_default();
-        let busy = (work + pressure.spills * ALWAYS).throughput() / ALWAYS.into();
+        let busy = time_of(work + pressure.spills * ALWAYS);
         let waits = Waits { plan, stage: own, body, timings: &totals.timings };
         let by_rows = if is_main { Cycles::ZERO } else { waits.forwarding_by_rows() };
         let is_unrolled =
@@ -124,6 +124,16 @@ impl LoopCost {
         let chained = self.round(size, target) * rounds.saturating_sub(self.overlapped_rounds);
         chained.max(self.round_at(self.unchained, size, target) * rounds) + inner_exit(target)
     }
+}
+
+/// The time of a round that waits for nothing, from [`ALWAYS`] times its work.
+///
+/// That is the time of its busiest unit, as long as the core sees all of it at once. In a longer round the units stand idle
+/// by turns, so the work of the next busiest is partly not hidden.
+fn time_of(work: Price) -> Cycles {
+    let issue = work.busy(Unit::Issue) / ALWAYS.into();
+    let units = work.with(Unit::Issue, Cycles::ZERO).throughput() / ALWAYS.into();
+    issue.max(units) + issue.saturating_sub(WINDOW * 2).min(units) / 2
 }
 
 /// The end of an inner loop is mispredicted now and then.

@@ -1,10 +1,11 @@
 //! The price of a pure operation, given what its operands are, and of a program of scalar ones.
 
-use vplan_ir::target::{Cycles, Price, Work};
+use vplan_ir::target::{Cycles, Feature, Price, Work};
 use vplan_ir::{BinaryOp, CastOp, Intrinsic, Op, Scalar, Type};
-use vplan_recipes::{Frame, Operation, Program, ValueId, Width};
+use vplan_recipes::{Frame, Operation, Pattern, Program, Recipe, ValueId, Width};
 
 use super::Pricer;
+use crate::ranges::Ranges;
 
 impl Pricer<'_> {
     /// All lanes of a scalar program. Each waits for the state from the one before.
@@ -42,6 +43,23 @@ impl Pricer<'_> {
         once * width.lanes()
     }
 
+    fn short_product(&self, factors: &[ValueId], vf: u32) -> Option<Price> {
+        let element = Some(self.plan.element(factors[0])).filter(|element| vf > 1 && element.bits() >= 32)?;
+        let mut ranges = Ranges::default();
+        self.target.price_of_product(element, vf, [0, 1].map(|side| ranges.of(self.plan, factors[side])))
+    }
+
+    /// Whether the back end loads each register of an extension straight from memory, with no wider load to take apart.
+    fn extends_load(&self, source: ValueId) -> bool {
+        let is_plain = matches!(
+            self.plan.recipe_of(source),
+            Some(Recipe::WidenLoad { pattern: Pattern::Consecutive, mask: None, .. })
+        );
+        is_plain
+            && self.plan.users(source).len() == 1
+            && self.target.processor.is_some_and(|processor| processor.has(Feature::Ssse3))
+    }
+
     /// One vector, or one scalar, of a pure operation.
     pub(super) fn op(&self, op: Op, operands: &[ValueId], result: ValueId, vf: u32) -> Price {
         use BinaryOp::*;
@@ -64,6 +82,13 @@ impl Pricer<'_> {
             Op::Cast(CastOp::ZExt) if from == Scalar::BOOL && vf > 1 && !self.target.has_mask_registers => {
                 self.fit_mask(last, to, vf) + self.target.price(Work::Op(And.into()), to, vf)
             }
+            Op::Cast(CastOp::ZExt | CastOp::SExt) if self.extends_load(last) => {
+                let lanes = vf.min(self.target.vector_bits / to.bits().max(8));
+                let further_loads = self.target.price(Work::Load, from, lanes) * (vf / lanes - 1);
+                let mut price = self.target.price(Work::Convert(op, to), from, lanes) * (vf / lanes) + further_loads;
+                price.latency = self.target.price(Work::Convert(op, to), from, lanes).latency;
+                price
+            }
             Op::Cast(_) => self.target.price(Work::Convert(op, to), from, vf),
             Op::Intrinsic(intrinsic) if intrinsic.changes_type() => self.target.price(Work::Convert(op, to), from, vf),
             Op::Select if to == Scalar::BOOL => plain(And),
@@ -72,6 +97,12 @@ impl Pricer<'_> {
                     + self.target.price(Work::Op(And.into()), Scalar::Int(to.bits() as u8), vf)
             }
             Op::Select => self.fit_mask(operands[0], to, vf) + price(Work::Op(op)),
+            Op::Binary(Mul)
+                if !constant.is_some_and(u64::is_power_of_two)
+                    && let Some(short) = self.short_product(operands, vf) =>
+            {
+                short
+            }
             _ if let Some(bits) = constant => self.target.price_by_constant(op, bits, element, vf),
             Op::Binary(op) if op.is_shift() && vf > 1 && self.plan.is_uniform(last) => price(Work::ByConstant(op)),
             Op::Binary(Shl) | Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr)

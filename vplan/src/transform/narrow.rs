@@ -38,6 +38,19 @@ pub fn narrow(plan: &mut Plan, stage: Stage) {
         }
         need.into_iter().for_each(|need| rewrite(plan, id, result, need));
     }
+    mark_exact_truncations(plan, stage);
+}
+
+/// A back end packs lanes with saturation. It need not clear their upper bits first, if it is told that they have none.
+fn mark_exact_truncations(plan: &mut Plan, stage: Stage) {
+    let mut ranges = Ranges::default();
+    for id in stage.body(plan) {
+        let Some((Op::Cast(CastOp::Trunc), _, &[source])) = plan[id].as_op() else { continue };
+        let bits = plan.element(plan[id].results()[0]).bits();
+        if bits >= 8 && !plan.is_uniform(source) && ranges.fits(plan, source, bits, false) {
+            plan.edit(id, |recipe| recipe.flags_mut().into_iter().for_each(|flags| *flags |= Flags::NUW));
+        }
+    }
 }
 
 /// How an operation can be narrow.

@@ -248,6 +248,17 @@ impl<'a> ScalarLoop<'a> {
         Assumptions::not_wrapping(&self.scev, no_wraps, &self.last.plus(-1))
     }
 
+    /// How many divisions by a variable its trip count takes.
+    pub fn divisions_in_count(&self) -> usize {
+        let mut divisions: Vec<Atom> = Vec::new();
+        self.last.any_atom(&mut |atom| {
+            let divides = matches!(atom, Atom::Op(op, pair) if op.is_division() && pair[1].as_signed().is_none());
+            divisions.extend((divides && !divisions.contains(atom)).then(|| atom.clone()));
+            false
+        });
+        divisions.len()
+    }
+
     /// The share of its function's instructions that the loop has.
     pub fn part_of_function(&self) -> f64 {
         self.instructions().count() as f64 / self.analyses.size as f64

@@ -6,7 +6,7 @@ use vplan::Plan;
 use vplan::cost::{self, StageCost};
 use vplan::transform::remove_dead;
 use vplan_ir::LoopHints;
-use vplan_ir::analysis::{Atom, LoopId};
+use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 
 use super::request::Request;
@@ -228,9 +228,7 @@ impl<'a> Alternatives<'a, '_> {
         remove_dead(&mut scalar_plan);
         let cost = cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target);
         // A back end unrolls no loop whose count takes a division.
-        let mut divides =
-            |atom: &Atom| matches!(atom, Atom::Op(op, pair) if op.is_division() && pair[1].as_signed().is_none());
-        if scalar.last.any_atom(&mut divides) { cost.not_unrolled() } else { cost }
+        if scalar.divisions_in_count() > 0 { cost.not_unrolled() } else { cost }
     }
 
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.

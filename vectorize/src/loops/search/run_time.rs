@@ -39,6 +39,8 @@ pub struct RunModel {
     guard: f64,
     /// The cycles for a loop that ends when its count does.
     exit: f64,
+    /// The cycles that even the shortest run spends on its trip count.
+    count_time: f64,
     check_time: f64,
     check_size: u32,
     /// The share of runs that fail a check, and go through the scalar loop after all.
@@ -73,6 +75,7 @@ impl RunModel {
             scalar,
             guard: branch + mispredict * TUNING.guard_mispredicted,
             exit: branch + mispredict * TUNING.exit_mispredicted,
+            count_time: count_time(version),
             check_time: f64::from(check_size) * time_of(Work::Op(BinaryOp::Add.into())),
             check_size,
             failing: failing_share(version),
@@ -88,6 +91,18 @@ impl RunModel {
             (TUNING.surroundings + vector) / (TUNING.surroundings + self.scalar_time(self.scalar, count))
         };
         self.mean(ratio) * self.size_charge(sequence, costs)
+    }
+
+    /// The fewest iterations that make up for the checks and the set-up of a sequence. Shorter runs are better left to the
+    /// scalar loop, though a stage could take them.
+    pub fn break_even(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
+        let loses = |&count: &u64| {
+            self.span_time(sequence, costs, self.scalar, count) > self.guard + self.remainder_time(self.scalar, count)
+        };
+        // Beyond the first round of a stage, the scalar rest takes as long on both sides.
+        let lanes = sequence.slots.iter().map(|slot| u64::from(slot.width.lanes())).min().unwrap_or(1);
+        let counts = (1..=TUNING.small_bound / lanes).map(|rounds| rounds * lanes);
+        counts.take_while(loses).last().map_or(0, |losing| losing + lanes)
     }
 
     /// The score of the source loop, if each iteration took only this share of its time.
@@ -162,9 +177,12 @@ impl RunModel {
     }
 
     fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
-        let Some(spans) = self.spans else { return self.span_time(sequence, costs, scalar, iterations) };
+        let Some(spans) = self.spans else {
+            return self.count_time + self.span_time(sequence, costs, scalar, iterations);
+        };
         let in_span = (iterations / spans).saturating_sub(1);
-        spans as f64 * (self.remainder_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
+        self.count_time
+            + spans as f64 * (self.remainder_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
     }
 
     /// One way through the skeleton, and through the scalar loop after it.
@@ -204,6 +222,12 @@ impl RunModel {
         }
         time + if sequence.rest.is_known() { 0.0 } else { self.guard } + self.remainder_time(scalar, rest)
     }
+}
+
+/// A count that takes a division keeps the next branch waiting. The scalar loop needs none.
+fn count_time(version: &Version<'_>) -> f64 {
+    let division = version.stages.target.price(Work::Op(BinaryOp::UDiv.into()), Scalar::I64, 1);
+    division.latency.as_f64() * version.scalar.divisions_in_count() as f64
 }
 
 /// The instructions that test a version's assumptions.

@@ -4,9 +4,10 @@
 //! has reached the cache. So a vector load is slow just after scalar stores, and not the other way round.
 
 use itertools::Itertools;
-use vplan_ir::InstKind;
 use vplan_ir::analysis::LoopId;
+use vplan_ir::{Effects, InstKind, Scalar};
 
+use super::registers::is_call;
 use super::timing::{Step, Wait};
 use crate::straight::editor::Editor;
 use crate::straight::memory::{Memory, Place};
@@ -31,14 +32,14 @@ pub(super) fn link(
     issued: f64,
 ) -> f64 {
     let is_store = |step: &Step| matches!(editor.inst(step.value).kind, InstKind::Store(_));
+    let mut stalls = after_calls(editor, memory, steps);
     if !steps.iter().any(is_store) {
-        return 0.0;
+        return stalls;
     }
     let accesses = steps.iter().enumerate().filter_map(|(position, step)| Some((position, memory.place(step.value)?)));
     let (stores, loads): (Vec<_>, Vec<_>) = accesses.partition(|&(position, _)| is_store(&steps[position]));
     let stores = stores.into_iter().into_group_map_by(|(_, place)| place.base);
 
-    let mut stalls = 0.0;
     for (load, loaded) in loads {
         let Some(stores) = stores.get(&loaded.base) else { continue };
         let stride = repeats.and_then(|id| memory.stride(id, loaded));
@@ -52,6 +53,27 @@ pub(super) fn link(
         steps[load].waits.push(Wait { step: store, lag, delay });
         let gap = lag as f64 * issued + steps[load].issued - steps[store].issued;
         if !is_within && gap < IN_FLIGHT {
+            stalls += STALL;
+        }
+    }
+    stalls
+}
+
+/// The time of the stalls that the stores of callees are likely to cause. One that is given an address tends to write
+/// there last, and in scalars.
+fn after_calls(editor: &Editor<'_>, memory: &mut Memory<'_>, steps: &[Step]) -> f64 {
+    let mut stalls = 0.0;
+    for (position, call) in steps.iter().enumerate() {
+        let inst = editor.inst(call.value);
+        if !is_call(editor, call.value) || !inst.effects().contains(Effects::WRITES) {
+            continue;
+        }
+        let pointers = inst.operands.iter().filter(|&&operand| editor.ty(operand) == Scalar::Ptr.into());
+        let bases = pointers.filter_map(|&pointer| memory.old_base(pointer)).collect_vec();
+        let soon = steps[position + 1..].iter().take_while(|step| step.issued - call.issued < IN_FLIGHT);
+        let mut loads =
+            soon.filter(|step| editor.ty(step.value).is_vector()).filter_map(|step| memory.place(step.value));
+        if loads.any(|loaded| bases.contains(&loaded.base)) {
             stalls += STALL;
         }
     }

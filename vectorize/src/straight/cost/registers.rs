@@ -75,7 +75,8 @@ fn needs_register(editor: &Editor<'_>, value: Value) -> bool {
     }
 }
 
-fn is_call(editor: &Editor<'_>, value: Value) -> bool {
+/// Whether an instruction is a call that the back end does not turn into a few instructions of its own.
+pub(super) fn is_call(editor: &Editor<'_>, value: Value) -> bool {
     match &editor.inst(value).kind {
         InstKind::Opaque(opaque) => {
             let may_be_inline = opaque.effects.contains(vplan_ir::Effects::HINT) || opaque.keeps_no_pointer;

@@ -17,6 +17,8 @@ use crate::straight::memory::Memory;
 const WINDOW: f64 = 22.0;
 /// The part of the shorter of work and waiting that the longer does not hide.
 const UNHIDDEN: f64 = 0.25;
+/// A link of a chain often finds its unit busy with other work, so chains take this many times their latencies.
+const CONTENTION: f64 = 1.25;
 /// No chain is followed through a block that has less than this share of the runs.
 const RARE: f64 = 1.0 / 8.0;
 /// How many runs of a loop are played through. The first half lets the chains settle.
@@ -78,7 +80,7 @@ impl Timer<'_, '_> {
         let busy = work(total) / f64::from(PARTS) + stalls;
         let ready = play(&steps, if self.repeats.is_some() { RUNS } else { 1 });
         let within_run = ready[0].iter().copied().fold(0.0, f64::max) * issued / (issued + WINDOW);
-        let waiting = within_run.max(carried(&ready));
+        let waiting = CONTENTION * within_run.max(carried(&ready));
         busy.max(waiting) + UNHIDDEN * busy.min(waiting)
     }
 

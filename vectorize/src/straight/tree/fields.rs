@@ -26,10 +26,13 @@ impl Tree<'_, '_> {
 
         let bits = fields[0].bits;
         let element = Scalar::Int(bits as u8);
-        let per_whole = editor.ty(wholes[0]).bits() / bits;
+        // A back end takes an integer of three bytes apart in memory.
+        let whole_bits = editor.ty(wholes[0]).bits().next_power_of_two();
+        let per_whole = whole_bits / bits;
         let ty = self.padded_type(bundle);
         let source = if let [only] = wholes[..] { only } else { self.request(&wholes, user) };
         let mut cursor = self.cursor(user, bundle[0]);
+        let source = cursor.resize(source, whole_bits, CastOp::ZExt);
         let all = cursor.cast(CastOp::Bitcast, source, Type::vector(element, cursor.editor.ty(source).bits() / bits));
         let first_lane = |whole: Value| wholes.iter().take_while(|&&other| other != whole).count() as u32 * per_whole;
         let sources = fields.iter().map(|field| Source::Lane(all, first_lane(field.whole) + field.index));

@@ -23,12 +23,16 @@ pub(super) struct Scored {
 }
 
 impl WidthSearch<'_, '_> {
-    pub(super) fn score(&self, sequence: Sequence, trace: &mut Trace<'_, '_>) -> Scored {
+    pub(super) fn score(&self, mut sequence: Sequence, trace: &mut Trace<'_, '_>) -> Scored {
         let stages = &self.version.stages;
         let guessed = |slot: &Slot| guess::cost(self.version, slot, sequence.main().vf, self.fitting.of_widest);
         let cost =
             |slot: &Slot| stages.known_cost(slot).or_else(|| guessed(slot)).unwrap_or_else(|| stages.cost(slot, trace));
         let costs = sequence.slots.iter().map(cost).collect_vec();
+        let is_guess = self.uncosted(&sequence).is_some();
+        if !is_guess && self.may_raise_threshold(&sequence) {
+            sequence.threshold = sequence.threshold.max(self.model.break_even(&sequence, &costs));
+        }
         let allowed_growth = if self.request.goal == Goal::MinSize { 0 } else { TUNING.small_growth };
         let is_too_large = self.is_for_size() && self.model.growth(&sequence, &costs) > allowed_growth;
         let score = if is_too_large {
@@ -37,7 +41,12 @@ impl WidthSearch<'_, '_> {
             self.model.score(&sequence, &costs) * self.handicap(&sequence.slots[0])
         };
         let cycles_per_iteration = costs[0].round.as_f64() / f64::from(sequence.main().lanes());
-        Scored { score, cycles_per_iteration, is_guess: self.uncosted(&sequence).is_some(), sequence }
+        Scored { score, cycles_per_iteration, is_guess, sequence }
+    }
+
+    /// What was asked for runs whenever it can, and a span is as long as its page or its split point allows.
+    fn may_raise_threshold(&self, sequence: &Sequence) -> bool {
+        sequence.threshold > 0 && !self.request.insists && !self.version.assumptions.has_spans()
     }
 
     /// What counts against a main stage that fills no register.
