@@ -17,7 +17,7 @@ use self::advice::Program;
 use self::excerpt::Excerpts;
 use crate::flags::PassFlags;
 use crate::passes;
-use crate::report::{Author, LoopReport, Place, SeedReport};
+use crate::remarks::{Author, LoopReport, Place, SeedReport};
 use crate::source::{Language, ScalarIr, Source};
 use crate::text::count;
 

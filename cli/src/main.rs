@@ -1,6 +1,6 @@
 //! The vplan command: a vectorizer in the place of LLVM's.
 //!
-//! Each subcommand has a module. They share [`passes`], which runs vplan over a module, [`report`], which says what
+//! Each subcommand has a module. They share [`passes`], which runs vplan over a module, [`remarks`], which says what
 //! it did, and [`toolchain`], which drives clang and opt.
 
 mod cargo;
@@ -17,7 +17,7 @@ mod install;
 mod opt;
 mod output;
 mod passes;
-mod rank;
+mod remarks;
 mod report;
 mod run;
 mod source;
@@ -57,7 +57,7 @@ enum Command {
     /// Say what was done with the loops and the straight-line code of a file, or why not and what would help
     Explain(explain::Arguments),
     /// Rank the loops of a program that was built with --count, by their time in scalar code
-    Report(rank::Arguments),
+    Report(report::Arguments),
     /// Show the plans of each loop in a file, as text, for Graphviz or as a page
     Dump(dump::Arguments),
     /// Interpret each function of a file before and after vectorizing it, and compare
@@ -96,7 +96,7 @@ fn main() -> ExitCode {
         Command::Cargo => cargo::run(&passed_on),
         Command::Run(arguments) => run::run(arguments),
         Command::Explain(arguments) => explain::run(&arguments),
-        Command::Report(arguments) => rank::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),

@@ -26,7 +26,7 @@ pub use self::targets::Targets;
 use crate::failure;
 use crate::flags::{PassFlags, RemarkFormat, Scope};
 use crate::input::Input;
-use crate::report::{self, LoopReport, Places, SeedReport};
+use crate::remarks::{self, LoopReport, Places, SeedReport};
 use crate::symbol::is_named;
 use crate::timing::Timings;
 
@@ -56,7 +56,7 @@ enum Written<'t> {
 impl Done<'_> {
     /// Its remarks. In text, `file` stands in for a place that is not known.
     pub fn render(&self, format: RemarkFormat, file: &str) -> serde_json::Result<String> {
-        report::render(&self.loops, &self.seeds, &self.skips, format, file)
+        remarks::render(&self.loops, &self.seeds, &self.skips, format, file)
     }
 
     /// The symbol of each function that has a body.

@@ -19,7 +19,7 @@ use itertools::Itertools;
 use self::worker::{Message, Version};
 use crate::failure::Failure;
 use crate::flags::{PassFlags, Scope};
-use crate::report::LoopReport;
+use crate::remarks::LoopReport;
 use crate::source::Source;
 use crate::text::{count, printable};
 use crate::{install, passes, toolchain};

@@ -283,6 +283,20 @@ impl Function {
         self.blocks[block].insts.pop().inspect(|&value| self.values[value].block = None)
     }
 
+    /// Moves the instructions of a block from `first` on to the end of `to`. The terminator is among them, so the phis of its
+    /// successors then name `to`.
+    pub fn move_tail(&mut self, block: Block, first: Value, to: Block) {
+        let start = self.insts(block).iter().position(|&value| value == first).expect("the block holds `first`");
+        for value in self.blocks[block].insts.split_off(start) {
+            self.place(value, to, self.insts(to).len());
+        }
+        let phis = self.successors(to).iter().flat_map(|&successor| self.phis(successor));
+        for phi in phis.map(|(phi, _)| phi).collect::<Vec<Value>>() {
+            let edges = self.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
+            edges.filter(|from| **from == block).for_each(|from| *from = to);
+        }
+    }
+
     /// Removes an instruction that is in no block. Its uses are the caller's to remove.
     pub fn remove_value(&mut self, value: Value) {
         self.values.remove(value);

@@ -24,3 +24,9 @@ pub use compile::{Build, Floats, KernelFile};
 pub use kernel::{Kernel, kernel_sources};
 pub use runner::{Fault, Runner};
 pub use verify::{Findings, verify};
+
+/// `None` if there are no ratios.
+pub fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let logarithms: Vec<f64> = ratios.map(f64::ln).collect();
+    (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+}

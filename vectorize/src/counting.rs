@@ -43,6 +43,10 @@ impl Counters {
         self.loops.push(Pending { header, counted, body: Body::default() });
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.loops.is_empty()
+    }
+
     /// Whether each loop has its header in this function.
     pub(crate) fn fits(&self, function: &Function) -> bool {
         self.loops.iter().all(|pending| function.has_block(pending.header))
@@ -90,7 +94,7 @@ impl Counters {
     /// Makes the function add to its counters, by [`OpaqueKind::Count`]. Gives one record for each remark of the first
     /// run of the loop vectorizer, in the same order. A function with no loop stays as it is.
     pub fn instrument(self, function: &mut Function, target: &Target) -> Vec<CountedLoop> {
-        if self.loops.is_empty() {
+        if self.is_empty() {
             return Vec::new();
         }
         let priced = |pending: Pending| CountedLoop { cost: pending.body.cost(function, target), ..pending.counted };

@@ -25,10 +25,10 @@ pub struct Context<'a> {
     pub budget: Option<u64>,
     /// Who watches.
     pub observer: Option<&'a mut dyn Observer>,
-    /// Where the counters of the function go, if it is to count its loops. The loop vectorizer takes it.
+    /// Where the counters of the function go, if it is to count its loops.
     pub counters: Option<&'a mut Counters>,
-    /// Whether the straight-line vectorizer is still to run, so that a loop may be left to it.
-    pub(crate) packs_later: bool,
+    /// Whether the straight-line vectorizer is still to run, in the way that a rehearsal foretells.
+    pub(crate) straight_line_follows: bool,
     /// Whether the loop vectorizer has just chosen widths in the function.
     pub(crate) has_planned_loops: bool,
 }
@@ -42,7 +42,7 @@ impl<'a> Context<'a> {
             budget: None,
             observer: None,
             counters: None,
-            packs_later: false,
+            straight_line_follows: false,
             has_planned_loops: false,
         }
     }
@@ -97,12 +97,25 @@ impl<F: Fn(&mut Function, &mut Context<'_>) -> Result<Outcome, PassError> + Send
 /// Function passes, in the order that they run. The default is [`Self::DEFAULT`].
 #[derive(Clone)]
 pub struct Pipeline {
-    passes: Vec<(&'static str, Arc<dyn FunctionPass>)>,
+    passes: Vec<Named<dyn FunctionPass>>,
+}
+
+/// A pass as the text of a pipeline names it.
+struct Named<P: ?Sized> {
+    name: &'static str,
+    has_arguments: bool,
+    pass: Arc<P>,
+}
+
+impl<P: ?Sized> Clone for Named<P> {
+    fn clone(&self) -> Self {
+        Self { pass: Arc::clone(&self.pass), ..*self }
+    }
 }
 
 impl fmt::Debug for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.passes.iter().map(|(name, _)| name)).finish()
+        f.debug_list().entries(self.passes.iter().map(|pass| pass.name)).finish()
     }
 }
 
@@ -111,8 +124,9 @@ impl Pipeline {
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
         let mut outcome = Outcome::default();
         context.has_planned_loops = false;
-        for (position, (name, pass)) in self.passes.iter().enumerate() {
-            context.packs_later = self.passes[position + 1..].iter().any(|(later, _)| *later == crate::seed::PASS);
+        for (position, Named { name, pass, .. }) in self.passes.iter().enumerate() {
+            let mut later = self.passes[position + 1..].iter();
+            context.straight_line_follows = later.any(|pass| pass.name == crate::seed::PASS && !pass.has_arguments);
             context.observer.iter_mut().for_each(|observer| observer.before_pass(name));
             let Outcome { changed, remarks, seeds, skips, printed } = pass.run(function, context)?;
             if changed {

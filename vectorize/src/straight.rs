@@ -18,17 +18,19 @@ mod matching;
 mod memory;
 mod narrow;
 mod rehearsal;
+mod remarks;
 mod reshape;
 mod schedule;
 mod seeds;
 mod shapes;
+mod slp;
 mod tree;
 mod trim;
 mod unroll;
 mod windows;
-mod workshop;
 
 use itertools::Itertools;
+use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, Goal};
 
 use self::checks::Version;
@@ -36,8 +38,8 @@ use self::driver::Driver;
 pub(crate) use self::marked::MarkedPatches;
 pub(crate) use self::rehearsal::{Iteration, Rehearsal};
 use self::reshape::Reshaped;
-pub(crate) use self::workshop::Subject;
-use self::workshop::Workshop;
+pub(crate) use self::slp::Subject;
+use self::slp::{Analyses, Slp};
 use crate::patch::PatchPipeline;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
 
@@ -58,51 +60,37 @@ impl BottomUp {
     }
 }
 
+/// Whether the pass may change a function at all.
+pub(crate) fn applies_to(function: &Function) -> bool {
+    let attrs = &function.attrs;
+    attrs.goal != Goal::Unoptimized && !attrs.no_implicit_float && !attrs.strict_float
+}
+
 impl FunctionPass for BottomUp {
     fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
-        let attrs = &function.attrs;
-        let is_allowed = attrs.goal != Goal::Unoptimized && !attrs.no_implicit_float && !attrs.strict_float;
-        let Some(target) = context.target.filter(|target| is_allowed && target.vector_bits > 0) else {
+        let Some(target) = context.target.filter(|target| applies_to(function) && target.vector_bits > 0) else {
             return Ok(Outcome::default());
         };
-        // New blocks make the code larger, and only the cost model can tell whether they pay.
-        let may_reshape = attrs.goal == Goal::Speed && self.patch_passes.is_none() && context.budget != Some(0);
-        let pack = |subject: Subject<'_>, reshaped: &Reshaped| {
-            self.pack(subject, reshaped, context.budget, may_reshape && reshaped.checked.is_empty())
-        };
-        let (mut reshaped, mut packed) = Subject::with(function, target, |subject| {
-            let unrolled = may_reshape.then(|| Reshaped::by_unrolling(subject, context.has_planned_loops));
-            let reshaped = unrolled.unwrap_or_default();
-            let packed = match &reshaped.function {
-                Some(unrolled) => Subject::with(unrolled, target, |subject| pack(subject, &reshaped)),
-                None => pack(subject, &reshaped),
-            };
-            (reshaped, packed)
-        });
-        if !packed.versions.is_empty() {
-            reshaped.add_versions(function, packed.versions);
-            packed = Subject::with(reshaped.or(function), target, |subject| pack(subject, &reshaped));
-        }
-
-        let Packed { function: changed, mut outcome, widest, budget, .. } = packed;
+        let (reshaped, vectorized) = self.reshape_and_vectorize(function, target, context);
+        let Vectorized { function: changed, mut outcome, widest, budget, .. } = vectorized;
         context.budget = budget;
-        if let Some(mut changed) = changed {
-            if target.shifts_through_floats {
-                let blocks = changed.blocks().collect_vec();
-                let before = reshaped.or(function);
-                vplan_legalize::guard_shifts(&mut changed, &blocks, |value| before.has_value(value));
-            }
-            *function = changed;
-            context.counters.iter_mut().for_each(|counters| reshaped.report_to(counters));
-            outcome.changed = true;
-            crate::registers::rely_on(function, widest, target);
+        let Some(mut changed) = changed else { return Ok(outcome) };
+
+        if target.shifts_through_floats {
+            let blocks = changed.blocks().collect_vec();
+            let before = reshaped.current(function);
+            vplan_legalize::guard_shifts(&mut changed, &blocks, |value| before.has_value(value));
         }
+        *function = changed;
+        context.counters.iter_mut().for_each(|counters| reshaped.report_to(counters));
+        crate::registers::rely_on(function, widest, target);
+        outcome.changed = true;
         Ok(outcome)
     }
 }
 
 /// What trying all seeds of a function gave.
-struct Packed {
+struct Vectorized {
     /// `None` if no patch stands.
     function: Option<Function>,
     outcome: Outcome,
@@ -113,20 +101,49 @@ struct Packed {
 }
 
 impl BottomUp {
-    fn pack(&self, subject: Subject<'_>, reshaped: &Reshaped, budget: Option<u64>, may_check: bool) -> Packed {
-        let mut driver = Driver::new(Workshop::new(subject, self.strict_flags), self.patch_passes.as_ref(), budget);
+    /// Unrolls loops of short vectors, and tries all seeds. If some blocks then ask for checks, they get them, and all seeds are
+    /// tried anew.
+    fn reshape_and_vectorize(
+        &self,
+        function: &Function,
+        target: &Target,
+        context: &Context<'_>,
+    ) -> (Reshaped, Vectorized) {
+        // New blocks make the code larger, and only a rehearsal can tell whether they pay.
+        let is_as_rehearsed = self.patch_passes.is_none() && !self.strict_flags;
+        let may_reshape = function.attrs.goal == Goal::Speed && is_as_rehearsed && context.budget != Some(0);
+        let analyses = Analyses::new(function);
+        let original = analyses.subject(target);
+
+        let mut reshaped =
+            if may_reshape { Reshaped::by_unrolling(original, context.has_planned_loops) } else { Reshaped::default() };
+        let try_seeds = |reshaped: &Reshaped, may_check: bool| {
+            let renewed = reshaped.function.as_ref().map(Analyses::new);
+            let subject = renewed.as_ref().map_or(original, |analyses| analyses.subject(target));
+            self.try_seeds(subject, reshaped, context.budget, may_check)
+        };
+        let mut vectorized = try_seeds(&reshaped, may_reshape);
+        if !vectorized.versions.is_empty() {
+            reshaped.add_versions(function, vectorized.versions);
+            vectorized = try_seeds(&reshaped, false);
+        }
+        (reshaped, vectorized)
+    }
+
+    fn try_seeds(&self, subject: Subject<'_>, reshaped: &Reshaped, budget: Option<u64>, may_check: bool) -> Vectorized {
+        let mut driver = Driver::new(Slp::new(subject, self.strict_flags), self.patch_passes.as_ref(), budget);
         driver.unrolled.extend(reshaped.unrolled_blocks());
-        reshaped.checked.iter().for_each(|checked| checked.declare(subject.function, &mut driver.shop.memory));
+        reshaped.checked.iter().for_each(|checked| checked.declare(subject.function, &mut driver.slp.memory));
         let is_open = |block: &Block| !reshaped.checked.iter().any(|checked| checked.slow == *block);
         seeds::try_all(&mut driver, &subject.cfg.reverse_post_order().iter().copied().filter(is_open).collect_vec());
 
-        let Driver { shop, outcome, widest, budget, gains, missed_checks, .. } = driver;
+        let Driver { slp, outcome, widest, budget, gains, missed_checks, .. } = driver;
         let mut rehearsal = None;
         let versions = missed_checks.into_iter().unique().filter(|_| may_check).filter_map(|block| {
             let rehearsal =
                 rehearsal.get_or_insert_with(|| Rehearsal::new(subject).with_unrolled(reshaped.unrolled_blocks()));
             checks::plan(rehearsal, block, gains.get(&block).copied().unwrap_or(0.0))
         });
-        Packed { versions: versions.collect(), function: shop.editor.finish(), outcome, widest, budget }
+        Vectorized { versions: versions.collect(), function: slp.editor.finish(), outcome, widest, budget }
     }
 }

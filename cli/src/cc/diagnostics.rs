@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 use crate::failure::{self, Failure};
 use crate::input::indent_like;
-use crate::report::{self, LoopReport, Place, SeedReport};
+use crate::remarks::{self, LoopReport, Place, SeedReport};
 use crate::source::SourceFiles;
 use crate::toolchain::{Compile, Optimizer};
 
@@ -194,7 +194,7 @@ fn pattern<'a>(compile: &Compile<'a>, group: &str) -> Option<&'a str> {
 }
 
 fn position(place: Option<&Place>) -> Option<Position> {
-    place.map(|Place { written, .. }| (report::path_of(written), written.line, written.column))
+    place.map(|Place { written, .. }| (remarks::path_of(written), written.line, written.column))
 }
 
 fn parse_opt_line(line: &str) -> Option<(&str, Option<Position>, &str)> {

@@ -9,7 +9,7 @@ use super::audit::{Audit, Promises, Tags};
 use super::leeway::Leeway;
 use super::sample::{Request, Sample};
 use super::shape::Shapes;
-use crate::report::{Place, Places};
+use crate::remarks::{Place, Places};
 use crate::text::printable;
 
 /// The sizes to try for each object, until the function stays inside.

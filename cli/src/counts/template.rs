@@ -11,7 +11,7 @@ use vplan_llvm::{CountLine, SourceLocation};
 use vplan_vectorize::{CountedLoop, Counter};
 
 use super::{Blocker, Check, FORMAT, Position, Record, Scalar, Stage, VERSION};
-use crate::report::{LoopReport, Place, Places};
+use crate::remarks::{LoopReport, Place, Places};
 
 /// The line for the loop with this `index` in the module's function with the index `function`.
 pub fn template(

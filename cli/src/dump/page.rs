@@ -8,7 +8,7 @@ use vplan_vectorize::{Candidate, Decision, Tail};
 use super::plain::{HEADINGS, cells};
 use super::trace::{LoopTrace, Step};
 use crate::explain::excerpt;
-use crate::report::Place;
+use crate::remarks::Place;
 use crate::source::SourceFiles;
 use crate::text::{count, printable};
 

@@ -7,7 +7,7 @@ use vplan_ir::Location;
 use vplan_vectorize::{Candidate, Observer};
 
 use crate::passes::{Study, Subject};
-use crate::report::{LoopReport, Place};
+use crate::remarks::{LoopReport, Place};
 
 /// All that happened to one loop.
 pub struct LoopTrace {

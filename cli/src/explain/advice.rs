@@ -7,6 +7,7 @@ mod facts;
 mod hints;
 mod program;
 mod remedy;
+mod specimen;
 mod trial;
 
 use anyhow::Result;
@@ -16,9 +17,10 @@ use vplan_vectorize::Reason;
 use self::facts::Facts;
 pub use self::program::Program;
 use self::remedy::Remedy;
-use self::trial::{Trial, Trials};
+use self::specimen::Trial;
+use self::trial::Trials;
 use crate::passes;
-use crate::report::{LoopReport, Obstacle};
+use crate::remarks::{LoopReport, Obstacle};
 use crate::source::Language;
 
 /// The most times that a remedy is added to those before it.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use annotate_snippets::{AnnotationKind, Element, Origin, Snippet};
 use itertools::Itertools;
 
-use crate::report::{self, Place};
+use crate::remarks::{self, Place};
 use crate::source::{Language, SourceFiles};
 
 /// Something to say about a place.
@@ -20,7 +20,7 @@ pub struct Mark {
 /// The file, line and column at which a place is shown.
 pub fn position(place: &Place) -> (PathBuf, u32, u32) {
     let location = &place.shown;
-    (report::path_of(location), location.line, location.column)
+    (remarks::path_of(location), location.line, location.column)
 }
 
 /// The same, as text.

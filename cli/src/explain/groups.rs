@@ -5,7 +5,7 @@ use itertools::Itertools;
 use vplan_vectorize::{Decision, Reason, Tail};
 
 use super::excerpt::{Excerpts, Mark};
-use crate::report::{LoopReport, SeedReport};
+use crate::remarks::{LoopReport, SeedReport};
 use crate::text::count;
 
 pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpts) -> Group<'static> {

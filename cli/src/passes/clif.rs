@@ -15,7 +15,7 @@ use super::{Done, Study, Subject, Versions, Written, fault};
 use crate::failure::{self, Failure};
 use crate::flags::PassFlags;
 use crate::input::Input;
-use crate::report::{LoopReport, Places};
+use crate::remarks::{LoopReport, Places};
 use crate::text::printable;
 use crate::timing::Timings;
 

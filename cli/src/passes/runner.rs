@@ -16,7 +16,7 @@ use super::{Study, Subject, Versions};
 use crate::counts;
 use crate::flags::{PassFlags, Scope};
 use crate::input::Input;
-use crate::report::{LoopReport, SeedReport, loop_places};
+use crate::remarks::{LoopReport, SeedReport, loop_places};
 use crate::timing::Timings;
 
 /// What is left of a function once it is dropped.

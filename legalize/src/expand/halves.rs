@@ -1,4 +1,4 @@
-//! Work on 16-bit floats, as work on `f32` between two conversions, and those from integer and float arithmetic.
+//! Promotes operations on `f16` and `bf16` to `f32`, and expands the conversions into plain arithmetic.
 //!
 //! ```text
 //! fadd <f16> %a, %b    =>    fptrunc (fadd (fpext %a), (fpext %b))
@@ -32,6 +32,7 @@ pub(super) fn half_of(function: &Function, inst: &Inst, ty: Type) -> Option<Scal
 pub(crate) fn suits_llvm(processor: &Processor, function: &Function, inst: &Inst, ty: Type) -> bool {
     let Some(half) = half_of(function, inst, ty) else { return true };
     let support = processor.half_support(half);
+    // The first operand of a reduction may be its scalar start.
     let from = function.ty(inst.operands[inst.operands.len() - 1]);
     if !from.is_vector() || support == HalfSupport::Arithmetic {
         return true;
@@ -55,7 +56,7 @@ pub(super) fn operation(ir: &mut Builder<'_>, op: Op, inst: &Inst, ty: Type) -> 
     let from = ir.ty(first).element();
     let to = ty.element();
     Some(match op {
-        Op::Cast(CastOp::FpExt) if to == Scalar::F32 => widen(ir, first),
+        Op::Cast(CastOp::FpExt) if to == Scalar::F32 => extend_to_f32(ir, first),
         Op::Cast(CastOp::FpTrunc) if (from, to) == (Scalar::F32, Scalar::BF16) => round_upper_half(ir, first),
         Op::Cast(CastOp::FpTrunc) => round(ir, first, to),
         Op::Cast(CastOp::SiToFp | CastOp::UiToFp) => {
@@ -76,7 +77,7 @@ fn format(float: Scalar) -> FloatFormat {
     float.float_format().expect("the verifier lets only floats come here")
 }
 
-/// The float by way of which an integer is rounded just once. What `f32` rounds is infinite as an `f16`.
+/// The float by way of which an integer is rounded just once. One that `f32` has to round overflows `f16` anyway.
 fn carrier(integer: Scalar, half: Scalar) -> Option<Scalar> {
     let holds = |float: &Scalar| half == Scalar::F16 || integer.bits() <= format(*float).fraction_bits + 1;
     [Scalar::F32, Scalar::F64].into_iter().find(holds)
@@ -128,8 +129,7 @@ fn if_beats(ir: &mut Builder<'_>, value: Value, beats: FloatPredicate, other: Va
     ir.op(Op::Select, &[wins, value, other])
 }
 
-/// To `f32`.
-fn widen(ir: &mut Builder<'_>, half: Value) -> Value {
+fn extend_to_f32(ir: &mut Builder<'_>, half: Value) -> Value {
     let narrow = format(ir.ty(half).element());
     let wide = format(Scalar::F32);
     let bits = bits_of(ir, half);

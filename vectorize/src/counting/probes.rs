@@ -136,14 +136,14 @@ pub(super) fn start_of(function: &Function, block: Block) -> usize {
 }
 
 /// Takes the instructions from `first` on out of a block.
-pub(super) fn take_from(function: &mut Function, block: Block, first: Value) -> Vec<Value> {
+fn take_from(function: &mut Function, block: Block, first: Value) -> Vec<Value> {
     let mut taken =
         std::iter::from_fn(|| function.take_last(block)).take_while_inclusive(|&it| it != first).collect_vec();
     taken.reverse();
     taken
 }
 
-pub(super) fn append(function: &mut Function, block: Block, insts: &[Value]) {
+fn append(function: &mut Function, block: Block, insts: &[Value]) {
     for &inst in insts {
         function.place(inst, block, function.insts(block).len());
     }

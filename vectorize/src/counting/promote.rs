@@ -18,7 +18,7 @@ use vplan_ir::analysis::{Cfg, LoopId, Loops};
 use vplan_ir::{BinaryOp, Block, Builder, Effects, Function, Inst, InstKind, IntPredicate, Op, OpaqueKind};
 use vplan_ir::{Scalar, Type, Value};
 
-use super::probes::{append, count, start_of, take_from};
+use super::probes::{count, start_of};
 use super::records::Counter;
 
 /// The most counts that are added on the ways out of one loop and before its calls. It bounds the growth of the code.
@@ -140,7 +140,6 @@ fn skip_zeros(function: &mut Function) {
     let counts = insts.filter(|(_, inst)| counter_of(inst).is_some()).map(|(value, inst)| (value, inst.operands[0]));
     for (value, amount) in counts.filter(|&(_, amount)| function.constant_bits(amount).is_none()).collect_vec() {
         let Some(block) = function.block_of(value) else { continue };
-        let rest = take_from(function, block, value);
         let next = function.block_after(block);
         let [adding, after] = ["count.add", "count.done"].map(|name| {
             let new = function.add_block();
@@ -148,13 +147,10 @@ fn skip_zeros(function: &mut Function) {
             function.move_block(new, next);
             new
         });
-        append(function, adding, &rest[..1]);
-        append(function, after, &rest[1..]);
-        let successors = function.successors(after).iter().unique();
-        for phi in successors.flat_map(|&to| function.phis(to)).map(|(phi, _)| phi).collect_vec() {
-            let edges = function.inst_mut(phi).into_iter().flat_map(|inst| &mut inst.blocks);
-            edges.filter(|from| **from == block).for_each(|from| *from = after);
-        }
+        let following = function.insts(block).iter().copied().skip_while(|&it| it != value).nth(1);
+        function.move_tail(block, following.expect("a block ends in a terminator"), after);
+        function.take_last(block);
+        function.place(value, adding, 0);
         Builder::new(function, adding).jump(after);
         let mut ir = Builder::new(function, block);
         let zero = ir.int(Scalar::I64, 0);

@@ -20,13 +20,14 @@ pub use plans::LoopPlans;
 
 pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
     let loops = FunctionLoops::new(function);
-    let within = context.packs_later.then(Within::default);
+    let within = (context.straight_line_follows && crate::straight::applies_to(function)).then(Within::default);
     let search = Search { analyses: loops.analyses(), target: context.target, options: context.options, within };
     let mut remarks: Vec<Remark> = Vec::new();
     let mut chains: Vec<Chain> = Vec::new();
     // For each loop that is vectorized, whether it keeps a scalar remainder.
     let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
-    let mut counters = context.counters.take();
+    // Only the first run over a function counts its loops.
+    let mut counters = context.counters.as_deref_mut().filter(|counters| counters.is_empty());
     for id in loops.ids() {
         let hints = loops.hints(id);
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());

@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::registry::Entry;
-use super::{Pipeline, Registry};
+use super::{Named, Pipeline, Registry};
 use crate::patch::PatchPipeline;
 
 /// Brackets may nest this deep, which bounds the recursion of passes that hold pipelines.
@@ -108,15 +107,19 @@ impl<'a> Arguments<'a> {
     /// Reads patch passes separated by commas.
     pub(crate) fn patch_passes(&self) -> Result<PatchPipeline, PipelineError> {
         let passes = self.passes("patch", &self.registry.patch_passes)?;
-        Ok(PatchPipeline(passes.into_iter().map(|(_, pass)| pass).collect()))
+        Ok(PatchPipeline(passes.into_iter().map(|named| named.pass).collect()))
     }
 
-    fn passes<P: ?Sized>(&self, kind: &str, known: &[Entry<P>]) -> Result<Vec<(&'static str, Arc<P>)>, PipelineError> {
+    fn passes<P: ?Sized>(&self, kind: &str, known: &[Entry<P>]) -> Result<Vec<Named<P>>, PipelineError> {
         let pass = |part: Self| {
             let (name, arguments) = part.name_and_arguments()?;
             let text = &self.whole[name.span.clone()];
             match known.iter().find(|entry| entry.info.name == text) {
-                Some(entry) => Ok((entry.info.name, (entry.make)(&arguments)?)),
+                Some(entry) => Ok(Named {
+                    name: entry.info.name,
+                    has_arguments: arguments.has_brackets,
+                    pass: (entry.make)(&arguments)?,
+                }),
                 None if text.is_empty() => Err(name.error("the name of a pass is missing here")),
                 None => {
                     let names = known.iter().map(|entry| entry.info.name);

@@ -15,9 +15,9 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{BinaryOp, Block, Builder, CastOp, Function, Inst, InstKind, IntPredicate, Op, Scalar, Type, Value};
 
 use self::segment::Segment;
-use super::memory::{Gap, Memory};
+use super::memory::{Aliases, Gap, Memory};
 use super::rehearsal::{Rehearsal, Rehearsed};
-use super::workshop::{Subject, Workshop};
+use super::slp::{Slp, Subject};
 
 /// A block has at most this many checks.
 pub(super) const MAX_CHECKS: usize = 4;
@@ -84,10 +84,10 @@ fn without_common_steps(function: &Function, mut pointers: [Value; 2]) -> [Value
 
 /// The version of a block, if that pays. `unchecked_gain` is what its vectors save without one, in each run of the function.
 pub(super) fn plan(rehearsal: &mut Rehearsal<'_>, block: Block, unchecked_gain: f64) -> Option<Version> {
-    let Rehearsed { gain, gaps } = rehearsal.run(&[block], true);
+    let Rehearsed { gain, gaps } = rehearsal.run(&[block], Aliases::Assumed(Vec::new()));
     // Such a block is there only for its vectors, which have been found to pay for their checks.
     let is_unrolled = rehearsal.driver.unrolled.contains(&block);
-    let Workshop { subject, memory, costs, .. } = &mut rehearsal.driver.shop;
+    let Slp { subject, memory, costs, .. } = &mut rehearsal.driver.slp;
     let frequency = costs.frequency(block);
     let gain = gain - unchecked_gain / frequency - time(*subject, block, &gaps);
     if !(1..=MAX_CHECKS).contains(&gaps.len()) || (gain < MIN_GAIN && !is_unrolled) {

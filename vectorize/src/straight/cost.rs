@@ -24,6 +24,8 @@ use super::memory::Memory;
 
 /// A loop with more instructions is timed block by block, and such a block only by its work.
 const MAX_TIMED: usize = 4096;
+/// So is a loop with more blocks.
+const MAX_TIMED_BLOCKS: usize = 256;
 /// The fuel for timing one instruction.
 const FUEL_PER_TIMED: u64 = 4;
 
@@ -37,24 +39,27 @@ pub(super) enum Region {
 /// Cycles for each run of the function, unless the name says otherwise.
 #[derive(Clone, Default)]
 pub(super) struct Estimate {
-    /// What the instructions that were removed took, at least their work.
-    pub before: f64,
-    /// What the new ones take. The difference is all that the edit has changed about the time of its regions.
-    pub after: f64,
+    /// The work of the instructions that were removed, and of the new ones.
+    removed_work: f64,
+    added_work: f64,
+    /// How much shorter the regions have become. Where one was not timed, its work stands for its time.
+    gain: f64,
     /// How often the block runs that runs most often, of those that it touches.
-    pub frequency: f64,
+    frequency: f64,
     /// The time of one run of each of those regions now, if it is known.
     times: Vec<(Region, Option<f64>)>,
 }
 
 impl Estimate {
     pub fn gain(&self) -> f64 {
-        self.before - self.after
+        self.gain
     }
 
     /// The cycles before and after, for each run of the block that runs most often.
     pub fn per_run(&self) -> [f64; 2] {
-        [self.before, self.after].map(|cycles| cycles / self.frequency.max(f64::MIN_POSITIVE))
+        // A gain beyond the work that is saved is waiting of the scalars. A smaller one is waiting of the vectors.
+        let before = self.removed_work.max(self.added_work + self.gain);
+        [before, before - self.gain].map(|cycles| cycles / self.frequency.max(f64::MIN_POSITIVE))
     }
 }
 
@@ -121,15 +126,13 @@ impl<'f> Costs<'f> {
         let added = placed(editor, mark);
         let removed = editor.removed(mark);
         let blocks = added.iter().chain(&removed).map(|&(_, block)| block).unique().collect_vec();
-        let mut estimate = Estimate {
-            before: self.work_of(editor.function(), removed.iter().copied()),
-            after: self.work_of(editor.function(), added.iter().copied()),
-            frequency: blocks.iter().map(|&block| self.frequency(block)).fold(0.0, f64::max),
-            times: Vec::new(),
-        };
+        let removed_work = self.work_of(editor.function(), removed.iter().copied());
+        let added_work = self.work_of(editor.function(), added.iter().copied());
+        let frequency = blocks.iter().map(|&block| self.frequency(block)).fold(0.0, f64::max);
+        let mut estimate =
+            Estimate { removed_work, added_work, gain: removed_work - added_work, frequency, times: Vec::new() };
         // Vectors are hardly ever quicker to give a result, so more work is a loss whatever else holds.
-        let new_work = estimate.after;
-        let may_pay = estimate.gain() > 0.0;
+        let may_pay = added_work < removed_work;
         for region in blocks.iter().map(|&block| self.region_of(block)).unique().collect_vec() {
             let times = if may_pay { self.before_and_after(editor, memory, fuel, region) } else { None };
             estimate.times.push((region, times.map(|[_, after]| after)));
@@ -138,13 +141,9 @@ impl<'f> Costs<'f> {
                 let here = insts.iter().copied().filter(|&(_, block)| self.holds(region, block));
                 self.work_of(editor.function(), here)
             };
-            let by_work = work_here(&added) - work_here(&removed);
-            estimate.after += (after - before) * self.runs(region) - by_work;
+            let saved_work = work_here(&removed) - work_here(&added);
+            estimate.gain += (before - after) * self.runs(region) - saved_work;
         }
-        // What the scalars took beyond their work, by waiting or spilling, is part of their time.
-        let excess = (new_work - estimate.after).max(0.0);
-        estimate.before += excess;
-        estimate.after += excess;
         estimate
     }
 
@@ -198,7 +197,7 @@ impl<'f> Costs<'f> {
     }
 
     fn region_of(&self, block: Block) -> Region {
-        let around = self.loops.of_block(block).filter(|&id| self.loops[id].blocks.len() <= MAX_TIMED / 16);
+        let around = self.loops.of_block(block).filter(|&id| self.loops[id].blocks.len() <= MAX_TIMED_BLOCKS);
         around.map(Region::Loop).filter(|&region| self.size(region) <= MAX_TIMED).unwrap_or(Region::Block(block))
     }
 

@@ -7,17 +7,18 @@ use vplan_ir::{Block, Value};
 use super::cost::Estimate;
 use super::editor::Mark;
 use super::memory::Gap;
+use super::remarks::{Remarked, remark};
+use super::slp::Slp;
 use super::tree::{Hints, Style, Tree};
-use super::workshop::Workshop;
-use super::{NAME, extracts, narrow, trim};
+use super::{extracts, narrow, trim};
 use crate::patch::PatchPipeline;
-use crate::{Bundle, Outcome, Patch, Seed, SeedKind, Verdict};
+use crate::{Bundle, Outcome, Patch, SeedKind, Verdict};
 
 /// With fewer values in mixed bundles, there is nothing to regroup.
 const MIN_REGROUPED: usize = 8;
 
 /// What starts a tree.
-pub(super) type Plant<'p, 'f> = &'p dyn Fn(&mut Tree<'_, 'f>);
+pub(super) type Seeder<'p, 'f> = &'p dyn Fn(&mut Tree<'_, 'f>);
 
 /// How a try at a seed ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,14 +27,14 @@ pub(super) enum Attempt {
     /// A tree grew, and was taken back.
     Costly,
     /// Hardly anything could be widened.
-    Barren,
+    NoTree,
 }
 
 /// A tree that has been grown and costed.
 pub(super) struct Trial {
     style: Style,
-    estimate: Estimate,
-    bundles: Vec<Bundle>,
+    pub estimate: Estimate,
+    pub bundles: Vec<Bundle>,
     hints: Hints,
     /// Where it would better stop.
     cuts: FxHashSet<Value>,
@@ -42,29 +43,51 @@ pub(super) struct Trial {
     has_missed_check: bool,
 }
 
+/// One way in which a [`Style`] may differ from the plain one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    Fill,
+    Reassociate,
+    Regroup,
+    Trim,
+}
+
 impl Trial {
+    /// Its style with a change, if the tree has met anything that this would treat differently.
+    fn changed(&self, change: Change) -> Option<Style> {
+        let style = || self.style.clone();
+        match change {
+            Change::Fill => self.hints.has_idle_phis.then(|| Style { fills: true, ..style() }),
+            Change::Reassociate => {
+                (self.hints.has_chains && !self.is_isomorphic()).then(|| Style { reassociates: true, ..style() })
+            }
+            Change::Regroup => (self.hints.mixed_values >= MIN_REGROUPED).then(|| Style { regroups: true, ..style() }),
+            Change::Trim => (!self.cuts.is_empty()).then(|| Style { cuts: self.cuts.clone(), ..style() }),
+        }
+    }
+
     /// The cycles that it saves in each run of the function.
     pub fn gain(&self) -> f64 {
         if self.widened() == 0 { f64::NEG_INFINITY } else { self.estimate.gain() }
     }
 
-    fn widened(&self) -> usize {
+    pub fn widened(&self) -> usize {
         self.bundles.iter().filter(|bundle| bundle.verdict == Verdict::Widen).count()
     }
 
-    pub fn is_barren(&self) -> bool {
+    pub fn is_hopeless(&self) -> bool {
         self.gain() <= 0.0 && self.widened() < 2
     }
 
     /// Whether all its bundles were alike, so that no other seed is likely to use its scalars better.
-    pub fn is_pure(&self) -> bool {
+    pub fn is_isomorphic(&self) -> bool {
         self.hints.mixed_values == 0
     }
 }
 
 /// Tries seeds, and keeps the record.
 pub(super) struct Driver<'a, 'f> {
-    pub shop: Workshop<'f>,
+    pub slp: Slp<'f>,
     /// Whether the function has loops that a loop vectorizer has chosen the widths of.
     has_vector_loops: bool,
     /// The blocks that have been unrolled so that their vectors may be widened.
@@ -82,20 +105,19 @@ pub(super) struct Driver<'a, 'f> {
     pub missed_checks: Vec<Block>,
     /// What the patches that stand have taken for granted, where that is allowed.
     pub relied_on: Vec<Gap>,
-    /// What has been part of a seed that has a refusal in the remarks.
-    refused: FxHashSet<Value>,
+    remarked: Remarked,
     /// How many trees that were taken back each scalar has led a vector in.
     failures: FxHashMap<Value, u32>,
 }
 
 impl<'a, 'f> Driver<'a, 'f> {
-    pub fn new(shop: Workshop<'f>, patch_passes: Option<&'a PatchPipeline>, budget: Option<u64>) -> Self {
-        let function = shop.subject.function;
+    pub fn new(slp: Slp<'f>, patch_passes: Option<&'a PatchPipeline>, budget: Option<u64>) -> Self {
+        let function = slp.subject.function;
         let is_vector_loop = |block: Block| {
             function.terminator(block).and_then(|(end, _)| function.loop_hints(end)).is_some_and(|it| it.is_vectorized)
         };
         Self {
-            shop,
+            slp,
             has_vector_loops: function.blocks().any(is_vector_loop),
             unrolled: FxHashSet::default(),
             patch_passes,
@@ -105,13 +127,13 @@ impl<'a, 'f> Driver<'a, 'f> {
             gains: FxHashMap::default(),
             missed_checks: Vec::new(),
             relied_on: Vec::new(),
-            refused: FxHashSet::default(),
+            remarked: Remarked::default(),
             failures: FxHashMap::default(),
         }
     }
 
     /// Whether the cost model alone decides. Otherwise each seed is taken as it comes, and its tree is not trimmed.
-    pub fn compares(&self) -> bool {
+    pub fn decides_by_cost(&self) -> bool {
         self.patch_passes.is_none()
     }
 
@@ -124,34 +146,35 @@ impl<'a, 'f> Driver<'a, 'f> {
         self.failures.get(&value).copied().unwrap_or(0)
     }
 
-    /// The best tree that `plant` gives. Nothing changes.
-    pub fn assess(&mut self, plant: Plant<'_, 'f>) -> Trial {
-        let mark = self.shop.editor.mark();
-        let first = self.grow(plant, Style::default());
-        self.shop.editor.undo(mark);
-        self.improve(plant, first)
+    /// The best tree that `seeder` gives. Nothing changes.
+    pub fn assess(&mut self, seeder: Seeder<'_, 'f>) -> Trial {
+        let mark = self.slp.editor.mark();
+        let first = self.grow(seeder, Style::default());
+        self.slp.editor.undo(mark);
+        self.improve(seeder, first)
     }
 
-    /// Grows the best tree that `plant` gives, and keeps it if it may. `seed` is for the remark.
-    pub fn attempt(&mut self, kind: SeedKind, seed: &[Value], plant: Plant<'_, 'f>) -> Attempt {
-        let trial = self.assess(plant);
-        self.settle(kind, seed, plant, trial)
+    /// Grows the best tree that `seeder` gives, and keeps it if it may. `seed` is for the remark.
+    pub fn attempt(&mut self, kind: SeedKind, seed: &[Value], seeder: Seeder<'_, 'f>) -> Attempt {
+        let trial = self.assess(seeder);
+        self.settle(kind, seed, seeder, trial)
     }
 
     /// Keeps a tree that has been assessed, or notes why not. It is costed anew, since others may have been kept since.
-    pub fn settle(&mut self, kind: SeedKind, seed: &[Value], plant: Plant<'_, 'f>, mut trial: Trial) -> Attempt {
+    pub fn settle(&mut self, kind: SeedKind, seed: &[Value], seeder: Seeder<'_, 'f>, mut trial: Trial) -> Attempt {
         if self.budget == Some(0) {
-            return Attempt::Barren;
+            return Attempt::NoTree;
         }
-        let home = seed.iter().find_map(|&value| self.shop.editor.block(value));
-        let is_kept = trial.widened() > 0 && (trial.gain() > 0.0 || !self.compares()) && {
-            let mark = self.shop.editor.mark();
-            trial = self.grow(plant, trial.style.clone());
-            self.keep_or_undo(&trial, mark)
-        };
+        let home = seed.iter().find_map(|&value| self.slp.editor.block(value));
+        let mut is_kept = false;
+        if trial.widened() > 0 && (trial.gain() > 0.0 || !self.decides_by_cost()) {
+            let mark = self.slp.editor.mark();
+            trial = self.grow(seeder, trial.style);
+            is_kept = self.keep_or_undo(&trial, mark);
+        }
         let attempt = match is_kept {
             true => Attempt::Kept,
-            false if trial.widened() < 2 => Attempt::Barren,
+            false if trial.widened() < 2 => Attempt::NoTree,
             false => Attempt::Costly,
         };
         match home.filter(|_| is_kept) {
@@ -159,24 +182,22 @@ impl<'a, 'f> Driver<'a, 'f> {
             None => trial.leaders.iter().for_each(|&leader| *self.failures.entry(leader).or_default() += 1),
         }
         self.missed_checks.extend(home.filter(|_| trial.has_missed_check && kind == SeedKind::Stores));
-        self.report(kind, seed, trial, attempt, home);
+        if self.remarked.is_news(kind, seed, attempt) {
+            let checks = home.and_then(|block| self.slp.memory.checked.get(&block)).map_or(0, Vec::len);
+            self.outcome.seeds.push(remark(kind, seed, trial, attempt, checks));
+        }
         attempt
     }
 
-    /// Changes one choice at a time, for as long as that gains.
-    fn improve(&mut self, plant: Plant<'_, 'f>, mut best: Trial) -> Trial {
-        let changes: [fn(&Trial) -> Option<Style>; 4] = [
-            |it| it.hints.has_idle_phis.then(|| Style { fills: true, ..it.style.clone() }),
-            |it| (it.hints.has_chains && !it.is_pure()).then(|| Style { reassociates: true, ..it.style.clone() }),
-            |it| (it.hints.mixed_values >= MIN_REGROUPED).then(|| Style { regroups: true, ..it.style.clone() }),
-            |it| (!it.cuts.is_empty()).then(|| Style { cuts: it.cuts.clone(), ..it.style.clone() }),
-        ];
-        // The user's patch passes are shown whole trees.
-        for change in &changes[..changes.len() - usize::from(!self.compares())] {
-            let Some(style) = change(&best).filter(|_| best.widened() > 0) else { continue };
-            let mark = self.shop.editor.mark();
-            let trial = self.grow(plant, style);
-            self.shop.editor.undo(mark);
+    /// Tries each change of style in turn, and keeps those that gain.
+    fn improve(&mut self, seeder: Seeder<'_, 'f>, mut best: Trial) -> Trial {
+        for change in [Change::Fill, Change::Reassociate, Change::Regroup, Change::Trim] {
+            // The user's patch passes are shown whole trees.
+            let is_allowed = best.widened() > 0 && (change != Change::Trim || self.decides_by_cost());
+            let Some(style) = best.changed(change).filter(|_| is_allowed) else { continue };
+            let mark = self.slp.editor.mark();
+            let trial = self.grow(seeder, style);
+            self.slp.editor.undo(mark);
             if trial.gain() > best.gain() {
                 best = trial;
             }
@@ -185,28 +206,27 @@ impl<'a, 'f> Driver<'a, 'f> {
     }
 
     /// Leaves the tree in the function.
-    fn grow(&mut self, plant: Plant<'_, 'f>, style: Style) -> Trial {
-        let mark = self.shop.editor.mark();
-        self.shop.memory.assumed.iter_mut().for_each(Vec::clear);
-        self.shop.memory.has_missed_check = false;
-        let mut tree = Tree::new(&mut self.shop, &style);
-        plant(&mut tree);
+    fn grow(&mut self, seeder: Seeder<'_, 'f>, style: Style) -> Trial {
+        let mark = self.slp.editor.mark();
+        self.slp.memory.start_tree();
+        let mut tree = Tree::new(&mut self.slp, &style);
+        seeder(&mut tree);
         tree.grow();
-        tree.shop.editor.remove_dead(mark);
-        extracts::sink(tree.shop, mark);
+        tree.slp.editor.remove_dead(mark);
+        extracts::sink(tree.slp, mark);
         let has_packs = tree.bundles.iter().any(|bundle| bundle.verdict.reason().is_some());
         let cuts = if has_packs && style.cuts.is_empty() { trim::cuts(&tree, mark) } else { FxHashSet::default() };
         narrow::narrow(&mut tree, mark);
 
         let leaders = tree.members.values().filter_map(|members| members.first().copied()).collect();
         let Tree { bundles, hints, .. } = tree;
-        let Workshop { editor, memory, costs, fuel, .. } = &mut self.shop;
+        let Slp { editor, memory, costs, fuel, .. } = &mut self.slp;
         let estimate = costs.estimate(editor, memory, fuel, mark);
         Trial { style, estimate, bundles, hints, cuts, leaders, has_missed_check: memory.has_missed_check }
     }
 
     fn keep_or_undo(&mut self, trial: &Trial, mark: Mark) -> bool {
-        let editor = &mut self.shop.editor;
+        let editor = &mut self.slp.editor;
         let added = editor.added(mark);
         let is_kept = match self.patch_passes {
             None => trial.gain() > 0.0,
@@ -224,36 +244,8 @@ impl<'a, 'f> Driver<'a, 'f> {
         let touched = added.iter().flat_map(|value| editor.inst(*value).operands.iter().chain([value]));
         self.widest = touched.map(|&value| editor.ty(value).bits()).fold(self.widest, u32::max);
         self.budget = self.budget.map(|budget| budget - 1);
-        self.shop.costs.commit(&trial.estimate);
-        self.relied_on.extend(self.shop.memory.assumed.iter().flatten());
+        self.slp.costs.commit(&trial.estimate);
+        self.relied_on.extend(self.slp.memory.assumed_gaps());
         true
-    }
-
-    fn report(&mut self, kind: SeedKind, seed: &[Value], trial: Trial, attempt: Attempt, home: Option<Block>) {
-        let is_kept = attempt == Attempt::Kept;
-        // Nobody expects a vector of values that merely look alike.
-        let is_guess = match kind {
-            SeedKind::Results => !is_kept,
-            SeedKind::Phis => attempt == Attempt::Barren,
-            _ => false,
-        };
-        // A seed that fails is tried again in narrower slices. One refusal says enough.
-        if is_guess || (!is_kept && seed.iter().any(|value| self.refused.contains(value))) {
-            return;
-        }
-        self.refused.extend(seed.iter().filter(|_| !is_kept));
-        let [cycles_before, cycles_after] =
-            trial.estimate.per_run().map(|cycles| (trial.widened() > 0).then(|| Cycles::from_f64(cycles).as_f64()));
-        self.outcome.seeds.push(Seed {
-            pass: NAME,
-            kind,
-            location: trial.bundles.iter().find_map(|bundle| bundle.location),
-            values: seed.len() as u32,
-            is_vectorized: is_kept,
-            cycles_before,
-            cycles_after,
-            checks: home.and_then(|block| self.shop.memory.checked.get(&block)).map_or(0, |gaps| gaps.len() as u32),
-            bundles: trial.bundles,
-        });
     }
 }

@@ -91,6 +91,11 @@ impl<'f> Editor<'f> {
         self.nodes.get(value).map(|node| node.block)
     }
 
+    /// Whether a value is an instruction that has not been erased.
+    pub fn is_placed(&self, value: Value) -> bool {
+        self.nodes.contains_key(value)
+    }
+
     /// The instructions that a block has now, in order.
     pub fn insts(&self, block: Block) -> Vec<Value> {
         let last = self.function.insts(block).last().copied();
@@ -146,7 +151,7 @@ impl<'f> Editor<'f> {
     /// The instructions that use an instruction, each once.
     pub fn users(&self, value: Value) -> Vec<Value> {
         let users = self.uses.get(value).into_iter().flat_map(|uses| uses.users.iter().copied());
-        users.filter(|&user| self.block(user).is_some() && self.inst(user).operands.contains(&value)).unique().collect()
+        users.filter(|&user| self.is_placed(user) && self.inst(user).operands.contains(&value)).unique().collect()
     }
 
     pub fn mark(&self) -> Mark {
@@ -155,7 +160,7 @@ impl<'f> Editor<'f> {
 
     /// The instructions made since `mark` that are still there, oldest first.
     pub fn added(&self, mark: Mark) -> Vec<Value> {
-        self.created(mark).filter(|&value| self.block(value).is_some()).collect()
+        self.created(mark).filter(|&value| self.is_placed(value)).collect()
     }
 
     /// The instructions from before `mark` that have been erased since, each with the block that it was in.
@@ -235,7 +240,7 @@ impl Editor<'_> {
 
     fn remove_unused(&mut self, mut suspects: Vec<Value>) {
         while let Some(value) = suspects.pop() {
-            if self.block(value).is_some() && self.use_count(value) == 0 && is_removable(self.inst(value)) {
+            if self.is_placed(value) && self.use_count(value) == 0 && is_removable(self.inst(value)) {
                 suspects.extend(&self.inst(value).operands);
                 self.erase(value);
             }

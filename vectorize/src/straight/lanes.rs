@@ -49,7 +49,7 @@ impl Loaded {
     /// The vectors that hold a load, the newest first.
     fn holders(&self, editor: &Editor<'_>, load: Value) -> impl Iterator<Item = (Value, u32)> {
         let all = self.0.get(&load).into_iter().flatten().rev().copied();
-        all.filter(|&(vector, _)| editor.block(vector).is_some())
+        all.filter(|&(vector, _)| editor.is_placed(vector))
     }
 
     pub fn has(&self, editor: &Editor<'_>, load: Value) -> bool {

@@ -9,7 +9,7 @@ use vplan_ir::{Block, CastOp, Effects, Flags, Inst, InstKind, Intrinsic, Op, Opa
 use super::editor::Editor;
 use super::matching::{View, match_ops};
 use super::memory::{Memory, access_of};
-use super::workshop::{Subject, Workshop};
+use super::slp::{Slp, Subject};
 use crate::PackReason;
 
 /// Each edge into a phi needs a vector of its own.
@@ -39,8 +39,8 @@ pub(super) struct Judge<'a, 'f> {
 }
 
 impl<'a, 'f> Judge<'a, 'f> {
-    pub fn new(shop: &'a mut Workshop<'f>) -> Self {
-        let Workshop { editor, memory, subject, strict_flags, .. } = shop;
+    pub fn new(slp: &'a mut Slp<'f>) -> Self {
+        let Slp { editor, memory, subject, strict_flags, .. } = slp;
         Self { editor, memory, subject: *subject, strict_flags: *strict_flags }
     }
 

@@ -1,6 +1,7 @@
 //! Where loads and stores are, and which of them may touch the same byte.
 //!
 //! All answers come from the function as it was before the pass. No edit changes what a value is, so they stay true.
+//! Only a rehearsal gets answers that are [assumed](Aliases::Assumed).
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -91,6 +92,15 @@ impl Gap {
     }
 }
 
+/// How accesses are treated that only a run-time check could tell apart.
+pub(super) enum Aliases {
+    /// They keep their order.
+    Proved,
+    /// They are taken to be apart, to learn what checks would gain. Code that is made so must be undone. These are the gaps
+    /// that the current tree has relied on.
+    Assumed(Vec<Gap>),
+}
+
 type LoadIndex = FxHashMap<(Base, i64, Scalar), SmallVec<[Value; 1]>>;
 
 pub(super) struct Memory<'f> {
@@ -107,9 +117,8 @@ pub(super) struct Memory<'f> {
     strides: FxHashMap<(LoopId, Base), Option<i64>>,
     /// What a run-time check has shown on the way into a block.
     pub checked: FxHashMap<Block, Vec<Gap>>,
-    /// In a trial of what a check would allow, the gaps that have been taken for granted.
-    pub assumed: Option<Vec<Gap>>,
-    /// Whether two accesses were kept in their order, which a check might have told apart.
+    pub aliases: Aliases,
+    /// Whether the current tree has kept two accesses in their order, which a check might have told apart.
     pub has_missed_check: bool,
 }
 
@@ -133,7 +142,7 @@ impl<'f> Memory<'f> {
             loads: FxHashMap::default(),
             strides: FxHashMap::default(),
             checked: FxHashMap::default(),
-            assumed: None,
+            aliases: Aliases::Proved,
             has_missed_check: false,
         }
     }
@@ -185,7 +194,7 @@ impl<'f> Memory<'f> {
             self.loads.insert(block, index);
         }
         let loads = self.loads.get_mut(&block)?.get(&key)?;
-        loads.iter().take(MAX_STEPS).copied().find(|&load| editor.block(load).is_some())
+        loads.iter().take(MAX_STEPS).copied().find(|&load| editor.is_placed(load))
     }
 
     /// Whether two instructions that touch memory, of which one writes, may touch the same byte. `a` is the earlier.
@@ -213,11 +222,32 @@ impl<'f> Memory<'f> {
         if block.and_then(|block| self.checked.get(&block)).into_iter().flatten().any(|gap| gap.covers(needed)) {
             return true;
         }
-        match &mut self.assumed {
-            Some(assumed) => assumed.push(needed),
-            None => self.has_missed_check = true,
+        match &mut self.aliases {
+            Aliases::Assumed(gaps) => {
+                gaps.push(needed);
+                true
+            }
+            Aliases::Proved => {
+                self.has_missed_check = true;
+                false
+            }
         }
-        self.assumed.is_some()
+    }
+
+    /// Forgets what the last tree has assumed or missed.
+    pub fn start_tree(&mut self) {
+        self.has_missed_check = false;
+        if let Aliases::Assumed(gaps) = &mut self.aliases {
+            gaps.clear();
+        }
+    }
+
+    /// What the current tree has taken for granted.
+    pub fn assumed_gaps(&self) -> &[Gap] {
+        match &self.aliases {
+            Aliases::Assumed(gaps) => gaps,
+            Aliases::Proved => &[],
+        }
     }
 
     /// The base of a pointer, unless an edit has made that.

@@ -23,24 +23,24 @@ const MAX_DEPTH: u32 = 32;
 
 /// Narrows what leads to each truncation that was made since `mark`, where that is cheaper.
 pub(super) fn narrow(tree: &mut Tree<'_, '_>, mark: Mark) {
-    for root in tree.shop.editor.added(mark) {
-        let editor = &tree.shop.editor;
-        let is_root = editor.block(root).is_some() && editor.inst(root).op() == Some(CastOp::Trunc.into());
+    for root in tree.slp.editor.added(mark) {
+        let editor = &tree.slp.editor;
+        let is_root = editor.is_placed(root) && editor.inst(root).op() == Some(CastOp::Trunc.into());
         let Some(&wide) = editor.inst(root).operands.first().filter(|_| is_root) else { continue };
         let least = editor.ty(root).element().bits();
         let most = editor.ty(wide).element().bits();
         for bits in [8, 16, 32].into_iter().filter(|bits| (least..most).contains(bits)) {
-            let trial = tree.shop.editor.mark();
+            let trial = tree.slp.editor.mark();
             let mut narrower = Narrower { tree, bits, done: FxHashMap::default() };
             if narrower.can_narrow(wide) {
                 let narrow = narrower.low_bits(wide, root, 0);
                 let result = tree.cursor(root, root).resize(narrow, least, CastOp::ZExt);
-                tree.shop.editor.replace(root, result);
-                tree.shop.editor.remove_dead(trial);
-                if tree.shop.costs.saves_work(&tree.shop.editor, trial) {
+                tree.slp.editor.replace(root, result);
+                tree.slp.editor.remove_dead(trial);
+                if tree.slp.costs.saves_work(&tree.slp.editor, trial) {
                     break;
                 }
-                tree.shop.editor.undo(trial);
+                tree.slp.editor.undo(trial);
             }
         }
     }
@@ -58,7 +58,7 @@ impl Narrower<'_, '_, '_> {
         if let Some(&done) = self.done.get(&value) {
             return done;
         }
-        let editor = &self.tree.shop.editor;
+        let editor = &self.tree.slp.editor;
         let ty = editor.ty(value).with_element(Scalar::Int(self.bits as u8));
         if let Some(lanes) = self.constant_lanes(value) {
             let lanes = lanes.into_iter().map(|lane| Some(lane? & low_bits(self.bits))).collect_vec();
@@ -83,7 +83,7 @@ impl Narrower<'_, '_, '_> {
 
     /// A comparison in narrow lanes, if its operands fit. Its mask then has the width of what it selects.
     fn condition(&mut self, value: Value, depth: u32) -> Value {
-        let editor = &self.tree.shop.editor;
+        let editor = &self.tree.slp.editor;
         let Some((op @ Op::ICmp(predicate), &[left, right])) = editor.op(value) else { return value };
         let is_wider = editor.ty(left).element() != Scalar::Ptr && editor.ty(left).element().bits() > self.bits;
         let ty = editor.ty(value);
@@ -102,7 +102,7 @@ impl Narrower<'_, '_, '_> {
     /// Whether the low bits of `value` come from the same instruction on the low bits of its operands.
     fn can_narrow(&mut self, value: Value) -> bool {
         use {BinaryOp::*, Intrinsic::*};
-        let Some(inst) = self.tree.shop.editor.function().inst(value) else { return false };
+        let Some(inst) = self.tree.slp.editor.function().inst(value) else { return false };
         let is_short_shift = || {
             let amounts = self.constant_lanes(inst.operands[1]);
             amounts.is_some_and(|amounts| amounts.into_iter().flatten().all(|amount| amount < self.bits.into()))
@@ -123,8 +123,8 @@ impl Narrower<'_, '_, '_> {
     /// Asks the scalar instructions that `vector` stands for. A lane with none is shifted by zero, and needs no more
     /// than its low bits.
     fn operands_fit(&mut self, vector: Value, signed: bool) -> bool {
-        let original = self.tree.shop.subject.function;
-        let ranges = &mut self.tree.shop.ranges;
+        let original = self.tree.slp.subject.function;
+        let ranges = &mut self.tree.slp.ranges;
         let fits = |&member: &Value| {
             let inst = original.has_value(member).then(|| original.inst(member)).flatten();
             inst.filter(|_| !original.ty(member).is_vector())
@@ -134,7 +134,7 @@ impl Narrower<'_, '_, '_> {
     }
 
     fn constant_lanes(&self, value: Value) -> Option<Vec<Option<u64>>> {
-        let editor = &self.tree.shop.editor;
+        let editor = &self.tree.slp.editor;
         let lanes = (0..editor.ty(value).lanes()).map(|lane| source_of(editor, value, lane));
         lanes.map(|source| if let Source::Constant(bits) = source { Some(bits) } else { None }).collect()
     }

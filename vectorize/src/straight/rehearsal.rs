@@ -5,9 +5,9 @@ use vplan_ir::Block;
 use vplan_ir::analysis::LoopId;
 
 use super::driver::Driver;
-use super::memory::Gap;
+use super::memory::{Aliases, Gap};
 use super::seeds;
-use super::workshop::{Subject, Workshop};
+use super::slp::{Slp, Subject};
 
 pub(crate) struct Rehearsal<'f> {
     pub(super) driver: Driver<'static, 'f>,
@@ -30,7 +30,7 @@ pub(super) struct Rehearsed {
 
 impl<'f> Rehearsal<'f> {
     pub fn new(subject: Subject<'f>) -> Self {
-        Self { driver: Driver::new(Workshop::new(subject, false), None, None) }
+        Self { driver: Driver::new(Slp::new(subject, false), None, None) }
     }
 
     /// The same, in a function in which these blocks have been unrolled.
@@ -41,31 +41,31 @@ impl<'f> Rehearsal<'f> {
 
     /// What lanes from within one iteration would do for a loop, if anything.
     pub fn of_loop(&mut self, id: LoopId) -> Option<Iteration> {
-        let blocks = &self.driver.shop.subject.loops[id].blocks;
-        let Rehearsed { gain, .. } = self.run(blocks, false);
+        let blocks = &self.driver.slp.subject.loops[id].blocks;
+        let Rehearsed { gain, .. } = self.run(blocks, Aliases::Proved);
         let before = (gain > 0.0).then(|| self.time(blocks[0]))??;
         Some(Iteration { before, after: (before - gain).max(0.0) })
     }
 
     /// The cycles for one run of a block, with those of its loop if it is in one.
     pub(super) fn time(&mut self, block: Block) -> Option<f64> {
-        let shop = &mut self.driver.shop;
-        Some(shop.costs.time_around(&mut shop.memory, block)? / shop.costs.frequency(block))
+        let slp = &mut self.driver.slp;
+        Some(slp.costs.time_around(&mut slp.memory, block)? / slp.costs.frequency(block))
     }
 
-    /// With `assumes`, accesses that may overlap are taken to be apart wherever a check could show that.
-    pub(super) fn run(&mut self, blocks: &[Block], assumes: bool) -> Rehearsed {
+    /// Tries the seeds of these blocks, and undoes all their patches.
+    pub(super) fn run(&mut self, blocks: &[Block], aliases: Aliases) -> Rehearsed {
         let driver = &mut self.driver;
-        let mark = driver.shop.editor.mark();
-        let times = driver.shop.costs.snapshot();
-        driver.shop.memory.assumed = assumes.then(Vec::new);
+        let mark = driver.slp.editor.mark();
+        let times = driver.slp.costs.snapshot();
+        driver.slp.memory.aliases = aliases;
         seeds::try_all(driver, blocks);
-        driver.shop.editor.undo(mark);
-        driver.shop.costs.restore(times);
+        driver.slp.editor.undo(mark);
+        driver.slp.costs.restore(times);
 
         let gain = driver.gains.drain().sorted_by_key(|&(block, _)| block).map(|(_, gain)| gain).sum::<f64>();
         let gaps = driver.relied_on.drain(..).sorted_by_key(|gap| (gap.from, gap.to));
         let gaps = gaps.coalesce(|all, gap| all.hull(gap).ok_or((all, gap))).collect();
-        Rehearsed { gain: gain / driver.shop.costs.frequency(blocks[0]), gaps }
+        Rehearsed { gain: gain / driver.slp.costs.frequency(blocks[0]), gaps }
     }
 }

@@ -4,9 +4,10 @@ use itertools::Itertools;
 use vplan_ir::{Block, Function};
 
 use super::checks::{self, Checked, MAX_CHECKS, Version};
+use super::memory::Aliases;
 use super::rehearsal::{Rehearsal, Rehearsed};
-use super::unroll::{Narrow, Unrolled};
-use super::workshop::Subject;
+use super::slp::{Analyses, Subject};
+use super::unroll::{Unrollable, Unrolled};
 use crate::Counters;
 
 /// An unrolled loop stands if wider vectors leave at most this share of its time.
@@ -21,37 +22,32 @@ pub(super) struct Reshaped {
 }
 
 impl Reshaped {
-    /// Unrolls each loop of narrow vectors that then gains by wider ones. `is_settled` is for [`Narrow::find`].
+    /// Unrolls each loop of narrow vectors that then gains by wider ones. `is_settled` is for [`Unrollable::find`].
     pub fn by_unrolling(subject: Subject<'_>, is_settled: bool) -> Self {
         let loops = subject.loops.ids().iter();
-        let narrow = loops.filter_map(|&id| Narrow::find(subject, &subject.loops[id], is_settled)).collect_vec();
-        let all = Self::with_unrolled(subject.function, &narrow);
+        let candidates =
+            loops.filter_map(|&id| Unrollable::find(subject, &subject.loops[id], is_settled)).collect_vec();
+        let all = Self::with_unrolled(subject.function, &candidates);
         let Some(unrolled) = &all.function else { return all };
-        let paying = Subject::with(unrolled, subject.target, |subject| {
-            let mut rehearsal = Rehearsal::new(subject).with_unrolled(all.unrolled_blocks());
-            let mut pays = |blocks: &[Block]| {
-                let Rehearsed { gain, gaps } = rehearsal.run(blocks, true);
-                let gain = gain - checks::time(subject, blocks[0], &gaps);
-                let is_faster = |time: f64| time - gain <= WIDER_SHARE * time;
-                gaps.len() <= MAX_CHECKS && rehearsal.time(blocks[0]).is_some_and(is_faster)
-            };
-            let loops = narrow.into_iter().zip(&all.unrolled);
-            loops.filter(|(_, unrolled)| pays(&unrolled.blocks)).map(|(narrow, _)| narrow).collect_vec()
-        });
-        Self::with_unrolled(subject.function, &paying)
+        let analyses = Analyses::new(unrolled);
+        let mut rehearsal = Rehearsal::new(analyses.subject(subject.target)).with_unrolled(all.unrolled_blocks());
+        let tried = candidates.into_iter().zip(&all.unrolled);
+        let paying =
+            tried.filter(|(_, unrolled)| pays(&mut rehearsal, &unrolled.blocks)).map(|(candidate, _)| candidate);
+        Self::with_unrolled(subject.function, &paying.collect_vec())
     }
 
-    fn with_unrolled(original: &Function, loops: &[Narrow]) -> Self {
+    fn with_unrolled(original: &Function, loops: &[Unrollable]) -> Self {
         if loops.is_empty() {
             return Self::default();
         }
         let mut function = original.clone();
-        let unrolled = loops.iter().map(|narrow| narrow.unroll(&mut function)).collect();
+        let unrolled = loops.iter().map(|candidate| candidate.unroll(&mut function)).collect();
         Self { function: Some(function), unrolled, checked: Vec::new() }
     }
 
     /// The function as it is now.
-    pub fn or<'a>(&'a self, original: &'a Function) -> &'a Function {
+    pub fn current<'a>(&'a self, original: &'a Function) -> &'a Function {
         self.function.as_ref().unwrap_or(original)
     }
 
@@ -76,4 +72,11 @@ impl Reshaped {
             counters.note_split(checked.head, &[checked.fast, checked.tail]);
         }
     }
+}
+
+/// Whether the blocks of an unrolled loop gain enough by wider vectors, with the checks that those need.
+fn pays(rehearsal: &mut Rehearsal<'_>, blocks: &[Block]) -> bool {
+    let Rehearsed { gain, gaps } = rehearsal.run(blocks, Aliases::Assumed(Vec::new()));
+    let gain = gain - checks::time(rehearsal.driver.slp.subject, blocks[0], &gaps);
+    gaps.len() <= MAX_CHECKS && rehearsal.time(blocks[0]).is_some_and(|time| time - gain <= WIDER_SHARE * time)
 }

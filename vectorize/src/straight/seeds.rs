@@ -15,7 +15,7 @@ use super::driver::Driver;
 
 /// Tries the seeds of these blocks. Those that say most about the order of the lanes come first.
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, blocks: &[Block]) {
-    let function = driver.shop.subject.function;
+    let function = driver.slp.subject.function;
     for &block in blocks {
         stores::try_all(driver, block);
         inserts::try_all(driver, block);

@@ -5,11 +5,11 @@ use std::mem::discriminant;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use vplan_ir::{Value, ValueDef};
+use vplan_ir::{Flags, ReduceOp, Value, ValueDef};
 
 use super::editor::Editor;
 use super::memory::Base;
-use super::workshop::Workshop;
+use super::slp::Slp;
 
 /// How many instructions are looked at for the loads behind a value.
 const MAX_SEARCH: usize = 24;
@@ -70,15 +70,15 @@ pub(super) enum Origin {
 }
 
 /// The nearest loads and lanes that a value is computed from, in order. Like values are sorted by this.
-pub(super) fn origins(shop: &mut Workshop<'_>, value: Value) -> Vec<Origin> {
-    let editor = &shop.editor;
+pub(super) fn origins(slp: &mut Slp<'_>, value: Value) -> Vec<Origin> {
+    let editor = &slp.editor;
     let mut seen = vec![value];
     let mut origins = Vec::new();
     for index in 0..MAX_SEARCH {
         let Some(value) = seen.get(index).map(|&value| editor.uncopied(value)) else { break };
         if let Some((_, operands)) = editor.op(value) {
             seen.extend(operands);
-        } else if let Some(place) = shop.memory.place(value) {
+        } else if let Some(place) = slp.memory.place(value) {
             origins.push(Origin::Memory(place.base, place.offset));
         } else if let Some((vector, lane)) = super::lanes::extracted(editor, value) {
             origins.push(Origin::Lane(editor.block(vector).map_or(0, |_| editor.rank(vector)), lane.into()));
@@ -86,4 +86,14 @@ pub(super) fn origins(shop: &mut Workshop<'_>, value: Value) -> Vec<Origin> {
     }
     origins.sort_unstable();
     origins
+}
+
+/// Whether the steps of a reduction may change places, if they have these flags.
+pub(super) fn may_reorder(op: ReduceOp, flags: Flags) -> bool {
+    match op {
+        ReduceOp::FAdd | ReduceOp::FMul => flags.contains(Flags::REASSOC | Flags::NSZ),
+        // Which zero these give depends on the order, and so does the fate of a signalling NaN.
+        ReduceOp::FMin | ReduceOp::FMax => flags.contains(Flags::NNAN | Flags::NSZ),
+        _ => true,
+    }
 }

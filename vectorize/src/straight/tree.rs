@@ -29,8 +29,8 @@ use super::lanes::{Source, padded};
 use super::legality::{Judge, Wide};
 use super::schedule::{Meeting, schedule};
 use super::shapes::majority;
+use super::slp::Slp;
 use super::windows::windows;
-use super::workshop::Workshop;
 use crate::{Bundle, PackReason, Verdict};
 
 /// The most bundles that are judged for one seed.
@@ -66,7 +66,7 @@ struct Request {
 }
 
 pub(super) struct Tree<'a, 'f> {
-    pub shop: &'a mut Workshop<'f>,
+    pub slp: &'a mut Slp<'f>,
     style: &'a Style,
     request_kind: InstKind,
     /// In the order that they were made.
@@ -81,9 +81,9 @@ pub(super) struct Tree<'a, 'f> {
 }
 
 impl<'a, 'f> Tree<'a, 'f> {
-    pub fn new(shop: &'a mut Workshop<'f>, style: &'a Style) -> Self {
+    pub fn new(slp: &'a mut Slp<'f>, style: &'a Style) -> Self {
         Self {
-            shop,
+            slp,
             style,
             request_kind: InstKind::Opaque(Arc::new(Opaque::new(HostId(u32::MAX), "request", Effects::empty()))),
             requests: Vec::new(),
@@ -100,7 +100,7 @@ impl<'a, 'f> Tree<'a, 'f> {
     }
 
     fn request_padded(&mut self, bundle: &[Value], next: Value, padding: Option<u64>) -> Value {
-        let originals = bundle.iter().map(|&value| self.shop.editor.uncopied(value)).collect_vec();
+        let originals = bundle.iter().map(|&value| self.slp.editor.uncopied(value)).collect_vec();
         let inst = Inst::new(self.request_kind.clone(), &originals);
         let ty = self.padded_type(bundle);
         let value = self.cursor(next, bundle[0]).push(inst, ty);
@@ -110,12 +110,12 @@ impl<'a, 'f> Tree<'a, 'f> {
 
     /// Makes instructions before `next`, with the location of `model`.
     pub fn cursor(&mut self, next: Value, model: Value) -> Cursor<'_, 'f> {
-        Cursor::new(&mut self.shop.editor, next, model)
+        Cursor::new(&mut self.slp.editor, next, model)
     }
 
     /// Judges a bundle, and widens what it can of it. `user` is the request that it belongs to, unless it is a seed.
     pub fn visit(&mut self, bundle: &[Value], user: Option<Value>) {
-        let verdict = match user.and_then(|user| self.shop.loaded.reuse(&self.shop.editor, bundle, user)) {
+        let verdict = match user.and_then(|user| self.slp.loaded.reuse(&self.slp.editor, bundle, user)) {
             Some(reuse) => Verdict::Reuse(reuse),
             None => self.widen(bundle, user).map_or_else(Verdict::Pack, |()| Verdict::Widen),
         };
@@ -134,12 +134,12 @@ impl<'a, 'f> Tree<'a, 'f> {
                 self.visit(&bundle.iter().copied().unique().collect_vec(), user);
             }
             (PackReason::NotInstructions | PackReason::DifferentOpcodes, Some(_)) => {
-                if let Some(most) = majority(&self.shop.editor, bundle) {
+                if let Some(most) = majority(&self.slp.editor, bundle) {
                     self.visit(&most, user);
                 }
             }
             (PackReason::NotConsecutive, Some(user)) => {
-                for window in windows(self.shop, bundle, user) {
+                for window in windows(self.slp, bundle, user) {
                     self.visit(&window, Some(user));
                 }
             }
@@ -149,7 +149,7 @@ impl<'a, 'f> Tree<'a, 'f> {
 
     /// Adds the verdict on a bundle. Its members have been replaced, but still have their locations.
     fn record(&mut self, bundle: &[Value], verdict: Verdict) {
-        let location = bundle.iter().find_map(|&value| self.shop.editor.function().inst(value)?.location);
+        let location = bundle.iter().find_map(|&value| self.slp.editor.function().inst(value)?.location);
         self.bundles.push(Bundle { location, values: bundle.len() as u32, verdict });
     }
 
@@ -158,7 +158,7 @@ impl<'a, 'f> Tree<'a, 'f> {
         let mut visited = 0;
         loop {
             while let Some(&Request { value, .. }) = self.requests.get(visited) {
-                let bundle = self.shop.editor.inst(value).operands.clone();
+                let bundle = self.slp.editor.inst(value).operands.clone();
                 self.visit(&bundle, Some(value));
                 visited += 1;
             }
@@ -173,10 +173,10 @@ impl<'a, 'f> Tree<'a, 'f> {
     fn fulfil_requests(&mut self) {
         let mut made: FxHashMap<Vec<Source>, Value> = FxHashMap::default();
         for Request { value: request, padding } in std::mem::take(&mut self.requests).into_iter().rev() {
-            let editor = &self.shop.editor;
-            let sources = padded(self.shop.loaded.sources(editor, &editor.inst(request).operands, request), padding);
+            let editor = &self.slp.editor;
+            let sources = padded(self.slp.loaded.sources(editor, &editor.inst(request).operands, request), padding);
             let ty = editor.ty(request);
-            let next = self.shop.hoisted(request, &sources);
+            let next = self.slp.hoisted(request, &sources);
             let serves = |&vector: &Value| {
                 editor.ty(vector) == ty
                     && editor.block(vector) == editor.block(next)
@@ -185,13 +185,13 @@ impl<'a, 'f> Tree<'a, 'f> {
             let vector = made.get(&sources).copied().filter(serves);
             let vector = vector.unwrap_or_else(|| self.cursor(next, request).assemble(ty.element(), sources.clone()));
             made.insert(sources, vector);
-            self.shop.editor.replace(request, vector);
+            self.slp.editor.replace(request, vector);
         }
     }
 
     /// The vector that holds just these values.
     fn exact_type(&self, bundle: &[Value]) -> Type {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         Type::vector(editor.ty(bundle[0]).element(), bundle.iter().map(|&value| editor.ty(value).lanes()).sum())
     }
 
@@ -211,7 +211,7 @@ impl<'a, 'f> Tree<'a, 'f> {
         if is_taken || self.widen_chains(bundle, user) {
             return Ok(());
         }
-        match Judge::new(self.shop).judge(bundle, user.is_some())? {
+        match Judge::new(self.slp).judge(bundle, user.is_some())? {
             Wide::Op { views, home } => self.widen_ops(bundle, views, home, user),
             Wide::Call(name) => self.widen_calls(bundle, name),
             Wide::Load(sorted) => self.widen_loads(&sorted, user.as_slice()),
@@ -225,7 +225,7 @@ impl<'a, 'f> Tree<'a, 'f> {
     }
 
     fn schedule(&mut self, meeting: Meeting<'_>) -> Result<Value, PackReason> {
-        schedule(&mut self.shop.editor, &mut self.shop.memory, &mut self.shop.fuel, meeting)
+        schedule(&mut self.slp.editor, &mut self.slp.memory, &mut self.slp.fuel, meeting)
     }
 
     /// Replaces `members` by their lanes of `vector`. The other values of the bundle are replaced only in `user`.
@@ -240,11 +240,11 @@ impl<'a, 'f> Tree<'a, 'f> {
         self.members.entry(vector).or_insert_with(|| members.to_vec());
         let mut lane = 0;
         for &value in bundle {
-            let ty = self.shop.editor.ty(value);
+            let ty = self.slp.editor.ty(value);
             let extract = self.cursor(next, value).extract(vector, lane, ty);
             match user {
-                Some(user) if !members.contains(&value) => self.shop.editor.replace_in(user, value, extract),
-                _ => self.shop.editor.replace(value, extract),
+                Some(user) if !members.contains(&value) => self.slp.editor.replace_in(user, value, extract),
+                _ => self.slp.editor.replace(value, extract),
             }
             lane += ty.lanes();
         }

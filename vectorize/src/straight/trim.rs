@@ -13,7 +13,7 @@ const MAX_DEPTH: u32 = 64;
 
 /// The scalars at which the tree that was grown since `mark` should stop.
 pub(super) fn cuts(tree: &Tree<'_, '_>, mark: Mark) -> FxHashSet<Value> {
-    let editor = &tree.shop.editor;
+    let editor = &tree.slp.editor;
     let added = editor.added(mark);
     let mut trimmer = Trimmer {
         tree,
@@ -41,16 +41,16 @@ struct Trimmer<'t, 'a, 'f> {
 impl Trimmer<'_, '_, '_> {
     /// The work that a new instruction and its best operands add, less that of the scalars which they stand for.
     fn kept(&mut self, value: Value, depth: u32) -> f64 {
-        let shop = &self.tree.shop;
-        let editor = &shop.editor;
+        let slp = &self.tree.slp;
+        let editor = &slp.editor;
         let Some(block) = editor.block(value).filter(|_| depth < MAX_DEPTH && self.open.remove(&value)) else {
             return 0.0;
         };
         let is_extract = |&user: &Value| editor.inst(user).kind == InstKind::Extract && self.open.remove(&user);
         let own = editor.users(value).into_iter().filter(is_extract).chain([value]);
-        let spent = shop.costs.work_of(editor.function(), own.filter_map(|it| Some((it, editor.block(it)?))));
+        let spent = slp.costs.work_of(editor.function(), own.filter_map(|it| Some((it, editor.block(it)?))));
         let members = self.tree.members.get(&value).into_iter().flatten().filter(|member| self.removed.remove(member));
-        let saved = shop.costs.work_of(editor.function(), members.map(|&member| (member, block)));
+        let saved = slp.costs.work_of(editor.function(), members.map(|&member| (member, block)));
         let operands: f64 = editor.inst(value).operands.iter().map(|&operand| self.best(operand, depth + 1)).sum();
         spent - saved + operands
     }
@@ -59,11 +59,10 @@ impl Trimmer<'_, '_, '_> {
     fn best(&mut self, value: Value, depth: u32) -> f64 {
         let earlier_cuts = self.cuts.len();
         let kept = self.kept(value, depth);
-        let shop = &self.tree.shop;
-        let Some((members, block)) = self.tree.members.get(&value).zip(shop.editor.block(value)) else { return kept };
-        let ty = shop.editor.ty(value);
-        let packed =
-            work(shop.subject.target.price(Work::Pack, ty.element(), ty.lanes())) * shop.costs.frequency(block);
+        let slp = &self.tree.slp;
+        let Some((members, block)) = self.tree.members.get(&value).zip(slp.editor.block(value)) else { return kept };
+        let ty = slp.editor.ty(value);
+        let packed = work(slp.subject.target.price(Work::Pack, ty.element(), ty.lanes())) * slp.costs.frequency(block);
         if kept <= packed {
             return kept;
         }

@@ -17,14 +17,16 @@ use vplan_ir::{
 };
 
 use self::counter::{Counter, step_of};
-use super::workshop::Subject;
+use super::shapes::may_reorder;
+use super::slp::Subject;
 
-/// The most copies of a body, and the most instructions in all of them.
-const MAX_COPIES: u32 = 8;
+/// The most vectors that are joined into one register.
+const MAX_JOINED: u32 = 8;
+/// The most instructions in all copies of a body.
 const MAX_SIZE: usize = 512;
 
 /// A loop of one block that counts towards a bound.
-pub(super) struct Narrow {
+pub(super) struct Unrollable {
     block: Block,
     preheader: Block,
     copies: u32,
@@ -39,7 +41,7 @@ pub(super) struct Unrolled {
     pub blocks: [Block; 2],
 }
 
-impl Narrow {
+impl Unrollable {
     /// `is_settled` says that loops which are marked as vectorized have the widths that they should.
     pub fn find(subject: Subject<'_>, the_loop: &Loop, is_settled: bool) -> Option<Self> {
         let function = subject.function;
@@ -66,7 +68,7 @@ impl Narrow {
             _ => None,
         });
         let widest = accessed.filter(|ty| ty.is_vector()).map(|ty| ty.bits().next_power_of_two()).max()?;
-        let copies = (subject.target.vector_bits / widest).min(MAX_COPIES);
+        let copies = (subject.target.vector_bits / widest).min(MAX_JOINED);
         // Two registers of each share the loop's own work.
         let size = function.body(block).filter(|(_, inst)| inst.effects() != Effects::HINT).count();
         let fits = |copies: &u32| *copies as usize * size <= MAX_SIZE;
@@ -135,10 +137,7 @@ impl Narrow {
     fn sum_of(&self, function: &Function, phi: Value, next: Value) -> Option<(ReduceOp, Flags)> {
         let step = function.inst(next).filter(|step| function.ty(phi).is_vector() && step.operands.contains(&phi))?;
         let op = ReduceOp::ALL.iter().copied().find(|op| Some(op.op()) == step.op())?;
-        let is_free = match op {
-            ReduceOp::FAdd | ReduceOp::FMul => step.flags.contains(Flags::REASSOC | Flags::NSZ),
-            _ => !function.ty(phi).element().is_float(),
-        };
+        let is_free = may_reorder(op, step.flags);
         let uses = |value: Value| {
             function.body(self.block).flat_map(|(_, inst)| &inst.operands).filter(|&&it| it == value).count()
         };

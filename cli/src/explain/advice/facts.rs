@@ -10,7 +10,7 @@ use vplan_llvm::{Machine, Module};
 use vplan_vectorize::Reason;
 
 use super::program::Program;
-use crate::report::LoopReport;
+use crate::remarks::LoopReport;
 
 /// The functions of libm that may set `errno`, without their suffix for `float`.
 const MATH_FUNCTIONS: [&str; 31] = [

@@ -1,7 +1,7 @@
 //! What advice is given on.
 
 use crate::flags::PassFlags;
-use crate::report::LoopReport;
+use crate::remarks::LoopReport;
 use crate::source::{ScalarIr, Source};
 
 /// A module, and how it was vectorized.

@@ -3,7 +3,7 @@
 use vplan_vectorize::Reason;
 
 use super::facts::{Facts, is_math};
-use crate::report::Obstacle;
+use crate::remarks::Obstacle;
 use crate::source::Language::{self, C, Clif, Cxx, Llvm, Rust};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

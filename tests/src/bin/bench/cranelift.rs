@@ -7,9 +7,7 @@ use vplan_cranelift::cranelift_codegen::ir::Function;
 use vplan_cranelift::cranelift_codegen::isa::TargetIsa;
 use vplan_cranelift::cranelift_codegen::{Context, control::ControlPlane};
 use vplan_llvm::Module;
-use vplan_tests::{KernelFile, Runner};
-
-use crate::race::geometric_mean;
+use vplan_tests::{KernelFile, Runner, geometric_mean};
 
 const ROUNDS: usize = 15;
 

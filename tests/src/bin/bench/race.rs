@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
-use vplan_tests::{KernelFile, Runner};
+use vplan_tests::{KernelFile, Runner, geometric_mean};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -90,9 +90,4 @@ pub fn print(title: &str, rows: &[Row]) {
         let [llvm, vplan, ratio] = means.map(|mean| figure(mean).unwrap_or_default());
         line("geometric mean", ["", &llvm, &vplan, &ratio, ""]);
     }
-}
-
-pub fn geometric_mean(figures: impl Iterator<Item = f64>) -> Option<f64> {
-    let logs = figures.map(f64::ln).collect_vec();
-    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }

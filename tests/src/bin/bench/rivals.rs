@@ -5,10 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
-use vplan_tests::{Choice, KernelFile, Runner};
+use vplan_tests::{Choice, KernelFile, Runner, geometric_mean};
 use vplan_vectorize::Tail;
-
-use crate::race::geometric_mean;
 
 /// The fastest of many builds owes something to luck, so this many are timed again.
 const FINALISTS: usize = 3;

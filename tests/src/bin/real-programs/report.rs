@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 use serde::Serialize;
+use vplan_tests::geometric_mean;
 
 use crate::compilers::{Build, Sides};
 use crate::prepare::Entry;
@@ -146,11 +147,6 @@ impl Display for Report {
         }
         self.faults.iter().try_for_each(|fault| writeln!(out, "FAILED {}: {}", fault.name, fault.cause))
     }
-}
-
-fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
-    let logarithms = ratios.map(f64::ln).collect_vec();
-    (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }
 
 #[cfg(test)]

@@ -53,23 +53,14 @@ impl Segment {
 
     /// Moves it into the block `body`, and what follows it into `tail`. Its own block is left without a terminator.
     pub fn split(&self, function: &mut Function, body: Block, tail: Block) {
-        let mut taken = Vec::new();
-        while taken.last() != self.insts.first() {
-            taken.push(function.take_last(self.block).expect("the block holds the segment"));
-        }
-        for (position, value) in taken.into_iter().rev().enumerate() {
-            let home = match position < self.insts.len() {
-                true if self.hoisted.contains(&value) => self.block,
-                true => body,
-                false => tail,
-            };
+        let insts = function.insts(self.block);
+        let last =
+            insts.iter().position(|value| Some(value) == self.insts.last()).expect("the block holds the segment");
+        function.move_tail(self.block, insts[last + 1], tail);
+        self.insts.iter().for_each(|_| _ = function.take_last(self.block));
+        for &value in &self.insts {
+            let home = if self.hoisted.contains(&value) { self.block } else { body };
             function.place(value, home, function.insts(home).len());
-        }
-        for successor in function.successors(tail).iter().copied().unique().collect_vec() {
-            for phi in function.phis(successor).map(|(phi, _)| phi).collect_vec() {
-                let edges = &mut function.inst_mut(phi).expect("a phi is an instruction").blocks;
-                edges.iter_mut().filter(|from| **from == self.block).for_each(|from| *from = tail);
-            }
         }
     }
 }

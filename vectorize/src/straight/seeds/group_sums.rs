@@ -4,11 +4,11 @@ use itertools::Itertools;
 use vplan_ir::target::{Price, Work};
 use vplan_ir::{BinaryOp, CastOp, Constant, GroupSum, Inst, InstKind, Intrinsic, Op, Scalar, Type, Value};
 
+use crate::straight::slp::Slp;
 use crate::straight::tree::Tree;
-use crate::straight::workshop::Workshop;
 
-/// The bits that a sum of up to 256 leaves needs beyond those of one.
-const CARRY_BITS: u32 = 8;
+/// The bits that the sum of all leaves needs beyond those of one.
+const CARRY_BITS: u32 = super::sums::MAX_LEAVES.next_power_of_two().ilog2();
 
 /// The leaves of a sum as the lanes of a [`GroupSum`].
 pub(super) struct Grouped {
@@ -19,9 +19,9 @@ pub(super) struct Grouped {
 
 impl Grouped {
     /// Whether the target has it for so many leaves at once.
-    pub fn suits(&self, shop: &Workshop<'_>, lanes: usize) -> bool {
+    pub fn suits(&self, slp: &Slp<'_>, lanes: usize) -> bool {
         let element = Scalar::Int(self.sum.operand_bits());
-        let price = shop.subject.target.price(Work::GroupSum(self.sum), element, lanes as u32);
+        let price = slp.subject.target.price(Work::GroupSum(self.sum), element, lanes as u32);
         lanes as u32 >= 2 * self.sum.group() && price != Price::IMPOSSIBLE
     }
 
@@ -49,30 +49,30 @@ impl Grouped {
 }
 
 /// Each group sum that gives exactly the total of these leaves, in their type.
-pub(super) fn find(shop: &mut Workshop<'_>, leaves: &[Value]) -> Vec<Grouped> {
-    let width = shop.editor.ty(leaves[0]).bits();
-    if width < 16 || !leaves.iter().all(|&leaf| shop.subject.function.has_value(leaf)) {
+pub(super) fn find(slp: &mut Slp<'_>, leaves: &[Value]) -> Vec<Grouped> {
+    let width = slp.editor.ty(leaves[0]).bits();
+    if width < 16 || !leaves.iter().all(|&leaf| slp.subject.function.has_value(leaf)) {
         return Vec::new();
     }
-    let cores = leaves.iter().map(|&leaf| unextended(shop, leaf)).collect_vec();
-    let of_bytes = byte_sum(shop, leaves, &cores);
-    let mut found = dot_products(shop, leaves, &cores, of_bytes.is_none() && width >= 32);
+    let cores = leaves.iter().map(|&leaf| unextended(slp, leaf)).collect_vec();
+    let of_bytes = byte_sum(slp, leaves, &cores);
+    let mut found = dot_products(slp, leaves, &cores, of_bytes.is_none() && width >= 32);
     found.splice(..0, of_bytes);
     let is_uniform =
-        |it: &Grouped| (0..2).all(|side| it.operands.iter().map(|pair| shop.editor.ty(pair[side])).all_equal());
+        |it: &Grouped| (0..2).all(|side| it.operands.iter().map(|pair| slp.editor.ty(pair[side])).all_equal());
     found.retain(is_uniform);
     found
 }
 
 /// The leaves as absolute differences of bytes. A byte by itself is its distance from zero.
-fn byte_sum(shop: &mut Workshop<'_>, leaves: &[Value], cores: &[Value]) -> Option<Grouped> {
+fn byte_sum(slp: &mut Slp<'_>, leaves: &[Value], cores: &[Value]) -> Option<Grouped> {
     let mut of_bytes = |&core: &Value| {
-        absolute_difference(shop, core).filter(|pair| pair.iter().all(|&side| fits(shop, side, 8, false)))
+        absolute_difference(slp, core).filter(|pair| pair.iter().all(|&side| fits(slp, side, 8, false)))
     };
     let differences: Option<Vec<[Value; 2]>> = cores.iter().map(&mut of_bytes).collect();
     let operands = differences.or_else(|| {
-        leaves.iter().all(|&leaf| fits(shop, leaf, 8, false)).then(|| {
-            let zero = shop.editor.constant(Scalar::I8.into(), Constant::Bits(0));
+        leaves.iter().all(|&leaf| fits(slp, leaf, 8, false)).then(|| {
+            let zero = slp.editor.constant(Scalar::I8.into(), Constant::Bits(0));
             leaves.iter().map(|&leaf| [leaf, zero]).collect()
         })
     });
@@ -80,16 +80,16 @@ fn byte_sum(shop: &mut Workshop<'_>, leaves: &[Value], cores: &[Value]) -> Optio
 }
 
 /// The leaves as products. With `times_one`, a leaf that is none may be taken as its product with 1.
-fn dot_products(shop: &mut Workshop<'_>, leaves: &[Value], cores: &[Value], times_one: bool) -> Vec<Grouped> {
-    let width = shop.editor.ty(leaves[0]).bits();
+fn dot_products(slp: &mut Slp<'_>, leaves: &[Value], cores: &[Value], times_one: bool) -> Vec<Grouped> {
+    let width = slp.editor.ty(leaves[0]).bits();
     // The lanes of a dot product wrap at 32 bits, so a wider total must stay below that.
-    if width > 32 && !leaves.iter().all(|&leaf| fits(shop, leaf, 32 - CARRY_BITS, true)) {
+    if width > 32 && !leaves.iter().all(|&leaf| fits(slp, leaf, 32 - CARRY_BITS, true)) {
         return Vec::new();
     }
-    let products: Option<Vec<[Value; 2]>> = cores.iter().map(|&core| factors(shop, core, width)).collect();
+    let products: Option<Vec<[Value; 2]>> = cores.iter().map(|&core| factors(slp, core, width)).collect();
     let products = products.or_else(|| {
-        (times_one && leaves.iter().all(|&leaf| fits(shop, leaf, 16, true))).then(|| {
-            let one = shop.editor.constant(Scalar::I16.into(), Constant::Bits(1));
+        (times_one && leaves.iter().all(|&leaf| fits(slp, leaf, 16, true))).then(|| {
+            let one = slp.editor.constant(Scalar::I16.into(), Constant::Bits(1));
             leaves.iter().map(|&leaf| [leaf, one]).collect()
         })
     });
@@ -97,7 +97,7 @@ fn dot_products(shop: &mut Workshop<'_>, leaves: &[Value], cores: &[Value], time
         let signed = sum.signed_operands()?;
         let in_order = |&[a, b]: &[Value; 2]| {
             let mut orders = [[a, b], [b, a]].into_iter();
-            orders.find(|pair| (0..2).all(|side| fits(shop, pair[side], sum.operand_bits().into(), signed[side])))
+            orders.find(|pair| (0..2).all(|side| fits(slp, pair[side], sum.operand_bits().into(), signed[side])))
         };
         Some(Grouped { sum, operands: products.as_ref()?.iter().map(in_order).collect::<Option<_>>()? })
     };
@@ -106,35 +106,35 @@ fn dot_products(shop: &mut Workshop<'_>, leaves: &[Value], cores: &[Value], time
 }
 
 /// Whether a value is the same number in so many bits.
-fn fits(shop: &mut Workshop<'_>, value: Value, bits: u32, signed: bool) -> bool {
-    let function = shop.editor.function();
+fn fits(slp: &mut Slp<'_>, value: Value, bits: u32, signed: bool) -> bool {
+    let function = slp.editor.function();
     match function.constant_bits(value) {
         Some(constant) if constant < 1 << (bits - 1).min(function.ty(value).bits() - 1) => true,
-        _ => shop.subject.function.has_value(value) && shop.ranges.of(value).needed_bits(signed) <= bits,
+        _ => slp.subject.function.has_value(value) && slp.ranges.of(value).needed_bits(signed) <= bits,
     }
 }
 
 /// What a leaf is an extension of, if that is the same number read as signed.
-fn unextended(shop: &mut Workshop<'_>, leaf: Value) -> Value {
-    match shop.editor.op(leaf) {
+fn unextended(slp: &mut Slp<'_>, leaf: Value) -> Value {
+    match slp.editor.op(leaf) {
         Some((Op::Cast(CastOp::SExt), &[source])) => source,
         Some((Op::Cast(CastOp::ZExt), &[source])) => {
-            let bits = shop.editor.ty(source).bits();
-            if bits > 1 && fits(shop, source, bits - 1, false) { source } else { leaf }
+            let bits = slp.editor.ty(source).bits();
+            if bits > 1 && fits(slp, source, bits - 1, false) { source } else { leaf }
         }
         _ => leaf,
     }
 }
 
 /// The operands of `abs(a - b)`, in a type where the difference of two bytes does not wrap.
-fn absolute_difference(shop: &Workshop<'_>, value: Value) -> Option<[Value; 2]> {
-    let (Op::Intrinsic(Intrinsic::Abs), &[difference]) = shop.editor.op(value)? else { return None };
-    let (Op::Binary(BinaryOp::Sub), &[left, right]) = shop.editor.op(difference)? else { return None };
-    (shop.editor.ty(value).bits() > 8).then_some([left, right])
+fn absolute_difference(slp: &Slp<'_>, value: Value) -> Option<[Value; 2]> {
+    let (Op::Intrinsic(Intrinsic::Abs), &[difference]) = slp.editor.op(value)? else { return None };
+    let (Op::Binary(BinaryOp::Sub), &[left, right]) = slp.editor.op(difference)? else { return None };
+    (slp.editor.ty(value).bits() > 8).then_some([left, right])
 }
 
 /// The factors of a product that a sum of `width` bits takes whole. One of 32 bits holds any product of words.
-fn factors(shop: &Workshop<'_>, value: Value, width: u32) -> Option<[Value; 2]> {
-    let (Op::Binary(BinaryOp::Mul), &[left, right]) = shop.editor.op(value)? else { return None };
-    (shop.editor.ty(value).bits() >= width.min(32)).then_some([left, right])
+fn factors(slp: &Slp<'_>, value: Value, width: u32) -> Option<[Value; 2]> {
+    let (Op::Binary(BinaryOp::Mul), &[left, right]) = slp.editor.op(value)? else { return None };
+    (slp.editor.ty(value).bits() >= width.min(32)).then_some([left, right])
 }

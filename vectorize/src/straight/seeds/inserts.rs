@@ -13,25 +13,25 @@ use crate::straight::lanes::{Source, source_of};
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
-    for (last, inst) in driver.shop.subject.function.body(block).rev() {
+    for (last, inst) in driver.slp.subject.function.body(block).rev() {
         if inst.kind != InstKind::Insert || inner.contains(&last) || !driver.takes_vectors(block) {
             continue;
         }
-        let (base, scalars) = chain(&driver.shop.editor, last, &mut inner);
+        let (base, scalars) = chain(&driver.slp.editor, last, &mut inner);
         if scalars.len() < 2 {
             continue;
         }
         let bundle = scalars.values().copied().collect_vec();
         driver.attempt(SeedKind::Inserts, &bundle, &|tree| {
             let request = tree.request(&bundle, last);
-            let ty = tree.shop.editor.ty(last);
+            let ty = tree.slp.editor.ty(last);
             let lanes = (0..ty.lanes()).map(|lane| match scalars.keys().position(|&filled| filled == lane) {
                 Some(position) => Source::Lane(request, position as u32),
-                None => source_of(&tree.shop.editor, base, lane),
+                None => source_of(&tree.slp.editor, base, lane),
             });
             let lanes = lanes.collect();
             let vector = tree.cursor(last, last).assemble(ty.element(), lanes);
-            tree.shop.editor.replace(last, vector);
+            tree.slp.editor.replace(last, vector);
         });
     }
 }

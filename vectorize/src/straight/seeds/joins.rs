@@ -14,9 +14,9 @@ use crate::straight::lanes::Source;
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
-    for &root in driver.shop.subject.function.insts(block).iter().rev() {
-        let editor = &driver.shop.editor;
-        let is_open = editor.block(root).is_some() && !inner.contains(&root);
+    for &root in driver.slp.subject.function.insts(block).iter().rev() {
+        let editor = &driver.slp.editor;
+        let is_open = editor.is_placed(root) && !inner.contains(&root);
         let Some(join) = is_open.then(|| join(editor, root)).flatten() else { continue };
         inner.extend(&join.nodes);
         if join.is_of_loads(editor) {
@@ -25,7 +25,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
         let Join { fields, bits, .. } = join;
         driver.attempt(SeedKind::Inserts, &fields, &|tree| {
             let request = tree.request(&fields, root);
-            let ty = tree.shop.editor.ty(root);
+            let ty = tree.slp.editor.ty(root);
             let mut cursor = tree.cursor(root, root);
             let narrow = cursor.resize(request, bits, CastOp::ZExt);
             // Zeros fill it up to an integer that machines have, if the root has room for them.
@@ -36,7 +36,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
             let lanes = cursor.assemble(Scalar::Int(bits as u8), (0..count).map(lane).collect());
             let joined = cursor.cast(CastOp::Bitcast, lanes, Scalar::Int((bits * count) as u8).into());
             let joined = cursor.cast(CastOp::ZExt, joined, ty);
-            tree.shop.editor.replace(root, joined);
+            tree.slp.editor.replace(root, joined);
         });
     }
 }

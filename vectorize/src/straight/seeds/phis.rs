@@ -10,8 +10,8 @@ use crate::straight::editor::Editor;
 use crate::straight::shapes::{origins, shape};
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
-    let subject = driver.shop.subject;
-    let editor = &driver.shop.editor;
+    let subject = driver.slp.subject;
+    let editor = &driver.slp.editor;
     let predecessors = subject.cfg.predecessors(block);
     // In a loop, this is the way back.
     let last = predecessors.iter().copied().max_by_key(|&from| subject.cfg.position(from));
@@ -30,9 +30,9 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut runs = Vec::new();
     for &key @ (ty, _) in keyed.iter().map(|(key, _)| key).duplicates() {
         let group = keyed.iter().filter(|(other, _)| *other == key).map(|&(_, pair)| pair);
-        let sorted = group.sorted_by_cached_key(|&(_, incoming)| origins(&mut driver.shop, incoming));
+        let sorted = group.sorted_by_cached_key(|&(_, incoming)| origins(&mut driver.slp, incoming));
         let (values, incoming): (Vec<Value>, Vec<Value>) = sorted.unzip();
-        if is_promising(&mut driver.shop, &incoming) {
+        if is_promising(&mut driver.slp, &incoming) {
             runs.push(Run { bits: vec![ty.bits(); values.len()], values });
         }
     }
@@ -42,7 +42,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 /// Whether a phi only moves on by a constant. Such a value is mostly an index, which is needed as a scalar.
 fn is_counter(editor: &Editor<'_>, phi: Value, incoming: Value) -> bool {
     match editor.op(incoming) {
-        Some((Op::Binary(BinaryOp::Add), &[from, step])) => from == phi && editor.block(step).is_none(),
+        Some((Op::Binary(BinaryOp::Add), &[from, step])) => from == phi && !editor.is_placed(step),
         _ => false,
     }
 }

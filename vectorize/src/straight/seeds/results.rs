@@ -17,8 +17,8 @@ use crate::straight::shapes::{Heights, origins, shape};
 const MAX_FAILURES: u32 = 2;
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
-    let editor = &driver.shop.editor;
-    let insts = driver.shop.subject.function.insts(block).iter().copied();
+    let editor = &driver.slp.editor;
+    let insts = driver.slp.subject.function.insts(block).iter().copied();
     let keyed = insts.filter(|&value| is_candidate(editor, value)).map(|value| {
         let operand = editor.inst(value).operands.last().map(|&operand| editor.ty(operand));
         ((shape(editor, value, 0), editor.ty(value), operand), value)
@@ -33,13 +33,13 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     groups.sort_by_key(|(height, group)| (Reverse(*height), editor.rank(group[0])));
 
     for (_, mut group) in groups {
-        group.retain(|&value| driver.shop.editor.block(value).is_some());
+        group.retain(|&value| driver.slp.editor.is_placed(value));
         if group.len() < 2 || group.iter().any(|&value| driver.failures(value) >= MAX_FAILURES) {
             continue;
         }
-        group.sort_by_cached_key(|&value| origins(&mut driver.shop, value));
-        if is_slow(&driver.shop.editor, group[0]) || is_promising(&mut driver.shop, &group) {
-            let editor = &driver.shop.editor;
+        group.sort_by_cached_key(|&value| origins(&mut driver.slp, value));
+        if is_slow(&driver.slp.editor, group[0]) || is_promising(&mut driver.slp, &group) {
+            let editor = &driver.slp.editor;
             let widest = editor.inst(group[0]).operands.iter().chain(&group[..1]).map(|&it| editor.ty(it).bits()).max();
             let run = Run { bits: vec![widest.unwrap_or(0); group.len()], values: group };
             try_runs(driver, SeedKind::Results, &[run]);
@@ -49,7 +49,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 
 fn is_candidate(editor: &Editor<'_>, value: Value) -> bool {
     let ty = editor.ty(value);
-    let is_lane = editor.block(value).is_some() && !ty.is_vector() && ty.element().is_element();
+    let is_lane = editor.is_placed(value) && !ty.is_vector() && ty.element().is_element();
     is_lane && ty.element() != Scalar::Ptr && (editor.op(value).is_some() || is_slow(editor, value))
 }
 

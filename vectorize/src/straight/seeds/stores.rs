@@ -20,7 +20,7 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
         Run { values, bits }
     };
     let mut runs = runs(driver, block);
-    runs.retain(|run| !stores_words(&driver.shop.editor, run));
+    runs.retain(|run| !stores_words(&driver.slp.editor, run));
     try_runs(driver, SeedKind::Stores, &runs.into_iter().map(as_run).collect_vec());
 }
 
@@ -33,14 +33,14 @@ fn stores_words(editor: &Editor<'_>, run: &[Store]) -> bool {
 
 /// The runs of stores that adjoin, each by ascending address.
 fn runs(driver: &mut Driver<'_, '_>, block: Block) -> Vec<Vec<Store>> {
-    let original = driver.shop.subject.function;
+    let original = driver.slp.subject.function;
     let stores = original.body(block).filter(|(_, inst)| matches!(inst.kind, InstKind::Store(_)));
     if stores.map(drop).nth(1).is_none() {
         return Vec::new();
     }
     let mut groups: BTreeMap<(Base, Scalar), Vec<BTreeMap<i64, Store>>> = BTreeMap::new();
     for (store, _) in original.body(block).filter(|(_, inst)| matches!(inst.kind, InstKind::Store(_))) {
-        let Some(place) = driver.shop.memory.place(store) else { continue };
+        let Some(place) = driver.slp.memory.place(store) else { continue };
         if place.is_dense() && (driver.takes_vectors(block) || !place.ty.is_vector()) {
             let rounds = groups.entry((place.base, place.ty.element())).or_default();
             // A second store to an address starts a new round over the object.

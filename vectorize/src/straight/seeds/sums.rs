@@ -16,14 +16,14 @@ use crate::SeedKind;
 use crate::straight::driver::{Attempt, Driver};
 use crate::straight::editor::Editor;
 use crate::straight::fields::join;
-use crate::straight::shapes::origins;
+use crate::straight::shapes::{may_reorder, origins};
+use crate::straight::slp::Slp;
 use crate::straight::tree::Tree;
-use crate::straight::workshop::Workshop;
 
 /// Fewer leaves than this never pay for the reduction.
 const MIN_LANES: usize = 4;
 /// What lies beyond this many leaves is a tree of its own.
-const MAX_LEAVES: usize = 256;
+pub(super) const MAX_LEAVES: usize = 256;
 
 struct Sum {
     op: ReduceOp,
@@ -45,10 +45,10 @@ struct Form<'l> {
 
 pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let mut inner: FxHashSet<Value> = FxHashSet::default();
-    for &root in driver.shop.subject.function.insts(block).iter().rev() {
+    for &root in driver.slp.subject.function.insts(block).iter().rev() {
         let mut next = Some(root).filter(|root| !inner.contains(root));
-        while let Some(sum) = next.and_then(|root| flatten(&driver.shop.editor, root, &mut inner)) {
-            let editor = &driver.shop.editor;
+        while let Some(sum) = next.and_then(|root| flatten(&driver.slp.editor, root, &mut inner)) {
+            let editor = &driver.slp.editor;
             let is_one_load = join(editor, sum.root).is_some_and(|join| join.is_of_loads(editor));
             next = if is_one_load { None } else { try_sum(driver, &sum) };
         }
@@ -57,25 +57,26 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 
 /// Reduces one group of leaves in its best form, and gives the root of what is left.
 fn try_sum(driver: &mut Driver<'_, '_>, sum: &Sum) -> Option<Value> {
+    // Each tree that is grown sets this, and the one that stands is the last.
     let root = &Cell::new(sum.root);
-    for group in groups(&mut driver.shop, &sum.leaves) {
-        let grouped = if sum.op == ReduceOp::Add { group_sums::find(&mut driver.shop, &group) } else { Vec::new() };
+    for group in groups(&mut driver.slp, &sum.leaves) {
+        let grouped = if sum.op == ReduceOp::Add { group_sums::find(&mut driver.slp, &group) } else { Vec::new() };
         let mut trials = Vec::new();
-        for form in forms(&driver.shop, sum, &group, &grouped) {
+        for form in forms(&driver.slp, sum, &group, &grouped) {
             let taken = form.taken;
-            let plant = move |tree: &mut Tree<'_, '_>| root.set(rebuild(tree, sum, &form));
-            let trial = driver.assess(&plant);
-            let is_hopeless = trial.is_barren();
-            trials.push((taken, plant, trial));
+            let seeder = move |tree: &mut Tree<'_, '_>| root.set(rebuild(tree, sum, &form));
+            let trial = driver.assess(&seeder);
+            let is_hopeless = trial.is_hopeless();
+            trials.push((taken, seeder, trial));
             if is_hopeless && grouped.is_empty() && taken.len() == group.len() {
                 break;
             }
         }
-        if driver.compares() {
+        if driver.decides_by_cost() {
             trials.sort_by(|(.., a), (.., b)| b.gain().total_cmp(&a.gain()));
         }
-        for (taken, plant, trial) in trials {
-            if driver.settle(SeedKind::Reduction, taken, &plant, trial) == Attempt::Kept {
+        for (taken, seeder, trial) in trials {
+            if driver.settle(SeedKind::Reduction, taken, &seeder, trial) == Attempt::Kept {
                 return Some(root.get());
             }
         }
@@ -84,9 +85,9 @@ fn try_sum(driver: &mut Driver<'_, '_>, sum: &Sum) -> Option<Value> {
 }
 
 /// The ways to reduce a group of like leaves, widest first.
-fn forms<'l>(shop: &Workshop<'_>, sum: &Sum, group: &'l [Value], grouped: &'l [Grouped]) -> Vec<Form<'l>> {
-    let register = shop.subject.target.vector_bits;
-    let bits = shop.editor.ty(sum.root).element().bits().max(8);
+fn forms<'l>(slp: &Slp<'_>, sum: &Sum, group: &'l [Value], grouped: &'l [Grouped]) -> Vec<Form<'l>> {
+    let register = slp.subject.target.vector_bits;
+    let bits = slp.editor.ty(sum.root).element().bits().max(8);
     let form = |lanes: usize, grouped: Option<&'l Grouped>| Form {
         taken: &group[..group.len() / lanes * lanes],
         lanes,
@@ -95,7 +96,7 @@ fn forms<'l>(shop: &Workshop<'_>, sum: &Sum, group: &'l [Value], grouped: &'l [G
     let widths =
         |most: u32| [64, 32, 16, 8, MIN_LANES].into_iter().filter(move |&it| it <= group.len().min(most as usize));
     let by_groups = grouped.iter().flat_map(|it| {
-        let fitting = widths(register / u32::from(it.sum.operand_bits())).filter(|&lanes| it.suits(shop, lanes));
+        let fitting = widths(register / u32::from(it.sum.operand_bits())).filter(|&lanes| it.suits(slp, lanes));
         fitting.take(2).map(|lanes| form(lanes, Some(it))).collect_vec()
     });
     // Leaves are often extended from narrower lanes, which should fill a register too.
@@ -116,9 +117,9 @@ fn rebuild(tree: &mut Tree<'_, '_>, sum: &Sum, form: &Form<'_>) -> Value {
         rest.iter().position(|other| other == leaf).map(|position| rest.remove(position));
     }
     // A carried value comes last, so that the next iteration waits for one operation only.
-    rest.sort_by_key(|&leaf| tree.shop.editor.is_phi(leaf));
+    rest.sort_by_key(|&leaf| tree.slp.editor.is_phi(leaf));
 
-    let ty = tree.shop.editor.ty(sum.root);
+    let ty = tree.slp.editor.ty(sum.root);
     let mut cursor = tree.cursor(sum.root, sum.root);
     if sum.short_circuits {
         vectors.iter_mut().chain(&mut rest).for_each(|it| *it = cursor.op(Op::Freeze, Flags::empty(), &[*it]));
@@ -132,7 +133,7 @@ fn rebuild(tree: &mut Tree<'_, '_>, sum: &Sum, form: &Form<'_>) -> Value {
         reduced = cursor.resize(reduced, ty.bits(), grouped.extension());
     }
     let root = rest.into_iter().fold(reduced, |total, leaf| cursor.op(sum.op.op(), sum.flags, &[total, leaf]));
-    tree.shop.editor.replace(sum.root, root);
+    tree.slp.editor.replace(sum.root, root);
     root
 }
 
@@ -150,19 +151,12 @@ fn logical_step(editor: &Editor<'_>, value: Value) -> Option<(ReduceOp, [Value; 
 
 /// The reduction that a scalar instruction may be a step of.
 fn step_of(editor: &Editor<'_>, value: Value) -> Option<ReduceOp> {
-    let inst =
-        editor.function().inst(value).filter(|_| editor.block(value).is_some() && !editor.ty(value).is_vector())?;
+    let inst = editor.function().inst(value).filter(|_| editor.is_placed(value) && !editor.ty(value).is_vector())?;
     let own = inst.op()?;
     if own == Op::Select {
         return logical_step(editor, value).map(|(op, _)| op);
     }
-    let op = ReduceOp::ALL.iter().copied().find(|op| op.op() == own)?;
-    match op {
-        ReduceOp::FAdd | ReduceOp::FMul => inst.flags.contains(Flags::REASSOC | Flags::NSZ).then_some(op),
-        // Which zero these give depends on the order, and so does the fate of a signalling NaN.
-        ReduceOp::FMin | ReduceOp::FMax => inst.flags.contains(Flags::NNAN | Flags::NSZ).then_some(op),
-        _ => Some(op),
-    }
+    ReduceOp::ALL.iter().copied().find(|op| op.op() == own).filter(|&op| may_reorder(op, inst.flags))
 }
 
 /// The tree under `root`, if it is large enough. Its nodes are added to `inner`.
@@ -188,18 +182,26 @@ fn flatten(editor: &Editor<'_>, root: Value, inner: &mut FxHashSet<Value>) -> Op
     (sum.leaves.len() >= MIN_LANES).then_some(sum)
 }
 
+/// What makes leaves alike.
+#[derive(PartialEq, Eq, Hash)]
+enum Leaf {
+    /// A load, or the extract that has taken its place.
+    Lane,
+    Other(InstKind),
+}
+
 /// The leaves that are alike, the largest group first. Each is in the order of the memory behind it.
-fn groups(shop: &mut Workshop<'_>, leaves: &[Value]) -> Vec<Vec<Value>> {
+fn groups(slp: &mut Slp<'_>, leaves: &[Value]) -> Vec<Vec<Value>> {
     let mut keyed = Vec::new();
     for &leaf in leaves {
-        let source = shop.editor.uncopied(leaf);
-        let Some(block) = shop.editor.block(source) else { continue };
-        let inst = shop.editor.inst(source).clone();
-        let behind = origins(shop, source);
-        let kind = match inst.op() {
-            Some(Op::Binary(BinaryOp::Shl)) => InstKind::Op(BinaryOp::Mul.into()),
-            _ if matches!(inst.kind, InstKind::Load(_)) => InstKind::Extract,
-            _ => inst.kind,
+        let source = slp.editor.uncopied(leaf);
+        let Some(block) = slp.editor.block(source) else { continue };
+        let inst = slp.editor.inst(source).clone();
+        let behind = origins(slp, source);
+        let kind = match inst.kind {
+            InstKind::Op(Op::Binary(BinaryOp::Shl)) => Leaf::Other(InstKind::Op(BinaryOp::Mul.into())),
+            InstKind::Load(_) | InstKind::Extract => Leaf::Lane,
+            other => Leaf::Other(other),
         };
         keyed.push(((block, kind), behind, leaf));
     }

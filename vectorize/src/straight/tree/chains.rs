@@ -28,12 +28,12 @@ struct Column {
 impl Tree<'_, '_> {
     /// Whether the bundle is such chains, and has been widened.
     pub(super) fn widen_chains(&mut self, bundle: &[Value], user: Option<Value>) -> bool {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let Ok(Some(op)) = bundle.iter().map(|&value| family(editor, value)).all_equal_value() else { return false };
         let Ok(Some(block)) = bundle.iter().map(|&value| editor.block(value)).all_equal_value() else { return false };
         let lanes = bundle.iter().map(|&value| terms(editor, value, op)).collect_vec();
         let is_long = lanes.iter().any(|[added, subtracted]| added.len() + subtracted.len() > 2);
-        let is_allowed = !self.shop.strict_flags && self.shop.subject.cfg.is_reachable(block);
+        let is_allowed = !self.slp.strict_flags && self.slp.subject.cfg.is_reachable(block);
         if !is_long || !is_allowed || !bundle.iter().all_unique() {
             return false;
         }
@@ -45,7 +45,7 @@ impl Tree<'_, '_> {
 
         let mut columns = self.columns(&lanes, op, bundle[0]);
         // A carried value comes last, so that the next iteration waits for one operation only.
-        let is_carried = |column: &Column| column.lanes.iter().any(|&lane| self.shop.editor.is_phi(lane));
+        let is_carried = |column: &Column| column.lanes.iter().any(|&lane| self.slp.editor.is_phi(lane));
         columns.sort_by_key(|column| (is_carried(column), column.is_subtracted));
         let first = columns.iter().position(|column| !column.is_subtracted).expect("the leftmost term is added");
         let mut total = self.request(&columns.remove(first).lanes, next);
@@ -56,30 +56,30 @@ impl Tree<'_, '_> {
         }
         self.replace_by_lanes(bundle, bundle, total, next, user);
         // The links must go now, or their operands would seem to have other users.
-        bundle.iter().for_each(|&root| self.shop.editor.remove_unused_operands(root));
+        bundle.iter().for_each(|&root| self.slp.editor.remove_unused_operands(root));
         true
     }
 
     /// Gives each term the column whose last term it suits best. A lane with too few gets neutral ones.
     fn columns(&mut self, lanes: &[Terms], op: BinaryOp, root: Value) -> Vec<Column> {
-        let ty = self.shop.editor.ty(root);
+        let ty = self.slp.editor.ty(root);
         let bits = match op {
             BinaryOp::Mul => 1,
             BinaryOp::And => low_bits(ty.element().bits()),
             _ => 0,
         };
-        let neutral = self.shop.editor.constant(ty, Constant::Bits(bits));
+        let neutral = self.slp.editor.constant(ty, Constant::Bits(bits));
         let mut all = Vec::new();
         for side in 0..2 {
             let longest = lanes.iter().map(|terms| &terms[side]).rev().max_by_key(|terms| terms.len());
             let mut models = longest.cloned().unwrap_or_default();
             let mut columns = vec![Vec::new(); models.len()];
             for terms in lanes.iter().map(|terms| &terms[side]) {
-                let shop = &mut *self.shop;
+                let slp = &mut *self.slp;
                 let pairs = (0..models.len()).cartesian_product(0..terms.len());
                 let mut pairs = pairs
                     .sorted_by_cached_key(|&(column, term)| {
-                        std::cmp::Reverse(affinity(&shop.editor, &mut shop.memory, models[column], terms[term]))
+                        std::cmp::Reverse(affinity(&slp.editor, &mut slp.memory, models[column], terms[term]))
                     })
                     .collect_vec();
                 columns.iter_mut().for_each(|column| column.push(neutral));

@@ -15,7 +15,7 @@ use crate::straight::lanes::{Source, padded};
 impl Tree<'_, '_> {
     /// Whether the bundle is such fields. Then `user` has taken them from a vector; other users keep their shifts.
     pub(super) fn take_fields(&mut self, bundle: &[Value], user: Value) -> bool {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let fields: Option<Vec<Field>> = bundle.iter().map(|&value| field(editor, value)).collect();
         let is_alike = |fields: &Vec<Field>| fields.iter().map(|it| (it.bits, editor.ty(it.whole))).all_equal();
         let Some(fields) = fields.filter(is_alike) else { return false };
@@ -45,7 +45,7 @@ impl Tree<'_, '_> {
 
     /// Whether each value of the bundle is joined from fields that fill it. Then `user` has taken them from a vector.
     pub(super) fn take_joins(&mut self, bundle: &[Value], user: Value) -> bool {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let joins: Option<Vec<Join>> = bundle.iter().map(|&value| join(editor, value)).collect();
         let is_full = |join: &Join| {
             join.fields.len().is_power_of_two() && join.bits * join.fields.len() as u32 == editor.ty(bundle[0]).bits()

@@ -25,7 +25,7 @@ impl Tree<'_, '_> {
             self.refuse_for_regrouping(bundle, ops.len())?;
         }
         self.hints.mixed_values += if ops.len() > 1 { bundle.len() } else { 0 };
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let those = |is_copy: bool| {
             bundle.iter().zip(&views).filter(|(_, view)| view.is_copy == is_copy).map(|(&value, _)| value).collect_vec()
         };
@@ -46,9 +46,9 @@ impl Tree<'_, '_> {
         let lanes = bundle
             .iter()
             .zip(&views)
-            .flat_map(|(&value, view)| std::iter::repeat_n(view.op, self.shop.editor.ty(value).lanes() as usize));
+            .flat_map(|(&value, view)| std::iter::repeat_n(view.op, self.slp.editor.ty(value).lanes() as usize));
         let wanted = Wanted { views: &views, lanes: lanes.collect(), ty: self.padded_type(bundle), operands };
-        let has_add_sub = self.shop.subject.target.has_add_sub();
+        let has_add_sub = self.slp.subject.target.has_add_sub();
         let mut cursor = self.cursor(next, members[0]);
         let mut parts = Vec::new();
         let vector = wanted.by_signs(&mut cursor, has_add_sub).unwrap_or_else(|| {
@@ -64,7 +64,7 @@ impl Tree<'_, '_> {
     /// Swaps commutative operands, if the first of them are then a vector that has been asked for already. So `b + a`
     /// shares its vectors with `a - b`.
     fn follow_requests(&self, views: &mut [View]) {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         if !views.iter().all(|view| !view.is_copy && view.op.is_some_and(Op::is_commutative)) {
             return;
         }
@@ -83,11 +83,11 @@ impl Tree<'_, '_> {
     /// One shuffle of all their left operands and all their right ones.
     pub(super) fn widen_shuffles(&mut self, shuffles: &[Value]) -> Result<(), PackReason> {
         let next = self.schedule(Meeting { members: shuffles, ..Meeting::default() })?;
-        let insts = shuffles.iter().map(|&shuffle| self.shop.editor.inst(shuffle).clone()).collect_vec();
+        let insts = shuffles.iter().map(|&shuffle| self.slp.editor.inst(shuffle).clone()).collect_vec();
         let [left, right] =
             [0, 1].map(|side| self.request(&insts.iter().map(|it| it.operands[side]).collect_vec(), next));
-        let own_lanes = self.shop.editor.ty(insts[0].operands[0]).lanes();
-        let all_lanes = self.shop.editor.ty(left).lanes();
+        let own_lanes = self.slp.editor.ty(insts[0].operands[0]).lanes();
+        let all_lanes = self.slp.editor.ty(left).lanes();
         let mut picks = Vec::new();
         for (index, inst) in (0..).zip(&insts) {
             let moved = |pick: u32| pick / own_lanes * all_lanes + index * own_lanes + pick % own_lanes;
@@ -105,8 +105,8 @@ impl Tree<'_, '_> {
     pub(super) fn widen_calls(&mut self, calls: &[Value], name: Arc<str>) -> Result<(), PackReason> {
         let next = self.schedule(Meeting { members: calls, ..Meeting::default() })?;
         let mut arguments = Vec::new();
-        for index in 0..self.shop.editor.inst(calls[0]).operands.len() {
-            let lanes = calls.iter().map(|&call| self.shop.editor.inst(call).operands[index]).collect_vec();
+        for index in 0..self.slp.editor.inst(calls[0]).operands.len() {
+            let lanes = calls.iter().map(|&call| self.slp.editor.inst(call).operands[index]).collect_vec();
             arguments.push(self.request(&lanes, next));
         }
         let ty = self.padded_type(calls);

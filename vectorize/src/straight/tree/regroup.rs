@@ -16,7 +16,7 @@ use super::{MAX_BUNDLES, Tree};
 use crate::straight::legality::Judge;
 use crate::straight::memory::Place;
 use crate::straight::shapes::{Heights, shape};
-use crate::straight::workshop::Workshop;
+use crate::straight::slp::Slp;
 use crate::{PackReason, Verdict};
 
 /// How many levels of operands decide which values become neighbours.
@@ -31,7 +31,7 @@ impl Tree<'_, '_> {
             return Err(PackReason::DifferentOpcodes);
         }
         // What is loaded is mostly narrower than what is made of it, and so dearer to shuffle.
-        let loads: Option<Vec<Place>> = bundle.iter().map(|&value| nearest_load(self.shop, value)).collect();
+        let loads: Option<Vec<Place>> = bundle.iter().map(|&value| nearest_load(self.slp, value)).collect();
         let is_scattered =
             |loads: Vec<Place>| !loads.iter().tuple_windows().any(|(a, &b)| a.adjoins(b) || a.overlaps(b));
         if loads.is_some_and(is_scattered) { Err(PackReason::NotConsecutive) } else { Ok(()) }
@@ -40,7 +40,7 @@ impl Tree<'_, '_> {
     /// The positions of values that may sit in any lanes, in the order that suits the style.
     pub fn free_order(&self, values: &[Value]) -> Vec<usize> {
         let mut positions = (0..values.len()).collect_vec();
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         if self.style.regroups {
             let operand = |value: Value| editor.op(value).map_or(value, |(_, operands)| operands[0]);
             let operands = values.iter().map(|&value| operand(value)).collect_vec();
@@ -56,16 +56,16 @@ impl Tree<'_, '_> {
 
     /// The scalars that the deferred requests still ask for.
     fn pool(&self) -> Vec<Value> {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let asked = self.deferred.iter().flat_map(|&request| editor.inst(request).operands.iter().copied());
-        let is_open = |value: &Value| editor.block(*value).is_some() && !self.style.cuts.contains(value);
+        let is_open = |value: &Value| editor.is_placed(*value) && !self.style.cuts.contains(value);
         asked.filter(|value| is_open(value) && !editor.ty(*value).is_vector()).unique().collect()
     }
 
     /// Widens the operations that are furthest from memory, and says whether there were any. The others wait, since the
     /// operands of these may join them.
     pub(super) fn regroup_operations(&mut self) -> bool {
-        let editor = &self.shop.editor;
+        let editor = &self.slp.editor;
         let Some(lanes) = self.deferred.iter().map(|&request| editor.ty(request).lanes() as usize).max() else {
             return false;
         };
@@ -99,8 +99,8 @@ impl Tree<'_, '_> {
 
     /// Those of one shape together, and otherwise as the block has them.
     fn ordered(&self, mut group: Vec<Value>) -> Vec<Value> {
-        let editor = &self.shop.editor;
-        group.retain(|&value| editor.block(value).is_some());
+        let editor = &self.slp.editor;
+        group.retain(|&value| editor.is_placed(value));
         group.sort_by_key(|&value| editor.rank(value));
         let shapes = group.iter().map(|&value| shape(editor, value, SHAPE_DEPTH)).collect_vec();
         let first_of_shape = |&(_, shape): &(Value, &u64)| shapes.iter().position(|other| other == shape);
@@ -111,21 +111,21 @@ impl Tree<'_, '_> {
     pub(super) fn regroup_loads(&mut self) {
         let mut loads = Vec::new();
         for value in self.pool() {
-            let editor = &self.shop.editor;
-            if matches!(editor.inst(value).kind, InstKind::Load(_)) && !self.shop.loaded.has(editor, value) {
-                let position = editor.block(value).and_then(|block| self.shop.subject.cfg.position(block));
-                loads.extend(position.zip(self.shop.memory.place(value)).map(|(block, place)| (block, place, value)));
+            let editor = &self.slp.editor;
+            if matches!(editor.inst(value).kind, InstKind::Load(_)) && !self.slp.loaded.has(editor, value) {
+                let position = editor.block(value).and_then(|block| self.slp.subject.cfg.position(block));
+                loads.extend(position.zip(self.slp.memory.place(value)).map(|(block, place)| (block, place, value)));
             }
         }
         loads.sort_by_key(|&(block, place, _)| (block, place.base, place.offset));
         let users = self.deferred.clone();
         for mut run in loads.chunk_by(|a, b| a.0 == b.0 && a.1.adjoins(b.1)) {
-            let most = (self.shop.subject.target.vector_bits / run[0].1.ty.bits()).max(2) as usize;
+            let most = (self.slp.subject.target.vector_bits / run[0].1.ty.bits()).max(2) as usize;
             while run.len() > 1 && self.bundles.len() < MAX_BUNDLES {
                 let piece;
                 (piece, run) = run.split_at(1 << run.len().min(most).ilog2());
                 let bundle = piece.iter().map(|&(.., load)| load).collect_vec();
-                let outcome = Judge::new(self.shop).check_consecutive(&bundle);
+                let outcome = Judge::new(self.slp).check_consecutive(&bundle);
                 let outcome = outcome.and_then(|()| self.widen_loads(&bundle, &users));
                 self.record(&bundle, outcome.map_or_else(Verdict::Pack, |()| Verdict::Widen));
             }
@@ -134,7 +134,7 @@ impl Tree<'_, '_> {
 }
 
 /// The load that a value is made of by its first operands, if that takes few steps.
-fn nearest_load(shop: &mut Workshop<'_>, value: Value) -> Option<Place> {
-    let firsts = std::iter::successors(Some(value), |&value| shop.editor.op(value).map(|(_, operands)| operands[0]));
-    shop.memory.place(firsts.take(NEAR_MEMORY + 1).last()?)
+fn nearest_load(slp: &mut Slp<'_>, value: Value) -> Option<Place> {
+    let firsts = std::iter::successors(Some(value), |&value| slp.editor.op(value).map(|(_, operands)| operands[0]));
+    slp.memory.place(firsts.take(NEAR_MEMORY + 1).last()?)
 }

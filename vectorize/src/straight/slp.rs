@@ -24,17 +24,28 @@ pub(crate) struct Subject<'f> {
     pub target: &'f Target,
 }
 
-impl Subject<'_> {
-    /// Analyzes a function for `work`.
-    pub(super) fn with<T>(function: &Function, target: &Target, work: impl FnOnce(Subject<'_>) -> T) -> T {
-        let cfg = &Cfg::new(function);
-        let loops = &Loops::new(function, cfg);
-        let escapes = &Escapes::default();
-        work(Subject { function, cfg, loops, aliasing: Aliasing::new(function, escapes), target })
+/// The owner of what a [`Subject`] borrows.
+pub(super) struct Analyses<'f> {
+    function: &'f Function,
+    cfg: Cfg,
+    loops: Loops,
+    escapes: Escapes,
+}
+
+impl<'f> Analyses<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        let cfg = Cfg::new(function);
+        Self { function, loops: Loops::new(function, &cfg), cfg, escapes: Escapes::default() }
+    }
+
+    pub fn subject<'a>(&'a self, target: &'a Target) -> Subject<'a> {
+        let Self { function, cfg, loops, escapes } = self;
+        Subject { function, cfg, loops, aliasing: Aliasing::new(function, escapes), target }
     }
 }
 
-pub(super) struct Workshop<'f> {
+/// The state of the pass in one function.
+pub(super) struct Slp<'f> {
     pub subject: Subject<'f>,
     /// Whether the flags of a bundle must be equal, where otherwise those that all share are kept.
     pub strict_flags: bool,
@@ -46,7 +57,7 @@ pub(super) struct Workshop<'f> {
     pub fuel: u64,
 }
 
-impl<'f> Workshop<'f> {
+impl<'f> Slp<'f> {
     pub fn new(subject: Subject<'f>, strict_flags: bool) -> Self {
         let function = subject.function;
         let size: usize = function.blocks().map(|block| function.insts(block).len()).sum();

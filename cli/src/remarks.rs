@@ -1,0 +1,224 @@
+//! Remarks with their places in the source, as text and as JSON.
+
+mod loop_places;
+mod place;
+mod seed;
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::Serialize;
+use vplan_ir::Block;
+use vplan_vectorize::{Decision, Reason, Remark, Reshaping, Skip};
+
+pub use self::loop_places::loop_places;
+pub use self::place::{Author, Place, Places, path_of};
+pub use self::seed::SeedReport;
+use crate::flags::RemarkFormat;
+use crate::symbol;
+use crate::text::{count, printable};
+
+/// One thing that stands in the way of a loop.
+#[derive(Clone, PartialEq)]
+pub struct Obstacle {
+    /// Its kind.
+    pub reason: Reason,
+    /// The access, call, branch or value at fault.
+    pub place: Option<Place>,
+    /// The other access, where two conflict.
+    pub other: Option<Place>,
+    /// Particulars; may be empty.
+    pub detail: String,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reason.describe())?;
+        // The detail of a call is a symbol, and any other stays as it is.
+        if self.detail.is_empty() { Ok(()) } else { write!(f, " ({})", symbol::demangle(&self.detail)) }
+    }
+}
+
+/// A [`Remark`] that no longer needs its module.
+#[derive(Clone)]
+pub struct LoopReport {
+    pass: &'static str,
+    demanded: bool,
+    /// The symbol of the function that holds the loop.
+    pub function: String,
+    /// Its header in that function.
+    pub header: Block,
+    /// Where the loop starts.
+    pub place: Option<Place>,
+    /// What was done; `None` if the loop stays scalar.
+    pub decision: Option<Decision>,
+    /// What blocks the loop or, with a decision, a choice that was forced.
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl LoopReport {
+    /// Looks up the places of a remark on a function of `module`.
+    pub fn new(module: &dyn Places, function: &str, remark: Remark) -> Self {
+        let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle {
+            reason: blocker.reason,
+            place: Place::new(module, blocker.location),
+            other: Place::new(module, blocker.other),
+            detail: blocker.detail,
+        });
+        Self {
+            pass: remark.pass,
+            demanded: remark.demanded,
+            function: function.into(),
+            header: remark.header,
+            place: Place::new(module, remark.location),
+            decision: remark.decision,
+            obstacles: obstacles.collect(),
+        }
+    }
+
+    /// The main thing that keeps the loop scalar.
+    pub fn refusal(&self) -> Option<&Obstacle> {
+        self.obstacles.first().filter(|_| self.decision.is_none())
+    }
+
+    /// Whether the source asks for vectors and does not get them.
+    pub fn deserves_warning(&self) -> bool {
+        self.demanded && self.refusal().is_some_and(|main| main.reason != Reason::AlreadyVectorized)
+    }
+
+    /// The warning that it [deserves](Self::deserves_warning). `file` stands in for a place that is not known.
+    pub fn warning(&self, file: &str) -> String {
+        let place = place_or(self.place.as_ref(), file);
+        let function = self.function_name();
+        let cause = self.refusal().map(Obstacle::to_string).unwrap_or_default();
+        format!("{place}: warning: a loop in `{function}` asks to be vectorized, but {cause}")
+    }
+
+    /// The name of the function as its source has it.
+    pub fn function_name(&self) -> String {
+        symbol::demangle(&self.function)
+    }
+
+    /// Which loop it is, in a few words. `file` stands in for a place that is not known.
+    pub fn title(&self, file: &str) -> String {
+        format!("loop in {} at {}", self.function_name(), place_or(self.place.as_ref(), file))
+    }
+
+    /// The remark for people, in whole lines. `file` stands in for a place that is not known.
+    pub fn text(&self, file: &str) -> String {
+        let place = place_or(self.place.as_ref(), file);
+        let (verdict, prefix) = match &self.decision {
+            Some(decision) => (format!("vectorized: {}", summarize(decision)), "not as asked: "),
+            None => ("not vectorized".into(), ""),
+        };
+        let mut text = format!("{place}: remark: loop in `{}` {verdict}\n", self.function_name());
+        for obstacle in &self.obstacles {
+            let at = place_or(obstacle.place.as_ref(), &place);
+            let other = obstacle.other.as_ref().map(|other| format!("; the other access is at {other}"));
+            text += &format!("{at}: note: {prefix}{obstacle}{} [{}]\n", other.unwrap_or_default(), obstacle.reason);
+        }
+        text
+    }
+
+    fn json(&self) -> serde_json::Result<String> {
+        let decision = self.decision.as_ref();
+        let blockers = self.obstacles.iter().map(|obstacle| JsonBlocker {
+            reason: obstacle.reason.name(),
+            location: obstacle.place.as_ref().map(Place::to_string),
+            detail: Some(obstacle.detail.as_str()).filter(|detail| !detail.is_empty()),
+        });
+        let remark = JsonRemark {
+            pass: self.pass,
+            function: &self.function,
+            location: self.place.as_ref().map(Place::to_string),
+            vectorized: decision.is_some(),
+            vf: decision.map(|decision| decision.vf),
+            uf: decision.map(|decision| decision.uf),
+            epilogue_vfs: decision.map(|decision| decision.epilogue_vfs.as_slice()),
+            reason: self.refusal().map(|main| main.reason.name()),
+            tail: decision.map(|decision| decision.tail.name()),
+            checks: decision.map(|decision| decision.checks),
+            speedup: decision.map(|decision| (f64::from(decision.speedup) * 100.0).round() / 100.0),
+            blockers: blockers.collect(),
+            reshaping: decision.and_then(|decision| decision.reshaping).map(Reshaping::name),
+            crate_name: self.place.as_ref().and_then(|place| place.crate_name.as_deref()),
+            written_at: self.place.as_ref().and_then(Place::written_elsewhere),
+        };
+        Ok(serde_json::to_string(&remark)? + "\n")
+    }
+}
+
+/// Scripts rely on the names and the order of these fields.
+#[derive(Default, Serialize)]
+struct JsonRemark<'a> {
+    pass: &'a str,
+    function: &'a str,
+    location: Option<String>,
+    vectorized: bool,
+    vf: Option<u32>,
+    uf: Option<u32>,
+    epilogue_vfs: Option<&'a [u32]>,
+    reason: Option<&'a str>,
+    tail: Option<&'a str>,
+    checks: Option<u32>,
+    speedup: Option<f64>,
+    blockers: Vec<JsonBlocker<'a>>,
+    reshaping: Option<&'a str>,
+    #[serde(rename = "crate", skip_serializing_if = "Option::is_none")]
+    crate_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    written_at: Option<String>,
+}
+
+#[derive(Serialize)]
+struct JsonBlocker<'a> {
+    reason: &'a str,
+    location: Option<String>,
+    detail: Option<&'a str>,
+}
+
+/// The remarks on all loops, then on all seeds, then on whole functions. In text, `file` stands in for a place that is
+/// not known.
+pub fn render(
+    loops: &[LoopReport],
+    seeds: &[SeedReport],
+    skips: &[(String, Skip)],
+    format: RemarkFormat,
+    file: &str,
+) -> serde_json::Result<String> {
+    let loops = loops.iter();
+    let seeds = seeds.iter();
+    let skips = skips.iter();
+    match format {
+        RemarkFormat::Text => {
+            let skips = skips.map(|(function, Skip { pass, reason, message, .. })| {
+                format!("{file}: remark: {pass} leaves `{}` alone: {message} [{reason}]\n", symbol::demangle(function))
+            });
+            Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).chain(skips).collect())
+        }
+        RemarkFormat::Json => {
+            let skips = skips.map(|(function, skip)| {
+                let remark =
+                    JsonRemark { pass: skip.pass, function, reason: Some(skip.reason), ..JsonRemark::default() };
+                Ok(serde_json::to_string(&remark)? + "\n")
+            });
+            loops.map(LoopReport::json).chain(seeds.map(SeedReport::json)).chain(skips).collect()
+        }
+    }
+}
+
+fn summarize(decision: &Decision) -> String {
+    let mut text = format!("vf {}, uf {}, tail {}", decision.vf, decision.uf, decision.tail);
+    if !decision.epilogue_vfs.is_empty() {
+        text += &format!(" (vf {})", decision.epilogue_vfs.iter().join(", "));
+    }
+    text.extend(decision.reshaping.map(|reshaping| format!(", {reshaping}")));
+    if decision.checks > 0 {
+        text += &format!(", {}", count(decision.checks as usize, "run-time check"));
+    }
+    text + &format!(", expected speed-up {:.1}", decision.speedup)
+}
+
+fn place_or(place: Option<&Place>, otherwise: &str) -> String {
+    place.map_or_else(|| otherwise.into(), |it| printable(&place::spelled(&it.shown)))
+}
