@@ -321,7 +321,7 @@ int main(void) { checked(out, in, 2), widened(a, b, 100); }";
     sandbox.run("./a.out").quietly();
     let loops = reported(&sandbox);
     for (function, iterations) in [("checked", 2), ("widened", 100)] {
-        let own = loops.iter().find(|it| it["function"] == function).unwrap();
+        let own = loops.iter().find(|it| it["functions"][0] == function).unwrap();
         assert_eq!(own["straight_line"], true, "{own}");
         assert_eq!(own["scalar_iterations"], iterations, "{own}");
     }

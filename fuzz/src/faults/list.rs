@@ -1,4 +1,4 @@
-//! The faults: first those that cloning is known for, then those of analysis, legality, transforms and lowering.
+//! The faults: first those that cloning is known for, then those of analysis, legality, transforms, lowering and straight-line code.
 
 use super::Fault;
 
@@ -15,6 +15,7 @@ const ALIGNED: (&str, &str) =
     ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
 const IN_PLACE: (&str, &str) = ("boundaries", "in_place::a_load_of_the_next_element_stays_ahead_of_the_store_to_it");
 const OVERLAP: (&str, &str) = ("boundaries", "overlap::a_copy_keeps_its_result_at_each_distance_between_its_arrays");
+const BLOCKS: (&str, &str) = ("blocks", "seeded_blocks_keep_their_results");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
 const TAKE_RECIPE: &str = "recipe.clone_recipe(&mut fresh)";
@@ -255,4 +256,9 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "promise-trusted-by-rows", test: ("boundaries", "a_sum_does_not_wait_in_an_input_that_is_updated_in_place"), file: "vectorize/src/loops/dependence/nested.rs", right: "first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some()", wrong: "true" },
     Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
     Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
+    Fault { name: "load-sinks-below-a-store", test: BLOCKS, file: "vectorize/src/straight/schedule.rs", right: "memory.may_overlap(editor, earlier, later)", wrong: "RIGHT && first.contains(Effects::WRITES)" },
+    Fault { name: "check-covers-half-its-gap", test: BLOCKS, file: "vectorize/src/straight/checks.rs", right: "self.high - self.low - 1", wrong: "(RIGHT) / 2" },
+    Fault { name: "unrolled-loop-takes-the-last-iteration", test: BLOCKS, file: "vectorize/src/straight/unroll/counter.rs", right: "IntPredicate::Ugt", wrong: "IntPredicate::Uge" },
+    Fault { name: "term-keeps-its-sign-when-subtracted", test: BLOCKS, file: "vectorize/src/straight/tree/chains.rs", right: "is_subtracted != (own == BinaryOp::Sub.into())", wrong: "own == BinaryOp::Sub.into()" },
+    Fault { name: "field-comes-from-the-first-integer", test: BLOCKS, file: "vectorize/src/straight/tree/fields.rs", right: "first_lane(field.whole) + field.index", wrong: "first_lane(field.whole).min(0) + field.index" },
 ];

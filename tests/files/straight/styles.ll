@@ -198,3 +198,79 @@ entry:
 }
 
 declare i32 @llvm.abs.i32(i32, i1 immarg)
+
+; Only three of the four sums are stored, and the fourth takes their idle lane.
+define float @idle_lane(ptr noalias %out, ptr %p, ptr %w, i64 %n) {
+entry:
+  %cmp45 = icmp sgt i64 %n, 0
+  br i1 %cmp45, label %for.body, label %for.cond.cleanup
+for.cond.cleanup:
+  %r.0.lcssa = phi float [ 0.000000e+00, %entry ], [ %add, %for.body ]
+  %g.0.lcssa = phi float [ 0.000000e+00, %entry ], [ %add8, %for.body ]
+  %b.0.lcssa = phi float [ 0.000000e+00, %entry ], [ %add14, %for.body ]
+  %a.0.lcssa = phi float [ 0.000000e+00, %entry ], [ %add20, %for.body ]
+  store float %r.0.lcssa, ptr %out, align 4
+  %at22 = getelementptr inbounds nuw i8, ptr %out, i64 4
+  store float %g.0.lcssa, ptr %at22, align 4
+  %at23 = getelementptr inbounds nuw i8, ptr %out, i64 8
+  store float %b.0.lcssa, ptr %at23, align 4
+  ret float %a.0.lcssa
+for.body:
+  %i.050 = phi i64 [ %inc, %for.body ], [ 0, %entry ]
+  %a.049 = phi float [ %add20, %for.body ], [ 0.000000e+00, %entry ]
+  %b.048 = phi float [ %add14, %for.body ], [ 0.000000e+00, %entry ]
+  %g.047 = phi float [ %add8, %for.body ], [ 0.000000e+00, %entry ]
+  %r.046 = phi float [ %add, %for.body ], [ 0.000000e+00, %entry ]
+  %at.idx = shl nsw i64 %i.050, 4
+  %at = getelementptr inbounds nuw i8, ptr %p, i64 %at.idx
+  %0 = load float, ptr %at, align 4
+  %at1 = getelementptr inbounds nuw float, ptr %w, i64 %i.050
+  %1 = load float, ptr %at1, align 4
+  %mul2 = fmul float %0, %1
+  %add = fadd float %r.046, %mul2
+  %at5 = getelementptr inbounds nuw i8, ptr %at, i64 4
+  %2 = load float, ptr %at5, align 4
+  %mul7 = fmul float %1, %2
+  %add8 = fadd float %g.047, %mul7
+  %at11 = getelementptr inbounds nuw i8, ptr %at, i64 8
+  %3 = load float, ptr %at11, align 4
+  %mul13 = fmul float %1, %3
+  %add14 = fadd float %b.048, %mul13
+  %at17 = getelementptr inbounds nuw i8, ptr %at, i64 12
+  %4 = load float, ptr %at17, align 4
+  %mul19 = fmul float %1, %4
+  %add20 = fadd float %a.049, %mul19
+  %inc = add nuw nsw i64 %i.050, 1
+  %exitcond.not = icmp eq i64 %inc, %n
+  br i1 %exitcond.not, label %for.cond.cleanup, label %for.body
+}
+
+; One lane has no quotient, and is inserted among those that have.
+define void @majority(ptr noalias %out, ptr %a, ptr %b, float %x) {
+entry:
+  %0 = load float, ptr %a, align 4
+  %1 = load float, ptr %b, align 4
+  %div = fdiv float %0, %1
+  %mul = fmul float %div, 3.000000e+00
+  store float %mul, ptr %out, align 4
+  %at3 = getelementptr inbounds nuw i8, ptr %a, i64 4
+  %2 = load float, ptr %at3, align 4
+  %at4 = getelementptr inbounds nuw i8, ptr %b, i64 4
+  %3 = load float, ptr %at4, align 4
+  %div5 = fdiv float %2, %3
+  %mul6 = fmul float %div5, 5.000000e+00
+  %at7 = getelementptr inbounds nuw i8, ptr %out, i64 4
+  store float %mul6, ptr %at7, align 4
+  %at8 = getelementptr inbounds nuw i8, ptr %a, i64 8
+  %4 = load float, ptr %at8, align 4
+  %at9 = getelementptr inbounds nuw i8, ptr %b, i64 8
+  %5 = load float, ptr %at9, align 4
+  %div10 = fdiv float %4, %5
+  %mul11 = fmul float %div10, 7.000000e+00
+  %at12 = getelementptr inbounds nuw i8, ptr %out, i64 8
+  store float %mul11, ptr %at12, align 4
+  %mul13 = fmul float %x, 9.000000e+00
+  %at14 = getelementptr inbounds nuw i8, ptr %out, i64 12
+  store float %mul13, ptr %at14, align 4
+  ret void
+}

@@ -18,7 +18,8 @@ pub(super) struct Cursor<'a, 'f> {
 impl<'a, 'f> Cursor<'a, 'f> {
     /// Makes instructions before `next`, with the location of `model`.
     pub fn new(editor: &'a mut Editor<'f>, next: Value, model: Value) -> Self {
-        let location = [model, next].into_iter().find_map(|value| editor.function().inst(value)?.location);
+        let location =
+            [model, editor.after_hints(next)].into_iter().find_map(|value| editor.function().inst(value)?.location);
         Self { editor, next, location }
     }
 

@@ -182,7 +182,7 @@ impl<'a, 'f> Driver<'a, 'f> {
             None => trial.leaders.iter().for_each(|&leader| *self.failures.entry(leader).or_default() += 1),
         }
         self.missed_checks.extend(home.filter(|_| trial.has_missed_check && kind == SeedKind::Stores));
-        if self.remarked.is_news(kind, seed, attempt) {
+        if self.remarked.is_news(kind, seed, self.slp.editor.ty(seed[0]), attempt) {
             let checks = home.and_then(|block| self.slp.memory.checked.get(&block)).map_or(0, Vec::len);
             self.outcome.seeds.push(remark(kind, seed, trial, attempt, checks));
         }

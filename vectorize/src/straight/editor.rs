@@ -114,6 +114,14 @@ impl<'f> Editor<'f> {
         self.function.inst(value).is_some_and(|inst| inst.kind == InstKind::Phi)
     }
 
+    /// The first instruction from `value` on that is no hint.
+    pub fn after_hints(&self, mut value: Value) -> Value {
+        while self.inst(value).effects() == Effects::HINT {
+            value = self.next(value);
+        }
+        value
+    }
+
     /// The first instruction from `value` on that is no phi.
     pub fn after_phis(&self, mut value: Value) -> Value {
         while self.is_phi(value) {

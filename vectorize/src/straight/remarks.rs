@@ -1,8 +1,8 @@
 //! What the user is told about the seeds that were tried.
 
 use rustc_hash::FxHashSet;
-use vplan_ir::Value;
 use vplan_ir::target::Cycles;
+use vplan_ir::{Scalar, Type, Value};
 
 use super::NAME;
 use super::driver::{Attempt, Trial};
@@ -13,13 +13,18 @@ use crate::{Seed, SeedKind};
 pub(super) struct Remarked(FxHashSet<Value>);
 
 impl Remarked {
-    /// Whether an attempt deserves a remark.
-    pub fn is_news(&mut self, kind: SeedKind, seed: &[Value], attempt: Attempt) -> bool {
+    /// Whether an attempt deserves a remark. `ty` is that of the values in its seed.
+    pub fn is_news(&mut self, kind: SeedKind, seed: &[Value], ty: Type, attempt: Attempt) -> bool {
         if attempt == Attempt::Kept {
             return true;
         }
-        // Nobody expects a vector of values that merely look alike.
-        let is_guess = kind == SeedKind::Results || (kind == SeedKind::Phis && attempt == Attempt::NoTree);
+        // Nobody expects a vector of values that merely look alike, or of the parts of a condition.
+        let is_guess = match kind {
+            SeedKind::Results => true,
+            SeedKind::Phis => attempt == Attempt::NoTree,
+            SeedKind::Reduction => ty == Scalar::BOOL.into(),
+            _ => false,
+        };
         // A seed that fails is tried again in narrower slices. One refusal says enough.
         if is_guess || seed.iter().any(|value| self.0.contains(value)) {
             return false;
