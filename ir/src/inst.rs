@@ -58,6 +58,8 @@ pub struct Opaque {
     pub is_pad: bool,
     /// Whether it only uses its pointers: no copy of one outlives it, or is its result.
     pub keeps_no_pointer: bool,
+    /// Whether it is a call that the back end turns into a few instructions of its own, as it does most intrinsics.
+    pub is_inline: bool,
     /// For a call, the functions that do the same on vectors. The operands are then exactly the arguments.
     pub variants: Vec<VectorVariant>,
     /// What it computes, if a loop's vector form can do that with operations of this IR.
@@ -123,6 +125,7 @@ impl Opaque {
             is_terminator: false,
             is_pad: false,
             keeps_no_pointer: false,
+            is_inline: false,
             variants: Vec::new(),
             meaning: None,
         }

@@ -4,6 +4,7 @@ use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
 use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
+use crate::select::transpose;
 use crate::{Contract, guard_shifts, legalize};
 
 /// A [packed](Access::is_packed) load of type `ty`. Its latency is from the address.
@@ -28,19 +29,34 @@ pub fn shift(target: &Target, op: Op, ty: Type) -> Price {
     of(target, InstKind::Op(op), &vec![ty; op.arity()], ty)
 }
 
+/// A load of records with `factor` fields, and the shuffles that give those in `wanted` as vectors of type `ty`. `None` if
+/// they are left to the back end.
+pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32]) -> Option<Price> {
+    target.processor.filter(|processor| transpose::applies(processor, ty, factor, wanted.len()))?;
+    Some(of_code(target, &[Scalar::Ptr.into()], |ir, arguments| {
+        let records = ir.load(Type::vector(ty.element(), ty.lanes() * factor), arguments[0], Access::aligned(1));
+        let fields = wanted.iter().map(|&field| ir.permute(records, (0..ty.lanes()).map(|lane| lane * factor + field)));
+        fields.fold(records, |_, last| last)
+    }))
+}
+
 fn packed() -> Access {
     let mut access = Access::aligned(1);
     access.is_packed = true;
     access
 }
 
-/// Legalizes a function of one instruction, and adds up what comes out. The latency is from the first operand.
 fn of(target: &Target, kind: InstKind, operands: &[Type], ty: Type) -> Price {
+    of_code(target, operands, |ir, arguments| ir.push(Inst::new(kind, arguments), ty))
+}
+
+/// Legalizes what `build` makes of some arguments, and adds up what comes out. The latency is from the first of them to its result.
+fn of_code(target: &Target, operands: &[Type], build: impl FnOnce(&mut Builder<'_>, &[Value]) -> Value) -> Price {
     let mut function = Function::new("", operands, Type::VOID);
     let arguments = function.arguments().to_vec();
     let block = function.add_block();
     let mut ir = Builder::new(&mut function, block);
-    let result = ir.push(Inst::new(kind, &arguments), ty);
+    let result = build(&mut ir, &arguments);
     ir.ret(None);
     if target.shifts_through_floats {
         guard_shifts(&mut function, &[block], |_| false);

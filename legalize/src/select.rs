@@ -3,6 +3,7 @@
 mod fill;
 mod packed;
 mod permute;
+pub(crate) mod transpose;
 
 use vplan_ir::target::Processor;
 use vplan_ir::{Builder, Inst, InstKind, TargetInst, Type, Value};
@@ -11,6 +12,7 @@ use self::permute::Permuter;
 use crate::rewrite::Editor;
 
 pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
+    transpose::select(editor, processor);
     let mut permuter = Permuter::new(processor, packed::make_sink(editor, processor));
     let has_choices = |inst: &Inst| match inst.kind {
         InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) => access.is_packed,

@@ -89,6 +89,7 @@ struct Draft<'t> {
     is_terminator: bool,
     is_pad: bool,
     keeps_no_pointer: bool,
+    is_inline: bool,
     variants: Vec<VectorVariant>,
     meaning: Option<Meaning>,
 }
@@ -202,7 +203,9 @@ impl<'m, 't> Reader<'m, 't> {
                     self.source.holes[first_hole..].last().map(|(Hole::Operand(it) | Hole::Successor(it))| it.end);
                 opaque.detail = Span::new(last.unwrap_or(span.end), span.end).of(self.module.text).into();
             }
-            (opaque.keeps_no_pointer, opaque.meaning) = (draft.keeps_no_pointer, draft.meaning);
+            opaque.keeps_no_pointer = draft.keeps_no_pointer;
+            opaque.is_inline = draft.is_inline;
+            opaque.meaning = draft.meaning;
             (inst.kind, draft.call) = (InstKind::Opaque(Arc::new(opaque)), None);
             let holes = first_hole..self.source.holes.len();
             self.source.templates.push(Template { span, holes, location: inst.location });

@@ -176,10 +176,7 @@ impl Pricer<'_> {
         let is_word = element.bits() >= 32;
         match self.is_load(inst.operands[1]) && element != Scalar::BOOL {
             true if is_word && self.starts_vector(inst) => Price::FREE,
-            // The lane comes straight from memory. Plain SSE2 can do that only for some widths.
-            true if self.has(Feature::Ssse3) || matches!(element.bits(), 16 | 64) => {
-                self.target.price(Work::Splice, Scalar::I64, 2)
-            }
+            true if self.target.loads_into_lanes(element) => self.target.price(Work::Splice, Scalar::I64, 2),
             _ => from_register,
         }
     }

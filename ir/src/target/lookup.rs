@@ -74,6 +74,23 @@ impl Target {
         }
     }
 
+    /// Whether a lane of this type can be loaded straight into its place. Plain SSE2 can do that only for some widths.
+    pub(super) fn loads_into_lanes(&self, element: Scalar) -> bool {
+        let has = |feature: Feature| self.processor.is_some_and(|processor| processor.has(feature));
+        element != Scalar::BOOL && (has(Feature::Ssse3) || matches!(element.bits(), 16 | 64))
+    }
+
+    /// What it takes, besides the loads, to make a vector of scalars that are loaded for nothing else.
+    pub fn price_of_loaded_pack(&self, element: Scalar, lanes: u32) -> Price {
+        let from_registers = self.price(Work::Pack, element, lanes);
+        if lanes == 1 || !self.loads_into_lanes(element) || element.is_float() {
+            return from_registers;
+        }
+        let mut from_memory = self.price(Work::Splice, Scalar::I64, 2) * lanes;
+        from_memory.latency = from_registers.latency;
+        std::cmp::min_by_key(from_registers, from_memory, Price::weight)
+    }
+
     /// The price of a product of vectors of integers, whose factors keep to these bounds. `None` unless
     /// one fits in half of its lanes, which makes it cheaper than any other product.
     pub fn price_of_product(&self, element: Scalar, lanes: u32, factors: [Bounds; 2]) -> Option<Price> {

@@ -70,3 +70,22 @@ fn a_packed_store_is_priced_in_the_form_that_its_cpu_gets() {
     // Pieces choose their addresses, and a masked store does not.
     assert!(stores("znver3") > stores("haswell") * 2);
 }
+
+#[test]
+fn records_of_four_fields_are_transposed_where_that_is_cheaper() {
+    let types = [(Scalar::I8, 16), (Scalar::I8, 64), (Scalar::I16, 16), (Scalar::F32, 4), (Scalar::I32, 8)];
+    for ((element, lanes), field) in iproduct!(types, 0..4) {
+        let before = function(&[Type::vector(element, 4 * lanes)], |ir, it| {
+            [0, 1, 2, 3].map(|field| ir.permute(it[0], (0..lanes).map(|lane| 4 * lane + field)))[field]
+        });
+        for (cpu, is_transposed) in [("x86-64", false), ("x86-64-v3", true), ("x86-64-v4", false)] {
+            let after = check(&before, &llvm(cpu), 20).unwrap();
+            assert_eq!(insts(&after).count() > insts(&before).count(), is_transposed, "{after}");
+        }
+    }
+    let target = Target::named("x86-64-v3").unwrap();
+    let bytes = Type::vector(Scalar::I8, 32);
+    let by_llvm = target.price(vplan_ir::target::Work::Deinterleave(4), Scalar::I8, 32);
+    assert!(price::transposed_load(&target, bytes, 4, &[0, 1, 2, 3]).unwrap().throughput() * 2 < by_llvm.throughput());
+    assert_eq!(price::transposed_load(&target, bytes, 4, &[0, 3]), None);
+}

@@ -192,6 +192,7 @@ impl<'t> Reader<'_, 't> {
         let only_uses =
             |name: &str| matches!(name.split('.').next(), Some("lifetime" | "memcpy" | "memmove" | "memset"));
         self.draft.keeps_no_pointer = intrinsic.is_some_and(only_uses) && !call.has_bundles;
+        self.draft.is_inline = intrinsic.is_some();
         let is_plain = call.callee.is_some() && !call.has_bundles && !self.draft.is_terminator;
         if let Some(list) = call.attributes.variants
             && is_plain

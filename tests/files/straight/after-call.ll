@@ -51,3 +51,20 @@ entry:
   store i32 %xor9, ptr %at10, align 4
   ret void
 }
+
+; A prefetch is no call, and writes nothing.
+define void @after_prefetch(ptr noalias %out, ptr noalias %key) {
+entry:
+  call void @llvm.prefetch.p0(ptr %key, i32 0, i32 3, i32 1)
+  %0 = load double, ptr %key, align 8
+  %1 = fmul double %0, 3.0
+  store double %1, ptr %out, align 8
+  %at1 = getelementptr inbounds nuw i8, ptr %key, i64 8
+  %2 = load double, ptr %at1, align 8
+  %3 = fmul double %2, 5.0
+  %at2 = getelementptr inbounds nuw i8, ptr %out, i64 8
+  store double %3, ptr %at2, align 8
+  ret void
+}
+
+declare void @llvm.prefetch.p0(ptr, i32, i32, i32)

@@ -59,7 +59,12 @@ impl Pricer<'_> {
         let recipe = &self.plan[id];
         let width = self.width(id);
         let Some(memory) = recipe.memory().filter(|memory| !memory.is_vector_aligned) else { return Price::IMPOSSIBLE };
-        let (access, moves) = if recipe.writes() { (Work::Store, Work::Unpack) } else { (Work::Load, Work::Pack) };
+        let access = if recipe.writes() { Work::Store } else { Work::Load };
+        let moves = match (access, recipe.mask()) {
+            (Work::Store, _) => self.target.price(Work::Unpack, memory.element, width.vf),
+            (_, Some(_)) => self.target.price(Work::Pack, memory.element, width.vf),
+            (_, None) => self.target.price_of_loaded_pack(memory.element, width.vf),
+        };
         let addresses = if memory.affine().is_some() {
             Price::FREE
         } else {
@@ -67,7 +72,7 @@ impl Pricer<'_> {
         };
         let each =
             self.lane_access(access, memory, width.vf) + recipe.mask().map_or(Price::FREE, |_| self.branch_on_data());
-        each * width.lanes() + (self.target.price(moves, memory.element, width.vf) + addresses) * width.uf
+        each * width.lanes() + (moves + addresses) * width.uf
     }
 
     /// The load or store of one lane, in a loop of `vf` lanes.
@@ -99,6 +104,11 @@ impl Pricer<'_> {
         (extension + shift) * (!self.target.has_mask_registers).into()
     }
 
+    fn transposed(&self, group: &Group, vf: u32) -> Option<Price> {
+        let wanted: Vec<u32> = group.members.iter().map(|&(field, _)| field).collect();
+        price::transposed_load(self.target, Type::vector(group.element(), vf), group.factor, &wanted)
+    }
+
     /// One vector of each member of a group.
     pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
         let price = |work: Work| self.target.price(work, group.element(), vf);
@@ -109,7 +119,10 @@ impl Pricer<'_> {
             _ if is_store => whole.busy(unit),
             _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
         };
-        let mut total = Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
+        let by_table = || Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
+        let is_in_order = !group.is_reverse && (group.trailing_gap() == 0 || mask.is_some());
+        let transposed = (!is_store && is_in_order).then(|| self.transposed(group, vf)).flatten();
+        let mut total = transposed.unwrap_or_else(by_table);
         if mask.is_some() || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }

@@ -21,6 +21,9 @@ impl Pricer<'_> {
                     price(Work::Broadcast) + price(Work::Op(BinaryOp::Add.into()))
                 }
                 _ if has_steps(&plan[id]) => Price::FREE,
+                Recipe::Replicate { mask: None, .. } if plan[id].memory().is_some() && wants(false) && !wants(true) => {
+                    self.target.price_of_loaded_pack(self.held_as(result), vf) * uf
+                }
                 _ if is_by_lanes(&plan[id]) && wants(false) => price(Work::Pack),
                 _ if !is_by_lanes(&plan[id]) && wants(true) => price(Work::Unpack),
                 _ => Price::FREE,

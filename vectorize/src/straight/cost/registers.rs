@@ -79,8 +79,7 @@ fn needs_register(editor: &Editor<'_>, value: Value) -> bool {
 pub(super) fn is_call(editor: &Editor<'_>, value: Value) -> bool {
     match &editor.inst(value).kind {
         InstKind::Opaque(opaque) => {
-            let may_be_inline = opaque.effects.contains(vplan_ir::Effects::HINT) || opaque.keeps_no_pointer;
-            matches!(opaque.kind, OpaqueKind::Call(_)) && !opaque.effects.is_empty() && !may_be_inline
+            matches!(opaque.kind, OpaqueKind::Call(_)) && !opaque.effects.is_empty() && !opaque.is_inline
         }
         _ => false,
     }

@@ -1,0 +1,89 @@
+//! Takes records of four fields apart by a transpose. LLVM would gather each field by itself, in over twice the steps.
+//!
+//! x86 moves lanes cheaply within each *chunk* of 128 bits. So four chunks become the rows of a matrix of 32-bit words:
+//!
+//! ```text
+//! rgba rgba rgba rgba     sort     rrrr gggg bbbb aaaa     transpose     rrrr rrrr rrrr rrrr
+//! rgba ...                 =>      rrrr ...                   =>         gggg ...
+//! ```
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::target::{Feature, Processor};
+use vplan_ir::{Block, Builder, Function, Inst, InstKind, Type, Value};
+
+use crate::rewrite::Editor;
+
+const FIELDS: u32 = 4;
+/// With fewer fields wanted, the shared steps do not pay.
+const MIN_WANTED: usize = 3;
+const CHUNK_BITS: u32 = 128;
+
+/// Whether `wanted` fields of type `ty` are had by a transpose, of records that have `fields` in all.
+pub(crate) fn applies(processor: &Processor, ty: Type, fields: u32, wanted: usize) -> bool {
+    // AVX-512 has permutations of two whole registers.
+    processor.has(Feature::Ssse3)
+        && !processor.has(Feature::Avx512F)
+        && fields == FIELDS
+        && wanted >= MIN_WANTED
+        && matches!(ty.element().bits(), 8 | 16 | 32)
+        && ty.bits().is_multiple_of(CHUNK_BITS)
+}
+
+pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
+    let records_of = |function: &Function, value: Value, inst: &Inst| -> Option<(Block, Value)> {
+        field_of(function, inst)?;
+        Some((function.block_of(value)?, inst.operands[0]))
+    };
+    let wanted = editor.insts().filter_map(|(value, inst)| records_of(editor.function, value, inst)).counts();
+    let is_transposed = |function: &Function, value: Value, inst: &Inst| {
+        records_of(function, value, inst)
+            .is_some_and(|key| applies(processor, function.ty(value), FIELDS, wanted[&key]))
+    };
+    let mut halfway: FxHashMap<(Block, Value), [Value; 4]> = FxHashMap::default();
+    editor.rewrite(is_transposed, |ir, inst, _| {
+        let field = field_of(ir.function, inst)? as usize;
+        let records = inst.operands[0];
+        let pairs = *halfway.entry((ir.block, records)).or_insert_with(|| pairs_of_fields(ir, records));
+        Some(zip(ir, [pairs[field / 2], pairs[field / 2 + 2]], 64, field % 2 == 1))
+    });
+}
+
+/// The field that a shuffle takes from each record of its first operand.
+fn field_of(function: &Function, inst: &Inst) -> Option<u32> {
+    let InstKind::Shuffle(picks) = &inst.kind else { return None };
+    let field = picks[0].filter(|&first| first < FIELDS)?;
+    let lanes = function.ty(inst.operands[0]).lanes();
+    let is_field = picks.iter().copied().eq((field..lanes).step_by(FIELDS as usize).map(Some));
+    (is_field && lanes.is_multiple_of(FIELDS)).then_some(field)
+}
+
+/// The first step of the transpose: fields 0 and 1 of the upper two rows, fields 2 and 3 of those, and the same of the lower two.
+fn pairs_of_fields(ir: &mut Builder<'_>, records: Value) -> [Value; 4] {
+    let rows = [0, 1, 2, 3].map(|row| sorted_row(ir, records, row));
+    [(0, false), (0, true), (2, false), (2, true)]
+        .map(|(row, is_high)| zip(ir, [rows[row], rows[row + 1]], 32, is_high))
+}
+
+/// Every fourth chunk from `row` on, each with the lanes of one field in each of its words.
+fn sorted_row(ir: &mut Builder<'_>, records: Value, row: u32) -> Value {
+    let chunk = CHUNK_BITS / ir.ty(records).element().bits();
+    let lanes = ir.ty(records).lanes() / FIELDS;
+    let chunks = ir.permute(records, (0..lanes).map(|lane| (lane / chunk * FIELDS + row) * chunk + lane % chunk));
+    let word = chunk / FIELDS;
+    let source = |lane: u32| lane - lane % chunk + lane % word * FIELDS + lane % chunk / word;
+    if word == 1 { chunks } else { ir.permute(chunks, (0..lanes).map(source)) }
+}
+
+/// In each chunk, pieces of `bits` bits from two vectors by turns, out of their low or their high halves.
+fn zip(ir: &mut Builder<'_>, [left, right]: [Value; 2], bits: u32, is_high: bool) -> Value {
+    let ty = ir.ty(left);
+    let chunk = CHUNK_BITS / ty.element().bits();
+    let piece = bits / ty.element().bits();
+    let source = |lane: u32| {
+        let start = lane - lane % chunk + if is_high { chunk / 2 } else { 0 };
+        let number = lane % chunk / piece;
+        number % 2 * ty.lanes() + start + number / 2 * piece + lane % piece
+    };
+    ir.shuffle(left, right, (0..ty.lanes()).map(source))
+}
