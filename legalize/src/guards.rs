@@ -12,7 +12,7 @@ mod shuffles;
 
 use vplan_ir::target::Processor;
 
-pub(crate) use fence::remade_mask;
+pub(crate) use fence::{fenced, remade_mask};
 pub(crate) use halves::mask_halves_as_integers;
 pub use shifts::guard_shifts;
 

@@ -4,7 +4,7 @@ use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
 use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
-use crate::select::transpose;
+use crate::select::{transpose, zip};
 use crate::{Contract, guard_shifts, legalize};
 
 /// A [packed](Access::is_packed) load of type `ty`. Its latency is from the address.
@@ -37,6 +37,17 @@ pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32]) -
         let records = ir.load(Type::vector(ty.element(), ty.lanes() * factor), arguments[0], Access::aligned(1));
         let fields = wanted.iter().map(|&field| ir.permute(records, (0..ty.lanes()).map(|lane| lane * factor + field)));
         fields.fold(records, |_, last| last)
+    }))
+}
+
+/// The shuffles that make records of `factor` vectors of type `ty`, and their store. `None` if they are left to the back end.
+pub fn zipped_store(target: &Target, ty: Type, factor: u32) -> Option<Price> {
+    target.processor.filter(|processor| zip::applies(processor, ty, factor))?;
+    let all = Type::vector(ty.element(), ty.lanes() * factor);
+    Some(of_code(target, &[all, Scalar::Ptr.into()], |ir, arguments| {
+        let places = (0..all.lanes()).map(|place| place % factor * ty.lanes() + place / factor);
+        let records = ir.permute(arguments[0], places);
+        ir.store(arguments[1], records, Access::aligned(1))
     }))
 }
 

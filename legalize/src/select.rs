@@ -4,6 +4,7 @@ mod fill;
 mod packed;
 mod permute;
 pub(crate) mod transpose;
+pub(crate) mod zip;
 
 use vplan_ir::target::Processor;
 use vplan_ir::{Builder, Inst, InstKind, TargetInst, Type, Value};
@@ -13,6 +14,7 @@ use crate::rewrite::Editor;
 
 pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
     transpose::select(editor, processor);
+    zip::select(editor, processor);
     let mut permuter = Permuter::new(processor, packed::make_sink(editor, processor));
     let has_choices = |inst: &Inst| match inst.kind {
         InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) => access.is_packed,

@@ -13,6 +13,7 @@ mod odds;
 mod operations;
 mod prices;
 mod registers;
+mod saturation;
 mod sweeps;
 mod waits;
 

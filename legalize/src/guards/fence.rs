@@ -17,7 +17,7 @@ pub(crate) fn remade_mask(ir: &mut Builder<'_>, mask: Value, element: Scalar) ->
 }
 
 /// The same bits from behind a fence. The vector must be one that [can](can_fence) go through.
-pub(super) fn fenced(ir: &mut Builder<'_>, vector: Value) -> Value {
+pub(crate) fn fenced(ir: &mut Builder<'_>, vector: Value) -> Value {
     let ty = ir.ty(vector);
     if ty.element().is_float() && !ty.element().is_half() {
         return ir.push(Inst::new(InstKind::Fence, &[vector]), ty);

@@ -1,6 +1,6 @@
 //! Takes records of four fields apart by a transpose. LLVM would gather each field by itself, in over twice the steps.
 //!
-//! x86 moves lanes cheaply within each *chunk* of 128 bits. So four chunks become the rows of a matrix of 32-bit words:
+//! Four [chunks](CHUNK_BITS) become the rows of a matrix of 32-bit words:
 //!
 //! ```text
 //! rgba rgba rgba rgba     sort     rrrr gggg bbbb aaaa     transpose     rrrr rrrr rrrr rrrr
@@ -12,12 +12,12 @@ use rustc_hash::FxHashMap;
 use vplan_ir::target::{Feature, Processor};
 use vplan_ir::{Block, Builder, Function, Inst, InstKind, Type, Value};
 
+use super::zip::{CHUNK_BITS, zip};
 use crate::rewrite::Editor;
 
 const FIELDS: u32 = 4;
 /// With fewer fields wanted, the shared steps do not pay.
 const MIN_WANTED: usize = 3;
-const CHUNK_BITS: u32 = 128;
 
 /// Whether `wanted` fields of type `ty` are had by a transpose, of records that have `fields` in all.
 pub(crate) fn applies(processor: &Processor, ty: Type, fields: u32, wanted: usize) -> bool {
@@ -73,17 +73,4 @@ fn sorted_row(ir: &mut Builder<'_>, records: Value, row: u32) -> Value {
     let word = chunk / FIELDS;
     let source = |lane: u32| lane - lane % chunk + lane % word * FIELDS + lane % chunk / word;
     if word == 1 { chunks } else { ir.permute(chunks, (0..lanes).map(source)) }
-}
-
-/// In each chunk, pieces of `bits` bits from two vectors by turns, out of their low or their high halves.
-fn zip(ir: &mut Builder<'_>, [left, right]: [Value; 2], bits: u32, is_high: bool) -> Value {
-    let ty = ir.ty(left);
-    let chunk = CHUNK_BITS / ty.element().bits();
-    let piece = bits / ty.element().bits();
-    let source = |lane: u32| {
-        let start = lane - lane % chunk + if is_high { chunk / 2 } else { 0 };
-        let number = lane % chunk / piece;
-        number % 2 * ty.lanes() + start + number / 2 * piece + lane % piece
-    };
-    ir.shuffle(left, right, (0..ty.lanes()).map(source))
 }

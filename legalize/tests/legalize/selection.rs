@@ -89,3 +89,17 @@ fn records_of_four_fields_are_transposed_where_that_is_cheaper() {
     assert!(price::transposed_load(&target, bytes, 4, &[0, 1, 2, 3]).unwrap().throughput() * 2 < by_llvm.throughput());
     assert_eq!(price::transposed_load(&target, bytes, 4, &[0, 3]), None);
 }
+
+#[test]
+fn records_of_four_and_eight_fields_are_made_by_zips() {
+    let types = [(Scalar::I8, 16), (Scalar::I8, 32), (Scalar::I16, 16), (Scalar::F32, 4), (Scalar::I32, 8)];
+    for ((element, lanes), factor) in iproduct!(types, [4, 8]) {
+        let before = function(&[Type::vector(element, factor * lanes)], |ir, it| {
+            ir.permute(it[0], (0..factor * lanes).map(|place| place % factor * lanes + place / factor))
+        });
+        for (cpu, is_zipped) in [("x86-64", true), ("x86-64-v3", true), ("x86-64-v4", false)] {
+            let after = check(&before, &llvm(cpu), 20).unwrap();
+            assert_eq!(insts(&after).count() > insts(&before).count(), is_zipped, "{after}");
+        }
+    }
+}

@@ -104,9 +104,20 @@ impl Pricer<'_> {
         (extension + shift) * (!self.target.has_mask_registers).into()
     }
 
-    fn transposed(&self, group: &Group, vf: u32) -> Option<Price> {
-        let wanted: Vec<u32> = group.members.iter().map(|&(field, _)| field).collect();
-        price::transposed_load(self.target, Type::vector(group.element(), vf), group.factor, &wanted)
+    /// The price of a group for which legalization has shuffles of its own.
+    fn selected(&self, group: &Group, is_store: bool, is_masked: bool, vf: u32) -> Option<Price> {
+        let ty = Type::vector(group.element(), vf);
+        match is_store {
+            _ if group.is_reverse => None,
+            true if group.has_gaps() => None,
+            true => price::zipped_store(self.target, ty, group.factor),
+            // Such records are loaded in pieces that overlap.
+            false if group.trailing_gap() > 0 && !is_masked => None,
+            false => {
+                let wanted: Vec<u32> = group.members.iter().map(|&(field, _)| field).collect();
+                price::transposed_load(self.target, ty, group.factor, &wanted)
+            }
+        }
     }
 
     /// One vector of each member of a group.
@@ -120,9 +131,7 @@ impl Pricer<'_> {
             _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
         };
         let by_table = || Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
-        let is_in_order = !group.is_reverse && (group.trailing_gap() == 0 || mask.is_some());
-        let transposed = (!is_store && is_in_order).then(|| self.transposed(group, vf)).flatten();
-        let mut total = transposed.unwrap_or_else(by_table);
+        let mut total = self.selected(group, is_store, mask.is_some(), vf).unwrap_or_else(by_table);
         if mask.is_some() || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }

@@ -90,6 +90,11 @@ impl Pricer<'_> {
                 price
             }
             Op::Cast(_) => self.target.price(Work::Convert(op, to), from, vf),
+            Op::Intrinsic(Intrinsic::SMax | Intrinsic::SMin | Intrinsic::UMin)
+                if vf > 1 && self.is_part_of_saturation(result) =>
+            {
+                Price::FREE
+            }
             Op::Intrinsic(intrinsic) if intrinsic.changes_type() => self.target.price(Work::Convert(op, to), from, vf),
             Op::Select if to == Scalar::BOOL => plain(And),
             Op::Select if operands[1..].iter().any(|&option| self.plan.constant_bits(option) == Some(0)) && vf > 1 => {

@@ -44,9 +44,9 @@ impl WidthSearch<'_, '_> {
         Scored { score, cycles_per_iteration, is_guess, sequence }
     }
 
-    /// What was asked for runs whenever it can, and a span is as long as its page or its split point allows.
+    /// What was asked for runs whenever it can. A search has got past its scalar start, and so is likely to go on.
     fn may_raise_threshold(&self, sequence: &Sequence) -> bool {
-        sequence.threshold > 0 && !self.request.insists && !self.version.assumptions.has_spans()
+        sequence.threshold > 0 && !self.request.insists && !self.version.scalar.has_early_exit()
     }
 
     /// What counts against a main stage that fills no register.
