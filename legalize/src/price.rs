@@ -30,12 +30,13 @@ pub fn shift(target: &Target, op: Op, ty: Type) -> Price {
 }
 
 /// A load of records with `factor` fields, and the shuffles that give those in `wanted` as vectors of type `ty`. `None` if
-/// they are left to the back end.
-pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32]) -> Option<Price> {
+/// they are left to the back end. The last piece is loaded from `shift` elements earlier.
+pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32], shift: u32) -> Option<Price> {
     target.processor.filter(|processor| transpose::applies(processor, ty, factor, wanted.len()))?;
     Some(of_code(target, &[Scalar::Ptr.into()], |ir, arguments| {
         let records = ir.load(Type::vector(ty.element(), ty.lanes() * factor), arguments[0], Access::aligned(1));
-        let fields = wanted.iter().map(|&field| ir.permute(records, (0..ty.lanes()).map(|lane| lane * factor + field)));
+        let fields =
+            wanted.iter().map(|&field| ir.permute(records, transpose::lanes_of_field(field, ty.lanes(), shift)));
         fields.fold(records, |_, last| last)
     }))
 }

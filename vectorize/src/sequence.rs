@@ -55,6 +55,11 @@ impl Sequence {
         self.slots[0].width
     }
 
+    /// Whether runs that a stage could take are too short to pay for the way to it.
+    pub fn is_dear_to_enter(&self) -> bool {
+        self.slots.iter().any(|slot| self.threshold > slot.width.lanes().into())
+    }
+
     /// The lanes that the checks before all stages are for.
     pub fn checked_lanes(&self) -> u32 {
         self.slots.iter().filter(|slot| !slot.is_checked).map(|slot| slot.width.lanes()).max().unwrap_or(2)

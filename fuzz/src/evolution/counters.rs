@@ -51,7 +51,12 @@ impl Maker<'_, '_> {
         }
         self.invariants = self.pool.len();
         let types: Vec<Scalar> = (0..self.choices.between(1, 3)).map(|_| self.any_type()).collect();
-        let starts: Vec<Value> = types.into_iter().map(|ty| self.operand(ty, 0)).collect();
+        let mut starts: Vec<Value> = types.into_iter().map(|ty| self.operand(ty, 0)).collect();
+        let counters = starts.len();
+        // One more phi may hold the first counter in another type, as it does where a narrow counter is an index.
+        let converted = self.choices.chance(30).then(|| self.choices.pick(&TYPES));
+        let converted_start = converted.map(|ty| self.convert(starts[0], ty));
+        starts.extend(converted_start);
         let preheader = self.builder.block;
         let header = self.builder.function.add_block();
         self.builder.jump(header);
@@ -59,7 +64,9 @@ impl Maker<'_, '_> {
         let phis: Vec<Value> =
             starts.into_iter().map(|start| self.builder.phi(self.builder.ty(start), &[(preheader, start)])).collect();
         self.pool.extend(&phis);
-        let nexts: Vec<Value> = phis.iter().map(|&phi| self.step(phi)).collect();
+        let mut nexts: Vec<Value> = phis[..counters].iter().map(|&phi| self.step(phi)).collect();
+        let converted_next = converted.map(|ty| self.convert(nexts[0], ty));
+        nexts.extend(converted_next);
         self.pool.extend(&nexts);
         loop {
             self.compute();

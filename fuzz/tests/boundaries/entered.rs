@@ -93,3 +93,57 @@ fn a_counter_may_step_over_one_of_two_exits() {
         }";
     assert_entered(text, [400, 401]);
 }
+
+#[test]
+fn runs_too_short_for_their_checks_take_a_copy_of_the_loop() {
+    let text = "
+        define void @f(ptr %a, ptr %b, i64 %n) {
+        entry:
+          %div = sdiv i64 %n, 8
+          %cmp46 = icmp sgt i64 %n, 7
+          br i1 %cmp46, label %for.body.lr.ph, label %for.cond.cleanup
+        for.body.lr.ph:
+          %0 = getelementptr i32, ptr %b, i64 %div
+          %div548 = lshr i64 %n, 2
+          %1 = getelementptr i32, ptr %b, i64 %div548
+          %div1049 = lshr i64 %n, 1
+          br label %for.body
+        for.cond.cleanup:
+          ret void
+        for.body:
+          %i.047 = phi i64 [ 0, %for.body.lr.ph ], [ %inc, %for.body ]
+          %at = getelementptr inbounds nuw i32, ptr %b, i64 %i.047
+          %2 = load i32, ptr %at, align 4
+          %at2 = getelementptr i32, ptr %0, i64 %i.047
+          %3 = load i32, ptr %at2, align 4
+          %add3 = add nsw i32 %3, %2
+          %at4 = getelementptr inbounds nuw i32, ptr %a, i64 %i.047
+          store i32 %add3, ptr %at4, align 4
+          %at7 = getelementptr i32, ptr %1, i64 %i.047
+          %4 = load i32, ptr %at7, align 4
+          %mul = mul nsw i32 %4, 3
+          %sub = sub nsw i64 %div548, %i.047
+          %at9 = getelementptr inbounds i32, ptr %a, i64 %sub
+          store i32 %mul, ptr %at9, align 4
+          %add11 = add nuw nsw i64 %i.047, %div1049
+          %at12 = getelementptr inbounds nuw i32, ptr %b, i64 %add11
+          %5 = load i32, ptr %at12, align 4
+          %xor = xor i32 %5, 5
+          %at15 = getelementptr inbounds nuw i32, ptr %a, i64 %add11
+          store i32 %xor, ptr %at15, align 4
+          %6 = xor i64 %i.047, -1
+          %sub17 = add nsw i64 %n, %6
+          %at18 = getelementptr inbounds i32, ptr %b, i64 %sub17
+          %7 = load i32, ptr %at18, align 4
+          %shr = ashr i32 %7, 1
+          %at21 = getelementptr inbounds i32, ptr %a, i64 %sub17
+          store i32 %shr, ptr %at21, align 4
+          %inc = add nuw nsw i64 %i.047, 1
+          %exitcond.not = icmp eq i64 %inc, %div
+          br i1 %exitcond.not, label %for.cond.cleanup, label %for.body
+        }";
+    let (scalar, vector, _) = versions_with(&v3(), text, Options::default());
+    assert!(vector.to_string().contains("lead"), "{vector}");
+    let entered: Vec<u64> = (1..80).filter(|count| vectors_in_run(&scalar, &vector, 8 * count + 3) > 0).collect();
+    assert!((12..48).contains(&entered[0]) && entered.contains(&79), "{entered:?}");
+}

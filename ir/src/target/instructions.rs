@@ -4,9 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Feature, Price, Target, Work};
 use crate::analysis::Bounds;
-use crate::{
-    BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Intrinsic, Op, Scalar, Type, Value, ValueDef,
-};
+use crate::{BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Op, Scalar, Type, Value, ValueDef};
 
 impl Target {
     /// What the instruction that defines `value` costs, without the constants that it reads. Control flow, address
@@ -80,7 +78,6 @@ impl Pricer<'_> {
     }
 
     fn op(&self, op: Op, operands: &[Value], result: Type) -> Price {
-        use Intrinsic::{FShl, FShr};
         let last = operands[operands.len() - 1];
         let from = self.function.ty(last);
         match op {
@@ -90,9 +87,6 @@ impl Pricer<'_> {
             Op::Intrinsic(it) if it.changes_type() => self.price(Work::Convert(op, result.element()), from),
             Op::Select => self.select(operands, result),
             Op::Binary(BinaryOp::Mul) if let Some(short) = self.short_product(operands) => short,
-            Op::Intrinsic(FShl | FShr) if self.rotates_by_bytes(operands) => {
-                self.target.price(Work::Reverse, Scalar::I8, 16) * from.bits().div_ceil(self.target.vector_bits)
-            }
             Op::Binary(shift) if shift.is_shift() && self.function.splat_source(last).is_some() => {
                 self.price(Work::ByConstant(shift), from)
             }
@@ -159,15 +153,6 @@ impl Pricer<'_> {
             }
             _ => of_leaf(value),
         }
-    }
-
-    /// Such a rotation is a shuffle of bytes.
-    fn rotates_by_bytes(&self, operands: &[Value]) -> bool {
-        let is_by_bytes = self.function.constant_bits(operands[2]).is_some_and(|by| by.is_multiple_of(8));
-        is_by_bytes
-            && operands[0] == operands[1]
-            && self.function.ty(operands[0]).is_vector()
-            && self.has(Feature::Ssse3)
     }
 
     fn insert(&self, inst: &Inst, ty: Type) -> Price {

@@ -68,7 +68,14 @@ impl Target {
             // Nearly all are rotations, which general registers and AVX-512 have.
             Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) => {
                 let has_rotation = lanes == 1 || (self.has_mask_registers && element.bits() >= 32);
-                if has_rotation { by_constant(Shl) } else { by_constant(Shl) * 2 + plain(Or.into()) }
+                let shuffles_bytes = self.processor.is_some_and(|processor| processor.has(Feature::Ssse3));
+                if has_rotation {
+                    by_constant(Shl)
+                } else if shuffles_bytes && bits.is_multiple_of(8) {
+                    self.price(Work::Reverse, Scalar::I8, 16) * (lanes * element.bits()).div_ceil(self.vector_bits)
+                } else {
+                    by_constant(Shl) * 2 + plain(Or.into())
+                }
             }
             _ => plain(op),
         }

@@ -30,36 +30,57 @@ pub(crate) fn applies(processor: &Processor, ty: Type, fields: u32, wanted: usiz
         && ty.bits().is_multiple_of(CHUNK_BITS)
 }
 
+/// A vector of records, as a block reads it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Records {
+    block: Block,
+    vector: Value,
+    /// Their last quarter lies so many lanes further on. It was loaded from earlier, since the last fields may not exist.
+    shift: u32,
+}
+
 pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
-    let records_of = |function: &Function, value: Value, inst: &Inst| -> Option<(Block, Value)> {
-        field_of(function, inst)?;
-        Some((function.block_of(value)?, inst.operands[0]))
-    };
+    let records_of =
+        |function: &Function, value: Value, inst: &Inst| Some(field_of(function, function.block_of(value)?, inst)?.0);
     let wanted = editor.insts().filter_map(|(value, inst)| records_of(editor.function, value, inst)).counts();
     let is_transposed = |function: &Function, value: Value, inst: &Inst| {
         records_of(function, value, inst)
             .is_some_and(|key| applies(processor, function.ty(value), FIELDS, wanted[&key]))
     };
-    let mut halfway: FxHashMap<(Block, Value), [Value; 4]> = FxHashMap::default();
+    let mut halfway: FxHashMap<Records, [Value; 4]> = FxHashMap::default();
     editor.rewrite(is_transposed, |ir, inst, _| {
-        let field = field_of(ir.function, inst)? as usize;
-        let records = inst.operands[0];
-        let pairs = *halfway.entry((ir.block, records)).or_insert_with(|| pairs_of_fields(ir, records));
-        Some(zip(ir, [pairs[field / 2], pairs[field / 2 + 2]], 64, field % 2 == 1))
+        let (records, field) = field_of(ir.function, ir.block, inst)?;
+        let pairs = *halfway.entry(records).or_insert_with(|| pairs_of_fields(ir, records));
+        let half = field as usize / 2;
+        Some(zip(ir, [pairs[half], pairs[half + 2]], 64, field % 2 == 1))
     });
 }
 
+/// The lanes of one field, in a vector that holds `count` records with this [shift](Records::shift).
+pub(crate) fn lanes_of_field(field: u32, count: u32, shift: u32) -> impl Iterator<Item = u32> {
+    (0..count).map(move |record| shifted(record * FIELDS + field, count, shift))
+}
+
+fn shifted(lane: u32, count: u32, shift: u32) -> u32 {
+    if lane < (FIELDS - 1) * count { lane } else { lane + shift }
+}
+
 /// The field that a shuffle takes from each record of its first operand.
-fn field_of(function: &Function, inst: &Inst) -> Option<u32> {
+fn field_of(function: &Function, block: Block, inst: &Inst) -> Option<(Records, u32)> {
     let InstKind::Shuffle(picks) = &inst.kind else { return None };
-    let field = picks[0].filter(|&first| first < FIELDS)?;
-    let lanes = function.ty(inst.operands[0]).lanes();
-    let is_field = picks.iter().copied().eq((field..lanes).step_by(FIELDS as usize).map(Some));
-    (is_field && lanes.is_multiple_of(FIELDS)).then_some(field)
+    let vector = inst.operands[0];
+    let count = picks.len() as u32;
+    let field = picks[0].filter(|&first| first < FIELDS && function.ty(vector).lanes() == FIELDS * count)?;
+    let fits = |&shift: &u32| picks.iter().copied().eq(lanes_of_field(field, count, shift).map(Some));
+    let shift = (0..FIELDS - field).find(fits)?;
+    Some((Records { block, vector, shift }, field))
 }
 
 /// The first step of the transpose: fields 0 and 1 of the upper two rows, fields 2 and 3 of those, and the same of the lower two.
-fn pairs_of_fields(ir: &mut Builder<'_>, records: Value) -> [Value; 4] {
+fn pairs_of_fields(ir: &mut Builder<'_>, Records { vector, shift, .. }: Records) -> [Value; 4] {
+    let lanes = ir.ty(vector).lanes();
+    let in_order = (0..lanes).map(|lane| shifted(lane, lanes / FIELDS, shift).min(lanes - 1));
+    let records = if shift == 0 { vector } else { ir.permute(vector, in_order) };
     let rows = [0, 1, 2, 3].map(|row| sorted_row(ir, records, row));
     [(0, false), (0, true), (2, false), (2, true)]
         .map(|(row, is_high)| zip(ir, [rows[row], rows[row + 1]], 32, is_high))

@@ -74,9 +74,12 @@ fn a_packed_store_is_priced_in_the_form_that_its_cpu_gets() {
 #[test]
 fn records_of_four_fields_are_transposed_where_that_is_cheaper() {
     let types = [(Scalar::I8, 16), (Scalar::I8, 64), (Scalar::I16, 16), (Scalar::F32, 4), (Scalar::I32, 8)];
-    for ((element, lanes), field) in iproduct!(types, 0..4) {
+    for ((element, lanes), (field, shift)) in iproduct!(types, [(0, 0), (1, 0), (2, 0), (3, 0), (0, 1), (1, 1), (2, 1)])
+    {
         let before = function(&[Type::vector(element, 4 * lanes)], |ir, it| {
-            [0, 1, 2, 3].map(|field| ir.permute(it[0], (0..lanes).map(|lane| 4 * lane + field)))[field]
+            let place = |lane| if lane < 3 * lanes { lane } else { lane + shift };
+            let fields = (0..4 - shift).map(|field| ir.permute(it[0], (0..lanes).map(|lane| place(4 * lane + field))));
+            fields.collect::<Vec<_>>()[field]
         });
         for (cpu, is_transposed) in [("x86-64", false), ("x86-64-v3", true), ("x86-64-v4", false)] {
             let after = check(&before, &llvm(cpu), 20).unwrap();
@@ -86,8 +89,10 @@ fn records_of_four_fields_are_transposed_where_that_is_cheaper() {
     let target = Target::named("x86-64-v3").unwrap();
     let bytes = Type::vector(Scalar::I8, 32);
     let by_llvm = target.price(vplan_ir::target::Work::Deinterleave(4), Scalar::I8, 32);
-    assert!(price::transposed_load(&target, bytes, 4, &[0, 1, 2, 3]).unwrap().throughput() * 2 < by_llvm.throughput());
-    assert_eq!(price::transposed_load(&target, bytes, 4, &[0, 3]), None);
+    assert!(
+        price::transposed_load(&target, bytes, 4, &[0, 1, 2, 3], 0).unwrap().throughput() * 2 < by_llvm.throughput()
+    );
+    assert_eq!(price::transposed_load(&target, bytes, 4, &[0, 3], 0), None);
 }
 
 #[test]

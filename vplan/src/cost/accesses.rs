@@ -111,11 +111,10 @@ impl Pricer<'_> {
             _ if group.is_reverse => None,
             true if group.has_gaps() => None,
             true => price::zipped_store(self.target, ty, group.factor),
-            // Such records are loaded in pieces that overlap.
-            false if group.trailing_gap() > 0 && !is_masked => None,
             false => {
                 let wanted: Vec<u32> = group.members.iter().map(|&(field, _)| field).collect();
-                price::transposed_load(self.target, ty, group.factor, &wanted)
+                let shift = if is_masked { 0 } else { group.trailing_gap() };
+                price::transposed_load(self.target, ty, group.factor, &wanted, shift)
             }
         }
     }

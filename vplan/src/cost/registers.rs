@@ -77,6 +77,7 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
         spills: scalar(Work::Load) * general.saturating_sub(target.integer_registers)
             + (scalar(Work::Store) + scalar(Work::Load)) * spilled_lanes
             + price(Work::Load) * reloaded
+            + (price(Work::Store) + price(Work::Load)) * spills_in_replicators(pricer, body)
             + (price(Work::Store) + price(Work::Load)) * (spilled * if is_divergent { 3 } else { 1 }),
         set_up,
     }
@@ -87,6 +88,18 @@ pub(super) fn pressure(pricer: &Pricer<'_>, stage: Stage, body: &[RecipeId]) -> 
 fn held(pricer: &Pricer<'_>, value: ValueId, is_carried: bool) -> u32 {
     let uf = pricer.plan.ty(value).width.map_or(1, |width| width.uf);
     if is_carried { pricer.registers(value) } else { pricer.registers(value) / uf * uf.min(2) }
+}
+
+/// A replicator puts one lane into each of its results in every turn. Those that find no register go to memory and back each time.
+fn spills_in_replicators(pricer: &Pricer<'_>, body: &[RecipeId]) -> u32 {
+    let plan = pricer.plan;
+    let results = body.iter().copied().filter(|&id| matches!(plan[id], Recipe::PredInstPhi { .. }));
+    let by_replicator = results.chunk_by(|&id| plan.block_of(id));
+    let spills = by_replicator.into_iter().map(|(_, phis)| {
+        let excess = phis.skip(pricer.target.vector_registers as usize);
+        excess.map(|id| pricer.width(id).lanes()).sum::<u32>()
+    });
+    spills.sum()
 }
 
 /// The most lanes that wait in registers of their own, since all are loaded before the first is stored.

@@ -17,6 +17,9 @@ use crate::{Plan, RecipeId, Stage, Symbol};
 /// How much arithmetic is worth repeating for each lane to save taking a vector apart.
 const MAX_DEPTH: u32 = 3;
 
+/// An address with more vectors in it is added up as a vector of pointers, which are twice as wide as most indices.
+const MAX_UNPACKED: usize = 2;
+
 /// Chooses for a flat stage that has its width and its masks.
 pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
     let body = stage.body(plan);
@@ -68,8 +71,7 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
                 .iter()
                 .all(|&user| matches!(plan[user], Recipe::Replicate { .. } | Recipe::Serial { .. }))
             && !plan.users(result).is_empty()
-            && (matches!(plan[id], Recipe::WidenGep { .. } | Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. })
-                || is_cheap_by_lanes(plan, result, 0))
+            && is_better_by_lanes(plan, id, result)
         {
             replicate(plan, id);
             count_by_lanes(plan, stage, id);
@@ -91,6 +93,25 @@ fn unpack(plan: &mut Plan, id: RecipeId) {
         let own = builder.gep(base, ranks, scale);
         plan.replace_uses_if(address, own, |_, user| user == id);
     }
+}
+
+/// Whether a recipe whose users all want lanes should take its operands apart, and not its result.
+fn is_better_by_lanes(plan: &Plan, id: RecipeId, result: ValueId) -> bool {
+    match plan[id] {
+        Recipe::WidenGep { .. } => vectors_in_address(plan, result) <= MAX_UNPACKED,
+        Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. } => true,
+        _ => is_cheap_by_lanes(plan, result, 0),
+    }
+}
+
+/// How many vectors have to be taken apart to compute an address in each lane.
+fn vectors_in_address(plan: &Plan, address: ValueId) -> usize {
+    let parts = |value: ValueId| match plan.recipe_of(value) {
+        Some(&Recipe::WidenGep { base, index, .. }) => (index, Some(base)),
+        _ => (value, None),
+    };
+    let terms = std::iter::successors(Some(parts(address)), |&(_, base)| base.map(parts));
+    terms.filter(|&(term, _)| !is_cheap_by_lanes(plan, term, 0)).count()
 }
 
 /// Whether the lanes of a value can be had as scalars without taking a vector apart.

@@ -53,11 +53,26 @@ impl<'a> Scev<'a> {
         let (start, next) = self.start_and_next(phi)?;
         let mut assumed = Vec::new();
         let next = (self.loop_of(phi)? == self.id).then(|| self.of(next))?;
-        let step = self
-            .affine(&next, &mut assumed)
-            .filter(|ahead| assumed.is_empty() && &ahead.start - &ahead.step == self.of(start))?
-            .step;
-        Some(&next - &step)
+        match self.affine(&next, &mut assumed).filter(|_| assumed.is_empty()) {
+            Some(ahead) => (&ahead.start - &ahead.step == self.of(start)).then(|| &next - &ahead.step),
+            None => self.one_iteration_back(&next, start),
+        }
+    }
+
+    /// What an extension of counters that may wrap was in the iteration before, if that makes it `start` in the first.
+    fn one_iteration_back(&mut self, next: &Expr, start: Value) -> Option<Expr> {
+        let own = Atom::Iteration(self.id);
+        let mut is_foreign = |atom: &Atom| match atom {
+            Atom::Iteration(_) => *atom != own,
+            Atom::Value(value) => self.is_inside(*value),
+            Atom::Extended(..) => false,
+            Atom::Op(..) | Atom::Frozen(_) => atom.operands().iter().any(Expr::has_iteration),
+        };
+        if next.any_atom(&mut is_foreign) {
+            return None;
+        }
+        let at = |iteration: Expr| next.substituted(&mut |atom| (*atom == own).then(|| iteration.clone()));
+        (at(Expr::int(64, -1)) == self.of(start)).then(|| at(Expr::atom(64, own.clone()).plus(-1)))
     }
 
     pub(super) fn induction(&self, phi: Value) -> Option<Induction<'a>> {

@@ -86,7 +86,7 @@ impl<'a> LoopPlans<'a> {
         for earlier in self.earlier.iter().rev() {
             plan = build(earlier, Some(&plan), trace).map_or(plan, |(_, plan)| plan);
         }
-        Ok(Chain::new(version, plan))
+        Ok(Chain::new(version, sequence, plan))
     }
 
     /// The chain of vplan's choice, unless that is the scalar loop. The decision is that of the version which is tried first.
@@ -102,7 +102,7 @@ impl<'a> LoopPlans<'a> {
         if !is_general || !self.earlier.is_empty() {
             trace.record("join-versions", &plan);
         }
-        Some((decision, Chain::new(&self.own.version, plan)))
+        Some((decision, Chain::new(&self.own.version, self.own.choice()?.1, plan)))
     }
 
     fn sequence_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Sequence> {

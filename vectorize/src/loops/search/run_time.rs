@@ -30,6 +30,7 @@ pub struct RunModel {
     /// The trip count for each of the [`SIZES`].
     sized_counts: [u64; SIZES.len()],
     has_exit: bool,
+    has_spans: bool,
     /// The spans that a split range has, each of which starts with a scalar iteration.
     spans: Option<u64>,
     /// The instructions that cost as much as the loop's time.
@@ -70,6 +71,7 @@ impl RunModel {
             counts: likely_counts(count, source.typical_count()),
             sized_counts: SIZES.map(|size| vplan::cost::rounds_at(size, Some(source.count().most))),
             has_exit: source.has_early_exit(),
+            has_spans: version.assumptions.has_spans(),
             spans,
             dear_size: TUNING.dear_size * share,
             scalar,
@@ -154,7 +156,8 @@ impl RunModel {
     pub fn growth(&self, sequence: &Sequence, costs: &[StageCost]) -> i64 {
         let slots = sequence.slots.iter().zip_eq(costs);
         let stages: u32 = slots.map(|(slot, cost)| cost.size + 3 * u32::from(slot.is_guarded)).sum();
-        let prologue = if self.has_exit { self.scalar.size } else { 0 };
+        let has_prologue = self.has_exit || (self.has_spans && sequence.is_dear_to_enter());
+        let prologue = if has_prologue { self.scalar.size } else { 0 };
         let added = i64::from(stages + prologue + self.check_size) * self.spans.unwrap_or(1) as i64;
         let keeps_scalar = sequence.rest.most > 0 || sequence.threshold > 1 || self.check_size > 0;
         if keeps_scalar { added } else { added - i64::from(self.scalar.size) }

@@ -7,6 +7,7 @@ use vplan_recipes::Recipe;
 
 use super::prologue::Prologue;
 use crate::loops::stages::Version;
+use crate::sequence::Sequence;
 
 /// All the vector code of one loop, with its checks, ready to be [lowered](crate::FunctionLoops::lower).
 #[derive(Debug)]
@@ -26,13 +27,17 @@ pub struct Chain {
 
 impl Chain {
     /// `plan` is the chain of this version, with those of any others in front.
-    pub(in crate::loops) fn new(version: &Version<'_>, plan: Plan) -> Self {
+    pub(in crate::loops) fn new(version: &Version<'_>, sequence: &Sequence, plan: Plan) -> Self {
         let scalar = &version.scalar;
         let goes_back =
             |id: RecipeId| matches!(plan[id], Recipe::Leave { to, .. } if to.is_none_or(|to| to == scalar.header()));
         let resumes = plan.recipes_in(None).into_iter().any(goes_back);
         let peeled = version.assumptions.span().map(|span| span.peeled);
-        let prologue = peeled.and_then(|iterations| Prologue::new(scalar, iterations));
+        let prologue = match peeled {
+            Some(iterations) if scalar.has_early_exit() => Prologue::for_search(scalar, iterations),
+            Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
+            _ => None,
+        };
         let guesses_strides = version.assumptions.constants().next().is_some();
         Self { id: scalar.id, plan, blocks: scalar.blocks.clone(), resumes, guesses_strides, peeled, prologue }
     }

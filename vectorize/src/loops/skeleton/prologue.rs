@@ -7,21 +7,22 @@
 //! }
 //! ```
 //!
-//! Nothing that the vector code needs is computed or kept in a register before the copy ends.
+//! Nothing that the vector code needs is computed or kept in a register before the copy ends. So a loop of spans whose checks
+//! are dear has such a copy too, for its short runs: a back end would move those checks ahead of the loop that they are in.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan::Plan;
 use vplan_ir::analysis::Expr;
 use vplan_ir::target::Target;
-use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Scalar, Value};
-use vplan_recipes::Recipe;
+use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Op, Scalar, Value};
+use vplan_recipes::{Recipe, ValueId};
 
 use super::edges::{hand_to, redirect, rename_incoming};
 use crate::loops::import::expand;
 use crate::loops::scalar::ScalarLoop;
 
-/// The weight of ending in the copy, against 1 for outlasting it. It gives the copy the first pick of registers.
+/// The weight for a search. It gives the copy the first pick of registers.
 const ENDS_EARLY: u32 = 63;
 
 #[derive(Debug)]
@@ -31,26 +32,36 @@ pub struct Prologue {
     stop: Plan,
     /// Whether the latch's own test fails before that one, so that the copy needs no second test.
     is_counted: bool,
+    /// The weight of ending in the copy, against 1 for outlasting it.
+    ending: u32,
 }
 
 impl Prologue {
-    /// There is none unless the loop is a search, or if code after it reads its values other than through phis.
-    pub fn new(scalar: &ScalarLoop<'_>, iterations: u64) -> Option<Self> {
-        if !scalar.has_early_exit() || scalar.analyses.is_open(scalar.id) {
+    /// The copy that runs the first `iterations` of a search. There is none if code after the loop reads its values other than
+    /// through phis.
+    pub fn for_search(scalar: &ScalarLoop<'_>, iterations: u64) -> Option<Self> {
+        if scalar.analyses.is_open(scalar.id) {
             return None;
         }
-        // The loop's own evolution may assume what holds only after the first iterations.
-        let mut scev = scalar.analyses.scev(scalar.id);
-        let count = scev.exit_count(scalar.latch, false).filter(|count| {
-            count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true))
-        });
-        let is_counted = count.is_some();
+        let counted = last_by_latch(scalar);
+        let is_counted = counted.is_some();
         let most = Expr::int(64, iterations as i64 - 1);
-        let last = count.map_or(most.clone(), |count| Expr::op(Intrinsic::UMin, count.last, most));
-        let mut stop = Plan::new("lead");
-        let values = [expand::expr(scalar, &mut stop, &last)][..].into();
-        stop.at_end(stop.preheader()).push(Recipe::Leave { to: None, phis: Vec::new(), values });
-        Some(Self { iterations, stop, is_counted })
+        let last = counted.map_or(most.clone(), |last| Expr::op(Intrinsic::UMin, last, most));
+        let stop = stop_plan(|plan| expand::expr(scalar, plan, &last));
+        Some(Self { iterations, stop, is_counted, ending: ENDS_EARLY })
+    }
+
+    /// The copy that runs all of a run of up to `longest` iterations, and just the first of any other.
+    pub fn for_short_runs(scalar: &ScalarLoop<'_>, longest: u64) -> Option<Self> {
+        let last = last_by_latch(scalar).filter(|_| !scalar.analyses.is_open(scalar.id))?;
+        let stop = stop_plan(|plan| {
+            let last = expand::expr(scalar, plan, &last);
+            let [first, longest] = [0, longest].map(|number| plan.constant(Scalar::I64, number));
+            let mut builder = plan.at_end(plan.preheader());
+            let is_short = builder.op(IntPredicate::Ult, &[last, longest]);
+            builder.op(Op::Select, &[is_short, last, first])
+        });
+        Some(Self { iterations: 1, stop, is_counted: true, ending: 1 })
     }
 
     /// Puts the copy between the preheader and the loop. Gives the new preheader, and the iterations before it.
@@ -100,7 +111,7 @@ impl Prologue {
         let own_hints = function.loop_hints_mut(backedge);
         *own_hints = hints.clone();
         own_hints.no_unroll = true;
-        let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { ENDS_EARLY });
+        let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { self.ending });
         function.set_branch_weights(if self.is_counted { test } else { backedge }, &weights.collect_vec());
 
         for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
@@ -110,6 +121,22 @@ impl Prologue {
         }
         (bridge, self.iterations)
     }
+}
+
+/// The number of the iteration in which the latch leaves, if that is certain.
+fn last_by_latch(scalar: &ScalarLoop<'_>) -> Option<Expr> {
+    // The loop's own evolution may assume what holds only after the first iterations.
+    let mut scev = scalar.analyses.scev(scalar.id);
+    let count = scev.exit_count(scalar.latch, false)?;
+    let is_certain = count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true));
+    is_certain.then_some(count.last)
+}
+
+fn stop_plan(last: impl FnOnce(&mut Plan) -> ValueId) -> Plan {
+    let mut plan = Plan::new("lead");
+    let values = [last(&mut plan)][..].into();
+    plan.at_end(plan.preheader()).push(Recipe::Leave { to: None, phis: Vec::new(), values });
+    plan
 }
 
 /// A copy of some blocks, which leaves them to where they do.
