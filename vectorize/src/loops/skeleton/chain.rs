@@ -39,7 +39,9 @@ impl Chain {
             _ => None,
         };
         let guesses_strides = version.assumptions.constants().next().is_some();
-        Self { id: scalar.id, plan, blocks: scalar.blocks.clone(), resumes, guesses_strides, peeled, prologue }
+        // A split range leaves some out of `scalar.blocks`.
+        let blocks = scalar.analyses.loops[scalar.id].blocks.clone();
+        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue }
     }
 
     /// The one plan that holds its stages.
