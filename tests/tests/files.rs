@@ -41,6 +41,7 @@ fn check(vplan: &Path, test: &Path) -> Result<()> {
     let output = Command::new(vplan).current_dir(folder).args(&arguments).arg(name).output()?;
     let (stdout, stderr) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
     ensure!(matches!(output.status.code(), Some(0..=2)), "vplan ended with {}\n{stderr}", output.status);
+    ensure!(!stderr.contains("a fault in vplan"), "{stderr}");
 
     if output.status.success() && arguments.first().is_some_and(|command| command == "opt") {
         let module = tempfile::NamedTempFile::new()?;

@@ -8,7 +8,9 @@ use fastrand::Rng;
 use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Trap};
-use vplan_ir::{Access, Function, Inst, InstKind, Intrinsic, Op, Scalar, Value, low_bits, sign_extend};
+use vplan_ir::{
+    Access, CastOp, Constant, Function, Inst, InstKind, Intrinsic, Op, Scalar, Value, ValueDef, low_bits, sign_extend,
+};
 
 use super::source::{Array, Data, Parameter, Signature};
 use crate::choices::random_stream;
@@ -129,28 +131,34 @@ impl Input {
         Self { buffers: buffers.collect(), arguments: arguments.collect() }
     }
 
-    /// Runs a function, and shows each instruction but a phi to `observe` with its operands and its result.
+    /// Runs a function, and shows each instruction but a phi to `observe` with its operands and its result. An operation on
+    /// vectors is shown once for each lane, and any other instruction with its first.
     pub(super) fn trace(
         &self,
         function: &Function,
         mut observe: impl FnMut(Value, &Inst, &[Lane], Lane),
     ) -> Result<(), Trap> {
         let (mut memory, arguments) = self.instantiate();
-        let mut known: SecondaryMap<Value, Lane> =
-            function.arguments().iter().copied().zip(arguments.clone()).collect();
+        let mut known: SecondaryMap<Value, Vec<Lane>> =
+            function.arguments().iter().copied().zip(arguments.iter().map(|&lane| vec![lane])).collect();
         let mut operands: Vec<Lane> = Vec::new();
         let mut interpreter = Interpreter::new(function);
         interpreter.fuel = MAX_STEPS;
         let run = interpreter.run_observed(&mut memory, &arguments, |value, lanes| {
-            let result = lanes.first().copied().flatten();
             if let Some(inst) = function.inst(value).filter(|inst| inst.kind != InstKind::Phi) {
-                let lane =
-                    |&operand: &Value| known.get(operand).map_or_else(|| function.constant_bits(operand), |&lane| lane);
-                operands.clear();
-                operands.extend(inst.operands.iter().map(lane));
-                observe(value, inst, &operands, result);
+                let is_lane_wise = inst.op().is_some_and(|op| op != Op::Cast(CastOp::Bitcast));
+                for index in 0..if is_lane_wise { lanes.len() } else { 1 } {
+                    let lane = |&operand: &Value| match (known.get(operand), function.def(operand)) {
+                        (Some(all), _) => all[index.min(all.len() - 1)],
+                        (None, ValueDef::Constant(Constant::Lanes(all))) => all[index],
+                        (None, _) => function.constant_bits(operand),
+                    };
+                    operands.clear();
+                    operands.extend(inst.operands.iter().map(lane));
+                    observe(value, inst, &operands, lanes.get(index).copied().flatten());
+                }
             }
-            known.insert(value, result);
+            lanes.clone_into(known.entry(value).expect("the function has the value").or_default());
         });
         run.map(drop).map_err(|stop| stop.trap)
     }

@@ -35,12 +35,15 @@ impl Chain {
         let peeled = version.assumptions.span().map(|span| span.peeled);
         let prologue = match peeled {
             Some(iterations) if scalar.has_early_exit() => Prologue::for_search(scalar, iterations),
-            Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
+            Some(_) if sequence.is_dear_to_enter() && scalar.inner.is_empty() => {
+                Prologue::for_short_runs(scalar, sequence.threshold)
+            }
             _ => None,
         };
         let guesses_strides = version.assumptions.constants().next().is_some();
-        // A split range leaves some out of `scalar.blocks`.
-        let blocks = scalar.analyses.loops[scalar.id].blocks.clone();
+        // A split range leaves some out of `scalar.blocks`, and the loop's own list has none of its inner loops.
+        let the_loop = &scalar.analyses.loops[scalar.id];
+        let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
         Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue }
     }
 
