@@ -136,7 +136,12 @@ impl Target {
 
     /// Whether one instruction subtracts the even lanes of two vectors of floats, and adds the odd ones.
     pub fn has_add_sub(&self) -> bool {
-        self.processor.is_some_and(|processor| processor.has(Feature::Ssse3))
+        self.has(Feature::Ssse3)
+    }
+
+    /// Whether its processor is sure to have a feature. A custom target has none.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.processor.is_some_and(|processor| processor.has(feature))
     }
 
     /// A host's own machine, with vectors of `vector_bits`. `prices` answers as [`Self::price`] does, for a number of

@@ -36,6 +36,11 @@ fn candidates(function: &Function, inst: &Inst) -> Flags {
         InstKind::Op(Op::Binary(UDiv | SDiv | LShr | AShr)) => Flags::EXACT,
         InstKind::Op(Op::Binary(Or)) => Flags::DISJOINT,
         InstKind::Op(Op::Binary(FAdd | FSub | FMul | FDiv) | Op::FCmp(_)) => Flags::NNAN | Flags::NINF,
+        InstKind::Op(Op::Intrinsic(Intrinsic::Minimum | Intrinsic::Maximum))
+            if function.ty(inst.operands[0]).is_vector() =>
+        {
+            Flags::NNAN | Flags::NINF
+        }
         InstKind::Op(Op::Cast(CastOp::ZExt | CastOp::UiToFp)) => Flags::NNEG,
         InstKind::Op(Op::ICmp(_)) if function.ty(inst.operands[0]).element() != Scalar::Ptr => Flags::SAMESIGN,
         InstKind::Op(Op::Intrinsic(Intrinsic::Abs)) => Flags::NSW,

@@ -63,7 +63,7 @@ impl Halves<'_> {
     }
 
     fn is_neon(self) -> bool {
-        self.target.processor.is_some_and(|processor| processor.has(Feature::Neon))
+        self.target.has(Feature::Neon)
     }
 
     /// The tables have the price of a call of the run-time library as that of `frem`.

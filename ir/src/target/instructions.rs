@@ -62,10 +62,6 @@ impl Pricer<'_> {
         self.function.inst(value).is_some_and(|inst| matches!(inst.kind, InstKind::Load(_)))
     }
 
-    fn has(&self, feature: Feature) -> bool {
-        self.target.processor.is_some_and(|processor| processor.has(feature))
-    }
-
     /// The operands of `value`, if it is the result of `op`.
     fn operands_of(&self, value: Value, op: impl Into<Op>) -> Option<&[Value]> {
         let inst = self.function.inst(value)?;
@@ -115,7 +111,7 @@ impl Pricer<'_> {
         match comparison.op() {
             // With its comparison, this is one instruction on x86: a minimum or a maximum.
             Some(Op::FCmp(FloatPredicate::Olt | FloatPredicate::Ogt))
-                if self.has(Feature::Sse2) && comparison.operands.iter().all(|side| operands.contains(side)) =>
+                if self.target.has(Feature::Sse2) && comparison.operands.iter().all(|side| operands.contains(side)) =>
             {
                 Price::FREE
             }
@@ -181,7 +177,7 @@ impl Pricer<'_> {
                 && is_word()
                 && self.starts_vector(insert)
         };
-        (self.has(Feature::Avx) || self.has(Feature::Neon))
+        (self.target.has(Feature::Avx) || self.target.has(Feature::Neon))
             && picks.iter().flatten().all(|&pick| pick == 0)
             && self.function.inst(shuffle.operands[0]).is_some_and(is_loaded)
     }
@@ -209,7 +205,7 @@ impl Pricer<'_> {
         let shuffle = self.target.price(Work::Splice, Scalar::I64, 2);
         match bits {
             // Such a byte goes by way of a general register, or of the stack.
-            8 if self.has(Feature::Sse2) && !self.has(Feature::Ssse3) => {
+            8 if self.target.has(Feature::Sse2) && !self.target.has(Feature::Ssse3) => {
                 let moves = if work == Work::Load { Work::Pack } else { Work::Unpack };
                 shuffle + self.one_lane(moves, Type::vector(Scalar::I8, 16))
             }

@@ -68,10 +68,9 @@ impl Target {
             // Nearly all are rotations, which general registers and AVX-512 have.
             Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) => {
                 let has_rotation = lanes == 1 || (self.has_mask_registers && element.bits() >= 32);
-                let shuffles_bytes = self.processor.is_some_and(|processor| processor.has(Feature::Ssse3));
                 if has_rotation {
                     by_constant(Shl)
-                } else if shuffles_bytes && bits.is_multiple_of(8) {
+                } else if self.has(Feature::Ssse3) && bits.is_multiple_of(8) {
                     self.price(Work::Reverse, Scalar::I8, 16) * (lanes * element.bits()).div_ceil(self.vector_bits)
                 } else {
                     by_constant(Shl) * 2 + plain(Or.into())
@@ -83,8 +82,7 @@ impl Target {
 
     /// Whether a lane of this type can be loaded straight into its place. Plain SSE2 can do that only for some widths.
     pub(super) fn loads_into_lanes(&self, element: Scalar) -> bool {
-        let has = |feature: Feature| self.processor.is_some_and(|processor| processor.has(feature));
-        element != Scalar::BOOL && (has(Feature::Ssse3) || matches!(element.bits(), 16 | 64))
+        element != Scalar::BOOL && (self.has(Feature::Ssse3) || matches!(element.bits(), 16 | 64))
     }
 
     /// What it takes, besides the loads, to make a vector of scalars that are loaded for nothing else.
@@ -103,14 +101,13 @@ impl Target {
     pub fn price_of_product(&self, element: Scalar, lanes: u32, factors: [Bounds; 2]) -> Option<Price> {
         let fits = |factor: &Bounds, signed: bool| factor.needed_bits(signed) <= element.bits() / 2;
         let all_fit = |signed: bool| factors.iter().all(|factor| fits(factor, signed));
-        let has = |feature: Feature| self.processor.is_some_and(|processor| processor.has(feature));
         let short = || self.price(Work::Op(BinaryOp::Mul.into()), Scalar::I16, lanes * element.bits() / 16);
         match element {
             _ if lanes == 1 => None,
             // x86 multiplies words as signed ones.
             Scalar::I32 if all_fit(true) => Some(short()),
             Scalar::I64 if all_fit(false) => Some(short()),
-            Scalar::I64 if all_fit(true) && (has(Feature::Ssse3) || has(Feature::Neon)) => Some(short()),
+            Scalar::I64 if all_fit(true) && (self.has(Feature::Ssse3) || self.has(Feature::Neon)) => Some(short()),
             // One of the three partial products is zero, as it is for a small constant.
             Scalar::I64 if factors.iter().any(|factor| fits(factor, false)) => {
                 Some(self.price(Work::ByConstant(BinaryOp::Mul), element, lanes))

@@ -116,7 +116,12 @@ impl Unrollable {
         let mut parts = vec![Builder::new(function, header).phi(ty, &[(self.preheader, start)])];
         let mut total = parts[0];
         if let Some((op, flags)) = sum {
-            let neutral = function.constant(ty, Constant::Bits(op.identity(ty.element())));
+            // The identity of a minimum is a NaN or infinite, which its flags may make poison.
+            let neutral = if op.is_idempotent() {
+                start
+            } else {
+                function.constant(ty, Constant::Bits(op.identity(ty.element())))
+            };
             for _ in 1..self.copies {
                 parts.push(Builder::new(function, header).phi(ty, &[(self.preheader, neutral)]));
                 total = Builder::new(function, exit).op_with(op.op(), flags, &[total, parts[parts.len() - 1]]);

@@ -55,9 +55,7 @@ impl Pricer<'_> {
             self.plan.recipe_of(source),
             Some(Recipe::WidenLoad { pattern: Pattern::Consecutive, mask: None, .. })
         );
-        is_plain
-            && self.plan.users(source).len() == 1
-            && self.target.processor.is_some_and(|processor| processor.has(Feature::Ssse3))
+        is_plain && self.plan.users(source).len() == 1 && self.target.has(Feature::Ssse3)
     }
 
     /// One vector, or one scalar, of a pure operation.

@@ -38,7 +38,7 @@ impl Pricer<'_> {
             (SMin, SMax) => (last, earlier),
             _ => return None,
         };
-        let has = |feature: Feature| self.target.processor.is_some_and(|processor| processor.has(feature));
+        let has = |feature: Feature| self.target.has(feature);
         let is_one_step = match (plan.element(truncated), range) {
             (Scalar::I8, (0, 0xff) | (-0x80, 0x7f)) | (Scalar::I16, (-0x8000, 0x7fff)) => {
                 has(Feature::Sse2) || has(Feature::Neon)

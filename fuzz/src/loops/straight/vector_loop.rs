@@ -1,7 +1,7 @@
 //! A loop that works on short vectors already.
 
 use itertools::Itertools;
-use vplan_ir::{Access, BinaryOp, Flags, IntPredicate, Scalar, Type, Value};
+use vplan_ir::{Access, BinaryOp, Flags, IntPredicate, Intrinsic, Op, Scalar, Type, Value};
 
 use crate::loops::maker::Maker;
 use crate::loops::source::{Data, Source};
@@ -56,7 +56,10 @@ pub(super) fn vector_loop(maker: &mut Maker<'_>, _: i64, _: &[Value]) -> Vec<Val
         let address = address(maker, array, index);
         maker.build().store(address, result, access);
     }
-    let next_carried = if maker.choices.chance(70) { maker.op(add(element), &[carried, result]) } else { result };
+    let extrema =
+        if element.is_int() { [Intrinsic::SMin, Intrinsic::UMax] } else { [Intrinsic::Minimum, Intrinsic::Maximum] };
+    let gathers: Op = if maker.choices.chance(30) { maker.choices.pick(&extrema).into() } else { add(element).into() };
+    let next_carried = if maker.choices.chance(70) { maker.op(gathers, &[carried, result]) } else { result };
     let next = maker.op_number(BinaryOp::Add, index, if is_down { -1 } else { 1 });
     maker.build().add_incoming(carried, header, next_carried);
     maker.build().add_incoming(index, header, next);

@@ -35,9 +35,7 @@ impl Chain {
         let peeled = version.assumptions.span().map(|span| span.peeled);
         let prologue = match peeled {
             Some(iterations) if scalar.has_early_exit() => Prologue::for_search(scalar, iterations),
-            Some(_) if sequence.is_dear_to_enter() && scalar.inner.is_empty() => {
-                Prologue::for_short_runs(scalar, sequence.threshold)
-            }
+            Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
             _ => None,
         };
         let guesses_strides = version.assumptions.constants().next().is_some();

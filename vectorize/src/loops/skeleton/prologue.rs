@@ -15,12 +15,14 @@ use rustc_hash::FxHashMap;
 use vplan::Plan;
 use vplan_ir::analysis::Expr;
 use vplan_ir::target::Target;
-use vplan_ir::{BinaryOp, Block, Builder, Function, InstKind, IntPredicate, Intrinsic, LoopHints, Op, Scalar, Value};
+use vplan_ir::{
+    BinaryOp, Block, Builder, Effects, Function, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, Op, Scalar, Value,
+};
 use vplan_recipes::{Recipe, ValueId};
 
 use super::edges::{hand_to, redirect, rename_incoming};
 use crate::loops::import::expand;
-use crate::loops::scalar::ScalarLoop;
+use crate::loops::scalar::{Analyses, ScalarLoop};
 
 /// The weight for a search. It gives the copy the first pick of registers.
 const ENDS_EARLY: u32 = 63;
@@ -53,7 +55,15 @@ impl Prologue {
 
     /// The copy that runs all of a run of up to `longest` iterations, and just the first of any other.
     pub fn for_short_runs(scalar: &ScalarLoop<'_>, longest: u64) -> Option<Self> {
-        let last = last_by_latch(scalar).filter(|_| !scalar.analyses.is_open(scalar.id))?;
+        let Analyses { function, loops, .. } = scalar.analyses;
+        // Nothing has looked at the blocks that no span runs, and not every call may be copied.
+        let left_out = loops[scalar.id].blocks.iter().filter(|block| !scalar.blocks.contains(block));
+        let is_call = |inst: &Inst| matches!(inst.kind, InstKind::Opaque(_)) && inst.effects() != Effects::HINT;
+        let has_call = left_out.flat_map(|&block| function.body(block)).any(|(_, inst)| is_call(inst));
+        if has_call || !scalar.inner.is_empty() || scalar.analyses.is_open(scalar.id) {
+            return None;
+        }
+        let last = last_by_latch(scalar)?;
         let stop = stop_plan(|plan| {
             let last = expand::expr(scalar, plan, &last);
             let [first, longest] = [0, longest].map(|number| plan.constant(Scalar::I64, number));
