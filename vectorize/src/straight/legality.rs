@@ -55,7 +55,10 @@ impl<'a, 'f> Judge<'a, 'f> {
         // Members in the earlier blocks stay for their other users, who must see the same bits as the vector's.
         let may_differ = |(&value, &home): (&Value, &Block)| home != block && !is_repeatable(self.editor.inst(value));
         let can_gather = || blocks.iter().all(may_gather) && !bundle.iter().zip(&blocks).any(may_differ);
-        if is_spread && !(is_requested && can_gather()) {
+        // A vector that takes the place of one scalar only makes the chain longer.
+        let goes = |&(&value, &home): &(&Value, &Block)| home == block || self.editor.use_count(value) == 1;
+        let replaces_several = || bundle.iter().zip(&blocks).filter(goes).count() > 1;
+        if is_spread && !(is_requested && can_gather() && replaces_several()) {
             return Err(PackReason::DifferentBlocks);
         }
         if !bundle.iter().all_unique() {
