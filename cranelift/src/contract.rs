@@ -32,7 +32,7 @@ fn takes(function: &Function, inst: &Inst, ty: Type) -> bool {
         InstKind::Extract | InstKind::Insert => function.constant_bits(last).is_some(),
         InstKind::Reduce(op) => from.element() == Scalar::BOOL && matches!(op, ReduceOp::And | ReduceOp::Or),
         InstKind::GroupSum(sum) => sum == GroupSum::DotWords,
-        InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Fill { .. } => false,
+        InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Fill { .. } | InstKind::Lookup => false,
         _ => true,
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Access, BinaryOp, Block, Flags, Op, ReduceOp, ScopeList, TargetInst, Value};
+use crate::{Access, BinaryOp, Block, Flags, Intrinsic, Op, ReduceOp, ScopeList, TargetInst, Value};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,6 +106,12 @@ pub enum Meaning {
     /// It starts or ends the lifetime of the stack slot that its pointer names. All such instructions for one slot may be
     /// dropped together.
     Lifetime,
+    /// `float`: its square root. It has no effect unless the float is less than zero.
+    SquareRoot,
+    /// `float`: the integer that this intrinsic rounds it to. It has no effect if that fits the result.
+    RoundToInteger(Intrinsic),
+    /// `to, from, bytes, ...`: copies so many bytes, as if by way of a buffer.
+    Copy,
 }
 
 impl Opaque {
@@ -271,6 +277,8 @@ pub enum InstKind {
         /// Whether each lane looks at the whole mask, and not only up to itself.
         is_total: bool,
     },
+    /// `table, indices`. Each lane is that of the table which its `i8` index names, unsigned; poison if there is none.
+    Lookup,
     /// The operands that the instruction lists. Only legalization makes one.
     Target(TargetInst),
     /// `floats`, unchanged. The back end must not combine what made them with what uses them. Only legalization makes one.
@@ -372,6 +380,7 @@ impl Inst {
             | InstKind::Reduce(_)
             | InstKind::GroupSum(_)
             | InstKind::Fill { .. }
+            | InstKind::Lookup
             | InstKind::Target(_)
             | InstKind::Fence
             | InstKind::Phi

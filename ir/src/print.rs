@@ -158,6 +158,7 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Shuffle(_) => "shuffle",
         InstKind::Fill { is_total: false } => "fill",
         InstKind::Fill { is_total: true } => "fill.total",
+        InstKind::Lookup => "lookup",
         InstKind::Fence => "fence",
         InstKind::DeclareScopes(_) => "declare_scopes",
         InstKind::Merge => "merge",

@@ -26,6 +26,11 @@ pub enum TargetInst {
     Vpcompress,
     /// `vector, mask`. The first lanes, spread over those that are on, and zeros between them.
     Vpexpand,
+    /// `bytes, indices`. Each lane is the one of its own 16 that the lowest four bits of its index name, or zero if the highest
+    /// is set.
+    Pshufb,
+    /// `bytes, indices`, both `<16 x i8>`. Each lane is the one that its index names, or zero if there is none.
+    Tbl,
 }
 
 impl TargetInst {
@@ -38,7 +43,7 @@ impl TargetInst {
             Self::Vpdpbusd | Self::Usdot => GroupSum::DotMixedBytes,
             Self::Sdot => GroupSum::DotSignedBytes,
             Self::Udot => GroupSum::DotUnsignedBytes,
-            Self::Vpermd | Self::Vpcompress | Self::Vpexpand => return None,
+            Self::Vpermd | Self::Vpcompress | Self::Vpexpand | Self::Pshufb | Self::Tbl => return None,
         })
     }
 }

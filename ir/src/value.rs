@@ -33,6 +33,8 @@ pub struct Global {
     pub is_distinct: bool,
     /// Whether it is never written.
     pub is_constant: bool,
+    /// Whether it has just its [readable bytes](crate::ValueAttrs::readable_bytes), and no more.
+    pub has_known_size: bool,
     /// What it holds, if the host is to define it. Only legalization makes such a global.
     pub table: Option<Arc<ConstantTable>>,
 }
@@ -60,7 +62,7 @@ impl ConstantTable {
 impl Global {
     /// A distinct, writable global. Its size and alignment go in its [`ValueAttrs`](crate::ValueAttrs).
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), is_distinct: true, is_constant: false, table: None }
+        Self { name: name.into(), is_distinct: true, is_constant: false, has_known_size: false, table: None }
     }
 }
 

@@ -43,7 +43,7 @@ impl Contract {
     /// LLVM 19 to 22, compiling for this processor. It takes vectors of any width.
     pub fn llvm(processor: Processor) -> Self {
         let takes = move |function: &Function, inst: &Inst, ty: Type| {
-            !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. })
+            !matches!(inst.kind, InstKind::GroupSum(_) | InstKind::Fill { .. } | InstKind::Lookup)
                 && suits_llvm(&processor, function, inst, ty)
         };
         Self { register_bits: None, takes: Arc::new(takes), llvm_processor: Some(processor) }

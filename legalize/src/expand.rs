@@ -44,6 +44,7 @@ fn instruction(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<Value> {
         &InstKind::Reduce(op) => Some(reductions::expand(ir, op, inst)),
         &InstKind::GroupSum(sum) => Some(sums::group_sum(ir, sum, operands[0], operands[1])),
         &InstKind::Fill { is_total } => Some(lanes::fill(ir, operands, is_total)),
+        InstKind::Lookup => Some(lanes::look_up(ir, operands[0], operands[1], ty)),
         _ => None,
     }
 }

@@ -1,10 +1,10 @@
 //! The price of work that has no row in a cost table, by the instructions that legalization makes of it.
 
 use slotmap::SecondaryMap;
-use vplan_ir::target::{Cycles, Price, Target};
+use vplan_ir::target::{Cycles, Price, Target, Work};
 use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
-use crate::select::{transpose, zip};
+use crate::select::{lookup, transpose, zip};
 use crate::{Contract, guard_shifts, legalize};
 
 /// A [packed](Access::is_packed) load of type `ty`. Its latency is from the address.
@@ -52,6 +52,34 @@ pub fn zipped_store(target: &Target, ty: Type, factor: u32) -> Option<Price> {
     }))
 }
 
+/// What work takes in a loop.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct InLoop {
+    /// In each round.
+    pub each: Price,
+    /// Once, before the loop.
+    pub once: Price,
+}
+
+/// A [lookup](InstKind::Lookup) that gives type `ty`, in a table in memory that has so many entries.
+pub fn lookup(target: &Target, ty: Type, entries: u32) -> InLoop {
+    if !target.processor.is_some_and(|processor| lookup::applies(&processor, ty)) {
+        return InLoop { each: Price::IMPOSSIBLE, once: Price::FREE };
+    }
+    let table = Type::vector(ty.element(), entries);
+    let operands = [ty.with_element(Scalar::I8), table];
+    let mut price = in_loop(target, &operands, |ir, it| ir.push(Inst::new(InstKind::Lookup, &[it[1], it[0]]), ty));
+    // The table takes a register for each 128 bits. Those that do not fit beside the loop's own values are loaded again.
+    let chunks = table.bits().div_ceil(128);
+    let load = target.price(Work::Load, Scalar::I8, 16);
+    price.once = (load + target.price(Work::Store, Scalar::I8, 16)) * (2 * chunks);
+    let latency = price.each.latency;
+    price.each += load * chunks.saturating_sub(target.vector_registers / 2);
+    price.each.latency = latency;
+    price
+}
+
 fn packed() -> Access {
     let mut access = Access::aligned(1);
     access.is_packed = true;
@@ -64,6 +92,14 @@ fn of(target: &Target, kind: InstKind, operands: &[Type], ty: Type) -> Price {
 
 /// Legalizes what `build` makes of some arguments, and adds up what comes out. The latency is from the first of them to its result.
 fn of_code(target: &Target, operands: &[Type], build: impl FnOnce(&mut Builder<'_>, &[Value]) -> Value) -> Price {
+    let InLoop { each, once } = in_loop(target, operands, build);
+    let mut total = each + once;
+    total.latency = each.latency;
+    total
+}
+
+/// The same, with what does not depend on the first argument done once.
+fn in_loop(target: &Target, operands: &[Type], build: impl FnOnce(&mut Builder<'_>, &[Value]) -> Value) -> InLoop {
     let mut function = Function::new("", operands, Type::VOID);
     let arguments = function.arguments().to_vec();
     let block = function.add_block();
@@ -76,20 +112,22 @@ fn of_code(target: &Target, operands: &[Type], build: impl FnOnce(&mut Builder<'
     if let Some(processor) = target.processor
         && legalize(&mut function, &Contract::llvm(processor), |_| false).is_err()
     {
-        return Price::IMPOSSIBLE;
+        return InLoop { each: Price::IMPOSSIBLE, once: Price::FREE };
     }
-
-    let mut total = Price::FREE;
+    let mut total = InLoop { each: Price::FREE, once: Price::FREE };
     let mut ready: SecondaryMap<Value, Cycles> = [(arguments[0], Cycles::ZERO)].into_iter().collect();
     for (value, inst) in function.body(block) {
         let price = target.price_of(&function, value);
-        total += price;
-        if let Some(&start) = inst.operands.iter().filter_map(|&operand| ready.get(operand)).max() {
-            ready.insert(value, start + price.latency);
+        match inst.operands.iter().filter_map(|&operand| ready.get(operand)).max() {
+            Some(&start) => {
+                ready.insert(value, start + price.latency);
+                total.each += price;
+            }
+            None => total.once += price,
         }
     }
-    if total.throughput() != Cycles::IMPOSSIBLE {
-        total.latency = ready.get(result).copied().unwrap_or_default();
+    if total.each.throughput() != Cycles::IMPOSSIBLE {
+        total.each.latency = ready.get(result).copied().unwrap_or_default();
     }
     total
 }

@@ -1,6 +1,7 @@
 //! Uses a processor's own instructions for work that LLVM has no good way to be told of.
 
 mod fill;
+pub(crate) mod lookup;
 mod packed;
 mod permute;
 pub(crate) mod transpose;
@@ -18,7 +19,7 @@ pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
     let mut permuter = Permuter::new(processor, packed::make_sink(editor, processor));
     let has_choices = |inst: &Inst| match inst.kind {
         InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) => access.is_packed,
-        InstKind::GroupSum(_) | InstKind::Fill { .. } => true,
+        InstKind::GroupSum(_) | InstKind::Fill { .. } | InstKind::Lookup => true,
         _ => false,
     };
     editor.rewrite(
@@ -28,6 +29,7 @@ pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
                 Some(target_inst(ir, processor.group_sum(sum, ir.ty(left).bits())?, [left, right], ty))
             }
             (&InstKind::Fill { is_total }, &[start, vector, mask]) => permuter.fill(ir, start, vector, mask, is_total),
+            (InstKind::Lookup, &[table, indices]) => lookup::select(ir, processor, table, indices),
             (InstKind::MaskedLoad(access), &[address, mask, idle]) => permuter.load(ir, address, mask, idle, access),
             (InstKind::MaskedStore(access), &[address, vector, mask]) => {
                 permuter.store(ir, address, vector, mask, access)

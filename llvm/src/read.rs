@@ -8,6 +8,7 @@ mod calls;
 mod constants;
 mod control;
 mod intrinsics;
+mod library;
 mod locals;
 mod memory;
 mod operations;

@@ -58,6 +58,12 @@ impl Lowerer<'_> {
             Opcode::Lanes => return self.each_part(result, |this, part| this.vector_of(operands, part, width.vf)),
             Opcode::Scan(op) => return self.scan(op, first, operands[1], result),
             Opcode::Fill => return self.fill(first, operands[1], operands[2], result),
+            Opcode::Lookup(table) => return self.look_up(table, first, operands[1], result),
+            Opcode::PackBits => self.pack_bits(first),
+            Opcode::UnpackBits { order, bits } => {
+                return self
+                    .each_part(result, |this, part| this.unpack_bits(operands[part as usize], order, bits, width.vf));
+            }
             Opcode::AnyLane if self.must_test_bits() => self.any_bit(first),
             Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),
             Opcode::AllLanes => self.reduce_all(ReduceOp::And, flags, first),

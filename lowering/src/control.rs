@@ -39,7 +39,7 @@ impl Lowerer<'_> {
     }
 
     /// Makes `block` the current one. If it is new, it becomes the last in the layout.
-    fn enter(&mut self, block: Block) {
+    pub(crate) fn enter(&mut self, block: Block) {
         if self.entered.insert(block) {
             self.ir.function.move_block(block, None);
             self.lowered.blocks.push(block);

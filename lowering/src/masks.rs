@@ -2,16 +2,53 @@
 
 use itertools::Itertools;
 use vplan::RecipeId;
-use vplan_ir::{BinaryOp, Flags, IntPredicate, Intrinsic, Op, Scalar, Value};
-use vplan_recipes::{ValueId, Width};
+use vplan_ir::{BinaryOp, Constant, Flags, IntPredicate, Intrinsic, Op, Scalar, Type, Value};
+use vplan_recipes::{BitOrder, ValueId, Width};
 
 use crate::Lowerer;
 
 impl Lowerer<'_> {
     /// One vector of a mask, as an `i64`.
-    fn bits_of(&mut self, mask: Value) -> Value {
+    pub(crate) fn bits_of(&mut self, mask: Value) -> Value {
         let bits = self.ir.bitcast(mask, Scalar::Int(self.ir.ty(mask).lanes() as u8));
         self.ir.resize(bits, Scalar::I64, false)
+    }
+
+    pub(crate) fn pack_bits(&mut self, mask: ValueId) -> Value {
+        let width = self.width(mask);
+        let parts = self.parts(mask, width);
+        let none = self.ir.int(Scalar::I64, 0);
+        self.words(&parts, width).into_iter().fold(none, |all, (first, word)| {
+            let first = self.ir.int(Scalar::I64, first);
+            let placed = self.ir.op(BinaryOp::Shl, &[word, first]);
+            self.ir.op(BinaryOp::Or, &[all, placed])
+        })
+    }
+
+    /// One vector of a mask, from the bits of an integer. Without registers for masks, each lane tests its own bit in a copy
+    /// of the piece that has it, which is `bits` wide.
+    pub(crate) fn unpack_bits(&mut self, word: ValueId, order: BitOrder, bits: u8, vf: u32) -> Value {
+        let word = self.scalar(word);
+        let length = self.ir.ty(word).bits();
+        if self.target.has_mask_registers && order == BitOrder::LowestFirst && length == vf {
+            return self.ir.bitcast(word, Type::vector(Scalar::BOOL, vf));
+        }
+        let piece = Scalar::Int(bits);
+        let place = |lane: u32| if order == BitOrder::HighestFirst { lane ^ 7 } else { lane };
+        let copies = if length <= bits.into() {
+            let wide = self.ir.resize(word, piece, false);
+            self.ir.splat(wide, vf)
+        } else {
+            // Each 128 bits of the splat have all pieces, so that no lane has to leave its own.
+            let count = length / piece.bits();
+            let words = self.ir.splat(word, vf / count);
+            let pieces = self.ir.bitcast(words, Type::vector(piece, vf));
+            self.ir.permute(pieces, (0..vf).map(|lane| lane / count * count + lane / piece.bits()))
+        };
+        let own = (0..vf).map(|lane| Some(1 << (place(lane) % piece.bits()))).collect();
+        let own = self.ir.function.constant(Type::vector(piece, vf), Constant::Lanes(own));
+        let tested = self.ir.op(BinaryOp::And, &[copies, own]);
+        self.ir.op(IntPredicate::Eq, &[tested, own])
     }
 
     /// Whether a mask may have lanes from bytes that the program never wrote, on a machine that Valgrind emulates.

@@ -1,7 +1,7 @@
 //! Widened loads and stores.
 
 use vplan_ir::{Access, Flags, Scalar, Type, Value};
-use vplan_recipes::{Memory, Pattern, ValueId};
+use vplan_recipes::{Address, Memory, Pattern, ValueId};
 
 use crate::Lowerer;
 
@@ -57,6 +57,25 @@ impl Lowerer<'_> {
         }
         let vector = self.read(ty, address, mask, access);
         self.oriented(vector, pattern == Pattern::Reverse)
+    }
+
+    /// One part of a load in which so many `lanes` share each element.
+    pub(crate) fn load_shared(&mut self, memory: &Memory, lanes: u32, address: ValueId, part: u32) -> Value {
+        let vf = self.width(address).vf;
+        let first = part * vf / lanes;
+        let ty = Type::vector(memory.element, vf.div_ceil(lanes));
+        let is_dense = matches!(&memory.address, Address::Shared(shared) if shared.stride == memory.element.bytes());
+        let elements = if is_dense && ty.lanes() > 1 {
+            let lowest = self.lane_of(address, first);
+            self.ir.load(ty, lowest, access_of(memory))
+        } else {
+            (0..ty.lanes()).fold(self.ir.poison(ty), |elements, place| {
+                let own = self.lane_of(address, first + place);
+                let element = self.ir.load(memory.element, own, access_of(memory));
+                self.ir.insert(elements, element, place)
+            })
+        };
+        self.ir.permute(elements, (0..vf).map(|lane| lane / lanes))
     }
 
     pub(crate) fn store(

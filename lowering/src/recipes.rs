@@ -56,6 +56,12 @@ impl Lowerer<'_> {
             &Recipe::WidenStore { ref memory, pattern: Pattern::Packed, address, value, mask: Some(mask) } => {
                 self.packed(memory, address, mask, Some(value));
             }
+            &Recipe::WidenLoad { ref memory, pattern: Pattern::Shared(lanes), address, result, .. } => {
+                self.each_part(result, |this, part| this.load_shared(memory, lanes, address, part));
+            }
+            &Recipe::WidenLoad { ref memory, pattern: Pattern::Paged, address, mask: Some(mask), result } => {
+                self.each_part(result, |this, part| this.load_paged(memory, address, mask, part));
+            }
             &Recipe::WidenLoad { ref memory, pattern, address, mask, result } => {
                 self.each_part(result, |this, part| this.load(memory, pattern, address, mask, part));
             }

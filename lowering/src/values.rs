@@ -131,17 +131,22 @@ impl Lowerer<'_> {
         })
     }
 
+    /// The block before the outermost loop that does not define a value, or else the current one.
+    pub(crate) fn block_before_loops(&self, value: ValueId) -> Block {
+        let plan = self.plan;
+        let home = plan.definer(value).map(|id| plan.block_of(id));
+        let outside = self.loops.iter().find(|&&(region, _)| home.is_none_or(|home| !plan.is_inside(home, region)));
+        outside.map_or(self.ir.block, |&(_, preheader)| preheader)
+    }
+
     /// A splat goes before the outermost loop that does not define its value.
     fn splat(&mut self, value: ValueId, vf: u32) -> Value {
         let own = self.forms.get(value).and_then(|forms| forms.parts.first());
         if let Some(&own) = own.filter(|&&own| self.ir.ty(own).lanes() == vf) {
             return own;
         }
-        let plan = self.plan;
         let scalar = self.scalar(value);
-        let home = plan.definer(value).map(|id| plan.block_of(id));
-        let outside = self.loops.iter().find(|&&(region, _)| home.is_none_or(|home| !plan.is_inside(home, region)));
-        let block = outside.map_or(self.ir.block, |&(_, preheader)| preheader);
+        let block = self.block_before_loops(value);
         if let Some(&known) = self.splats.get(&(scalar, vf, block)) {
             return known;
         }

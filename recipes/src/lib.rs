@@ -12,7 +12,7 @@ mod slots;
 mod value;
 mod views;
 
-pub use memory::{AccessId, Address, Memory, Pattern};
+pub use memory::{AccessId, Address, BitOrder, Memory, Pattern, Shared, Table};
 pub use payload::{Callee, Group, Opcode, Operation, Step};
 pub use recipe::{CloneRecipe, Recipe, RecipeKind};
 pub use serial::{Frame, Program, Slot, Statement};

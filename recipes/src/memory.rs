@@ -15,6 +15,8 @@ pub enum Address {
     Affine(Affine),
     /// At most a fixed number of bytes further in each iteration, behind a counter that only some iterations advance.
     Cursor(Affine),
+    /// One element for several neighbouring iterations, as in `x[i >> 3]`.
+    Shared(Shared),
     /// Anywhere from `start` to `spread` bytes past it.
     Within {
         /// The lowest address.
@@ -24,6 +26,56 @@ pub enum Address {
     },
     /// Anywhere.
     Unknown,
+}
+
+/// The address `start + stride * ((counter + iteration) / period)`. A stage that covers whole rounds starts each at a multiple
+/// of the period, or of its lanes if those are a smaller power of two.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shared {
+    /// The address of the element with the number 0.
+    pub start: Expr,
+    /// The bytes from one element to the next.
+    pub stride: u64,
+    /// What is divided, in iteration 0. It is not negative.
+    pub counter: Expr,
+    /// How many iterations share an element: a power of two.
+    pub period: u32,
+    /// If the elements are a bitmap, and each iteration tests only its own bit, how those are ordered.
+    pub bits: Option<BitOrder>,
+}
+
+impl Shared {
+    /// Elements that are used whole.
+    pub fn new(start: Expr, stride: u64, counter: Expr, period: u32) -> Self {
+        Self { start, stride, counter, period, bits: None }
+    }
+}
+
+/// Which bit of a byte of a bitmap comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BitOrder {
+    /// The one with the value 1.
+    LowestFirst,
+    /// The one with the value 128.
+    HighestFirst,
+}
+
+/// An array of up to 256 entries, all of which can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Table {
+    /// How many it has.
+    pub entries: u16,
+    /// Whether they can be read only thanks to their page, as by a [speculative](Access::is_speculative) load.
+    pub is_speculative: bool,
+}
+
+impl Table {
+    /// A table with so many entries.
+    pub fn new(entries: u16, is_speculative: bool) -> Self {
+        Self { entries, is_speculative }
+    }
 }
 
 /// One load or store of the source loop.
@@ -51,6 +103,10 @@ pub struct Memory {
     /// Whether each vector that it loads is aligned to its whole size. A [speculative](Access::is_speculative) load
     /// relies on that, so it must not be done lane by lane.
     pub is_vector_aligned: bool,
+    /// For a guarded load: whether it may read all lanes of a vector, as long as each page of that has a lane that is on.
+    pub may_read_page: bool,
+    /// For a load at an index from an invariant address: the table there, if that is better held in registers.
+    pub table: Option<Table>,
     /// Whether no store of the loop touches any byte that it does.
     pub is_unchanged: bool,
     /// The accesses, ascending, that touch none of its bytes in any one round, so that their order does not matter.
@@ -74,6 +130,8 @@ impl Memory {
             is_readable: false,
             is_readable_ahead: false,
             is_vector_aligned: false,
+            may_read_page: false,
+            table: None,
             is_unchanged: false,
             apart_from: Vec::new(),
         }
@@ -138,4 +196,8 @@ pub enum Pattern {
     Scattered,
     /// Consecutive, but for the lanes that are on alone: the k-th of those takes the k-th address.
     Packed,
+    /// For a load with no mask: so many neighbouring lanes share an element, so that lane k takes the address numbered k over that.
+    Shared(u32),
+    /// For a masked load: consecutive, and [read whole](Memory::may_read_page) wherever the pages allow that.
+    Paged,
 }

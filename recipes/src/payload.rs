@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use vplan_ir::{Access, Effects, GroupSum, Intrinsic, Op, Opaque, ReduceOp, Scalar};
 
-use crate::Memory;
+use crate::{BitOrder, Memory, Table};
 
 /// An operation that the source loop does not have, but its vector form needs. Each variant lists its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +50,18 @@ pub enum Opcode {
     ReductionResult(ReduceOp),
     /// `left, right`. The result has fewer lanes than they have.
     GroupSum(GroupSum),
+    /// `index, address`: in each lane, the entry that the `i8` index names, unsigned, in the table at the uniform address; poison
+    /// if there is none. The table is the same for as long as the plan runs.
+    Lookup(Table),
+    /// `mask`, of at most 64 lanes: an `i64` with a bit for each, from the lowest on.
+    PackBits,
+    /// One uniform integer for each part, with a bit for each lane and at least 8: the mask of those bits.
+    UnpackBits {
+        /// How the bits of each byte are ordered.
+        order: BitOrder,
+        /// The width of the elements that the mask will govern.
+        bits: u8,
+    },
     /// `condition`: to the first successor if it holds, else to the second. At the end of a loop, it leaves if it holds.
     BranchOnCond,
     /// `index, end`: at the end of a loop, leaves if they are equal.

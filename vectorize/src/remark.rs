@@ -85,6 +85,7 @@ reasons! {
         ForkedAccess = "forked-access": "an access to one of several places is one masked access for each place",
         Triangle = "triangle": "its lanes join and leave an inner loop one by one, so that they stay in one row",
         Interchange = "interchange": "with long rows it changes places with its inner loop, so that it walks along them",
+        FastPath = "fast-path": "the vectors do its usual case, and leave any other to the scalar loop",
     }
 }
 

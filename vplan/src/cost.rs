@@ -134,6 +134,7 @@ impl Totals {
                 .insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
             totals.depends_on_odds |= frequency.is_some() && frequencies::branches_on_data(plan, id);
             totals.size += pricer.instructions(id);
+            totals.outside += pricer.set_up(id);
             // A run starts with a few rounds that do update.
             if is_update || frequency.is_none() {
                 totals.outside += price * (1 + u32::from(is_update));

@@ -15,7 +15,7 @@ impl Plan {
     pub(crate) fn mask_element(&self, mut mask: ValueId) -> Scalar {
         for _ in 0..MAX_DEPTH {
             let Some(recipe) = self.recipe_of(mask).filter(|_| self.element(mask) == Scalar::BOOL) else { break };
-            if let Some((Opcode::ActiveLaneMask(bits), _)) = recipe.as_instruction() {
+            if let Some((Opcode::ActiveLaneMask(bits) | Opcode::UnpackBits { bits, .. }, _)) = recipe.as_instruction() {
                 return Scalar::Int(bits);
             }
             if let Recipe::Serial { .. } = recipe {

@@ -85,7 +85,9 @@ impl Plan {
         let keeps_vf = old.is_some_and(|old| old.vf == new.vf);
         for (id, node) in self.recipes.iter() {
             match &node.recipe {
-                Recipe::Instruction { opcode: Opcode::Lanes, .. } => return Err(WidthError::Fixed),
+                Recipe::Instruction { opcode: Opcode::Lanes | Opcode::UnpackBits { .. }, .. } => {
+                    return Err(WidthError::Fixed);
+                }
                 Recipe::CanonicalIvPhi { .. } if !self.can_change_step(id) => return Err(WidthError::Fixed),
                 // A target has these for some VFs only.
                 Recipe::Instruction { opcode: Opcode::GroupSum(_), .. } if !keeps_vf => return Err(WidthError::Vf),

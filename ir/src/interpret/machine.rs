@@ -96,6 +96,9 @@ impl Machine<'_> {
             InstKind::Target(inst) => self.fill(result, |this, lane| {
                 Ok(across::target_inst(*inst, this.lanes(operands[0]), this.lanes(operands[1]), lane))
             })?,
+            InstKind::Lookup => self.fill(result, |this, lane| {
+                Ok(this.get(operands[1], lane).and_then(|index| *this.lanes(operands[0]).get(index as usize)?))
+            })?,
             InstKind::Fence => self.fill(result, |this, lane| Ok(this.get(operands[0], lane)))?,
             InstKind::Fill { is_total } => self.fill(result, |this, lane| {
                 let seen = if *is_total { this.lanes(operands[2]) } else { &this.lanes(operands[2])[..=lane] };

@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::{Feature, Price, Target, Work};
 use crate::analysis::Bounds;
-use crate::{BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Op, Scalar, Type, Value, ValueDef};
+use crate::{
+    BinaryOp, CastOp, Constant, FloatPredicate, Function, Inst, InstKind, Op, Scalar, TargetInst, Type, Value, ValueDef,
+};
 
 impl Target {
     /// What the instruction that defines `value` costs, without the constants that it reads. Control flow, address
@@ -48,6 +50,10 @@ impl Pricer<'_> {
             InstKind::CallVariant(_) => self.library_call() * 3 / 2,
             &InstKind::Reduce(op) => self.price(Work::Reduce(op), operand(inst.operands.len() - 1)),
             &InstKind::GroupSum(sum) => self.price(Work::GroupSum(sum), operand(0)),
+            // No lane leaves its 128 bits.
+            InstKind::Target(TargetInst::Pshufb | TargetInst::Tbl) => {
+                self.price(Work::Reverse, Type::vector(Scalar::I8, 16))
+            }
             InstKind::Target(inst) => self.price(inst.group_sum().map_or(Work::Reverse, Work::GroupSum), operand(0)),
             InstKind::Fill { .. } => self.moves_by_mask(ty) + self.price(Work::Op(Op::Select), ty),
             _ => Price::FREE,

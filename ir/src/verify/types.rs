@@ -40,7 +40,7 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
         InstKind::Gep(gep) => (1 + gep.steps.len(), 0),
         InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
         InstKind::Load(_) | InstKind::Fence => (1, 0),
-        InstKind::Target(_) => (2, 0),
+        InstKind::Target(_) | InstKind::Lookup => (2, 0),
         InstKind::Store(_) | InstKind::Extract | InstKind::Shuffle(_) | InstKind::GroupSum(_) => (2, 0),
         InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert | InstKind::Fill { .. } => (3, 0),
         InstKind::Reduce(op) => (1 + usize::from(op.rounds()), 0),
@@ -180,6 +180,11 @@ impl Checker<'_> {
             InstKind::GroupSum(sum) => self.group_sum(*sum),
             InstKind::Target(inst) => self.target_inst(*inst),
             InstKind::Fence => self.gives(self.operand(0, |ty| ty.element().is_float())?),
+            InstKind::Lookup => {
+                let table = self.operand(0, Type::is_vector)?;
+                let indices = self.operand(1, |ty| ty.is_vector() && ty.element() == Scalar::I8)?;
+                self.gives(indices.with_element(table.element()))
+            }
             InstKind::Fill { .. } => {
                 let vector = self.operand(0, Type::is_vector)?;
                 self.operand_is(1, vector)?;
@@ -238,6 +243,10 @@ impl Checker<'_> {
         }
         if inst == TargetInst::Vpermd {
             return self.gives(self.alike(|ty| ty == Type::vector(Scalar::I32, 8))?);
+        }
+        if matches!(inst, TargetInst::Pshufb | TargetInst::Tbl) {
+            let lanes: &[u32] = if inst == TargetInst::Tbl { &[16] } else { &[16, 32, 64] };
+            return self.gives(self.alike(|ty| ty.element() == Scalar::I8 && lanes.contains(&ty.lanes()))?);
         }
         let vector = self.operand(0, |ty| ty.is_vector() && ty.element().is_int())?;
         self.operand_is(1, vector.with_element(Scalar::BOOL))?;

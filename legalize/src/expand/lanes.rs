@@ -66,3 +66,13 @@ pub(super) fn fill(ir: &mut Builder<'_>, operands: &[Value], is_total: bool) -> 
         ir.op(Op::Select, &[is_reached, spread, filled])
     })
 }
+
+/// A [lookup](vplan_ir::InstKind::Lookup). Each entry, in turn, goes to the lanes that name it.
+pub(super) fn look_up(ir: &mut Builder<'_>, table: Value, indices: Value, ty: Type) -> Value {
+    let none = ir.poison(ty);
+    (0..ir.ty(table).lanes().min(256)).fold(none, |found, entry| {
+        let is_named = super::with_constant(ir, IntPredicate::Eq, indices, entry.into());
+        let spread = ir.permute(table, (0..ty.lanes()).map(|_| entry));
+        ir.op(Op::Select, &[is_named, spread, found])
+    })
+}

@@ -16,6 +16,8 @@ pub struct Symbol {
     pub name: Span,
     pub is_distinct: bool,
     pub is_constant: bool,
+    /// Whether it is a variable that this module defines for good, so that it is no larger than its type.
+    pub has_known_size: bool,
     pub address_space: u32,
     /// For a variable, facts about its address; for a function, about its result.
     pub attrs: ValueAttrs,
@@ -29,6 +31,8 @@ pub struct Callee {
     pub prefix: Span,
     /// Whether some argument is undefined behaviour by the attributes of its parameter.
     pub has_strict_parameters: bool,
+    /// Whether the module has its body.
+    pub is_defined: bool,
 }
 
 /// The part of a function before its attributes.
@@ -64,7 +68,8 @@ impl Module<'_> {
                 }
                 let has_strict_parameters = parameters.iter().any(|(_, parameter, _)| parameter.is_strict());
                 (symbol.is_distinct, symbol.attrs) = (true, result.attrs);
-                symbol.function = Some(Callee { attributes, prefix: result.span, has_strict_parameters });
+                let is_defined = body.is_some();
+                symbol.function = Some(Callee { attributes, prefix: result.span, has_strict_parameters, is_defined });
             }
             if lexer.previous_end > span.end {
                 return Err(Lexer::new(self.text, span.end).unexpected("the rest of the definition before"));
@@ -143,6 +148,7 @@ impl Module<'_> {
         // As for LLVM's alias analysis, a declaration is an object of its own, though a linker could make it an alias.
         (symbol.is_distinct, symbol.is_constant) = (true, kind == "constant");
         if !may_be_replaced {
+            symbol.has_known_size = !is_declaration;
             symbol.attrs.readable_bytes = self.types.layout(&ty).map_or(0, |layout| layout.bytes);
         }
         // Attributes come last, with no comma.

@@ -189,6 +189,9 @@ impl<'t> Reader<'_, 't> {
         if intrinsic.is_some_and(|name| name.starts_with("lifetime.")) && !self.draft.is_terminator {
             self.draft.meaning = Some(vplan_ir::Meaning::Lifetime);
         }
+        if let Some(name) = call.callee.map(key).filter(|_| !call.has_bundles && !self.draft.is_terminator) {
+            self.describe_library_call(name, call.attributes.traits);
+        }
         let only_uses =
             |name: &str| matches!(name.split('.').next(), Some("lifetime" | "memcpy" | "memmove" | "memset"));
         self.draft.keeps_no_pointer = intrinsic.is_some_and(only_uses) && !call.has_bundles;

@@ -129,6 +129,7 @@ impl Reader<'_, '_> {
         }
         let mut global = Global::new(&unquote(spelling));
         (global.is_distinct, global.is_constant) = (symbol.is_distinct, symbol.is_constant);
+        global.has_known_size = symbol.has_known_size;
         let value = self.function.add_value(ValueDef::Global(global), ty);
         if symbol.function.is_none() {
             self.set_attrs(value, symbol.attrs);

@@ -9,7 +9,7 @@ use crate::lexer::Lexer;
 use crate::source::CallSource;
 
 /// The name of an intrinsic without the types at its end, such as `.v4f32.p0`.
-fn without_types(mut name: &str) -> &str {
+pub(super) fn without_types(mut name: &str) -> &str {
     while let Some((head, last)) = name.rsplit_once('.')
         && let [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | b"bf16" = last.as_bytes()
     {

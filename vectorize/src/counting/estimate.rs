@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::analysis::{Cfg, LoopId, Loops};
 use vplan_ir::target::{Cycles, Price, Target, Unit, Work};
-use vplan_ir::{Block, Effects, Function, Inst, InstKind, OpaqueKind, Scalar, Value};
+use vplan_ir::{Block, Effects, Function, Inst, InstKind, Meaning, OpaqueKind, Scalar, Value};
 
 use super::records::IterationCost;
 
@@ -129,7 +129,9 @@ fn price(function: &Function, target: &Target, value: Value, inst: &Inst) -> Pri
     let price = match &inst.kind {
         _ if inst.effects().contains(Effects::HINT) => Price::FREE,
         InstKind::Opaque(opaque) => match &opaque.kind {
-            _ if opaque.meaning.is_some() => flat(UNMODELLED),
+            _ if matches!(opaque.meaning, Some(Meaning::Checked { .. } | Meaning::Member(_) | Meaning::Lifetime)) => {
+                flat(UNMODELLED)
+            }
             OpaqueKind::Call(_) | OpaqueKind::LastCall => flat(CALL),
             _ => flat(UNMODELLED),
         },

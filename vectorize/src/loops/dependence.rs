@@ -4,6 +4,7 @@
 //! of the same round, and one of them is a store. Each such pair is an edge of a graph over the recipes. Where the edges
 //! make no cycle, the recipes change places. A cycle limits the lanes, needs a check, or runs lane by lane.
 
+mod cells;
 mod checks;
 mod classify;
 mod extent;
@@ -61,6 +62,10 @@ pub(super) fn analyze(
     let is_serial =
         |pair: &&Pair<'_>| graph.serial.iter().any(|it| it.contains(&pair.first.id) && it.contains(&pair.second.id));
     let (serial, parallel): (Vec<&Pair<'_>>, Vec<&Pair<'_>>) = pairs.iter().partition(is_serial);
+    match cells::assumptions(scalar) {
+        Ok(needed) => found.assumptions.extend(needed),
+        Err(blocker) => own_blockers.push(blocker),
+    }
     own_blockers.extend(checks::add(scalar, &parallel, &mut found));
     record(scalar, plan, &accesses, &parallel, &serial, &found);
     if serial.is_empty() {

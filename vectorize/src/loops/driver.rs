@@ -1,6 +1,7 @@
 //! Takes the loops of a function in turn. All are planned before any is lowered, so analyses never go stale.
 
 mod clean_up;
+mod fast_paths;
 mod function;
 mod plans;
 
@@ -15,6 +16,7 @@ use super::skeleton::Chain;
 use super::stages::Trace;
 use crate::pipeline::{Context, Outcome, PassError};
 use crate::remark::{Blocker, Decision, Reason, Remark};
+use fast_paths::{AnalyzedPaths, PathChains};
 pub use function::FunctionLoops;
 pub use plans::LoopPlans;
 
@@ -22,13 +24,16 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let loops = FunctionLoops::new(function);
     let within = (context.straight_line_follows && crate::straight::applies_to(function)).then(Within::default);
     let search = Search { analyses: loops.analyses(), target: context.target, options: context.options, within };
+    let fast_paths = context.target.and_then(|_| AnalyzedPaths::of(&loops));
+    let mut chosen_paths: FxHashMap<LoopId, PathChains> = FxHashMap::default();
     let mut remarks: Vec<Remark> = Vec::new();
     let mut chains: Vec<Chain> = Vec::new();
     // For each loop that is vectorized, whether it keeps a scalar remainder.
     let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
     // Only the first run over a function counts its loops.
     let mut counters = context.counters.as_deref_mut().filter(|counters| counters.is_empty());
-    for id in loops.ids() {
+    let ids = loops.ids();
+    for &id in &ids {
         let hints = loops.hints(id);
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
         let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
@@ -40,16 +45,20 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
             left_to_outer()
         } else {
             let setting = if remainders.is_empty() { Setting::Free } else { Setting::Remainder };
-            vectorize(&search, id, setting, may_vectorize, &mut trace)
+            vectorize(&search, fast_paths.as_ref(), id, setting, may_vectorize, &mut trace)
         };
         if let Some(cause) = trace.finish() {
             return Err(PassError::new(NAME, cause));
         }
-        let (decision, chain) = built.unzip();
-        if let Some(chain) = chain {
-            context.budget = context.budget.map(|budget| budget - 1);
-            resumes.insert(id, chain.resumes);
-            chains.push(chain);
+        let (decision, code) = built.unzip();
+        context.budget = context.budget.map(|budget| budget - u64::from(code.is_some()));
+        match code {
+            Some(Code::Chain(chain)) => {
+                resumes.insert(id, chain.resumes);
+                chains.push(*chain);
+            }
+            Some(Code::FastPaths(paths)) => _ = chosen_paths.insert(id, paths),
+            None => {}
         }
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();
@@ -58,38 +67,73 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         remarks.push(Remark { pass: NAME, location: hints.location, header, decision, blockers, demanded });
     }
     drop(search);
-    context.has_planned_loops = !chains.is_empty();
+    let fast_paths = fast_paths.and_then(|paths| paths.into_chosen(&ids, chosen_paths));
+    let changed = !chains.is_empty() || fast_paths.is_some();
+    context.has_planned_loops = changed;
     // A function in which nothing is vectorized stays exactly as it was.
-    let target = context.target.filter(|_| !chains.is_empty());
-    if let Some(counters) = counters.filter(|_| !remarks.is_empty()) {
-        *function = loops.install_with_probes(function, &chains, target, counters);
-    } else if let Some(target) = target {
-        *function = loops.install(&chains, target);
+    let counters = counters.filter(|_| !remarks.is_empty());
+    if changed || counters.is_some() {
+        *function = loops.install_all(function, &chains, fast_paths, context.target.filter(|_| changed), counters);
     }
-    Ok(Outcome { changed: target.is_some(), remarks, ..Outcome::default() })
+    Ok(Outcome { changed, remarks, ..Outcome::default() })
+}
+
+/// The vector code of one loop.
+enum Code {
+    Chain(Box<Chain>),
+    FastPaths(PathChains),
 }
 
 /// The vector code of one loop, if it gets any, and the blockers for its remark.
-type Built = (Option<(Decision, Chain)>, Vec<Blocker>);
+type Built = (Option<(Decision, Code)>, Vec<Blocker>);
 
 fn left_to_outer() -> Built {
     (None, vec![Blocker::new(Reason::InnerLoop, None)])
 }
 
-fn vectorize(
-    search: &Search<'_, '_>,
+fn vectorize<'a>(
+    search: &Search<'a, '_>,
+    fast_paths: Option<&'a AnalyzedPaths>,
     id: LoopId,
     setting: Setting,
     may_vectorize: bool,
     trace: &mut Trace<'_, '_>,
 ) -> Built {
+    if let Some(built) =
+        fast_paths.filter(|_| may_vectorize).and_then(|it| by_fast_paths(search, it, id, setting, trace))
+    {
+        return built;
+    }
     let best = search.plan(id, setting, may_vectorize, trace);
     let stays_scalar = !best.as_ref().is_ok_and(|best| best.score.is_some());
     if setting == Setting::Remainder && stays_scalar {
         return left_to_outer();
     }
     match best.map(LoopPlans::new) {
-        Ok(plans) => (plans.build_chosen(trace), plans.blockers().to_vec()),
+        Ok(plans) => {
+            let built = plans.build_chosen(trace).map(|(decision, chain)| (decision, Code::Chain(chain.into())));
+            (built, plans.blockers().to_vec())
+        }
         Err(blockers) => (None, blockers),
     }
+}
+
+/// `None` unless they do better than the loop as it stands.
+fn by_fast_paths<'a>(
+    search: &Search<'a, '_>,
+    fast_paths: &'a AnalyzedPaths,
+    id: LoopId,
+    setting: Setting,
+    trace: &mut Trace<'_, '_>,
+) -> Option<Built> {
+    let mut planned = trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace))?;
+    let own = trace.unobserved(|trace| search.plan(id, setting, true, trace));
+    if own.ok().and_then(|own| own.score).is_some_and(|own| own <= planned.score()) {
+        return None;
+    }
+    if trace.is_observed() {
+        planned = fast_paths.plan(id, search, setting, trace)?;
+    }
+    let (decision, chains) = planned.build(trace)?;
+    Some((Some((decision, Code::FastPaths(chains))), Vec::new()))
 }

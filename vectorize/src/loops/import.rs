@@ -7,7 +7,9 @@ mod accesses;
 mod boundary;
 mod checked;
 mod control;
+
 pub(super) mod expand;
+mod shared;
 
 use rustc_hash::FxHashMap;
 use vplan::{BlockId, Builder, LoopShape, Plan, RegionKind, Symbol};
@@ -127,6 +129,7 @@ impl Importer<'_, '_> {
         let flags = inst.flags;
         let operation = match &inst.kind {
             _ if self.scalar.exits.settled.iter().any(|&(settled, _)| settled == value) => return,
+            _ if self.is_bit_test(value) => return,
             _ if instructions::checked(function, value).is_some() => return,
             _ if let Some((Checked { op, signed, operands }, is_flag)) =
                 instructions::member_of_checked(function, inst) =>

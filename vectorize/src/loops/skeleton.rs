@@ -2,6 +2,7 @@
 
 mod chain;
 mod edges;
+mod fast_paths;
 mod fit;
 mod install;
 mod join;
@@ -10,6 +11,7 @@ mod prologue;
 mod versions;
 
 pub use chain::Chain;
+pub(super) use fast_paths::install_fast_paths;
 pub use fit::JoinError;
 pub(super) use fit::fit;
 pub(super) use install::install;

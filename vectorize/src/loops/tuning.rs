@@ -30,6 +30,26 @@ pub struct Tuning {
     /// How often its strides are not the likely ones. A function takes a stride since some callers need another.
     pub stride_fails: f64,
 
+    // What fast paths guess.
+    /// A branch is cold if its weights have the other way this many times as likely. `__builtin_expect` says 2,000.
+    pub cold_odds: u64,
+    /// How often a call under a condition is rare, if no weights say so. Many are what their loop is there for.
+    pub call_is_cold: f64,
+    /// The likely numbers of channels, bytes in a pixel, and the like. The likeliest come first.
+    pub likely_numbers: [u32; 4],
+    /// How often a count or a stride is any one of those. It may as well be the length of a row.
+    pub number_is_small: f64,
+    /// The same for one that fits a byte.
+    pub narrow_number_is_small: f64,
+    /// How often a record is just as long as the fields that a loop uses of it.
+    pub fields_fill_record: f64,
+    /// Vector code that runs this many iterations has made up for being entered, and for the round that it gives up.
+    pub long_stay: u64,
+    /// After a shorter stay, the scalar loop waits this many times as long as before.
+    pub wait_growth: u64,
+    /// It waits at most this many iterations, which make one more try cost a few percent.
+    pub longest_wait: u64,
+
     // What code size costs.
     /// This many instructions cost as much as the whole time of a loop that is all of its function.
     pub dear_size: f64,
@@ -93,6 +113,16 @@ pub const TUNING: Tuning = Tuning {
     overlap_fails: 1.0 / 128.0,
     count_fails: 1.0 / 1024.0,
     stride_fails: 1.0 / 4.0,
+    cold_odds: 256,
+    call_is_cold: 1.0 / 4.0,
+    likely_numbers: [4, 3, 2, 1],
+    number_is_small: 1.0 / 8.0,
+    narrow_number_is_small: 1.0 / 4.0,
+    fields_fill_record: 1.0 / 2.0,
+    long_stay: 64,
+    wait_growth: 4,
+    longest_wait: 2048,
+
     dear_size: 4500.0,
     loop_weight: 2.0,
     least_share: 1.0 / 16.0,

@@ -3,7 +3,7 @@
 use vplan_ir::target::{Cycles, Price, Unit, Work};
 use vplan_ir::{BinaryOp, CastOp, Scalar, Type};
 use vplan_legalize::price;
-use vplan_recipes::{Group, Memory, Pattern, Recipe, ValueId, Width};
+use vplan_recipes::{Address, Group, Memory, Pattern, Recipe, ValueId, Width};
 
 use super::Pricer;
 use crate::RecipeId;
@@ -26,6 +26,8 @@ impl Pricer<'_> {
         let access = match (pattern, mask) {
             (Pattern::Scattered, _) | (_, Some(_)) if memory.access.is_speculative => Price::IMPOSSIBLE,
             (Pattern::Scattered, _) => price(scattered),
+            (&Pattern::Shared(lanes), _) => self.shared(memory, vf, lanes),
+            (Pattern::Paged, &Some(mask)) => return self.paged(memory, mask, vf) * uf,
             (Pattern::Packed, _) => self.packed(recipe.writes(), memory.element, vf),
             (_, Some(_)) => price(masked),
             (_, None) => price(plain),
@@ -36,6 +38,33 @@ impl Pricer<'_> {
             + price(Work::Reverse) * reversals
             + mask.map_or(Price::FREE, |mask| self.fit_mask(mask, memory.element, vf)))
             * uf
+    }
+
+    /// One vector of a load in which so many `lanes` share each element.
+    fn shared(&self, memory: &Memory, vf: u32, lanes: u32) -> Price {
+        let element = memory.element;
+        let elements = vf.div_ceil(lanes);
+        let is_dense = matches!(&memory.address, Address::Shared(shared) if shared.stride == element.bytes());
+        let loads = match is_dense {
+            true => self.target.price(Work::Load, element, elements),
+            false => {
+                self.target.price(Work::Load, element, 1) * elements
+                    + self.target.price_of_loaded_pack(element, elements)
+            }
+        };
+        loads + self.target.price(if elements == 1 { Work::Broadcast } else { Work::Reverse }, element, vf)
+    }
+
+    /// One vector of a masked load that is read whole. Its branch on the pages nearly always goes one way, and so does that on
+    /// any lane's being on, if there are many.
+    pub fn paged(&self, memory: &Memory, mask: ValueId, vf: u32) -> Price {
+        if !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) {
+            return Price::IMPOSSIBLE;
+        }
+        let branch = self.target.price(Work::Branch, Scalar::BOOL, 1);
+        let on_any_lane = if vf < 16 { self.branch_on_data() } else { branch };
+        let tests = self.target.price(Work::TestMask, self.held_as(mask), vf) + self.scalar(BinaryOp::And) * 3;
+        self.target.price(Work::Load, memory.element, vf) + tests + on_any_lane + branch
     }
 
     /// One vector of a packed access: in each register, lanes of at least 32 bits change places.

@@ -48,6 +48,11 @@ impl Pricer<'_> {
             Recipe::WidenLoad { pattern: Pattern::Packed, .. }
             | Recipe::WidenStore { pattern: Pattern::Packed, .. }
             | Recipe::Instruction { opcode: Opcode::Scan(_) | Opcode::Fill, .. } => 8 * width.uf,
+            Recipe::WidenLoad { pattern: Pattern::Paged, .. } => 24 * width.uf,
+            Recipe::Instruction { opcode: Opcode::Lookup(table), result: Some(result), .. } => {
+                let registers = u32::from(table.entries).div_ceil(16) * self.plan.element(*result).bytes() as u32;
+                3 * registers * (width.uf + 1)
+            }
             Recipe::Interleave { group, .. } => 3 * group.factor * width.uf,
             Recipe::Instruction { opcode: Opcode::ReductionResult(_), .. } => width.uf + 2 * width.vf.ilog2(),
             _ => recipe.results().iter().map(|&result| self.registers(result)).max().unwrap_or(width.uf).max(1),

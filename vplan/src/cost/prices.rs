@@ -186,6 +186,13 @@ impl<'a> Pricer<'a> {
         }
     }
 
+    /// What a recipe of a loop takes once, before that loop.
+    pub(super) fn set_up(&self, id: RecipeId) -> Price {
+        let Some((Opcode::Lookup(table), _)) = self.plan[id].as_instruction() else { return Price::FREE };
+        let ty = Type::vector(self.plan.element(self.plan[id].results()[0]), self.width(id).vf);
+        vplan_legalize::price::lookup(self.target, ty, table.entries.into()).once
+    }
+
     /// How many different blocks of its own loop a branch may go on to.
     fn ways_on(&self, id: RecipeId) -> usize {
         let block = self.plan.block_of(id);
@@ -265,6 +272,17 @@ impl<'a> Pricer<'a> {
                 all
             }
             Opcode::Fill => scan(price(Work::Op(Op::Select)) + price(Work::Op(BinaryOp::Or.into())), 2),
+            Opcode::Lookup(table) => {
+                let ty = Type::vector(self.plan.element(self.plan[id].results()[0]), vf);
+                vplan_legalize::price::lookup(self.target, ty, table.entries.into()).each * uf
+            }
+            Opcode::PackBits => price(Work::TestMask) * uf + self.scalar(BinaryOp::Or) * 2 * (uf - 1),
+            Opcode::UnpackBits { .. } if self.target.has_mask_registers => self.scalar(BinaryOp::Add) * 2 * uf,
+            Opcode::UnpackBits { bits, .. } => {
+                let price = |work: Work| self.target.price(work, Scalar::Int(bits), vf);
+                let spread = price(Work::Broadcast) + price(Work::Reverse) * (vf > bits.into()).into();
+                (spread + price(Work::Op(BinaryOp::And.into())) + price(Work::Op(IntPredicate::Eq.into()))) * uf
+            }
             // A search is taken to go on.
             Opcode::ExitIf => across(ReduceOp::Or, Work::TestMask) + branch,
             Opcode::AnyLane | Opcode::AllLanes => across(ReduceOp::Or, Work::TestMask),

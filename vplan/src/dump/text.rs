@@ -154,6 +154,8 @@ impl<'p> Printer<'p> {
             Pattern::Reverse => format!("{plain} reverse"),
             Pattern::Scattered => scattered.to_owned(),
             Pattern::Packed => format!("{plain} packed"),
+            Pattern::Shared(lanes) => format!("{plain} shared by {lanes}"),
+            Pattern::Paged => format!("{plain} paged"),
             _ => format!("{plain} {pattern:?}"),
         };
         let stepping = |name: &str, direction: Step, flags: Flags| {
@@ -266,6 +268,8 @@ fn opcode_name(opcode: Opcode) -> String {
         Opcode::ActiveLaneMask(bits) => format!("active-lane-mask i{bits}"),
         Opcode::ReductionResult(op) => format!("reduction-result {op}"),
         Opcode::Scan(op) => format!("scan {op}"),
+        Opcode::Lookup(table) => format!("lookup of {}", table.entries),
+        Opcode::UnpackBits { order, bits } => format!("unpack-bits {} i{bits}", kebab(&format!("{order:?}"))),
         Opcode::GroupSum(sum) => format!("group-sum {}", kebab(&format!("{sum:?}"))),
         _ => kebab(&format!("{opcode:?}")),
     }

@@ -1,8 +1,8 @@
 //! The plan's own operations, most of which work across lanes.
 
 use vplan_ir::interpret::{Lane, Trap, evaluate};
-use vplan_ir::{Flags, GroupSum, ReduceOp, Scalar, low_bits, sign_extend};
-use vplan_recipes::{Opcode, ValueId};
+use vplan_ir::{Access, Flags, GroupSum, ReduceOp, Scalar, low_bits, sign_extend};
+use vplan_recipes::{BitOrder, Opcode, ValueId};
 
 use super::{Cause, Machine};
 
@@ -44,6 +44,21 @@ impl Machine<'_> {
             Opcode::Scan(op) => combine(op, flags, ty, before(), [self.get(last, lane)].into_iter())?,
             Opcode::Fill => {
                 self.get(last, lane).and_then(|bit| if bit == 1 { self.get(operands[1], lane) } else { before() })
+            }
+            Opcode::Lookup(table) => {
+                let Some(index) = self.get(first, lane).filter(|&index| index < table.entries.into()) else {
+                    return Ok(None);
+                };
+                let mut access = Access::aligned(1);
+                access.is_speculative = table.is_speculative;
+                let start = self.get(last, 0).ok_or(Trap::PoisonAddress)?;
+                self.memory.load_as(start.wrapping_add(index * ty.bytes()), ty, &access)?
+            }
+            Opcode::PackBits => all.iter().zip(0..).map(|(bit, place)| Some((*bit)? << place)).sum(),
+            Opcode::UnpackBits { order, .. } => {
+                let vf = self.plan.lane_count(result) / operands.len();
+                let place = if order == BitOrder::HighestFirst { (lane % vf) ^ 7 } else { lane % vf };
+                self.get(operands[lane / vf], 0).map(|word| word >> place & 1)
             }
             Opcode::AnyLane => reduced(ReduceOp::Or)?,
             Opcode::AllLanes => reduced(ReduceOp::And)?,

@@ -24,7 +24,11 @@ impl Machine<'_> {
                 results.iter().for_each(|&result| self.set(result, lane, None));
                 continue;
             }
-            let place = taken.next().filter(|_| pattern == Pattern::Packed).unwrap_or(lane);
+            let place = match pattern {
+                Pattern::Packed => taken.next().unwrap_or(lane),
+                Pattern::Shared(lanes) => lane / lanes as usize,
+                _ => lane,
+            };
             let record = self.get(address, place).ok_or(Trap::PoisonAddress)?;
             for (position, (field, memory)) in fields.iter().enumerate() {
                 let ty = memory.element;
@@ -56,9 +60,9 @@ impl Machine<'_> {
         for lane in 0..self.plan.lane_count(address) {
             let lowest = match pattern {
                 _ if !self.is_on(mask, lane)? => continue,
-                Pattern::Scattered => continue,
+                Pattern::Scattered | Pattern::Shared(_) => continue,
                 Pattern::Packed => 0,
-                Pattern::Consecutive => lane / vf * vf,
+                Pattern::Consecutive | Pattern::Paged => lane / vf * vf,
                 Pattern::Reverse => lane / vf * vf + vf - 1,
                 _ => unreachable!("{pattern:?} has no meaning here"),
             };

@@ -24,6 +24,9 @@ const FEWEST_LANES: u32 = 4;
 pub fn bypass_masks(plan: &mut Plan, stage: Stage, target: &Target) {
     for id in stage.body(plan) {
         let Some(mask) = plan[id].mask().filter(|_| plan[id].memory().is_some()) else { continue };
+        if matches!(plan[id], Recipe::WidenLoad { pattern: Pattern::Paged, .. }) {
+            continue;
+        }
         let is_uniform = plan.is_uniform(mask);
         let price = Pricer::new(plan, target).recipe(id).weight();
         let may_skip = !is_uniform && price >= target.mispredict * 2 && !cost::is_by_counters(plan, mask);

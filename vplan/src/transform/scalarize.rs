@@ -25,6 +25,15 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
     let body = stage.body(plan);
     for &id in &body {
         match plan[id].clone() {
+            Recipe::WidenLoad { pattern: Pattern::Shared(_), .. } => {}
+            Recipe::WidenLoad { memory, pattern: Pattern::Consecutive, address, mask: Some(mask), result }
+                if is_better_paged(plan, target, id, mask) =>
+            {
+                plan.replace(
+                    id,
+                    Recipe::WidenLoad { memory, pattern: Pattern::Paged, address, mask: Some(mask), result },
+                );
+            }
             Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } => {
                 let pricer = Pricer::new(plan, target);
                 if pricer.access_by_lanes(id).weight() < pricer.widened_access(id).weight() {
@@ -77,6 +86,13 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
             count_by_lanes(plan, stage, id);
         }
     }
+}
+
+fn is_better_paged(plan: &Plan, target: &Target, load: RecipeId, mask: ValueId) -> bool {
+    let pricer = Pricer::new(plan, target);
+    plan[load].memory().zip(plan.width_of(load)).is_some_and(|(memory, width)| {
+        (pricer.paged(memory, mask, width.vf) * width.uf).weight() < pricer.cheapest_access(load).weight()
+    })
 }
 
 /// Gives each lane of a packed access its own address.

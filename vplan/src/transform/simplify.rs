@@ -53,6 +53,13 @@ fn simpler(plan: &mut Plan, id: RecipeId, result: ValueId) -> Option<ValueId> {
     let builder = &mut plan.before(id);
     match (op, operands) {
         (Op::Select, &[condition, if_true, if_false]) => select(builder, flags, condition, if_true, if_false),
+        (Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne)), &[number, zero])
+            if let Some((Op::Cast(CastOp::ZExt), _, &[mask])) = builder.plan.op_of(number)
+                && builder.plan.element(mask) == Scalar::BOOL
+                && builder.plan.constant_bits(zero) == Some(0) =>
+        {
+            Some(if predicate == IntPredicate::Eq { builder.not(mask) } else { mask })
+        }
         (Op::Binary(BinaryOp::Or), &[left, right]) if element == Scalar::BOOL => either(builder.plan, left, right),
         (Op::Cast(cast @ (CastOp::Trunc | CastOp::ZExt | CastOp::SExt)), &[source]) => match builder
             .plan

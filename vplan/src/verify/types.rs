@@ -230,6 +230,23 @@ impl Types<'_> {
                     && masks(&operands[2..])
                     && (opcode == Opcode::Fill || self.plan.element(result).is_int())
             }
+            (Opcode::Lookup(table), &[index, address], Some(result)) => {
+                self.is(index, Scalar::I8)
+                    && self.is(address, Scalar::Ptr)
+                    && self.uniform(&[address])
+                    && self.varies(result)
+                    && (1..=256).contains(&table.entries)
+            }
+            (Opcode::PackBits, &[mask], Some(result)) => {
+                masks(&[mask]) && self.counts(&[result]) && self.plan.ty(mask).width.is_some_and(|it| it.lanes() <= 64)
+            }
+            (Opcode::UnpackBits { .. }, &[_, ..], Some(result)) => {
+                let fits = |Width { vf, uf }: Width| {
+                    let word = Scalar::Int(vf.max(8) as u8);
+                    operands.len() == uf as usize && operands.iter().all(|&operand| self.is(operand, word))
+                };
+                self.uniform(operands) && masks(&[result]) && self.plan.ty(result).width.is_some_and(fits)
+            }
             (Opcode::ExitIf, [_], None) => masks(operands),
             (Opcode::AnyLane | Opcode::AllLanes, &[mask], Some(result)) => {
                 self.varies(mask) && masks(&[mask, result]) && self.uniform(&[result])

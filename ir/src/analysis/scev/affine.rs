@@ -1,14 +1,18 @@
 //! Expressions of the form `start + step * iteration`.
 
 use super::Scev;
-use crate::IntPredicate;
 use crate::analysis::bounds::limits;
-use crate::analysis::{Atom, Condition, Expr, LoopId};
+use crate::analysis::{Atom, Condition, Expr, LoopId, Term};
+use crate::{IntPredicate, sign_extend};
 
 /// A wider counter could overflow the 64-bit arithmetic that checks it, unless its step is a constant.
 const MAX_CHECKED_BITS: u32 = 32;
 /// A narrower counter is a remainder that is meant to wrap, so that its check would only fail.
 const MIN_CHECKED_BITS: u32 = 8;
+/// A narrower counter is too near its limits to take a constant out of its start.
+const MIN_SPLIT_BITS: u32 = 24;
+/// A larger constant is no distance to a neighbour.
+const MAX_OFFSET: u64 = 1 << 12;
 
 /// `start + step * iteration`, both invariant and of one width.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,12 +52,32 @@ impl NoWrap {
         let step = self.counter.step.as_signed().map_or(1, |step| step.unsigned_abs().max(1));
         let most_steps = Expr::int(64, ((most - least) as u64 / step) as i64);
         let first = self.late.map(|id| fits(&Expr::atom(64, Atom::Iteration(id))));
+        // An offset in the direction of the steps is on the way from the rest of the start, which fits, to the last.
+        let direction = self.counter.step.as_signed().map(i64::signum);
+        let is_on_way = self.offset() == 0 || direction == Some(self.offset().signum());
+        let first = first.or_else(|| (!is_on_way).then(|| fits(&Expr::int(64, 0))));
         [Condition::new(last.clone(), IntPredicate::Ule, most_steps), fits(last)].into_iter().chain(first).collect()
+    }
+
+    /// The constant in the start that is added after the extension, so that `a[i]` and `a[i + 1]` are seen to be neighbours.
+    /// That is right only if the rest of the start does not wrap, as that of an unsigned `8 - x` always does.
+    fn offset(&self) -> i64 {
+        let start = &self.counter.start;
+        let is_added = |term: &Term| sign_extend(term.coefficient, start.bits()) > 0;
+        let is_below_rest = start.offset() < 0 && start.terms().iter().any(is_added);
+        let rest_fits = self.signed || is_below_rest || start.terms().iter().all(is_added);
+        let is_small = start.bits() >= MIN_SPLIT_BITS && start.offset().unsigned_abs() <= MAX_OFFSET;
+        if rest_fits && is_small && self.late.is_none() && !start.terms().is_empty() { start.offset() } else { 0 }
     }
 
     fn extended(&self, bits: u32) -> Affine {
         Affine {
-            start: self.counter.start.resized(bits, self.signed || self.late.is_some()),
+            start: self
+                .counter
+                .start
+                .plus(-self.offset())
+                .resized(bits, self.signed || self.late.is_some())
+                .plus(self.offset()),
             step: self.counter.step.resized(bits, true),
         }
     }

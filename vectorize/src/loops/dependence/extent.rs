@@ -1,8 +1,8 @@
 //! The range of bytes that an access touches in a whole loop, and the run-time check that two ranges are apart.
 
 use vplan_ir::analysis::{Condition, Expr, LoopId};
-use vplan_ir::{IntPredicate, Intrinsic};
-use vplan_recipes::{Address, Memory};
+use vplan_ir::{BinaryOp, IntPredicate, Intrinsic};
+use vplan_recipes::{Address, Memory, Shared};
 
 use crate::loops::scalar::{Near, ScalarLoop};
 
@@ -22,6 +22,7 @@ impl Extent {
         let (start, step, spread) = match &memory.address {
             Address::Affine(affine) | Address::Cursor(affine) => (&affine.start, affine.step.clone(), 0),
             Address::Within { start, spread } => (start, Expr::int(64, 0), *spread),
+            Address::Shared(shared) => return Some(Self::of_shared(scalar, shared, memory.element.bytes())),
             _ => return None,
         };
         let (rows, start) = scalar.split_inner(start);
@@ -29,6 +30,16 @@ impl Extent {
         let rows = rows.into_iter().map(|(id, step)| Some((step, last_of(id)?))).collect::<Option<_>>()?;
         let (start, offset) = Near::split(&start);
         Some(Self { start, step, rows, ends: [offset, offset + i128::from(spread + memory.element.bytes())] })
+    }
+
+    /// The elements are like the iterations of an inner loop.
+    fn of_shared(scalar: &ScalarLoop<'_>, shared: &Shared, bytes: u64) -> Self {
+        let element = |counter: Expr| Expr::op(BinaryOp::UDiv, counter.frozen(), Expr::int(64, shared.period.into()));
+        let first = element(shared.counter.clone());
+        let last = &element(&shared.counter + &scalar.last) - &first;
+        let stride = Expr::int(64, shared.stride as i64);
+        let (start, offset) = Near::split(&(&shared.start + &(&stride * &first)));
+        Self { start, step: Expr::int(64, 0), rows: vec![(stride, last)], ends: [offset, offset + i128::from(bytes)] }
     }
 
     /// Whether the two start a constant apart.

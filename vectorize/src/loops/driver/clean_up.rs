@@ -5,18 +5,20 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Cfg, Loops};
-use vplan_ir::{Block, Effects, Function, Inst, InstKind, Meaning, Scalar, Value};
+use vplan_ir::{Block, Effects, Function, Inst, InstKind, Value};
+
+use crate::loops::scalar::instructions::{can_drop_markers, drop_markers, marked_slot};
 
 pub fn clean_up(function: &mut Cow<'_, Function>, cfg: &Cfg, loops: &Loops) {
     let copies = trivial_phis(function, cfg, loops);
     if !copies.is_empty() {
         read_through(function.to_mut(), &copies);
     }
-    let markers = needless_markers(function, loops);
-    for block in markers.iter().filter_map(|&marker| function.block_of(marker)).unique().collect_vec() {
-        function.to_mut().retain_insts(block, |value| !markers.contains(&value));
+    let slots = needlessly_marked(function, loops);
+    if !slots.is_empty() && can_drop_markers(function) {
+        drop_markers(function.to_mut(), &slots);
     }
 }
 
@@ -50,38 +52,15 @@ fn read_through(function: &mut Function, copies: &FxHashMap<Value, Value>) {
     }
 }
 
-/// The stack slot whose lifetime an instruction starts or ends.
-fn marked_slot(function: &Function, inst: &Inst) -> Option<Value> {
-    let InstKind::Opaque(opaque) = &inst.kind else { return None };
-    let is_pointer = |operand: &Value| function.ty(*operand).element() == Scalar::Ptr;
-    inst.operands.iter().copied().find(is_pointer).filter(|_| opaque.meaning == Some(Meaning::Lifetime))
-}
-
-/// The markers of each slot that is marked in a loop which nothing else blocks. Without any, the slot lives as long as
-/// the function. That may take more stack, so the others stay.
-fn needless_markers(function: &Function, loops: &Loops) -> FxHashSet<Value> {
+/// Each slot that is marked in a loop which nothing else blocks. Without its markers, a slot lives as long as the function.
+/// That may take more stack, so the others keep theirs.
+fn needlessly_marked(function: &Function, loops: &Loops) -> Vec<Value> {
     let body = |blocks: &[Block]| blocks.iter().flat_map(|&block| function.body(block)).collect_vec();
     let blocks_loop = |inst: &Inst| {
         let has_effects = inst.effects().intersects(Effects::READS | Effects::WRITES | Effects::MAY_LEAVE);
         matches!(inst.kind, InstKind::Opaque(_)) && has_effects && marked_slot(function, inst).is_none()
     };
-    let mut slots: FxHashSet<Value> = FxHashSet::default();
-    // A sanitizer checks lifetimes.
-    for &id in loops.ids().iter().filter(|&&id| loops[id].is_innermost && !function.attrs.sanitized) {
-        let body = body(&loops[id].blocks);
-        if !body.iter().any(|(_, inst)| blocks_loop(inst)) {
-            slots.extend(body.iter().filter_map(|(_, inst)| marked_slot(function, inst)));
-        }
-    }
-    if slots.is_empty() {
-        return FxHashSet::default();
-    }
-    let all = function.blocks().flat_map(|block| function.body(block));
-    let markers = all.filter_map(|(marker, inst)| Some((marker, marked_slot(function, inst)?))).collect_vec();
-    // A marker on any other pointer may be for one of these slots, and would be left without its partner.
-    let is_slot = |slot: Value| function.inst(slot).is_some_and(|inst| matches!(inst.kind, InstKind::Alloca { .. }));
-    if !markers.iter().all(|&(_, slot)| is_slot(slot)) {
-        return FxHashSet::default();
-    }
-    markers.into_iter().filter(|(_, slot)| slots.contains(slot)).map(|(marker, _)| marker).collect()
+    let innermost = loops.ids().iter().filter(|&&id| loops[id].is_innermost).map(|&id| body(&loops[id].blocks));
+    let unblocked = innermost.filter(|body| !body.iter().any(|(_, inst)| blocks_loop(inst)));
+    unblocked.flatten().filter_map(|(_, inst)| marked_slot(function, inst)).unique().collect()
 }

@@ -10,12 +10,13 @@ use vplan_ir::target::Target;
 use vplan_ir::{Function, LoopHints};
 
 use super::clean_up::clean_up;
+use super::fast_paths::ChosenPaths;
 use super::plans::LoopPlans;
 use crate::counting::Counters;
 use crate::loops::NAME;
 use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH};
 use crate::loops::search::{Search, Setting};
-use crate::loops::skeleton::{Chain, install};
+use crate::loops::skeleton::{Chain, install, install_fast_paths};
 use crate::loops::stages::Trace;
 use crate::options::Options;
 use crate::pipeline::PassError;
@@ -72,7 +73,15 @@ impl<'f> FunctionLoops<'f> {
     pub(super) fn analyses(&self) -> Analyses<'_> {
         let function = &*self.function;
         let aliasing = Aliasing::new(function, &self.escapes);
-        Analyses { function, cfg: &self.cfg, loops: &self.loops, aliasing, size: self.size, open: &self.open }
+        Analyses {
+            function,
+            cfg: &self.cfg,
+            loops: &self.loops,
+            aliasing,
+            size: self.size,
+            open: &self.open,
+            premises: None,
+        }
     }
 
     /// The ways to run a loop, or everything that keeps it scalar whatever the cost.
@@ -105,27 +114,49 @@ impl<'f> FunctionLoops<'f> {
         Ok(function)
     }
 
-    /// The same with probes. With no `target` there are no chains, and later passes get the `original` as they would
-    /// if nothing were counted.
-    pub(super) fn install_with_probes(
-        mut self,
+    /// Another function with the same loops, and more. Shares of its size stay as they were.
+    pub(super) fn with_function(&self, function: Function) -> FunctionLoops<'static> {
+        let cfg = Cfg::new(&function);
+        let loops = Loops::new(&function, &cfg);
+        let escapes = Escapes::default();
+        FunctionLoops { function: Cow::Owned(function), cfg, loops, size: self.size, escapes, open: OnceLock::new() }
+    }
+
+    pub(super) fn into_function(self) -> Function {
+        self.function.into_owned()
+    }
+
+    /// Installs what has been chosen, and probes if there are `counters`. With nothing chosen, later passes get the
+    /// `original` as they would if nothing were counted.
+    pub(super) fn install_all(
+        self,
         original: &Function,
         chains: &[Chain],
+        fast_paths: Option<ChosenPaths>,
         target: Option<&Target>,
-        counters: &mut Counters,
+        counters: Option<&mut Counters>,
     ) -> Function {
-        let Some(target) = target else {
-            let mut function = if counters.fits(original) { original.clone() } else { self.function.into_owned() };
-            counters.plant(&mut function);
-            return function;
+        let Self { function, loops, .. } = self;
+        let (mut function, gates) = match fast_paths {
+            Some(ChosenPaths { function, gates }) => (function, gates),
+            None if chains.is_empty() && counters.as_ref().is_some_and(|it| it.fits(original)) => {
+                (original.clone(), Vec::new())
+            }
+            None => (function.into_owned(), Vec::new()),
         };
-        counters.plant(self.function.to_mut());
-        let mut function = self.install(chains, target);
-        Counters::soften(&mut function);
+        let is_counted = counters.map(|counters| counters.plant(&mut function)).is_some();
+        let Some(target) = target else { return function };
+        chains.iter().for_each(|chain| install(&mut function, &loops[chain.id], chain, target));
+        for (id, gate, chains) in &gates {
+            install_fast_paths(&mut function, &loops[*id], gate, chains, target);
+        }
+        if is_counted {
+            Counters::soften(&mut function);
+        }
         function
     }
 
-    pub(crate) fn install(self, chains: &[Chain], target: &Target) -> Function {
+    fn install(self, chains: &[Chain], target: &Target) -> Function {
         let mut function = self.function.into_owned();
         chains.iter().for_each(|chain| install(&mut function, &self.loops[chain.id], chain, target));
         function

@@ -21,7 +21,8 @@ impl Importer<'_, '_> {
         let mut loaded: Option<ValueId> = None;
         for (position, way) in ways.enumerate() {
             let mut operands: Values = inst.operands.iter().map(|&operand| self.value(operand)).collect();
-            operands[0] = self.affine_address(home, way).unwrap_or(operands[0]);
+            let shared = self.shared_address(home, way);
+            operands[0] = shared.map(|it| it.address).or_else(|| self.affine_address(home, way)).unwrap_or(operands[0]);
             let is_taken = fork.map(|fork| self.takes_way(fork, position));
             let mask = is_taken.filter(|_| !(is_load && way.memory.is_readable));
             let result = is_load.then(|| match fork {
@@ -36,6 +37,9 @@ impl Importer<'_, '_> {
                 (Some(is_taken), Some(own), Some(other)) => Some(builder.op(Op::Select, &[is_taken, own, other])),
                 _ => result,
             };
+            if let Some((shared, word)) = shared.zip(result) {
+                self.test_bits(home, inst, way, word, shared.counter);
+            }
         }
         loaded.filter(|_| fork.is_some()).into_iter().for_each(|loaded| self.define(value, loaded));
     }

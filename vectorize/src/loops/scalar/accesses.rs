@@ -2,22 +2,28 @@
 
 use itertools::Itertools;
 use vplan_ir::analysis::{Affine, Atom, Expr, LoopId};
+use vplan_ir::target::Target;
 use vplan_ir::{Access, Inst, InstKind, ScopeList, Value};
 use vplan_recipes::{AccessId, Address, Memory};
 
 use super::assumptions::Assumptions;
-use super::cursor;
 use super::scalar_loop::{Ahead, MemoryAccess, ScalarLoop, Way};
+use super::{cursor, shared, tables};
+use crate::options::Options;
 use crate::remark::{Blocker, Reason};
 
 /// A wider table would seem to overlap everything.
 const MAX_SPREAD: i128 = 1 << 20;
 
 /// The loop with its accesses described, in order, under the assumptions that their addresses need.
-pub fn with_accesses<'a>(scalar: ScalarLoop<'a>, blockers: &mut Vec<Blocker>) -> ScalarLoop<'a> {
-    let declared =
-        |(_, inst): (Value, &Inst)| if let InstKind::DeclareScopes(it) = inst.kind { Some(it) } else { None };
-    let renewed_scopes: Vec<ScopeList> = scalar.instructions().filter_map(declared).collect();
+pub fn with_accesses<'a>(
+    scalar: ScalarLoop<'a>,
+    target: &Target,
+    options: &Options,
+    blockers: &mut Vec<Blocker>,
+) -> ScalarLoop<'a> {
+    let may_read_page = target.has_plain_pages && !options.stay_in_objects && !scalar.analyses.function.attrs.sanitized;
+    let renewed_scopes = scalar.renewed_scopes();
     let mut assumptions = scalar.assumptions.clone();
     let mut accesses: Vec<MemoryAccess> = Vec::new();
     for (value, inst) in scalar.instructions() {
@@ -25,12 +31,16 @@ pub fn with_accesses<'a>(scalar: ScalarLoop<'a>, blockers: &mut Vec<Blocker>) ->
         let ways = scalar.forks.get(&value).map_or(vec![None], |fork| fork.ways.iter().map(Some).collect());
         for way in ways {
             let site = Site { id: AccessId(accesses.len() as u32), value, inst, access, way };
-            let (described, needed) = describe(&scalar, &site, &renewed_scopes);
+            let (mut described, needed) = describe(&scalar, &site, &renewed_scopes);
+            assumptions.extend(needed);
+            if matches!(inst.kind, InstKind::Load(_)) && !access.may_trap {
+                described.memory.may_read_page = may_read_page;
+                assumptions.extend(refine_load(&scalar, &mut described, target, &assumptions));
+            }
             // Its page has been worked out from an affine form, which does not hold after all.
             if access.may_trap && described.memory.affine().is_none() {
                 blockers.push(Blocker::new(Reason::MayTrap, inst.location));
             }
-            assumptions.extend(needed);
             accesses.push(described);
         }
     }
@@ -77,7 +87,29 @@ fn describe(scalar: &ScalarLoop<'_>, site: &Site<'_>, renewed_scopes: &[ScopeLis
         memory.access.align = access.align.min(1 << ahead.address.step.trailing_zeros().min(32));
         memory.access.tag = None;
     }
-    (MemoryAccess { value, memory, base, is_certain }, needed)
+    (MemoryAccess { value, memory, base, is_certain, bit_tests: Vec::new() }, needed)
+}
+
+/// Finds a better way than a gather for a load that is not affine. Gives what that needs, beside what is `known`.
+fn refine_load(scalar: &ScalarLoop<'_>, load: &mut MemoryAccess, target: &Target, known: &Assumptions) -> Assumptions {
+    let MemoryAccess { value, memory, base, is_certain, bit_tests } = load;
+    let is_rough = matches!(memory.address, Address::Within { .. } | Address::Unknown) && memory.packs_densely();
+    let Some(pointer) = scalar.analyses.function.inst(*value).filter(|_| is_rough).map(|inst| inst.operands[0]) else {
+        return Assumptions::default();
+    };
+    if let Some((mut shared, needed)) =
+        shared::address(scalar, pointer, known).filter(|_| *is_certain && base.is_some())
+    {
+        (shared.bits, *bit_tests) = shared::bit_tests(scalar, *value, &shared)
+            .map_or((None, Vec::new()), |(order, tests)| (Some(order), tests));
+        memory.address = Address::Shared(shared);
+        return needed;
+    }
+    let Some((table, needed)) = tables::find(scalar, *value, target, memory.may_read_page) else {
+        return Assumptions::default();
+    };
+    memory.table = Some(table);
+    needed
 }
 
 /// Finds the guarded accesses whose addresses can be read in every iteration all the same.

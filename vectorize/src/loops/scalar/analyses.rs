@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops, Scev};
-use vplan_ir::{Function, InstKind, LoopHints};
+use vplan_ir::{Block, Function, InstKind, LoopHints};
+
+use super::premises::Premises;
 
 /// A function in loop form, with its analyses.
 #[derive(Clone, Copy)]
@@ -17,6 +19,8 @@ pub struct Analyses<'a> {
     pub size: usize,
     /// The open loops, which are found when they are first needed.
     pub open: &'a OnceLock<FxHashSet<LoopId>>,
+    /// If the loop at hand is a fast path, what that rests on.
+    pub premises: Option<&'a Premises>,
 }
 
 impl<'a> Analyses<'a> {
@@ -33,6 +37,22 @@ impl<'a> Analyses<'a> {
         let first_located = || self.function.body(the_loop.header).find_map(|(_, inst)| inst.location);
         hints.location = hints.location.or_else(first_located);
         hints
+    }
+
+    /// The blocks of a loop and of those inside it, in reverse post-order, unless it is larger than these limits.
+    pub fn blocks_of(self, id: LoopId, max_blocks: usize, max_instructions: usize) -> Option<Vec<Block>> {
+        let Self { function, cfg, loops, .. } = self;
+        let mut found = vec![loops[id].header];
+        let mut seen: FxHashSet<Block> = found.iter().copied().collect();
+        for position in 0..=max_blocks {
+            let Some(&block) = found.get(position) else {
+                found.sort_by_key(|&block| cfg.position(block));
+                let size: usize = found.iter().map(|&block| function.insts(block).len()).sum();
+                return (size <= max_instructions).then_some(found);
+            };
+            found.extend(function.successors(block).iter().filter(|&&to| loops.contains(id, to) && seen.insert(to)));
+        }
+        None
     }
 
     /// Whether a value of the loop is read outside it, other than by a phi on an edge that leaves it. Such a loop is not

@@ -11,7 +11,7 @@ use vplan_ir::{IntPredicate, Location, Value};
 
 use super::analyses::Analyses;
 use super::evolution::Evolution;
-use super::span::{AlignedStream, Span};
+use super::span::{AlignedStream, Phase, Span};
 use super::window::Window;
 
 /// Looking for tests that contradict each other is quadratic.
@@ -30,12 +30,14 @@ pub enum Check {
     Apart([Option<Location>; 2]),
     /// The span lies on the side of a split point that the vector code is for.
     Side,
+    /// A table lies in one page.
+    InPage,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Assumption {
     /// A value from before the loop, most often a stride, is this number. Its test picks a version.
-    Equals { value: Value, bits: u32, number: i64 },
+    Equals { value: Value, bits: u32, number: i64, likelihood: f64 },
     /// This condition holds, whatever the width.
     Holds(Check, Condition),
     /// Two accesses of one stride are further apart than a round reaches. Its test depends on the lanes.
@@ -48,6 +50,8 @@ pub enum Assumption {
     AtMost(u64),
     /// A span starts where the vectors of this array are aligned.
     Aligned(AlignedStream),
+    /// Vector code starts where a counter is a multiple of its period. There is at most one such counter.
+    InPhase(Phase),
 }
 
 /// An assumption can never hold.
@@ -84,7 +88,14 @@ impl Assumptions {
     pub fn push(&mut self, new: Assumption) {
         let covers = |known: &mut Assumption| match (known, &new) {
             (Assumption::Outside(known), Assumption::Outside(new)) => known.absorb(new),
+            (Assumption::Holds(Check::NoWrap, known), Assumption::Holds(Check::NoWrap, new)) => {
+                both_in_range(known, new).map(|both| *known = both).is_some() || known == new
+            }
             (Assumption::Holds(_, known), Assumption::Holds(_, new)) => known == new,
+            (Assumption::InPhase(known), Assumption::InPhase(new)) => {
+                known.period = known.period.max(new.period);
+                true
+            }
             (known, new) => known == new,
         };
         if !self.0.iter_mut().any(covers) {
@@ -103,9 +114,15 @@ impl Assumptions {
     /// The values that are taken to be constants.
     pub fn constants(&self) -> impl Iterator<Item = (Value, Expr)> {
         self.0.iter().filter_map(|assumption| match *assumption {
-            Assumption::Equals { value, bits, number } => Some((value, Expr::int(bits, number))),
+            Assumption::Equals { value, bits, number, .. } => Some((value, Expr::int(bits, number))),
             _ => None,
         })
+    }
+
+    /// How much the runs in which they are weigh, against those with the likeliest values.
+    pub fn likelihood(&self) -> f64 {
+        let of = |it: &Assumption| if let Assumption::Equals { likelihood, .. } = *it { likelihood } else { 1.0 };
+        self.0.iter().map(of).fold(1.0, f64::min)
     }
 
     /// A fresh scalar evolution of a loop, in which those are constants.
@@ -155,7 +172,8 @@ impl Assumptions {
 
     /// `None` if the vector code is entered just once, before the scalar loop.
     pub fn span(&self) -> Option<Span<'_>> {
-        let mut span = Span { peeled: 1, rooms: Vec::new(), most: u64::MAX, may_go_back: true, aligned: None };
+        let mut span =
+            Span { peeled: 1, rooms: Vec::new(), most: u64::MAX, may_go_back: true, aligned: None, phase: None };
         let mut has_spans = false;
         for assumption in &self.0 {
             match assumption {
@@ -166,6 +184,12 @@ impl Assumptions {
                 }
                 Assumption::Room(room) => span.rooms.push(room),
                 &Assumption::AtMost(most) => span.most = span.most.min(most),
+                Assumption::InPhase(phase) => {
+                    span.phase = Some(phase);
+                    if phase.holds_at_start() {
+                        continue;
+                    }
+                }
                 Assumption::Aligned(stream) => {
                     // A stage that ends with the last iteration starts anywhere.
                     span.may_go_back = false;
@@ -175,6 +199,10 @@ impl Assumptions {
             has_spans = true;
         }
         has_spans.then_some(span)
+    }
+
+    pub fn phase(&self) -> Option<&Phase> {
+        self.0.iter().find_map(|it| if let Assumption::InPhase(phase) = it { Some(phase) } else { None })
     }
 
     pub fn has_spans(&self) -> bool {
@@ -211,6 +239,16 @@ impl Assumptions {
         }
         true
     }
+}
+
+/// One condition for two that each keep a number in a range, if the numbers are a constant apart.
+fn both_in_range(first: &Condition, second: &Condition) -> Option<Condition> {
+    let limit = |it: &Condition| it.right.as_signed().filter(|&most| it.predicate == IntPredicate::Ule && most >= 0);
+    // The second keeps the first's number from `-distance` up to its own limit less that.
+    let distance = second.left.distance_from(&first.left).filter(|_| first.left.bits() == 64)?;
+    let least = distance.checked_neg()?.max(0);
+    let most = limit(first)?.min(limit(second)?.checked_sub(distance)?);
+    (least <= most).then(|| Condition::new(first.left.plus(-least), IntPredicate::Ule, Expr::int(64, most - least)))
 }
 
 impl Extend<Assumption> for Assumptions {

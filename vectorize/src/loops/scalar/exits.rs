@@ -47,6 +47,9 @@ fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {
 }
 
 fn is_closed(scalar: &ScalarLoop<'_>) -> bool {
+    if let Some(premises) = scalar.analyses.premises {
+        return premises.may_finish;
+    }
     // Only an innermost loop has been given exit phis, and only for values that a vector can hold.
     let has_pairs =
         || scalar.instructions().any(|(it, _)| instructions::checked(scalar.analyses.function, it).is_some());

@@ -1,10 +1,16 @@
 //! Which instructions a loop may hold.
 
+use itertools::Itertools;
 use vplan_ir::analysis::LoopId;
-use vplan_ir::{BinaryOp, Block, Effects, Function, Inst, InstKind, Meaning, OpaqueKind, Scalar, Type, Value};
+use vplan_ir::{
+    BinaryOp, Block, CastOp, Effects, Function, Inst, InstKind, Meaning, Op, OpaqueKind, Scalar, Type, Value,
+};
 
 use super::analyses::Analyses;
 use crate::remark::{Blocker, Reason};
+
+/// How many conversions are followed to the value that they come from.
+const MAX_COPIES: usize = 8;
 
 /// Adds a blocker for each instruction that cannot be vectorized. Gives whether the loop can be imported all the same,
 /// so that its other blockers can be found.
@@ -12,7 +18,7 @@ pub fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blockers: &mu
     let function = analyses.function;
     let mut imports = true;
     for (value, inst) in blocks.iter().flat_map(|&block| function.body(block)) {
-        if let Some(blocker) = check_instruction(analyses, id, value, inst) {
+        if let Some(blocker) = blocker(analyses, id, value, inst) {
             let has_recipe = matches!(
                 inst.kind,
                 InstKind::Op(_)
@@ -66,7 +72,8 @@ fn has_scalar_types(analyses: Analyses<'_>, value: Value, inst: &Inst) -> bool {
     (result == Type::VOID || (!result.is_vector() && result.element().is_element())) && operands.all(is_scalar)
 }
 
-fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
+/// Why an instruction of a loop cannot be vectorized, if it cannot.
+pub fn blocker(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) -> Option<Blocker> {
     let function = analyses.function;
     let cfg = analyses.cfg;
     let blocker = |reason: Reason| Blocker::new(reason, inst.location);
@@ -117,5 +124,45 @@ fn check_instruction(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &In
         | InstKind::Opaque(_) => None,
         _ if inst.is_terminator() => None,
         _ => Some(blocker(Reason::UnsupportedType)),
+    }
+}
+
+/// The value that another is a wider or narrower copy of, or else that one itself. Small numbers are the same in both.
+pub fn original(function: &Function, value: Value) -> Value {
+    let source = |&value: &Value| {
+        let inst = function.inst(value)?;
+        let keeps_low_bits = match inst.op()? {
+            Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt) | Op::Freeze => true,
+            Op::Binary(BinaryOp::And) => function.constant_bits(inst.operands[1])?.trailing_ones() >= 8,
+            _ => false,
+        };
+        keeps_low_bits.then_some(inst.operands[0])
+    };
+    std::iter::successors(Some(value), source).take(MAX_COPIES).last().unwrap_or(value)
+}
+
+/// The stack slot whose lifetime an instruction starts or ends.
+pub fn marked_slot(function: &Function, inst: &Inst) -> Option<Value> {
+    let InstKind::Opaque(opaque) = &inst.kind else { return None };
+    let is_pointer = |operand: &Value| function.ty(*operand).element() == Scalar::Ptr;
+    inst.operands.iter().copied().find(is_pointer).filter(|_| opaque.meaning == Some(Meaning::Lifetime))
+}
+
+/// Whether the markers of one slot can be told from all others. A marker on any other pointer may be for that slot, and would
+/// be left without its partner.
+pub fn can_drop_markers(function: &Function) -> bool {
+    let is_slot = |slot: Value| function.inst(slot).is_some_and(|inst| matches!(inst.kind, InstKind::Alloca { .. }));
+    let all = function.blocks().flat_map(|block| function.body(block));
+    // A sanitizer checks lifetimes.
+    !function.attrs.sanitized && all.filter_map(|(_, inst)| marked_slot(function, inst)).all(is_slot)
+}
+
+/// Makes these slots live as long as the function.
+pub fn drop_markers(function: &mut Function, slots: &[Value]) {
+    let is_marker = |inst: &Inst| marked_slot(function, inst).is_some_and(|slot| slots.contains(&slot));
+    let all = function.blocks().flat_map(|block| function.body(block).map(move |(value, inst)| (block, value, inst)));
+    let markers = all.filter(|(.., inst)| is_marker(inst)).map(|(block, value, _)| (block, value)).into_group_map();
+    for block in function.blocks().filter(|block| markers.contains_key(block)).collect_vec() {
+        function.retain_insts(block, |value| !markers[&block].contains(&value));
     }
 }

@@ -1,7 +1,6 @@
 //! The loops inside a loop that is vectorized as a whole.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Atom, Expr, LoopId};
 use vplan_ir::{Block, InstKind, Intrinsic};
 
@@ -18,18 +17,7 @@ const MAX_BOUND: i128 = 1 << 16;
 
 /// The blocks of a loop and of those inside it, in reverse post-order, unless they are too many for a nest.
 pub fn blocks(analyses: Analyses<'_>, id: LoopId) -> Option<Vec<Block>> {
-    let Analyses { function, cfg, loops, .. } = analyses;
-    let mut found = vec![loops[id].header];
-    let mut seen: FxHashSet<Block> = found.iter().copied().collect();
-    for position in 0..=MAX_BLOCKS {
-        let Some(&block) = found.get(position) else {
-            found.sort_by_key(|&block| cfg.position(block));
-            let size: usize = found.iter().map(|&block| function.insts(block).len()).sum();
-            return (size <= MAX_INSTRUCTIONS).then_some(found);
-        };
-        found.extend(function.successors(block).iter().filter(|&&to| loops.contains(id, to) && seen.insert(to)));
-    }
-    None
+    analyses.blocks_of(id, MAX_BLOCKS, MAX_INSTRUCTIONS)
 }
 
 /// The inner loops, each before those inside it, if the nest has the form that a plan needs.

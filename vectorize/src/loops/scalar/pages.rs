@@ -42,16 +42,21 @@ pub fn staying_in_page(scalar: &ScalarLoop<'_>, value: Value, access: &Inst) -> 
     if stride.unsigned_abs() > MAX_STRIDE || !scalar.always_runs(value) {
         return None;
     }
+    // No scalar iteration comes before a fast path. There the page is that of the first, which is sure to get this far.
+    let own_iterations = u64::from(scalar.is_fast_path());
+    if scalar.is_fast_path() && !scalar.precedes_exits(value) {
+        return None;
+    }
     let has_run = Assumption::Peeled { iterations: 1, may_go_back: true };
     if stride == 0 {
         return Some(Assumptions::from_iter([has_run]));
     }
     let data = access.operands.get(1).copied().unwrap_or(value);
     let bytes = scalar.analyses.function.ty(data).element().bytes();
-    let touched = address.at(&scalar.first().plus(-1));
+    let touched = address.at(&scalar.first().plus(own_iterations as i64 - 1));
     // From the last byte to the end of its page is the offset of the negated end.
     let front = if stride > 0 { -&touched.plus(bytes as i64) } else { touched };
-    let room = quotient(&remainder(&front, Access::PAGE_BYTES), stride.unsigned_abs());
-    let most = (Access::PAGE_BYTES - 1) / stride.unsigned_abs();
+    let room = quotient(&remainder(&front, Access::PAGE_BYTES), stride.unsigned_abs()).plus(own_iterations as i64);
+    let most = (Access::PAGE_BYTES - 1) / stride.unsigned_abs() + own_iterations;
     Some(Assumptions::from_iter([has_run, Assumption::Room(room), Assumption::AtMost(most)]))
 }

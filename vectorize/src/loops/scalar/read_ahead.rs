@@ -57,7 +57,9 @@ pub fn with_exits_tested_ahead<'a>(
     }
     let speculation = speculation(&scalar, target, options);
     let mut assumptions = scalar.assumptions.clone();
-    assumptions.push(Assumption::Peeled { iterations: TUNING.search_prologue, may_go_back: true });
+    if !scalar.is_fast_path() {
+        assumptions.push(Assumption::Peeled { iterations: TUNING.search_prologue, may_go_back: true });
+    }
     let mut ahead: Vec<Ahead> = Vec::new();
     let mut unsafe_loads: Vec<(Option<Affine>, u64, Unsafe)> = Vec::new();
     for (load, inst) in exit_loads(&scalar) {
@@ -113,13 +115,19 @@ fn speculation(scalar: &ScalarLoop<'_>, target: &Target, options: &Options) -> S
     if options.read_whole_pages || (is_counted && target.has_plain_pages) {
         return Speculation::ToPageEnd;
     }
+    if scalar.is_fast_path() {
+        return Speculation::Forbidden;
+    }
     // The back end would split a wider vector, and one half might then hold nothing that the scalar loop reads.
     Speculation::AlignedVectors(granule.min((target.vector_bits / 8).into()))
 }
 
 fn is_always_readable(scalar: &ScalarLoop<'_>, load: Value, address: &Affine, bytes: u64) -> bool {
-    let stands_still = address.step.as_constant() == Some(0) && scalar.always_runs(load);
-    stands_still || (!scalar.analyses.function.attrs.sanitized && lies_in_object(scalar, address, bytes))
+    let is_certain = scalar.analyses.premises.is_some_and(|premises| premises.certain_loads.contains(&load));
+    // The scalar loop has run it already or, before a fast path, is about to.
+    let has_run = scalar.always_runs(load) && (!scalar.is_fast_path() || scalar.precedes_exits(load));
+    let stands_still = address.step.as_constant() == Some(0) && has_run;
+    is_certain || stands_still || (!scalar.analyses.function.attrs.sanitized && lies_in_object(scalar, address, bytes))
 }
 
 /// What makes one more load safe, beside those that the `known` assumptions are for.
@@ -153,9 +161,7 @@ fn aligned_stride(scalar: &ScalarLoop<'_>, load: Value, inst: &Inst, address: &A
     let is_dense = u64::from(element.bits()) == 8 * element.bytes() && element.bytes().is_power_of_two();
     // Otherwise no iteration might ever be at the start of a vector.
     let is_element_aligned = matches!(inst.kind, InstKind::Load(access) if access.align >= element.bytes());
-    // An iteration that starts has to run the load, whichever early exit it then takes.
-    let home = scalar.analyses.function.block_of(load)?;
-    let precedes_exits = scalar.exits.early.iter().all(|&exiting| scalar.analyses.cfg.dominates(home, exiting));
+    let precedes_exits = scalar.precedes_exits(load);
     let stride = address.step.as_signed()?;
     (stride.unsigned_abs() == element.bytes() && is_dense && is_element_aligned && precedes_exits).then_some(stride)
 }

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::transform::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Expr, LoopId, NoWrap};
-use vplan_ir::{Block, Inst, InstKind, Intrinsic, LoopHints, Value};
+use vplan_ir::{Block, Inst, InstKind, Intrinsic, LoopHints, ScopeList, Value};
 use vplan_recipes::Memory;
 
 use super::analyses::Analyses;
@@ -124,6 +124,15 @@ pub struct MemoryAccess {
     pub base: Option<Value>,
     /// Whether it runs in every iteration.
     pub is_certain: bool,
+    /// For a load from a bitmap, all that is made of it.
+    pub bit_tests: Vec<BitTest>,
+}
+
+/// An integer that is 1 if the iteration's own bit of a bitmap is set, and otherwise 0; or the inverse.
+#[derive(Clone, Copy)]
+pub struct BitTest {
+    pub value: Value,
+    pub is_inverse: bool,
 }
 
 impl<'a> ScalarLoop<'a> {
@@ -148,6 +157,26 @@ impl<'a> ScalarLoop<'a> {
     /// The loads and stores among them.
     pub fn loads_and_stores(&self) -> impl Iterator<Item = (Value, &'a Inst)> {
         self.instructions().filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_) | InstKind::Store(_)))
+    }
+
+    /// The scopes that start anew in each iteration.
+    pub fn renewed_scopes(&self) -> Vec<ScopeList> {
+        let declared =
+            |(_, inst): (Value, &Inst)| if let InstKind::DeclareScopes(it) = inst.kind { Some(it) } else { None };
+        self.instructions().filter_map(declared).collect()
+    }
+
+    /// Whether it is a [fast path](crate::loops::fast_path). No scalar copy of one runs, so its spans start at once.
+    pub fn is_fast_path(&self) -> bool {
+        self.analyses.premises.is_some()
+    }
+
+    /// Whether each iteration that starts gets to an instruction, whichever early exit it then takes.
+    pub fn precedes_exits(&self, value: Value) -> bool {
+        let Analyses { function, cfg, .. } = self.analyses;
+        function
+            .block_of(value)
+            .is_some_and(|home| self.exits.early.iter().all(|&exiting| cfg.dominates(home, exiting)))
     }
 
     pub fn is_inside(&self, value: Value) -> bool {
@@ -235,7 +264,9 @@ impl<'a> ScalarLoop<'a> {
     /// What is known about the number of iterations that the vector code is entered with.
     pub fn count_at_entry(&self, assumptions: &Assumptions) -> Count {
         let all = self.count();
-        assumptions.span().map_or(all, |span| Count::up_to(span.most.min(all.most.saturating_sub(span.peeled))))
+        let Some(span) = assumptions.span() else { return all };
+        let peeled = if self.is_fast_path() { 0 } else { span.peeled };
+        Count::up_to(span.most.min(all.most.saturating_sub(peeled)))
     }
 
     /// That these counters do not wrap in any iteration that a stage runs.

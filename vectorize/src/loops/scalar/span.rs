@@ -29,6 +29,32 @@ pub struct Span<'s> {
     pub may_go_back: bool,
     /// The array that stages may read only in aligned vectors.
     pub aligned: Option<&'s AlignedStream>,
+    /// The counter that has to be in phase. A loop never has both this and such an array.
+    pub phase: Option<&'s Phase>,
+}
+
+impl Span<'_> {
+    /// The first iteration, from `first` on, at which stages of `vf` lanes may start; `None` if they may at any.
+    pub fn next_start(&self, first: &Expr, vf: u32) -> Option<Expr> {
+        let in_phase =
+            |phase: &Phase| first + &remainder(&-&(&phase.start.clone().frozen() + first), phase.period.into());
+        self.aligned.map(|stream| stream.next_aligned(first, vf)).or(self.phase.map(in_phase))
+    }
+}
+
+/// A counter that moves by one, and of which `period` neighbouring values [share](super::shared) an element.
+#[derive(Clone, PartialEq)]
+pub struct Phase {
+    /// What it is in iteration 0.
+    pub start: Expr,
+    /// A power of two.
+    pub period: u32,
+}
+
+impl Phase {
+    pub fn holds_at_start(&self) -> bool {
+        self.start.trailing_zeros() >= self.period.ilog2()
+    }
 }
 
 /// An array that a search reads [ahead](super::read_ahead), one aligned vector in each round.
@@ -52,7 +78,7 @@ impl AlignedStream {
     }
 
     /// The first iteration, from `first` on, at which an aligned vector of `vf` lanes starts.
-    pub fn next_aligned(&self, first: &Expr, vf: u32) -> Expr {
+    fn next_aligned(&self, first: &Expr, vf: u32) -> Expr {
         let size = self.stride.abs();
         let here = self.address.at(first).frozen();
         // Going backward, the first lane is the last element of its vector.

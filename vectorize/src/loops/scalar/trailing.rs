@@ -17,7 +17,7 @@ pub struct Trailing {
 
 /// `None` unless an address of an innermost loop depends on one.
 pub fn find(scalar: &ScalarLoop<'_>) -> Option<Trailing> {
-    if scalar.is_nest() {
+    if scalar.is_nest() || scalar.is_fast_path() {
         return None;
     }
     let function = scalar.analyses.function;

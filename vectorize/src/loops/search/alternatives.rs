@@ -13,7 +13,7 @@ use super::request::Request;
 use super::run_time::{RunModel, Setting};
 use super::{strides, widths};
 use crate::loops::import::{self, Boundary};
-use crate::loops::scalar::{self, Analyses, Assumptions, ScalarLoop};
+use crate::loops::scalar::{self, Analyses, Assumptions, MemoryAccess, ScalarLoop};
 use crate::loops::schedule::{self, Side, Step};
 use crate::loops::stages::{Interchanged, Trace, Version, blocks_of};
 use crate::observer::Candidate;
@@ -215,11 +215,18 @@ impl<'a> Alternatives<'a, '_> {
         let scalar = self.restructure(given, steps, &mut blockers);
         // The blockers of a nest's instructions are those of its inner loops, which have remarks of their own.
         let is_nest = !self.analyses.loops[self.id].is_innermost;
-        let is_brief = is_nest || (self.options.brief_refusals && self.hints.vectorize != Some(true));
+        let is_brief = is_nest
+            || self.analyses.premises.is_some()
+            || (self.options.brief_refusals && self.hints.vectorize != Some(true));
         let Some(scalar) = scalar.filter(|_| blockers.is_empty() || !is_brief) else {
             return Err(if is_nest { Vec::new() } else { blockers });
         };
-        let scalar = scalar::with_accesses(scalar, &mut blockers);
+        let scalar = scalar::with_accesses(scalar, self.target, self.options, &mut blockers);
+        let has_unknown_stride =
+            |access: &MemoryAccess| access.memory.affine().is_some() && access.memory.stride().is_none();
+        if self.analyses.premises.is_some_and(|it| it.is_unrolled) && scalar.accesses.iter().any(has_unknown_stride) {
+            return Err(blockers);
+        }
         let (plan, boundary) = import::import(&scalar);
         Ok(Imported { scalar, steps: steps.to_vec(), plan, boundary, blockers })
     }
@@ -244,6 +251,10 @@ impl<'a> Alternatives<'a, '_> {
         else {
             return Err(blockers);
         };
+        // Only the first span would run.
+        if version.assumptions.has_spans() && self.analyses.premises.is_some_and(|premises| !premises.is_reentered) {
+            return Err(blockers);
+        }
         let scalar_cost = scalar_cost.unwrap_or_else(|| self.cost(&version.scalar, plan));
         let model = RunModel::new(&version, scalar_cost, self.setting);
         let request = Request::new(self.options, &self.hints, self.analyses.function.attrs.goal, &mut blockers);

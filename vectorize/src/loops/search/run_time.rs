@@ -31,6 +31,7 @@ pub struct RunModel {
     sized_counts: [u64; SIZES.len()],
     has_exit: bool,
     has_spans: bool,
+    is_fast_path: bool,
     /// The spans that a split range has, each of which starts with a scalar iteration.
     spans: Option<u64>,
     /// The instructions that cost as much as the loop's time.
@@ -60,18 +61,21 @@ impl RunModel {
         let time_of = |work: Work| target.price(work, Scalar::I64, 1).throughput().as_f64();
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
         let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
-        let share = if source.has_early_exit() {
+        let premises = source.analyses.premises;
+        let share = if source.has_early_exit() && premises.is_none() {
             source.part_of_function() * TUNING.search_weight
         } else {
             (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
         };
         let share = if setting == Setting::Remainder { share * TUNING.remainder_share } else { share };
+        let share = share * premises.map_or(1.0, |premises| premises.likelihood) * version.assumptions.likelihood();
         let check_size = check_size(version);
         Self {
             counts: likely_counts(count, source.typical_count()),
             sized_counts: SIZES.map(|size| vplan::cost::rounds_at(size, Some(source.count().most))),
             has_exit: source.has_early_exit(),
             has_spans: version.assumptions.has_spans(),
+            is_fast_path: source.is_fast_path(),
             spans,
             dear_size: TUNING.dear_size * share,
             scalar,
@@ -156,10 +160,10 @@ impl RunModel {
     pub fn growth(&self, sequence: &Sequence, costs: &[StageCost]) -> i64 {
         let slots = sequence.slots.iter().zip_eq(costs);
         let stages: u32 = slots.map(|(slot, cost)| cost.size + 3 * u32::from(slot.is_guarded)).sum();
-        let has_prologue = self.has_exit || (self.has_spans && sequence.is_dear_to_enter());
+        let has_prologue = !self.is_fast_path && (self.has_exit || (self.has_spans && sequence.is_dear_to_enter()));
         let prologue = if has_prologue { self.scalar.size } else { 0 };
         let added = i64::from(stages + prologue + self.check_size) * self.spans.unwrap_or(1) as i64;
-        let keeps_scalar = sequence.rest.most > 0 || sequence.threshold > 1 || self.check_size > 0;
+        let keeps_scalar = sequence.rest.most > 0 || sequence.threshold > 1 || self.check_size > 0 || self.is_fast_path;
         if keeps_scalar { added } else { added - i64::from(self.scalar.size) }
     }
 
@@ -240,12 +244,14 @@ fn check_size(version: &Version<'_>) -> u32 {
     let tests: usize = all.iter().map(|test| test.left.size() + test.right.size() + 2).sum();
     // A span has to be measured, and the scalar loop has to count.
     let span = if version.assumptions.has_spans() { version.scalar.end(&version.assumptions).size() + 6 } else { 0 };
-    (tests + span) as u32
+    // A fast path has its guards, and the scalar loop may have to count down to the next try.
+    let gate = version.scalar.analyses.premises.map_or(0, |it| it.entry_size + if it.is_reentered { 8 } else { 0 });
+    (tests + span + gate) as u32
 }
 
 fn failing_share(version: &Version<'_>) -> f64 {
     let of_check = |check: Check| match check {
-        Check::Apart(_) => TUNING.overlap_fails,
+        Check::Apart(_) | Check::InPage => TUNING.overlap_fails,
         Check::TripCount | Check::NoWrap => TUNING.count_fails,
         // A span on the other side has a version of its own, or is short.
         Check::Side => 0.0,

@@ -23,6 +23,8 @@ pub struct Chain {
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
+    /// The lanes of its narrowest stage.
+    pub(super) least_lanes: u32,
 }
 
 impl Chain {
@@ -34,6 +36,7 @@ impl Chain {
         let resumes = plan.recipes_in(None).into_iter().any(goes_back);
         let peeled = version.assumptions.span().map(|span| span.peeled);
         let prologue = match peeled {
+            _ if scalar.is_fast_path() => None,
             Some(iterations) if scalar.has_early_exit() => Prologue::for_search(scalar, iterations),
             Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
             _ => None,
@@ -42,7 +45,8 @@ impl Chain {
         // A split range leaves some out of `scalar.blocks`, and the loop's own list has none of its inner loops.
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
-        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue }
+        let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
+        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue, least_lanes }
     }
 
     /// The one plan that holds its stages.

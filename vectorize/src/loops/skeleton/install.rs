@@ -55,7 +55,7 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
     chain.blocks.iter().for_each(|&block| function.remove_block(block));
 }
 
-fn hints_for_new_loops(source: &LoopHints) -> LoopHints {
+pub(super) fn hints_for_new_loops(source: &LoopHints) -> LoopHints {
     let mut hints = LoopHints::default();
     hints.is_vectorized = true;
     hints.location = source.location;
@@ -65,7 +65,7 @@ fn hints_for_new_loops(source: &LoopHints) -> LoopHints {
 }
 
 /// In bits.
-fn widest_vector(plan: &Plan) -> u32 {
+pub(super) fn widest_vector(plan: &Plan) -> u32 {
     let types = plan.recipes_in(None).into_iter().flat_map(|id| plan[id].results()).map(|&result| plan.ty(result));
     types.filter_map(|ty| Some(ty.width?.vf * ty.element.bits())).max().unwrap_or(0)
 }
@@ -74,7 +74,7 @@ fn widest_vector(plan: &Plan) -> u32 {
 ///
 /// The loop now starts at a phi. LLVM 22's scalar evolution takes `nuw` on `base + start + (i - 1)` to hold for `base - 1`
 /// too, even if the loop does not run while the outer counter `i` is 0. The back end then folds that address to -1.
-fn forget_unsigned_sums(function: &mut Function, blocks: &[Block]) {
+pub(super) fn forget_unsigned_sums(function: &mut Function, blocks: &[Block]) {
     let sums = blocks.iter().flat_map(|&block| function.body(block)).filter(|(_, inst)| {
         matches!(inst.kind, InstKind::Gep(_) | InstKind::Op(Op::Binary(BinaryOp::Add)))
             && inst.operands.iter().filter(|&&operand| function.constant_bits(operand).is_none()).count() > 1

@@ -131,8 +131,9 @@ impl Joiner<'_, '_> {
             // The scalar loop branches on it, even if a check has found it meaningless.
             end = self.plan.at_end(block).op(Op::Freeze, &[end]);
         }
+        let is_on_way_back = has_spans && !self.scalar.is_fast_path();
         let starts = boundary.state.iter().map(|part| match part.start {
-            Some(start) => expand::live_in(self.scalar, &mut self.plan, if has_spans { part.next } else { start }),
+            Some(start) => expand::live_in(self.scalar, &mut self.plan, if is_on_way_back { part.next } else { start }),
             None => self.plan.poison(part.element),
         });
         let state = starts.collect();
@@ -143,16 +144,16 @@ impl Joiner<'_, '_> {
         self.start_span(Arrival { block, index, end, state }, vf)
     }
 
-    /// Sets the time of the next span. If vectors of `vf` lanes must be aligned and are not, the scalar loop goes on
+    /// Sets the time of the next span. If vectors of `vf` lanes must be aligned or in phase and are not, the scalar loop goes on
     /// until they are. Each stage then moves on by whole vectors, and none is wider than the one before it.
     fn start_span(&mut self, here: Arrival, vf: u32) -> Arrival {
         let one = self.plan.int(Scalar::I64, 1);
         let after_span = self.at(here.block).op(BinaryOp::Add, &[here.end, one]);
-        let Some(stream) = self.assumptions.span().and_then(|span| span.aligned) else {
+        let Some(aligned) = self.assumptions.span().and_then(|span| span.next_start(&self.scalar.first(), vf)) else {
             self.due = Some(after_span);
             return here;
         };
-        let aligned = expand::expr(self.scalar, &mut self.plan, &stream.next_aligned(&self.scalar.first(), vf));
+        let aligned = expand::expr(self.scalar, &mut self.plan, &aligned);
         let is_aligned = self.at(here.block).op(IntPredicate::Eq, &[aligned, here.index]);
         self.due = Some(self.at(here.block).op(Op::Select, &[is_aligned, after_span, aligned]));
         self.unless(here, is_aligned, "aligned")

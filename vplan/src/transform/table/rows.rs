@@ -37,6 +37,7 @@ fn for_template() -> Vec<Pass> {
         simplify.clone(),
         share.clone(),
         dead(Widened),
+        row("look-up", Widened, |plan, stage, _| look_up::look_up(plan, stage)),
         // These two leave fewer cycles through memory for the next to see.
         row("merge-accesses", Widened, |plan, stage, _| merge_accesses::merge_accesses(plan, stage)).when(is_flat),
         row("sink-stores", Widened, |plan, stage, _| sink_stores::sink_stores(plan, stage)).when(is_flat),
@@ -71,6 +72,9 @@ fn for_stages() -> Vec<Pass> {
             .required(),
         row("forward-stores", Sized, |plan, stage, _| forward_stores::forward_stores(plan, stage))
             .when(|_, stage, it| has_whole_rounds(it) && stage.is_flat()),
+        row("share-elements", Sized, |plan, stage, _| share_elements::share_elements(plan, stage))
+            .when(|_, stage, it| is_whole(it) && stage.is_flat()),
+        row("pack-bits", Sized, |plan, stage, _| pack_bits::pack_bits(plan, stage)).when(is_flat),
         row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
         row("reduce-in-loop", Sized, |plan, stage, _| reduce_in_loop::reduce_in_loop(plan, stage))
             .when(|_, stage, it| it.stage.is_one_round() && stage.width.uf == 1),
@@ -83,6 +87,10 @@ fn for_stages() -> Vec<Pass> {
         row("simplify", Sized, |plan, _, _| simplify(plan)).when(has_changed),
         row("share", Sized, |plan, _, _| share(plan)).when(has_changed),
         Pass::fallible("remove-dead", Sized, finish_cleaning).when(has_changed),
+        row("hoist-periodic", Sized, |plan, stage, it| {
+            hoist_periodic::hoist_periodic(plan, stage, it.stage.is_one_round())
+        })
+        .when(is_flat),
         // From here on, each pass takes the accesses that those before it have left.
         row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
         row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),

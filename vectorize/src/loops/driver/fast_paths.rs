@@ -1,0 +1,91 @@
+//! The fast paths of a function's loops, from their analysis to the chains that are kept.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::Function;
+use vplan_ir::analysis::LoopId;
+
+use super::function::FunctionLoops;
+use super::plans::LoopPlans;
+use crate::loops::fast_path::{FastPath, FastPaths, Gate};
+use crate::loops::scalar::Analyses;
+use crate::loops::search::{Alternative, Search, Setting};
+use crate::loops::skeleton::Chain;
+use crate::loops::stages::Trace;
+use crate::remark::{Decision, Reshaping};
+
+pub struct AnalyzedPaths {
+    /// The copy of the function that has them.
+    loops: FunctionLoops<'static>,
+    /// By the loop of the source function.
+    gates: FxHashMap<LoopId, Gate>,
+}
+
+/// For each path of a gate, its chain if it has one.
+pub type PathChains = Vec<Option<Chain>>;
+
+/// A function that has fast paths which nothing leads to yet.
+pub struct ChosenPaths {
+    pub function: Function,
+    pub gates: Vec<(LoopId, Gate, PathChains)>,
+}
+
+/// The best way to run each fast path of one loop, where that has vectors.
+pub struct PlannedPaths<'a>(Vec<Option<Alternative<'a>>>);
+
+impl AnalyzedPaths {
+    /// `None` if no loop has any.
+    pub fn of(source: &FunctionLoops<'_>) -> Option<Self> {
+        let FastPaths { function, gates } = FastPaths::of(source.analyses())?;
+        Some(Self { loops: source.with_function(function), gates })
+    }
+
+    /// `None` unless some fast path of the source loop `id` pays. `search` is that of the source function.
+    pub fn plan<'a>(
+        &'a self,
+        id: LoopId,
+        search: &Search<'a, '_>,
+        setting: Setting,
+        trace: &mut Trace<'_, '_>,
+    ) -> Option<PlannedPaths<'a>> {
+        let plan_path = |path: &'a FastPath| {
+            let analyses = Analyses { premises: Some(&path.premises), ..self.loops.analyses() };
+            let own = analyses.loops.of_block(path.header())?;
+            let search = Search { analyses, target: search.target, options: search.options, within: None };
+            search.plan(own, setting, true, trace).ok().filter(|best| best.score.is_some())
+        };
+        let planned = self.gates.get(&id)?.paths.iter().map(plan_path).collect_vec();
+        planned.iter().any(Option::is_some).then_some(PlannedPaths(planned))
+    }
+
+    /// `None` if no loop has chosen its fast paths. `order` has all loops.
+    pub fn into_chosen(mut self, order: &[LoopId], mut chosen: FxHashMap<LoopId, PathChains>) -> Option<ChosenPaths> {
+        if chosen.is_empty() {
+            return None;
+        }
+        let mut function = self.loops.into_function();
+        let detached = |&id: &LoopId| {
+            let mut gate = self.gates.remove(&id)?;
+            gate.detach(&mut function);
+            let chains = chosen.remove(&id).unwrap_or_else(|| gate.paths.iter().map(|_| None).collect());
+            Some((id, gate, chains))
+        };
+        let gates = order.iter().filter_map(detached).collect();
+        Some(ChosenPaths { function, gates })
+    }
+}
+
+impl PlannedPaths<'_> {
+    /// That of the path which does best.
+    pub fn score(&self) -> f64 {
+        self.0.iter().flatten().filter_map(|path| path.score).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The chains, and the decision of the path that is tried first.
+    pub fn build(self, trace: &mut Trace<'_, '_>) -> Option<(Decision, PathChains)> {
+        let built = self.0.into_iter().map(|path| LoopPlans::new(path?).build_chosen(trace));
+        let (decisions, chains): (Vec<Option<Decision>>, PathChains) = built.map(Option::unzip).unzip();
+        let first = decisions.into_iter().flatten().next()?;
+        Some((Decision { reshaping: Some(Reshaping::FastPath), ..first }, chains))
+    }
+}

@@ -1,0 +1,177 @@
+//! Keeps in registers what the loop loads again and again from one place, a *cell*.
+//!
+//! ```text
+//! loop { n = load &v.len; store &v.len, n + 1 }    =>    n = load &v.len; loop { store &v.len, n + 1; n += 1 }
+//! ```
+//!
+//! The compiler could not do that, since some other store of the loop may hit the cell. That none does is a premise, which
+//! the vector code checks. The cell's own stores stay, so memory is right wherever the source loop takes over.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use vplan_ir::{Access, Block, Builder, Function, GepStep, InstKind, Type, Value, ValueDef, sign_extend};
+
+use super::body::{Body, Replacements};
+use crate::loops::scalar::Cell;
+
+/// A constant distance from a pointer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Place {
+    base: Value,
+    offset: i64,
+}
+
+/// A load or a store at an invariant address.
+struct Site {
+    value: Value,
+    place: Place,
+    ty: Type,
+    access: Access,
+    is_store: bool,
+    /// Whether the source loop is sure to get to it in its first iteration.
+    is_reached: bool,
+    /// Whether a store may come before it in an iteration.
+    follows_store: bool,
+}
+
+/// Gives whether any load has gone.
+pub fn promote(body: &mut Body<'_>) -> bool {
+    let sites = sites(body);
+    let mut has_changed = false;
+    for place in sites.iter().filter(|site| !site.is_store).map(|site| site.place).unique() {
+        let own = sites.iter().filter(|site| site.place == place).collect_vec();
+        let is_whole =
+            sites.iter().all(|other| !overlap(own[0], other) || (other.place, other.ty) == (place, own[0].ty));
+        if is_whole && can_load_first(body, own[0]) {
+            promote_cell(body, &own);
+            has_changed = true;
+        }
+    }
+    has_changed
+}
+
+fn sites(body: &Body<'_>) -> Vec<Site> {
+    let certain = body.certain_blocks();
+    let mut sites: Vec<Site> = Vec::new();
+    let mut may_have_left = body.has_unchecked_guard;
+    let mut follows_store = false;
+    for &block in &body.blocks {
+        for (value, inst) in body.function.body(block) {
+            let (InstKind::Load(access) | InstKind::Store(access)) = inst.kind else { continue };
+            let address = inst.operands[0];
+            let stored = inst.operands.get(1).copied();
+            if body.is_invariant(address) {
+                sites.push(Site {
+                    value,
+                    place: place_of(body.function, address),
+                    ty: body.function.ty(stored.unwrap_or(value)),
+                    access,
+                    is_store: stored.is_some(),
+                    is_reached: !may_have_left && certain.contains(&block) && !body.unchecked.contains(&address),
+                    follows_store,
+                });
+            }
+            follows_store |= stored.is_some();
+        }
+        may_have_left |= body.may_leave(block);
+    }
+    sites
+}
+
+fn place_of(function: &Function, address: Value) -> Place {
+    let step = |&Place { base, offset }: &Place| {
+        let (base, bytes) = constant_step(function, base)?;
+        Some(Place { base, offset: offset.checked_add(bytes)? })
+    };
+    let own = Place { base: address, offset: 0 };
+    std::iter::successors(Some(own), step).last().unwrap_or(own)
+}
+
+/// The pointer that another is a constant distance from, with that distance.
+fn constant_step(function: &Function, pointer: Value) -> Option<(Value, i64)> {
+    let inst = match function.def(pointer) {
+        &ValueDef::GlobalOffset { base, bytes } => return Some((base, bytes)),
+        ValueDef::Inst(inst) => inst,
+        _ => return None,
+    };
+    let InstKind::Gep(gep) = &inst.kind else { return None };
+    let bytes = gep.steps.iter().zip(&inst.operands[1..]).try_fold(0_i64, |sum, (step, &index)| match *step {
+        GepStep::Field(bytes) => sum.checked_add_unsigned(bytes),
+        GepStep::Scaled(scale) => {
+            let index = sign_extend(function.constant_bits(index)?, function.ty(index).bits());
+            sum.checked_add(index.checked_mul(scale.try_into().ok()?)?)
+        }
+    })?;
+    Some((inst.operands[0], bytes))
+}
+
+fn overlap(first: &Site, second: &Site) -> bool {
+    let end = |site: &Site| i128::from(site.place.offset) + i128::from(site.ty.element().bytes());
+    first.place.base == second.place.base
+        && i128::from(first.place.offset) < end(second)
+        && i128::from(second.place.offset) < end(first)
+}
+
+/// Whether the entry may load the cell that this is the first access to.
+fn can_load_first(body: &Body<'_>, first: &Site) -> bool {
+    let function = &*body.function;
+    let Place { base, offset } = first.place;
+    let object_bytes = match function.inst(base).map(|inst| &inst.kind) {
+        Some(&InstKind::Alloca { bytes, .. }) => bytes,
+        _ => function.value_attrs(base).readable_bytes,
+    };
+    let end = u64::try_from(offset).ok().and_then(|offset| offset.checked_add(first.ty.element().bytes()));
+    let is_in_object = !function.attrs.sanitized && end.is_some_and(|end| end <= object_bytes);
+    first.is_reached || is_in_object
+}
+
+fn promote_cell(body: &mut Body<'_>, sites: &[&Site]) {
+    let first = sites[0];
+    let location = body.inst(first.value).location;
+    let Place { base, offset } = first.place;
+    // The address that the loop has may be poison, and its alignment untrue, if the loop never gets to use it.
+    let mut ir = body.at_entry().located(location);
+    let distance = ir.int(vplan_ir::Scalar::I64, offset);
+    let address = ir.ptr_add(base, distance, 1, vplan_ir::Flags::empty());
+    let start = ir.load(first.ty, address, Access::aligned(if first.is_reached { first.access.align } else { 1 }));
+    if first.follows_store || !first.is_reached {
+        body.unchecked.insert(start);
+    }
+
+    let stores = sites.iter().filter(|site| site.is_store).map(|site| site.value).collect_vec();
+    let loads = sites.iter().filter(|site| !site.is_store);
+    for load in loads.unique_by(|load| load.access) {
+        let location = body.inst(load.value).location;
+        let cell = Cell { address, element: first.ty.element(), access: load.access, location, stores: stores.clone() };
+        body.premises.cells.push(cell);
+    }
+    let replacements = forward(body, sites, start);
+    body.replace(&replacements);
+}
+
+/// What each load of a cell gives. Each block gets a phi for the cell, and most of those are simplified away later.
+fn forward(body: &mut Body<'_>, sites: &[&Site], start: Value) -> Replacements {
+    let ty = sites[0].ty;
+    let preheader = body.preheader();
+    let header = body.header();
+    let carried = Builder::new(body.function, header).phi(ty, &[(preheader, start)]);
+    let mut replacements = Replacements::default();
+    let mut at_end: FxHashMap<Block, Value> = FxHashMap::default();
+    for block in body.blocks.clone() {
+        let mut held = carried;
+        if block != header {
+            let incoming = body.predecessors(block).into_iter().map(|from| (from, at_end[&from])).collect_vec();
+            held = Builder::new(body.function, block).phi(ty, &incoming);
+        }
+        for site in sites.iter().filter(|site| body.function.block_of(site.value) == Some(block)) {
+            match site.is_store {
+                true => held = body.inst(site.value).operands[1],
+                false => _ = replacements.insert(site.value, held),
+            }
+        }
+        at_end.insert(block, held);
+    }
+    let latch = body.latch();
+    Builder::new(body.function, header).add_incoming(carried, latch, at_end[&latch]);
+    replacements
+}

@@ -1,0 +1,89 @@
+//! Loads from a table that is small enough to be held in registers.
+//!
+//! That reads all entries, so they have to lie in a known object, or else in one page that the scalar loop reads too.
+
+use vplan_ir::analysis::{Atom, Condition, Expr};
+use vplan_ir::target::{Target, Work};
+use vplan_ir::{Access, GepStep, InstKind, IntPredicate, Scalar, Type, Value, ValueDef};
+use vplan_recipes::Table;
+
+use super::assumptions::{Assumptions, Check};
+use super::scalar_loop::ScalarLoop;
+use super::span::remainder;
+
+const MAX_ENTRIES: i128 = 256;
+
+/// The table that a load reads, if shuffles are the faster way to do that, and what must hold for it to be read whole.
+pub fn find(
+    scalar: &ScalarLoop<'_>,
+    load: Value,
+    target: &Target,
+    may_read_page: bool,
+) -> Option<(Table, Assumptions)> {
+    let function = scalar.analyses.function;
+    let element = function.ty(load).element();
+    let (start, index) = indexed(scalar, function.inst(load)?.operands[0], element)?;
+    let (least, most) = scalar.scev.bounds(&scalar.scev.of(index)).range(true);
+    let start = scalar.scev.of(start);
+    let object = Object::at(scalar, &start);
+    let in_object = object.map_or(0, |object| i128::from(object.bytes_left / element.bytes()));
+    // An index that leaves its object is undefined behaviour.
+    let is_bounded = object.is_some_and(|object| object.ends_there && (least >= 0 || object.starts_there));
+    let entries = if is_bounded { in_object.min(most + 1) } else { most + 1 };
+    let entries = (1..=MAX_ENTRIES).contains(&entries).then_some(entries as u16)?;
+    if (least < 0 && !is_bounded) || !pays(target, element, entries) {
+        return None;
+    }
+    if i128::from(entries) <= in_object && !function.attrs.sanitized {
+        return Some((Table::new(entries, false), Assumptions::default()));
+    }
+    // The first iteration of a stage loads one entry, which shows that the page can be read.
+    if !(may_read_page && scalar.always_runs(load) && scalar.precedes_exits(load)) {
+        return None;
+    }
+    let room = Expr::int(64, (Access::PAGE_BYTES - u64::from(entries) * element.bytes()) as i64);
+    let fits = Condition::new(remainder(&start.frozen(), Access::PAGE_BYTES), IntPredicate::Ule, room);
+    Some((Table::new(entries, true), Assumptions::checking(&scalar.scev, Check::InPage, [fits]).ok()?))
+}
+
+/// The invariant pointer and the index of an address into an array.
+fn indexed(scalar: &ScalarLoop<'_>, address: Value, element: Scalar) -> Option<(Value, Value)> {
+    let function = scalar.analyses.function;
+    let inst = function.inst(address)?;
+    let (InstKind::Gep(gep), [start, leading @ .., index]) = (&inst.kind, inst.operands.as_slice()) else {
+        return None;
+    };
+    let is_plain = leading.iter().all(|&it| function.constant_bits(it) == Some(0))
+        && gep.steps.last() == Some(&GepStep::Scaled(element.bytes()))
+        && gep.steps.iter().all(|step| !matches!(step, GepStep::Field(1..)));
+    (is_plain && !scalar.is_inside(*start)).then_some((*start, *index))
+}
+
+/// What is known about the object that an address lies in.
+#[derive(Clone, Copy)]
+struct Object {
+    /// How many bytes can be read from the address on.
+    bytes_left: u64,
+    /// Whether the object is known to have no bytes before the address, and none after those.
+    starts_there: bool,
+    ends_there: bool,
+}
+
+impl Object {
+    fn at(scalar: &ScalarLoop<'_>, address: &Expr) -> Option<Self> {
+        let function = scalar.analyses.function;
+        let [object] = address.values()[..] else { return None };
+        let offset = u64::try_from(address.distance_from(&Expr::atom(64, Atom::Value(object)))?).ok()?;
+        let is_whole = matches!(function.def(object), ValueDef::Global(global) if global.has_known_size);
+        let bytes_left = function.value_attrs(object).readable_bytes.checked_sub(offset)?;
+        Some(Self { bytes_left, starts_there: is_whole && offset == 0, ends_there: is_whole })
+    }
+}
+
+/// Whether a register of indices is looked up faster than scalar code loads and stores as many entries.
+fn pays(target: &Target, element: Scalar, entries: u16) -> bool {
+    let lanes = (target.vector_bits / 8).max(1);
+    let shuffles = vplan_legalize::price::lookup(target, Type::vector(element, lanes), entries.into()).each;
+    let loads = target.price(Work::Load, element, 1) * (2 * lanes);
+    shuffles.weight() < (loads + target.price_of_loaded_pack(element, lanes)).weight()
+}
