@@ -1,10 +1,10 @@
 //! The price of work that has no row in a cost table, by the instructions that legalization makes of it.
 
 use slotmap::SecondaryMap;
-use vplan_ir::target::{Cycles, Price, Target, Work};
+use vplan_ir::target::{Processor, Cycles, Price, Target, Work};
 use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
-use crate::select::{lookup, transpose, zip};
+use crate::select::{lookup, transpose, unzip, zip};
 use crate::{Contract, guard_shifts, legalize};
 
 /// A [packed](Access::is_packed) load of type `ty`. Its latency is from the address.
@@ -32,11 +32,12 @@ pub fn shift(target: &Target, op: Op, ty: Type) -> Price {
 /// A load of records with `factor` fields, and the shuffles that give those in `wanted` as vectors of type `ty`. `None` if
 /// they are left to the back end. The last piece is loaded from `shift` elements earlier.
 pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32], shift: u32) -> Option<Price> {
-    target.processor.filter(|processor| transpose::applies(processor, ty, factor, wanted.len()))?;
+    let is_unzipped = |processor: &Processor| shift == 0 && unzip::applies(processor, ty, factor, wanted.len());
+    target.processor.filter(|processor| transpose::applies(processor, ty, factor, wanted.len()) || is_unzipped(processor))?;
     Some(of_code(target, &[Scalar::Ptr.into()], |ir, arguments| {
         let records = ir.load(Type::vector(ty.element(), ty.lanes() * factor), arguments[0], Access::aligned(1));
         let fields =
-            wanted.iter().map(|&field| ir.permute(records, transpose::lanes_of_field(field, ty.lanes(), shift)));
+            wanted.iter().map(|&field| ir.permute(records, transpose::lanes_of_field(field, factor, ty.lanes(), shift)));
         fields.fold(records, |_, last| last)
     }))
 }

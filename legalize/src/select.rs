@@ -5,6 +5,7 @@ pub(crate) mod lookup;
 mod packed;
 mod permute;
 pub(crate) mod transpose;
+pub(crate) mod unzip;
 pub(crate) mod zip;
 
 use vplan_ir::target::Processor;
@@ -15,6 +16,7 @@ use crate::rewrite::Editor;
 
 pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
     transpose::select(editor, processor);
+    unzip::select(editor, processor);
     zip::select(editor, processor);
     let mut permuter = Permuter::new(processor, packed::make_sink(editor, processor));
     let has_choices = |inst: &Inst| match inst.kind {

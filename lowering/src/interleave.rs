@@ -11,6 +11,12 @@ fn record_of(group: &Group, lane: u32, vf: u32) -> u32 {
     if group.is_reverse { vf - 1 - lane } else { lane }
 }
 
+/// What a scattered record is moved as: an integer, if it fits one.
+fn record_type(group: &Group) -> Type {
+    let fields = Type::vector(group.element(), group.factor);
+    if fields.bits() <= 64 { Scalar::Int(fields.bits() as u8).into() } else { fields }
+}
+
 impl Lowerer<'_> {
     pub(crate) fn load_group(&mut self, group: &Group, address: ValueId, mask: Option<ValueId>, results: &[ValueId]) {
         let width = self.width(address);
@@ -22,7 +28,9 @@ impl Lowerer<'_> {
         let mut fields: Vec<Vec<Value>> = vec![Vec::new(); results.len()];
         for part in 0..width.uf {
             let lowest = self.lowest(address, part, group.is_reverse);
-            let records = if is_in_pieces {
+            let records = if group.is_scattered {
+                self.load_records(group, address, part)
+            } else if is_in_pieces {
                 let pieces = (0..group.factor).map(|piece| {
                     let index = self.ir.int(Scalar::I64, start_of(piece).into());
                     let address = self.ir.ptr_add(lowest, index, group.element().bytes(), Flags::empty());
@@ -56,11 +64,46 @@ impl Lowerer<'_> {
                 member as u32 * vf + record_of(group, record, vf)
             });
             let records = self.ir.permute(fields, places);
+            if group.is_scattered {
+                self.store_records(group, address, part, records);
+                continue;
+            }
             let all = group.has_gaps().then(|| self.ir.int(Type::vector(Scalar::BOOL, vf), 1));
             let mask = mask.map(|mask| self.part(mask, part, width)).or(all);
             let mask = mask.map(|mask| self.record_mask(group, mask));
             let lowest = self.lowest(address, part, group.is_reverse);
             self.write(lowest, records, mask, group.access());
+        }
+    }
+
+    /// The scattered records of one part, end to end.
+    fn load_records(&mut self, group: &Group, address: ValueId, part: u32) -> Value {
+        let vf = self.width(address).vf;
+        let record = record_type(group);
+        let load = |lane: u32| {
+            let own = self.lane_of(address, part * vf + lane);
+            self.ir.load(record, own, group.access())
+        };
+        let records = (0..vf).map(load).collect_vec();
+        if record.is_vector() {
+            return self.concatenated(&records);
+        }
+        let none = self.ir.poison(Type::vector(record.element(), vf));
+        let words = records.into_iter().zip(0..).fold(none, |words, (word, lane)| self.ir.insert(words, word, lane));
+        self.ir.bitcast(words, Type::vector(group.element(), vf * group.factor))
+    }
+
+    fn store_records(&mut self, group: &Group, address: ValueId, part: u32, records: Value) {
+        let vf = self.width(address).vf;
+        let record = record_type(group);
+        let words = (!record.is_vector()).then(|| self.ir.bitcast(records, Type::vector(record.element(), vf)));
+        for lane in 0..vf {
+            let own = match words {
+                Some(words) => self.ir.extract(words, lane),
+                None => self.slice(records, lane * group.factor, group.factor),
+            };
+            let place = self.lane_of(address, part * vf + lane);
+            self.ir.store(place, own, group.access());
         }
     }
 

@@ -126,7 +126,7 @@ pub enum Step {
     Subtract,
 }
 
-/// Accesses to the fields of records that lie end to end, one record for each iteration.
+/// Accesses to the fields of records, one record for each iteration.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Group {
@@ -136,6 +136,8 @@ pub struct Group {
     pub members: Vec<(u32, Arc<Memory>)>,
     /// Whether each iteration's record lies before that of the one before.
     pub is_reverse: bool,
+    /// Whether the records lie anywhere, and not end to end. Each is then one access of at most 128 bits, with no gap or mask.
+    pub is_scattered: bool,
 }
 
 impl Group {
@@ -146,7 +148,7 @@ impl Group {
     /// If there are none.
     pub fn new(factor: u32, members: Vec<(u32, Arc<Memory>)>, is_reverse: bool) -> Self {
         assert!(!members.is_empty(), "a group has at least one member");
-        Self { factor, members, is_reverse }
+        Self { factor, members, is_reverse, is_scattered: false }
     }
 
     /// The type of each field.

@@ -57,8 +57,8 @@ pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
 }
 
 /// The lanes of one field, in a vector that holds `count` records with this [shift](Records::shift).
-pub(crate) fn lanes_of_field(field: u32, count: u32, shift: u32) -> impl Iterator<Item = u32> {
-    (0..count).map(move |record| shifted(record * FIELDS + field, count, shift))
+pub(crate) fn lanes_of_field(field: u32, fields: u32, count: u32, shift: u32) -> impl Iterator<Item = u32> {
+    (0..count).map(move |record| shifted(record * fields + field, count, shift))
 }
 
 fn shifted(lane: u32, count: u32, shift: u32) -> u32 {
@@ -71,7 +71,7 @@ fn field_of(function: &Function, block: Block, inst: &Inst) -> Option<(Records, 
     let vector = inst.operands[0];
     let count = picks.len() as u32;
     let field = picks[0].filter(|&first| first < FIELDS && function.ty(vector).lanes() == FIELDS * count)?;
-    let fits = |&shift: &u32| picks.iter().copied().eq(lanes_of_field(field, count, shift).map(Some));
+    let fits = |&shift: &u32| picks.iter().copied().eq(lanes_of_field(field, FIELDS, count, shift).map(Some));
     let shift = (0..FIELDS - field).find(fits)?;
     Some((Records { block, vector, shift }, field))
 }

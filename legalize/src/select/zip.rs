@@ -1,4 +1,4 @@
-//! Joins four or eight fields into records by rounds of zips. LLVM would gather each register of records by itself.
+//! Joins 4, 8 or 16 fields into records by rounds of zips. LLVM would gather each register of records by itself.
 //!
 //! ```text
 //! rrrr  gggg  bbbb  aaaa     =>     rgrg rgrg  baba baba     =>     rgba rgba rgba rgba
@@ -13,7 +13,7 @@ use crate::rewrite::Editor;
 
 /// x86 moves lanes cheaply within each *chunk* of so many bits.
 pub(super) const CHUNK_BITS: u32 = 128;
-const FACTORS: [u32; 2] = [4, 8];
+const FACTORS: [u32; 3] = [4, 8, 16];
 
 /// Whether records are made by zips, of `factor` fields of type `ty`.
 pub(crate) fn applies(processor: &Processor, ty: Type, factor: u32) -> bool {
@@ -66,10 +66,11 @@ fn records(ir: &mut Builder<'_>, fields: Value, factor: u32) -> Value {
 
 /// One stream of two, each of which has `bits` bits of a record.
 fn joined(ir: &mut Builder<'_>, left: &[Value], right: &[Value], bits: u32) -> Vec<Value> {
-    let pairs = left.iter().zip(right).map(|(&left, &right)| [left, right]);
-    if bits == CHUNK_BITS {
-        return pairs.flatten().collect();
+    if bits >= CHUNK_BITS {
+        let [left, right] = [left, right].map(|stream| stream.chunks((bits / CHUNK_BITS) as usize));
+        return left.interleave(right).flatten().copied().collect();
     }
+    let pairs = left.iter().zip(right).map(|(&left, &right)| [left, right]);
     pairs.flat_map(|pair| [false, true].map(|is_high| zip(ir, pair, bits, is_high))).collect()
 }
 

@@ -66,6 +66,9 @@ impl<'t> Reader<'_, 't> {
         let ty = self.lower(&ty);
         let intrinsic = call.callee.filter(|_| opcode == "call").and_then(|name| key(name).strip_prefix("llvm."));
         self.describe(&call, intrinsic);
+        if let Some(name) = call.callee.map(key).filter(|_| !call.has_bundles && !self.draft.is_terminator) {
+            self.describe_library_call(name, call.attributes.traits, ty);
+        }
         let kind = intrinsic.filter(|_| !call.has_bundles && !call.effects.contains(Effects::CONVERGENT));
         let kind = kind.and_then(|name| self.intrinsic(name, &mut call.source, call.node));
         self.draft.call = kind.is_some().then(|| Box::new(call.source));
@@ -188,9 +191,6 @@ impl<'t> Reader<'_, 't> {
         };
         if intrinsic.is_some_and(|name| name.starts_with("lifetime.")) && !self.draft.is_terminator {
             self.draft.meaning = Some(vplan_ir::Meaning::Lifetime);
-        }
-        if let Some(name) = call.callee.map(key).filter(|_| !call.has_bundles && !self.draft.is_terminator) {
-            self.describe_library_call(name, call.attributes.traits);
         }
         let only_uses =
             |name: &str| matches!(name.split('.').next(), Some("lifetime" | "memcpy" | "memmove" | "memset"));

@@ -1,6 +1,6 @@
 //! Recognizes the calls of C's library, and of the compiler's own, whose meaning the IR can state.
 
-use vplan_ir::{Effects, Intrinsic, Meaning};
+use vplan_ir::{Effects, Intrinsic, Meaning, Scalar, Type};
 
 use super::Reader;
 use super::intrinsics::without_types;
@@ -8,7 +8,7 @@ use crate::attributes::Traits;
 
 impl Reader<'_, '_> {
     /// Adds to the draft of a plain call what its callee's name says.
-    pub(super) fn describe_library_call(&mut self, name: &str, traits: Traits) {
+    pub(super) fn describe_library_call(&mut self, name: &str, traits: Traits, result: Type) {
         if traits.contains(Traits::STRICT_FLOAT) || self.draft.effects.contains(Effects::CONVERGENT) {
             return;
         }
@@ -27,6 +27,10 @@ impl Reader<'_, '_> {
         // Clang calls these for `*` and `/` of complex numbers, and says nothing of their effects. They have none.
         if matches!(name, "__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3") {
             self.draft.effects = Effects::NEEDS_GUARD;
+            let has_floats = self.draft.operands.iter().all(|&operand| self.function.ty(operand) == Scalar::F32.into());
+            let is_quotient = name == "__divsc3" && has_floats && result == Type::vector(Scalar::F32, 2);
+            self.draft.meaning = is_quotient.then_some(Meaning::ComplexQuotient);
+            return;
         }
         // LLVM gives these traits to a function that it takes for the library's.
         if traits.contains(Traits::NO_READS | Traits::NO_UNWIND | Traits::WILL_RETURN) && self.is_declaration(name) {

@@ -99,11 +99,11 @@ fn vectorize<'a>(
     may_vectorize: bool,
     trace: &mut Trace<'_, '_>,
 ) -> Built {
-    if let Some(built) =
-        fast_paths.filter(|_| may_vectorize).and_then(|it| by_fast_paths(search, it, id, setting, trace))
-    {
-        return built;
-    }
+        let by_paths = fast_paths.filter(|_| may_vectorize).map(|it| by_fast_paths(search, it, id, setting, trace));
+    let path_blockers = match by_paths.unwrap_or(Err(Vec::new())) {
+        Ok((decision, chains)) => return (Some((decision, Code::FastPaths(chains))), Vec::new()),
+        Err(blockers) => blockers,
+    };
     let best = search.plan(id, setting, may_vectorize, trace);
     let stays_scalar = !best.as_ref().is_ok_and(|best| best.score.is_some());
     if setting == Setting::Remainder && stays_scalar {
@@ -114,26 +114,27 @@ fn vectorize<'a>(
             let built = plans.build_chosen(trace).map(|(decision, chain)| (decision, Code::Chain(chain.into())));
             (built, plans.blockers().to_vec())
         }
+        // What blocks the usual case too is what the user would meet next.
+        Err(blockers) if search.analyses.loops[id].is_innermost => (None, [blockers, path_blockers].concat()),
         Err(blockers) => (None, blockers),
     }
 }
 
-/// `None` unless they do better than the loop as it stands.
+/// They are refused unless they do better than the loop as it stands.
 fn by_fast_paths<'a>(
     search: &Search<'a, '_>,
     fast_paths: &'a AnalyzedPaths,
     id: LoopId,
     setting: Setting,
     trace: &mut Trace<'_, '_>,
-) -> Option<Built> {
+) -> Result<(Decision, PathChains), Vec<Blocker>> {
     let mut planned = trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace))?;
     let own = trace.unobserved(|trace| search.plan(id, setting, true, trace));
     if own.ok().and_then(|own| own.score).is_some_and(|own| own <= planned.score()) {
-        return None;
+        return Err(Vec::new());
     }
     if trace.is_observed() {
         planned = fast_paths.plan(id, search, setting, trace)?;
     }
-    let (decision, chains) = planned.build(trace)?;
-    Some((Some((decision, Code::FastPaths(chains))), Vec::new()))
+    planned.build(trace).ok_or_else(Vec::new)
 }

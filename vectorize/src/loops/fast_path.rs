@@ -22,6 +22,7 @@ mod calls;
 mod cells;
 mod choices;
 mod copy;
+mod float_range;
 mod gate;
 mod guesses;
 mod invariants;

@@ -43,9 +43,9 @@ pub struct Tuning {
     pub narrow_number_is_small: f64,
     /// How often a record is just as long as the fields that a loop uses of it.
     pub fields_fill_record: f64,
-    /// Vector code that runs this many iterations has made up for being entered, and for the round that it gives up.
-    pub long_stay: u64,
-    /// After a shorter stay, the scalar loop waits this many times as long as before.
+    /// A counter that is reset at a constant of at least this seldom is, and leaves vectors enough to do in between.
+    pub far_bound: u64,
+    /// After a stay in vector code that was too short to pay, the scalar loop waits this many times as long as before.
     pub wait_growth: u64,
     /// It waits at most this many iterations, which make one more try cost a few percent.
     pub longest_wait: u64,
@@ -119,7 +119,7 @@ pub const TUNING: Tuning = Tuning {
     number_is_small: 1.0 / 8.0,
     narrow_number_is_small: 1.0 / 4.0,
     fields_fill_record: 1.0 / 2.0,
-    long_stay: 64,
+    far_bound: 64,
     wait_growth: 4,
     longest_wait: 2048,
 

@@ -20,7 +20,7 @@ use super::rehearsal::{Rehearsal, Rehearsed};
 use super::slp::{Slp, Subject};
 
 /// A block has at most this many checks.
-pub(super) const MAX_CHECKS: usize = 4;
+pub(super) const MAX_CHECKS: usize = 16;
 /// The cycles of one check.
 const CHECK_TIME: f64 = 0.75;
 /// Those of one that gives the same in every iteration. The host moves all but its branch out of the loop.

@@ -8,6 +8,9 @@ use vplan_recipes::{Address, Group, Memory, Pattern, Recipe, ValueId, Width};
 use super::Pricer;
 use crate::RecipeId;
 
+/// The tables have no rows for longer records.
+const MAX_LISTED_FACTOR: u32 = 8;
+
 impl Pricer<'_> {
     /// A widened load or store, as the target's own instruction.
     pub fn widened_access(&self, id: RecipeId) -> Price {
@@ -148,17 +151,41 @@ impl Pricer<'_> {
         }
     }
 
+    /// The shuffles of records that lie end to end, with an access and a move for each record in the place of their accesses.
+    fn scattered_group(&self, group: &Group, is_store: bool, vf: u32) -> Price {
+        let mut dense = group.clone();
+        dense.is_scattered = false;
+        let shuffles = self.group(&dense, is_store, None, vf).with(Unit::Load, Cycles::ZERO).with(Unit::Store, Cycles::ZERO);
+        let bits = group.factor * group.element().bits();
+        let word = Scalar::Int(bits.min(64) as u8);
+        let moves = match is_store {
+            // Half of a register goes to or from memory with one more step at most.
+            _ if bits > 64 => self.target.price(Work::Op(BinaryOp::Or.into()), word, 2) * (vf - vf * bits / self.target.vector_bits.max(bits)),
+            true => self.target.price(Work::Unpack, word, vf),
+            false => self.target.price_of_loaded_pack(word, vf),
+        };
+        let access = self.lane_access(if is_store { Work::Store } else { Work::Load }, &group.members[0].1, vf);
+        shuffles + moves + access * vf
+    }
+
     /// One vector of each member of a group.
     pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
         let price = |work: Work| self.target.price(work, group.element(), vf);
-        let whole = price(if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) });
+        if group.is_scattered {
+            return self.scattered_group(group, is_store, vf);
+        }
+        let work = if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) };
+        let whole = if group.factor <= MAX_LISTED_FACTOR { price(work) } else { Price::IMPOSSIBLE };
         // A field that nobody wants takes no shuffles.
         let share = |unit: Unit| match unit {
             Unit::Load | Unit::Store => whole.busy(unit),
             _ if is_store => whole.busy(unit),
             _ => whole.busy(unit) * (group.members.len() as u64 + 1) / (u64::from(group.factor) + 1),
         };
-        let by_table = || Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit)));
+        let by_table = || match whole {
+            Price::IMPOSSIBLE => whole,
+            _ => Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit))),
+        };
         let mut total = self.selected(group, is_store, mask.is_some(), vf).unwrap_or_else(by_table);
         if mask.is_some() || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;

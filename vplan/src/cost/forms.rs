@@ -53,6 +53,7 @@ impl Pricer<'_> {
                 let registers = u32::from(table.entries).div_ceil(16) * self.plan.element(*result).bytes() as u32;
                 3 * registers * (width.uf + 1)
             }
+            Recipe::Interleave { group, .. } if group.is_scattered => (3 * group.factor + width.vf) * width.uf,
             Recipe::Interleave { group, .. } => 3 * group.factor * width.uf,
             Recipe::Instruction { opcode: Opcode::ReductionResult(_), .. } => width.uf + 2 * width.vf.ilog2(),
             _ => recipe.results().iter().map(|&result| self.registers(result)).max().unwrap_or(width.uf).max(1),

@@ -44,7 +44,11 @@ impl Machine<'_> {
     }
 
     pub(super) fn check_records(&self, group: &Group, address: ValueId, mask: Option<ValueId>) -> Result<(), Cause> {
-        let pattern = if group.is_reverse { Pattern::Reverse } else { Pattern::Consecutive };
+        let pattern = match group {
+            Group { is_scattered: true, .. } => Pattern::Scattered,
+            Group { is_reverse: true, .. } => Pattern::Reverse,
+            _ => Pattern::Consecutive,
+        };
         self.check_pattern(pattern, u64::from(group.factor) * group.element().bytes(), address, mask)
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{BinaryOp, Flags, Op, Scalar};
 use vplan_recipes::{Group, Memory, Pattern, Recipe, ValueId, ValueType, Values, Width};
 
-use super::interleave::form_groups;
+use super::interleave::{Records, form_groups};
 use super::remove_dead;
 use crate::{Form, Plan, RecipeId, Stage};
 
@@ -32,7 +32,7 @@ pub fn reroll(plan: &mut Plan, stage: Stage) {
 fn try_reroll(plan: &mut Plan) -> Option<()> {
     let stage = Stage::of(plan)?;
     let mut known = FxHashMap::default();
-    form_groups(plan, stage, &|_, group, _| !group.has_gaps() && !group.is_reverse);
+    form_groups(plan, stage, Records::EndToEnd, &|_, group, _| !group.has_gaps() && !group.is_reverse);
     for id in stage.body(plan) {
         if let Recipe::Interleave { group, stored, mask: None, .. } = plan[id].clone()
             && !stored.is_empty()

@@ -67,6 +67,11 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
                 }
                 plan.remove(id);
             }
+            Recipe::Replicate { operation: Operation::Store(_), ref operands, .. }
+                if plan.is_uniform(operands[0]) && !plan.is_uniform(operands[1]) && stage.width.lanes() > 1 =>
+            {
+                store_last_lane(plan, id);
+            }
             _ => {}
         }
     }
@@ -86,6 +91,23 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
             count_by_lanes(plan, stage, id);
         }
     }
+}
+
+/// Of the lanes that store to one place, one after the other, only the last leaves a trace.
+fn store_last_lane(plan: &mut Plan, id: RecipeId) {
+    let Recipe::Replicate { operation, flags, mut operands, mask, result } = plan[id].clone() else { return };
+    let varying_mask = mask.filter(|&mask| !plan.is_uniform(mask));
+    let mut builder = plan.before(id);
+    let Some(lanes) = varying_mask else {
+        operands[1] = builder.across_lanes(Opcode::ExtractLast, &[operands[1]]);
+        return plan.replace(id, Recipe::Replicate { operation, flags, operands, mask, result });
+    };
+    // There has to be a lane to take, even in a round that stores nothing.
+    let any = builder.across_lanes(Opcode::AnyLane, &[lanes]);
+    let none = builder.not(any);
+    let some = builder.op(BinaryOp::Or, &[lanes, none]);
+    operands[1] = builder.across_lanes(Opcode::ExtractLastActive, &[operands[1], some]);
+    plan.replace(id, Recipe::Replicate { operation, flags, operands, mask: Some(any), result });
 }
 
 fn is_better_paged(plan: &Plan, target: &Target, load: RecipeId, mask: ValueId) -> bool {

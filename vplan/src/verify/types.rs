@@ -81,8 +81,9 @@ impl Types<'_> {
                     && self.is(*value, memory.element)
                     && recipe.results().iter().all(|&result| self.varies(result))
             }
-            Recipe::Interleave { group, address, stored, results, .. } => {
+            Recipe::Interleave { group, address, stored, results, mask } => {
                 self.varies(*address)
+                    && !(group.is_scattered && (group.has_gaps() || group.is_reverse || mask.is_some()))
                     && self.is(*address, Scalar::Ptr)
                     && stored.is_empty() != results.is_empty()
                     && stored.len() + results.len() == group.members.len()

@@ -12,7 +12,7 @@ use crate::loops::scalar::Analyses;
 use crate::loops::search::{Alternative, Search, Setting};
 use crate::loops::skeleton::Chain;
 use crate::loops::stages::Trace;
-use crate::remark::{Decision, Reshaping};
+use crate::remark::{Blocker, Decision, Reshaping};
 
 pub struct AnalyzedPaths {
     /// The copy of the function that has them.
@@ -40,22 +40,37 @@ impl AnalyzedPaths {
         Some(Self { loops: source.with_function(function), gates })
     }
 
-    /// `None` unless some fast path of the source loop `id` pays. `search` is that of the source function.
+    /// The fast paths of the source loop `id`, if any pays; or else what blocks the first. `search` is that of the source function.
     pub fn plan<'a>(
         &'a self,
         id: LoopId,
         search: &Search<'a, '_>,
         setting: Setting,
         trace: &mut Trace<'_, '_>,
-    ) -> Option<PlannedPaths<'a>> {
-        let plan_path = |path: &'a FastPath| {
-            let analyses = Analyses { premises: Some(&path.premises), ..self.loops.analyses() };
-            let own = analyses.loops.of_block(path.header())?;
-            let search = Search { analyses, target: search.target, options: search.options, within: None };
-            search.plan(own, setting, true, trace).ok().filter(|best| best.score.is_some())
-        };
-        let planned = self.gates.get(&id)?.paths.iter().map(plan_path).collect_vec();
-        planned.iter().any(Option::is_some).then_some(PlannedPaths(planned))
+    ) -> Result<PlannedPaths<'a>, Vec<Blocker>> {
+        let mut planned: Vec<Option<Alternative<'a>>> = Vec::new();
+        let mut refusals: Vec<Vec<Blocker>> = Vec::new();
+        for path in self.gates.get(&id).into_iter().flat_map(|gate| &gate.paths) {
+            let is_needless = !path.premises.is_unrolled && planned.iter().any(Option::is_some);
+            let best = if is_needless { Err(Vec::new()) } else { self.plan_path(path, search, setting, trace) };
+            planned.push(best.map_err(|refusal| refusals.push(refusal)).ok());
+        }
+        if planned.iter().any(Option::is_some) { Ok(PlannedPaths(planned)) } else { Err(refusals.into_iter().next().unwrap_or_default()) }
+    }
+
+    fn plan_path<'a>(
+        &'a self,
+        path: &'a FastPath,
+        search: &Search<'a, '_>,
+        setting: Setting,
+        trace: &mut Trace<'_, '_>,
+    ) -> Result<Alternative<'a>, Vec<Blocker>> {
+        let analyses = Analyses { premises: Some(&path.premises), ..self.loops.analyses() };
+        let own = analyses.loops.of_block(path.header()).expect("a fast path is a loop");
+        if std::env::var("FP").is_ok() { for b in path.entry.iter().chain(&path.blocks) { eprintln!("{b:?}:"); for v in analyses.function.insts(*b) { eprintln!("  {}", analyses.function.show_inst(*v)); } } }
+        let search = Search { analyses, target: search.target, options: search.options, within: None };
+        let best = search.plan(own, setting, true, trace)?;
+        if best.score.is_some() { Ok(best) } else { Err(best.last.blockers) }
     }
 
     /// `None` if no loop has chosen its fast paths. `order` has all loops.

@@ -102,7 +102,9 @@ impl<'a> LoopPlans<'a> {
         if !is_general || !self.earlier.is_empty() {
             trace.record("join-versions", &plan);
         }
-        Some((decision, Chain::new(&self.own.version, self.own.choice()?.1, plan)))
+        let mut chain = Chain::new(&self.own.version, self.own.choice()?.1, plan);
+        chain.shortest_stay = self.own.shortest_stay()?;
+        Some((decision, chain))
     }
 
     fn sequence_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Sequence> {

@@ -6,18 +6,18 @@
 
 use itertools::Itertools;
 use vplan_ir::{
-    Access, CastOp, Flags, FloatPredicate, Function, Inst, InstKind, Intrinsic, Meaning, Op, Scalar, Value,
+    Access, BinaryOp, Builder, CastOp, Flags, FloatPredicate, Function, Inst, InstKind, Intrinsic, Meaning, Scalar, Value,
 };
 
 use super::body::Body;
+use super::float_range::range;
 
 /// A longer copy has vectors of its own.
 const MAX_COPIED_BYTES: u64 = 16;
-/// How many minima and maxima are followed to find the range of a float.
-const MAX_CLAMPS: u32 = 4;
 
 pub enum Call {
     SquareRoot,
+    ComplexQuotient,
     /// A float is rounded by this intrinsic, and converted.
     ToInteger(Intrinsic),
     Copy {
@@ -34,6 +34,7 @@ impl Call {
             _ if function.attrs.strict_float => None,
             (Meaning::SquareRoot, &[float]) if is_float(float) => Some(Self::SquareRoot),
             (Meaning::RoundToInteger(rounding), &[float]) if is_float(float) => Some(Self::ToInteger(rounding)),
+            (Meaning::ComplexQuotient, [_, _, _, _]) if !function.attrs.loose_float => Some(Self::ComplexQuotient),
             (Meaning::Copy, &[_, _, bytes, ..]) => function
                 .constant_bits(bytes)
                 .filter(|&bytes| bytes <= MAX_COPIED_BYTES)
@@ -49,6 +50,7 @@ pub fn expand(body: &mut Body<'_>) {
             Some(Call::SquareRoot) => square_root(body, call),
             Some(Call::ToInteger(rounding)) => to_integer(body, call, rounding),
             Some(Call::Copy { bytes }) => copy(body, call, bytes),
+            Some(Call::ComplexQuotient) => complex_quotient(body, call),
             None => {}
         }
     }
@@ -57,7 +59,7 @@ pub fn expand(body: &mut Body<'_>) {
 fn square_root(body: &mut Body<'_>, call: Value) {
     let float = body.inst(call).operands[0];
     let flags = body.inst(call).flags;
-    if range(body.function, float, MAX_CLAMPS).least < 0.0 {
+    if range(body.function, float).least < 0.0 {
         let mut ir = body.before(call);
         let zero = ir.float(ir.ty(float), 0.0);
         let is_negative = ir.op(FloatPredicate::Olt, &[float, zero]);
@@ -71,7 +73,7 @@ fn square_root(body: &mut Body<'_>, call: Value) {
 fn to_integer(body: &mut Body<'_>, call: Value, rounding: Intrinsic) {
     const LIMIT: f64 = i32::MAX as f64 - 127.0;
     let float = body.inst(call).operands[0];
-    let known = range(body.function, float, MAX_CLAMPS);
+    let known = range(body.function, float);
     if known.may_be_nan || known.least <= -LIMIT || known.most >= LIMIT {
         let mut ir = body.before(call);
         let limit = ir.float(ir.ty(float), LIMIT);
@@ -106,60 +108,42 @@ fn copy(body: &mut Body<'_>, call: Value, bytes: u64) {
     body.function.retain_insts(home, |value| value != call);
 }
 
-/// The bounds hold unless the float is a NaN.
-#[derive(Clone, Copy)]
-struct Range {
-    least: f64,
-    most: f64,
-    may_be_nan: bool,
+/// The library divides in doubles, where products of floats are exact, and looks further only if both parts are NaNs. Not
+/// every library does: others scale the floats or divide twice, and round otherwise. A guard tells which is linked, by one
+/// quotient whose numerator cancels to nothing in any of those ways.
+fn complex_quotient(body: &mut Body<'_>, call: Value) {
+    const TELLING: [f64; 4] = [14574.0, -16161.0, 15550.0, 14023.0];
+    let inst = body.inst(call).clone();
+    let pair = body.function.ty(call);
+    let mut ir = body.at_entry();
+    let mut sample = inst.clone();
+    sample.operands = TELLING.iter().map(|&number| ir.float(Scalar::F32, number)).collect();
+    let [expected, _] = quotient_in_doubles(&mut ir, &sample.operands);
+    let given = ir.push(sample, pair);
+    let given = ir.extract(given, 0);
+    let is_same = ir.op(FloatPredicate::Oeq, &[given, expected]);
+    body.guard(is_same, true);
+
+    let mut ir = body.before(call);
+    let [real, imaginary] = quotient_in_doubles(&mut ir, &inst.operands);
+    let is_nan = ir.op(FloatPredicate::Uno, &[real, real]);
+    let none = ir.poison(pair);
+    let half = ir.insert(none, real, 0);
+    let quotient = ir.insert(half, imaginary, 1);
+    body.leave_unless(is_nan, false, call);
+    body.replace_one(call, quotient);
 }
 
-const ANY: Range = Range { least: f64::NEG_INFINITY, most: f64::INFINITY, may_be_nan: true };
-
-/// What clamps to constants say about a float.
-fn range(function: &Function, float: Value, depth: u32) -> Range {
-    let Some(clamp) = function.inst(float).filter(|_| depth > 0).and_then(|inst| Clamp::of(function, inst)) else {
-        return ANY;
+fn quotient_in_doubles(ir: &mut Builder<'_>, floats: &[Value]) -> [Value; 2] {
+    let [a, b, c, d] = [0, 1, 2, 3].map(|position| ir.cast(CastOp::FpExt, floats[position], Scalar::F64));
+    let mut combine = |first: [Value; 2], op: BinaryOp, second: [Value; 2]| {
+        let products = [first, second].map(|factors| ir.op(BinaryOp::FMul, &factors));
+        ir.op(op, &products)
     };
-    let inner = range(function, clamp.float, depth - 1);
-    let limited = |end: f64| if clamp.is_minimum { end.min(clamp.limit) } else { end.max(clamp.limit) };
-    let mut own = Range { least: limited(inner.least), most: limited(inner.most), may_be_nan: inner.may_be_nan };
-    if inner.may_be_nan && !clamp.keeps_nan {
-        own = Range { least: own.least.min(clamp.limit), most: own.most.max(clamp.limit), may_be_nan: false };
-    }
-    own
-}
-
-/// The minimum or the maximum of a float and a constant. A NaN either stays or becomes the constant.
-struct Clamp {
-    float: Value,
-    limit: f64,
-    is_minimum: bool,
-    keeps_nan: bool,
-}
-
-impl Clamp {
-    /// `minnum` and `maxnum` are left out, since they may pass a signalling NaN on.
-    fn of(function: &Function, select: &Inst) -> Option<Self> {
-        use FloatPredicate::*;
-        let (Some(Op::Select), &[condition, if_true, if_false]) = (select.op(), select.operands.as_slice()) else {
-            return None;
-        };
-        let test = function.inst(condition)?;
-        let (Some(Op::FCmp(predicate)), &[float, constant]) = (test.op(), test.operands.as_slice()) else {
-            return None;
-        };
-        let limit = function.ty(constant).element().float_value(function.constant_bits(constant)?);
-        let (is_below, holds_for_nan) = match predicate {
-            Olt | Ole => (true, false),
-            Ult | Ule => (true, true),
-            Ogt | Oge => (false, false),
-            Ugt | Uge => (false, true),
-            _ => return None,
-        };
-        let stays_if_true = [if_true, if_false] == [float, constant];
-        let is_clamp = !limit.is_nan() && (stays_if_true || [if_true, if_false] == [constant, float]);
-        let is_minimum = is_below == stays_if_true;
-        is_clamp.then_some(Self { float, limit, is_minimum, keeps_nan: holds_for_nan == stays_if_true })
-    }
+    let norm = combine([c, c], BinaryOp::FAdd, [d, d]);
+    let numerators = [combine([a, c], BinaryOp::FAdd, [b, d]), combine([b, c], BinaryOp::FSub, [a, d])];
+    numerators.map(|numerator| {
+        let quotient = ir.op(BinaryOp::FDiv, &[numerator, norm]);
+        ir.cast(CastOp::FpTrunc, quotient, Scalar::F32)
+    })
 }

@@ -40,12 +40,21 @@ impl Counters<'_> {
             Op::Select => self.reset(phi, &inst.operands),
             // A running minimum is no step.
             _ if next == value => None,
-            _ => {
-                let whole = inst.operands.iter().copied().find(|&it| (self.is_invariant)(it))?;
-                let rest = inst.operands.iter().copied().find(|&it| self.follows(it, phi, MAX_DEPTH))?;
-                Some(Choice::Piece { rest, whole, is_signed: op == Intrinsic::SMin.into() })
-            }
+            _ => self.piece(value),
         })
+    }
+
+    /// The guess for an instruction, if that is the minimum of an invariant and of what follows a counter.
+    fn piece(&self, value: Value) -> Option<Choice> {
+        let inst = self.function.inst(value)?;
+        let Op::Intrinsic(minimum @ (Intrinsic::UMin | Intrinsic::SMin)) = inst.op()? else { return None };
+        let whole = inst.operands.iter().copied().find(|&it| (self.is_invariant)(it))?;
+        let rest = inst.operands.iter().copied().find(|&it| self.is_counter(it))?;
+        Some(Choice::Piece { rest, whole, is_signed: minimum == Intrinsic::SMin })
+    }
+
+    fn is_counter(&self, value: Value) -> bool {
+        self.phis.iter().any(|&(phi, _)| self.follows(value, phi, MAX_DEPTH))
     }
 
     fn reset(&self, phi: Value, select: &[Value]) -> Option<Choice> {
@@ -66,16 +75,15 @@ impl Counters<'_> {
     /// The counter that a condition compares with a bound which may be far off.
     pub fn counter_at_bound(&self, condition: Value) -> Option<Value> {
         let test = self.function.inst(condition).filter(|test| matches!(test.op(), Some(Op::ICmp(_))))?;
-        let is_counter = |value: Value| self.phis.iter().any(|&(phi, _)| self.follows(value, phi, MAX_DEPTH));
         let is_far = |bound: Value| match self.function.constant_bits(bound) {
-            Some(bits) => bits >= TUNING.long_stay,
-            None => (self.is_invariant)(bound) || is_counter(bound),
+            Some(bits) => bits >= TUNING.far_bound,
+            None => (self.is_invariant)(bound) || self.is_counter(bound),
         };
         let mut orders = test.operands.iter().copied().circular_tuple_windows();
-        orders.find(|&(counter, bound)| is_counter(counter) && is_far(bound)).map(|(counter, _)| counter)
+        orders.find(|&(counter, bound)| self.is_counter(counter) && is_far(bound)).map(|(counter, _)| counter)
     }
 
-    /// Whether `value` is `source`, or a sum of that with invariants and phis of the header.
+    /// Whether `value` is `source`, or a multiple of that plus invariants and phis of the header.
     pub fn follows(&self, value: Value, source: Value, depth: u32) -> bool {
         if value == source {
             return true;
@@ -87,7 +95,7 @@ impl Counters<'_> {
             inst.kind,
             InstKind::Gep(_)
                 | InstKind::Op(
-                    Op::Binary(BinaryOp::Add | BinaryOp::Sub)
+                    Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl)
                         | Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc | CastOp::PtrToInt)
                 )
         );
@@ -104,7 +112,9 @@ pub fn guess_one(body: &mut Body<'_>) -> Option<Choice> {
     let counters = Counters { function: body.function, phis, is_invariant: &|value| body.is_invariant(value) };
     let certain = body.certain_blocks();
     let mut values = certain.iter().flat_map(|&block| body.function.insts(block)).copied();
-    let (value, choice) = values.find_map(|value| Some((value, counters.choice(value)?)))?;
+    // The count of an inner loop that has been unrolled may be a piece that moves no counter.
+    let of_turns = |value: Value| counters.piece(value).filter(|_| body.premises.is_unrolled && decides_exit(body, value));
+    let (value, choice) = values.find_map(|value| Some((value, counters.choice(value).or_else(|| of_turns(value))?)))?;
     match choice {
         Choice::Piece { rest, whole, is_signed } => {
             let at_least = if is_signed { IntPredicate::Sge } else { IntPredicate::Uge };
@@ -122,4 +132,10 @@ pub fn guess_one(body: &mut Body<'_>) -> Option<Choice> {
         }
     }
     Some(choice)
+}
+
+fn decides_exit(body: &Body<'_>, value: Value) -> bool {
+    let exiting = body.blocks.iter().filter(|&&block| body.may_leave(block));
+    let mut tests = exiting.filter_map(|&block| body.function.inst(*body.inst(body.terminator(block)).operands.first()?));
+    tests.any(|test| test.operands.contains(&value))
 }

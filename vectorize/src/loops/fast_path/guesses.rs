@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Atom, Expr, LoopId};
-use vplan_ir::{Block, Effects, Function, Goal, Inst, InstKind, IntPredicate, Op, Scalar, Value};
+use vplan_ir::{Block, Effects, Function, Goal, Inst, InstKind, IntPredicate, Intrinsic, Op, Scalar, Value};
 
 use super::calls::Call;
 use super::choices::Counters;
@@ -39,16 +39,15 @@ pub enum Inner {
     Merged(LoopId),
 }
 
-/// The guesses for the fast paths of a loop, in the order that they are tried at run time.
+/// The guesses for the fast paths of a loop. Those that unroll are for different runs, and are tried in order at run time. Of
+/// any others, the first that pays is taken.
 pub fn for_loop(analyses: Analyses<'_>, id: LoopId) -> Vec<Guess> {
     let Some(source) = Source::new(analyses, id) else { return Vec::new() };
-    let Some(guess) = source.warm_way() else { return Vec::new() };
-    let is_inner = |&own: &LoopId| own != id;
-    let inner = guess.blocks.iter().filter_map(|&block| analyses.loops.of_block(block)).filter(is_inner).unique();
-    match inner.at_most_one() {
-        Ok(None) if source.is_simplified_by(&guess) => vec![guess],
-        Ok(Some(inner)) if source.is_filter(inner) => vec![Guess { inner: Some(Inner::Merged(inner)), ..guess }],
-        Ok(Some(inner)) => source.unrolled(inner, &guess),
+    let Some(guess) = source.warm_way(&source.blocked) else { return Vec::new() };
+    match source.inner_loops(&guess)[..] {
+        [] => [Some(guess.clone()), source.wider(&guess)].into_iter().flatten().filter_map(|it| source.if_simpler(it)).collect(),
+        [inner] if source.is_filter(inner) => vec![Guess { inner: Some(Inner::Merged(inner)), ..guess }],
+        [inner] => source.unrolled(inner, &guess),
         _ => Vec::new(),
     }
 }
@@ -60,6 +59,8 @@ struct Source<'a> {
     latch: Block,
     /// With those of inner loops, in reverse post-order.
     blocks: Vec<Block>,
+    /// Those with an instruction that has no vector form.
+    blocked: Vec<Block>,
 }
 
 impl<'a> Source<'a> {
@@ -76,7 +77,10 @@ impl<'a> Source<'a> {
             return None;
         }
         let blocks = analyses.blocks_of(id, MAX_BLOCKS, MAX_INSTRUCTIONS)?;
-        Some(Self { analyses, function, id, latch, blocks })
+        let mut source = Self { analyses, function, id, latch, blocks, blocked: Vec::new() };
+        let is_blocked = |&block: &Block| function.body(block).any(|(value, inst)| source.is_blocking(value, inst));
+        source.blocked = source.blocks.iter().copied().filter(is_blocked).collect();
+        Some(source)
     }
 
     fn header(&self) -> Block {
@@ -104,9 +108,23 @@ impl<'a> Source<'a> {
         Call::of(self.function, inst).is_some() || moves_pairs(self.function, value, inst)
     }
 
-    /// The blocks that are left without those that block vectors and without the cold edges, if they get to the latch.
-    fn warm_way(&self) -> Option<Guess> {
-        let is_open = |block: Block| !self.function.body(block).any(|(value, inst)| self.is_blocking(value, inst));
+    fn inner_loops(&self, guess: &Guess) -> Vec<LoopId> {
+        let loops = guess.blocks.iter().filter_map(|&block| self.analyses.loops.of_block(block));
+        loops.filter(|&own| own != self.id).unique().collect()
+    }
+
+    /// The guess that nothing runs under the outermost condition of any blocked block: not just that a `push` has room,
+    /// but that there is none.
+    fn wider(&self, narrow: &Guess) -> Option<Guess> {
+        let cfg = self.analyses.cfg;
+        let cold = self.blocks.iter().copied().filter(|block| !narrow.blocks.contains(block)).collect_vec();
+        let leads_there = |&block: &Block| !cfg.dominates(block, self.latch) && cold.iter().any(|&it| cfg.dominates(block, it));
+        let wide = self.warm_way(&self.blocks.iter().copied().filter(leads_there).collect_vec())?;
+        (wide.blocks != narrow.blocks).then_some(wide)
+    }
+
+    /// The blocks that are left without the `blocked` ones and without the cold edges, if they get to the latch.
+    fn warm_way(&self, blocked: &[Block]) -> Option<Guess> {
         let mut reached: FxHashSet<Block> = FxHashSet::from_iter([self.header()]);
         let mut guess =
             Guess { blocks: Vec::new(), cold_edges: Vec::new(), inner: None, has_cold_path: false, likelihood: 1.0 };
@@ -114,7 +132,7 @@ impl<'a> Source<'a> {
             if !reached.contains(&block) {
                 continue;
             }
-            if !is_open(block) {
+            if blocked.contains(&block) {
                 if self.analyses.cfg.dominates(block, self.latch) {
                     return None;
                 }
@@ -141,27 +159,39 @@ impl<'a> Source<'a> {
             _ => usize::from(!self.with_counters(|counters| outcome_at_bound(counters, inst.operands[0], 2))?),
         };
         let to = inst.blocks[side];
-        let is_detour = self.blocks.contains(&to) && !self.analyses.cfg.dominates(to, self.latch);
+        // The last of some chunks may be empty, and then skips the loop over its items.
+        let loops = self.analyses.loops;
+        let mut inner = self.blocks.iter().filter_map(|&block| loops.of_block(block));
+        let skips_loop = inner.any(|it| loops[it].preheader == Some(inst.blocks[1 - side]));
+        let is_detour = self.blocks.contains(&to) && (!self.analyses.cfg.dominates(to, self.latch) || skips_loop);
         let is_own = self.analyses.loops.of_block(block) == Some(self.id);
         (is_detour && is_own).then_some(to)
     }
 
-    /// Whether a fast path is rid of anything that would block the loop, or make it gather.
-    fn is_simplified_by(&self, guess: &Guess) -> bool {
+    /// The guess, if its fast path is rid of anything that would block the loop or make it gather.
+    fn if_simpler(&self, guess: Guess) -> Option<Guess> {
         let warm = guess.blocks.iter().flat_map(|&block| self.function.body(block)).collect_vec();
         let has_store = warm.iter().any(|(_, inst)| matches!(inst.kind, InstKind::Store(_)));
-        if guess.has_cold_path {
-            // A loop whose warm way only counts is there for what its cold path does.
-            let computes = |(phi, _): (Value, &Inst)| self.sums_loads(phi, guess);
-            return has_store || self.function.phis(self.header()).any(computes);
+        if !guess.has_cold_path {
+            return self.has_simpler_form(&warm, has_store).then_some(guess);
         }
+        if has_store || self.function.phis(self.header()).any(|(phi, _)| self.sums_loads(phi, &guess)) {
+            return Some(guess);
+        }
+        // The loop is there for what its cold path does, and the warm way is a search for the next time. In text, that is long.
+        let mut loads = warm.iter().filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_))).peekable();
+        let is_text = loads.peek().is_some() && loads.all(|&(load, _)| self.function.ty(load).bits() <= 16);
+        is_text.then_some(Guess { likelihood: TUNING.search_weight, ..guess })
+    }
+
+    fn has_simpler_form(&self, warm: &[(Value, &Inst)], has_store: bool) -> bool {
         let is_cell = |value: Value, inst: &Inst| {
             let element = self.function.ty(value).element();
             let is_load = matches!(inst.kind, InstKind::Load(_)) && (element == Scalar::Ptr || element.is_int());
             is_load && self.has_fixed_address(inst.operands[0], 3)
         };
         let cells = warm.iter().filter(|&&(value, inst)| has_store && is_cell(value, inst)).map(|&(value, _)| value);
-        self.steers(&cells.collect(), &warm)
+        self.steers(&cells.collect(), warm)
             || warm.iter().any(|&(value, inst)| self.is_spelled_out(value, inst))
             || self.with_counters(|counters| warm.iter().any(|&(value, _)| counters.choice(value).is_some()))
     }
@@ -241,7 +271,9 @@ impl<'a> Source<'a> {
             return self.has_reloaded_bound(latch).then(|| (TUNING.likely_numbers.into(), TUNING.number_is_small));
         };
         let (least, most) = scev.bounds(&count.last).range(false);
-        if least == most {
+        // Only the last of some chunks is short.
+        let is_chunk = || count.last.values().into_iter().any(|value| !self.is_invariant(value) && self.is_minimum(value));
+        if least == most || is_chunk() {
             return (most < MAX_TURNS).then(|| (vec![most as u32 + 1], 1.0));
         }
         let [bound] = count.last.values()[..] else { return None };
@@ -255,6 +287,10 @@ impl<'a> Source<'a> {
             true => Some((possible.collect(), TUNING.narrow_number_is_small)),
             false => (is_reloaded || self.strides_by(bound)).then(|| (possible.collect(), TUNING.number_is_small)),
         }
+    }
+
+    fn is_minimum(&self, value: Value) -> bool {
+        matches!(self.function.inst(value).and_then(Inst::op), Some(Op::Intrinsic(Intrinsic::UMin | Intrinsic::SMin)))
     }
 
     fn is_fixed_load(&self, inst: &Inst) -> bool {

@@ -80,8 +80,8 @@ impl FastPath {
 fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
     let mut has_numbers = body.premises.is_unrolled;
     simplify(body)?;
-    lanes::split(body);
     calls::expand(body);
+    lanes::split(body);
     loop {
         simplify(body)?;
         if invariants::hoist(body) || cells::promote(body) {

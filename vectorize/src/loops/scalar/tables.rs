@@ -4,9 +4,10 @@
 
 use vplan_ir::analysis::{Atom, Condition, Expr};
 use vplan_ir::target::{Target, Work};
-use vplan_ir::{Access, GepStep, InstKind, IntPredicate, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Access, Block, CastOp, GepStep, InstKind, IntPredicate, Op, Scalar, Type, Value, ValueDef};
 use vplan_recipes::Table;
 
+use super::analyses::Analyses;
 use super::assumptions::{Assumptions, Check};
 use super::scalar_loop::ScalarLoop;
 use super::span::remainder;
@@ -24,6 +25,7 @@ pub fn find(
     let element = function.ty(load).element();
     let (start, index) = indexed(scalar, function.inst(load)?.operands[0], element)?;
     let (least, most) = scalar.scev.bounds(&scalar.scev.of(index)).range(true);
+    let (least, most) = checked_bound(scalar, load, index).map_or((least, most), |bound| (0, most.min(bound)));
     let start = scalar.scev.of(start);
     let object = Object::at(scalar, &start);
     let in_object = object.map_or(0, |object| i128::from(object.bytes_left / element.bytes()));
@@ -57,6 +59,28 @@ fn indexed(scalar: &ScalarLoop<'_>, address: Value, element: Scalar) -> Option<(
         && gep.steps.last() == Some(&GepStep::Scaled(element.bytes()))
         && gep.steps.iter().all(|step| !matches!(step, GepStep::Field(1..)));
     (is_plain && !scalar.is_inside(*start)).then_some((*start, *index))
+}
+
+/// The most that an index can be at a load, by an unsigned comparison on the way there, such as that of a bounds check.
+fn checked_bound(scalar: &ScalarLoop<'_>, load: Value, index: Value) -> Option<i128> {
+    let Analyses { function, cfg, .. } = scalar.analyses;
+    let unextended = function.inst(index).filter(|it| it.op() == Some(CastOp::ZExt.into())).map(|it| it.operands[0]);
+    let bound_at = |block: Block| {
+        let &[from] = cfg.predecessors(block) else { return None };
+        let (_, branch) = function.terminator(from).filter(|(_, branch)| branch.kind == InstKind::Branch)?;
+        let test = function.inst(branch.operands[0])?;
+        let (Op::ICmp(predicate), &[tested, bound]) = (test.op()?, test.operands.as_slice()) else { return None };
+        let bound = i128::from(function.constant_bits(bound).filter(|_| tested == index || Some(tested) == unextended)?);
+        let most = match if branch.blocks[0] == block { predicate } else { predicate.inverse() } {
+            IntPredicate::Ult => bound - 1,
+            IntPredicate::Ule => bound,
+            _ => return None,
+        };
+        // Address arithmetic reads an index as signed.
+        (most < 1 << (function.ty(index).bits() - 1)).then_some(most)
+    };
+    let on_way = std::iter::successors(function.block_of(load), |&block| cfg.immediate_dominator(block));
+    on_way.take_while(|&block| block != scalar.header()).filter_map(bound_at).min()
 }
 
 /// What is known about the object that an address lies in.

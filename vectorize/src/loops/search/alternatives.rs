@@ -57,6 +57,12 @@ impl Planned<'_> {
         sequence.slots.iter().map(|slot| self.version.stages.known_cost(slot)).collect()
     }
 
+    /// The iterations for which it pays to enter the choice in the middle of a run.
+    pub fn shortest_stay(&self) -> Option<u64> {
+        let (_, sequence) = self.choice()?;
+        Some(self.model.shortest_stay(sequence, &self.costs(sequence)?))
+    }
+
     /// How many times as fast as the scalar loop the choice is expected to be, in a long run.
     pub fn speedup(&self) -> Option<f64> {
         let (_, sequence) = self.choice()?;

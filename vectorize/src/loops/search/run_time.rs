@@ -37,6 +37,7 @@ pub struct RunModel {
     /// The instructions that cost as much as the loop's time.
     dear_size: f64,
     scalar: StageCost,
+    mispredict: f64,
     /// The cycles for a branch that depends on the trip count.
     guard: f64,
     /// The cycles for a loop that ends when its count does.
@@ -79,6 +80,7 @@ impl RunModel {
             spans,
             dear_size: TUNING.dear_size * share,
             scalar,
+            mispredict: target.mispredict.as_f64(),
             guard: branch + mispredict * TUNING.guard_mispredicted,
             exit: branch + mispredict * TUNING.exit_mispredicted,
             count_time: count_time(version),
@@ -109,6 +111,15 @@ impl RunModel {
         let lanes = sequence.slots.iter().map(|slot| u64::from(slot.width.lanes())).min().unwrap_or(1);
         let counts = (1..=TUNING.small_bound / lanes).map(|rounds| rounds * lanes);
         counts.take_while(loses).last().map_or(0, |losing| losing + lanes)
+    }
+
+    /// The fewest iterations that make up for entering a sequence in the middle of a run, and for leaving it again. Each stage
+    /// gives up a round, and both the stop and the end of the wait are mispredicted.
+    pub fn shortest_stay(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
+        let stages: f64 = costs.iter().map(|cost| (cost.overhead + cost.round).as_f64()).sum();
+        let lost = self.count_time + self.check_time + stages + 2.0 * self.mispredict;
+        let saved = self.scalar.not_unrolled().round.as_f64() - costs[0].round.as_f64() / f64::from(sequence.main().lanes());
+        (lost / saved.max(f64::MIN_POSITIVE)).min(TUNING.longest_wait as f64) as u64 + 1
     }
 
     /// The score of the source loop, if each iteration took only this share of its time.

@@ -23,8 +23,10 @@ pub struct Chain {
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
-    /// The lanes of its narrowest stage.
-    pub(super) least_lanes: u32,
+    /// If it stops for an iteration, the scalar loop gets past that within so many.
+    pub(super) stopping_distance: u32,
+    /// The iterations that make up for entering it in the middle of a run.
+    pub(in crate::loops) shortest_stay: u64,
 }
 
 impl Chain {
@@ -46,7 +48,10 @@ impl Chain {
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
         let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
-        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue, least_lanes }
+        // With no effect and no state, a stage goes straight to the iteration that leaves.
+        let only_searches = version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());
+        let stopping_distance = if only_searches { 1 } else { least_lanes };
+        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue, stopping_distance, shortest_stay: 1 }
     }
 
     /// The one plan that holds its stages.

@@ -67,8 +67,7 @@ pub fn install_fast_paths(
         installer.add(path, chain);
         undecided = path.refused;
     }
-    let least_lanes = kept.iter().map(|(_, chain)| chain.least_lanes).max().unwrap_or(1);
-    installer.close(undecided, least_lanes);
+    installer.close(undecided, kept[0].1);
     forget_unsigned_sums(function, &source.blocks);
 }
 
@@ -152,8 +151,8 @@ impl Installer<'_> {
         self.at(finished).jump(exit);
     }
 
-    /// Leads all runs on to the scalar loop. Those that every path has refused are in `refused`.
-    fn close(mut self, refused: Block, least_lanes: u32) {
+    /// Leads all runs on to the scalar loop. Those that every path has refused are in `refused`. The `first` chain sets the waits.
+    fn close(mut self, refused: Block, first: &Chain) {
         let header = self.gate.header;
         let starts = self.inputs(header, self.preheader);
         let state = if self.gate.is_reentered { self.phis(self.gate.block) } else { starts.clone() };
@@ -175,7 +174,7 @@ impl Installer<'_> {
             self.at(resume).add_incoming(phi, resume, resumed);
         }
         if self.gate.is_reentered {
-            self.come_back(resume, &starts, least_lanes);
+            self.come_back(resume, &starts, first);
         }
     }
 
@@ -186,7 +185,7 @@ impl Installer<'_> {
     }
 
     /// Makes the scalar loop count down to the next try.
-    fn come_back(&mut self, resume: Block, starts: &[Value], least_lanes: u32) {
+    fn come_back(&mut self, resume: Block, starts: &[Value], chain: &Chain) {
         let Self { gate: &Gate { header, block: gate, .. }, preheader, latch, .. } = *self;
         let due = self.function.add_block();
         self.function.set_block_name(due, "fast.due");
@@ -202,8 +201,7 @@ impl Installer<'_> {
         let progress = self.join(resume, |arrival| arrival.progress);
         let longest_wait = self.join(resume, |arrival| arrival.longest_wait);
         let mut ir = self.at(gate);
-        // The iteration that a chain has stopped for is within one round of its narrowest stage.
-        let numbers = [1, least_lanes.into(), TUNING.long_stay, TUNING.wait_growth, TUNING.longest_wait];
+        let numbers = [1, chain.stopping_distance.into(), chain.shortest_stay, TUNING.wait_growth, TUNING.longest_wait];
         let [one, short_wait, long_stay, growth, most] = numbers.map(|number| ir.int(Scalar::I64, number as i64));
         let last_wait = ir.phi(Scalar::I64, &[(preheader, short_wait)]);
         ir.block = resume;
