@@ -208,8 +208,10 @@ pub struct Scope {
     pub straight_line: bool,
     /// Lanes that run together because the source says that its iterations are independent.
     pub promised_loops: bool,
+    /// The N of the glibc 2.N whose vector functions may be called, if the source has shown that.
+    pub glibc: Option<u32>,
 }
 
 impl Scope {
-    pub const ALL: Self = Self { all_loops: true, straight_line: true, promised_loops: true };
+    pub const ALL: Self = Self { all_loops: true, straight_line: true, promised_loops: true, glibc: None };
 }

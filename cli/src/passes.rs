@@ -148,7 +148,8 @@ pub fn run_and_study<'t, S: Study>(
             return clif::run(input, flags, begin);
         }
         let mut timings = Timings::default();
-        let module = timings.measure("scan", || input.parse())?;
+        let mut module = timings.measure("scan", || input.parse())?;
+        scope.glibc.into_iter().for_each(|minor| module.assume_glibc(minor));
         let runner = Runner::new(input, &module, flags, scope);
         let mut studies: Vec<S> =
             (0..module.function_count()).map(|index| begin(module.function_name(index))).collect();

@@ -144,8 +144,8 @@ impl Source {
         }
         compile.front_end(bitcode, true)?;
         let (text, scope) = optimize(&compile.optimizer(&toolchain.program("opt"))?, bitcode)?;
-        let promised_loops = compile.keeps_promises(&text)?;
-        Ok((text, Scope { promised_loops, ..scope }))
+        let scope = compile.complete(scope, &text)?;
+        Ok((text, scope))
     }
 
     fn run_rustc(&self, bitcode: &Path) -> Result<(Vec<u8>, Scope)> {

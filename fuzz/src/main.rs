@@ -252,7 +252,10 @@ fn quietly<T>(work: impl FnOnce() -> T) -> T {
     panic::set_hook(Box::new(|_| {}));
     let result = panic::catch_unwind(panic::AssertUnwindSafe(work));
     panic::set_hook(hook);
-    result.unwrap_or_else(|payload| panic!("the fuzzer itself failed: {:?}", payload.downcast_ref::<String>()))
+    result.unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        panic!("the fuzzer itself failed: {message:?}")
+    })
 }
 
 /// A small case with the same kind of failure, or the case itself if it passes.

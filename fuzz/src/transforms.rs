@@ -2,7 +2,6 @@
 //!
 //! Plans run from the state in which the scalar function first reaches their loop, if the run-time checks pass there.
 
-use itertools::Itertools;
 use slotmap::SecondaryMap;
 use vplan::interpret::{Cause, Outcome};
 use vplan::isomorphism::compare_plans;
@@ -11,7 +10,7 @@ use vplan_ir::analysis::{Cfg, Loop, Loops, form_loops};
 use vplan_ir::interpret::{Interpreter, Lane, Memory, lane_refines};
 use vplan_ir::{Builder, Function, Location, Value};
 use vplan_recipes::Recipe;
-use vplan_vectorize::Observer;
+use vplan_vectorize::{Observer, Reshaping};
 
 use crate::cloning::{Reference, check_clone};
 use crate::differential::run_pipeline;
@@ -51,14 +50,19 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
     let (Ok(case), mut recorder, mut census) = (Case::generate(bytes), Recorder::default(), Census::default()) else {
         return Ok(Census::default());
     };
-    run_pipeline(&case, &mut recorder)?;
+    let (_, outcome) = run_pipeline(&case, &mut recorder)?;
     // Forming loops is deterministic, so these are the values that the plans name.
     let mut function = case.declared.clone();
     let mut cfg = Cfg::new(&case.declared);
     let mut loops = Loops::new(&function, &cfg);
     form_loops(&mut function, &mut cfg, &mut loops);
-    for (&id, snapshots) in loops.ids().iter().zip(&recorder.0) {
-        let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain");
+    // A plan is run on the arguments' memory alone.
+    let is_alloca = |(_, inst): (Value, &Inst)| matches!(inst.kind, InstKind::Alloca { .. });
+    let has_frame = function.blocks().flat_map(|block| function.body(block)).any(is_alloca);
+    for ((&id, snapshots), remark) in loops.ids().iter().zip(&recorder.0).zip(&outcome.remarks) {
+        // The plans of a fast path name values that only the vectorizer's own copy of the function has.
+        let is_fast_path = remark.decision.as_ref().is_some_and(|it| it.reshaping == Some(Reshaping::FastPath));
+        let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain" && !is_fast_path && !has_frame);
         let entry = |input: &Input| Entry::new(&function, &loops[id], input, &snapshots[0].plan);
         let entries = chain
             .into_iter()
@@ -131,10 +135,10 @@ impl Entry {
 
         // A stage need not be able to run the last iteration of a loop with several exits.
         let iterations = iterations.min(imported.loop_shape(imported.main_loop()?)?.max_rounds.unwrap_or(u64::MAX));
-        // An imported plan has the loop's phis in order, after its own count.
+        // An imported plan has the loop's phis in order, after its own count and before any that it adds.
         let header = imported.region(imported.main_loop()?)?.entry;
         let phis = imported.phis(header).filter(|&id| !matches!(imported[id], Recipe::CanonicalIvPhi { .. }));
-        let symbols = phis.zip_eq(function.phis(the_loop.header)).filter_map(|(id, (_, phi))| {
+        let symbols = phis.zip(function.phis(the_loop.header)).filter_map(|(id, (_, phi))| {
             let Def::Symbol(symbol) = imported.def(imported[id].operands()[0]) else { return None };
             Some((symbol, live_ins[phi.incoming(preheader)?]))
         });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::target::Cycles;
 use crate::{Access, BinaryOp, Block, Flags, Intrinsic, Op, ReduceOp, ScopeList, TargetInst, Value};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
@@ -62,6 +63,8 @@ pub struct Opaque {
     pub is_inline: bool,
     /// For a call, the functions that do the same on vectors. The operands are then exactly the arguments.
     pub variants: Vec<VectorVariant>,
+    /// For a call of a pure function, how long one of many takes, if that is known.
+    pub time: Option<Cycles>,
     /// What it computes, if a loop's vector form can do that with operations of this IR.
     pub meaning: Option<Meaning>,
 }
@@ -135,6 +138,7 @@ impl Opaque {
             keeps_no_pointer: false,
             is_inline: false,
             variants: Vec::new(),
+            time: None,
             meaning: None,
         }
     }
@@ -153,12 +157,14 @@ pub struct VectorVariant {
     pub name: Arc<str>,
     /// The lanes of each argument and of the result.
     pub lanes: u32,
+    /// How long one of many calls takes, if that is known.
+    pub time: Option<Cycles>,
 }
 
 impl VectorVariant {
     /// The function `name`, on vectors of `lanes` lanes.
     pub fn new(name: &str, lanes: u32) -> Self {
-        Self { name: name.into(), lanes }
+        Self { name: name.into(), lanes, time: None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The price of work that has no row in a cost table, by the instructions that legalization makes of it.
 
 use slotmap::SecondaryMap;
-use vplan_ir::target::{Processor, Cycles, Price, Target, Work};
+use vplan_ir::target::{Cycles, Price, Processor, Target, Work};
 use vplan_ir::{Access, Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
 use crate::select::{lookup, transpose, unzip, zip};
@@ -33,11 +33,14 @@ pub fn shift(target: &Target, op: Op, ty: Type) -> Price {
 /// they are left to the back end. The last piece is loaded from `shift` elements earlier.
 pub fn transposed_load(target: &Target, ty: Type, factor: u32, wanted: &[u32], shift: u32) -> Option<Price> {
     let is_unzipped = |processor: &Processor| shift == 0 && unzip::applies(processor, ty, factor, wanted.len());
-    target.processor.filter(|processor| transpose::applies(processor, ty, factor, wanted.len()) || is_unzipped(processor))?;
+    target
+        .processor
+        .filter(|processor| transpose::applies(processor, ty, factor, wanted.len()) || is_unzipped(processor))?;
     Some(of_code(target, &[Scalar::Ptr.into()], |ir, arguments| {
         let records = ir.load(Type::vector(ty.element(), ty.lanes() * factor), arguments[0], Access::aligned(1));
-        let fields =
-            wanted.iter().map(|&field| ir.permute(records, transpose::lanes_of_field(field, factor, ty.lanes(), shift)));
+        let fields = wanted
+            .iter()
+            .map(|&field| ir.permute(records, transpose::lanes_of_field(field, factor, ty.lanes(), shift)));
         fields.fold(records, |_, last| last)
     }))
 }

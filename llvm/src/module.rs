@@ -28,6 +28,8 @@ const MAX_SCOPES: usize = 1024;
 pub struct Module<'t> {
     pub(crate) text: &'t str,
     pub(crate) triple: Cow<'t, str>,
+    /// The N of the glibc 2.N that it is known to be linked with.
+    pub(crate) glibc: Option<u32>,
     pub(crate) types: Types<'t>,
     pub(crate) groups: Groups,
     pub(crate) symbols: Vec<Symbol>,
@@ -85,6 +87,12 @@ impl<'t> Module<'t> {
         }
         let text = without_byte_order_mark(text);
         scan::scan(text).map_err(|fault| fault.locate(text))
+    }
+
+    /// Says that the module will be linked with glibc 2.`minor` or a later one, so that calls under `-ffast-math` may use the
+    /// vector functions of that release. Otherwise they use only those of 2.22.
+    pub fn assume_glibc(&mut self, minor: u32) {
+        self.glibc = Some(minor);
     }
 
     /// The number of functions that have a body. They are indexed in the order of the text.

@@ -8,6 +8,7 @@ mod calls;
 mod constants;
 mod control;
 mod intrinsics;
+mod libm;
 mod library;
 mod locals;
 mod memory;
@@ -93,6 +94,7 @@ struct Draft<'t> {
     is_inline: bool,
     variants: Vec<VectorVariant>,
     meaning: Option<Meaning>,
+    time: Option<vplan_ir::target::Cycles>,
 }
 
 /// The kind that an instruction has if its types and flags allow, and the type of its result.
@@ -207,6 +209,7 @@ impl<'m, 't> Reader<'m, 't> {
             opaque.keeps_no_pointer = draft.keeps_no_pointer;
             opaque.is_inline = draft.is_inline;
             opaque.meaning = draft.meaning;
+            opaque.time = draft.time;
             (inst.kind, draft.call) = (InstKind::Opaque(Arc::new(opaque)), None);
             let holes = first_hole..self.source.holes.len();
             self.source.templates.push(Template { span, holes, location: inst.location });

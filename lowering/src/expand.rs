@@ -7,7 +7,8 @@ use crate::Lowerer;
 
 impl Lowerer<'_> {
     pub(crate) fn expand(&mut self, expr: &Expr) -> Value {
-        if let Some(&known) = self.expansions.get(expr) {
+        let mut homes = [self.lowered.blocks[0], self.ir.block].into_iter();
+        if let Some(&known) = homes.find_map(|block| self.expansions.get(&(expr.clone(), block))) {
             return known;
         }
         let element = Scalar::Int(expr.bits() as u8);
@@ -36,7 +37,7 @@ impl Lowerer<'_> {
                 })
             }
         };
-        self.expansions.insert(expr.clone(), value);
+        self.expansions.insert((expr.clone(), self.ir.block), value);
         value
     }
 

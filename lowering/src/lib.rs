@@ -90,7 +90,8 @@ struct Lowerer<'a> {
     mirrors: mirrors::Mirrors,
     /// For the result of a scan, its last lane in every lane.
     scan_totals: SecondaryMap<ValueId, Value>,
-    expansions: FxHashMap<Expr, Value>,
+    /// By expression and the block that holds it.
+    expansions: FxHashMap<(Expr, Block), Value>,
     /// The block of the function in which each block of the plan starts, and that in which it ends.
     first: SecondaryMap<BlockId, Block>,
     last: SecondaryMap<BlockId, Block>,

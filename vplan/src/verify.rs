@@ -224,7 +224,7 @@ impl<'p> Order<'p> {
             Recipe::WidenPhi { incoming, .. } => {
                 !in_replicator && incoming.len() == if in_header { 2 } else { plan.predecessors(block).len() }
             }
-            Recipe::ExpandScev { .. } => block == plan.entry,
+            Recipe::ExpandScev { .. } => plan.parent(block).is_none(),
             _ => !in_replicator && (in_header || !recipe.is_header_phi()),
         };
         if is_in_order && belongs { Ok(()) } else { Err(Fault::Placement) }

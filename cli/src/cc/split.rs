@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::Flags;
 use super::diagnostics::Diagnostics;
 use crate::failure::{self, Failure};
-use crate::flags::{RemarkFlags, Scope};
+use crate::flags::RemarkFlags;
 use crate::input::Input;
 use crate::output::Output;
 use crate::passes::{self, Done};
@@ -31,7 +31,7 @@ pub fn run(compile: &Compile<'_>, opt: &Path, flags: &Flags, scratch: &Path) -> 
     let first = optimizer.first_half(&unoptimized)?;
     diagnostics.relay(&first.stderr);
     {
-        let scope = Scope { promised_loops: compile.keeps_promises(&first.stdout)?, ..optimizer.scope() };
+        let scope = compile.complete(optimizer.scope(), &first.stdout)?;
         let input = Input::compiled_from(&source, first.stdout);
         let mut done = passes::run(&input, &flags.passes, scope)?;
         done.warnings.iter().for_each(|warning| diagnostics.warn(warning));

@@ -10,6 +10,7 @@ use regex_lite::{NoExpand, Regex};
 
 use super::{Job, Optimizer, VERSIONS, output_of, status_of, success_of};
 use crate::failure::Failure;
+use crate::flags::Scope;
 
 /// The actions that run the optimizer.
 const CODE_ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
@@ -167,7 +168,7 @@ impl<'a> Compile<'a> {
 
     /// Whether the loops of the job's scalar IR are as free of order as they claim. One with an `omp ordered simd` region
     /// is not, and clang leaves no trace of that in the IR. So the source is searched.
-    pub fn keeps_promises(&self, scalar_ir: &[u8]) -> Result<bool> {
+    fn keeps_promises(&self, scalar_ir: &[u8]) -> Result<bool> {
         if memchr::memmem::find(scalar_ir, b"llvm.loop.parallel_accesses").is_none() {
             return Ok(true);
         }
@@ -185,6 +186,26 @@ impl<'a> Compile<'a> {
         let source = String::from_utf8_lossy(&output.stdout);
         let has_region = source.match_indices("ordered").any(|(start, _)| region.is_match(&source[start..]));
         Ok(output.status.success() && !has_region)
+    }
+
+    /// A scope with what only the source can tell.
+    pub fn complete(&self, scope: Scope, scalar_ir: &[u8]) -> Result<Scope> {
+        Ok(Scope { promised_loops: self.keeps_promises(scalar_ir)?, glibc: self.glibc(scalar_ir)?, ..scope })
+    }
+
+    /// The release of glibc whose headers the source includes, if its IR has calls that may be approximated.
+    fn glibc(&self, scalar_ir: &[u8]) -> Result<Option<u32>> {
+        let is_loose = ["call fast ", " afn "]
+            .into_iter()
+            .any(|flags| memchr::memmem::find(scalar_ir, flags.as_bytes()).is_some());
+        if self.language == "ir" || !self.input.is_file() || !is_loose {
+            return Ok(None);
+        }
+        let mut command = self.step(Some("-E"), false);
+        let macros = output_of(command.args(["-w", "-dM", "-x"]).arg(self.language).arg(self.input))?.stdout;
+        Ok(String::from_utf8_lossy(&macros)
+            .lines()
+            .find_map(|line| line.strip_prefix("#define __GLIBC_MINOR__ ")?.parse().ok()))
     }
 
     /// Makes the job's output from optimized bitcode. Its diagnostics are the caller's to print.

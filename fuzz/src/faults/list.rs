@@ -180,7 +180,7 @@ pub(super) const FAULTS: &[Fault] = &[
         name: "span-one-past-its-page",
         test: PAGE_ENDS,
         file: "vectorize/src/loops/scalar/pages.rs",
-        right: "scalar.first().plus(-1)",
+        right: "scalar.first().plus(own_iterations as i64 - 1)",
         wrong: "scalar.first()",
     },
     Fault {

@@ -7,7 +7,7 @@ use super::source::{Data, Source};
 
 impl Maker<'_> {
     /// Leaves the loop if `condition` holds, straight or through a block of its own.
-    fn exit_if(&mut self, condition: Value) {
+    pub fn exit_if(&mut self, condition: Value) {
         let after = self.current.after;
         let rest = self.new_block("rest");
         let landing = self.choices.chance(50).then(|| self.new_block("leave"));
@@ -40,7 +40,7 @@ impl Maker<'_> {
     }
 
     /// A condition that holds about once in some dozens of iterations, or never.
-    fn rare_condition(&mut self) -> Value {
+    pub fn rare_condition(&mut self) -> Value {
         if self.choices.chance(15) {
             let ty = self.float_type();
             let operands = [self.load(Data::Any(ty)), self.build().float(ty, 5.8)];

@@ -62,6 +62,9 @@ pub(super) fn with_facts(
     if rng.u8(..100) < 20 {
         insts.iter().for_each(|&value| add_call(&mut function, value, &mut rng));
     }
+    if rng.u8(..100) < 70 {
+        insts.iter().for_each(|&value| calls::call_library(&mut function, value));
+    }
     if rng.u8(..100) < 20 {
         latches.iter().for_each(|&latch| add_hints(&mut function, latch, &mut rng));
         function.attrs.goal = if rng.u8(..4) == 0 { Goal::Size } else { Goal::Speed };
@@ -72,7 +75,8 @@ pub(super) fn with_facts(
 
 /// The same function in a form that can be interpreted and compiled with no host behind it.
 pub(crate) fn without_facts(function: &Function) -> Function {
-    let mut plain = calls::inlined(function);
+    let function = &calls::inlined(function);
+    let mut plain = function.clone();
     plain.alias_oracle = None;
     for &value in function.blocks().flat_map(|block| function.insts(block)) {
         let Some(inst) = plain.inst_mut(value) else { continue };

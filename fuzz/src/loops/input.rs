@@ -214,7 +214,10 @@ fn measure(function: &Function, regions: &[Region], arguments: &[Argument]) -> R
         let run = input.trace(function, |value, _, operands, _| {
             if let (Some(bytes), [Some(address), ..]) = (accessed_bytes(function, value), operands) {
                 let (region, position) = locate(*address);
-                cover(&mut touched[region], position..position + bytes as i64);
+                // Any other is in the function's own frame.
+                if spans[region].contains(&position) {
+                    cover(&mut touched[region], position..position + bytes as i64);
+                }
             }
         });
         match run {

@@ -4,7 +4,7 @@ use vplan_ir::{BinaryOp, CastOp, Scalar, Value};
 
 use super::maker::{LiveOut, Maker};
 use super::source::Data;
-use super::{carried, dependence, exit, idiom, in_place, pieces, reduction};
+use super::{carried, dependence, exit, guessed, idiom, in_place, pieces, reduction, shaped};
 
 type Kind = fn(&mut Maker<'_>);
 
@@ -32,6 +32,8 @@ const UNCONDITIONAL: &[(usize, Kind)] = &[
     (12, dependence::tangle),
     (3, dependence::unrolled),
     (4, in_place::convert),
+    (20, guessed::statement),
+    (16, shaped::statement),
 ];
 
 impl Maker<'_> {

@@ -88,7 +88,8 @@ impl Scev<'_> {
         use IntPredicate::*;
         let mut conditions = Vec::new();
         let mut assumed = Vec::new();
-        let exprs = self.without_shift(predicate, sides, &mut conditions).unwrap_or_else(|| sides.map(|side| self.of(side)));
+        let exprs =
+            self.without_shift(predicate, sides, &mut conditions).unwrap_or_else(|| sides.map(|side| self.of(side)));
         let mut left = self.affine(&exprs[0], &mut assumed)?;
         let mut right = self.affine(&exprs[1], &mut assumed)?;
         if left.step.as_constant() == Some(0) {
@@ -115,12 +116,21 @@ impl Scev<'_> {
     }
 
     /// The sides of `bytes >> 2 > bound` as `bytes > 4 * bound + 3`. That is how the items between two pointers are counted.
-    fn without_shift(&mut self, predicate: IntPredicate, sides: [Value; 2], conditions: &mut Vec<Condition>) -> Option<[Expr; 2]> {
+    fn without_shift(
+        &mut self,
+        predicate: IntPredicate,
+        sides: [Value; 2],
+        conditions: &mut Vec<Condition>,
+    ) -> Option<[Expr; 2]> {
         let function = self.function;
-        let is_shift = |value: Value| self.is_inside(value) && function.inst(value).and_then(Inst::op) == Some(BinaryOp::LShr.into());
+        let is_shift = |value: Value| {
+            self.is_inside(value) && function.inst(value).and_then(Inst::op) == Some(BinaryOp::LShr.into())
+        };
         let side = sides.into_iter().position(is_shift)?;
         let shift = function.inst(sides[side])?;
-        let by = function.constant_bits(shift.operands[1]).filter(|&by| by < MAX_SHIFT.min(self.bits(sides[side]).into()))?;
+        let by = function
+            .constant_bits(shift.operands[1])
+            .filter(|&by| by < MAX_SHIFT.min(self.bits(sides[side]).into()))?;
         let bound = self.of(sides[1 - side]);
         let includes_rest = match if side == 0 { predicate } else { predicate.swapped() } {
             IntPredicate::Ugt | IntPredicate::Ule => true,
@@ -132,7 +142,8 @@ impl Scev<'_> {
             return None;
         }
         let most = Expr::int(bound.bits(), (low_bits(bound.bits()) >> by) as i64);
-        let mut exprs = [self.of(shift.operands[0]), bound.times(1 << by).plus(if includes_rest { (1 << by) - 1 } else { 0 })];
+        let mut exprs =
+            [self.of(shift.operands[0]), bound.times(1 << by).plus(if includes_rest { (1 << by) - 1 } else { 0 })];
         conditions.push(Condition::new(bound, IntPredicate::Ule, most));
         exprs.swap(0, side);
         Some(exprs)

@@ -34,10 +34,12 @@ struct Records {
 }
 
 pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
-    let records_of = |function: &Function, value: Value, inst: &Inst| Some(field_of(function, function.block_of(value)?, inst)?.0);
+    let records_of =
+        |function: &Function, value: Value, inst: &Inst| Some(field_of(function, function.block_of(value)?, inst)?.0);
     let wanted = editor.insts().filter_map(|(value, inst)| records_of(editor.function, value, inst)).counts();
     let is_unzipped = |function: &Function, value: Value, inst: &Inst| {
-        records_of(function, value, inst).is_some_and(|it| applies(processor, function.ty(value), it.fields, wanted[&it]))
+        records_of(function, value, inst)
+            .is_some_and(|it| applies(processor, function.ty(value), it.fields, wanted[&it]))
     };
     let mut unzipped: FxHashMap<Records, Vec<Value>> = FxHashMap::default();
     editor.rewrite(is_unzipped, |ir, inst, _| {

@@ -15,6 +15,7 @@ impl Reader<'_, '_> {
         if let Some(intrinsic) = name.strip_prefix("llvm.") {
             let is_volatile =
                 self.draft.operands.get(3).is_none_or(|&flag| self.function.constant_bits(flag) != Some(0));
+            self.describe_math_call(name, result);
             self.draft.meaning = self.draft.meaning.or(match without_types(intrinsic) {
                 "memcpy" | "memmove" if !is_volatile => Some(Meaning::Copy),
                 name => rounding(name),
@@ -34,6 +35,7 @@ impl Reader<'_, '_> {
         }
         // LLVM gives these traits to a function that it takes for the library's.
         if traits.contains(Traits::NO_READS | Traits::NO_UNWIND | Traits::WILL_RETURN) && self.is_declaration(name) {
+            self.describe_math_call(name, result);
             self.draft.meaning = match name.strip_suffix('f').unwrap_or(name) {
                 "sqrt" => Some(Meaning::SquareRoot),
                 name => rounding(name),

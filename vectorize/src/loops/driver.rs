@@ -99,7 +99,7 @@ fn vectorize<'a>(
     may_vectorize: bool,
     trace: &mut Trace<'_, '_>,
 ) -> Built {
-        let by_paths = fast_paths.filter(|_| may_vectorize).map(|it| by_fast_paths(search, it, id, setting, trace));
+    let by_paths = fast_paths.filter(|_| may_vectorize).map(|it| by_fast_paths(search, it, id, setting, trace));
     let path_blockers = match by_paths.unwrap_or(Err(Vec::new())) {
         Ok((decision, chains)) => return (Some((decision, Code::FastPaths(chains))), Vec::new()),
         Err(blockers) => blockers,

@@ -18,6 +18,7 @@
 //! All fast paths of a function are built in one copy of it, on side branches that lead nowhere.
 
 mod body;
+mod bytes;
 mod calls;
 mod cells;
 mod choices;

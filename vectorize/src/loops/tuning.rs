@@ -15,6 +15,8 @@ pub struct Tuning {
     pub small_bound: u64,
     /// Most searches end within this many iterations, so a copy of the scalar loop runs those.
     pub search_prologue: u64,
+    /// A division for a trip count takes as long as this many small iterations, so a run with fewer is spared it.
+    pub least_quotient: i64,
     /// The cycles around a loop that no vectorizer saves, which keep the shortest runs from deciding everything.
     pub surroundings: f64,
 
@@ -107,6 +109,7 @@ pub const TUNING: Tuning = Tuning {
     reported_count: 1024,
     small_bound: 256,
     search_prologue: 16,
+    least_quotient: 16,
     surroundings: 6.0,
     guard_mispredicted: 1.0 / 16.0,
     exit_mispredicted: 1.0 / 5.0,

@@ -155,12 +155,16 @@ impl Pricer<'_> {
     fn scattered_group(&self, group: &Group, is_store: bool, vf: u32) -> Price {
         let mut dense = group.clone();
         dense.is_scattered = false;
-        let shuffles = self.group(&dense, is_store, None, vf).with(Unit::Load, Cycles::ZERO).with(Unit::Store, Cycles::ZERO);
+        let shuffles =
+            self.group(&dense, is_store, None, vf).with(Unit::Load, Cycles::ZERO).with(Unit::Store, Cycles::ZERO);
         let bits = group.factor * group.element().bits();
         let word = Scalar::Int(bits.min(64) as u8);
         let moves = match is_store {
             // Half of a register goes to or from memory with one more step at most.
-            _ if bits > 64 => self.target.price(Work::Op(BinaryOp::Or.into()), word, 2) * (vf - vf * bits / self.target.vector_bits.max(bits)),
+            _ if bits > 64 => {
+                self.target.price(Work::Op(BinaryOp::Or.into()), word, 2)
+                    * (vf - vf * bits / self.target.vector_bits.max(bits))
+            }
             true => self.target.price(Work::Unpack, word, vf),
             false => self.target.price_of_loaded_pack(word, vf),
         };

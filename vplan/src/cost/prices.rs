@@ -14,7 +14,7 @@ const MISPREDICTED: u32 = ALWAYS / 8;
 
 /// A call of a pure function that nothing more is known about.
 const CALL: Cycles = Cycles::whole(15);
-/// What a call for each lane adds, since no vector register lives through it.
+/// What a call in vector code adds, since no vector register lives through it.
 const SAVING_VECTORS: Cycles = Cycles::whole(3);
 
 #[derive(Clone, Copy)]
@@ -112,9 +112,11 @@ impl<'a> Pricer<'a> {
         };
         match recipe {
             Recipe::Instruction { opcode, operands, .. } => self.instruction(id, *opcode, operands),
-            Recipe::WidenCall { callee: Callee::Library(function), .. } => function
-                .variant_for(vf)
-                .map_or(Price::IMPOSSIBLE, |variant| stall(CALL) * (width.lanes() / variant.lanes)),
+            Recipe::WidenCall { callee: Callee::Library(function), .. } => {
+                function.variant_for(vf).map_or(Price::IMPOSSIBLE, |variant| {
+                    stall(variant.time.unwrap_or(CALL) + SAVING_VECTORS) * (width.lanes() / variant.lanes)
+                })
+            }
             Recipe::Widen { result, .. }
             | Recipe::WidenCast { result, .. }
             | Recipe::WidenCall { result, .. }
@@ -211,8 +213,10 @@ impl<'a> Pricer<'a> {
             Operation::Gep(_) => self.scalar(BinaryOp::Add),
             Operation::Load(memory) => self.lane_access(Work::Load, memory, vf),
             Operation::Store(memory) => self.lane_access(Work::Store, memory, vf),
-            _ if vf > 1 => stall(CALL + SAVING_VECTORS),
-            _ => stall(CALL),
+            _ => {
+                let known = if let Operation::Opaque(function) = operation { function.time } else { None };
+                stall(known.unwrap_or(CALL) + SAVING_VECTORS * (vf > 1).into())
+            }
         }
     }
 

@@ -180,7 +180,11 @@ impl<'p> Printer<'p> {
             Recipe::Interleave { group, stored, .. } => format!(
                 "interleave-{}{} fields {} of {}",
                 if stored.is_empty() { "load" } else { "store" },
-                if group.is_reverse { " reverse" } else { "" },
+                match (group.is_reverse, group.is_scattered) {
+                    (true, _) => " reverse",
+                    (_, true) => " scattered",
+                    _ => "",
+                },
                 group.members.iter().map(|(field, _)| field).join("+"),
                 group.factor
             ),

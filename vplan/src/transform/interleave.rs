@@ -112,7 +112,13 @@ fn factor(recipe: &Recipe, records: Records) -> Option<u32> {
 }
 
 /// `first`, and the later accesses that can join it, each with its field, by field.
-fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[RecipeId], factor: u32) -> Vec<(u32, RecipeId)> {
+fn record_of(
+    plan: &Plan,
+    first: RecipeId,
+    waiting: &[RecipeId],
+    accesses: &[RecipeId],
+    factor: u32,
+) -> Vec<(u32, RecipeId)> {
     let distance = |id: RecipeId| {
         let mine = plan[first].memory()?;
         let theirs = plan[id].memory()?;
@@ -130,9 +136,9 @@ fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[Rec
         let passes = |mover: RecipeId| between.iter().all(|&other| !plan[mover].conflicts_with(&plan[other]));
         let joins = distance(id).filter(|&field| {
             waiting.contains(&id)
-                && members.iter().all(|&(other, _): &(i64, RecipeId)| {
-                    (1..i64::from(factor)).contains(&(field - other).abs())
-                })
+                && members
+                    .iter()
+                    .all(|&(other, _): &(i64, RecipeId)| (1..i64::from(factor)).contains(&(field - other).abs()))
                 && if plan[id].writes() { members.iter().all(|&(_, member)| passes(member)) } else { passes(id) }
         });
         match joins {
@@ -145,7 +151,13 @@ fn record_of(plan: &Plan, first: RecipeId, waiting: &[RecipeId], accesses: &[Rec
 }
 
 /// The members around `first` that have no gap between them, and are a power of two.
-fn run_around(plan: &Plan, first: RecipeId, members: &[(u32, RecipeId)], accesses: &[RecipeId], most: u32) -> Vec<(u32, RecipeId)> {
+fn run_around(
+    plan: &Plan,
+    first: RecipeId,
+    members: &[(u32, RecipeId)],
+    accesses: &[RecipeId],
+    most: u32,
+) -> Vec<(u32, RecipeId)> {
     let has_first = |run: &&[(u32, RecipeId)]| run.iter().any(|&(_, id)| id == first);
     let mut run = members.chunk_by(|low, high| low.0 + 1 == high.0).find(has_first).unwrap_or_default();
     while !run.len().is_power_of_two() {

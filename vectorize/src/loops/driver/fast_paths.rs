@@ -1,6 +1,5 @@
 //! The fast paths of a function's loops, from their analysis to the chains that are kept.
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::Function;
 use vplan_ir::analysis::LoopId;
@@ -55,7 +54,11 @@ impl AnalyzedPaths {
             let best = if is_needless { Err(Vec::new()) } else { self.plan_path(path, search, setting, trace) };
             planned.push(best.map_err(|refusal| refusals.push(refusal)).ok());
         }
-        if planned.iter().any(Option::is_some) { Ok(PlannedPaths(planned)) } else { Err(refusals.into_iter().next().unwrap_or_default()) }
+        if planned.iter().any(Option::is_some) {
+            Ok(PlannedPaths(planned))
+        } else {
+            Err(refusals.into_iter().next().unwrap_or_default())
+        }
     }
 
     fn plan_path<'a>(
@@ -67,7 +70,6 @@ impl AnalyzedPaths {
     ) -> Result<Alternative<'a>, Vec<Blocker>> {
         let analyses = Analyses { premises: Some(&path.premises), ..self.loops.analyses() };
         let own = analyses.loops.of_block(path.header()).expect("a fast path is a loop");
-        if std::env::var("FP").is_ok() { for b in path.entry.iter().chain(&path.blocks) { eprintln!("{b:?}:"); for v in analyses.function.insts(*b) { eprintln!("  {}", analyses.function.show_inst(*v)); } } }
         let search = Search { analyses, target: search.target, options: search.options, within: None };
         let best = search.plan(own, setting, true, trace)?;
         if best.score.is_some() { Ok(best) } else { Err(best.last.blockers) }

@@ -114,6 +114,12 @@ impl Body<'_> {
         self.replace(&Replacements::from_iter([(old, new)]));
     }
 
+    /// Removes an instruction that has no result.
+    pub fn remove(&mut self, value: Value) {
+        let home = self.function.block_of(value).expect("the instruction is in the loop");
+        self.function.retain_insts(home, |other| other != value);
+    }
+
     /// A builder at the end of the entry.
     pub fn at_entry(&mut self) -> Builder<'_> {
         let preheader = self.preheader();

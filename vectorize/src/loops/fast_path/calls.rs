@@ -6,7 +6,8 @@
 
 use itertools::Itertools;
 use vplan_ir::{
-    Access, BinaryOp, Builder, CastOp, Flags, FloatPredicate, Function, Inst, InstKind, Intrinsic, Meaning, Scalar, Value,
+    Access, BinaryOp, Builder, CastOp, Flags, FloatPredicate, Function, Inst, InstKind, Intrinsic, Meaning, Scalar,
+    Value,
 };
 
 use super::body::Body;
@@ -104,8 +105,7 @@ fn copy(body: &mut Body<'_>, call: Value, bytes: u64) {
         let address = ir.ptr_add(to, index, piece.bytes(), Flags::empty());
         ir.store(address, value, Access::aligned(1));
     }
-    let home = body.function.block_of(call).expect("the call is in the loop");
-    body.function.retain_insts(home, |value| value != call);
+    body.remove(call);
 }
 
 /// The library divides in doubles, where products of floats are exact, and looks further only if both parts are NaNs. Not

@@ -113,8 +113,10 @@ pub fn guess_one(body: &mut Body<'_>) -> Option<Choice> {
     let certain = body.certain_blocks();
     let mut values = certain.iter().flat_map(|&block| body.function.insts(block)).copied();
     // The count of an inner loop that has been unrolled may be a piece that moves no counter.
-    let of_turns = |value: Value| counters.piece(value).filter(|_| body.premises.is_unrolled && decides_exit(body, value));
-    let (value, choice) = values.find_map(|value| Some((value, counters.choice(value).or_else(|| of_turns(value))?)))?;
+    let of_turns =
+        |value: Value| counters.piece(value).filter(|_| body.premises.is_unrolled && decides_exit(body, value));
+    let (value, choice) =
+        values.find_map(|value| Some((value, counters.choice(value).or_else(|| of_turns(value))?)))?;
     match choice {
         Choice::Piece { rest, whole, is_signed } => {
             let at_least = if is_signed { IntPredicate::Sge } else { IntPredicate::Uge };
@@ -136,6 +138,7 @@ pub fn guess_one(body: &mut Body<'_>) -> Option<Choice> {
 
 fn decides_exit(body: &Body<'_>, value: Value) -> bool {
     let exiting = body.blocks.iter().filter(|&&block| body.may_leave(block));
-    let mut tests = exiting.filter_map(|&block| body.function.inst(*body.inst(body.terminator(block)).operands.first()?));
+    let mut tests =
+        exiting.filter_map(|&block| body.function.inst(*body.inst(body.terminator(block)).operands.first()?));
     tests.any(|test| test.operands.contains(&value))
 }

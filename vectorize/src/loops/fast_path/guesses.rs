@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Atom, Expr, LoopId};
 use vplan_ir::{Block, Effects, Function, Goal, Inst, InstKind, IntPredicate, Intrinsic, Op, Scalar, Value};
 
+use super::bytes::field_type;
 use super::calls::Call;
 use super::choices::Counters;
 use super::lanes::moves_pairs;
@@ -45,7 +46,11 @@ pub fn for_loop(analyses: Analyses<'_>, id: LoopId) -> Vec<Guess> {
     let Some(source) = Source::new(analyses, id) else { return Vec::new() };
     let Some(guess) = source.warm_way(&source.blocked) else { return Vec::new() };
     match source.inner_loops(&guess)[..] {
-        [] => [Some(guess.clone()), source.wider(&guess)].into_iter().flatten().filter_map(|it| source.if_simpler(it)).collect(),
+        [] => [Some(guess.clone()), source.wider(&guess)]
+            .into_iter()
+            .flatten()
+            .filter_map(|it| source.if_simpler(it))
+            .collect(),
         [inner] if source.is_filter(inner) => vec![Guess { inner: Some(Inner::Merged(inner)), ..guess }],
         [inner] => source.unrolled(inner, &guess),
         _ => Vec::new(),
@@ -105,7 +110,10 @@ impl<'a> Source<'a> {
     }
 
     fn is_spelled_out(&self, value: Value, inst: &Inst) -> bool {
-        Call::of(self.function, inst).is_some() || moves_pairs(self.function, value, inst)
+        let function = self.function;
+        Call::of(function, inst).is_some()
+            || moves_pairs(function, value, inst)
+            || field_type(function, value, inst).is_some()
     }
 
     fn inner_loops(&self, guess: &Guess) -> Vec<LoopId> {
@@ -118,7 +126,8 @@ impl<'a> Source<'a> {
     fn wider(&self, narrow: &Guess) -> Option<Guess> {
         let cfg = self.analyses.cfg;
         let cold = self.blocks.iter().copied().filter(|block| !narrow.blocks.contains(block)).collect_vec();
-        let leads_there = |&block: &Block| !cfg.dominates(block, self.latch) && cold.iter().any(|&it| cfg.dominates(block, it));
+        let leads_there =
+            |&block: &Block| !cfg.dominates(block, self.latch) && cold.iter().any(|&it| cfg.dominates(block, it));
         let wide = self.warm_way(&self.blocks.iter().copied().filter(leads_there).collect_vec())?;
         (wide.blocks != narrow.blocks).then_some(wide)
     }
@@ -271,8 +280,11 @@ impl<'a> Source<'a> {
             return self.has_reloaded_bound(latch).then(|| (TUNING.likely_numbers.into(), TUNING.number_is_small));
         };
         let (least, most) = scev.bounds(&count.last).range(false);
+        // The loop is not entered for no turns, though its bound may be 0.
+        let most = most.min(scev.bounds(&count.last.plus(1)).range(false).1 - 1).max(least);
         // Only the last of some chunks is short.
-        let is_chunk = || count.last.values().into_iter().any(|value| !self.is_invariant(value) && self.is_minimum(value));
+        let is_chunk =
+            || count.last.values().into_iter().any(|value| !self.is_invariant(value) && self.is_minimum(value));
         if least == most || is_chunk() {
             return (most < MAX_TURNS).then(|| (vec![most as u32 + 1], 1.0));
         }

@@ -4,13 +4,13 @@
 //! loop { if verbose { leave }; x = a[i] * (k + 1) }    =>    guard !verbose; m = k + 1; loop { x = a[i] * m }
 //! ```
 
-use vplan_ir::{Inst, InstKind, IntPredicate, Op, Scalar, Value};
+use vplan_ir::{Flags, Inst, InstKind, IntPredicate, Op, Scalar, Value};
 
 use super::body::{Body, Replacements};
 
 /// Gives whether anything has changed.
 pub fn hoist(body: &mut Body<'_>) -> bool {
-    hoist_values(body) | hoist_exits(body) | settle_phis(body)
+    hoist_values(body) | hoist_exits(body) | settle_phis(body) | settle_null_tests(body)
 }
 
 fn hoist_values(body: &mut Body<'_>) -> bool {
@@ -63,6 +63,30 @@ fn settle_phis(body: &mut Body<'_>) -> bool {
             let are_equal = body.at_entry().op(Op::ICmp(IntPredicate::Eq), &[start, next]);
             body.guard(are_equal, true);
             settled.insert(phi, start);
+        }
+    }
+    body.replace(&settled);
+    !settled.is_empty()
+}
+
+/// A pointer that is reached from an invariant one without wrapping is not null, unless that one is. Rust tests for `None` that way.
+fn settle_null_tests(body: &mut Body<'_>) -> bool {
+    let mut settled = Replacements::default();
+    for test in body.values() {
+        let inst = body.inst(test);
+        let (Some(Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne))), &[pointer, null]) =
+            (inst.op(), inst.operands.as_slice())
+        else {
+            continue;
+        };
+        let is_step = |step: &&Inst| matches!(step.kind, InstKind::Gep(_)) && step.flags.contains(Flags::NUW);
+        let base = body.function.inst(pointer).filter(is_step).map(|step| step.operands[0]);
+        if let Some(base) = base.filter(|&base| body.is_invariant(base) && body.function.constant_bits(null) == Some(0))
+        {
+            let mut ir = body.at_entry();
+            let is_null = ir.op(IntPredicate::Eq, &[base, null]);
+            settled.insert(test, ir.int(Scalar::BOOL, (predicate == IntPredicate::Ne).into()));
+            body.guard(is_null, false);
         }
     }
     body.replace(&settled);

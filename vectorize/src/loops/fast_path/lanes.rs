@@ -90,8 +90,7 @@ impl Splitter<'_, '_> {
             let (address, access) = of_lane(&mut ir, inst.operands[0], access, lane);
             ir.store(address, pair[lane], access);
         }
-        let home = self.body.function.block_of(store).expect("the store is in the loop");
-        self.body.function.retain_insts(home, |value| value != store);
+        self.body.remove(store);
     }
 
     fn pair(&mut self, vector: Value) -> Pair {

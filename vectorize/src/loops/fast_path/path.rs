@@ -10,7 +10,7 @@ use super::calls::{self, Call};
 use super::choices::{self, Choice};
 use super::guesses::{Guess, Inner};
 use super::simplify::{NeverCompletes, simplify};
-use super::{cells, copy, invariants, lanes, numbers};
+use super::{bytes, cells, copy, invariants, lanes, numbers};
 use crate::loops::scalar::{Analyses, Premises, instructions};
 
 pub struct FastPath {
@@ -82,6 +82,7 @@ fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
     simplify(body)?;
     calls::expand(body);
     lanes::split(body);
+    bytes::split(body);
     loop {
         simplify(body)?;
         if invariants::hoist(body) || cells::promote(body) {

@@ -58,7 +58,8 @@ pub fn with_exits_tested_ahead<'a>(
     let speculation = speculation(&scalar, target, options);
     let mut assumptions = scalar.assumptions.clone();
     if !scalar.is_fast_path() {
-        assumptions.push(Assumption::Peeled { iterations: TUNING.search_prologue, may_go_back: true });
+        let iterations = if scalar.is_search() { TUNING.search_prologue } else { 1 };
+        assumptions.push(Assumption::Peeled { iterations, may_go_back: true });
     }
     let mut ahead: Vec<Ahead> = Vec::new();
     let mut unsafe_loads: Vec<(Option<Affine>, u64, Unsafe)> = Vec::new();

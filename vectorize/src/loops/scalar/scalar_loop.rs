@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::transform::Stretch;
-use vplan_ir::analysis::{Affine, Atom, Expr, LoopId, NoWrap};
-use vplan_ir::{Block, Inst, InstKind, Intrinsic, LoopHints, ScopeList, Value};
+use vplan_ir::analysis::{Affine, Atom, Condition, Expr, LoopId, NoWrap};
+use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, Op, ScopeList, Value};
 use vplan_recipes::Memory;
 
 use super::analyses::Analyses;
@@ -11,6 +11,7 @@ use super::assumptions::{Assumptions, Refuted};
 use super::evolution::Evolution;
 use super::span::umin;
 use crate::count::Count;
+use crate::loops::tuning::TUNING;
 use crate::remark::{Blocker, Reason};
 
 /// A loop, and what is known about it under its `assumptions`. Iterations are numbered from 0.
@@ -148,6 +149,22 @@ impl<'a> ScalarLoop<'a> {
         !self.exits.early.is_empty()
     }
 
+    /// Whether it is expected to end at an early exit. An assertion has one too, but is not there to be taken.
+    pub fn is_search(&self) -> bool {
+        let function = self.analyses.function;
+        let is_dead_end = |to: Block| function.terminator(to).is_some_and(|(_, end)| end.kind == InstKind::Unreachable);
+        let is_rare = |block: Block| {
+            let weights = function.terminator(block).and_then(|(branch, _)| function.branch_weights(branch));
+            let all: u64 = weights.into_iter().flatten().map(|&weight| u64::from(weight)).sum();
+            let is_light =
+                |edge: usize| weights.is_some_and(|weights| u64::from(weights[edge]) * TUNING.cold_odds < all);
+            let mut ways_out =
+                function.successors(block).iter().enumerate().filter(|(_, to)| !self.blocks.contains(to));
+            ways_out.all(|(edge, &to)| is_light(edge) || is_dead_end(to))
+        };
+        !self.is_fast_path() && !self.exits.early.iter().all(|&block| is_rare(block))
+    }
+
     /// Every instruction, in order.
     pub fn instructions(&self) -> impl Iterator<Item = (Value, &'a Inst)> {
         let function = self.analyses.function;
@@ -279,15 +296,29 @@ impl<'a> ScalarLoop<'a> {
         Assumptions::not_wrapping(&self.scev, no_wraps, &self.last.plus(-1))
     }
 
-    /// How many divisions by a variable its trip count takes.
-    pub fn divisions_in_count(&self) -> usize {
+    /// The divisions by a variable that its trip count takes.
+    pub fn divisions_in_count(&self) -> Vec<Atom> {
         let mut divisions: Vec<Atom> = Vec::new();
         self.last.any_atom(&mut |atom| {
             let divides = matches!(atom, Atom::Op(op, pair) if op.is_division() && pair[1].as_signed().is_none());
             divisions.extend((divides && !divisions.contains(atom)).then(|| atom.clone()));
             false
         });
-        divisions.len()
+        divisions
+    }
+
+    /// Tests that take no division, and fail for runs that are short because a quotient in their trip count is small.
+    pub fn tests_before_dividing(&self) -> Vec<Condition> {
+        let test = |division: Atom| {
+            let Atom::Op(Op::Binary(BinaryOp::UDiv), pair) = &division else { return None };
+            let [dividend, divisor] = [&pair[0], &pair[1]].map(Expr::clone);
+            let least = Expr::int(dividend.bits(), TUNING.least_quotient);
+            let if_zero = self.last.substituted(&mut |atom| (*atom == division).then(|| Expr::int(least.bits(), 0)));
+            let bounds_the_run = self.scev.unsigned_range(&if_zero).1 < TUNING.least_quotient.into();
+            bounds_the_run
+                .then(|| Condition::new(Expr::op(BinaryOp::UDiv, dividend, least), IntPredicate::Uge, divisor))
+        };
+        self.divisions_in_count().into_iter().filter_map(test).collect()
     }
 
     /// The share of its function's instructions that the loop has.

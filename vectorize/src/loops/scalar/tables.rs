@@ -70,7 +70,8 @@ fn checked_bound(scalar: &ScalarLoop<'_>, load: Value, index: Value) -> Option<i
         let (_, branch) = function.terminator(from).filter(|(_, branch)| branch.kind == InstKind::Branch)?;
         let test = function.inst(branch.operands[0])?;
         let (Op::ICmp(predicate), &[tested, bound]) = (test.op()?, test.operands.as_slice()) else { return None };
-        let bound = i128::from(function.constant_bits(bound).filter(|_| tested == index || Some(tested) == unextended)?);
+        let bound =
+            i128::from(function.constant_bits(bound).filter(|_| tested == index || Some(tested) == unextended)?);
         let most = match if branch.blocks[0] == block { predicate } else { predicate.inverse() } {
             IntPredicate::Ult => bound - 1,
             IntPredicate::Ule => bound,

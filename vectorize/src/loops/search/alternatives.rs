@@ -241,7 +241,7 @@ impl<'a> Alternatives<'a, '_> {
         remove_dead(&mut scalar_plan);
         let cost = cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target);
         // A back end unrolls no loop whose count takes a division.
-        if scalar.divisions_in_count() > 0 { cost.not_unrolled() } else { cost }
+        if scalar.divisions_in_count().is_empty() { cost } else { cost.not_unrolled() }
     }
 
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.

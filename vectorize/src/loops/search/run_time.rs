@@ -30,6 +30,7 @@ pub struct RunModel {
     /// The trip count for each of the [`SIZES`].
     sized_counts: [u64; SIZES.len()],
     has_exit: bool,
+    is_search: bool,
     has_spans: bool,
     is_fast_path: bool,
     /// The spans that a split range has, each of which starts with a scalar iteration.
@@ -63,7 +64,7 @@ impl RunModel {
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
         let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
         let premises = source.analyses.premises;
-        let share = if source.has_early_exit() && premises.is_none() {
+        let share = if source.is_search() {
             source.part_of_function() * TUNING.search_weight
         } else {
             (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
@@ -75,6 +76,7 @@ impl RunModel {
             counts: likely_counts(count, source.typical_count()),
             sized_counts: SIZES.map(|size| vplan::cost::rounds_at(size, Some(source.count().most))),
             has_exit: source.has_early_exit(),
+            is_search: source.is_search(),
             has_spans: version.assumptions.has_spans(),
             is_fast_path: source.is_fast_path(),
             spans,
@@ -118,7 +120,8 @@ impl RunModel {
     pub fn shortest_stay(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
         let stages: f64 = costs.iter().map(|cost| (cost.overhead + cost.round).as_f64()).sum();
         let lost = self.count_time + self.check_time + stages + 2.0 * self.mispredict;
-        let saved = self.scalar.not_unrolled().round.as_f64() - costs[0].round.as_f64() / f64::from(sequence.main().lanes());
+        let saved =
+            self.scalar.not_unrolled().round.as_f64() - costs[0].round.as_f64() / f64::from(sequence.main().lanes());
         (lost / saved.max(f64::MIN_POSITIVE)).min(TUNING.longest_wait as f64) as u64 + 1
     }
 
@@ -171,7 +174,7 @@ impl RunModel {
     pub fn growth(&self, sequence: &Sequence, costs: &[StageCost]) -> i64 {
         let slots = sequence.slots.iter().zip_eq(costs);
         let stages: u32 = slots.map(|(slot, cost)| cost.size + 3 * u32::from(slot.is_guarded)).sum();
-        let has_prologue = !self.is_fast_path && (self.has_exit || (self.has_spans && sequence.is_dear_to_enter()));
+        let has_prologue = !self.is_fast_path && (self.is_search || (self.has_spans && sequence.is_dear_to_enter()));
         let prologue = if has_prologue { self.scalar.size } else { 0 };
         let added = i64::from(stages + prologue + self.check_size) * self.spans.unwrap_or(1) as i64;
         let keeps_scalar = sequence.rest.most > 0 || sequence.threshold > 1 || self.check_size > 0 || self.is_fast_path;
@@ -245,7 +248,7 @@ impl RunModel {
 /// A count that takes a division keeps the next branch waiting. The scalar loop needs none.
 fn count_time(version: &Version<'_>) -> f64 {
     let division = version.stages.target.price(Work::Op(BinaryOp::UDiv.into()), Scalar::I64, 1);
-    division.latency.as_f64() * version.scalar.divisions_in_count() as f64
+    division.latency.as_f64() * version.scalar.divisions_in_count().len() as f64
 }
 
 /// The instructions that test a version's assumptions.

@@ -36,7 +36,8 @@ pub fn choose(
 ) -> Option<Vec<Candidate>> {
     let limits = Limits::of(version);
     let request = limits.apply(request, blockers)?;
-    // A stage that stops at an exit brings the end forward. In a fast path, less than a round may then lie before that.
+    // A stage that stops at an exit brings the end forward. Unless the scalar loop has run first, less than a round may then
+    // lie before that.
     let may_end_too_soon = version.scalar.is_fast_path() && version.scalar.has_early_exit();
     let rules = Rules {
         may_repeat: version.to_repeat().is_some_and(Assumptions::is_empty) && !may_end_too_soon,

@@ -39,7 +39,7 @@ impl Chain {
         let peeled = version.assumptions.span().map(|span| span.peeled);
         let prologue = match peeled {
             _ if scalar.is_fast_path() => None,
-            Some(iterations) if scalar.has_early_exit() => Prologue::for_search(scalar, iterations),
+            Some(iterations) if scalar.is_search() => Prologue::for_search(scalar, iterations),
             Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
             _ => None,
         };
@@ -49,9 +49,20 @@ impl Chain {
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
         let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
         // With no effect and no state, a stage goes straight to the iteration that leaves.
-        let only_searches = version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());
+        let only_searches =
+            version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());
         let stopping_distance = if only_searches { 1 } else { least_lanes };
-        Self { id: scalar.id, plan, blocks, resumes, guesses_strides, peeled, prologue, stopping_distance, shortest_stay: 1 }
+        Self {
+            id: scalar.id,
+            plan,
+            blocks,
+            resumes,
+            guesses_strides,
+            peeled,
+            prologue,
+            stopping_distance,
+            shortest_stay: 1,
+        }
     }
 
     /// The one plan that holds its stages.

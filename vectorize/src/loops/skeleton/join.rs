@@ -105,9 +105,6 @@ pub fn inline(plan: &mut Plan, part: &Plan, arguments: &dyn Fn(Symbol) -> Option
     let copied = plan.inline(part, arguments);
     let copy = |block: BlockId| copied.block(block).expect("all of a plan is copied");
     let start = copy(part.preheader());
-    for id in plan.recipes(start).filter(|&id| matches!(plan[id], Recipe::ExpandScev { .. })).collect_vec() {
-        plan.move_to(id, plan.start_of(plan.preheader()));
-    }
     let ends = part.shallow_order(None).into_iter().filter_map(|block| plan.terminator(copy(block)));
     (start, ends.filter(|&id| matches!(plan[id], Recipe::Leave { .. })).collect())
 }
@@ -279,6 +276,11 @@ impl Joiner<'_, '_> {
             _ => None,
         });
         self.plan.connect(here.block, preheader);
+        // All stages share their expressions.
+        let is_expression = |&id: &RecipeId| matches!(self.plan[id], Recipe::ExpandScev { .. });
+        for id in self.plan.recipes(preheader).filter(is_expression).collect_vec() {
+            self.plan.move_to(id, self.plan.start_of(self.plan.preheader()));
+        }
         // A stage leaves at its end, at an early exit, or both. An early exit hands on one more value: where to go on from.
         let mut at_end: Vec<Arrival> = Vec::new();
         let mut early: Vec<Arrival> = Vec::new();

@@ -15,6 +15,10 @@ use crate::loops::stages::{Trace, Version};
 pub fn behind_version_test(version: &Version<'_>, own: Plan, other: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Plan {
     let scalar = &version.scalar;
     let mut conditions = version.assumptions.version_tests();
+    // A short run is not worth a division. With spans, the scalar loop has no way back to this test.
+    if !version.assumptions.has_spans() {
+        conditions.extend(scalar.tests_before_dividing());
+    }
     // A chain checks its own sides too, and leaves a span on any other to the scalar loop.
     if other.is_some() {
         let sides = version.assumptions.checks().filter(|&(check, _)| check == Check::Side);
