@@ -8,7 +8,7 @@ use vplan::isomorphism::compare_plans;
 use vplan::{Def, Plan, Symbol};
 use vplan_ir::analysis::{Cfg, Loop, Loops, form_loops};
 use vplan_ir::interpret::{Interpreter, Lane, Memory, lane_refines};
-use vplan_ir::{Builder, Function, Location, Value};
+use vplan_ir::{Builder, Function, Inst, InstKind, Location, Value};
 use vplan_recipes::Recipe;
 use vplan_vectorize::{Observer, Reshaping};
 

@@ -16,6 +16,7 @@ mod reorder;
 mod serialize;
 mod sink_stores;
 mod stagger;
+mod unroll_rows;
 mod widen;
 // From that to a stage of one width, for one target.
 mod bypass_masks;

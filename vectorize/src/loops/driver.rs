@@ -52,13 +52,10 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         }
         let (decision, code) = built.unzip();
         context.budget = context.budget.map(|budget| budget - u64::from(code.is_some()));
-        match code {
-            Some(Code::Chain(chain)) => {
-                resumes.insert(id, chain.resumes);
-                chains.push(*chain);
-            }
-            Some(Code::FastPaths(paths)) => _ = chosen_paths.insert(id, paths),
-            None => {}
+        if let Some(Code { paths, own }) = code {
+            chosen_paths.extend(paths.map(|paths| (id, paths)));
+            resumes.extend(own.as_ref().map(|chain| (id, chain.resumes)));
+            chains.extend(own);
         }
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();
@@ -79,9 +76,10 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
 }
 
 /// The vector code of one loop.
-enum Code {
-    Chain(Box<Chain>),
-    FastPaths(PathChains),
+struct Code {
+    paths: Option<PathChains>,
+    /// For the loop as it stands. With fast paths, it takes the runs that those refuse.
+    own: Option<Chain>,
 }
 
 /// The vector code of one loop, if it gets any, and the blockers for its remark.
@@ -101,7 +99,7 @@ fn vectorize<'a>(
 ) -> Built {
     let by_paths = fast_paths.filter(|_| may_vectorize).map(|it| by_fast_paths(search, it, id, setting, trace));
     let path_blockers = match by_paths.unwrap_or(Err(Vec::new())) {
-        Ok((decision, chains)) => return (Some((decision, Code::FastPaths(chains))), Vec::new()),
+        Ok(built) => return (Some(built), Vec::new()),
         Err(blockers) => blockers,
     };
     let best = search.plan(id, setting, may_vectorize, trace);
@@ -111,7 +109,7 @@ fn vectorize<'a>(
     }
     match best.map(LoopPlans::new) {
         Ok(plans) => {
-            let built = plans.build_chosen(trace).map(|(decision, chain)| (decision, Code::Chain(chain.into())));
+            let built = plans.build_chosen(trace).map(|(decision, chain)| (decision, Code { paths: None, own: Some(chain) }));
             (built, plans.blockers().to_vec())
         }
         // What blocks the usual case too is what the user would meet next.
@@ -127,14 +125,23 @@ fn by_fast_paths<'a>(
     id: LoopId,
     setting: Setting,
     trace: &mut Trace<'_, '_>,
-) -> Result<(Decision, PathChains), Vec<Blocker>> {
+) -> Result<(Decision, Code), Vec<Blocker>> {
     let mut planned = trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace))?;
-    let own = trace.unobserved(|trace| search.plan(id, setting, true, trace));
-    if own.ok().and_then(|own| own.score).is_some_and(|own| own <= planned.score()) {
+    let own = trace.unobserved(|trace| search.plan(id, setting, true, trace)).ok();
+    // A nest is scored for long inner loops, and its fast paths for short ones. So each takes its own runs.
+    let is_for_other_runs = fast_paths.is_for_short_loops(id);
+    if !is_for_other_runs && own.as_ref().and_then(|own| own.score).is_some_and(|own| own <= planned.score()) {
         return Err(Vec::new());
     }
     if trace.is_observed() {
         planned = fast_paths.plan(id, search, setting, trace)?;
     }
-    planned.build(trace).ok_or_else(Vec::new)
+    let (decision, paths) = planned.build(trace).ok_or_else(Vec::new)?;
+    let own = own.filter(|_| is_for_other_runs).map(LoopPlans::new);
+    let Some((decision, mut chain)) = own.and_then(|own| trace.unobserved(|trace| own.build_chosen(trace))) else {
+        return Ok((decision, Code { paths: Some(paths), own: None }));
+    };
+    // The fast paths leave to the scalar loop.
+    chain.resumes = true;
+    Ok((decision, Code { paths: Some(paths), own: Some(chain) }))
 }

@@ -127,7 +127,8 @@ pub fn rounds_at(size: u64, most: Option<u64>) -> u64 {
 
 /// The rounds to expect of an inner loop, which are more if lanes join it one by one.
 pub(super) fn inner_rounds(shape: LoopShape, size: u64) -> u64 {
-    rounds_at(size + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2, shape.max_rounds)
+    let staggered = size + u64::from(shape.stagger) * u64::from(shape.width.lanes() - 1) / 2;
+    rounds_at(staggered, shape.max_rounds) / u64::from(shape.turns)
 }
 
 /// How often each block of a loop runs in a round of the loop around it. A branch on data goes by the odds. Any

@@ -32,7 +32,10 @@ impl ColumnWalk {
             let by_rounds = Self::new(memory, lines, round_bytes(memory)?, caches);
             by_rounds.or_else(|| Some(Self { comes_back: true, ..Self::new(memory, lines, lane_bytes, caches)? }))
         };
-        accesses.unique_by(|memory| memory.id).filter_map(walk).collect()
+        // The turns of an unrolled loop share their lines only if they go along a row.
+        let walks = accesses.filter_map(|memory| Some((memory, walk(memory)?)));
+        let row = |memory: &'m Memory, walk: Self| memory.affine().filter(|_| !walk.comes_back).map(|it| &it.start);
+        walks.unique_by(|&(memory, walk)| (memory.id, row(memory, walk))).map(|(_, walk)| walk).collect()
     }
 
     /// Those of a loop with no inner one, where each lane is in a row of its own.

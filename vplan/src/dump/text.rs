@@ -86,7 +86,8 @@ impl<'p> Printer<'p> {
                 let rounds = shape.max_rounds.map(|rounds| format!(", rounds <= {rounds}")).unwrap_or_default();
                 let kind = if name.starts_with("loop") { "" } else { "loop " };
                 let stagger = if shape.stagger > 0 { format!(", stagger {}", shape.stagger) } else { String::new() };
-                format!("{kind}{name} (VF {}, UF {}{rounds}{stagger})", shape.width.vf, shape.width.uf)
+                let turns = if shape.turns > 1 { format!(", {} turns", shape.turns) } else { String::new() };
+                format!("{kind}{name} (VF {}, UF {}{rounds}{stagger}{turns})", shape.width.vf, shape.width.uf)
             }
             Some(RegionKind::Replicator(width)) => {
                 format!("replicator {name} (lanes {})", width.map_or(1, |width| width.lanes()))

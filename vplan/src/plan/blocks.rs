@@ -24,12 +24,14 @@ pub struct LoopShape {
     pub max_rounds: Option<u64>,
     /// For an inner loop that lanes join or leave one by one, the rounds that each lane after the first may add.
     pub stagger: u8,
+    /// For an inner loop that is unrolled, how many iterations a round has in each lane. `max_rounds` counts those.
+    pub turns: u8,
 }
 
 impl LoopShape {
     /// A loop of any number of rounds.
     pub fn new(width: Width) -> Self {
-        Self { width, max_rounds: None, stagger: 0 }
+        Self { width, max_rounds: None, stagger: 0, turns: 1 }
     }
 }
 
@@ -200,6 +202,13 @@ impl Plan {
     pub fn set_max_rounds(&mut self, block: BlockId, max_rounds: Option<u64>) {
         if let Some(Region { kind: RegionKind::Loop(shape), .. }) = &mut self.blocks[block].region {
             shape.max_rounds = max_rounds;
+        }
+    }
+
+    /// Says how many times an inner loop is [unrolled](LoopShape::turns).
+    pub(crate) fn set_turns(&mut self, block: BlockId, turns: u8) {
+        if let Some(Region { kind: RegionKind::Loop(shape), .. }) = &mut self.blocks[block].region {
+            shape.turns = turns;
         }
     }
 

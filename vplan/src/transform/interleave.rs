@@ -22,7 +22,7 @@ use crate::{BlockId, Place, Plan, RecipeId, Stage};
 
 const MAX_FACTOR: u64 = 16;
 /// The most that one lane accesses at once, of a record that lies anywhere.
-const MAX_SCATTERED_BYTES: u64 = 16;
+pub(super) const MAX_SCATTERED_BYTES: u64 = 16;
 
 /// How the records of a group lie.
 #[derive(Clone, Copy, PartialEq)]

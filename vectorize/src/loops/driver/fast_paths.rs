@@ -61,6 +61,12 @@ impl AnalyzedPaths {
         }
     }
 
+    /// Whether the fast paths of a loop only guess that its inner loop is short, and refuse any other run before it starts.
+    pub fn is_for_short_loops(&self, id: LoopId) -> bool {
+        let is_guess = |path: &FastPath| path.premises.is_unrolled && path.premises.likelihood < 1.0;
+        self.gates.get(&id).is_some_and(|gate| !gate.is_reentered && gate.paths.iter().all(is_guess))
+    }
+
     fn plan_path<'a>(
         &'a self,
         path: &'a FastPath,

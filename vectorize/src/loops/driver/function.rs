@@ -146,9 +146,14 @@ impl<'f> FunctionLoops<'f> {
         };
         let is_counted = counters.map(|counters| counters.plant(&mut function)).is_some();
         let Some(target) = target else { return function };
-        chains.iter().for_each(|chain| install(&mut function, &loops[chain.id], chain, target));
-        for (id, gate, chains) in &gates {
-            install_fast_paths(&mut function, &loops[*id], gate, chains, target);
+        let has_paths = |chain: &&Chain| gates.iter().any(|(id, ..)| *id == chain.id);
+        let (behind_paths, alone): (Vec<&Chain>, Vec<&Chain>) = chains.iter().partition(has_paths);
+        alone.into_iter().for_each(|chain| install(&mut function, &loops[chain.id], chain, target));
+        for (id, gate, paths) in &gates {
+            let mut the_loop = loops[*id].clone();
+            the_loop.preheader = install_fast_paths(&mut function, &loops[*id], gate, paths, target);
+            let own = behind_paths.iter().find(|chain| chain.id == *id);
+            own.into_iter().for_each(|chain| install(&mut function, &the_loop, chain, target));
         }
         if is_counted {
             Counters::soften(&mut function);

@@ -34,13 +34,15 @@ struct Arrival {
 }
 
 /// `chains` has an entry for each path of a detached gate. The paths that have no chain are removed.
+///
+/// Gives the block from which the loop is entered at its first iteration, unless the gate is entered again.
 pub fn install_fast_paths(
     function: &mut Function,
     source: &Loop,
     gate: &Gate,
     chains: &[Option<Chain>],
     target: &Target,
-) {
+) -> Option<Block> {
     let mut kept: Vec<(&FastPath, &Chain)> = Vec::new();
     for (path, chain) in gate.paths.iter().zip_eq(chains) {
         match chain {
@@ -49,7 +51,8 @@ pub fn install_fast_paths(
         }
     }
     if kept.is_empty() {
-        return function.remove_block(gate.block);
+        function.remove_block(gate.block);
+        return source.preheader;
     }
     let (preheader, latch) = source.preheader.zip(source.latch()).expect("only a loop in form has fast paths");
     let (backedge, _) = function.terminator(latch).expect("a block has a terminator");
@@ -69,6 +72,7 @@ pub fn install_fast_paths(
     }
     installer.close(undecided, kept[0].1);
     forget_unsigned_sums(function, &source.blocks);
+    (!gate.is_reentered).then_some(undecided)
 }
 
 struct Installer<'a> {
@@ -155,20 +159,28 @@ impl Installer<'_> {
     fn close(mut self, refused: Block, first: &Chain) {
         let header = self.gate.header;
         let starts = self.inputs(header, self.preheader);
-        let state = if self.gate.is_reentered { self.phis(self.gate.block) } else { starts.clone() };
-        let [progress, longest_wait] = [0, -1].map(|number| self.at(refused).int(Scalar::I64, number));
-        self.arrivals.push(Arrival { block: refused, state, progress, longest_wait });
+        self.function.set_block_name(self.gate.block, "fast.gate");
+        redirect(self.function, self.preheader, header, self.gate.block);
+        if self.gate.is_reentered {
+            let state = self.phis(self.gate.block);
+            let [progress, longest_wait] = [0, -1].map(|number| self.at(refused).int(Scalar::I64, number));
+            self.arrivals.push(Arrival { block: refused, state, progress, longest_wait });
+            remove_incoming(self.function, header, self.preheader);
+        } else {
+            self.at(refused).jump(header);
+            rename_incoming(self.function, header, self.preheader, refused);
+        }
+        if self.arrivals.is_empty() {
+            return;
+        }
 
         let resume = self.function.add_block();
         self.function.set_block_name(resume, "fast.resume");
-        self.function.set_block_name(self.gate.block, "fast.gate");
         self.function.move_block(resume, Some(header));
         for block in self.arrivals.iter().map(|arrival| arrival.block).collect_vec() {
             self.at(block).jump(resume);
         }
         self.at(resume).jump(header);
-        redirect(self.function, self.preheader, header, self.gate.block);
-        remove_incoming(self.function, header, self.preheader);
         for (position, phi) in self.phis(header).into_iter().enumerate() {
             let resumed = self.join(resume, |arrival| arrival.state[position]);
             self.at(resume).add_incoming(phi, resume, resumed);

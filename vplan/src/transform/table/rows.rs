@@ -1,6 +1,6 @@
 //! vplan's own passes, in their order.
 
-use vplan_ir::Scalar;
+use vplan_ir::{Goal, Scalar};
 
 use super::pass::{Context, Obstacle, Pass};
 use crate::transform::*;
@@ -91,6 +91,8 @@ fn for_stages() -> Vec<Pass> {
             hoist_periodic::hoist_periodic(plan, stage, it.stage.is_one_round())
         })
         .when(is_flat),
+        row("unroll-rows", Sized, |plan, stage, it| unroll_rows::unroll_rows(plan, stage, it.target))
+            .when(|_, stage, it| !stage.is_flat() && it.attrs.goal == Goal::Speed),
         // From here on, each pass takes the accesses that those before it have left.
         row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
         row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),
