@@ -198,6 +198,10 @@ impl<'a> Compile<'a> {
         let is_loose = ["call fast ", " afn "]
             .into_iter()
             .any(|flags| memchr::memmem::find(scalar_ir, flags.as_bytes()).is_some());
+        if self.value_after("-fveclib=") == Some("none") {
+            // No release has that number, so no function is there.
+            return Ok(Some(0));
+        }
         if self.language == "ir" || !self.input.is_file() || !is_loose {
             return Ok(None);
         }

@@ -14,6 +14,8 @@ struct Nest {
     /// The elements in a row. Rows overlap if that is less than the outer loop's trip count.
     pitch: Value,
     counters: Vec<Value>,
+    /// What indices are checked against, as Rust does.
+    length: Option<Value>,
 }
 
 pub(super) fn nest(maker: &mut Maker<'_>) {
@@ -23,7 +25,9 @@ pub(super) fn nest(maker: &mut Maker<'_>) {
         0 => maker.argument(Source::OneOf(&[64, 100, 300, 41, 16, 3, 1, -64]), Scalar::I64),
         pitch => maker.number(Scalar::I64, pitch),
     };
-    let nest = Nest { ty, arrays, pitch, counters: Vec::new() };
+    let lengths = Source::OneOf(&[0, 70, 400, 1000, 5000, 100_000, 100_000, 100_000]);
+    let length = (maker.depth == 0 && maker.choices.chance(25)).then(|| maker.argument(lengths, Scalar::I64));
+    let nest = Nest { ty, arrays, pitch, counters: Vec::new(), length };
     maker.depth += 2;
     let mut result = maker.value(ty);
     for _ in 0..maker.choices.weighted(&[(7, 1), (1, 2)]) {
@@ -132,7 +136,7 @@ fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
     let zero = maker.number(Scalar::I64, 0);
     let subscripts = [
         (10, [inner, outer]),
-        (2, [outer, inner]),
+        (4, [outer, inner]),
         (1, [zero, inner]),
         (1, [zero, outer]),
         (1, [inner, nest.counters[0]]),
@@ -143,6 +147,12 @@ fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
     });
     let array = maker.choices.pick(&nest.arrays);
     let skipped = maker.op(BinaryOp::Mul, &[row, nest.pitch]);
+    if let Some(length) = nest.length {
+        let index = maker.op(BinaryOp::Add, &[skipped, column]);
+        let predicate = maker.choices.pick(&[IntPredicate::Uge, IntPredicate::Uge, IntPredicate::Sgt, IntPredicate::Eq]);
+        let is_outside = maker.op(predicate, &[index, length]);
+        maker.exit_if(is_outside);
+    }
     [skipped, column]
         .iter()
         .fold(array, |base, &index| maker.build().ptr_add(base, index, nest.ty.bytes(), Flags::empty()))

@@ -75,6 +75,7 @@ crate::remark::reasons! {
         Wrapping = "wrapping": "a counter or an index may wrap around",
         TripCount = "trip-count": "the counter may miss its bound, so the number of iterations is not known",
         SplitRange = "split-range": "the iterations lie on that side of a test of the counter which has no vector code",
+        Bounds = "bounds": "a bounds check in an inner loop may fail",
         TableAcrossPages = "table-across-pages": "a table of unknown size lies across two pages, so it cannot be read whole",
     }
 }

@@ -1,10 +1,10 @@
 //! The range of bytes that an access touches in a whole loop, and the run-time check that two ranges are apart.
 
 use vplan_ir::analysis::{Condition, Expr, LoopId};
-use vplan_ir::{BinaryOp, IntPredicate, Intrinsic};
+use vplan_ir::{BinaryOp, IntPredicate};
 use vplan_recipes::{Address, Memory, Shared};
 
-use crate::loops::scalar::{Near, ScalarLoop};
+use crate::loops::scalar::{Near, ScalarLoop, Travel};
 
 /// The bytes that some accesses with one step touch in the whole loop.
 #[derive(Clone)]
@@ -61,26 +61,14 @@ impl Extent {
     }
 
     /// Its lowest address and its length, up to the iteration `last`.
-    ///
-    /// An address is linear in the number of each loop's iteration, so it is lowest and highest where each number is 0 or
-    /// the last. Each loop thus adds the size of its travel to the length, and lowers the start if it goes backward.
     pub fn span(&self, last: &Expr) -> (Expr, Expr) {
         let own = (self.start.terms.plus(self.ends[0] as i64), Expr::int(64, (self.ends[1] - self.ends[0]) as i64));
-        self.moves(last).fold(own, |(lowest, length), (step, last)| {
-            let travel = step * last;
-            let zero = Expr::int(64, 0);
-            let back = match step.as_signed() {
-                Some(0..) => zero,
-                Some(_) => travel.clone(),
-                None => Expr::op(Intrinsic::SMin, travel.clone(), zero),
-            };
-            (&lowest + &back, &length + &(&travel - &back.times(2)))
-        })
+        self.travels(last).fold(own, |range, travel| travel.widen(range))
     }
 
-    /// The step of each loop, with the number of its last iteration.
-    fn moves<'a>(&'a self, last: &'a Expr) -> impl Iterator<Item = (&'a Expr, &'a Expr)> {
-        [(&self.step, last)].into_iter().chain(self.rows.iter().map(|(step, last)| (step, last)))
+    fn travels<'a>(&'a self, last: &'a Expr) -> impl Iterator<Item = Travel<'a>> {
+        let inner = self.rows.iter().map(|(step, last)| Travel { step, last });
+        std::iter::once(Travel { step: &self.step, last }).chain(inner)
     }
 
     /// That the two share no byte.
@@ -98,15 +86,7 @@ impl Extent {
     }
 
     /// That its length does not wrap. An access that runs in every iteration shows that by not faulting.
-    ///
-    /// Each of at most three loops travels at most 2^61 bytes, so that two such lengths still add up to less than 2^64.
     pub fn is_measurable(&self, last: &Expr) -> Vec<Condition> {
-        let at_most = |expr: Expr, limit: u64| Condition::new(expr, IntPredicate::Ule, Expr::int(64, limit as i64));
-        let of_move = |(step, last): (&Expr, &Expr)| match step.as_signed() {
-            Some(0) => Vec::new(),
-            Some(step) => vec![at_most(last.clone(), (1 << 61) / step.unsigned_abs())],
-            None => vec![at_most(last.clone(), 1 << 30), at_most(step.plus(1 << 30), 1 << 31)],
-        };
-        self.moves(last).flat_map(of_move).collect()
+        self.travels(last).flat_map(Travel::is_measurable).collect()
     }
 }

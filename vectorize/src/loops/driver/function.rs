@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 use vplan_ir::analysis::{Aliasing, Cfg, Escapes, LoopId, Loops, form_loops, lacks_form};
 use vplan_ir::target::Target;
 use vplan_ir::{Function, LoopHints};
@@ -14,7 +13,7 @@ use super::fast_paths::ChosenPaths;
 use super::plans::LoopPlans;
 use crate::counting::Counters;
 use crate::loops::NAME;
-use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH};
+use crate::loops::scalar::{OpenReaders, Analyses, MAX_NEST_DEPTH};
 use crate::loops::search::{Search, Setting};
 use crate::loops::skeleton::{Chain, install, install_fast_paths};
 use crate::loops::stages::Trace;
@@ -31,7 +30,7 @@ pub struct FunctionLoops<'f> {
     loops: Loops,
     escapes: Escapes,
     size: usize,
-    open: OnceLock<FxHashSet<LoopId>>,
+    open: OnceLock<OpenReaders>,
 }
 
 impl<'f> FunctionLoops<'f> {
@@ -148,13 +147,14 @@ impl<'f> FunctionLoops<'f> {
         let Some(target) = target else { return function };
         let has_paths = |chain: &&Chain| gates.iter().any(|(id, ..)| *id == chain.id);
         let (behind_paths, alone): (Vec<&Chain>, Vec<&Chain>) = chains.iter().partition(has_paths);
-        alone.into_iter().for_each(|chain| install(&mut function, &loops[chain.id], chain, target));
+        // Fast paths go first, since the chain of an inner loop may remove its blocks.
         for (id, gate, paths) in &gates {
             let mut the_loop = loops[*id].clone();
             the_loop.preheader = install_fast_paths(&mut function, &loops[*id], gate, paths, target);
             let own = behind_paths.iter().find(|chain| chain.id == *id);
             own.into_iter().for_each(|chain| install(&mut function, &the_loop, chain, target));
         }
+        alone.into_iter().for_each(|chain| install(&mut function, &loops[chain.id], chain, target));
         if is_counted {
             Counters::soften(&mut function);
         }

@@ -24,7 +24,8 @@ pub struct Body<'f> {
     /// For each phi of the source loop's header, what it is at the start of an iteration.
     pub state: Vec<Value>,
     pub premises: Premises,
-    /// The values of the entry that rest on a premise even in the first iteration, and so may be wrong.
+    /// What rests on a premise even in the first iteration: values of the entry, which may be wrong, and accesses, which the
+    /// source loop may not get to.
     pub unchecked: FxHashSet<Value>,
     /// Whether a guard tests one of those, so that the source loop may go another way even in its first iteration.
     pub has_unchecked_guard: bool,

@@ -67,7 +67,7 @@ fn sites(body: &Body<'_>) -> Vec<Site> {
                     ty: body.function.ty(stored.unwrap_or(value)),
                     access,
                     is_store: stored.is_some(),
-                    is_reached: !may_have_left && certain.contains(&block) && !body.unchecked.contains(&address),
+                    is_reached: !may_have_left && certain.contains(&block) && [address, value].iter().all(|it| !body.unchecked.contains(it)),
                     follows_store,
                 });
             }
@@ -136,6 +136,13 @@ fn promote_cell(body: &mut Body<'_>, sites: &[&Site]) {
     let start = ir.load(first.ty, address, Access::aligned(if first.is_reached { first.access.align } else { 1 }));
     if first.follows_store || !first.is_reached {
         body.unchecked.insert(start);
+    }
+
+    // If the premise is false, the source loop reads something else after a store, and may go anywhere from there.
+    if let Some(doubted) = sites.iter().find(|site| !site.is_store && site.follows_store) {
+        let later = body.values().into_iter().skip_while(|&value| value != doubted.value);
+        let accesses = later.filter(|&value| matches!(body.inst(value).kind, InstKind::Load(_) | InstKind::Store(_)));
+        body.unchecked.extend(accesses.collect_vec());
     }
 
     let stores = sites.iter().filter(|site| site.is_store).map(|site| site.value).collect_vec();

@@ -251,7 +251,8 @@ impl<'a> Source<'a> {
         }
         let starts =
             self.function.phis(inner.header).filter_map(|(_, inst)| inst.incoming(self.header())).collect_vec();
-        let readers = self.blocks.iter().flat_map(|&block| self.function.body(block));
+        // What follows the loop may read them too.
+        let readers = self.function.blocks().flat_map(|block| self.function.body(block));
         let readings = readers.flat_map(|(_, inst)| &inst.operands).filter(|operand| starts.contains(operand)).count();
         readings == starts.len() && starts.iter().all_unique() && starts.iter().all(|start| outer_phis.contains(start))
     }

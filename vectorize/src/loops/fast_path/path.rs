@@ -57,10 +57,16 @@ impl FastPath {
         }
         body.premises.is_reentered |= leaves_on_data(&body);
         body.premises.certain_loads = certain_loads(analyses, id, &body);
+        let leaves = |old: Value| {
+            analyses.function.inst(old).is_some_and(|inst| inst.is_terminator() && inst.blocks.iter().any(|&to| !analyses.loops.contains(id, to)))
+        };
+        body.premises.source_exits = copies.iter().filter(|&&(old, _)| leaves(old)).map(|&(_, copy)| copy).collect();
         // A jump and a freeze take none.
         body.premises.entry_size =
             body.entry.iter().map(|&block| body.function.insts(block).len().saturating_sub(2)).sum();
-        copy_hints(analyses, id, &mut body, &copies);
+        // A promise is about the outer loop's iterations, and those of a merged loop are the inner one's.
+        let is_merged = matches!(guess.inner, Some(Inner::Merged(_)));
+        copy_hints(analyses, id, &mut body, if is_merged { &[] } else { &copies });
         let progress = count_iterations(&mut body);
         let Body { entry, blocks, refused, left, finished, state, premises, .. } = body;
         Some(Self { entry, blocks, refused, left, finished, state, progress, slots, premises })
@@ -117,7 +123,7 @@ fn leaves_on_data(body: &Body<'_>) -> bool {
 /// The loads of each complete iteration, if the source loop is sure to get to all of them up to its count.
 ///
 /// It is if it has only counted exits, no call that may fail to return or may map memory, and only affine addresses in the
-/// loads that each of its iterations runs. The fast path has the same exits and more, so its count is no higher.
+/// loads that each of its iterations runs. The fast path has the same exits and more, so its count is no higher if it counts those too.
 fn certain_loads(analyses: Analyses<'_>, id: LoopId, body: &Body<'_>) -> FxHashSet<Value> {
     let Analyses { function, cfg, loops, .. } = analyses;
     let source = &loops[id];

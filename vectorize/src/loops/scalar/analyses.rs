@@ -2,11 +2,14 @@
 
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops, Scev};
 use vplan_ir::{Block, Function, InstKind, LoopHints};
 
 use super::premises::Premises;
+
+/// For each loop, the blocks after it that read its values other than through phis.
+pub type OpenReaders = FxHashMap<LoopId, Vec<Block>>;
 
 /// A function in loop form, with its analyses.
 #[derive(Clone, Copy)]
@@ -18,7 +21,7 @@ pub struct Analyses<'a> {
     /// The function's instructions.
     pub size: usize,
     /// The open loops, which are found when they are first needed.
-    pub open: &'a OnceLock<FxHashSet<LoopId>>,
+    pub open: &'a OnceLock<OpenReaders>,
     /// If the loop at hand is a fast path, what that rests on.
     pub premises: Option<&'a Premises>,
 }
@@ -58,12 +61,17 @@ impl<'a> Analyses<'a> {
     /// Whether a value of the loop is read outside it, other than by a phi on an edge that leaves it. Such a loop is not
     /// in loop-closed form, so it cannot be given a second way out.
     pub fn is_open(self, id: LoopId) -> bool {
-        self.open.get_or_init(|| self.open_loops()).contains(&id)
+        !self.open_readers(id).is_empty()
     }
 
-    fn open_loops(self) -> FxHashSet<LoopId> {
+    /// The blocks that make a loop [open](Self::is_open).
+    pub fn open_readers(self, id: LoopId) -> &'a [Block] {
+        self.open.get_or_init(|| self.open_loops()).get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    fn open_loops(self) -> OpenReaders {
         let Self { function, loops, .. } = self;
-        let mut open: FxHashSet<LoopId> = FxHashSet::default();
+        let mut open = OpenReaders::default();
         for home in function.blocks() {
             for (_, inst) in function.body(home) {
                 for (index, &value) in inst.operands.iter().enumerate() {
@@ -72,7 +80,7 @@ impl<'a> Analyses<'a> {
                     let reader = if is_closing { inst.blocks[index] } else { home };
                     let own = function.block_of(value).and_then(|block| loops.of_block(block));
                     let around = std::iter::successors(own, |&id| loops[id].parent);
-                    open.extend(around.take_while(|&id| !loops.contains(id, reader)));
+                    around.take_while(|&id| !loops.contains(id, reader)).for_each(|id| open.entry(id).or_default().push(reader));
                 }
             }
         }

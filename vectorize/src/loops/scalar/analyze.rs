@@ -8,7 +8,7 @@ use vplan_ir::target::Target;
 use super::analyses::Analyses;
 use super::assumptions::{Assumption, Assumptions, Check, Refuted};
 use super::scalar_loop::{Exits, ScalarLoop};
-use super::{exits, instructions, nest, pages, read_ahead, trailing};
+use super::{bounds_checks, exits, instructions, nest, pages, read_ahead, trailing};
 use crate::options::Options;
 use crate::remark::{Blocker, Reason};
 
@@ -76,6 +76,7 @@ pub fn analyze<'a>(
     }
     if scalar.is_nest() {
         scalar.inner = nest::inner_loops(&scalar)?;
+        scalar.assumptions.extend(bounds_checks::never_taken(&scalar)?);
     }
     can_import.then_some(scalar)
 }

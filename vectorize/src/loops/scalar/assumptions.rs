@@ -30,6 +30,8 @@ pub enum Check {
     Apart([Option<Location>; 2]),
     /// The span lies on the side of a split point that the vector code is for.
     Side,
+    /// No [bounds check](super::bounds_checks) in a nest fails.
+    InBounds,
     /// A table lies in one page.
     InPage,
 }

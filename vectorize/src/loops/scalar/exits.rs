@@ -10,14 +10,15 @@ use crate::remark::{Blocker, Reason};
 
 /// The exits, and the first of those that can be counted.
 pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Option<ExitCount>) {
-    let exiting = scalar.blocks.iter().copied().filter(|&block| way_out(scalar, block).is_some()).collect_vec();
+    let exiting = scalar.blocks.iter().copied().filter(|&block| way_out(scalar, block).is_some());
+    let (exiting, inner): (Vec<Block>, Vec<Block>) = exiting.partition(|&block| scalar.analyses.loops.of_block(block) == Some(scalar.id));
     if exiting.is_empty() {
         blockers.push(Blocker::new(Reason::UnknownTripCount, None));
     }
-    let mut exits = Exits { is_single: exiting.len() == 1, ..Exits::default() };
+    let mut exits = Exits { is_single: exiting.len() == 1, inner, ..Exits::default() };
     // A loop with effects that block it, such as calls, may rightly run forever.
     let must_progress = scalar.analyses.function.attrs.must_progress || scalar.hints.must_progress;
-    let must_end = must_progress && blockers.is_empty() && exits.is_single;
+    let must_end = must_progress && blockers.is_empty() && exits.is_single && exits.inner.is_empty();
 
     let mut counts: Vec<ExitCount> = Vec::new();
     for block in exiting {
@@ -35,7 +36,7 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
         }
     }
     exits.is_counted = !counts.is_empty();
-    if exits.is_single && exits.early.is_empty() && is_closed(scalar) {
+    if exits.is_single && exits.early.is_empty() && is_closed(scalar, &exits.inner) {
         exits.normal = way_out(scalar, scalar.latch);
     }
     (exits, counts.into_iter().reduce(ExitCount::or))
@@ -46,14 +47,19 @@ fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {
     successors.iter().copied().find(|&to| !scalar.analyses.loops.contains(scalar.id, to))
 }
 
-fn is_closed(scalar: &ScalarLoop<'_>) -> bool {
+/// Whether what follows the latch reads the loop's values through phis alone. The `inner` exits lead elsewhere.
+fn is_closed(scalar: &ScalarLoop<'_>, inner: &[Block]) -> bool {
     if let Some(premises) = scalar.analyses.premises {
         return premises.may_finish;
     }
     // Only an innermost loop has been given exit phis, and only for values that a vector can hold.
     let has_pairs =
         || scalar.instructions().any(|(it, _)| instructions::checked(scalar.analyses.function, it).is_some());
-    !((scalar.is_nest() || has_pairs()) && scalar.analyses.is_open(scalar.id))
+    let cfg = scalar.analyses.cfg;
+    let landings = inner.iter().filter_map(|&block| way_out(scalar, block));
+    let landings = landings.filter(|&landing| cfg.predecessors(landing).iter().all(|from| inner.contains(from))).collect_vec();
+    let is_elsewhere = |&reader: &Block| landings.iter().any(|&landing| cfg.dominates(landing, reader));
+    !(scalar.is_nest() || has_pairs()) || scalar.analyses.open_readers(scalar.id).iter().all(is_elsewhere)
 }
 
 fn may_hold(scalar: &ScalarLoop<'_>, count: &ExitCount) -> bool {

@@ -33,7 +33,8 @@ pub fn inner_loops(scalar: &ScalarLoop<'_>) -> Option<Vec<InnerLoop>> {
 fn describe(scalar: &ScalarLoop<'_>, id: LoopId) -> Option<InnerLoop> {
     let Analyses { function, loops, .. } = scalar.analyses;
     let blocks = scalar.blocks.iter().copied().filter(|&block| loops.contains(id, block)).collect_vec();
-    let ways_out = |&block: &Block| function.successors(block).iter().filter(move |&&to| !loops.contains(id, to));
+    let is_exit = |&&to: &&Block| !loops.contains(id, to) && loops.contains(scalar.id, to);
+    let ways_out = |&block: &Block| function.successors(block).iter().filter(is_exit);
     let exit = *blocks.iter().flat_map(ways_out).all_equal_value().ok()?;
     let latch = loops[id].preheader.and(loops[id].latch())?;
     let parent = loops[id].parent?;
@@ -44,7 +45,8 @@ fn describe(scalar: &ScalarLoop<'_>, id: LoopId) -> Option<InnerLoop> {
     let has_plain_latch = loops.of_block(latch) == Some(id)
         && function.terminator(latch)?.1.kind != InstKind::Switch
         && function.successors(latch).iter().all(|&to| to == exit || to == loops[id].header);
-    if !is_shallow || !leaves_to_parent || !has_plain_latch || scalar.analyses.is_open(id) {
+    let is_open = scalar.analyses.open_readers(id).iter().any(|&reader| loops.contains(scalar.id, reader));
+    if !is_shallow || !leaves_to_parent || !has_plain_latch || is_open {
         return None;
     }
 
@@ -61,7 +63,7 @@ fn describe(scalar: &ScalarLoop<'_>, id: LoopId) -> Option<InnerLoop> {
 /// The iteration that takes an inner loop's first counted exit, over the outer iterations; and the greatest that it can be.
 fn last_iteration(scalar: &ScalarLoop<'_>, id: LoopId, blocks: &[Block]) -> Option<(Expr, i128)> {
     let mut scev = scalar.analyses.scev(id);
-    let own = blocks.iter().find_map(|&block| {
+    let own = blocks.iter().filter(|block| !scalar.exits.inner.contains(block)).find_map(|&block| {
         let count = scev.exit_count(block, false).filter(|count| count.assumed.is_empty())?;
         count.conditions.iter().all(|condition| scev.decide(condition) == Some(true)).then_some(count.last)
     })?;

@@ -124,7 +124,10 @@ fn speculation(scalar: &ScalarLoop<'_>, target: &Target, options: &Options) -> S
 }
 
 fn is_always_readable(scalar: &ScalarLoop<'_>, load: Value, address: &Affine, bytes: u64) -> bool {
-    let is_certain = scalar.analyses.premises.is_some_and(|premises| premises.certain_loads.contains(&load));
+    let is_certain = scalar.analyses.premises.is_some_and(|premises| {
+        let mut uncounted = scalar.exits.early.iter().filter_map(|&block| scalar.analyses.function.terminator(block));
+        premises.certain_loads.contains(&load) && uncounted.all(|(branch, _)| !premises.source_exits.contains(&branch))
+    });
     // The scalar loop has run it already or, before a fast path, is about to.
     let has_run = scalar.always_runs(load) && (!scalar.is_fast_path() || scalar.precedes_exits(load));
     let stands_still = address.step.as_constant() == Some(0) && has_run;

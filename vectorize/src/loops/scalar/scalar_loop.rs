@@ -49,11 +49,13 @@ pub struct Exits {
     pub normal: Option<Block>,
     /// The blocks that may leave early.
     pub early: Vec<Block>,
+    /// The blocks of inner loops that may leave the whole nest. A [check](super::bounds_checks) shows that none does.
+    pub inner: Vec<Block>,
     /// The comparisons of counters that give the same in every iteration of a stage, each with what it gives.
     pub settled: Vec<(Value, bool)>,
     /// Whether any exit can be counted.
     pub is_counted: bool,
-    /// Whether there is just one exit.
+    /// Whether there is just one exit, apart from those.
     pub is_single: bool,
 }
 

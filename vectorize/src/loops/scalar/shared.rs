@@ -12,8 +12,9 @@ use super::span::{Phase, quotient};
 
 /// The scalar loop runs up to this many iterations to get in phase.
 const MAX_PERIOD: u32 = 1024;
-/// A counter that starts below this cannot wrap in any run.
+/// A counter that starts and steps within these would take years to wrap.
 const MAX_START: i64 = 1 << 62;
+const MAX_STEP: u64 = 16;
 /// How many operations are followed from the place of a bit to the counter.
 const MAX_DEPTH: u32 = 4;
 
@@ -28,7 +29,7 @@ pub fn address(scalar: &ScalarLoop<'_>, pointer: Value, known: &Assumptions) -> 
     let (dividend, shift) = as_quotient(scalar, index)?;
     let (counter, no_wraps) = scalar.scev.affine(&dividend)?;
     // A counter that moves by 2 has the same quotient by 8 as half of it has by 4.
-    let step = counter.step.as_constant().filter(|step| step.is_power_of_two())?;
+    let step = counter.step.as_constant().filter(|&step| step.is_power_of_two() && step <= MAX_STEP)?;
     let period = 1_u32.checked_shl(shift.checked_sub(step.ilog2())?).filter(|it| (2..=MAX_PERIOD).contains(it))?;
     let phase = Phase { start: divided(&counter.start, step), period };
     if known.phase().is_some_and(|other| other.start != phase.start) || term.coefficient > u32::MAX.into() {

@@ -266,7 +266,7 @@ fn check_size(version: &Version<'_>) -> u32 {
 fn failing_share(version: &Version<'_>) -> f64 {
     let of_check = |check: Check| match check {
         Check::Apart(_) | Check::InPage => TUNING.overlap_fails,
-        Check::TripCount | Check::NoWrap => TUNING.count_fails,
+        Check::TripCount | Check::NoWrap | Check::InBounds => TUNING.count_fails,
         // A span on the other side has a version of its own, or is short.
         Check::Side => 0.0,
     };

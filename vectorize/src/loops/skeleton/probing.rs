@@ -124,6 +124,7 @@ fn checks(assumptions: &Assumptions) -> impl Iterator<Item = Test> {
             Check::TripCount => (CheckKind::TripCount, [None; 2]),
             Check::NoWrap => (CheckKind::Wrapping, [None; 2]),
             Check::Apart(accesses) => (CheckKind::Overlap, accesses),
+            Check::InBounds => (CheckKind::Bounds, [None; 2]),
             Check::InPage => (CheckKind::TableAcrossPages, [None; 2]),
             Check::Side => (CheckKind::SplitRange, [None; 2]),
         };
