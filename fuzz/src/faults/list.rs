@@ -15,6 +15,7 @@ const ALIGNED: (&str, &str) =
     ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
 const IN_PLACE: (&str, &str) = ("boundaries", "in_place::a_load_of_the_next_element_stays_ahead_of_the_store_to_it");
 const OVERLAP: (&str, &str) = ("boundaries", "overlap::a_copy_keeps_its_result_at_each_distance_between_its_arrays");
+const TRANSPOSE: (&str, &str) = ("boundaries", "guesses::a_transpose_stops_at_its_first_index_out_of_bounds");
 const BLOCKS: (&str, &str) = ("blocks", "seeded_blocks_keep_their_results");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
 
@@ -108,9 +109,9 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault {
         name: "overlap-range-too-short",
         test: OVERLAP,
-        file: "vectorize/src/loops/dependence/extent.rs",
-        right: "step * last",
-        wrong: "step * &last.plus(-1)",
+        file: "vectorize/src/loops/scalar/travel.rs",
+        right: "self.step * self.last",
+        wrong: "self.step * &self.last.plus(-1)",
     },
     Fault {
         name: "repeat-checked-at-first-iteration",
@@ -256,6 +257,12 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "promise-trusted-by-rows", test: ("boundaries", "a_sum_does_not_wait_in_an_input_that_is_updated_in_place"), file: "vectorize/src/loops/dependence/nested.rs", right: "first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some()", wrong: "true" },
     Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
     Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
+    Fault { name: "bound-of-a-nest-may-be-reached", test: TRANSPOSE, file: "vectorize/src/loops/scalar/bounds_checks.rs", right: "Ult | Ule => (Ule, &highest, predicate)", wrong: "Ult | Ule => (Ule, &highest, Ule)" },
+    Fault { name: "turns-share-a-column", test: TRANSPOSE, file: "vplan/src/transform/unroll_rows.rs", right: "plus(round.into())", wrong: "plus(-i64::from(round))" },
+    Fault { name: "cell-is-never-checked", test: ("boundaries", "guesses::a_member_that_the_loop_overwrites_is_loaded_again"), file: "vectorize/src/loops/fast_path/cells.rs", right: "body.premises.cells.push(cell)", wrong: "_ = cell" },
+    Fault { name: "fast-path-starts-over", test: ("boundaries", "guesses::a_cold_path_runs_in_any_iterations"), file: "vectorize/src/loops/skeleton/fast_paths.rs", right: "add_incoming(phi, due, next)", wrong: "add_incoming(phi, due, if true { start } else { next })" },
+    Fault { name: "shared-elements-out-of-phase", test: LOOPS, file: "vectorize/src/loops/scalar/shared.rs", right: "needed.push(Assumption::InPhase(phase))", wrong: "_ = Assumption::InPhase(phase)" },
+    Fault { name: "table-lacks-its-last-entry", test: LOOPS, file: "vectorize/src/loops/scalar/tables.rs", right: "else { most + 1 }", wrong: "else { most }" },
     Fault { name: "load-sinks-below-a-store", test: BLOCKS, file: "vectorize/src/straight/schedule.rs", right: "memory.may_overlap(editor, earlier, later)", wrong: "RIGHT && first.contains(Effects::WRITES)" },
     Fault { name: "check-covers-half-its-gap", test: BLOCKS, file: "vectorize/src/straight/checks.rs", right: "self.high - self.low - 1", wrong: "(RIGHT) / 2" },
     Fault { name: "unrolled-loop-takes-the-last-iteration", test: BLOCKS, file: "vectorize/src/straight/unroll/counter.rs", right: "IntPredicate::Ugt", wrong: "IntPredicate::Uge" },

@@ -149,7 +149,8 @@ fn element(maker: &mut Maker<'_>, nest: &Nest) -> Value {
     let skipped = maker.op(BinaryOp::Mul, &[row, nest.pitch]);
     if let Some(length) = nest.length {
         let index = maker.op(BinaryOp::Add, &[skipped, column]);
-        let predicate = maker.choices.pick(&[IntPredicate::Uge, IntPredicate::Uge, IntPredicate::Sgt, IntPredicate::Eq]);
+        let predicate =
+            maker.choices.pick(&[IntPredicate::Uge, IntPredicate::Uge, IntPredicate::Sgt, IntPredicate::Eq]);
         let is_outside = maker.op(predicate, &[index, length]);
         maker.exit_if(is_outside);
     }

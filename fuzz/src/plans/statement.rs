@@ -4,7 +4,7 @@ use vplan::Def;
 use vplan_ir::analysis::{Atom, Expr};
 use vplan_ir::{BinaryOp, CastOp, Flags, FloatPredicate, GroupSum, IntPredicate, Intrinsic, Op, ReduceOp, Scalar};
 use vplan_recipes::{
-    Callee, Opcode, Operation, Program, Recipe, Slot, Statement, Step, ValueId, ValueType, Values, Width,
+    BitOrder, Callee, Opcode, Operation, Program, Recipe, Slot, Statement, Step, ValueId, ValueType, Values, Width,
 };
 
 use super::maker::{FLOATS, INTEGERS, Known, Maker, Shape};
@@ -25,6 +25,7 @@ const STATEMENTS: &[(usize, Kind)] = &[
     (6, counter),
     (5, across_lanes),
     (5, lane_number),
+    (2, bits),
     (4, running),
     (4, serial),
     (4, reduce),
@@ -284,6 +285,20 @@ fn lane_number(maker: &mut Maker<'_>) {
     let number = maker.instruction(opcode, Flags::empty(), &[mask], ValueType::uniform(Scalar::I64));
     let operands = [maker.any(ty, Shape::Varying), Known { is_defined: false, ..number }];
     maker.instruction(Opcode::ExtractLane, Flags::empty(), &operands, ValueType::uniform(ty));
+}
+
+/// Makes a word of a mask, and a mask of some bits.
+fn bits(maker: &mut Maker<'_>) {
+    let Width { vf, uf } = maker.width;
+    if vf * uf > 64 || !vf.is_power_of_two() {
+        return lane_number(maker);
+    }
+    let mask = Known { value: maker.defined(Scalar::BOOL, Shape::Varying), is_defined: true };
+    maker.instruction(Opcode::PackBits, Flags::empty(), &[mask], ValueType::uniform(Scalar::I64));
+    let words: Vec<Known> = (0..uf).map(|_| maker.any(Scalar::Int(vf.max(8) as u8), Shape::Uniform)).collect();
+    let order = if vf >= 8 && maker.choices.chance(50) { BitOrder::HighestFirst } else { BitOrder::LowestFirst };
+    let unpack = Opcode::UnpackBits { order, bits: maker.choices.pick(&[8, 16, 32, 64]) };
+    maker.instruction(unpack, Flags::empty(), &words, ValueType::varying(Scalar::BOOL, maker.width));
 }
 
 fn running(maker: &mut Maker<'_>) {

@@ -2,6 +2,7 @@
 
 mod common;
 mod entered;
+mod guesses;
 mod in_place;
 mod narrow_terms;
 mod overlap;

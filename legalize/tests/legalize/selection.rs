@@ -1,6 +1,6 @@
 use itertools::iproduct;
 use vplan_ir::target::{Processor, Target};
-use vplan_ir::{Access, Function, Inst, InstKind, Op, Scalar, TargetInst, Type};
+use vplan_ir::{Access, BinaryOp, Function, Inst, InstKind, Op, Scalar, TargetInst, Type};
 use vplan_legalize::{Contract, price};
 
 use crate::support::{check, function, insts};
@@ -105,6 +105,49 @@ fn records_of_four_and_eight_fields_are_made_by_zips() {
         for (cpu, is_zipped) in [("x86-64", true), ("x86-64-v3", true), ("x86-64-v4", false)] {
             let after = check(&before, &llvm(cpu), 20).unwrap();
             assert_eq!(insts(&after).count() > insts(&before).count(), is_zipped, "{after}");
+        }
+    }
+}
+
+#[test]
+fn records_of_eight_and_sixteen_fields_are_taken_apart_by_zips() {
+    for ((element, lanes), factor) in iproduct!([(Scalar::I8, 16), (Scalar::I16, 16), (Scalar::I32, 8)], [8, 16]) {
+        let before = function(&[Type::vector(element, factor * lanes)], |ir, it| {
+            let records = ir.op(Op::Freeze, &[it[0]]);
+            let fields: Vec<_> =
+                (0..factor).map(|field| ir.permute(records, (0..lanes).map(|lane| lane * factor + field))).collect();
+            // Each field has another weight in this.
+            let mix = |sum, field| {
+                let twice = ir.op(BinaryOp::Add, &[sum, sum]);
+                let thrice = ir.op(BinaryOp::Add, &[twice, sum]);
+                ir.op(BinaryOp::Add, &[thrice, field])
+            };
+            fields.into_iter().reduce(mix).unwrap()
+        });
+        for cpu in ["x86-64", "x86-64-v3"] {
+            let after = check(&before, &llvm(cpu), 20).unwrap();
+            assert!(insts(&after).count() > insts(&before).count(), "{after}");
+        }
+    }
+}
+
+#[test]
+fn a_lookup_finds_each_entry_of_tables_of_any_size() {
+    let elements = [Scalar::I8, Scalar::I16, Scalar::F32];
+    for (element, entries, lanes) in iproduct!(elements, [1, 7, 16, 17, 33, 64, 200, 256], [4, 16, 32]) {
+        let before = function(&[Type::vector(element, entries), Type::vector(Scalar::I8, lanes)], |ir, it| {
+            let ty = Type::vector(element, lanes);
+            let size = ir.int(Scalar::I8, entries.min(255).into());
+            let sizes = ir.splat(size, lanes);
+            let indices = if entries < 256 { ir.op(BinaryOp::URem, &[it[1], sizes]) } else { it[1] };
+            ir.push(Inst::new(InstKind::Lookup, &[it[0], indices]), ty)
+        });
+        let arm = Contract::llvm(Processor::resolve("aarch64", None, None, None));
+        for (contract, shuffles) in
+            [(llvm("x86-64"), false), (llvm("x86-64-v2"), true), (llvm("x86-64-v3"), true), (arm, true)]
+        {
+            let after = check(&before, &contract, 30).unwrap();
+            assert_eq!(insts(&after).any(|(_, inst)| matches!(inst.kind, InstKind::Target(_))), shuffles, "{after}");
         }
     }
 }

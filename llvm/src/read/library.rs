@@ -27,7 +27,10 @@ impl Reader<'_, '_> {
         }
         // Clang calls these for `*` and `/` of complex numbers, and says nothing of their effects. They have none, unless
         // the result is given through a pointer, as on Windows.
-        if matches!(name, "__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3") && self.draft.operands.len() == 4 && result != Type::VOID {
+        if matches!(name, "__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3")
+            && self.draft.operands.len() == 4
+            && result != Type::VOID
+        {
             self.draft.effects = Effects::NEEDS_GUARD;
             let has_floats = self.draft.operands.iter().all(|&operand| self.function.ty(operand) == Scalar::F32.into());
             let is_quotient = name == "__divsc3" && has_floats && result == Type::vector(Scalar::F32, 2);

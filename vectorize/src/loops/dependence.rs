@@ -19,7 +19,7 @@ mod subscripts;
 use itertools::Itertools;
 use vplan::transform::{reorder, serialize};
 use vplan::{Plan, RecipeId, Stage};
-use vplan_recipes::AccessId;
+use vplan_recipes::{AccessId, Address, Memory};
 
 use super::scalar::ScalarLoop;
 use crate::remark::{Blocker, Reason};
@@ -152,8 +152,10 @@ fn record(
             apart[ids[1].0 as usize].push(ids[0]);
         }
         // A load that runs again after the loop must not rest on a promise. In a nest only interchange runs one again,
-        // and that checks the promise.
-        let is_doubted = matches!(pair.dependence, Dependence::DeclaredApart) && !scalar.is_nest();
+        // and that checks the promise. A table or a key is not what real code updates in place.
+        let is_table = |memory: &Memory| memory.table.is_some() || matches!(memory.address, Address::Within { .. });
+        let has_table = pair.memories().into_iter().any(is_table);
+        let is_doubted = matches!(pair.dependence, Dependence::DeclaredApart) && !scalar.is_nest() && !has_table;
         for id in ids {
             is_changed[id.0 as usize] |= is_doubted || !pair.dependence.never_meets();
             is_overwritten[id.0 as usize] |= matches!(pair.dependence, Dependence::Overwritten);

@@ -109,7 +109,8 @@ fn vectorize<'a>(
     }
     match best.map(LoopPlans::new) {
         Ok(plans) => {
-            let built = plans.build_chosen(trace).map(|(decision, chain)| (decision, Code { paths: None, own: Some(chain) }));
+            let built =
+                plans.build_chosen(trace).map(|(decision, chain)| (decision, Code { paths: None, own: Some(chain) }));
             (built, plans.blockers().to_vec())
         }
         // What blocks the usual case too is what the user would meet next.

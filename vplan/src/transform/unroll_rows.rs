@@ -59,7 +59,14 @@ impl Counted {
         let is_plain = plan.region(before).is_none()
             && plan.loop_shape(region)?.stagger == 0
             && plan.phis(body).all(|id| matches!(plan[id], Recipe::WidenPhi { .. }));
-        (is_counter && is_fixed && is_alone && is_plain).then_some(Self { region, body, before, after, range: [start, end], next })
+        (is_counter && is_fixed && is_alone && is_plain).then_some(Self {
+            region,
+            body,
+            before,
+            after,
+            range: [start, end],
+            next,
+        })
     }
 
     /// The fields of the longest record that pays.
@@ -107,7 +114,10 @@ impl Counted {
         for phi in phis {
             let &[first, next] = plan[phi].operands().as_slice() else { continue };
             let reached = join(plan, between, [first, of_last_turn(next)], plan[phi].results()[0]);
-            plan.replace(phi, Recipe::WidenPhi { incoming: [reached, next][..].into(), result: plan[phi].results()[0] });
+            plan.replace(
+                phi,
+                Recipe::WidenPhi { incoming: [reached, next][..].into(), result: plan[phi].results()[0] },
+            );
         }
         let done = run_unless_equal(plan, between, self.region, [stop, end]);
         plan.connect(done, self.after);
@@ -115,7 +125,8 @@ impl Counted {
             let nothing = plan.poison(plan.element(result));
             let so_far = join(plan, between, [nothing, of_last_turn(result)], result);
             let last = join(plan, done, [so_far, result], result);
-            let is_later = |plan: &Plan, user: RecipeId| is_outside(plan, user, self.region) && plan.block_of(user) != done;
+            let is_later =
+                |plan: &Plan, user: RecipeId| is_outside(plan, user, self.region) && plan.block_of(user) != done;
             plan.replace_uses_if(result, last, is_later);
         }
         let rest = plan.constant_bits(count).map_or(turns - 1, |count| count as u32 % turns);
@@ -151,7 +162,8 @@ impl Counted {
     /// Appends a copy of the body to `block`. It reads the `inputs` in the place of its phis.
     fn add_turn(&self, plan: &mut Plan, block: BlockId, round: u32, inputs: Vec<(ValueId, ValueId)>) -> Turn {
         let copied = plan.clone_region(self.region, plan.parent(self.region));
-        let [region, body] = [self.region, self.body].map(|old| copied.block(old).expect("all of the region is copied"));
+        let [region, body] =
+            [self.region, self.body].map(|old| copied.block(old).expect("all of the region is copied"));
         for &(phi, input) in &inputs {
             plan.replace_uses(copied.value(phi).expect("each phi is copied"), input);
         }
@@ -161,7 +173,9 @@ impl Counted {
                 continue;
             }
             plan.move_to(id, Place::End(block));
-            plan.edit(id, |recipe| recipe.memory_mut().into_iter().for_each(|memory| *memory = in_round(memory, round)));
+            plan.edit(id, |recipe| {
+                recipe.memory_mut().into_iter().for_each(|memory| *memory = in_round(memory, round))
+            });
         }
         [body, region].into_iter().for_each(|block| plan.remove_block(block));
         Turn { copied, inputs }

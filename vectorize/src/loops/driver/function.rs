@@ -13,7 +13,7 @@ use super::fast_paths::ChosenPaths;
 use super::plans::LoopPlans;
 use crate::counting::Counters;
 use crate::loops::NAME;
-use crate::loops::scalar::{OpenReaders, Analyses, MAX_NEST_DEPTH};
+use crate::loops::scalar::{Analyses, MAX_NEST_DEPTH, OpenReaders};
 use crate::loops::search::{Search, Setting};
 use crate::loops::skeleton::{Chain, install, install_fast_paths};
 use crate::loops::stages::Trace;

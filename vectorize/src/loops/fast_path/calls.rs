@@ -36,10 +36,14 @@ impl Call {
             (Meaning::SquareRoot, &[float]) if is_float(float) => Some(Self::SquareRoot),
             (Meaning::RoundToInteger(rounding), &[float]) if is_float(float) => Some(Self::ToInteger(rounding)),
             (Meaning::ComplexQuotient, [_, _, _, _]) if !function.attrs.loose_float => Some(Self::ComplexQuotient),
-            (Meaning::Copy, &[to, from, bytes, ..]) if [to, from].iter().all(|&it| function.ty(it) == Scalar::Ptr.into()) => function
-                .constant_bits(bytes)
-                .filter(|&bytes| bytes <= MAX_COPIED_BYTES)
-                .map(|bytes| Self::Copy { bytes }),
+            (Meaning::Copy, &[to, from, bytes, ..])
+                if [to, from].iter().all(|&it| function.ty(it) == Scalar::Ptr.into()) =>
+            {
+                function
+                    .constant_bits(bytes)
+                    .filter(|&bytes| bytes <= MAX_COPIED_BYTES)
+                    .map(|bytes| Self::Copy { bytes })
+            }
             _ => None,
         }
     }

@@ -67,7 +67,9 @@ fn sites(body: &Body<'_>) -> Vec<Site> {
                     ty: body.function.ty(stored.unwrap_or(value)),
                     access,
                     is_store: stored.is_some(),
-                    is_reached: !may_have_left && certain.contains(&block) && [address, value].iter().all(|it| !body.unchecked.contains(it)),
+                    is_reached: !may_have_left
+                        && certain.contains(&block)
+                        && [address, value].iter().all(|it| !body.unchecked.contains(it)),
                     follows_store,
                 });
             }

@@ -58,7 +58,9 @@ impl FastPath {
         body.premises.is_reentered |= leaves_on_data(&body);
         body.premises.certain_loads = certain_loads(analyses, id, &body);
         let leaves = |old: Value| {
-            analyses.function.inst(old).is_some_and(|inst| inst.is_terminator() && inst.blocks.iter().any(|&to| !analyses.loops.contains(id, to)))
+            analyses.function.inst(old).is_some_and(|inst| {
+                inst.is_terminator() && inst.blocks.iter().any(|&to| !analyses.loops.contains(id, to))
+            })
         };
         body.premises.source_exits = copies.iter().filter(|&&(old, _)| leaves(old)).map(|&(_, copy)| copy).collect();
         // A jump and a freeze take none.

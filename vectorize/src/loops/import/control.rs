@@ -6,9 +6,9 @@
 use itertools::Itertools;
 use vplan::transform::stagger;
 use vplan::{BlockId, LoopShape, RegionKind, Stage};
-use vplan_ir::analysis::LoopId;
+use vplan_ir::analysis::{Atom, Expr, LoopId};
 use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Scalar, Value};
-use vplan_recipes::{Opcode, Recipe, ValueId, Values, Width};
+use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values, Width};
 
 use super::{HAS_EVERY_EDGE, Importer, expand, varying};
 
@@ -104,7 +104,8 @@ impl Importer<'_, '_> {
             self.at(home, inst).exit_if(leaves);
         }
         if let Some(nested) = self.nested_at(block).filter(|nested| nested.latch == block) {
-            let own = self.takes(home, inst, &|_, to| to == nested.exit);
+            let counted = self.count_rounds(nested, inst);
+            let own = counted.unwrap_or_else(|| self.takes(home, inst, &|_, to| to == nested.exit));
             let always = self.plan.constant(Scalar::BOOL, 1);
             let done = self.at_end_of_round(nested, &mut |_, from| Some(if from == block { own } else { always }));
             self.at(nested.end, inst).branch(Opcode::BranchOnCond, &[done]);
@@ -116,6 +117,32 @@ impl Importer<'_, '_> {
                 [0].into_iter().chain(cases).map(|operand| self.value(inst.operands[operand])).collect();
             self.at(home, inst).branch(if is_switch { Opcode::Switch } else { Opcode::BranchOnCond }, &operands);
         }
+    }
+
+    /// Whether an inner loop is in its last round, by a counter of its own. Each lane may test a pointer into its own row, and
+    /// yet all end together. `None` unless they do, or if the latch's `branch` tests such a counter already.
+    fn count_rounds(&mut self, nested: Nested, branch: &Inst) -> Option<ValueId> {
+        let scalar = self.scalar;
+        let inner = scalar.inner.iter().find(|inner| inner.latch == nested.latch && inner.stretch.is_none())?;
+        let last = inner.exact_last.as_ref().filter(|last| scalar.scev.is_invariant(last))?;
+        let test = scalar.analyses.function.inst(branch.operands[0])?;
+        let turn = Expr::atom(64, Atom::Iteration(inner.id));
+        let is_counter = |side: Value| {
+            scalar.analyses.function.ty(side) == Scalar::I64.into()
+                && scalar.scev.is_invariant(&(&scalar.scev.of(side) - &turn))
+        };
+        let is_plain = test.op() == Some(IntPredicate::Eq.into()) && is_counter(test.operands[0]);
+        if is_plain || nested.end != self.blocks[&nested.latch] {
+            return None;
+        }
+        let rounds = expand::expr(scalar, &mut self.plan, &last.clone().frozen().plus(1));
+        let [zero, one] = [0, 1].map(|number| self.plan.int(Scalar::I64, number));
+        let round = self.plan.fresh(ValueType::uniform(Scalar::I64));
+        let mut builder = self.at(nested.end, branch);
+        let next = builder.op(BinaryOp::Add, &[round, one]);
+        let is_last = builder.op(IntPredicate::Eq, &[next, rounds]);
+        self.plan.add_header_phi(nested.header, zero, next, round);
+        Some(is_last)
     }
 
     /// Whether a branch goes to a block that `is_meant` takes.

@@ -80,7 +80,9 @@ impl<'a> Analyses<'a> {
                     let reader = if is_closing { inst.blocks[index] } else { home };
                     let own = function.block_of(value).and_then(|block| loops.of_block(block));
                     let around = std::iter::successors(own, |&id| loops[id].parent);
-                    around.take_while(|&id| !loops.contains(id, reader)).for_each(|id| open.entry(id).or_default().push(reader));
+                    around
+                        .take_while(|&id| !loops.contains(id, reader))
+                        .for_each(|id| open.entry(id).or_default().push(reader));
                 }
             }
         }

@@ -64,7 +64,9 @@ fn always(scalar: &ScalarLoop<'_>, condition: Value, outcome: bool, depth: u32) 
                 false => compares(scalar, &right, predicate.swapped(), left),
             };
         }
-        (Op::Binary(BinaryOp::And), &[first, second], true) | (Op::Binary(BinaryOp::Or), &[first, second], false) => [first, second],
+        (Op::Binary(BinaryOp::And), &[first, second], true) | (Op::Binary(BinaryOp::Or), &[first, second], false) => {
+            [first, second]
+        }
         (Op::Select, &[first, second, never], true) if is(never, false) => [first, second],
         (Op::Select, &[first, ever, second], false) if is(ever, true) => [first, second],
         _ => return None,

@@ -11,7 +11,8 @@ use crate::remark::{Blocker, Reason};
 /// The exits, and the first of those that can be counted.
 pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Option<ExitCount>) {
     let exiting = scalar.blocks.iter().copied().filter(|&block| way_out(scalar, block).is_some());
-    let (exiting, inner): (Vec<Block>, Vec<Block>) = exiting.partition(|&block| scalar.analyses.loops.of_block(block) == Some(scalar.id));
+    let (exiting, inner): (Vec<Block>, Vec<Block>) =
+        exiting.partition(|&block| scalar.analyses.loops.of_block(block) == Some(scalar.id));
     if exiting.is_empty() {
         blockers.push(Blocker::new(Reason::UnknownTripCount, None));
     }
@@ -57,7 +58,8 @@ fn is_closed(scalar: &ScalarLoop<'_>, inner: &[Block]) -> bool {
         || scalar.instructions().any(|(it, _)| instructions::checked(scalar.analyses.function, it).is_some());
     let cfg = scalar.analyses.cfg;
     let landings = inner.iter().filter_map(|&block| way_out(scalar, block));
-    let landings = landings.filter(|&landing| cfg.predecessors(landing).iter().all(|from| inner.contains(from))).collect_vec();
+    let landings =
+        landings.filter(|&landing| cfg.predecessors(landing).iter().all(|from| inner.contains(from))).collect_vec();
     let is_elsewhere = |&reader: &Block| landings.iter().any(|&landing| cfg.dominates(landing, reader));
     !(scalar.is_nest() || has_pairs()) || scalar.analyses.open_readers(scalar.id).iter().all(is_elsewhere)
 }

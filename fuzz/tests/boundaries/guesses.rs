@@ -1,0 +1,136 @@
+//! Guesses that fail in each iteration in turn, and checks at the very numbers that decide them.
+
+use itertools::iproduct;
+
+use crate::common::{assert_agree, v3, versions_for};
+
+fn words(numbers: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    numbers.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+fn long(number: u64) -> Vec<u8> {
+    number.to_le_bytes().to_vec()
+}
+
+#[test]
+fn a_cold_path_runs_in_any_iterations() {
+    // Vector instructions block a loop as a call does.
+    let text = "
+        define void @f(ptr %a, ptr %out, ptr %total) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+          %sum = phi i32 [ 0, %entry ], [ %more, %latch ]
+          %p = getelementptr inbounds i32, ptr %a, i64 %i
+          %x = load i32, ptr %p
+          %is.rare = icmp eq i32 %x, 0
+          br i1 %is.rare, label %cold, label %latch
+        cold:
+          %one = insertelement <2 x i32> <i32 7, i32 7>, i32 %sum, i64 0
+          %both = mul <2 x i32> %one, %one
+          %square = extractelement <2 x i32> %both, i64 0
+          br label %latch
+        latch:
+          %y = phi i32 [ %x, %loop ], [ %square, %cold ]
+          %q = getelementptr inbounds i32, ptr %out, i64 %i
+          store i32 %y, ptr %q
+          %more = add i32 %sum, %y
+          %next = add nuw nsw i64 %i, 1
+          %last = icmp eq i64 %next, 70
+          br i1 %last, label %done, label %loop
+        done:
+          store i32 %more, ptr %total
+          ret void
+        }";
+    for (vf, uf) in [(4, 1), (8, 2)] {
+        let (scalar, vector, is_vectorized) = versions_for(&v3(), text, vf, uf);
+        assert!(is_vectorized);
+        for (first, period) in iproduct!(0..=70, [1, 2, 9, 33, 100]) {
+            let numbers =
+                (0..70).map(|index| if index >= first && (index - first) % period == 0 { 0 } else { index + 1 });
+            let case = format!("vf {vf}, cold from {first} on, every {period}");
+            assert_agree(&scalar, &vector, &[words(numbers), vec![0; 280], vec![0; 4]], &case);
+        }
+    }
+}
+
+#[test]
+fn a_member_that_the_loop_overwrites_is_loaded_again() {
+    let text = "
+        define void @f(ptr %a, ptr %place) {
+        entry:
+          %offset = load i64, ptr %place
+          %member = getelementptr inbounds i8, ptr %a, i64 %offset
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+          %start = load i8, ptr %member
+          %wide = zext i8 %start to i64
+          %index = add nuw nsw i64 %i, %wide
+          %p = getelementptr inbounds i8, ptr %a, i64 %index
+          store i8 1, ptr %p
+          %next = add nuw nsw i64 %i, 1
+          %last = icmp eq i64 %next, 48
+          br i1 %last, label %done, label %loop
+        done:
+          ret void
+        }";
+    let (scalar, vector, is_vectorized) = versions_for(&v3(), text, 16, 1);
+    assert!(is_vectorized);
+    for offset in 0..64 {
+        assert_agree(&scalar, &vector, &[vec![5; 64], long(offset)], &format!("a member at {offset}"));
+    }
+}
+
+#[test]
+fn a_transpose_stops_at_its_first_index_out_of_bounds() {
+    for ((ty, bytes), is_reversed) in iproduct!([("i8", 1), ("i32", 4)], [false, true]) {
+        let column = if is_reversed { "sub i64 %top, %y" } else { "add i64 %y, 0" };
+        let text = format!(
+            "define void @f(ptr noalias %from, ptr noalias %to, ptr noalias %sizes, ptr noalias %result) {{
+            entry:
+              %height = load i64, ptr %sizes
+              %second = getelementptr inbounds i64, ptr %sizes, i64 1
+              %length = load i64, ptr %second
+              %top = add i64 %height, -1
+              br label %columns
+            columns:
+              %x = phi i64 [ 0, %entry ], [ %next.x, %latch ]
+              %start = mul i64 %x, %height
+              br label %rows
+            rows:
+              %y = phi i64 [ 0, %columns ], [ %next.y, %move ]
+              %column = {column}
+              %index = add i64 %start, %column
+              %is.inside = icmp ult i64 %index, %length
+              br i1 %is.inside, label %move, label %outside
+            move:
+              %p = getelementptr inbounds [16 x {ty}], ptr %from, i64 %y, i64 %x
+              %value = load {ty}, ptr %p
+              %q = getelementptr inbounds {ty}, ptr %to, i64 %index
+              store {ty} %value, ptr %q
+              %next.y = add nuw nsw i64 %y, 1
+              %last.y = icmp eq i64 %next.y, %height
+              br i1 %last.y, label %latch, label %rows
+            latch:
+              %next.x = add nuw nsw i64 %x, 1
+              %last.x = icmp eq i64 %next.x, 16
+              br i1 %last.x, label %done, label %columns
+            outside:
+              store i64 %index, ptr %result
+              br label %done
+            done:
+              ret void
+            }}"
+        );
+        let (scalar, vector, _) = versions_for(&v3(), &text, 16, 1);
+        assert!(vector.to_string().contains("vector.rounds"), "the inner loop is not unrolled:\n{vector}");
+        for (height, missing) in iproduct!(1..=19, [0, 1, 2, 16]) {
+            let length = 16 * height - missing;
+            let from = (0..16 * height * bytes).map(|index| (index % 251) as u8).collect();
+            let buffers = [from, vec![0; (length * bytes) as usize], [long(height), long(length)].concat(), long(0)];
+            assert_agree(&scalar, &vector, &buffers, &format!("{ty}, height {height}, length {length}"));
+        }
+    }
+}
