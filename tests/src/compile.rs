@@ -222,6 +222,7 @@ fn is_rust(source: &Path) -> bool {
 fn c_link_flags(march: &str) -> Result<Vec<String>> {
     let mut flags = vec!["-lm".into(), "-lgcc".into()];
     if march != "aarch64" {
+        flags.push("-lstdc++".into());
         flags.push(run(llvm("clang").args(["--rtlib=compiler-rt", "-print-libgcc-file-name"]))?.trim_end().into());
     }
     Ok(flags)

@@ -32,7 +32,6 @@ fn following_it_gives_the_gain_that_it_promises() {
         (sum, "", "`-ffast-math`", "", "-ffast-math"),
         (&lookup, "", "`restrict`", "", "-UR -DR=restrict"),
         (&lookup, "", SAFETY, SAFETY, ""),
-        (&each("a[i] = sqrtf(a[i]);"), "", "`-fno-math-errno`", "", "-fno-math-errno"),
         (&each("a[i] = expf(a[i]);"), "", "`-fveclib=libmvec`", "", "-fno-math-errno -fveclib=libmvec"),
         (&each("c[i] = (unsigned)c[i] >> (c[i] & 7);").replace("int *R c", "long *R c"), "", V3, "", V3),
         (&each("a[i] += 1;"), "-fno-vectorize", "`-fvectorize`", "", "-fvectorize"),
@@ -46,13 +45,12 @@ fn following_it_gives_the_gain_that_it_promises() {
 }
 
 #[test]
-fn a_bound_that_is_loaded_again_needs_restrict_and_no_promise() {
+fn a_bound_that_is_loaded_again_needs_no_promise() {
     let source = "struct buffer { char *data; long size; };
-void f(struct buffer *R b) { for (long i = 0; i < b->size; i++) b->data[i] += 1; }";
-    let output = explain("k.c", source, "-DR=");
-    assert_has(&output, "declare the pointer parameters of `f` `restrict`\n");
+void f(struct buffer *b) { for (long i = 0; i < b->size; i++) b->data[i] += 1; }";
+    let output = explain("k.c", source, "");
+    assert_has(&output, "the vectors do its usual case");
     assert_lacks(&output, "assume_safety");
-    assert_eq!(gain(&output, "`restrict`"), gain(&explain("k.c", source, "-DR=restrict"), "`f` vectorized"));
 }
 
 #[test]
@@ -125,7 +123,8 @@ fn a_call_gets_the_advice_that_fits_its_callee() {
     assert_has(&explain("k.c", &source("void g(int);"), ""), "let the compiler see its body");
     let defined = "volatile int seen; __attribute__((noinline)) void g(int i) { seen = i; }";
     assert_has(&explain("k.c", &source(defined), ""), "mark it `always_inline`");
-    let output = explain("k.rs", "pub fn f(v: &mut Vec<u32>, n: u32) { for i in 0..n { v.push(i); } }", "");
+    let output =
+        explain("k.rs", "pub fn f(v: &mut Vec<u32>, mut x: u32) { while x > 9 { x ^= x * x >> 3; v.push(x); } }", "");
     assert_has(&output, "in place of `push`");
     assert_lacks(&output, "#[inline");
     let output = explain("k.rs", "pub fn f(v: &mut Vec<String>) { v.clear(); }", "");

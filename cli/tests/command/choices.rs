@@ -61,13 +61,19 @@ fn a_stride_is_guessed_only_if_the_guess_leaves_a_long_loop() {
 }
 
 #[test]
-fn a_nest_is_vectorized_where_it_breaks_a_chain_and_not_where_it_only_copies_lanes() {
+fn a_nest_is_vectorized_where_it_breaks_a_chain_or_transposes_and_not_where_it_only_copies_lanes() {
     let prefix_sums = "for (long i = 0; i < n; i++) for (int j = 1; j < 100; j++) a[i][j] += a[i][j - 1];";
     let (remarks, _) = compiled("float (*a)[100], long n", prefix_sums);
     assert!(remarks.contains("loop in `f` vectorized"), "{remarks}");
 
     let transpose = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i * n + j] = b[j * n + i];";
     let (remarks, _) = compiled("short *restrict a, const short *b, int n", transpose);
+    assert!(remarks.contains("k.c:2:1: remark: loop in `f` vectorized"), "{remarks}");
+
+    let (remarks, _) = compiled(
+        "short *restrict a, const short *b, int n",
+        &transpose.replace("+ j] =", "+ 9 * j] =").replace("+ i];", "+ 9 * i];"),
+    );
     assert!(!remarks.contains("loop in `f` vectorized"), "{remarks}");
 }
 

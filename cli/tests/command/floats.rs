@@ -61,3 +61,24 @@ fn integers_become_floats_in_place() {
     let vectorized = run(include_str!("../programs/in-place.c"), "", "-march=x86-64-v2");
     assert_eq!(vectorized[..5], ["plain", "restricted", "promised", "two_stores", "in_nest"]);
 }
+
+#[test]
+fn fast_math_calls_vector_functions_unless_that_is_forbidden() {
+    let source = r#"#include <math.h>
+#include <stdio.h>
+float angles[1000], sines[1000];
+__attribute__((noinline)) void all(int n) { for (int i = 0; i < n; i++) sines[i] = sinf(angles[i]); }
+int main(void) {
+  for (int i = 0; i < 1000; i++) angles[i] = i / 100.0f;
+  volatile int n = 1000;
+  all(n);
+  printf("%.4f %.4f\n", sines[50], sines[999]);
+}"#;
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for (flags, calls) in [("-ffast-math", true), ("-fno-math-errno", false), ("-ffast-math -fveclib=none", false)] {
+        sandbox.run(&format!("vplan cc -O2 -march=x86-64-v3 {flags} -S k.c")).quietly();
+        assert_eq!(sandbox.read("k.s").contains("_ZGVdN8v_sinf"), calls, "{flags}");
+        sandbox.run("vplan cc k.s -lm").quietly();
+        assert_eq!(sandbox.run("./a.out").quietly(), "0.4794 -0.5356\n");
+    }
+}

@@ -13,7 +13,7 @@ for.cond.cleanup:
   ret void
 for.body:
   %i.020 = phi i64 [ 1, %for.body.lr.ph ], [ %inc, %for.inc ]
-  %cmp1 = icmp eq i64 %i.020, %sub
+  %cmp1 = icmp sge i64 %i.020, %sub
   br i1 %cmp1, label %if.then, label %if.else
 if.then:
   %0 = load float, ptr %at, align 4

@@ -30,7 +30,7 @@ for.cond.cleanup:
   ret void
 for.body:
   %i.05 = phi i64 [ %inc, %for.body ], [ 0, %entry ]
-  %shr = lshr i64 %i.05, 1
+  %shr = lshr i64 %n, %i.05
   %arrayidx = getelementptr inbounds nuw i32, ptr %a, i64 %shr
   %0 = load i32, ptr %arrayidx, align 4
   %arrayidx1 = getelementptr inbounds nuw i32, ptr %o, i64 %i.05

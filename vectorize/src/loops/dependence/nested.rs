@@ -147,6 +147,9 @@ fn divide(distance: &Expr, row: &Expr) -> Option<(i64, i64)> {
 /// Both extents move by that stride from lane to lane, and so does the interval that spans them. Intervals that are at
 /// least their own length apart share no byte, in either direction.
 fn in_rows(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, stride: &Expr) -> Option<Dependence> {
+    if stride.as_constant() == Some(0) {
+        return None;
+    }
     let [mine, theirs] = [Extent::of(scalar, &first.memory)?, Extent::of(scalar, &second.memory)?];
     let zero = Expr::int(64, 0);
     let (my_start, my_length) = mine.span(&zero);

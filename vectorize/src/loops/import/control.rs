@@ -125,14 +125,15 @@ impl Importer<'_, '_> {
         let scalar = self.scalar;
         let inner = scalar.inner.iter().find(|inner| inner.latch == nested.latch && inner.stretch.is_none())?;
         let last = inner.exact_last.as_ref().filter(|last| scalar.scev.is_invariant(last))?;
-        let test = scalar.analyses.function.inst(branch.operands[0])?;
+        let has_one_exit = nested.end == self.blocks[&nested.latch];
+        let test = scalar.analyses.function.inst(*branch.operands.first()?).filter(|_| has_one_exit)?;
         let turn = Expr::atom(64, Atom::Iteration(inner.id));
         let is_counter = |side: Value| {
             scalar.analyses.function.ty(side) == Scalar::I64.into()
                 && scalar.scev.is_invariant(&(&scalar.scev.of(side) - &turn))
         };
         let is_plain = test.op() == Some(IntPredicate::Eq.into()) && is_counter(test.operands[0]);
-        if is_plain || nested.end != self.blocks[&nested.latch] {
+        if is_plain {
             return None;
         }
         let rounds = expand::expr(scalar, &mut self.plan, &last.clone().frozen().plus(1));

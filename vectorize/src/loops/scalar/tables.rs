@@ -4,7 +4,7 @@
 
 use vplan_ir::analysis::{Atom, Condition, Expr};
 use vplan_ir::target::{Target, Work};
-use vplan_ir::{Access, Block, CastOp, GepStep, InstKind, IntPredicate, Op, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Access, Block, CastOp, GepStep, Inst, InstKind, IntPredicate, Op, Scalar, Type, Value, ValueDef};
 use vplan_recipes::Table;
 
 use super::analyses::Analyses;
@@ -24,6 +24,13 @@ pub fn find(
     let function = scalar.analyses.function;
     let element = function.ty(load).element();
     let (start, index) = indexed(scalar, function.inst(load)?.operands[0], element)?;
+    // Its check would be of no use.
+    let is_written = |inst: &Inst| {
+        matches!(inst.kind, InstKind::Store(_)) && scalar.scev.base_of(inst.operands[0]) == scalar.scev.base_of(start)
+    };
+    if scalar.instructions().any(|(_, inst)| is_written(inst)) {
+        return None;
+    }
     let (least, most) = scalar.scev.bounds(&scalar.scev.of(index)).range(true);
     let (least, most) = checked_bound(scalar, load, index).map_or((least, most), |bound| (0, most.min(bound)));
     let start = scalar.scev.of(start);
@@ -39,8 +46,10 @@ pub fn find(
     if i128::from(entries) <= in_object && !function.attrs.sanitized {
         return Some((Table::new(entries, false), Assumptions::default()));
     }
+    // A table for any byte may well be shorter, as a palette is. A checker of memory would then see the read.
+    let is_cut = i128::from(entries) < MAX_ENTRIES;
     // The first iteration of a stage loads one entry, which shows that the page can be read.
-    if !(may_read_page && scalar.always_runs(load) && scalar.precedes_exits(load)) {
+    if !(is_cut && may_read_page && scalar.always_runs(load) && scalar.precedes_exits(load)) {
         return None;
     }
     let room = Expr::int(64, (Access::PAGE_BYTES - u64::from(entries) * element.bytes()) as i64);

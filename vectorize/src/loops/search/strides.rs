@@ -35,7 +35,7 @@ pub fn likely(scalar: &ScalarLoop<'_>) -> Vec<Assumptions> {
         _ => Vec::new(),
     };
     let versions = guesses.into_iter().map(|guess| Assumptions::from_iter([guess]));
-    let are_all_one = values.len() > 1 && is_likely_one(scalar, &values, &strided);
+    let are_all_one = values.len() > 1 && is_likely_one(scalar, &strided) && !ends_at_once(scalar, &values);
     versions.chain(are_all_one.then(|| values.iter().map(|&value| equals(scalar, value, 1, 1.0)).collect())).collect()
 }
 
@@ -59,7 +59,7 @@ fn of_one_stride(scalar: &ScalarLoop<'_>, value: Value, strided: &[&Memory]) -> 
     if range.end() - range.start() < FEW {
         return range.filter_map(|number| Some(equals(scalar, value, number.try_into().ok()?, 1.0))).collect();
     }
-    if !strided.iter().all(|memory| is_consecutive_at_one(memory)) {
+    if !strided.iter().all(|memory| is_consecutive_at_one(memory)) || ends_at_once(scalar, &[value]) {
         return Vec::new();
     }
     let guesses: Vec<(u32, f64)> = match strided.iter().map(|memory| fields_from(memory, strided)).max() {
@@ -68,7 +68,7 @@ fn of_one_stride(scalar: &ScalarLoop<'_>, value: Value, strided: &[&Memory]) -> 
         Some(2) => vec![(2, TUNING.fields_fill_record), (4, smallness(scalar, value))],
         Some(fields @ 5..) => vec![(fields, TUNING.fields_fill_record)],
         _ => {
-            let is_one = is_likely_one(scalar, &[value], strided);
+            let is_one = is_likely_one(scalar, strided);
             // One channel of several. Narrow elements are samples, even where a loop around goes through the channels.
             let is_channel =
                 strided.iter().all(|memory| memory.element.bytes() <= 2 || !walks_down_rows(scalar, memory));
@@ -84,9 +84,9 @@ fn of_one_stride(scalar: &ScalarLoop<'_>, value: Value, strided: &[&Memory]) -> 
     possible.map(|(number, likelihood)| equals(scalar, value, number, likelihood)).collect()
 }
 
-fn is_likely_one(scalar: &ScalarLoop<'_>, values: &[Value], strided: &[&Memory]) -> bool {
+fn is_likely_one(scalar: &ScalarLoop<'_>, strided: &[&Memory]) -> bool {
     let is_array = |memory: &&Memory| is_consecutive_at_one(memory) && !walks_down_rows(scalar, memory);
-    strided.iter().all(is_array) && !ends_at_once(scalar, values)
+    strided.iter().all(is_array)
 }
 
 /// How many elements there are from one access up to the furthest that lies within a record of it.
