@@ -17,6 +17,8 @@ const KINDS: &[(usize, Kind)] = &[
     (3, chunks),
     (3, wrapping_column),
     (5, channels),
+    (4, divided_counter),
+    (2, cycling_counter),
     (2, square_root),
     (2, round_to_integer),
     (2, pixel),
@@ -224,6 +226,44 @@ fn channels(maker: &mut Maker<'_>) {
     ir.branch(goes_on, inner, after);
     maker.enter(after);
     maker.consume(total);
+}
+
+/// `a[(at + i) / 3]` or `a[(at + i) % 3]`, with a sum that may wrap or be negative.
+fn divided_counter(maker: &mut Maker<'_>) {
+    let ty = maker.choices.pick(&[Scalar::I64, Scalar::I32, Scalar::I8]);
+    let index = maker.index();
+    let mut counter = maker.build().resize(index, ty, false);
+    if maker.choices.chance(60) {
+        let start = maker.argument(Source::OneOf(&[0, 1, 2, 7, 100, -1, -20]), ty);
+        counter = maker.op(BinaryOp::Add, &[counter, start]);
+    }
+    let divisor = maker.choices.pick(&[3, 3, 5, 6]);
+    for _ in 0..maker.choices.between(1, 2) {
+        let op = maker.choices.pick(&[BinaryOp::URem, BinaryOp::SRem, BinaryOp::SDiv, BinaryOp::UDiv]);
+        let result = maker.op_number(op, counter, divisor);
+        if op == BinaryOp::UDiv && ty != Scalar::I8 {
+            maker.consume(result);
+            continue;
+        }
+        let index = maker.build().resize(result, Scalar::I64, true);
+        maker.touch_element(index);
+    }
+}
+
+/// `if (++channel == 3) channel = 0`, from a start that may be outside the cycle.
+fn cycling_counter(maker: &mut Maker<'_>) {
+    let channel = maker.counter_from(&[0, 0, 1, 2, 9, -2]);
+    let length = maker.choices.between(2, 5);
+    let further = maker.op_number(BinaryOp::Add, channel, 1);
+    let next = if maker.choices.chance(40) {
+        maker.op_number(BinaryOp::SRem, further, length)
+    } else {
+        let is_at_end = maker.op_number(IntPredicate::Eq, further, length);
+        let zero = maker.number(Scalar::I64, 0);
+        maker.op(Op::Select, &[is_at_end, zero, further])
+    };
+    maker.carry(channel, next);
+    maker.touch_element(channel);
 }
 
 /// A float that is seldom negative.

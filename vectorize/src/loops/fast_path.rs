@@ -30,6 +30,7 @@ mod invariants;
 mod lanes;
 mod numbers;
 mod path;
+mod periods;
 mod simplify;
 
 use rustc_hash::FxHashMap;

@@ -1,12 +1,14 @@
 //! The price of each way to do an access, which transforms choose by.
 
+use rustc_hash::FxHashSet;
 use vplan_ir::target::{Cycles, Price, Unit, Work};
 use vplan_ir::{BinaryOp, CastOp, Scalar, Type};
 use vplan_legalize::price;
 use vplan_recipes::{Address, Group, Memory, Pattern, Recipe, ValueId, Width};
 
 use super::Pricer;
-use crate::RecipeId;
+use super::frequencies::is_by_counters;
+use crate::{Plan, RecipeId};
 
 /// The tables have no rows for longer records.
 const MAX_LISTED_FACTOR: u32 = 8;
@@ -61,7 +63,7 @@ impl Pricer<'_> {
     /// One vector of a masked load that is read whole. Its branch on the pages nearly always goes one way, and so does that on
     /// any lane's being on, if there are many.
     pub fn paged(&self, memory: &Memory, mask: ValueId, vf: u32) -> Price {
-        if !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) {
+        if !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) || has_counted_part(self.plan, mask) {
             return Price::IMPOSSIBLE;
         }
         let branch = self.target.price(Work::Branch, Scalar::BOOL, 1);
@@ -199,4 +201,21 @@ impl Pricer<'_> {
         let reversals = u32::from(group.is_reverse) * group.members.len() as u32;
         total + masking * group.factor + price(Work::Reverse) * reversals
     }
+}
+
+/// Whether counters alone turn some lanes of a mask off. Those may lie past the end of a buffer, where a checker of memory would
+/// see a read.
+fn has_counted_part(plan: &Plan, mask: ValueId) -> bool {
+    let mut pending = vec![mask];
+    let mut seen: FxHashSet<ValueId> = FxHashSet::default();
+    while let Some(part) = pending.pop() {
+        if plan.is_uniform(part) || plan.element(part) != Scalar::BOOL || !seen.insert(part) {
+            continue;
+        }
+        if is_by_counters(plan, part) {
+            return true;
+        }
+        pending.extend(plan.recipe_of(part).into_iter().flat_map(Recipe::operands));
+    }
+    false
 }

@@ -27,7 +27,7 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
         match plan[id].clone() {
             Recipe::WidenLoad { pattern: Pattern::Shared(_), .. } => {}
             Recipe::WidenLoad { memory, pattern: Pattern::Consecutive, address, mask: Some(mask), result }
-                if is_better_paged(plan, target, id, mask) =>
+                if stage.is_flat() && is_better_paged(plan, target, id, mask) =>
             {
                 plan.replace(
                     id,

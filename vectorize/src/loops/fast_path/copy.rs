@@ -72,6 +72,10 @@ pub fn copy<'f>(
     };
     copier.header(starts);
     copier.rest();
+    for _ in 1..guess.period.as_ref().map_or(1, |period| period.iterations) {
+        copier.block(copier.source_header());
+        copier.rest();
+    }
     copier.close();
     (copier.body, copier.copies)
 }

@@ -9,6 +9,7 @@ use super::bytes::field_type;
 use super::calls::Call;
 use super::choices::Counters;
 use super::lanes::moves_pairs;
+use super::periods::Period;
 use crate::loops::scalar::{Analyses, instructions};
 use crate::loops::tuning::TUNING;
 
@@ -26,6 +27,8 @@ pub struct Guess {
     /// The edges among those that it does not take.
     pub cold_edges: Vec<(Block, Block)>,
     pub inner: Option<Inner>,
+    /// The iterations that it takes as one, if those are several.
+    pub period: Option<Period>,
     /// Whether the loop has a way round that this leaves out, so that it goes on after the fast path has left.
     pub has_cold_path: bool,
     pub likelihood: f64,
@@ -46,11 +49,10 @@ pub fn for_loop(analyses: Analyses<'_>, id: LoopId) -> Vec<Guess> {
     let Some(source) = Source::new(analyses, id) else { return Vec::new() };
     let Some(guess) = source.warm_way(&source.blocked) else { return Vec::new() };
     match source.inner_loops(&guess)[..] {
-        [] => [Some(guess.clone()), source.wider(&guess)]
-            .into_iter()
-            .flatten()
-            .filter_map(|it| source.if_simpler(it))
-            .collect(),
+        [] => {
+            let single = [Some(guess.clone()), source.wider(&guess)].into_iter().flatten();
+            source.repeated(guess).into_iter().chain(single.filter_map(|it| source.if_simpler(it))).collect()
+        }
         [inner] if source.is_filter(inner) => vec![Guess { inner: Some(Inner::Merged(inner)), ..guess }],
         [inner] => source.unrolled(inner, &guess),
         _ => Vec::new(),
@@ -135,8 +137,14 @@ impl<'a> Source<'a> {
     /// The blocks that are left without the `blocked` ones and without the cold edges, if they get to the latch.
     fn warm_way(&self, blocked: &[Block]) -> Option<Guess> {
         let mut reached: FxHashSet<Block> = FxHashSet::from_iter([self.header()]);
-        let mut guess =
-            Guess { blocks: Vec::new(), cold_edges: Vec::new(), inner: None, has_cold_path: false, likelihood: 1.0 };
+        let mut guess = Guess {
+            blocks: Vec::new(),
+            cold_edges: Vec::new(),
+            inner: None,
+            period: None,
+            has_cold_path: false,
+            likelihood: 1.0,
+        };
         for &block in &self.blocks {
             if !reached.contains(&block) {
                 continue;
@@ -175,6 +183,13 @@ impl<'a> Source<'a> {
         let is_detour = self.blocks.contains(&to) && (!self.analyses.cfg.dominates(to, self.latch) || skips_loop);
         let is_own = self.analyses.loops.of_block(block) == Some(self.id);
         (is_detour && is_own).then_some(to)
+    }
+
+    /// The guess for a whole period, if the loop has one.
+    fn repeated(&self, guess: Guess) -> Option<Guess> {
+        let period = self.analyses.loops[self.id].is_innermost.then(|| Period::of(self.analyses, self.id))??;
+        let size: usize = guess.blocks.iter().map(|&block| self.function.insts(block).len()).sum();
+        (size * period.iterations as usize <= MAX_INSTRUCTIONS).then_some(Guess { period: Some(period), ..guess })
     }
 
     /// The guess, if its fast path is rid of anything that would block the loop or make it gather.

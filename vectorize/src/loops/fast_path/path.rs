@@ -51,6 +51,7 @@ impl FastPath {
         let (mut body, copies) = copy::copy(analyses, id, guess, starts, function);
         body.premises.is_unrolled = matches!(guess.inner, Some(Inner::Unrolled(..)));
         body.premises.is_reentered = guess.has_cold_path;
+        guess.period.iter().for_each(|period| period.settle(&mut body, &copies));
         if specialize(&mut body).is_err() {
             body.all_blocks().into_iter().for_each(|block| body.function.remove_block(block));
             return None;
