@@ -16,7 +16,7 @@ use super::skeleton::Chain;
 use super::stages::Trace;
 use crate::pipeline::{Context, Outcome, PassError};
 use crate::remark::{Blocker, Decision, Reason, Remark};
-use fast_paths::{AnalyzedPaths, PathChains};
+use fast_paths::{AnalyzedPaths, PathChains, PlannedPaths};
 pub use function::FunctionLoops;
 pub use plans::LoopPlans;
 
@@ -28,7 +28,8 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let mut chosen_paths: FxHashMap<LoopId, PathChains> = FxHashMap::default();
     let mut remarks: Vec<Remark> = Vec::new();
     let mut chains: Vec<Chain> = Vec::new();
-    // For each loop that is vectorized, whether it keeps a scalar remainder.
+    // For each loop with a chain of its own, whether it keeps a scalar remainder. Behind fast paths alone, the scalar loop
+    // may take whole runs.
     let mut resumes: FxHashMap<LoopId, bool> = FxHashMap::default();
     // Only the first run over a function counts its loops.
     let mut counters = context.counters.as_deref_mut().filter(|counters| counters.is_empty());
@@ -97,11 +98,17 @@ fn vectorize<'a>(
     may_vectorize: bool,
     trace: &mut Trace<'_, '_>,
 ) -> Built {
-    let by_paths = fast_paths.filter(|_| may_vectorize).map(|it| by_fast_paths(search, it, id, setting, trace));
-    let path_blockers = match by_paths.unwrap_or(Err(Vec::new())) {
-        Ok(built) => return (Some(built), Vec::new()),
-        Err(blockers) => blockers,
-    };
+    let mut path_blockers: Vec<Blocker> = Vec::new();
+    if let Some(fast_paths) = fast_paths.filter(|_| may_vectorize) {
+        match trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace)) {
+            Ok(planned) => {
+                if let Some(built) = by_fast_paths(search, fast_paths, planned, id, setting, trace) {
+                    return (Some(built), Vec::new());
+                }
+            }
+            Err(blockers) => path_blockers = blockers,
+        }
+    }
     let best = search.plan(id, setting, may_vectorize, trace);
     let stays_scalar = !best.as_ref().is_ok_and(|best| best.score.is_some());
     if setting == Setting::Remainder && stays_scalar {
@@ -119,30 +126,30 @@ fn vectorize<'a>(
     }
 }
 
-/// They are refused unless they do better than the loop as it stands.
+/// `None` if the loop as it stands does better. A nest that keeps a chain of its own behind them has that one's decision.
 fn by_fast_paths<'a>(
     search: &Search<'a, '_>,
     fast_paths: &'a AnalyzedPaths,
+    mut planned: PlannedPaths<'a>,
     id: LoopId,
     setting: Setting,
     trace: &mut Trace<'_, '_>,
-) -> Result<(Decision, Code), Vec<Blocker>> {
-    let mut planned = trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace))?;
+) -> Option<(Decision, Code)> {
     let own = trace.unobserved(|trace| search.plan(id, setting, true, trace)).ok();
     // A nest is scored for long inner loops, and its fast paths for short ones. So each takes its own runs.
     let is_for_other_runs = fast_paths.is_for_short_loops(id);
     if !is_for_other_runs && own.as_ref().and_then(|own| own.score).is_some_and(|own| own <= planned.score()) {
-        return Err(Vec::new());
+        return None;
     }
     if trace.is_observed() {
-        planned = fast_paths.plan(id, search, setting, trace)?;
+        planned = fast_paths.plan(id, search, setting, trace).ok()?;
     }
-    let (decision, paths) = planned.build(trace).ok_or_else(Vec::new)?;
+    let (of_paths, paths) = planned.build(trace)?;
     let own = own.filter(|_| is_for_other_runs).map(LoopPlans::new);
-    let Some((decision, mut chain)) = own.and_then(|own| trace.unobserved(|trace| own.build_chosen(trace))) else {
-        return Ok((decision, Code { paths: Some(paths), own: None }));
+    let Some((of_nest, mut chain)) = own.and_then(|own| trace.unobserved(|trace| own.build_chosen(trace))) else {
+        return Some((of_paths, Code { paths: Some(paths), own: None }));
     };
     // The fast paths leave to the scalar loop.
     chain.resumes = true;
-    Ok((decision, Code { paths: Some(paths), own: Some(chain) }))
+    Some((of_nest, Code { paths: Some(paths), own: Some(chain) }))
 }

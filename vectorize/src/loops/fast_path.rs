@@ -18,17 +18,18 @@
 //! All fast paths of a function are built in one copy of it, on side branches that lead nowhere.
 
 mod body;
-mod bytes;
 mod calls;
 mod cells;
 mod choices;
 mod copy;
+mod fields;
+mod float_pairs;
 mod float_range;
 mod gate;
 mod guesses;
 mod invariants;
-mod lanes;
-mod numbers;
+mod known_counts;
+mod odd_integers;
 mod path;
 mod periods;
 mod simplify;

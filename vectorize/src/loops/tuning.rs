@@ -37,6 +37,8 @@ pub struct Tuning {
     pub cold_odds: u64,
     /// How often a call under a condition is rare, if no weights say so. Many are what their loop is there for.
     pub call_is_cold: f64,
+    /// How often a loop over text that only looks for its cold path has long stretches between two finds.
+    pub text_is_plain: f64,
     /// The likely numbers of channels, bytes in a pixel, and the like. The likeliest come first.
     pub likely_numbers: [u32; 4],
     /// How often a count or a stride is any one of those. It may as well be the length of a row.
@@ -118,6 +120,7 @@ pub const TUNING: Tuning = Tuning {
     stride_fails: 1.0 / 4.0,
     cold_odds: 256,
     call_is_cold: 1.0 / 4.0,
+    text_is_plain: 1.0 / 6.0,
     likely_numbers: [4, 3, 2, 1],
     number_is_small: 1.0 / 8.0,
     narrow_number_is_small: 1.0 / 4.0,

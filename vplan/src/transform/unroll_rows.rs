@@ -1,4 +1,4 @@
-//! Unrolls an inner loop in which each lane walks along a row of its own, so that the elements of some rounds make a record.
+//! Unrolls an inner loop in which each lane walks along a row of its own, so that the elements of some turns make a record.
 //! Such records are then [accessed together](super::interleave), and transposed in registers.
 //!
 //! ```text
@@ -81,7 +81,7 @@ impl Counted {
                 return None;
             };
             let bytes = memory.element.bytes();
-            let step = in_round(memory, 1).affine()?.start.distance_from(&memory.affine()?.start)?;
+            let step = in_turn(memory, 1).affine()?.start.distance_from(&memory.affine()?.start)?;
             let most = (MAX_SCATTERED_BYTES / bytes).min(MAX_TURNS).min(most_rounds).min(room);
             if plan[id].mask().is_some() || step.unsigned_abs() != bytes || most < 2 {
                 return None;
@@ -142,9 +142,9 @@ impl Counted {
         let own_phis = plan.phis(body).collect_vec();
         plan.terminator(body).into_iter().for_each(|branch| plan.remove(branch));
         let mut latest = Turn { copied: first, inputs: Vec::new() };
-        for round in 1..turns {
+        for turn in 1..turns {
             let inputs = phis.iter().map(|&(phi, next)| (phi, latest.value(next).unwrap_or(next))).collect();
-            latest = self.add_turn(plan, body, round, inputs);
+            latest = self.add_turn(plan, body, turn, inputs);
         }
         for (id, &(_, next)) in own_phis.into_iter().zip_eq(&phis) {
             let incoming = [plan[id].operands()[0], latest.value(next).unwrap_or(next)][..].into();
@@ -160,7 +160,7 @@ impl Counted {
     }
 
     /// Appends a copy of the body to `block`. It reads the `inputs` in the place of its phis.
-    fn add_turn(&self, plan: &mut Plan, block: BlockId, round: u32, inputs: Vec<(ValueId, ValueId)>) -> Turn {
+    fn add_turn(&self, plan: &mut Plan, block: BlockId, turn: u32, inputs: Vec<(ValueId, ValueId)>) -> Turn {
         let copied = plan.clone_region(self.region, plan.parent(self.region));
         let [region, body] =
             [self.region, self.body].map(|old| copied.block(old).expect("all of the region is copied"));
@@ -173,9 +173,7 @@ impl Counted {
                 continue;
             }
             plan.move_to(id, Place::End(block));
-            plan.edit(id, |recipe| {
-                recipe.memory_mut().into_iter().for_each(|memory| *memory = in_round(memory, round))
-            });
+            plan.edit(id, |recipe| recipe.memory_mut().into_iter().for_each(|memory| *memory = in_turn(memory, turn)));
         }
         [body, region].into_iter().for_each(|block| plan.remove_block(block));
         Turn { copied, inputs }
@@ -195,12 +193,12 @@ impl Turn {
     }
 }
 
-/// The same access, so many rounds of its inner loop later.
-fn in_round(memory: &Memory, round: u32) -> Memory {
+/// The same access, so many turns of its inner loop later.
+fn in_turn(memory: &Memory, turn: u32) -> Memory {
     let mut later = memory.clone();
     if let (Address::Affine(affine), Some(inner)) = (&mut later.address, memory.inner_loop) {
         let counter = Atom::Iteration(inner);
-        let moved = Expr::atom(64, counter.clone()).plus(round.into());
+        let moved = Expr::atom(64, counter.clone()).plus(turn.into());
         affine.start = affine.start.substituted(&mut |atom| (*atom == counter).then(|| moved.clone()));
     }
     later

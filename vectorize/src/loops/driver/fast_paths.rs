@@ -48,16 +48,25 @@ impl AnalyzedPaths {
         trace: &mut Trace<'_, '_>,
     ) -> Result<PlannedPaths<'a>, Vec<Blocker>> {
         let mut planned: Vec<Option<Alternative<'a>>> = Vec::new();
-        let mut refusals: Vec<Vec<Blocker>> = Vec::new();
+        let mut first_refusal: Option<Vec<Blocker>> = None;
         for path in self.gates.get(&id).into_iter().flat_map(|gate| &gate.paths) {
-            let is_needless = !path.premises.is_unrolled && planned.iter().any(Option::is_some);
-            let best = if is_needless { Err(Vec::new()) } else { self.plan_path(path, search, setting, trace) };
-            planned.push(best.map_err(|refusal| refusals.push(refusal)).ok());
+            // Only unrolled paths are for different runs.
+            if !path.premises.is_unrolled && planned.iter().any(Option::is_some) {
+                planned.push(None);
+                continue;
+            }
+            match self.plan_path(path, search, setting, trace) {
+                Ok(best) => planned.push(Some(best)),
+                Err(refusal) => {
+                    first_refusal.get_or_insert(refusal);
+                    planned.push(None);
+                }
+            }
         }
         if planned.iter().any(Option::is_some) {
             Ok(PlannedPaths(planned))
         } else {
-            Err(refusals.into_iter().next().unwrap_or_default())
+            Err(first_refusal.unwrap_or_default())
         }
     }
 

@@ -18,7 +18,7 @@ pub struct Body<'f> {
     /// Where a guard sends the runs that it refuses.
     pub refused: Block,
     /// Where the loop leaves to, for the source loop to run that iteration.
-    pub left: Block,
+    pub side_exit: Block,
     /// Where the latch goes when the source loop is done. It has a phi for each of the source loop's exit.
     pub finished: Block,
     /// For each phi of the source loop's header, what it is at the start of an iteration.
@@ -26,6 +26,9 @@ pub struct Body<'f> {
     pub premises: Premises,
     /// What rests on a premise even in the first iteration: values of the entry, which may be wrong, and accesses, which the
     /// source loop may not get to.
+    ///
+    /// The entry runs before the premises are checked, so it must not load by these. In `*p = q; x = self->v->size`, `v` may be null
+    /// until that store has set it.
     pub unchecked: FxHashSet<Value>,
     /// Whether a guard tests one of those, so that the source loop may go another way even in its first iteration.
     pub has_unchecked_guard: bool,
@@ -96,7 +99,7 @@ impl Body<'_> {
     }
 
     pub fn may_leave(&self, block: Block) -> bool {
-        self.function.successors(block).contains(&self.left)
+        self.function.successors(block).contains(&self.side_exit)
     }
 
     /// Makes the loop read other values in the place of these, and removes those that it had defined.
@@ -143,7 +146,7 @@ impl Body<'_> {
     /// Leaves the loop directly before an instruction, unless a condition that has been computed by then is `expected`.
     pub fn leave_unless(&mut self, condition: Value, expected: bool, before: Value) {
         let head = self.before(before).block;
-        self.add_way_out(head, condition, expected, self.left);
+        self.add_way_out(head, condition, expected, self.side_exit);
     }
 
     /// Refuses the runs in which an invariant condition is not `expected`.
@@ -174,6 +177,6 @@ impl Body<'_> {
 
     /// Every block that has been made for it.
     pub fn all_blocks(&self) -> Vec<Block> {
-        [&self.entry[..], &self.blocks, &[self.refused, self.left, self.finished]].concat()
+        [&self.entry[..], &self.blocks, &[self.refused, self.side_exit, self.finished]].concat()
     }
 }

@@ -6,7 +6,7 @@ use vplan_ir::analysis::LoopId;
 use vplan_ir::{Block, Builder, Effects, Function, HostId, Inst, InstKind, Opaque, Type, Value};
 
 use super::body::{Body, Replacements};
-use super::guesses::{Guess, Inner};
+use super::guesses::{Guess, Inner, is_scalar};
 use crate::loops::scalar::{Analyses, Premises, instructions};
 
 /// An edge of the copy whose target has not been made yet.
@@ -40,9 +40,9 @@ pub fn copy<'f>(
     starts: &[Value],
     function: &'f mut Function,
 ) -> (Body<'f>, Vec<(Value, Value)>) {
-    let [entry, header, refused, left, finished] = [(); 5].map(|()| function.add_block());
+    let [entry, header, refused, side_exit, finished] = [(); 5].map(|()| function.add_block());
     Builder::new(function, entry).jump(header);
-    for end in [refused, left, finished] {
+    for end in [refused, side_exit, finished] {
         Builder::new(function, end).push(Inst::new(InstKind::Unreachable, &[]), Type::VOID);
     }
     let premises =
@@ -52,7 +52,7 @@ pub fn copy<'f>(
         entry: vec![entry],
         blocks: vec![header],
         refused,
-        left,
+        side_exit,
         finished,
         state: Vec::new(),
         premises,
@@ -85,8 +85,7 @@ fn may_finish(analyses: Analyses<'_>, id: LoopId) -> bool {
     let Analyses { function, loops, .. } = analyses;
     let ways_on = loops[id].latches.iter().flat_map(|&latch| function.successors(latch));
     let Ok(&exit) = ways_on.filter(|&&to| to != loops[id].header).exactly_one() else { return false };
-    let is_scalar = |(phi, _): (Value, &Inst)| !function.ty(phi).is_vector() && function.ty(phi).element().is_element();
-    !loops.contains(id, exit) && function.phis(exit).all(is_scalar) && !analyses.is_open(id)
+    !loops.contains(id, exit) && function.phis(exit).all(|(phi, _)| is_scalar(function, phi)) && !analyses.is_open(id)
 }
 
 impl Copier<'_, '_> {
@@ -163,7 +162,7 @@ impl Copier<'_, '_> {
         for (value, inst) in source.body(old).filter(|(_, inst)| !is_dropped(inst)) {
             let mut inst = inst.clone();
             inst.operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
-            inst.blocks.fill(self.body.left);
+            inst.blocks.fill(self.body.side_exit);
             let copy = Builder::new(self.body.function, new).push(inst, source.ty(value));
             self.values.insert(value, copy);
             self.copies.push((value, copy));

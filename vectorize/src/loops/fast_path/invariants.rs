@@ -40,7 +40,7 @@ fn hoist_exits(body: &mut Body<'_>) -> bool {
         if !is_side_exit || !body.is_invariant(inst.operands[0]) {
             continue;
         }
-        let stays_if = inst.blocks[1] == body.left;
+        let stays_if = inst.blocks[1] == body.side_exit;
         body.has_unchecked_guard |= body.unchecked.contains(&inst.operands[0]);
         body.guard(inst.operands[0], stays_if);
         *body.inst_mut(branch) = Inst::new(InstKind::Jump, &[]).with_blocks(&[inst.blocks[usize::from(!stays_if)]]);

@@ -10,7 +10,7 @@ use super::calls::{self, Call};
 use super::choices::{self, Choice};
 use super::guesses::{Guess, Inner};
 use super::simplify::{NeverCompletes, simplify};
-use super::{bytes, cells, copy, invariants, lanes, numbers};
+use super::{cells, copy, float_pairs, invariants, known_counts, odd_integers};
 use crate::loops::scalar::{Analyses, Premises, instructions};
 
 pub struct FastPath {
@@ -21,7 +21,7 @@ pub struct FastPath {
     /// Where its guards send the runs that they refuse.
     pub refused: Block,
     /// Where its side exits go.
-    pub left: Block,
+    pub side_exit: Block,
     /// Where its latch goes at the end, if it [may finish](Premises::may_finish).
     pub finished: Block,
     /// For each phi of the source loop's header, a phi of its own header or an invariant.
@@ -64,15 +64,15 @@ impl FastPath {
             })
         };
         body.premises.source_exits = copies.iter().filter(|&&(old, _)| leaves(old)).map(|&(_, copy)| copy).collect();
-        // A jump and a freeze take none.
+        // The jump and the freeze of each block become no machine code.
         body.premises.entry_size =
             body.entry.iter().map(|&block| body.function.insts(block).len().saturating_sub(2)).sum();
         // A promise is about the outer loop's iterations, and those of a merged loop are the inner one's.
         let is_merged = matches!(guess.inner, Some(Inner::Merged(_)));
         copy_hints(analyses, id, &mut body, if is_merged { &[] } else { &copies });
         let progress = count_iterations(&mut body);
-        let Body { entry, blocks, refused, left, finished, state, premises, .. } = body;
-        Some(Self { entry, blocks, refused, left, finished, state, progress, slots, premises })
+        let Body { entry, blocks, refused, side_exit, finished, state, premises, .. } = body;
+        Some(Self { entry, blocks, refused, side_exit, finished, state, progress, slots, premises })
     }
 
     pub fn header(&self) -> Block {
@@ -81,7 +81,7 @@ impl FastPath {
 
     /// Every block that has been made for it.
     pub fn all_blocks(&self) -> Vec<Block> {
-        [&self.entry[..], &self.blocks, &[self.refused, self.left, self.finished]].concat()
+        [&self.entry[..], &self.blocks, &[self.refused, self.side_exit, self.finished]].concat()
     }
 }
 
@@ -90,14 +90,14 @@ fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
     let mut has_numbers = body.premises.is_unrolled;
     simplify(body)?;
     calls::expand(body);
-    lanes::split(body);
-    bytes::split(body);
+    float_pairs::split(body);
+    odd_integers::split(body);
     loop {
         simplify(body)?;
         if invariants::hoist(body) || cells::promote(body) {
             continue;
         }
-        if std::mem::take(&mut has_numbers) && numbers::substitute(body) {
+        if std::mem::take(&mut has_numbers) && known_counts::substitute(body) {
             continue;
         }
         match choices::guess_one(body) {

@@ -1,4 +1,4 @@
-//! Values that repeat after a few iterations which are no power of two. A fast path takes that many iterations as one, in
+//! Counters that are divided by 3, 5, 6 or 7, or that are reset after a few iterations. A fast path takes that many as one, in
 //! which a remainder is an invariant and a quotient is a counter.
 //!
 //! ```text

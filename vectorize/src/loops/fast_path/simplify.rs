@@ -118,19 +118,19 @@ fn leaves_after(body: &Body<'_>, from: Block, block: Block) -> Option<bool> {
         let sides = [Some(constant(test.operands[0])?), Some(constant(test.operands[1])?)];
         evaluate(op, test.flags, function.ty(test.operands[0]).element(), Scalar::BOOL, &sides).ok()?
     })?;
-    Some(taken_for(function, branch, bits) == body.left)
+    Some(taken_for(function, branch, bits) == body.side_exit)
 }
 
 fn cut_edge(body: &mut Body<'_>, from: Block, to: Block) {
-    let left = body.left;
+    let side_exit = body.side_exit;
     let branch = body.inst_mut(body.terminator(from));
-    branch.blocks.iter_mut().filter(|it| **it == to).for_each(|it| *it = left);
+    branch.blocks.iter_mut().filter(|it| **it == to).for_each(|it| *it = side_exit);
 }
 
 /// Removes the blocks that cannot get to the latch or cannot be reached, and gives each phi the edges that are left.
 fn remove_dead_blocks(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
     for block in body.blocks.clone().into_iter().rev().skip(1) {
-        if body.function.successors(block).iter().all(|&to| to == body.left) {
+        if body.function.successors(block).iter().all(|&to| to == body.side_exit) {
             if block == body.header() {
                 return Err(NeverCompletes);
             }

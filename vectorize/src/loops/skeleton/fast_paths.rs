@@ -110,7 +110,7 @@ impl Installer<'_> {
                 remove_incoming(self.function, block, from);
             }
         }
-        path.blocks[1..].iter().chain([&path.left]).for_each(|&block| self.function.remove_block(block));
+        path.blocks[1..].iter().chain([&path.side_exit]).for_each(|&block| self.function.remove_block(block));
 
         // A chain of spans also hands on where it has stopped, and where it wants to be entered again.
         let span = chain.peeled.map(|_| [(); 2].map(|()| self.at(header).phi(Scalar::I64, &[])));

@@ -5,9 +5,10 @@
 //! ```
 
 use itertools::Itertools;
-use vplan_ir::{Access, BinaryOp, Builder, CastOp, Flags, Function, Inst, InstKind, Op, Scalar, Value};
+use vplan_ir::{Access, BinaryOp, Builder, CastOp, Function, Inst, InstKind, Op, Scalar, Value};
 
 use super::body::{Body, Replacements};
+use super::fields::of_field;
 
 const FIELDS: u32 = 3;
 /// How many shifts and conversions are followed from a field to where it comes from.
@@ -39,14 +40,6 @@ pub fn split(body: &mut Body<'_>) {
         let sources = body.values().into_iter().filter_map(|value| Some((value, source_of(body.function, value)?)));
         body.replace(&sources.collect::<Replacements>());
     }
-}
-
-fn of_field(ir: &mut Builder<'_>, address: Value, whole: Access, field: Scalar, position: u32) -> (Value, Access) {
-    let index = ir.int(Scalar::I64, position.into());
-    let mut access = whole;
-    access.align = whole.align.min(field.bytes());
-    access.tag = None;
-    (ir.ptr_add(address, index, field.bytes(), Flags::empty()), access)
 }
 
 fn shifted(ir: &mut Builder<'_>, op: BinaryOp, value: Value, bits: u32) -> Value {

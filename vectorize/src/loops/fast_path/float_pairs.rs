@@ -6,9 +6,10 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use vplan_ir::{Access, Builder, Constant, Flags, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
+use vplan_ir::{Access, Builder, Constant, Function, Inst, InstKind, Scalar, Type, Value, ValueDef};
 
 use super::body::{Body, Replacements};
+use super::fields::of_field;
 
 /// Whether an instruction only moves the lanes of a pair of floats.
 pub fn moves_pairs(function: &Function, value: Value, inst: &Inst) -> bool {
@@ -54,7 +55,7 @@ impl Splitter<'_, '_> {
             InstKind::Load(access) => {
                 let mut ir = self.body.before(value);
                 [0, 1].map(|lane| {
-                    let (address, access) = of_lane(&mut ir, inst.operands[0], access, lane);
+                    let (address, access) = of_field(&mut ir, inst.operands[0], access, Scalar::F32, lane as u32);
                     ir.load(Scalar::F32, address, access)
                 })
             }
@@ -87,7 +88,7 @@ impl Splitter<'_, '_> {
         let pair = self.pair(inst.operands[1]);
         let mut ir = self.body.before(store);
         for lane in 0..2 {
-            let (address, access) = of_lane(&mut ir, inst.operands[0], access, lane);
+            let (address, access) = of_field(&mut ir, inst.operands[0], access, Scalar::F32, lane as u32);
             ir.store(address, pair[lane], access);
         }
         self.body.remove(store);
@@ -101,13 +102,4 @@ impl Splitter<'_, '_> {
         let mut ir = self.body.at_entry();
         [0, 1].map(|lane| if is_poison { ir.poison(Scalar::F32) } else { ir.extract(vector, lane) })
     }
-}
-
-/// The address of one lane, and the access to it. The tag was that of the whole pair.
-fn of_lane(ir: &mut Builder<'_>, address: Value, whole: Access, lane: usize) -> (Value, Access) {
-    let index = ir.int(Scalar::I64, lane as i64);
-    let mut access = whole;
-    access.align = whole.align.min(Scalar::F32.bytes());
-    access.tag = None;
-    (ir.ptr_add(address, index, Scalar::F32.bytes(), Flags::empty()), access)
 }
