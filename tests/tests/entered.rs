@@ -50,6 +50,14 @@ fn the_main_stage_of_each_vectorized_loop_is_entered() {
                 outcomes.push((kernel.name.clone(), has_trapped));
             }
         }
+        // Fast paths are for different runs, such as of three channels and of four. One of a kernel's has to be entered.
+        let functions = ir.split("\ndefine").filter(|function| function.contains("\nfast.gate"));
+        for name in functions.filter_map(|function| function.split_once('@')?.1.split('(').next()) {
+            for kernel in file.kernels.iter().filter(|kernel| kernel.owns(name)) {
+                let is_entered = outcomes.contains(&(kernel.name.clone(), true));
+                outcomes.retain(|(name, has_trapped)| *has_trapped || !is_entered || *name != kernel.name);
+            }
+        }
         outcomes
     };
     // The searches of that file are meant to end before any vector.

@@ -74,7 +74,7 @@ fn a_nest_is_vectorized_where_it_breaks_a_chain_or_transposes_and_not_where_it_o
         "short *restrict a, const short *b, int n",
         &transpose.replace("+ j] =", "+ 9 * j] =").replace("+ i];", "+ 9 * i];"),
     );
-    assert!(!remarks.contains("loop in `f` vectorized"), "{remarks}");
+    assert!(remarks.contains("k.c:2:1: remark: loop in `f` not vectorized"), "{remarks}");
 }
 
 #[test]

@@ -34,8 +34,9 @@ pub fn runs(report: &Value) -> [u64; 2] {
 }
 
 fn failures(report: &Value) -> Vec<(&str, u64)> {
-    let checks = report["failed_checks"].as_array().unwrap().iter().filter(|check| check["fallback"] == "scalar");
-    checks.map(|check| (check["kind"].as_str().unwrap(), check["failures"].as_u64().unwrap())).collect()
+    let checks = report["failed_checks"].as_array().unwrap().iter().filter(|check| check["fallback"] != "next-stage");
+    // Each likely stride has a check of its own.
+    checks.map(|check| (check["kind"].as_str().unwrap(), check["failures"].as_u64().unwrap())).dedup().collect()
 }
 
 const CHECKED: &str = "void add(int *a, int *b, long n) {
@@ -59,7 +60,7 @@ fn stages_scalar_iterations_and_each_failed_check_are_told_apart() {
 int a[4000], b[4000];
 int main(void) {
   add(a, b, 1003L); add(a + 1, a, 500L); add(a + 1, a, 500L); add(a, b, 3L);
-  spaced(a, b, 1L, 100L); spaced(a, b, 9L, 100L);
+  spaced(a, b, 1L, 100L); spaced(a, b, 3L, 100L);
   narrow(a, b, 0, 200L); narrow(a, b, 100, 200L);
   halve(a, b, 100L); halve(a + 5, a, 100L);
 }";

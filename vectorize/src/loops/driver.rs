@@ -103,7 +103,7 @@ fn vectorize<'a>(
         match trace.unobserved(|trace| fast_paths.plan(id, search, setting, trace)) {
             Ok(planned) => {
                 if let Some(built) = by_fast_paths(search, fast_paths, planned, id, setting, trace) {
-                    return (Some(built), Vec::new());
+                    return built;
                 }
             }
             Err(blockers) => path_blockers = blockers,
@@ -118,7 +118,7 @@ fn vectorize<'a>(
         Ok(plans) => {
             let built =
                 plans.build_chosen(trace).map(|(decision, chain)| (decision, Code { paths: None, own: Some(chain) }));
-            (built, plans.blockers().to_vec())
+            (built, plans.reported_blockers())
         }
         // What blocks the usual case too is what the user would meet next.
         Err(blockers) if search.analyses.loops[id].is_innermost => (None, [blockers, path_blockers].concat()),
@@ -134,7 +134,7 @@ fn by_fast_paths<'a>(
     id: LoopId,
     setting: Setting,
     trace: &mut Trace<'_, '_>,
-) -> Option<(Decision, Code)> {
+) -> Option<Built> {
     let own = trace.unobserved(|trace| search.plan(id, setting, true, trace)).ok();
     // A nest is scored for long inner loops, and its fast paths for short ones. So each takes its own runs.
     let is_for_other_runs = fast_paths.is_for_short_loops(id);
@@ -144,12 +144,13 @@ fn by_fast_paths<'a>(
     if trace.is_observed() {
         planned = fast_paths.plan(id, search, setting, trace).ok()?;
     }
-    let (of_paths, paths) = planned.build(trace)?;
+    let (of_paths, blockers, paths) = planned.build(trace)?;
     let own = own.filter(|_| is_for_other_runs).map(LoopPlans::new);
-    let Some((of_nest, mut chain)) = own.and_then(|own| trace.unobserved(|trace| own.build_chosen(trace))) else {
-        return Some((of_paths, Code { paths: Some(paths), own: None }));
+    let built = own.as_ref().and_then(|own| trace.unobserved(|trace| own.build_chosen(trace)));
+    let Some((own, (of_nest, mut chain))) = own.zip(built) else {
+        return Some((Some((of_paths, Code { paths: Some(paths), own: None })), blockers));
     };
     // The fast paths leave to the scalar loop.
     chain.resumes = true;
-    Some((of_nest, Code { paths: Some(paths), own: Some(chain) }))
+    Some((Some((of_nest, Code { paths: Some(paths), own: Some(chain) })), own.reported_blockers()))
 }

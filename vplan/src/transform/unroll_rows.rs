@@ -55,10 +55,10 @@ impl Counted {
         let &[start, carried] = plan[phi].operands().as_slice() else { return None };
         let is_counter = carried == next && plan.constant_bits(step) == Some(1) && plan.element(next) == Scalar::I64;
         let is_fixed = plan.is_uniform(is_done) && plan.definer(end).is_none_or(|id| is_outside(plan, id, region));
-        let is_alone = plan.successors(before).len() == 1 && plan.predecessors(after).len() == 1;
+        let is_alone = plan.successors(before).len() == 1;
         let is_plain = plan.region(before).is_none()
             && plan.loop_shape(region)?.stagger == 0
-            && plan.phis(body).all(|id| matches!(plan[id], Recipe::WidenPhi { .. }));
+            && plan.phis(body).chain(plan.phis(after)).all(|id| matches!(plan[id], Recipe::WidenPhi { .. }));
         (is_counter && is_fixed && is_alone && is_plain).then_some(Self {
             region,
             body,
@@ -109,6 +109,7 @@ impl Counted {
         let of_last_turn = |value: ValueId| last_turn.value(value).unwrap_or(value);
 
         plan.disconnect(self.before);
+        self.make_last_way_in(plan);
         plan.disconnect(self.region);
         let between = run_unless_equal(plan, self.before, unrolled, [start, stop]);
         for phi in phis {
@@ -131,6 +132,16 @@ impl Counted {
         }
         let rest = plan.constant_bits(count).map_or(turns - 1, |count| count as u32 % turns);
         plan.set_max_rounds(self.region, Some(rest.max(1).into()));
+    }
+
+    /// Moves the loop's inputs of the phis after it to the end, where those of a new edge belong.
+    fn make_last_way_in(&self, plan: &mut Plan) {
+        let position = plan.predecessors(self.after).iter().position(|&from| from == self.region);
+        for (phi, position) in plan.phis(self.after).cartesian_product(position).collect_vec() {
+            let mut incoming = plan[phi].operands();
+            incoming[position..].rotate_left(1);
+            plan.replace(phi, Recipe::WidenPhi { incoming: incoming[..].into(), result: plan[phi].results()[0] });
+        }
     }
 
     /// A loop whose body is that many copies of this one's, and which ends at `stop`; and the last of the copies.

@@ -66,6 +66,10 @@ pub fn promise_holds(scalar: &ScalarLoop<'_>, first: &Access, second: &Access) -
 
 pub fn dependence(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Option<Dependence> {
     let parallel = Parallel::of(scalar, first, second)?;
+    // All lanes start at one place, so no check could pass.
+    if parallel.stride() == Some(0) && parallel.distance.as_constant() == Some(0) {
+        return Some(Dependence::Unknown(Reason::Dependence));
+    }
     let in_columns = in_columns(scalar, &parallel, most, MAX_LANES);
     let may_pass = |dependence: &Dependence| match dependence {
         Dependence::Checked { conditions, .. } => conditions.iter().all(|it| scalar.scev.decide(it) != Some(false)),

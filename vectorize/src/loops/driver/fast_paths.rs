@@ -113,11 +113,13 @@ impl PlannedPaths<'_> {
         self.0.iter().flatten().filter_map(|path| path.score).fold(f64::INFINITY, f64::min)
     }
 
-    /// The chains, and the decision of the path that is tried first.
-    pub fn build(self, trace: &mut Trace<'_, '_>) -> Option<(Decision, PathChains)> {
-        let built = self.0.into_iter().map(|path| LoopPlans::new(path?).build_chosen(trace));
+    /// The decision and the blockers of the path that is tried first, and the chains of all.
+    pub fn build(self, trace: &mut Trace<'_, '_>) -> Option<(Decision, Vec<Blocker>, PathChains)> {
+        let plans: Vec<Option<LoopPlans<'_>>> = self.0.into_iter().map(|path| path.map(LoopPlans::new)).collect();
+        let blockers = plans.iter().flatten().next()?.reported_blockers();
+        let built = plans.iter().map(|plans| plans.as_ref()?.build_chosen(trace));
         let (decisions, chains): (Vec<Option<Decision>>, PathChains) = built.map(Option::unzip).unzip();
         let first = decisions.into_iter().flatten().next()?;
-        Some((Decision { reshaping: Some(Reshaping::FastPath), ..first }, chains))
+        Some((Decision { reshaping: Some(Reshaping::FastPath), ..first }, blockers, chains))
     }
 }

@@ -107,6 +107,11 @@ impl<'a> LoopPlans<'a> {
         Some((decision, chain))
     }
 
+    /// The blockers for the remark, which describes the version that is tried first.
+    pub(super) fn reported_blockers(&self) -> Vec<Blocker> {
+        self.earlier.iter().take(1).chain([&self.own]).flat_map(|planned| &planned.blockers).cloned().collect()
+    }
+
     fn sequence_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c Sequence> {
         let is_own = self.candidates().iter().any(|own| own.sequence == candidate.sequence);
         candidate.sequence.as_ref().filter(|_| is_own)

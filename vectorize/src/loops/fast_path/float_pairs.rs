@@ -87,9 +87,9 @@ impl Splitter<'_, '_> {
     fn store(&mut self, store: Value, inst: &Inst, access: Access) {
         let pair = self.pair(inst.operands[1]);
         let mut ir = self.body.before(store);
-        for lane in 0..2 {
+        for (lane, part) in pair.into_iter().enumerate() {
             let (address, access) = of_field(&mut ir, inst.operands[0], access, Scalar::F32, lane as u32);
-            ir.store(address, pair[lane], access);
+            ir.store(address, part, access);
         }
         self.body.remove(store);
     }

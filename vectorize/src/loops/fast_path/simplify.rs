@@ -137,7 +137,7 @@ fn remove_dead_blocks(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
             body.predecessors(block).into_iter().for_each(|from| cut_edge(body, from, block));
         }
     }
-    for block in body.blocks[1..].to_vec() {
+    for block in body.blocks.clone().into_iter().skip(1) {
         let sources = body.predecessors(block);
         if sources.is_empty() {
             if block == body.latch() {
@@ -157,7 +157,7 @@ fn remove_dead_blocks(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
 }
 
 fn merge_blocks(body: &mut Body<'_>) {
-    for block in body.blocks[1..].to_vec() {
+    for block in body.blocks.clone().into_iter().skip(1) {
         let [from] = body.predecessors(block)[..] else { continue };
         if body.function.successors(from).len() > 1 {
             continue;
