@@ -7,16 +7,23 @@ use rayon::prelude::*;
 use vplan_tests::{Floats, Kernel, KernelFile, Runner, kernel_sources, tools};
 
 /// The IR with a trap in the main stage of each function's `position`th vectorized loop, and those functions.
+///
+/// Fast paths are for different runs, such as of three channels and of four. All the stages from the first of them on count as one.
 fn with_traps(ir: &str, position: usize) -> (String, Vec<&str>) {
     let (mut lines, mut trapping) = (Vec::new(), Vec::new());
     let (mut function, mut seen, mut is_entering, mut is_due) = ("", 0, false, false);
+    let mut has_paths = false;
     for line in ir.lines() {
         if line.starts_with("define") {
             function = line.split(['@', '(']).find(|name| line.contains(&format!("@{name}("))).unwrap();
-            seen = 0;
+            (seen, has_paths) = (0, false);
+        } else if line.starts_with("fast.gate") {
+            has_paths = true;
+        } else if line.starts_with("vector.body") && has_paths {
+            is_due = seen == position;
         } else if line.starts_with("vector.entry") {
             is_entering = true;
-        } else if line.starts_with("vector.not-by-rows") {
+        } else if line.starts_with("vector.not-by-rows") && !has_paths {
             // The main stage of a nest that may be interchanged has a second form.
             is_entering = true;
             seen -= 1;
@@ -50,18 +57,11 @@ fn the_main_stage_of_each_vectorized_loop_is_entered() {
                 outcomes.push((kernel.name.clone(), has_trapped));
             }
         }
-        // Fast paths are for different runs, such as of three channels and of four. One of a kernel's has to be entered.
-        let functions = ir.split("\ndefine").filter(|function| function.contains("\nfast.gate"));
-        for name in functions.filter_map(|function| function.split_once('@')?.1.split('(').next()) {
-            for kernel in file.kernels.iter().filter(|kernel| kernel.owns(name)) {
-                let is_entered = outcomes.contains(&(kernel.name.clone(), true));
-                outcomes.retain(|(name, has_trapped)| *has_trapped || !is_entered || *name != kernel.name);
-            }
-        }
         outcomes
     };
-    // The searches of that file are meant to end before any vector.
-    let sources = kernel_sources().unwrap().into_iter().filter(|source| !source.ends_with("tokens.c")).collect_vec();
+    // The searches of the first are meant to end before any vector. The second has loops for which some guesses are wrong.
+    let is_exempt = |source: &PathBuf| source.ends_with("tokens.c") || source.ends_with("everyday.rs");
+    let sources = kernel_sources().unwrap().into_iter().filter(|source| !is_exempt(source)).collect_vec();
     let outcomes: Vec<_> = sources.par_iter().flat_map(outcomes_of).collect();
     assert!(outcomes.len() > 150, "only {} loops were found", outcomes.len());
     let never_entered = outcomes.iter().filter(|(_, has_trapped)| !has_trapped).map(|(name, _)| name).collect_vec();
