@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
 use vplan_ir::target::Target;
-use vplan_ir::{Function, InstKind, Location, Scalar, verify};
+use vplan_ir::{CastOp, Function, InstKind, Location, Scalar, verify};
 use vplan_legalize::{Contract, legalize};
 use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
@@ -161,7 +161,13 @@ pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
     let has_masked_access =
         insts().any(|(_, it)| matches!(it.kind, InstKind::MaskedLoad(_) | InstKind::MaskedStore(_)));
     let has_odd_integer = insts().any(|(value, _)| after.ty(value).element() == Scalar::Int(24));
-    if !has_masked_access && !has_odd_integer && insts().count().is_multiple_of(4) {
+    // Only a target with mask registers gets one, and Cranelift's has none.
+    let has_mask_from_bits = insts().any(|(value, inst)| {
+        inst.op() == Some(CastOp::Bitcast.into())
+            && after.ty(value).element() == Scalar::BOOL
+            && target.has_mask_registers
+    });
+    if !has_masked_access && !has_mask_from_bits && !has_odd_integer && insts().count().is_multiple_of(4) {
         refines_legalized(case, after, "Cranelift", &vplan_cranelift::contract(), None)?;
     }
     Ok(())

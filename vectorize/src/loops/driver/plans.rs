@@ -99,7 +99,7 @@ impl<'a> LoopPlans<'a> {
         for earlier in self.earlier.iter().rev() {
             (decision, plan) = trace.unobserved(|trace| build(earlier, Some(&plan), trace))?;
         }
-        if !is_general || !self.earlier.is_empty() {
+        if !is_general || !self.earlier.is_empty() || !self.own.version.scalar.tests_before_dividing().is_empty() {
             trace.record("join-versions", &plan);
         }
         let mut chain = Chain::new(&self.own.version, self.own.choice()?.1, plan);

@@ -315,12 +315,24 @@ impl<'a> ScalarLoop<'a> {
             let Atom::Op(Op::Binary(BinaryOp::UDiv), pair) = &division else { return None };
             let [dividend, divisor] = [&pair[0], &pair[1]].map(Expr::clone);
             let least = Expr::int(dividend.bits(), TUNING.least_quotient);
-            let if_zero = self.last.substituted(&mut |atom| (*atom == division).then(|| Expr::int(least.bits(), 0)));
-            let bounds_the_run = self.scev.unsigned_range(&if_zero).1 < TUNING.least_quotient.into();
-            bounds_the_run
-                .then(|| Condition::new(Expr::op(BinaryOp::UDiv, dividend, least), IntPredicate::Uge, divisor))
+            let test = Condition::new(Expr::op(BinaryOp::UDiv, dividend, least), IntPredicate::Uge, divisor);
+            self.is_bounded_by(&self.last, &division).then_some(test)
         };
         self.divisions_in_count().into_iter().filter_map(test).collect()
+    }
+
+    /// Whether a count is at most a little more than a quotient that it is made of.
+    fn is_bounded_by(&self, count: &Expr, quotient: &Atom) -> bool {
+        let is_bound = |atom: &Atom| match atom {
+            _ if atom == quotient => true,
+            Atom::Frozen(_) | Atom::Extended(..) | Atom::Op(Op::Intrinsic(Intrinsic::UMin), _) => {
+                atom.operands().iter().any(|part| self.is_bounded_by(part, quotient))
+            }
+            _ => false,
+        };
+        let (bound, rest) =
+            count.partition(|term| term.coefficient == 1 && matches!(&term.factors[..], [only] if is_bound(only)));
+        bound.terms().len() == 1 && self.scev.bounds(&rest).range(true).1 < TUNING.least_quotient.into()
     }
 
     /// The share of its function's instructions that the loop has.
