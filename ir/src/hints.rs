@@ -84,6 +84,6 @@ pub struct LoopHints {
     pub origin: Option<HostId>,
     /// It is the scalar loop that runs what vector loops leave over.
     pub is_remainder: bool,
-    /// It is such a remainder, and also does every run whose strides are not the ones guessed. It is worth unrolling.
+    /// It is such a remainder, and also does every run for which a guess is wrong. It is worth unrolling.
     pub is_fallback: bool,
 }

@@ -6,6 +6,7 @@
 mod built_in;
 mod count;
 mod counting;
+mod exit_counter;
 mod loops;
 mod normalize;
 mod observer;

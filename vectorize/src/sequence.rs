@@ -44,6 +44,8 @@ pub struct Sequence {
     pub tail: Tail,
     /// With fewer iterations no stage could run or pay, so they go straight to the scalar loop. 0 if there never are.
     pub threshold: u64,
+    /// A load that follows a store by fewer iterations would wait for it too long, even in a stage that is narrow enough.
+    pub least_distance: u32,
     /// At least one. None is dead.
     pub slots: Vec<Slot>,
     /// What is left for a run that comes through all of them.
@@ -62,7 +64,8 @@ impl Sequence {
 
     /// The lanes that the checks before all stages are for.
     pub fn checked_lanes(&self) -> u32 {
-        self.slots.iter().filter(|slot| !slot.is_checked).map(|slot| slot.width.lanes()).max().unwrap_or(2)
+        let unchecked = self.slots.iter().filter(|slot| !slot.is_checked).map(|slot| slot.width.lanes());
+        unchecked.max().unwrap_or(2).max(self.least_distance)
     }
 
     pub fn epilogue_vfs(&self) -> Vec<u32> {

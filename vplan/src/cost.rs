@@ -28,7 +28,7 @@ pub(crate) use prices::Pricer;
 use waits::Timing;
 // These serve the search of vplan's own driver, and are no part of the stable API.
 #[doc(hidden)]
-pub use {frequencies::SIZES, frequencies::rounds_at, loops::BACKEDGE, sweeps::Sweeps};
+pub use {frequencies::SIZES, frequencies::rounds_at, loops::BACKEDGE, sweeps::Sweeps, waits::STALLED_ROUND};
 
 use crate::{BlockId, Plan, RecipeId, Stage};
 

@@ -9,6 +9,7 @@ mod join;
 mod probing;
 mod prologue;
 mod versions;
+mod waiting;
 
 pub use chain::Chain;
 pub(super) use fast_paths::install_fast_paths;

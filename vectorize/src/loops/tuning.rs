@@ -50,6 +50,7 @@ pub struct Tuning {
     /// A counter that is reset at a constant of at least this seldom is, and leaves vectors enough to do in between.
     pub far_bound: u64,
     /// After a stay in vector code that was too short to pay, the scalar loop waits this many times as long as before.
+    /// One that paid takes a step back, and not all, since it may have been luck.
     pub wait_growth: u64,
     /// It waits at most this many iterations, which make one more try cost a few percent.
     pub longest_wait: u64,

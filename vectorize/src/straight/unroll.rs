@@ -7,7 +7,6 @@
 //!
 //! The loop as it was always runs the last iteration, so nothing after it changes.
 
-mod counter;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -16,7 +15,7 @@ use vplan_ir::{
     Block, Builder, Constant, Effects, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value, low_bits,
 };
 
-use self::counter::{Counter, step_of};
+use crate::exit_counter::{ExitCounter, step_of};
 use super::shapes::may_reorder;
 use super::slp::Subject;
 
@@ -30,7 +29,7 @@ pub(super) struct Unrollable {
     block: Block,
     preheader: Block,
     copies: u32,
-    counter: Counter,
+    counter: ExitCounter,
 }
 
 /// A loop that runs `copies` iterations of the loop `original` at once.
@@ -73,7 +72,7 @@ impl Unrollable {
         let size = function.body(block).filter(|(_, inst)| inst.effects() != Effects::HINT).count();
         let fits = |copies: &u32| *copies as usize * size <= MAX_SIZE;
         let copies = [2 * copies, copies].into_iter().find(fits).filter(|_| copies > 1)?;
-        Some(Self { block, preheader: the_loop.preheader?, copies, counter: Counter::of(function, block)? })
+        Some(Self { block, preheader: the_loop.preheader?, copies, counter: ExitCounter::of(function, &[block], [block; 2])? })
     }
 
     /// Puts the unrolled loop before this one.

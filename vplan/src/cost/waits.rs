@@ -15,6 +15,8 @@ const FORWARDED: Cycles = Cycles::whole(7);
 /// The same, where the store cannot hand its bytes over and has to reach the cache first: it is masked, or has only
 /// some of them.
 const STALLED: Cycles = Cycles::whole(18);
+/// The shortest round whose load is stalled by a store of the round before, as timed on Zen 3.
+pub const STALLED_ROUND: Cycles = Cycles::whole(28);
 /// What a store loses by waiting for a mask that comes from a general register, as timed on Zen 4.
 const MASKED_STORE: Cycles = Cycles::whole(2);
 /// After this many vectors, a store is in the cache.

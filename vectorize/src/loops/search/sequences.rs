@@ -17,6 +17,8 @@ pub struct Rules {
     pub may_repeat: bool,
     /// Only the narrowest stage's distances are checked before all.
     pub narrows: bool,
+    /// The [least distance](Sequence::least_distance) that is checked for.
+    pub least_distance: u32,
     /// A stage may stop at any round, and leave that round to the next.
     pub has_exit: bool,
 }
@@ -33,7 +35,7 @@ pub fn lay_out(tail: Tail, stages: &[(Width, StageKind)], count: Count, rules: R
     let mut rest = entering;
     let mut slots: Vec<Slot> = Vec::new();
     for &(width, kind) in stages {
-        let is_checked = rules.narrows && width.lanes() > narrowest;
+        let is_checked = rules.narrows && width.lanes() > narrowest.max(rules.least_distance);
         let (slot, after) = place(width, kind, is_checked, entering, rest, rules);
         if slot.max_rounds > 0 {
             slots.push(slot);
@@ -42,7 +44,8 @@ pub fn lay_out(tail: Tail, stages: &[(Width, StageKind)], count: Count, rules: R
             return None;
         }
     }
-    Some(Sequence { tail, threshold: if count.least < fewest { fewest } else { 0 }, slots, rest })
+    let threshold = if count.least < fewest { fewest } else { 0 };
+    Some(Sequence { tail, threshold, least_distance: rules.least_distance, slots, rest })
 }
 
 /// The slot of a stage that gets the `rest` of `all` iterations, and what is left after it.

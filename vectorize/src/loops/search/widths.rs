@@ -6,7 +6,7 @@
 mod choice;
 
 use itertools::{Itertools, iproduct};
-use vplan::cost::{BACKEDGE, StageCost};
+use vplan::cost::{BACKEDGE, STALLED_ROUND, StageCost};
 use vplan_ir::target::{Cycles, Price, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
@@ -39,9 +39,12 @@ pub fn choose(
     // A stage that stops at an exit brings the end forward. Unless the scalar loop has run first, less than a round may then
     // lie before that.
     let may_end_too_soon = version.scalar.is_fast_path() && version.scalar.has_early_exit();
+    let narrows = version.dependences.narrows;
+    let is_free = request.vf.is_none();
     let rules = Rules {
         may_repeat: version.to_repeat().is_some_and(Assumptions::is_empty) && !may_end_too_soon,
-        narrows: version.dependences.narrows,
+        narrows,
+        least_distance: if narrows && is_free { least_distance(scalar, limits.count.most) } else { 0 },
         has_exit: version.scalar.has_early_exit(),
     };
     let fitting = FittingVfs::of(version);
@@ -272,4 +275,11 @@ impl WidthSearch<'_, '_> {
             }
         }
     }
+}
+
+/// A vector that spans two recent stores has to wait for both. This many iterations of the scalar loop take as long, so a
+/// distance within one array must be that long to gain anything. One that is as long as the run cannot hold it up.
+fn least_distance(scalar: StageCost, most_iterations: u64) -> u32 {
+    let iterations = (STALLED_ROUND.as_f64() / scalar.round.as_f64().max(1.0)) as u64;
+    iterations.next_power_of_two().min(most_iterations) as u32
 }

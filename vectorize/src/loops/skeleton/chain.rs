@@ -18,8 +18,8 @@ pub struct Chain {
     pub(super) blocks: Vec<Block>,
     /// Whether any run gets to the scalar loop.
     pub(crate) resumes: bool,
-    /// Whether it has no version for strides other than the likely ones.
-    pub(super) guesses_strides: bool,
+    /// Whether ordinary runs may be left to the scalar loop: those with other strides than the likely ones, or a short distance.
+    pub(super) may_refuse_runs: bool,
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
@@ -43,11 +43,11 @@ impl Chain {
             Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
             _ => None,
         };
-        let guesses_strides = version.assumptions.constants().next().is_some();
         // A split range leaves some out of `scalar.blocks`, and the loop's own list has none of its inner loops.
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
         let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
+        let may_refuse_runs = version.assumptions.constants().next().is_some() || sequence.least_distance > least_lanes;
         // With no effect and no state, a stage goes straight to the iteration that leaves.
         let only_searches =
             version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());
@@ -57,7 +57,7 @@ impl Chain {
             plan,
             blocks,
             resumes,
-            guesses_strides,
+            may_refuse_runs,
             peeled,
             prologue,
             stopping_distance,

@@ -5,22 +5,19 @@
 //!               ^        `-> the next path --^           |
 //!               `------------- when the wait is over ----'
 //! ```
-//!
-//! A fast path that has left is entered again once the scalar loop has run a few iterations. Each time that it gets only a
-//! short way, the wait grows. So a cold path that turns out to be hot leaves nearly all iterations to the scalar loop.
 
 use itertools::Itertools;
 use vplan::Symbol;
 use vplan_ir::analysis::Loop;
 use vplan_ir::target::Target;
-use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, Intrinsic, LoopHints, Op, Scalar, Value};
+use vplan_ir::{BinaryOp, Block, Builder, Function, LoopHints, Scalar, Value};
 
 use super::chain::Chain;
 use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
 use super::install::{forget_unsigned_sums, hints_for_new_loops, widest_vector};
+use super::waiting::{Stay, come_back};
 use crate::loops::fast_path::{FastPath, Gate};
 use crate::loops::scalar::instructions::drop_markers;
-use crate::loops::tuning::TUNING;
 
 /// A block from which the scalar loop takes over.
 struct Arrival {
@@ -59,9 +56,10 @@ pub fn install_fast_paths(
     let remainder = function.loop_hints_mut(backedge);
     remainder.is_vectorized = true;
     remainder.is_remainder = true;
-    remainder.is_fallback = kept.iter().any(|(path, chain)| path.premises.is_unrolled || chain.guesses_strides);
+    let may_refuse = |(path, chain): &(&FastPath, &Chain)| path.premises.is_unrolled || chain.may_refuse_runs;
+    remainder.is_fallback = gate.is_reentered || kept.iter().any(may_refuse);
     let hints = hints_for_new_loops(remainder);
-    let mut installer = Installer { function, gate, preheader, latch, hints, target, arrivals: Vec::new() };
+    let mut installer = Installer { function, source, gate, preheader, latch, hints, target, arrivals: Vec::new() };
 
     installer.function.move_block(gate.block, Some(gate.header));
     let mut undecided = gate.block;
@@ -77,6 +75,7 @@ pub fn install_fast_paths(
 
 struct Installer<'a> {
     function: &'a mut Function,
+    source: &'a Loop,
     gate: &'a Gate,
     preheader: Block,
     latch: Block,
@@ -186,7 +185,10 @@ impl Installer<'_> {
             self.at(resume).add_incoming(phi, resume, resumed);
         }
         if self.gate.is_reentered {
-            self.come_back(resume, &starts, first);
+            let progress = self.join(resume, |arrival| arrival.progress);
+            let longest_wait = self.join(resume, |arrival| arrival.longest_wait);
+            let stay = Stay { resume, progress, longest_wait };
+            come_back(self.function, self.source, self.gate.block, &starts, &stay, first);
         }
     }
 
@@ -194,46 +196,5 @@ impl Installer<'_> {
         let incoming = self.arrivals.iter().map(|arrival| (arrival.block, part(arrival))).collect_vec();
         let ty = self.function.ty(incoming[0].1);
         self.at(resume).phi(ty, &incoming)
-    }
-
-    /// Makes the scalar loop count down to the next try.
-    fn come_back(&mut self, resume: Block, starts: &[Value], chain: &Chain) {
-        let Self { gate: &Gate { header, block: gate, .. }, preheader, latch, .. } = *self;
-        let due = self.function.add_block();
-        self.function.set_block_name(due, "fast.due");
-        self.function.move_block(due, self.function.block_after(latch).filter(|&next| next != due));
-        remove_incoming(self.function, gate, header);
-        for ((phi, &start), next) in self.phis(gate).into_iter().zip_eq(starts).zip_eq(self.inputs(header, latch)) {
-            self.at(gate).add_incoming(phi, preheader, start);
-            self.at(gate).add_incoming(phi, due, next);
-        }
-        redirect(self.function, latch, header, due);
-        rename_incoming(self.function, header, latch, due);
-
-        let progress = self.join(resume, |arrival| arrival.progress);
-        let longest_wait = self.join(resume, |arrival| arrival.longest_wait);
-        let mut ir = self.at(gate);
-        let numbers = [1, chain.stopping_distance.into(), chain.shortest_stay, TUNING.wait_growth, TUNING.longest_wait];
-        let [one, short_wait, long_stay, growth, most] = numbers.map(|number| ir.int(Scalar::I64, number as i64));
-        let last_wait = ir.phi(Scalar::I64, &[(preheader, short_wait)]);
-        ir.block = resume;
-        let has_paid = ir.op(IntPredicate::Uge, &[progress, long_stay]);
-        let longer = ir.op(BinaryOp::Mul, &[last_wait, growth]);
-        let longer = ir.op(Intrinsic::UMin, &[longer, most]);
-        let patience = ir.op(Op::Select, &[has_paid, short_wait, longer]);
-        ir.add_incoming(last_wait, due, patience);
-        let wait = ir.op(Intrinsic::UMin, &[patience, longest_wait]);
-
-        ir.block = header;
-        let left = ir.phi(Scalar::I64, &[(resume, wait)]);
-        ir.block = due;
-        let is_due = ir.op(IntPredicate::Eq, &[left, one]);
-        let fewer = ir.op(BinaryOp::Sub, &[left, one]);
-        ir.add_incoming(left, due, fewer);
-        let backedge = ir.branch(is_due, gate, header);
-        let (old, _) = self.function.terminator(latch).expect("a block has a terminator");
-        if let Some(hints) = self.function.take_loop_hints(old) {
-            *self.function.loop_hints_mut(backedge) = hints;
-        }
     }
 }

@@ -16,7 +16,7 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
     let remainder = function.loop_hints_mut(backedge);
     remainder.is_vectorized = true;
     remainder.is_remainder = true;
-    remainder.is_fallback = chain.guesses_strides;
+    remainder.is_fallback = chain.may_refuse_runs;
     let hints = hints_for_new_loops(remainder);
     // A loop that runs spans has the vector loops inside it, and to unroll it would only copy them.
     let origin = if chain.peeled.is_some() { remainder.origin.take() } else { remainder.origin };
