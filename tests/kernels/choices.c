@@ -57,3 +57,11 @@ long shared_gains(float *restrict out, const float *in, const float *gain, long 
   for (int i = 0; i < (int)n; i++) out[i] = in[i] * gain[i / 2] + 1;
   return 0;
 }
+
+// Products of 32-bit numbers in 64 bits have an instruction of their own, also where one factor is an invariant.
+// kernel fixed_point_taps: a=u32[n] b=u32[n+3] c=u32[4]
+long fixed_point_taps(i32 *restrict out, const i32 *x, const i32 *taps, long n) {
+  i32 first = taps[0] >> 2, second = taps[1] >> 2, third = taps[2] >> 2;
+  for (long i = 0; i < n; i++) out[i] = ((i64)x[i] * first + (i64)x[i + 1] * second + (i64)x[i + 2] * third) >> 16;
+  return 0;
+}

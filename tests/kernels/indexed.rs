@@ -78,3 +78,10 @@ kernel!(filter_taps(signal: [f32; 2], taps: [f32; 1], out: [f32; 1]) {
     }
     0
 });
+
+// kernel cycled_key: a=u8[n]
+kernel!(cycled_key(payload: [u8; 1]) {
+    let key = std::hint::black_box([0x37u8, 0xfa, 0x21, 0x3d]);
+    payload.iter_mut().zip(key.iter().cycle()).for_each(|(byte, mask)| *byte ^= mask);
+    0
+});

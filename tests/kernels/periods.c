@@ -1,4 +1,4 @@
-// Values that repeat after three or five iterations.
+// Values that repeat after a few iterations.
 #include "kernel.h"
 
 // kernel tint_by_remainder: a=u8[3*n] b=u8[3] n=1024
@@ -35,3 +35,15 @@ long weigh_points(float *restrict points, const float *weights, const float *ori
   for (int i = 0; i < 3 * (int)n; i++) points[i] = (points[i] - origin[i % 3]) * weights[i / 3];
   return 0;
 }
+
+// The length of the key is known only at run time.
+// kernel key_of_any_length: a=u8[n] b=u8[9] c=u8[1]
+long key_of_any_length(u8 *data, const u8 *key, const u8 *length, long n) {
+  int count = *length % 9 + 1, at = 0;
+  for (long i = 0; i < n; i++) {
+    data[i] ^= key[at];
+    if (++at == count) at = 0;
+  }
+  return at;
+}
+void key_of_any_length_prepare(void *a, void *b, u8 *length, long n, u64 seed) { *length = (3 + seed) % 9; }

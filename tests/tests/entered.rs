@@ -59,8 +59,9 @@ fn the_main_stage_of_each_vectorized_loop_is_entered() {
         }
         outcomes
     };
-    // The searches of the first are meant to end before any vector. The second has loops for which some guesses are wrong.
-    let is_exempt = |source: &PathBuf| source.ends_with("tokens.c") || source.ends_with("everyday.rs");
+    // The searches of the first are meant to end before any vector. The others have loops for which guesses are wrong.
+    let is_exempt =
+        |source: &PathBuf| ["tokens.c", "everyday.rs", "surprises.cpp"].iter().any(|name| source.ends_with(name));
     let sources = kernel_sources().unwrap().into_iter().filter(|source| !is_exempt(source)).collect_vec();
     let outcomes: Vec<_> = sources.par_iter().flat_map(outcomes_of).collect();
     assert!(outcomes.len() > 150, "only {} loops were found", outcomes.len());

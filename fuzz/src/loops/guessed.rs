@@ -19,6 +19,7 @@ const KINDS: &[(usize, Kind)] = &[
     (5, channels),
     (4, divided_counter),
     (2, cycling_counter),
+    (3, key_cursor),
     (2, square_root),
     (2, round_to_integer),
     (2, pixel),
@@ -330,4 +331,29 @@ fn pair_of_floats(maker: &mut Maker<'_>) {
     let exchanged = ir.permute(old, [1, 0]);
     let new = ir.insert(exchanged, twice, lane);
     ir.store(to, new, Access::aligned(4));
+}
+
+/// `if (p == end) p = key; x = *p++`, or the same with the test after the step. The end may be known to lie near the key.
+fn key_cursor(maker: &mut Maker<'_>) {
+    let ty = maker.any_type();
+    let key = maker.array(Data::Any(ty), false);
+    let length = if maker.choices.chance(40) {
+        let length = maker.choices.between(1, 9);
+        maker.number(Scalar::I64, length)
+    } else {
+        maker.argument(Source::OneOf(&[1, 2, 3, 4, 4, 5, 40]), Scalar::I64)
+    };
+    let end = maker.at(maker.entry, |maker| maker.build().ptr_add(key, length, ty.bytes(), Flags::empty()));
+    let cursor = maker.header_phi(key);
+    let wrapped = |maker: &mut Maker<'_>, cursor: Value| {
+        let is_at_end = maker.op(IntPredicate::Eq, &[cursor, end]);
+        maker.op(Op::Select, &[is_at_end, key, cursor])
+    };
+    let wraps_first = maker.choices.chance(50);
+    let address = if wraps_first { wrapped(maker, cursor) } else { cursor };
+    let entry = maker.load_at(address, ty);
+    let further = maker.advance(address, 1, ty);
+    let next = if wraps_first { further } else { wrapped(maker, further) };
+    maker.carry(cursor, next);
+    maker.consume(entry);
 }

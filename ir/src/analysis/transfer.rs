@@ -21,6 +21,9 @@ impl Bounds {
 
     /// The bounds after a truncation, or an extension of this signedness.
     pub fn resized(self, bits: u32, signed: bool) -> Self {
+        if bits == self.bits() {
+            return self;
+        }
         let (zeros, ones) = self.known_bits();
         let (low, high) = self.range(signed);
         let resized = Self::wrapping(bits, low, high).intersect(Self::from_known_bits(bits, zeros, ones));

@@ -22,6 +22,9 @@ pub struct ExitCount {
     pub hits_bound: Vec<Condition>,
     /// The counters that must not wrap for it to be right.
     pub assumed: Vec<NoWrap>,
+    /// For each counter whose step is no constant, how far its bound is and how far a step goes toward that. `last` is about
+    /// their least quotient, and they are much cheaper to compute. Either may be negative.
+    pub quotients: Vec<[Expr; 2]>,
 }
 
 impl ExitCount {
@@ -33,6 +36,7 @@ impl ExitCount {
         self.conditions.extend(later.conditions);
         self.hits_bound.extend(later.hits_bound);
         self.assumed.extend(later.assumed);
+        self.quotients.extend(later.quotients);
         self
     }
 }
@@ -95,6 +99,7 @@ impl Scev<'_> {
         if left.step.as_constant() == Some(0) {
             (left, right, predicate, sides) = (right, left, predicate.swapped(), [sides[1], sides[0]]);
         }
+        let mut quotients = Vec::new();
         let last = match predicate {
             Eq => return None,
             Ne => {
@@ -108,11 +113,15 @@ impl Scev<'_> {
             _ => {
                 // With another way out, a bound that the counter cannot pass is no undefined behaviour.
                 let never_wraps = is_only && self.never_wraps(sides[0], predicate.is_signed());
+                if left.step.as_constant().is_none() {
+                    let direction = if matches!(predicate, Ult | Ule | Slt | Sle) { 1 } else { -1 };
+                    quotients.push([(&right.start - &left.start).times(direction), left.step.times(direction)]);
+                }
                 self.count_to_bound(left, predicate, right.start, never_wraps, &mut conditions)?
             }
         };
         let hits_bound = if predicate == Ne { conditions.clone() } else { Vec::new() };
-        Some(ExitCount { last: self.zero_extended(&last), conditions, hits_bound, assumed })
+        Some(ExitCount { last: self.zero_extended(&last), conditions, hits_bound, assumed, quotients })
     }
 
     /// The sides of `bytes >> 2 > bound` as `bytes > 4 * bound + 3`. That is how the items between two pointers are counted.

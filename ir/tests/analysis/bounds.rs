@@ -136,3 +136,9 @@ fn bounds_are_tight_for_common_operations() {
     let ranges = cases.iter().map(|&(op, a, b)| Bounds::of_op(op.into(), Flags::empty(), 32, &[a, b]).range(true));
     assert_eq!(ranges.collect_vec(), [(0, 510), (-255, 255), (0, 65025), (0, 4080), (0, 15), (0, 12), (0, 9)]);
 }
+
+#[test]
+fn a_change_to_the_same_width_keeps_a_signed_range() {
+    let word = Bounds::full(32).resized(64, true);
+    assert_eq!(word.resized(64, false).range(true), (i32::MIN.into(), i32::MAX.into()));
+}

@@ -32,6 +32,7 @@ mod known_counts;
 mod odd_integers;
 mod path;
 mod periods;
+mod rings;
 mod simplify;
 
 use rustc_hash::FxHashMap;

@@ -7,7 +7,6 @@
 //!
 //! The loop as it was always runs the last iteration, so nothing after it changes.
 
-
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::Loop;
@@ -15,9 +14,9 @@ use vplan_ir::{
     Block, Builder, Constant, Effects, Flags, Function, Inst, InstKind, LoopHints, ReduceOp, Value, low_bits,
 };
 
-use crate::exit_counter::{ExitCounter, step_of};
 use super::shapes::may_reorder;
 use super::slp::Subject;
+use crate::exit_counter::{ExitCounter, step_of};
 
 /// The most vectors that are joined into one register.
 const MAX_JOINED: u32 = 8;
@@ -72,7 +71,12 @@ impl Unrollable {
         let size = function.body(block).filter(|(_, inst)| inst.effects() != Effects::HINT).count();
         let fits = |copies: &u32| *copies as usize * size <= MAX_SIZE;
         let copies = [2 * copies, copies].into_iter().find(fits).filter(|_| copies > 1)?;
-        Some(Self { block, preheader: the_loop.preheader?, copies, counter: ExitCounter::of(function, &[block], [block; 2])? })
+        Some(Self {
+            block,
+            preheader: the_loop.preheader?,
+            copies,
+            counter: ExitCounter::of(function, &[block], [block; 2])?,
+        })
     }
 
     /// Puts the unrolled loop before this one.

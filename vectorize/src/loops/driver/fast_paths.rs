@@ -49,14 +49,17 @@ impl AnalyzedPaths {
     ) -> Result<PlannedPaths<'a>, Vec<Blocker>> {
         let mut planned: Vec<Option<Alternative<'a>>> = Vec::new();
         let mut first_refusal: Option<Vec<Blocker>> = None;
+        let mut are_runs_left = true;
         for path in self.gates.get(&id).into_iter().flat_map(|gate| &gate.paths) {
-            // Only unrolled paths are for different runs.
-            if !path.premises.is_unrolled && planned.iter().any(Option::is_some) {
+            if !are_runs_left {
                 planned.push(None);
                 continue;
             }
             match self.plan_path(path, search, setting, trace) {
-                Ok(best) => planned.push(Some(best)),
+                Ok(best) => {
+                    are_runs_left = path.premises.is_for_some_runs;
+                    planned.push(Some(best));
+                }
                 Err(refusal) => {
                     first_refusal.get_or_insert(refusal);
                     planned.push(None);

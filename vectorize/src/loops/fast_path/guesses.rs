@@ -10,10 +10,13 @@ use vplan_ir::{Block, Function, Goal, Inst, InstKind, Value};
 
 use super::calls::Call;
 use super::choices::Counters;
+
 use super::float_pairs::moves_pairs;
 use super::odd_integers::field_type;
 use super::periods::Period;
+use super::rings::Ring;
 use crate::loops::scalar::{Analyses, instructions};
+use crate::loops::tuning::TUNING;
 
 /// A larger loop is no kernel. Its copy keeps to the same number of instructions.
 const MAX_BLOCKS: usize = 48;
@@ -43,7 +46,7 @@ pub enum Inner {
     Merged(LoopId),
 }
 
-/// The guesses for the fast paths of a loop. Those that unroll are for different runs, and are tried in order at run time. Of
+/// The guesses for the fast paths of a loop. Those that unroll or guess a period are for different runs, and are tried in order at run time. Of
 /// any others, the first that pays is taken.
 pub fn for_loop(analyses: Analyses<'_>, id: LoopId) -> Vec<Guess> {
     let Some(source) = Source::new(analyses, id) else { return Vec::new() };
@@ -51,7 +54,7 @@ pub fn for_loop(analyses: Analyses<'_>, id: LoopId) -> Vec<Guess> {
     match source.inner_loops(&guess)[..] {
         [] => {
             let single = [Some(guess.clone()), source.wider(&guess)].into_iter().flatten();
-            source.for_period(guess).into_iter().chain(single.filter_map(|it| source.if_simpler(it))).collect()
+            source.for_periods(&guess).into_iter().chain(single.filter_map(|it| source.if_simpler(it))).collect()
         }
         [inner] if source.is_filter(inner) => vec![Guess { inner: Some(Inner::Merged(inner)), ..guess }],
         [inner] => source.unrolled(inner, &guess),
@@ -123,11 +126,20 @@ impl<'a> Source<'a> {
         loops.filter(|&own| own != self.id).unique().collect()
     }
 
-    /// The guess for a whole period, if the loop has one.
-    fn for_period(&self, guess: Guess) -> Option<Guess> {
-        let period = self.analyses.loops[self.id].is_innermost.then(|| Period::of(self.analyses, self.id))??;
+    /// The guesses for a whole period, if the loop has one or may have.
+    fn for_periods(&self, guess: &Guess) -> Vec<Guess> {
+        if !self.analyses.loops[self.id].is_innermost {
+            return Vec::new();
+        }
+        let ring = || self.with_counters(|counters| Ring::of(counters, &guess.blocks));
+        let of_ring = || ring().as_ref().map_or_else(Vec::new, Period::of_ring);
+        let periods = Period::of(self.analyses, self.id).map_or_else(of_ring, |period| vec![period]);
         let size: usize = guess.blocks.iter().map(|&block| self.function.insts(block).len()).sum();
-        (size * period.iterations as usize <= MAX_INSTRUCTIONS).then_some(Guess { period: Some(period), ..guess })
+        let with_period = |period: Period| {
+            let share = if period.is_guess { TUNING.narrow_number_is_small } else { 1.0 };
+            Guess { period: Some(period), likelihood: share * guess.likelihood, ..guess.clone() }
+        };
+        periods.into_iter().filter(|it| size * it.iterations as usize <= MAX_INSTRUCTIONS).map(with_period).collect()
     }
 
     /// Whether an address is invariant, if what is loaded from such addresses is.

@@ -50,7 +50,9 @@ impl FastPath {
         }
         let (mut body, copies) = copy::copy(analyses, id, guess, starts, function);
         body.premises.is_unrolled = matches!(guess.inner, Some(Inner::Unrolled(..)));
-        body.premises.is_reentered = guess.has_cold_path;
+        body.premises.is_for_some_runs =
+            body.premises.is_unrolled || guess.period.as_ref().is_some_and(|it| it.is_guess);
+        body.premises.is_reentered = guess.has_cold_path || guess.period.as_ref().is_some_and(|it| it.starts_late);
         guess.period.iter().for_each(|period| period.settle(&mut body, &copies));
         if specialize(&mut body).is_err() {
             body.all_blocks().into_iter().for_each(|block| body.function.remove_block(block));

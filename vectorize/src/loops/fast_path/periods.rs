@@ -11,10 +11,13 @@ use vplan_ir::interpret::evaluate;
 use vplan_ir::{BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value, low_bits};
 
 use super::body::{Body, Replacements};
+use super::rings::Ring;
 use super::simplify::folded;
 use crate::loops::scalar::Analyses;
 
 const MAX_ITERATIONS: u64 = 8;
+/// The periods that are tried for a key of unknown length. The first serves the lengths 1 and 2 as well.
+const GUESSED_RINGS: [u64; 2] = [4, 3];
 /// How many operations may lie between a phi and what is made of it, in one iteration.
 const MAX_DEPTH: u32 = 4;
 
@@ -26,6 +29,10 @@ pub struct Period {
     divisions: Vec<Value>,
     /// The positions of the header's phis that go round in that many.
     cycles: Vec<usize>,
+    /// Whether those may take some iterations to get into their cycle, as a cursor does that is reset before its step.
+    pub starts_late: bool,
+    /// Whether only a guard can tell that the loop has this period.
+    pub is_guess: bool,
 }
 
 impl Period {
@@ -44,7 +51,22 @@ impl Period {
             iterations: lengths.dedup().exactly_one().ok()? as u32,
             divisions: divisions.into_iter().map(|(value, _)| value).collect(),
             cycles: cycles.into_iter().map(|(position, _)| position).collect(),
+            starts_late: false,
+            is_guess: false,
         })
+    }
+
+    /// The periods to try for a cursor that goes round a key.
+    pub fn of_ring(ring: &Ring) -> Vec<Self> {
+        let lengths = ring.length.map_or(GUESSED_RINGS.to_vec(), |length| vec![length]);
+        let period = |iterations: u64| Self {
+            iterations: iterations as u32,
+            divisions: Vec::new(),
+            cycles: ring.phis.clone(),
+            starts_late: true,
+            is_guess: ring.length.is_none(),
+        };
+        lengths.into_iter().filter(|length| (2..=MAX_ITERATIONS).contains(length)).map(period).collect()
     }
 
     /// Simplifies a path that has just been copied. `copies` has each instruction of the source with each of its copies, in order.
@@ -168,7 +190,10 @@ fn at_start(body: &mut Body<'_>, value: Value, depth: u32, known: &mut Replaceme
     }
     let is_safe =
         |divisor: Value| body.function.constant_bits(divisor).is_some_and(|it| (2..=MAX_ITERATIONS).contains(&it));
-    inst.op().filter(|op| !op.is_division() || is_safe(inst.operands[1]))?;
+    let is_plain = inst.op().is_some_and(|op| !op.is_division() || is_safe(inst.operands[1]));
+    if !is_plain && !matches!(inst.kind, InstKind::Gep(_)) {
+        return None;
+    }
     // The source loop may end before it gets there.
     inst.flags = Flags::empty();
     for operand in &mut inst.operands {

@@ -37,6 +37,7 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
         }
     }
     exits.is_counted = !counts.is_empty();
+    exits.quotients = counts.iter().flat_map(|count| count.quotients.clone()).collect();
     if exits.is_single && exits.early.is_empty() && is_closed(scalar, &exits.inner) {
         exits.normal = way_out(scalar, scalar.latch);
     }

@@ -17,6 +17,8 @@ pub struct Premises {
     pub is_reentered: bool,
     /// Whether it has unrolled an inner loop, which is worth its size only if that makes all strides constants.
     pub is_unrolled: bool,
+    /// Whether its guards take only the runs with one count or period, and leave the others to the next path.
+    pub is_for_some_runs: bool,
     /// The instructions before it, with those of its guards.
     pub entry_size: usize,
     /// The share of the source loop's runs that it is guessed to be right for.

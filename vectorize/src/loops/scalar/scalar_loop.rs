@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::transform::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Condition, Expr, LoopId, NoWrap};
-use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, Op, ScopeList, Value};
+use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, ScopeList, Value};
 use vplan_recipes::Memory;
 
 use super::analyses::Analyses;
@@ -53,6 +53,8 @@ pub struct Exits {
     pub inner: Vec<Block>,
     /// The comparisons of counters that give the same in every iteration of a stage, each with what it gives.
     pub settled: Vec<(Value, bool)>,
+    /// The [quotients](vplan_ir::analysis::ExitCount::quotients) in their counts.
+    pub quotients: Vec<[Expr; 2]>,
     /// Whether any exit can be counted.
     pub is_counted: bool,
     /// Whether there is just one exit, apart from those.
@@ -311,28 +313,11 @@ impl<'a> ScalarLoop<'a> {
 
     /// Tests that take no division, and fail for runs that are short because a quotient in their trip count is small.
     pub fn tests_before_dividing(&self) -> Vec<Condition> {
-        let test = |division: Atom| {
-            let Atom::Op(Op::Binary(BinaryOp::UDiv), pair) = &division else { return None };
-            let [dividend, divisor] = [&pair[0], &pair[1]].map(Expr::clone);
-            let least = Expr::int(dividend.bits(), TUNING.least_quotient);
-            let test = Condition::new(Expr::op(BinaryOp::UDiv, dividend, least), IntPredicate::Uge, divisor);
-            self.is_bounded_by(&self.last, &division).then_some(test)
+        let test = |[distance, step]: &[Expr; 2]| {
+            let shift = Expr::int(distance.bits(), TUNING.least_quotient.ilog2().into());
+            Condition::new(Expr::op(BinaryOp::AShr, distance.clone(), shift), IntPredicate::Sge, step.clone())
         };
-        self.divisions_in_count().into_iter().filter_map(test).collect()
-    }
-
-    /// Whether a count is at most a little more than a quotient that it is made of.
-    fn is_bounded_by(&self, count: &Expr, quotient: &Atom) -> bool {
-        let is_bound = |atom: &Atom| match atom {
-            _ if atom == quotient => true,
-            Atom::Frozen(_) | Atom::Extended(..) | Atom::Op(Op::Intrinsic(Intrinsic::UMin), _) => {
-                atom.operands().iter().any(|part| self.is_bounded_by(part, quotient))
-            }
-            _ => false,
-        };
-        let (bound, rest) =
-            count.partition(|term| term.coefficient == 1 && matches!(&term.factors[..], [only] if is_bound(only)));
-        bound.terms().len() == 1 && self.scev.bounds(&rest).range(true).1 < TUNING.least_quotient.into()
+        self.exits.quotients.iter().map(test).collect()
     }
 
     /// The share of its function's instructions that the loop has.

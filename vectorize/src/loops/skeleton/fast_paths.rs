@@ -56,7 +56,7 @@ pub fn install_fast_paths(
     let remainder = function.loop_hints_mut(backedge);
     remainder.is_vectorized = true;
     remainder.is_remainder = true;
-    let may_refuse = |(path, chain): &(&FastPath, &Chain)| path.premises.is_unrolled || chain.may_refuse_runs;
+    let may_refuse = |(path, chain): &(&FastPath, &Chain)| path.premises.is_for_some_runs || chain.may_refuse_runs;
     remainder.is_fallback = gate.is_reentered || kept.iter().any(may_refuse);
     let hints = hints_for_new_loops(remainder);
     let mut installer = Installer { function, source, gate, preheader, latch, hints, target, arrivals: Vec::new() };
