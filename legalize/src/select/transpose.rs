@@ -16,16 +16,16 @@ use super::zip::{CHUNK_BITS, zip};
 use crate::rewrite::Editor;
 
 const FIELDS: u32 = 4;
-/// With fewer fields wanted, the shared steps do not pay.
-const MIN_WANTED: usize = 3;
 
 /// Whether `wanted` fields of type `ty` are had by a transpose, of records that have `fields` in all.
 pub(crate) fn applies(processor: &Processor, ty: Type, fields: u32, wanted: usize) -> bool {
+    // With fewer fields wanted, the shared steps do not pay. Words need no sorting.
+    let least_wanted = if ty.element().bits() == 32 { 2 } else { 3 };
     // AVX-512 has permutations of two whole registers.
     processor.has(Feature::Ssse3)
         && !processor.has(Feature::Avx512F)
         && fields == FIELDS
-        && wanted >= MIN_WANTED
+        && wanted >= least_wanted
         && matches!(ty.element().bits(), 8 | 16 | 32)
         && ty.bits().is_multiple_of(CHUNK_BITS)
 }
@@ -40,20 +40,36 @@ struct Records {
 }
 
 pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
-    let records_of =
-        |function: &Function, value: Value, inst: &Inst| Some(field_of(function, function.block_of(value)?, inst)?.0);
-    let wanted = editor.insts().filter_map(|(value, inst)| records_of(editor.function, value, inst)).counts();
+    let read = |function: &Function, value: Value, inst: &Inst| field_of(function, function.block_of(value)?, inst);
+    let wanted =
+        editor.insts().filter_map(|(value, inst)| read(editor.function, value, inst)).unique().into_group_map();
     let is_transposed = |function: &Function, value: Value, inst: &Inst| {
-        records_of(function, value, inst)
-            .is_some_and(|key| applies(processor, function.ty(value), FIELDS, wanted[&key]))
+        read(function, value, inst)
+            .is_some_and(|(key, _)| applies(processor, function.ty(value), FIELDS, wanted[&key].len()))
     };
-    let mut halfway: FxHashMap<Records, [Value; 4]> = FxHashMap::default();
+    let mut rows: FxHashMap<Records, [Value; 4]> = FxHashMap::default();
+    let mut halfway: FxHashMap<(Records, u32), [Value; 2]> = FxHashMap::default();
     editor.rewrite(is_transposed, |ir, inst, _| {
         let (records, field) = field_of(ir.function, ir.block, inst)?;
-        let pairs = *halfway.entry(records).or_insert_with(|| pairs_of_fields(ir, records));
-        let half = field as usize / 2;
-        Some(zip(ir, [pairs[half], pairs[half + 2]], 64, field % 2 == 1))
+        let rows = *rows.entry(records).or_insert_with(|| sorted_rows(ir, records));
+        let row_pairs = [[rows[0], rows[1]], [rows[2], rows[3]]];
+        if let [first, second] = wanted[&records][..] {
+            let both =
+                halfway.entry((records, 0)).or_insert_with(|| row_pairs.map(|it| two_words(ir, it, [first, second])));
+            return Some(two_words(ir, *both, if field == first { [0, 2] } else { [1, 3] }));
+        }
+        // The first step gives fields 0 and 1 of two rows, or fields 2 and 3.
+        let half = field / 2;
+        let pairs = halfway.entry((records, half)).or_insert_with(|| row_pairs.map(|it| zip(ir, it, 32, half == 1)));
+        Some(zip(ir, *pairs, 64, field % 2 == 1))
     });
+}
+
+/// In each chunk of words, two of the first vector's and then the same two of the second's.
+fn two_words(ir: &mut Builder<'_>, [left, right]: [Value; 2], words: [u32; 2]) -> Value {
+    let lanes = ir.ty(left).lanes();
+    let pick = |lane: u32| lane / 4 * 4 + lane / 2 % 2 * lanes + words[lane as usize % 2];
+    ir.shuffle(left, right, (0..lanes).map(pick))
 }
 
 /// The lanes of one field, in a vector that holds `count` records with this [shift](Records::shift).
@@ -76,14 +92,11 @@ fn field_of(function: &Function, block: Block, inst: &Inst) -> Option<(Records, 
     Some((Records { block, vector, shift }, field))
 }
 
-/// The first step of the transpose: fields 0 and 1 of the upper two rows, fields 2 and 3 of those, and the same of the lower two.
-fn pairs_of_fields(ir: &mut Builder<'_>, Records { vector, shift, .. }: Records) -> [Value; 4] {
+fn sorted_rows(ir: &mut Builder<'_>, Records { vector, shift, .. }: Records) -> [Value; 4] {
     let lanes = ir.ty(vector).lanes();
     let in_order = (0..lanes).map(|lane| shifted(lane, lanes / FIELDS, shift).min(lanes - 1));
     let records = if shift == 0 { vector } else { ir.permute(vector, in_order) };
-    let rows = [0, 1, 2, 3].map(|row| sorted_row(ir, records, row));
-    [(0, false), (0, true), (2, false), (2, true)]
-        .map(|(row, is_high)| zip(ir, [rows[row], rows[row + 1]], 32, is_high))
+    [0, 1, 2, 3].map(|row| sorted_row(ir, records, row))
 }
 
 /// Every fourth chunk from `row` on, each with the lanes of one field in each of its words.
