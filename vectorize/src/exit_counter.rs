@@ -16,14 +16,14 @@ pub struct ExitCounter {
 }
 
 impl ExitCounter {
-    /// For the loop of these `blocks`.
-    pub fn of(function: &Function, blocks: &[Block], [header, latch]: [Block; 2]) -> Option<Self> {
+    /// `is_inside` tells the blocks of the loop, with those of inner ones.
+    pub fn of(function: &Function, [header, latch]: [Block; 2], is_inside: impl Fn(Block) -> bool) -> Option<Self> {
         use IntPredicate::*;
         let (_, branch) = function.terminator(latch).filter(|(_, end)| end.kind == InstKind::Branch)?;
         let test = function.inst(branch.operands[0])?;
         let Op::ICmp(predicate) = test.op()? else { return None };
         let goes_on = if branch.blocks[0] == header { predicate } else { predicate.inverse() };
-        let is_invariant = |value: Value| function.block_of(value).is_none_or(|block| !blocks.contains(&block));
+        let is_invariant = |value: Value| !function.block_of(value).is_some_and(&is_inside);
         let (moving, bound, goes_on) = match test.operands[..] {
             [left, right] if is_invariant(right) => (left, right, goes_on),
             [left, right] if is_invariant(left) => (right, left, goes_on.swapped()),

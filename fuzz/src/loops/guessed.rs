@@ -356,4 +356,14 @@ fn key_cursor(maker: &mut Maker<'_>) {
     let next = if wraps_first { further } else { wrapped(maker, further) };
     maker.carry(cursor, next);
     maker.consume(entry);
+    if maker.choices.chance(30) {
+        // This comes round in the first periods, and not in all.
+        let row = maker.counter_from(&[0]);
+        let index = maker.index();
+        let new_row = maker.op_number(BinaryOp::LShr, index, 4);
+        let is_at_end = maker.function.inst(if wraps_first { address } else { next }).map(|reset| reset.operands[0]);
+        let next_row = maker.op(Op::Select, &[is_at_end.expect("a select is an instruction"), new_row, row]);
+        maker.carry(row, next_row);
+        maker.consume(row);
+    }
 }

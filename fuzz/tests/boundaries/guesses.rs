@@ -134,3 +134,38 @@ fn a_transpose_stops_at_its_first_index_out_of_bounds() {
         }
     }
 }
+
+#[test]
+fn a_value_that_changes_with_a_key_need_not_come_round_with_it() {
+    let text = "
+        define void @f(ptr noalias %a, ptr noalias %key, ptr noalias %place) {
+        entry:
+          %length = load i64, ptr %place
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+          %j = phi i64 [ 0, %entry ], [ %next.j, %loop ]
+          %row = phi i64 [ 0, %entry ], [ %next.row, %loop ]
+          %p = getelementptr inbounds i32, ptr %key, i64 %j
+          %x = load i32, ptr %p
+          %narrow = trunc i64 %row to i32
+          %y = add i32 %x, %narrow
+          %q = getelementptr inbounds i32, ptr %a, i64 %i
+          store i32 %y, ptr %q
+          %further = add i64 %j, 1
+          %is.end = icmp eq i64 %further, %length
+          %next.j = select i1 %is.end, i64 0, i64 %further
+          %new.row = lshr i64 %i, 6
+          %next.row = select i1 %is.end, i64 %new.row, i64 %row
+          %next = add nuw nsw i64 %i, 1
+          %last = icmp eq i64 %next, 300
+          br i1 %last, label %done, label %loop
+        done:
+          ret void
+        }";
+    let (scalar, vector, is_vectorized) = versions_for(&v3(), text, 4, 1);
+    assert!(is_vectorized);
+    for length in 1..=5 {
+        assert_agree(&scalar, &vector, &[vec![0; 1200], words(1..=5), long(length)], &format!("a key of {length}"));
+    }
+}

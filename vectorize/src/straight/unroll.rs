@@ -75,7 +75,7 @@ impl Unrollable {
             block,
             preheader: the_loop.preheader?,
             copies,
-            counter: ExitCounter::of(function, &[block], [block; 2])?,
+            counter: ExitCounter::of(function, [block; 2], |own| own == block)?,
         })
     }
 

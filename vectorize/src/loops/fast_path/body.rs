@@ -72,6 +72,17 @@ impl Body<'_> {
         self.function.block_of(value).is_none_or(|block| !self.blocks.contains(&block))
     }
 
+    /// Those of these values that are in the loop, and all of its values that they are computed from, in any iteration.
+    pub fn slice(&self, mut pending: Vec<Value>) -> FxHashSet<Value> {
+        let mut seen: FxHashSet<Value> = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if !self.is_invariant(value) && seen.insert(value) {
+                pending.extend(&self.inst(value).operands);
+            }
+        }
+        seen
+    }
+
     /// What a phi of the header takes on entry, and on the way back.
     pub fn start_and_next(&self, phi: Value) -> [Value; 2] {
         [self.preheader(), self.latch()].map(|from| self.inst(phi).incoming(from).expect("the header has both edges"))

@@ -6,6 +6,7 @@ use vplan_ir::{Block, Builder, Effects, Function, HostId, Inst, InstKind, Opaque
 
 use super::guesses::Guess;
 use super::path::FastPath;
+use crate::exit_counter::ExitCounter;
 use crate::loops::scalar::Analyses;
 
 pub struct Gate {
@@ -16,6 +17,8 @@ pub struct Gate {
     /// Whether the source loop comes back to it. If not, the fast paths read the loop's own start values.
     pub is_reentered: bool,
     pub paths: Vec<FastPath>,
+    /// What the source loop's latch counts with, if anything.
+    pub counter: Option<ExitCounter>,
     /// While the gate branches off the header, the block that has the rest of the header's instructions.
     rest: Option<Block>,
 }
@@ -53,7 +56,9 @@ impl Gate {
             return None;
         }
         fork(function, block, &paths.iter().map(|path| path.entry[0]).collect_vec());
-        Some(Self { header: source.header, block, is_reentered, paths, rest: None })
+        let is_inside = |block: Block| analyses.loops.contains(id, block);
+        let counter = ExitCounter::of(analyses.function, [source.header, source.latches[0]], is_inside);
+        Some(Self { header: source.header, block, is_reentered, paths, counter, rest: None })
     }
 
     /// Makes the gate a side branch at the start of each iteration, so that analyses know what they know there.

@@ -113,16 +113,10 @@ fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
 /// Whether a side exit tests what the loop loads. Vector code may then stop early, at the end of a page too.
 fn leaves_on_data(body: &Body<'_>) -> bool {
     let exiting = body.blocks.iter().filter(|&&block| body.may_leave(block) || block == body.latch());
-    let mut pending = exiting.map(|&block| body.terminator(block)).collect_vec();
-    let mut seen: FxHashSet<Value> = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        if !body.is_invariant(value) && seen.insert(value) {
-            pending.extend(&body.inst(value).operands);
-        }
-    }
+    let tested = body.slice(exiting.map(|&block| body.terminator(block)).collect());
     let certain = body.certain_blocks();
     let is_conditional = body.blocks.iter().any(|block| body.may_leave(*block) && !certain.contains(block));
-    is_conditional || seen.into_iter().any(|value| matches!(body.inst(value).kind, InstKind::Load(_)))
+    is_conditional || tested.into_iter().any(|value| matches!(body.inst(value).kind, InstKind::Load(_)))
 }
 
 /// The loads of each complete iteration, if the source loop is sure to get to all of them up to its count.

@@ -78,10 +78,19 @@ impl Period {
                 settled.extend(divide(body, &turns).into_iter().flatten());
             }
         }
-        for phi in self.cycles.iter().map(|&position| body.state[position]).collect_vec() {
-            let [start, next] = body.start_and_next(phi);
+        let cycles = self.cycles.iter().map(|&position| body.state[position]).collect_vec();
+        let after_period = |phi: Value| {
             // Each iteration adds a phi to the way.
-            if let Some(again) = at_start(body, next, (MAX_DEPTH + 1) * self.iterations, &mut Replacements::default()) {
+            let depth = (MAX_DEPTH + 1) * self.iterations;
+            Some((phi, at_start(body, body.start_and_next(phi)[1], depth, &mut Replacements::default())?))
+        };
+        let cycles = cycles.into_iter().filter_map(after_period).collect_vec();
+        // A guard sees only the first period. That speaks for all if nothing else that changes goes into these phis.
+        let header_phis = body.phis(body.header());
+        let is_foreign = |value: &Value| header_phis.contains(value) && cycles.iter().all(|(own, _)| own != value);
+        for &(phi, again) in &cycles {
+            if !body.slice(vec![phi]).iter().any(is_foreign) {
+                let [start, _] = body.start_and_next(phi);
                 let comes_round = body.at_entry().op(IntPredicate::Eq, &[again, start]);
                 body.guard(comes_round, true);
                 settled.insert(phi, start);

@@ -4,7 +4,7 @@
 //! loop { a[i] ^= key[j]; if ++j == len { j = 0 } }        bytes.zip(key.iter().cycle())
 //! ```
 //!
-//! Nothing relies on what is found here: a guard sees that the cursor comes round.
+//! Nothing relies on what is found here: the period makes sure that the cursor comes round.
 
 use itertools::{Itertools, iproduct};
 use vplan_ir::{Block, Inst, InstKind, Op, Value};

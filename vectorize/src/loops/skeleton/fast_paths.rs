@@ -188,7 +188,7 @@ impl Installer<'_> {
             let progress = self.join(resume, |arrival| arrival.progress);
             let longest_wait = self.join(resume, |arrival| arrival.longest_wait);
             let stay = Stay { resume, progress, longest_wait };
-            come_back(self.function, self.source, self.gate.block, &starts, &stay, first);
+            come_back(self.function, self.source, self.gate, &starts, &stay, first);
         }
     }
 

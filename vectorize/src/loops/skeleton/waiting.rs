@@ -16,7 +16,7 @@ use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, Intrinsic, Op, 
 
 use super::chain::Chain;
 use super::edges::{redirect, remove_incoming, rename_incoming};
-use crate::exit_counter::ExitCounter;
+use crate::loops::fast_path::Gate;
 use crate::loops::tuning::TUNING;
 
 /// What is known when vector code has stopped.
@@ -30,12 +30,11 @@ pub struct Stay {
 }
 
 /// The phis of the `gate` start with `starts`. The `chain` that it tries first sets the waits.
-pub fn come_back(function: &mut Function, source: &Loop, gate: Block, starts: &[Value], stay: &Stay, chain: &Chain) {
-    let header = source.header;
+pub fn come_back(function: &mut Function, source: &Loop, gate: &Gate, starts: &[Value], stay: &Stay, chain: &Chain) {
+    let Gate { header, block: gate, ref counter, .. } = *gate;
     let (preheader, latch) = source.preheader.zip(source.latch()).expect("only a loop in form has fast paths");
     let (old_backedge, _) = function.terminator(latch).expect("a block has a terminator");
     let hints = function.take_loop_hints(old_backedge).unwrap_or_default();
-    let counter = ExitCounter::of(function, &source.blocks, [header, latch]);
 
     let due = function.add_block();
     function.set_block_name(due, "fast.due");
