@@ -44,3 +44,10 @@ extern "C" long complex_mixer(std::complex<float> *out, const std::complex<float
   for (long i = 0; i < n; i++) out[i] = x[i] * y[i];
   return 0;
 }
+
+// `lround` may set errno too.
+// kernel lround_errno: a=u16[n] b=f32[n]
+extern "C" long lround_errno(i16 *out, const float *in, void *, long n) {
+  for (long i = 0; i < n; i++) out[i] = std::lround((in[i] > -1 && in[i] < 1 ? in[i] : 0) * 32767);
+  return 0;
+}

@@ -37,14 +37,18 @@ impl Reader<'_, '_> {
             self.draft.meaning = is_quotient.then_some(Meaning::ComplexQuotient);
             return;
         }
-        // LLVM gives these traits to a function that it takes for the library's.
-        if traits.contains(Traits::NO_READS | Traits::NO_UNWIND | Traits::WILL_RETURN) && self.is_declaration(name) {
-            self.describe_math_call(name, result);
-            self.draft.meaning = match name.strip_suffix('f').unwrap_or(name) {
-                "sqrt" => Some(Meaning::SquareRoot),
-                name => rounding(name),
-            };
+        if !traits.contains(Traits::NO_UNWIND) || !self.is_declaration(name) {
+            return;
         }
+        // LLVM gives these traits to most functions that it takes for the library's, but not to those that round to an integer.
+        let is_known = traits.contains(Traits::NO_READS | Traits::WILL_RETURN);
+        if is_known {
+            self.describe_math_call(name, result);
+        }
+        self.draft.meaning = match name.strip_suffix('f').unwrap_or(name) {
+            "sqrt" => is_known.then_some(Meaning::SquareRoot),
+            name => rounding(name),
+        };
     }
 
     fn is_declaration(&self, name: &str) -> bool {

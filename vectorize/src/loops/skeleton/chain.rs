@@ -18,7 +18,8 @@ pub struct Chain {
     pub(super) blocks: Vec<Block>,
     /// Whether any run gets to the scalar loop.
     pub(crate) resumes: bool,
-    /// Whether ordinary runs may be left to the scalar loop: those with other strides than the likely ones, or a short distance.
+    /// Whether ordinary runs may be left to the scalar loop: those with other strides than the likely ones, with a short
+    /// distance, or with too many iterations to pass its checks.
     pub(super) may_refuse_runs: bool,
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
@@ -47,7 +48,9 @@ impl Chain {
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
         let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
-        let may_refuse_runs = version.assumptions.constants().next().is_some() || sequence.least_distance > least_lanes;
+        let may_refuse_runs = version.assumptions.constants().next().is_some()
+            || sequence.least_distance > least_lanes
+            || version.failing_count.is_some();
         // With no effect and no state, a stage goes straight to the iteration that leaves.
         let only_searches =
             version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());

@@ -78,6 +78,8 @@ pub fn come_back(function: &mut Function, source: &Loop, gate: &Gate, starts: &[
     let is_over = ir.op(IntPredicate::Eq, &[fewer, zero]);
     let backedge = ir.branch(is_over, over, header);
     *function.loop_hints_mut(backedge) = hints;
+    // The scalar loop is then the one to get registers, and the vector code's constants are not reloaded after each cold call.
+    function.set_branch_weights(backedge, &[1, TUNING.longest_wait as u32]);
 }
 
 /// `ir` is at the gate, which the first two blocks lead to. It is left in the block that resumes.
