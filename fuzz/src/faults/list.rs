@@ -258,7 +258,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
     Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
     Fault { name: "bound-of-a-nest-may-be-reached", test: TRANSPOSE, file: "vectorize/src/loops/scalar/bounds_checks.rs", right: "Ult | Ule => (Ule, &highest, predicate)", wrong: "Ult | Ule => (Ule, &highest, Ule)" },
-    Fault { name: "turns-share-a-column", test: TRANSPOSE, file: "vplan/src/transform/unroll_rows.rs", right: "plus(turn.into())", wrong: "plus(-i64::from(turn))" },
+    Fault { name: "turns-share-a-column", test: TRANSPOSE, file: "vplan/src/transform/unroll_rows.rs", right: "Expr::atom(64, counter.clone()).plus(turn.into())", wrong: "Expr::atom(64, counter.clone()).plus(-i64::from(turn))" },
     Fault { name: "cell-is-never-checked", test: ("boundaries", "guesses::a_member_that_the_loop_overwrites_is_loaded_again"), file: "vectorize/src/loops/fast_path/cells.rs", right: "body.premises.cells.push(cell)", wrong: "_ = cell" },
     Fault { name: "fast-path-starts-over", test: ("boundaries", "guesses::a_cold_path_runs_in_any_iterations"), file: "vectorize/src/loops/skeleton/waiting.rs", right: "add_incoming(phi, due, next)", wrong: "add_incoming(phi, due, if true { start } else { next })" },
     Fault { name: "wait-outlasts-the-count", test: ("boundaries", "guesses::a_cold_path_runs_in_any_iterations"), file: "vectorize/src/exit_counter.rs", right: "self.lags.into()", wrong: "1 + i64::from(self.lags)" },

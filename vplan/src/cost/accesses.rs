@@ -63,7 +63,9 @@ impl Pricer<'_> {
     /// One vector of a masked load that is read whole. Its branch on the pages nearly always goes one way, and so does that on
     /// any lane's being on, if there are many.
     pub fn paged(&self, memory: &Memory, mask: ValueId, vf: u32) -> Price {
-        if !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) || has_counted_part(self.plan, mask) {
+        // Those branches take longer than this can tell, and never beat a mask that the target has.
+        let can_mask = self.target.price(Work::MaskedLoad, memory.element, vf) != Price::IMPOSSIBLE;
+        if can_mask || !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) || has_counted_part(self.plan, mask) {
             return Price::IMPOSSIBLE;
         }
         let branch = self.target.price(Work::Branch, Scalar::BOOL, 1);

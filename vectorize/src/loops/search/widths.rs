@@ -281,5 +281,7 @@ impl WidthSearch<'_, '_> {
 /// distance within one array must be that long to gain anything. One that is as long as the run cannot hold it up.
 fn least_distance(scalar: StageCost, most_iterations: u64) -> u32 {
     let iterations = (STALLED_ROUND.as_f64() / scalar.round.as_f64().max(1.0)) as u64;
-    iterations.next_power_of_two().min(most_iterations) as u32
+    let least = iterations.next_power_of_two();
+    // For a short run, one test then serves all stages.
+    (if most_iterations < 2 * least { most_iterations } else { least }) as u32
 }
