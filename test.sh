@@ -7,10 +7,14 @@ cd "$(dirname "$0")"
 needs='
 clang-22               clang-22
 llvm-22                opt-22
+llvm-22-dev            /usr/lib/llvm-22/include/llvm/Config/llvm-config.h
+flang-22               flang-22
 lld-22                 ld.lld-22
 libclang-rt-22-dev     /usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.profile-x86_64.a
 clang-19               clang-19
 llvm-19                opt-19
+llvm-19-dev            /usr/lib/llvm-19/include/llvm/Config/llvm-config.h
+lld-19                 ld.lld-19
 g++                    g++
 make                   make
 binutils               ar

@@ -33,7 +33,7 @@ pub struct Arguments {
 
 /// Runs the command. Its exit status is diff's.
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let threads = crate::passes::threads()?;
+    let threads = crate::passes::threads(None)?;
     let (old, new) = threads.install(|| rayon::join(|| sections(&arguments.old), || sections(&arguments.new)));
     let (old, new) = old.and_then(|old| Ok((old, new?))).map_err(|error| trouble(&error))?;
     let mut text = String::new();

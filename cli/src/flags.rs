@@ -1,14 +1,17 @@
 //! The options that several subcommands share.
 
+mod level;
+
 use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum, value_parser};
+use clap::{Args, Parser, ValueEnum, value_parser};
 use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Pipeline, Registry, Tail};
 
+pub use self::level::Level;
 use crate::failure::Failure;
 use crate::symbol::is_named;
 
@@ -24,7 +27,7 @@ pub struct PassFlags {
     /// Whether the program is to count its loops.
     #[arg(skip)]
     pub counts: bool,
-    /// The target of a back end other than LLVM.
+    /// A target that no option has named: that of a back end other than LLVM, or of a clone.
     #[arg(skip)]
     back_end: Option<Target>,
     /// The passes to run, separated by commas; "" only reads and writes [default: loop-vectorize,bottom-up-vec]
@@ -110,6 +113,7 @@ impl PassFlags {
     pub fn pipeline(&self, scope: Scope) -> Pipeline {
         match &self.passes {
             Some((_, pipeline)) => pipeline.clone(),
+            None if !scope.loops => Pipeline::parse("bottom-up-vec").expect("the pass is built in"),
             None if scope.straight_line => Pipeline::default(),
             None => Pipeline::parse("loop-vectorize").expect("the pass is built in"),
         }
@@ -125,10 +129,20 @@ impl PassFlags {
         self.target.as_ref().map(|(name, _)| name.as_str())
     }
 
+    /// The same choices, for a run of the passes that nobody is to hear of or to count.
+    pub fn for_trial(&self) -> Self {
+        Self { counts: false, print_after: Vec::new(), ..self.clone() }
+    }
+
+    /// Vectorizes for this machine, whatever the functions say.
+    pub fn use_target(&mut self, target: Target) {
+        self.back_end = Some(target);
+    }
+
     /// Vectorizes for what Cranelift can do on a machine.
     pub fn use_cranelift(&mut self, isa: &dyn TargetIsa) -> anyhow::Result<()> {
         let target = vplan_cranelift::target(isa).with_context(|| format!("vplan knows no {} machine", isa.name()))?;
-        self.back_end = Some(target.clone());
+        self.use_target(target.clone());
         Ok(())
     }
 
@@ -143,7 +157,7 @@ impl PassFlags {
 
     /// Whether the passes run on the function with this symbol.
     pub fn selects(&self, function: &str) -> bool {
-        let is_in = |names: &[String]| names.iter().any(|name| is_named(function, name));
+        let is_in = |names: &[String]| names.iter().any(|name| is_named(Level::without_suffix(function), name));
         (self.only_function.is_empty() || is_in(&self.only_function)) && !is_in(&self.skip_function)
     }
 
@@ -199,9 +213,39 @@ impl RemarkFlags {
     }
 }
 
+/// The options that the plugin reads from the environment, and so `vplan cc` and `vplan cargo`.
+#[derive(Parser)]
+#[command(name = "VPLAN_FLAGS", no_binary_name = true, args_override_self = true)]
+#[command(override_usage = "VPLAN_FLAGS='[OPTIONS]' vplan cc [CLANG'S ARGUMENTS]")]
+pub struct BuildFlags {
+    #[command(flatten)]
+    pub passes: PassFlags,
+    #[command(flatten)]
+    pub remarks: RemarkFlags,
+    /// Run LLVM's vectorizers on what vplan leaves
+    #[arg(long)]
+    pub then_llvm: bool,
+    /// Also compile functions that gain enough for these levels, and choose at run time
+    #[arg(long, value_name = "LEVELS", value_delimiter = ',', conflicts_with = "target")]
+    pub dispatch: Vec<Level>,
+}
+
+impl BuildFlags {
+    pub fn from_environment() -> anyhow::Result<Self> {
+        let text = std::env::var_os("VPLAN_FLAGS").unwrap_or_default();
+        let words = text.to_str().and_then(shlex::split);
+        let words = words.ok_or(Failure::Usage("VPLAN_FLAGS has an unclosed quote, or is not UTF-8".into()))?;
+        let mut flags = Self::parse_from(words);
+        flags.passes.counts = flags.remarks.count;
+        Ok(flags)
+    }
+}
+
 /// What the compiler's own flags, and the source, allow to be vectorized.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Scope {
+    /// Whether the pipeline has a loop vectorizer at all.
+    pub loops: bool,
     /// Any loop that the source does not rule out. Otherwise only those that a pragma asks for, as at `-O1`.
     pub all_loops: bool,
     /// Straight-line code.
@@ -213,5 +257,5 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub const ALL: Self = Self { all_loops: true, straight_line: true, promised_loops: true, glibc: None };
+    pub const ALL: Self = Self { loops: true, all_loops: true, straight_line: true, promised_loops: true, glibc: None };
 }

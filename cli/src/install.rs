@@ -10,15 +10,17 @@ pub fn own_path() -> Result<PathBuf> {
     std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find the path of vplan")
 }
 
-/// One line that changes whenever vplan may make other code from the same input. `tool` is the LLVM program it runs.
+/// One line that changes whenever vplan may make other code from the same input. `tool` is the compiler or the plugin that it runs with.
 pub fn identity(tool: &Path) -> Result<String> {
-    let stamp = |path: &Path| {
-        let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-        anyhow::Ok((file.len(), file.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos()))
-    };
     let version = env!("CARGO_PKG_VERSION");
     let flags = std::env::var_os("VPLAN_FLAGS").unwrap_or_default();
     Ok(format!("vplan: {version} {:?} {:?} {flags:?}", stamp(&own_path()?)?, stamp(tool)?))
+}
+
+/// The size of a file and the time of its last change.
+pub fn stamp(path: &Path) -> Result<(u64, u128)> {
+    let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    Ok((file.len(), file.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos()))
 }
 
 /// `vplan links`. Cargo cannot install a program with `+` in its name.

@@ -1,7 +1,7 @@
 //! The vplan command: a vectorizer in the place of LLVM's.
 //!
 //! Each subcommand has a module. They share [`passes`], which runs vplan over a module, [`remarks`], which says what
-//! it did, and [`toolchain`], which drives clang and opt.
+//! it did, and [`plugin`], which puts it into a compiler.
 
 mod cargo;
 mod cc;
@@ -17,6 +17,7 @@ mod install;
 mod opt;
 mod output;
 mod passes;
+mod plugin;
 mod remarks;
 mod report;
 mod run;
@@ -50,6 +51,8 @@ enum Command {
     /// Run clang++, with vplan in the place of LLVM's vectorizers
     #[command(name = "c++")]
     Cxx,
+    /// Run flang, with vplan in the place of LLVM's vectorizers
+    Fortran,
     /// Run cargo, with vplan in the place of LLVM's vectorizers; `cargo explain` explains a crate
     Cargo,
     /// Compile a file with Cranelift before and after vectorizing it, compare the two, and time them
@@ -64,6 +67,8 @@ enum Command {
     Check(check::Arguments),
     /// Show how two files of LLVM IR differ, once both are in their normal form
     Diff(diff::Arguments),
+    /// Print the path of the plugin for LLVM, building it if need be
+    Plugin(plugin::Arguments),
     /// List the passes that --passes can name
     #[command(long_flag = "list-passes")]
     Passes,
@@ -87,12 +92,15 @@ fn main() -> ExitCode {
         arguments.insert(1, "cc".into());
     }
     // What follows a compiler's name is its own to read, `--help` and `--` too.
-    let is_compiler = arguments.get(1).is_some_and(|name| name == "cc" || name == "c++" || name == "cargo");
+    let is_compiler =
+        arguments.get(1).is_some_and(|name| ["cc", "c++", "fortran", "cargo"].iter().any(|own| name == own));
     let passed_on = if is_compiler { arguments.split_off(2) } else { Vec::new() };
     let result = match Command::parse_from(arguments) {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Cc => cc::run(Driver::C, &passed_on),
         Command::Cxx => cc::run(Driver::Cxx, &passed_on),
+        Command::Fortran => cc::run(Driver::Fortran, &passed_on),
+        Command::Plugin(arguments) => plugin::run(&arguments),
         Command::Cargo => cargo::run(&passed_on),
         Command::Run(arguments) => run::run(arguments),
         Command::Explain(arguments) => explain::run(&arguments),

@@ -16,6 +16,7 @@ use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget};
 use rayon::prelude::*;
 use vplan_ir::Function;
+use vplan_ir::target::UnknownTarget;
 use vplan_llvm::{CountLine, FunctionText, Module};
 use vplan_vectorize::{Observer, Skip};
 
@@ -43,8 +44,13 @@ pub struct Done<'t> {
     pub seeds: Vec<SeedReport>,
     /// Each function that a pass has left alone, by its symbol.
     pub skips: Vec<(String, Skip)>,
-    /// What the user should hear even with no remarks.
-    pub warnings: Vec<String>,
+    /// The first target that vplan does not know.
+    pub unknown_target: Option<UnknownTarget>,
+    /// A warning, if `--count` can do nothing.
+    pub uncounted: Option<String>,
+    /// What is left of the bisect limit.
+    pub budget: Option<u64>,
+    pub timings: Timings,
 }
 
 enum Written<'t> {
@@ -64,9 +70,19 @@ impl Done<'_> {
         self.symbols.iter().map(String::as_str)
     }
 
+    /// Whether it has a function that is not as it was.
+    pub fn is_changed(&self) -> bool {
+        matches!(&self.written, Written::Llvm(_, texts, _) if texts.iter().any(Option::is_some))
+    }
+
+    /// What the user should hear even with no remarks.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.unknown_target.iter().map(targets::describe_unknown).chain(self.uncounted.clone())
+    }
+
     /// Prints the [warnings](Self::warnings), and one for each function that `flags` name and the module lacks.
     pub fn warn(&self, input: &Input, flags: &PassFlags) {
-        self.warnings.iter().for_each(failure::warn);
+        self.warnings().for_each(failure::warn);
         for name in flags.named_functions().filter(|&name| !self.symbols().any(|symbol| is_named(symbol, name))) {
             failure::warn(format_args!("{} defines no function named `{name}`", input.name));
         }
@@ -126,9 +142,13 @@ impl Study for NoStudy {
     fn conclude(&mut self, _subject: &Subject<'_>) {}
 }
 
-/// Threads whose stacks are large enough for the reader.
-pub fn threads() -> Result<rayon::ThreadPool> {
-    rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().context("cannot start threads")
+/// Threads whose stacks are large enough for the reader: so many, or one for each core.
+pub fn threads(count: Option<usize>) -> Result<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(count.unwrap_or(0))
+        .stack_size(STACK_BYTES)
+        .build()
+        .context("cannot start threads")
 }
 
 /// Reads a module and runs the passes. Prints what `--print-after` and `--time-passes` ask for, and warns of faults.
@@ -136,65 +156,79 @@ pub fn run<'t>(input: &'t Input, flags: &PassFlags, scope: Scope) -> Result<Done
     Ok(run_and_study(input, flags, scope, &|_| NoStudy)?.0)
 }
 
-/// The same, with the study that `begin` makes for each function's symbol. They come back in the order of the module.
+/// The same on one of some [`threads`], for a caller with many modules. The timings are the caller's to print.
+pub fn run_in_pool<'t>(input: &'t Input, flags: &PassFlags, scope: Scope) -> Result<Done<'t>> {
+    Ok(study_llvm(input, flags, scope, &|_| NoStudy)?.0)
+}
+
+/// Like [`run`], with the study that `begin` makes for each function's symbol. They come back in the order of the module.
 pub fn run_and_study<'t, S: Study>(
     input: &'t Input,
     flags: &PassFlags,
     scope: Scope,
     begin: &(dyn Fn(&str) -> S + Sync),
 ) -> Result<(Done<'t>, Vec<S>)> {
-    threads()?.install(|| {
+    threads(None)?.install(|| {
         if input.is_clif {
             return clif::run(input, flags, begin);
         }
-        let mut timings = Timings::default();
-        let mut module = timings.measure("scan", || input.parse())?;
-        scope.glibc.into_iter().for_each(|minor| module.assume_glibc(minor));
-        let runner = Runner::new(input, &module, flags, scope);
-        let mut studies: Vec<S> =
-            (0..module.function_count()).map(|index| begin(module.function_name(index))).collect();
-        let terminal = if S::IS_SLOW { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        let progress = ProgressBar::with_draw_target(Some(studies.len() as u64), terminal);
-        let run = |(index, study): (usize, &mut S), budget: &mut Option<u64>| {
-            let result = runner.run(index, budget, study);
-            progress.inc(1);
-            result
-        };
-        let results: Vec<_> = match flags.bisect_limit {
-            mut budget @ Some(_) => studies.iter_mut().enumerate().map(|each| run(each, &mut budget)).collect(),
-            // Functions differ so much in size that threads should share them out one by one.
-            None => studies.par_iter_mut().enumerate().with_max_len(1).map(|each| run(each, &mut None)).collect(),
-        };
-        progress.finish_and_clear();
-
-        let mut texts = Vec::new();
-        let mut count_lines = Vec::new();
-        let mut loops = Vec::new();
-        let mut seeds = Vec::new();
-        let mut skips = Vec::new();
-        let mut faults = Vec::new();
-        let mut unknown_target = None;
-        for result in results {
-            let result = result?;
-            failure::relay(result.printed.as_bytes());
-            timings.merge(&result.timings);
-            texts.push(result.text);
-            count_lines.extend(result.count_lines);
-            loops.extend(result.loops);
-            seeds.extend(result.seeds);
-            skips.extend(result.skips);
-            faults.extend(result.fault);
-            unknown_target = unknown_target.or(result.unknown_target);
-        }
-        fault::report(&faults, input, flags);
+        let (done, studies) = study_llvm(input, flags, scope, begin)?;
         if flags.time_passes {
-            failure::say(timings);
+            failure::say(&done.timings);
         }
-        let uncounted = module.can_count().err().filter(|_| flags.counts);
-        let uncounted = uncounted.map(|cause| format!("--count does nothing for {}: {cause}", input.name));
-        let warnings = unknown_target.iter().map(targets::describe_unknown).chain(uncounted).collect();
-        let symbols = (0..module.function_count()).map(|index| module.function_name(index).into()).collect();
-        let written = Written::Llvm(module.into(), texts, count_lines);
-        Ok((Done { written, symbols, loops, seeds, skips, warnings }, studies))
+        Ok((done, studies))
     })
+}
+
+fn study_llvm<'t, S: Study>(
+    input: &'t Input,
+    flags: &PassFlags,
+    scope: Scope,
+    begin: &(dyn Fn(&str) -> S + Sync),
+) -> Result<(Done<'t>, Vec<S>)> {
+    let mut timings = Timings::default();
+    let mut module = timings.measure("scan", || input.parse())?;
+    scope.glibc.into_iter().for_each(|minor| module.assume_glibc(minor));
+    let runner = Runner::new(input, &module, flags, scope);
+    let mut studies: Vec<S> = (0..module.function_count()).map(|index| begin(module.function_name(index))).collect();
+    let terminal = if S::IS_SLOW { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+    let progress = ProgressBar::with_draw_target(Some(studies.len() as u64), terminal);
+    let run = |(index, study): (usize, &mut S), budget: &mut Option<u64>| {
+        let result = runner.run(index, budget, study);
+        progress.inc(1);
+        result
+    };
+    let mut budget = flags.bisect_limit;
+    let results: Vec<_> = match budget {
+        Some(_) => studies.iter_mut().enumerate().map(|each| run(each, &mut budget)).collect(),
+        // Functions differ so much in size that threads should share them out one by one.
+        None => studies.par_iter_mut().enumerate().with_max_len(1).map(|each| run(each, &mut None)).collect(),
+    };
+    progress.finish_and_clear();
+
+    let mut texts = Vec::new();
+    let mut count_lines = Vec::new();
+    let mut loops = Vec::new();
+    let mut seeds = Vec::new();
+    let mut skips = Vec::new();
+    let mut faults = Vec::new();
+    let mut unknown_target = None;
+    for result in results {
+        let result = result?;
+        failure::relay(result.printed.as_bytes());
+        timings.merge(&result.timings);
+        texts.push(result.text);
+        count_lines.extend(result.count_lines);
+        loops.extend(result.loops);
+        seeds.extend(result.seeds);
+        skips.extend(result.skips);
+        faults.extend(result.fault);
+        unknown_target = unknown_target.or(result.unknown_target);
+    }
+    fault::report(&faults, input, flags);
+    let uncounted = module.can_count().err().filter(|_| flags.counts);
+    let uncounted = uncounted.map(|cause| format!("--count does nothing for {}: {cause}", input.name));
+    let symbols = (0..module.function_count()).map(|index| module.function_name(index).into()).collect();
+    let written = Written::Llvm(module.into(), texts, count_lines);
+    Ok((Done { written, symbols, loops, seeds, skips, unknown_target, uncounted, budget, timings }, studies))
 }

@@ -81,6 +81,11 @@ impl LoopReport {
         self.obstacles.first().filter(|_| self.decision.is_none())
     }
 
+    /// Whether the source asks for vectors.
+    pub fn is_demanded(&self) -> bool {
+        self.demanded
+    }
+
     /// Whether the source asks for vectors and does not get them.
     pub fn deserves_warning(&self) -> bool {
         self.demanded && self.refusal().is_some_and(|main| main.reason != Reason::AlreadyVectorized)

@@ -4,13 +4,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::failure::{self, Failure};
+use crate::cc::{self, Words};
+use crate::failure::Failure;
 use crate::flags::Scope;
 use crate::input::Input;
-use crate::toolchain::{self, Compile, Driver, Jobs, Optimizer, Toolchain};
+use crate::plugin::{self, Facts, RustcPlugin};
+use crate::toolchain::{self, Driver, Toolchain};
 
 /// What a file is written in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,13 +87,16 @@ impl Source {
             return Ok(ScalarIr { input: Input::read(&self.file)?, language, scope: Scope::ALL });
         }
         let scratch = toolchain::scratch_folder()?;
-        let bitcode = scratch.path().join("front.bc");
-        let (text, scope) = match language {
-            Language::Rust => self.run_rustc(&bitcode)?,
-            Language::Cxx => self.run_clang(Driver::Cxx, further_flags, &bitcode, scratch.path())?,
-            Language::C | Language::Llvm | Language::Clif => {
-                self.run_clang(Driver::C, further_flags, &bitcode, scratch.path())?
-            }
+        let (mut compiler, facts) = match language {
+            Language::Rust => (self.rustc(scratch.path())?, Facts::default()),
+            Language::Cxx => self.clang(Driver::Cxx, further_flags)?,
+            Language::C | Language::Llvm | Language::Clif => self.clang(Driver::C, further_flags)?,
+        };
+        plugin::ask_for_scalar_ir(&mut compiler, scratch.path());
+        let status = toolchain::status_of(&mut compiler)?;
+        ensure!(status.success(), Failure::of_program(status));
+        let Ok((text, scope)) = plugin::read_scalar_ir(scratch.path(), facts)?.into_iter().exactly_one() else {
+            bail!(Failure::Usage("the compiler flags must have this one file optimized, at -O1 or above".into()));
         };
         Ok(ScalarIr { input: Input::compiled_from(self.file.display(), text), language, scope })
     }
@@ -117,40 +123,26 @@ impl Source {
         if is_ambiguous { Path::new(".").join(&self.file) } else { self.file.clone() }
     }
 
-    fn run_clang(
-        &self,
-        driver: Driver,
-        further_flags: &[&str],
-        bitcode: &Path,
-        scratch: &Path,
-    ) -> Result<(Vec<u8>, Scope)> {
-        let toolchain = Toolchain::find(&[driver.name(), "opt"])?;
-        let mut arguments = vec!["-O3".into(), "-c".into(), "-fno-discard-value-names".into()];
+    fn clang(&self, driver: Driver, further_flags: &[&str]) -> Result<(Command, Facts)> {
+        let toolchain = Toolchain::find(&[driver.name()])?;
+        let mut arguments = vec!["-O3".into(), "-fno-discard-value-names".into()];
         arguments.extend(self.compiler_flags.iter().cloned());
-        arguments.extend(further_flags.iter().map(OsString::from));
+        // With bitcode for output, the back end does not run.
+        let last_flags = further_flags.iter().chain(&["-fno-lto", "-c", "-emit-llvm", "-o", "/dev/null"]);
+        arguments.extend(last_flags.map(OsString::from));
         arguments.push(self.file_argument().into());
-        let jobs = Jobs::ask(&toolchain.program(driver.name()), &arguments, scratch)?;
-        if further_flags.is_empty() {
-            failure::relay(&jobs.diagnostics);
-        }
-        if !jobs.status.success() {
-            bail!(Failure::of_program(jobs.status));
-        }
-        let Some(compile) = jobs.list.first().filter(|_| jobs.list.len() == 1).and_then(Compile::new) else {
-            bail!(Failure::Usage("the compiler flags must make clang optimize this one file, at -O1 or above".into()));
-        };
-        if let Some(obstacle) = compile.obstacle() {
-            bail!(Failure::Usage(obstacle));
-        }
-        compile.front_end(bitcode, true)?;
-        let (text, scope) = optimize(&compile.optimizer(&toolchain.program("opt"))?, bitcode)?;
-        let scope = compile.complete(scope, &text)?;
-        Ok((text, scope))
+        let clang = toolchain.program(driver.name());
+        let facts = cc::of_source(driver, &clang, &Words::new(&arguments));
+        let mut command = Command::new(clang);
+        command.args(cc::compile_flags(&plugin::path(&toolchain)?, true)).args(arguments);
+        Ok((command, facts))
     }
 
-    fn run_rustc(&self, bitcode: &Path) -> Result<(Vec<u8>, Scope)> {
-        let opt = Toolchain::find(&["opt"])?.program("opt");
-        let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    fn rustc(&self, scratch: &Path) -> Result<Command> {
+        let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
+        let plugin = RustcPlugin::new(&rustc).context("a Rust file needs rustc on the PATH, or named by RUSTC")?;
+        let mut command = Command::new(rustc);
+        plugin.load_into(&mut command)?;
         // Without `link-dead-code`, a small or private function that nothing in the file calls would get no code.
         command.args(["-Copt-level=3", "-Clink-dead-code", "-Adead-code", "-Cdebuginfo=line-tables-only"]);
         for (flag, default) in [("--edition", "2024"), ("--crate-type", "lib"), ("--crate-name", "main")] {
@@ -158,20 +150,10 @@ impl Source {
                 command.args([flag, default]);
             }
         }
-        command.args(&self.compiler_flags).args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-bc"]);
-        let status = toolchain::status_of(command.arg("-o").arg(bitcode).arg(self.file_argument()));
-        match status.context("a Rust file needs rustc on the PATH, or named by RUSTC")? {
-            status if status.success() => optimize(&Optimizer::standard(&opt, "3")?, bitcode),
-            status => bail!(Failure::of_program(status)),
-        }
+        command.args(&self.compiler_flags).args(["-Ccodegen-units=1", "--emit=llvm-bc", "-o"]);
+        command.arg(scratch.join("unused.bc")).arg(self.file_argument());
+        Ok(command)
     }
-}
-
-/// The text of the scalar IR that a front end's bitcode becomes, and what may be vectorized in it.
-fn optimize(optimizer: &Optimizer, bitcode: &Path) -> Result<(Vec<u8>, Scope)> {
-    let first = optimizer.first_half(bitcode)?;
-    failure::relay(&first.stderr);
-    Ok((first.stdout, optimizer.scope()))
 }
 
 /// The text of source files, each read once.
@@ -184,12 +166,6 @@ impl SourceFiles {
         // Debug information can name anything, and a device or a pipe might never end.
         let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten();
         self.0.entry(path.into()).or_insert_with(|| Some(as_compiled(path, &read()?))).as_deref()
-    }
-
-    /// A line of a file, and the offset in it of a column that counts bytes, as clang's do.
-    pub fn line(&mut self, path: &Path, line: u32, column: u32) -> Option<(&str, usize)> {
-        let text = self.text(path)?.lines().nth((line as usize).checked_sub(1)?)?;
-        Some((text, text.floor_char_boundary((column as usize).saturating_sub(1))))
     }
 }
 

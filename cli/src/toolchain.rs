@@ -1,31 +1,28 @@
-//! Finds clang and opt, and runs LLVM's optimizer on either side of vplan.
+//! Finds an installed LLVM, and runs programs.
 
-mod compile;
-mod jobs;
-mod optimizer;
-
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 
-use anyhow::{Context, Result, bail};
-
-pub use compile::Compile;
-pub use jobs::{Job, Jobs};
-pub use optimizer::Optimizer;
+use anyhow::{Context, Result, anyhow, bail};
 
 /// The releases whose pipelines and IR vplan knows.
 const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
 
-const HOW_TO_INSTALL: &str = "install clang and opt of one LLVM release from 19 to 22 (on Debian or Ubuntu: \
-    apt install clang-22 llvm-22), or set LLVM_BIN to the folder that holds them";
+const CONFIGURATION: &str = "include/llvm/Config/llvm-config.h";
 
-/// One of clang's two faces.
-#[derive(Clone, Copy)]
+const HOW_TO_INSTALL: &str = "install one LLVM release from 19 to 22 (on Debian or Ubuntu: \
+    apt install clang-22 llvm-22-dev, and flang-22 for Fortran), or set LLVM_BIN to the folder of its programs";
+
+/// A compiler that can load the plugin.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
     /// `clang`
     C,
     /// `clang++`
     Cxx,
+    /// `flang`
+    Fortran,
 }
 
 impl Driver {
@@ -34,12 +31,24 @@ impl Driver {
         match self {
             Self::C => "clang",
             Self::Cxx => "clang++",
+            Self::Fortran => "flang",
         }
     }
 }
 
+/// The headers of an LLVM.
+pub struct Headers {
+    pub folder: PathBuf,
+    /// The text of the one that has its version and its settings.
+    pub configuration: String,
+}
+
 /// The `bin` folder of an LLVM. Programs from one folder are of one release.
-pub struct Toolchain(PathBuf);
+pub struct Toolchain {
+    programs: PathBuf,
+    /// The folder above the one where the programs really are.
+    root: PathBuf,
+}
 
 impl Toolchain {
     /// The folder that `LLVM_BIN` names, or else that of the newest installed release that has all of `programs`.
@@ -53,7 +62,7 @@ impl Toolchain {
         if let Some(folder) = std::env::var_os("LLVM_BIN").filter(|folder| !folder.is_empty()).map(PathBuf::from) {
             return match missing_from(&folder) {
                 Some(program) => bail!("LLVM_BIN is {}, which has no {program}: {HOW_TO_INSTALL}", folder.display()),
-                None => Ok(Self(folder)),
+                None => Ok(Self::at(folder, programs[0])),
             };
         }
         // Distributions link names such as `clang-22` to a folder that is not on the PATH. Links that lead to a
@@ -69,12 +78,56 @@ impl Toolchain {
         let found = found.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem)));
         let folder =
             found.filter_map(|path| Some(path.parent()?.to_owned())).find(|folder| missing_from(folder).is_none());
-        folder.map(Self).with_context(|| format!("cannot find {}: {HOW_TO_INSTALL}", programs.join(" and ")))
+        folder
+            .map(|folder| Self::at(folder, programs[0]))
+            .with_context(|| format!("cannot find {}: {HOW_TO_INSTALL}", programs.join(" and ")))
+    }
+
+    fn at(programs: PathBuf, program: &str) -> Self {
+        let real = programs.join(program).canonicalize().unwrap_or_default();
+        Self { programs, root: real.ancestors().nth(2).unwrap_or(&real).into() }
     }
 
     /// The path of one of its programs.
     pub fn program(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.programs.join(name)
+    }
+
+    /// Its major version, by its headers or else by the name of the folder that has clang's own.
+    pub fn release(&self) -> Option<u32> {
+        let of_clang = || {
+            let folders = fs::read_dir(self.root.join("lib/clang")).ok()?.flatten();
+            folders.filter_map(|folder| folder.file_name().to_str()?.split('.').next()?.parse().ok()).max()
+        };
+        let configuration = fs::read_to_string(self.root.join(CONFIGURATION)).unwrap_or_default();
+        let defined =
+            configuration.lines().find_map(|line| line.strip_prefix("#define LLVM_VERSION_MAJOR ")?.parse().ok());
+        defined.or_else(of_clang)
+    }
+
+    /// What keeps it from having a plugin, whatever is installed.
+    pub fn obstacle(&self) -> Option<String> {
+        let release = self.release().filter(|release| !VERSIONS.contains(release))?;
+        Some(format!("vplan works with LLVM {} to {}, not {release}", VERSIONS.start(), VERSIONS.end()))
+    }
+
+    pub fn headers(&self) -> Result<Headers> {
+        self.obstacle().map_or(Ok(()), |obstacle| Err(anyhow!(obstacle)))?;
+        let path = self.root.join(CONFIGURATION);
+        let configuration = fs::read_to_string(&path).with_context(|| {
+            format!(
+                "vplan's plugin needs LLVM's headers, such as {}: {}",
+                path.display(),
+                self.how_to_install("llvm-N-dev")
+            )
+        })?;
+        Ok(Headers { folder: self.root.join("include"), configuration })
+    }
+
+    /// Advice on a package, in whose name `N` stands for the release.
+    pub fn how_to_install(&self, package: &str) -> String {
+        let package = package.replace('N', &self.release().unwrap_or(*VERSIONS.end()).to_string());
+        format!("on Debian or Ubuntu, apt install {package}")
     }
 }
 
@@ -104,7 +157,7 @@ pub fn cannot_run(command: &Command) -> String {
     format!("cannot run {}", command.get_program().display())
 }
 
-/// A folder for the files between steps, which goes away with its contents.
+/// A temporary folder, which goes away with its contents.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("vplan-").tempdir().context("cannot make a temporary folder")
 }

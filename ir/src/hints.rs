@@ -35,6 +35,27 @@ pub struct FunctionAttrs {
     pub sanitized: bool,
     /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.
     pub needed_vector_bits: u32,
+    /// If it has one, the weights of its branches are measured too.
+    pub profile: Option<Profile>,
+}
+
+/// How often a function ran when its program was profiled, beside the rest of that program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// How often it was called.
+    pub calls: u64,
+    /// The blocks that ran at least this often are where the program spends nearly all its time.
+    pub hot: u64,
+    /// Those that ran at most this often take next to none.
+    pub cold: u64,
+}
+
+impl Profile {
+    /// A profile with these counts.
+    pub fn new(calls: u64, hot: u64, cold: u64) -> Self {
+        Self { calls, hot, cold }
+    }
 }
 
 /// Facts about one argument, global or result.

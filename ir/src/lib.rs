@@ -24,7 +24,7 @@ mod verify;
 pub use builder::Builder;
 pub use formats::FloatFormat;
 pub use function::{Block, Function};
-pub use hints::{FunctionAttrs, Goal, LoopHints, ValueAttrs};
+pub use hints::{FunctionAttrs, Goal, LoopHints, Profile, ValueAttrs};
 pub use inst::{
     Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Meaning, Opaque, OpaqueKind, VectorVariant,
 };

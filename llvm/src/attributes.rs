@@ -75,6 +75,8 @@ pub struct Attributes {
     pub prefer_width: Option<Span>,
     pub variants: Option<Span>,
     pub min_width: Option<MinWidth>,
+    /// The node that is attached as `!prof`.
+    pub profile: Option<u32>,
 }
 
 /// What `#1` stands for.
@@ -107,6 +109,7 @@ impl Attributes {
                     prefer_width: group.prefer_width.or(self.prefer_width),
                     variants: group.variants.or(self.variants),
                     min_width: min_width.or(self.min_width),
+                    profile: self.profile,
                 };
             }
             Token::Text if lexer.eat(Token::Equals) => {
@@ -122,6 +125,9 @@ impl Attributes {
                     "unsafe-fp-math" | "reciprocal-estimates" if !is_false => self.traits |= Traits::LOOSE_FLOAT,
                     _ => {}
                 }
+            }
+            Token::MetaName if first.spelling() == "!prof" && lexer.token == Token::Node => {
+                self.profile = Some(lexer.id()?)
             }
             // NEON is illegal in SME's streaming mode.
             Token::Text if first.spelling().starts_with("\"aarch64_pstate_sm_") => {

@@ -69,6 +69,10 @@ impl Tuples {
         self.get(item).map_or(&[], |tuple| &tuple.items)
     }
 
+    pub fn text(&self, item: Item) -> Option<&str> {
+        if let Item::Text(index) = item { Some(&self.strings[index as usize]) } else { None }
+    }
+
     /// The string that opens a tuple, and the items after it.
     pub fn property(&self, item: Item) -> (&str, &[Item]) {
         match self.items(item) {

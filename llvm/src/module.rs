@@ -1,5 +1,6 @@
 //! A module: the index of its top level, over the text that it borrows.
 
+mod profile;
 mod scan;
 mod symbols;
 
@@ -42,6 +43,8 @@ pub struct Module<'t> {
     pub(crate) use_list_orders: Vec<Span>,
     /// The spelling of each block whose address is taken, by the name of its function.
     addressed_blocks: OnceLock<FxHashMap<String, Vec<String>>>,
+    /// The counts from which a block is hot and up to which it is cold, if the module has a summary of a profile.
+    thresholds: OnceLock<Option<[u64; 2]>>,
     /// Where each intrinsic is first named.
     intrinsic_uses: OnceLock<FxHashMap<String, u32>>,
 }

@@ -137,6 +137,7 @@ impl<'m, 't> Reader<'m, 't> {
         let arguments: Vec<Type> = header.parameters.iter().map(|(ty, ..)| reader.lower(ty)).collect();
         reader.function = Function::new(&definition.name, &arguments, reader.lower(&header.result.0));
         reader.function.attrs = definition.attributes.traits.function_attrs();
+        reader.function.attrs.profile = definition.attributes.profile.and_then(|node| module.profile(node));
         reader.function.alias_oracle = Some(module.tuples.clone());
         for (position, &(_, parameter, span)) in header.parameters.iter().enumerate() {
             let value = reader.function.arguments()[position];

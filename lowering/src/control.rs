@@ -1,7 +1,7 @@
 //! Blocks, regions and branches.
 
 use itertools::Itertools;
-use vplan::{BlockId, LoopShape, Region, RegionKind};
+use vplan::{BlockId, LoopShape, RecipeId, Region, RegionKind};
 use vplan_ir::{Block, Inst, InstKind, IntPredicate, Type, Value, sign_extend};
 use vplan_recipes::{Opcode, Recipe, ValueId};
 
@@ -90,11 +90,19 @@ impl Lowerer<'_> {
             }
             (branch, &[if_true, if_false]) => {
                 let condition = self.condition(branch);
-                self.ir.branch(condition, if_true, if_false);
+                let branch = self.ir.branch(condition, if_true, if_false);
+                self.weigh(branch, id);
             }
             (_, []) => {}
             (other, _) => unreachable!("{:?} does not fit its successors", other.kind()),
         }
+    }
+
+    fn weigh(&mut self, branch: Value, recipe: RecipeId) {
+        self.plan
+            .chance(recipe)
+            .into_iter()
+            .for_each(|chance| self.ir.function.set_branch_weights(branch, &chance.weights()));
     }
 
     fn condition(&mut self, branch: &Recipe) -> Value {
@@ -127,6 +135,7 @@ impl Lowerer<'_> {
                 let is_done = self.condition(&plan[id]);
                 let after = self.start_of(after);
                 let backedge = self.ir.branch(is_done, after, header);
+                self.weigh(backedge, id);
                 self.add_backedge(backedge);
             }
             _ if repeats => {

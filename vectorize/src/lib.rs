@@ -13,6 +13,7 @@ mod observer;
 mod options;
 mod patch;
 mod pipeline;
+mod profile;
 mod reductions;
 mod registers;
 mod remark;

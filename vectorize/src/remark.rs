@@ -50,6 +50,7 @@ reasons! {
         Unoptimized = "unoptimized": "the function is not to be optimized",
         StrictFloat = "strict-float": "the function reads the floating-point environment",
         OptimizedForSize = "optimized-for-size": "the function is optimized for size, and vectors would make it larger",
+        Cold = "cold": "the profile shows that the loop hardly runs",
         Disabled = "disabled": "vectorization is turned off for this loop",
         AlreadyVectorized = "already-vectorized": "the loop is vectorized already, or is the remainder of one that is",
         BisectLimit = "bisect-limit": "the loop is past the bisect limit",

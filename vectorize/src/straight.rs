@@ -41,6 +41,7 @@ use self::reshape::Reshaped;
 pub(crate) use self::slp::Subject;
 use self::slp::{Analyses, Slp};
 use crate::patch::PatchPipeline;
+use crate::profile::BlockCounts;
 use crate::{Arguments, Context, FunctionPass, Outcome, PassError, PipelineError};
 
 pub(crate) const NAME: &str = crate::seed::PASS;
@@ -111,9 +112,11 @@ impl BottomUp {
     ) -> (Reshaped, Vectorized) {
         // New blocks make the code larger, and only a rehearsal can tell whether they pay.
         let is_as_rehearsed = self.patch_passes.is_none() && !self.strict_flags;
-        let may_reshape = function.attrs.goal == Goal::Speed && is_as_rehearsed && context.budget != Some(0);
         let analyses = Analyses::new(function);
         let original = analyses.subject(target);
+        let may_be_hot = BlockCounts::new(function, original.cfg, original.loops).is_none_or(|it| it.has_hot_block());
+        let may_reshape =
+            function.attrs.goal == Goal::Speed && may_be_hot && is_as_rehearsed && context.budget != Some(0);
 
         let mut reshaped =
             if may_reshape { Reshaped::by_unrolling(original, context.has_planned_loops) } else { Reshaped::default() };

@@ -11,7 +11,7 @@ use vplan_ir::Location;
 use vplan_recipes::{CloneRecipe, Recipe, ValueId, ValueType};
 
 use crate::plan::Block;
-use crate::{BlockId, Def, Place, Plan, RecipeId, Region, Symbol};
+use crate::{BlockId, Chance, Def, Place, Plan, RecipeId, Region, Symbol};
 
 /// What each block, recipe and value of the source became.
 #[derive(Debug, Default)]
@@ -59,7 +59,7 @@ impl Copied {
 /// Blocks taken out of a plan. One that owns its recipes can go into that same plan.
 struct Excerpt<R> {
     blocks: Vec<(BlockId, Block)>,
-    recipes: Vec<(BlockId, RecipeId, R, Option<Location>)>,
+    recipes: Vec<(BlockId, RecipeId, R, Option<Location>, Option<Chance>)>,
     types: SecondaryMap<ValueId, ValueType>,
 }
 
@@ -78,7 +78,13 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
             excerpt.blocks.push((id, block));
             for recipe in source.recipes(id) {
                 excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
-                excerpt.recipes.push((id, recipe, take(&source[recipe]), source.location(recipe)));
+                excerpt.recipes.push((
+                    id,
+                    recipe,
+                    take(&source[recipe]),
+                    source.location(recipe),
+                    source.chance(recipe),
+                ));
             }
         }
         excerpt
@@ -120,7 +126,7 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
 
         let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
         copied.recipes.set_capacity(self.recipes.len());
-        for (block, old_id, recipe, location) in &self.recipes {
+        for (block, old_id, recipe, location, chance) in &self.recipes {
             let recipe: &Recipe = recipe.borrow();
             let mut fresh = |old: ValueId| {
                 let new = plan.fresh(self.types[old]);
@@ -129,6 +135,7 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
             };
             let copy = recipe.clone_recipe(&mut fresh);
             let id = plan.insert_unlinked(Place::End(copied.blocks[*block]), copy, *location);
+            plan.set_chance(id, *chance);
             copied.recipes.insert(*old_id, id);
             recipes.push(id);
         }
@@ -156,6 +163,7 @@ impl Plan {
     pub fn duplicate_with_ids(&self) -> (Self, Copied) {
         let mut copy = self.new_relative();
         (copy.vfs, copy.ufs) = (self.vfs.clone(), self.ufs.clone());
+        copy.mask_chance = self.mask_chance;
         let unused = copy.entry;
         let copied = copy.inline(self, &|_| None);
         copy.entry = copied.blocks[self.entry];

@@ -88,16 +88,18 @@ pub fn of_stage(plan: &Plan, stage: Stage, target: &Target) -> StageCost {
         let totals = Totals::of(&pricer, stage);
         (LoopCost::of(&pricer, stage, stage.region, &totals), totals)
     };
-    let (main, totals) = at(Odds::Even);
-    let others = Odds::ALL.map(|odds| (totals.depends_on_odds && odds != Odds::Even).then(|| at(odds).0));
-    let mean = |time: &dyn Fn(&LoopCost) -> Cycles| match totals.depends_on_odds {
+    let (main, totals) = at(plan.mask_chance.map_or(Odds::Even, Odds::measured));
+    let is_unknown = totals.depends_on_odds && plan.mask_chance.is_none();
+    let others = Odds::ALL.map(|odds| (is_unknown && odds != Odds::Even).then(|| at(odds).0));
+    let mean = |time: &dyn Fn(&LoopCost) -> Cycles| match is_unknown {
         true => odds::mean(others.each_ref().map(|other| time(other.as_ref().unwrap_or(&main)))),
         false => time(&main),
     };
+    let [.., if_always] = &others;
     StageCost {
         round: mean(&|main| main.round(None, target)),
         round_at_random: main.round(None, target),
-        round_if_always: others[Odds::Always as usize].as_ref().unwrap_or(&main).round(None, target),
+        round_if_always: if_always.as_ref().unwrap_or(&main).round(None, target),
         overhead: (totals.outside + main.set_up).weight() + main.after,
         size: totals.size,
         busy: mean(&|main| main.busy),

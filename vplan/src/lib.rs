@@ -24,7 +24,7 @@ mod width;
 pub use builder::{Builder, Place};
 pub use clone::{Copied, SideExit};
 pub use form::{Coverage, Form};
-pub use plan::{BlockId, Def, LoopShape, Plan, RecipeId, Region, RegionKind, Symbol};
+pub use plan::{BlockId, Chance, Def, LoopShape, Plan, RecipeId, Region, RegionKind, Symbol};
 pub use stage::Stage;
 pub use verify::{Fault, VerifyError};
 pub use vplan_recipes as recipes;

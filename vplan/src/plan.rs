@@ -2,6 +2,7 @@
 
 mod arena;
 mod blocks;
+mod chance;
 mod recipes;
 mod values;
 
@@ -15,6 +16,7 @@ use crate::form::Specialization;
 use arena::{Arena, Stamp};
 pub(crate) use blocks::Block;
 pub use blocks::{BlockId, LoopShape, Region, RegionKind};
+pub use chance::Chance;
 pub use recipes::RecipeId;
 pub use values::{Def, Symbol};
 
@@ -35,6 +37,8 @@ pub struct Plan {
     pub vfs: Vec<u32>,
     /// The same for its UFs.
     pub ufs: Vec<u32>,
+    /// How often a lane of one of its masks is on, where a profile tells.
+    pub mask_chance: Option<Chance>,
     pub(crate) entry: BlockId,
     pub(crate) blocks: Arena<BlockId, Block>,
     pub(crate) recipes: Arena<RecipeId, recipes::Node>,
@@ -64,6 +68,7 @@ impl Plan {
             name: name.into(),
             vfs: vec![1],
             ufs: vec![1],
+            mask_chance: None,
             entry: BlockId::default(),
             blocks: Arena::new(stamp, USUAL_SIZE / 4),
             recipes: Arena::new(stamp, USUAL_SIZE),

@@ -65,7 +65,7 @@ pub fn run(mut cargo: Command, arguments: &[OsString], flags: &PassFlags) -> Res
 
     // In a folder of its own, this build and the usual one do not outdate each other.
     let folder = workspace.target_directory.join("vplan-explain");
-    let store = folder.join("bitcode");
+    let store = folder.join("scalar-ir");
     cargo.env("CARGO_TARGET_DIR", &folder).env(KEEP, &store);
     cargo.args(["build", "--message-format=json-render-diagnostics"]).args(arguments);
     if !words.has(&["-r", "--release"]) && words.values(&["--profile"]).is_empty() {
@@ -84,16 +84,11 @@ pub fn run(mut cargo: Command, arguments: &[OsString], flags: &PassFlags) -> Res
         for artifact in artifacts.iter().filter(|artifact| artifact.package_id == package) {
             let made_it = |kept: &&kept::Kept| artifact.filenames.iter().any(|file| kept.has_made(file));
             let Some(kept) = crates.iter().find(made_it) else {
-                failure::warn(format_args!(
-                    "`{}` is not explained, since rustc compiles it alone",
-                    artifact.target.name
-                ));
+                failure::warn(format_args!("`{}` is not explained, since it is not optimized", artifact.target.name));
                 continue;
             };
-            let optimizer = kept.codegen.optimizer()?;
-            for bitcode in kept.bitcode() {
-                let ir = kept.codegen.scalar_ir(&optimizer, &bitcode)?;
-                explanation.add(&ir, Origin::Crate(&kept.codegen.name), flags)?;
+            for ir in kept.scalar_ir()? {
+                explanation.add(&ir, Origin::Crate(&kept.name), flags)?;
             }
             has_code = true;
         }
@@ -102,11 +97,7 @@ pub fn run(mut cargo: Command, arguments: &[OsString], flags: &PassFlags) -> Res
             has_explained = true;
         }
     }
-    ensure!(
-        has_explained,
-        "there is nothing to explain: vplan compiles libraries and programs at `opt-level` 2, 3, s or z, for Linux on \
-         x86-64 and AArch64, and not under coverage, profiles or sanitizers"
-    );
+    ensure!(has_explained, "there is nothing to explain: rustc vectorizes only at `opt-level` 2, 3, s or z");
     Ok(())
 }
 

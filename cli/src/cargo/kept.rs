@@ -1,6 +1,6 @@
-//! The bitcode that a build keeps for `vplan cargo explain`, since cargo does not compile a crate that is up to date.
+//! The scalar IR that a build keeps for `vplan cargo explain`, since cargo does not compile a crate that is up to date.
 //!
-//! Each crate has a folder in one store, with its bitcode and a record. Only the vplan that wrote them reads them: any
+//! Each crate has a folder in one store, with its IR and a record. Only the vplan that wrote them reads them: any
 //! other builds the crate again.
 
 use std::fs;
@@ -8,18 +8,20 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use super::objects::Codegen;
+use crate::input::Input;
+use crate::plugin::{self, Facts};
+use crate::source::{Language, ScalarIr};
 
 const RECORD: &str = "crate.json";
 
 /// A crate that vplan has compiled.
 #[derive(Serialize, Deserialize)]
 pub struct Kept {
-    pub codegen: Codegen,
+    pub name: String,
+    folder: PathBuf,
     /// The files that rustc may have made of it.
     outputs: Vec<PathBuf>,
 }
@@ -35,12 +37,12 @@ pub fn prepare(store: &Path, out_dir: &Path, stem: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Writes the record of a crate that has been compiled, if its bitcode is kept.
-pub fn finish(codegen: Codegen, out_dir: &Path, stem: &str) -> Result<()> {
-    let Some(path) = codegen.kept_in.as_ref().map(|folder| folder.join(RECORD)) else { return Ok(()) };
+/// Writes the record of a crate that has been compiled.
+pub fn finish(folder: PathBuf, name: &str, out_dir: &Path, stem: &str) -> Result<()> {
+    let path = folder.join(RECORD);
     let libraries = ["rlib", "a", "so"].map(|extension| format!("lib{stem}.{extension}"));
     let outputs = libraries.into_iter().chain([stem.into()]).map(|name| out_dir.join(name)).collect();
-    let record = serde_json::to_string(&Kept { codegen, outputs })?;
+    let record = serde_json::to_string(&Kept { name: name.into(), folder, outputs })?;
     fs::write(&path, record).with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -58,13 +60,15 @@ impl Kept {
         file.is_file() && self.outputs.iter().any(is_copy)
     }
 
-    /// Its files of bitcode.
-    pub fn bitcode(&self) -> Vec<PathBuf> {
-        let entries = self.codegen.kept_in.iter().flat_map(fs::read_dir).flatten().flatten();
-        entries
-            .map(|entry| entry.path())
-            .filter(|path| path.extension().is_some_and(|it| it == "bc"))
-            .sorted()
-            .collect()
+    /// Its modules.
+    pub fn scalar_ir(&self) -> Result<Vec<ScalarIr>> {
+        let modules = plugin::read_scalar_ir(&self.folder, Facts::default())?.into_iter();
+        Ok(modules
+            .map(|(text, scope)| ScalarIr {
+                input: Input::compiled_from(&self.name, text),
+                language: Language::Rust,
+                scope,
+            })
+            .collect())
     }
 }

@@ -32,7 +32,7 @@ const LEAST_GAIN: f32 = 1.1;
 
 /// The advice for each of `reports`, which are among the program's loops.
 pub fn advise(program: Program<'_>, reports: &[&LoopReport]) -> Result<Vec<Vec<String>>> {
-    passes::threads()?.install(|| {
+    passes::threads(None)?.install(|| {
         let facts = facts::gather(program, reports)?;
         let case = |(&report, facts)| Case::new(report, facts, program.ir.language);
         let mut cases = reports.iter().zip(facts).map(case).collect_vec();

@@ -108,10 +108,23 @@ pub(super) fn run<'t, S: Study>(
     }
     fault::report(&faults, input, flags);
     if flags.time_passes {
-        failure::say(timings);
+        failure::say(&timings);
     }
     let written = Written::Text(written + &text[copied..]);
-    Ok((Done { written, symbols, loops, seeds: Vec::new(), skips: Vec::new(), warnings: Vec::new() }, studies))
+    Ok((
+        Done {
+            written,
+            symbols,
+            loops,
+            seeds: Vec::new(),
+            skips: Vec::new(),
+            unknown_target: None,
+            uncounted: None,
+            budget: None,
+            timings,
+        },
+        studies,
+    ))
 }
 
 /// The machine that the user names, or else the first that the file does, or else this one.

@@ -30,6 +30,12 @@ impl SeedReport {
         self.seed.is_vectorized
     }
 
+    /// What one run of its block gains.
+    pub fn saved_cycles(&self) -> f64 {
+        let cycles = self.seed.cycles_before.zip(self.seed.cycles_after).filter(|_| self.seed.is_vectorized);
+        cycles.map_or(0.0, |(before, after)| before - after)
+    }
+
     /// What the seed is and what became of it, such as `4 stores vectorized: ...`.
     pub fn summary(&self) -> String {
         let values = self.seed.values as usize;

@@ -42,7 +42,7 @@ fn cmake_takes_it_for_clang() {
         target_link_libraries(main kernels)";
     let (sandbox, variables) = project(&[("CMakeLists.txt", lists)]);
     let run = |line| Ran::new(sandbox.command(line).envs(variables.clone())).quietly();
-    // With `-O2` among the flags, CMake's own probes are split too.
+    // With `-O2` among the flags, CMake's own probes load the plugin too.
     let configured = run("CFLAGS=-O2 CXXFLAGS=-O2 cmake -S . -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo");
     assert_has(&configured, "The C compiler identification is Clang");
     assert_has(&configured, "Detecting CXX compiler ABI info - done");

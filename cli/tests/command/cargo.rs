@@ -102,3 +102,67 @@ fn another_llvm_than_rustcs_is_named() {
     let line = format!("LLVM_BIN={} vplan cargo build --release", llvm_bin(19).display());
     assert_has(&project().run(&line).exits(1), "is of LLVM 19");
 }
+
+const SUM: &str = "#[inline(never)] fn sum(all: &[u32]) -> u32 { all.iter().fold(0, |sum, it| sum ^ it) }
+fn main() { println!(\"{}\", sum(std::hint::black_box(&[3; 999]))) }";
+
+fn program(profile: &str) -> Sandbox {
+    let manifest = format!("[package]\nname = 'k'\nedition = '2024'\n[workspace]\n[profile.release]\n{profile}\n");
+    Sandbox::new(&[("Cargo.toml", &manifest), ("src/main.rs", SUM)])
+}
+
+#[test]
+fn profiles_and_instrumentation_keep_vplan_on() {
+    for (profile, flags) in [
+        ("lto = 'thin'", ""),
+        ("lto = 'off'\ncodegen-units = 4\ndebug = true\nsplit-debuginfo = 'packed'", ""),
+        ("", "-Cinstrument-coverage"),
+        ("", "-Cprofile-generate"),
+    ] {
+        let sandbox = program(profile);
+        let variables =
+            format!("CARGO_TARGET_DIR=target RUSTFLAGS='{flags}' VPLAN_FLAGS='--remarks text --only-function sum'");
+        let ran = sandbox.run(&format!("{variables} vplan cargo run --release --quiet"));
+        assert_eq!(ran.stdout, "3\n", "{}", ran.stderr);
+        assert_eq!(ran.stderr.matches("loop in `k::sum` ").count(), 1, "{profile} {flags}: {}", ran.stderr);
+        // rustc's counters for coverage are atomic.
+        assert_eq!(ran.stderr.contains("`k::sum` vectorized"), !flags.contains("coverage"), "{}", ran.stderr);
+        assert!(!profile.contains("packed") || sandbox.bytes("target/release/k.dwp").len() > 2000);
+    }
+}
+
+#[test]
+fn the_configured_linker_gets_its_own_arguments() {
+    let sandbox = program("panic = 'abort'\n[lib]\ncrate-type = ['cdylib']");
+    std::fs::remove_file(sandbox.path("src/main.rs")).unwrap();
+    sandbox.write(".cargo/config.toml", "[target.x86_64-unknown-linux-gnu]\nlinker = 'rust-lld'\n");
+    let library = "#![no_std]\n#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }
+        #[unsafe(no_mangle)] pub extern \"C\" fn twice(all: &mut [i32; 999]) { for it in all { *it = it.wrapping_mul(2) } }";
+    sandbox.write("src/lib.rs", library);
+    let said = sandbox
+        .run("CARGO_TARGET_DIR=target VPLAN_FLAGS='--remarks text' vplan cargo build --release --quiet")
+        .exits(0);
+    assert_has(&said, "loop in `twice` vectorized");
+}
+
+#[test]
+fn stable_rust_stays_stable() {
+    let sandbox = program("");
+    sandbox.write("src/main.rs", format!("#![feature(never_type)]\n{SUM}"));
+    assert_has(&sandbox.run("CARGO_TARGET_DIR=target vplan cargo build --release").exits(101), "never_type");
+}
+
+#[test]
+fn it_builds_anew_after_plain_cargo_and_keeps_the_symbols_that_a_profile_goes_by() {
+    let sandbox = program("incremental = true");
+    let build = |cargo: &str| {
+        sandbox.run(&format!("CARGO_TARGET_DIR=target {cargo} build --release --quiet")).quietly();
+        let symbols = sandbox.run("nm --just-symbols target/release/k").quietly();
+        let symbol = symbols.lines().find(|symbol| symbol.starts_with("_ZN1k3sum")).unwrap().to_owned();
+        (sandbox.run(&format!("objdump --no-addresses --disassemble={symbol} target/release/k")).quietly(), symbol)
+    };
+    let [plain, narrow, wide] =
+        ["cargo", "VPLAN_FLAGS=--force-vf=2 vplan cargo", "VPLAN_FLAGS=--force-vf=64 vplan cargo"].map(build);
+    assert!(plain.0 != narrow.0 && narrow.0 != wide.0);
+    assert_eq!([&narrow.1, &wide.1], [&plain.1; 2]);
+}

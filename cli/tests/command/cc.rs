@@ -1,7 +1,5 @@
 //! `vplan cc` and `vplan c++` take clang's command lines and answer as clang does.
 
-use std::os::unix::fs::symlink;
-
 use crate::sandbox::*;
 
 const REMARKS: &str = "VPLAN_FLAGS='--remarks json --remarks-output r.json'";
@@ -97,6 +95,7 @@ fn output_diagnostics_and_status_are_those_of_clang() {
     sandbox.write("broken.c", "int f(void) { return x; }\n");
     sandbox.write("asm.c", "void f(void) { __asm__(\"nonsense\"); }\n");
     sandbox.write("forbidden.c", "__attribute__((error(\"no\"))) void g(void);\nvoid f(void) { g(); }\n");
+    sandbox.write("warning.c", "__attribute__((warning(\"no\"))) void g(void);\nvoid f(void) { g(); }\n");
     sandbox.write("plain.S", "#define N 7\n.long N\n");
     let clang = llvm_bin(22).join("clang");
     for arguments in [
@@ -120,7 +119,9 @@ fn output_diagnostics_and_status_are_those_of_clang() {
         "-S -o - add.c",
         "-O2 -S -o - -emit-llvm -Xclang -disable-llvm-passes add.c",
         "-O2 -c -o - plain.S",
-        "-O2 -c add.c -###",
+        "-O0 -c add.c -###",
+        "-O2 -c warning.c",
+        "-flto -fuse-ld=lld -v",
         "-cc1 -E add.c",
         "--version",
         "--help",
@@ -141,42 +142,68 @@ fn a_failed_source_leaves_no_stale_object_and_stops_no_other() {
 }
 
 #[test]
-fn a_warning_of_the_back_end_names_the_source() {
-    let sandbox = Sandbox::new(&[("k.c", "__attribute__((warning(\"no\"))) void g(void);\nvoid f(void) { g(); }\n")]);
-    let said = sandbox.run("vplan cc -O2 -c k.c").exits(0);
-    assert_eq!(said, "k.c: warning: call to 'g' declared with 'warning' attribute: no [-Wattribute-warning]\n");
-}
-
-#[test]
-fn where_vplan_cannot_take_part_it_warns_and_clang_does_the_work() {
+fn instrumentation_and_profiles_keep_vplan_on() {
     let sandbox = sources();
     sandbox.write("samples", "add:100:1\n 1: 100\n");
     sandbox.write("counts", ":ir\nother\n1\n1\n1\n");
     sandbox.run("llvm-profdata-22 merge counts -o counts.profdata").quietly();
-    for (flags, cause) in [
-        ("-flto", "link-time optimization"),
-        ("-flto=thin", "link-time optimization"),
-        ("-fsanitize=address", "sanitizers"),
-        ("-fsanitize=undefined", "sanitizers"),
-        ("--coverage", "coverage"),
-        ("-fsanitize-coverage=trace-pc-guard", "coverage"),
-        ("-fprofile-instr-generate -fcoverage-mapping", "coverage"),
-        ("-fprofile-generate", "profiling"),
-        ("-fprofile-use=counts.profdata", "profiling"),
-        ("-fprofile-sample-use=samples -g", "profiling"),
-        ("-fsave-optimization-record", "optimization records"),
-        ("--target=riscv64-linux-gnu", "riscv64"),
-        ("-m32", "i386"),
+    for flags in [
+        "-fsanitize=address",
+        "-fsanitize=undefined",
+        "-fsanitize=thread",
+        "--coverage",
+        "-fsanitize-coverage=trace-pc-guard",
+        "-fprofile-instr-generate -fcoverage-mapping",
+        "-fprofile-generate",
+        "-fprofile-use=counts.profdata",
+        "-fprofile-sample-use=samples -g",
+        "-ftime-trace",
     ] {
-        sandbox.run(&format!("clang-22 -O2 -c add.c {flags}")).quietly();
-        let expected = sandbox.bytes("add.o");
-        sandbox.write("add.o", "stale");
-        let said = sandbox.run(&format!("vplan cc -O2 -c add.c {flags}")).exits(0);
-        assert!(said.starts_with("vplan: warning: ") && said.ends_with("clang compiles add.c by itself\n"), "{said}");
-        assert_has(&said, cause);
-        assert!(sandbox.bytes("add.o") == expected, "{flags}");
+        let said =
+            sandbox.run(&format!("VPLAN_FLAGS='--remarks json --verify-each' vplan cc -O2 -c add.c {flags}")).exits(0);
+        assert_eq!(json_lines(&said)[0]["function"], "add", "{flags}");
     }
-    sandbox.run("vplan cc -O2 -c add.c -flto -w").quietly();
+}
+
+#[test]
+fn for_an_unknown_target_it_warns_and_llvm_vectorizes() {
+    let sandbox = sources();
+    for (flags, cause) in [("--target=riscv64-linux-gnu -march=rv64gcv", "riscv64"), ("-m32 -mavx2 -Werror", "i386")] {
+        sandbox.run(&format!("clang-22 -O2 -c add.c {flags} -o clang.o")).quietly();
+        let said = sandbox.run(&format!("vplan cc -O2 -c add.c {flags}")).exits(0);
+        assert!(said.starts_with("vplan: warning: ") && said.ends_with("run on add.c in vplan's place\n"), "{said}");
+        assert_has(&said, cause);
+        assert!(sandbox.bytes("add.o") == sandbox.bytes("clang.o"), "{flags}");
+    }
+    sandbox.run("vplan cc -O2 -c add.c -m32 -w").quietly();
+}
+
+#[test]
+fn assembly_in_the_source_sees_the_flags() {
+    let sandbox = Sandbox::new(&[
+        ("inc/blob", "data"),
+        ("blob.c", &format!("{ADD}__asm__(\".data; .incbin \\\"blob\\\"; .text\");")),
+    ]);
+    sandbox.run("vplan cc -O2 -Iinc -c blob.c").quietly();
+    sandbox.write("atomic.c", format!("{ADD}__asm__(\"ldaddal w1, w0, [x0]\");"));
+    sandbox.run("vplan cc -O2 --target=aarch64-linux-gnu -march=armv8.1-a -c atomic.c").quietly();
+}
+
+#[test]
+fn a_recorded_command_makes_the_same_object() {
+    let sandbox = sources();
+    sandbox.run("vplan cc -O2 -MJ k.json -c add.c").quietly();
+    let object = sandbox.bytes("add.o");
+    sandbox.write("add.o", "stale");
+    let entry = &json_lines(sandbox.read("k.json").trim_end().trim_end_matches(','))[0];
+    let words = entry["arguments"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+    Ran::new(sandbox.command("env").args(words)).quietly();
+    assert!(sandbox.bytes("add.o") == object);
+}
+
+#[test]
+fn it_needs_no_temporary_folder() {
+    assert_has(&sources().run("TMPDIR=absent vplan cc -O2 -c add.c -Rpass=loop-vectorize").exits(0), "vectorized loop");
 }
 
 #[test]
@@ -197,9 +224,8 @@ fn bad_vplan_flags_are_bad_usage() {
 #[test]
 fn llvm_bin_chooses_the_compiler_and_a_missing_one_says_what_to_install() {
     let sandbox = sources();
-    assert_has(&sandbox.run("PATH=tmp vplan cc -c add.c").exits(1), "apt install clang-22 llvm-22");
-    symlink(llvm_bin(22).join("clang"), sandbox.path("tmp/clang")).unwrap();
-    assert_has(&sandbox.run("LLVM_BIN=tmp vplan cc -c add.c").exits(1), "LLVM_BIN is tmp, which has no opt: install");
+    assert_has(&sandbox.run("PATH=tmp vplan cc -c add.c").exits(1), "apt install clang-22 llvm-22-dev");
+    assert_has(&sandbox.run("LLVM_BIN=tmp vplan cc -c add.c").exits(1), "LLVM_BIN is tmp, which has no clang: install");
     let version = Ran::new(sandbox.command("vplan cc --version").env("LLVM_BIN", llvm_bin(19))).quietly();
     assert_has(&version, "clang version 19.");
 }

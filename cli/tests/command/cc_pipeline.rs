@@ -1,10 +1,8 @@
 //! Apart from the loop vectorizer, `vplan cc` runs what clang runs.
 
-use std::os::unix::fs::symlink;
-
 use crate::sandbox::*;
 
-/// Code whose object depends on the settings that a printed pipeline leaves out: the limits for inlining and
+/// Code whose object depends on the settings of the pipeline: the limits for inlining and
 /// unrolling, the vector library, and the relocation model.
 fn sensitive_source() -> String {
     let step = |n| format!("x = x * x + (x >> {}); ", n % 30 + 1);
@@ -22,13 +20,19 @@ fn sensitive_source() -> String {
     functions + ADD + rest
 }
 
-fn assert_same_objects_with_llvms_vectorizer_in_the_cut(version: u32) {
+fn assert_same_objects_when_vplan_does_nothing(version: u32) {
     let sandbox = Sandbox::new(&[("k.c", &sensitive_source())]);
-    // LLVM breaks ties by the order of a value's uses, which text holds only on request.
-    let bin = llvm_bin(version);
-    sandbox.write("bin/opt", format!("#!/bin/sh\nexec '{}/opt' -preserve-ll-uselistorder \"$@\"\n", bin.display()));
-    sandbox.set_mode("bin/opt", 0o755);
-    symlink(bin.join("clang"), sandbox.path("bin/clang")).unwrap();
+    let assert_same = |own_flags: &str, flags: &str| {
+        sandbox.run(&format!("clang-{version} {flags} -c k.c -o clang.o")).quietly();
+        let variables = format!("LLVM_BIN={} VPLAN_FLAGS='{own_flags}'", llvm_bin(version).display());
+        sandbox.run(&format!("{variables} vplan cc {flags} -c k.c -o vplan.o")).quietly();
+        assert!(sandbox.bytes("clang.o") == sandbox.bytes("vplan.o"), "the objects differ with {flags}");
+    };
+    for flags in
+        ["-O1", "-O2 -g -fno-vectorize -fno-slp-vectorize", "-O3 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops"]
+    {
+        assert_same("", flags);
+    }
     for flags in [
         "-O1",
         "-O2 -g",
@@ -40,21 +44,18 @@ fn assert_same_objects_with_llvms_vectorizer_in_the_cut(version: u32) {
         "-Os -pg",
         "-Oz",
     ] {
-        sandbox.run(&format!("clang-{version} {flags} -c k.c -o clang.o")).quietly();
-        let vplan = "LLVM_BIN=bin VPLAN_FLAGS='--passes= --then-llvm' vplan cc";
-        sandbox.run(&format!("{vplan} {flags} -c k.c -o vplan.o")).quietly();
-        assert!(sandbox.bytes("clang.o") == sandbox.bytes("vplan.o"), "the objects differ with {flags}");
+        assert_same("--passes= --then-llvm", flags);
     }
 }
 
 #[test]
-fn the_split_changes_no_byte_with_clang_22() {
-    assert_same_objects_with_llvms_vectorizer_in_the_cut(22);
+fn the_plugin_changes_no_byte_with_clang_22() {
+    assert_same_objects_when_vplan_does_nothing(22);
 }
 
 #[test]
-fn the_split_changes_no_byte_with_clang_19() {
-    assert_same_objects_with_llvms_vectorizer_in_the_cut(19);
+fn the_plugin_changes_no_byte_with_clang_19() {
+    assert_same_objects_when_vplan_does_nothing(19);
 }
 
 #[test]
@@ -123,5 +124,20 @@ fn a_mask_that_is_cut_in_two_survives_the_back_end() {
         let flags = format!("VPLAN_FLAGS='--force-vf 8 --force-uf {uf} --tail scalar'");
         let command = format!("{flags} vplan cc -O2 -march=x86-64-v4 -mllvm -verify-machineinstrs -S k.c -o -");
         assert_has(&sandbox.run(&command).quietly(), "vplan.fill.4");
+    }
+}
+
+#[test]
+fn nothing_is_unrolled_where_clang_would_not() {
+    let asked = ADD.replace("  for", "#pragma clang loop vectorize(enable)\n  for");
+    let channels = "void channels(float *restrict out, const float *in, int count, int n) {
+        for (int x = 0; x < n; x++) for (int k = 0; k < count; k++) out[x * count + k] = in[x * count + k] * in[k]; }";
+    let sandbox = Sandbox::new(&[("k.c", &format!("{asked}{channels}"))]);
+    for flags in ["-O1", "-O3 -fno-unroll-loops"] {
+        let said = sandbox.run(&format!("VPLAN_FLAGS='--remarks json' vplan cc {flags} -c k.c")).exits(0);
+        let loops =
+            json_lines(&said).into_iter().filter(|it| it["pass"] == "loop-vectorize" && it["vectorized"] == true);
+        let forms: Vec<_> = loops.map(|remark| (remark["uf"].clone(), remark["reshaping"].clone())).collect();
+        assert!(!forms.is_empty() && forms.iter().all(|(uf, reshaping)| *uf == 1 && reshaping.is_null()), "{said}");
     }
 }

@@ -51,7 +51,7 @@ fn a_forced_loop_that_cannot_be_done_gets_one_warning() {
     assert!(said.starts_with("k.c:8:3: warning: loop not vectorized: a call may have side effects"), "{said}");
     assert_has(&said, " [-Wpass-failed=transform-warning]\n    8 |   for (int i = 0; i < n; i++)\n      |   ^\n");
     assert_eq!(said.matches("warning:").count(), 1, "{said}");
-    assert_has(&sandbox.run("vplan cc -O1 -c k.c").exits(0), "k.c: warning: loop not vectorized in function 'all': ");
+    assert_has(&sandbox.run("vplan cc -O1 -c k.c").exits(0), "warning: loop not vectorized: a call");
 }
 
 #[test]
@@ -62,7 +62,27 @@ fn the_warning_obeys_the_warning_flags() {
     run("-Werror -Wno-pass-failed").quietly();
     assert_has(&run("-Werror -Wno-error=pass-failed").exits(0), "warning: loop not vectorized");
     for flags in ["-Werror", "-Werror=pass-failed"] {
-        assert_has(&run(flags).exits(1), "[-Werror,-Wpass-failed=transform-warning]\n1 error generated.\n");
+        assert_has(&run(flags).exits(1), "[-Werror,-Wpass-failed=transform-warning]");
         assert!(!sandbox.path("k.o").exists());
     }
+}
+
+#[test]
+fn a_pragma_silences_the_warning() {
+    let sandbox = sources("#pragma clang loop vectorize(enable)");
+    sandbox.write("k.c", format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{}", sandbox.read("k.c")));
+    sandbox.run("vplan cc -O2 -Werror -c k.c").quietly();
+}
+
+#[test]
+fn an_optimization_record_has_the_remarks() {
+    let sandbox = sources("");
+    sandbox.run("VPLAN_FLAGS='--force-vf 32' vplan cc -O2 -c k.c -fsave-optimization-record").quietly();
+    let record = sandbox.read("k.opt.yaml").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(
+        &record,
+        "!Passed Pass: loop-vectorize Name: Vectorized DebugLoc: { File: k.c, Line: 2, Column: 3 } Function: add",
+    );
+    assert_has(&record, "VectorizationFactor: '32'");
+    assert_has(&record, "!Analysis Pass: loop-vectorize Name: call DebugLoc: { File: k.c, Line: 9, Column: 5 }");
 }

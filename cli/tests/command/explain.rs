@@ -177,7 +177,6 @@ fn what_cannot_be_explained_says_why() {
     for (arguments, status, cause) in [
         ("k.py", 2, "k.py is not a .c, .cpp, .rs, .ll or .clif file"),
         ("k.c -- -O0", 2, "at -O1 or above"),
-        ("k.c -- -flto", 2, "link-time optimization"),
         ("bad.ll -- -O2", 2, "takes no compiler flags"),
         ("absent.c", 1, "no such file"),
         ("bad.c", 1, "bad.c:1:11: error: use of undeclared identifier"),

@@ -1,4 +1,4 @@
-//! Tests of the `vplan` binary, run as a user runs it. Those of `cc` and `explain` need clang and opt.
+//! Tests of the `vplan` binary, run as a user runs it. Those of `cc` and `explain` need clang and LLVM's headers.
 
 mod advice;
 mod builds;
@@ -10,18 +10,23 @@ mod check;
 mod choices;
 mod counts;
 mod diff;
+mod dispatch;
 mod dump;
 mod explain;
 mod faults;
 mod floats;
+mod fortran;
 mod hints;
 mod install;
+mod link_time;
 mod manual;
 mod openmp;
 mod opt;
 mod opt_files;
 mod page;
 mod pipelines;
+mod plugin;
+mod profiles;
 mod reading_ahead;
 mod report;
 mod run;

@@ -137,6 +137,7 @@ impl Sandbox {
             other => other.into(),
         });
         command.args(&words[1..]).current_dir(self.0.path()).env("TMPDIR", self.path("tmp"));
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         for name in ["VPLAN_FLAGS", "LLVM_BIN", "CLICOLOR_FORCE", "MAKEFLAGS"] {
             command.env_remove(name);
         }

@@ -33,6 +33,8 @@ pub enum Feature {
     Avx,
     /// `avx2`
     Avx2,
+    /// `fma`
+    Fma,
     /// `avxvnni`
     AvxVnni,
     /// `avx512f`

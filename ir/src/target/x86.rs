@@ -167,6 +167,7 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Avx512Bw => Set::AVX512_BW,
         Feature::Avx512Vbmi => Set::AVX512_VBMI,
         Feature::Avx512Ifma => Set::AVX512_IFMA,
+        Feature::Fma => Set::FMA,
         Feature::Avx512Vnni => Set::AVX512_VNNI,
         Feature::F16c => Set::F16C,
         Feature::Avx512Fp16 => Set::AVX512_FP16,

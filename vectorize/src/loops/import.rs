@@ -78,6 +78,7 @@ pub(super) fn import(scalar: &ScalarLoop<'_>) -> (Plan, Boundary) {
     }
     this.results(middle);
     this.stagger();
+    this.plan.mask_chance = this.mask_chance();
     (this.plan, this.boundary)
 }
 

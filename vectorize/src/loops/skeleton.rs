@@ -8,6 +8,7 @@ mod install;
 mod join;
 mod probing;
 mod prologue;
+mod traffic;
 mod versions;
 mod waiting;
 

@@ -51,7 +51,8 @@ impl<'a> Version<'a> {
             blockers.push(Blocker::new(Reason::UnknownTripCount, None).with_detail("no run could pass its checks"));
             return None;
         }
-        let stages = Stages::new(template, passes, target, &scalar.analyses.function.attrs);
+        let may_unroll = scalar.inner.iter().all(|inner| !scalar.analyses.hints(inner.id).no_unroll);
+        let stages = Stages::new(template, passes, target, &scalar.analyses.function.attrs, may_unroll);
         Some(Self { scalar, boundary, dependences, stages, assumptions, failing_count })
     }
 

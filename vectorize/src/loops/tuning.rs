@@ -35,6 +35,8 @@ pub struct Tuning {
     // What fast paths guess.
     /// A branch is cold if its weights have the other way this many times as likely. `__builtin_expect` says 2,000.
     pub cold_odds: u64,
+    /// If a profile shows a call in more than this share of the iterations, vectors get too short a way between two.
+    pub rare_share: f64,
     /// How often a call under a condition is rare, if no weights say so. Many are what their loop is there for.
     pub call_is_cold: f64,
     /// How often a loop over text that only looks for its cold path has long stretches between two finds.
@@ -120,6 +122,7 @@ pub const TUNING: Tuning = Tuning {
     count_fails: 1.0 / 1024.0,
     stride_fails: 1.0 / 4.0,
     cold_odds: 256,
+    rare_share: 1.0 / 48.0,
     call_is_cold: 1.0 / 4.0,
     text_is_plain: 1.0 / 6.0,
     likely_numbers: [4, 3, 2, 1],

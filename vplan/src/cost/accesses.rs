@@ -65,7 +65,12 @@ impl Pricer<'_> {
     pub fn paged(&self, memory: &Memory, mask: ValueId, vf: u32) -> Price {
         // Those branches take longer than this can tell, and never beat a mask that the target has.
         let can_mask = self.target.price(Work::MaskedLoad, memory.element, vf) != Price::IMPOSSIBLE;
-        if can_mask || !memory.may_read_page || vf == 1 || self.plan.is_uniform(mask) || has_counted_part(self.plan, mask) {
+        if can_mask
+            || !memory.may_read_page
+            || vf == 1
+            || self.plan.is_uniform(mask)
+            || has_counted_part(self.plan, mask)
+        {
             return Price::IMPOSSIBLE;
         }
         let branch = self.target.price(Work::Branch, Scalar::BOOL, 1);

@@ -79,6 +79,7 @@ pub(super) fn first_way(plan: &Plan, block: BlockId, odds: Odds) -> Option<u32> 
     let (mask, share) = match plan.recipe_of(condition).and_then(Recipe::as_instruction) {
         Some((Opcode::AllLanes, &[mask])) => (mask, odds.all_lanes(lanes(mask))),
         Some((Opcode::AnyLane, &[mask])) => (mask, odds.any_lane(lanes(mask))),
+        _ if let Some(chance) = plan.chance(plan.terminator(block)?) => (condition, Odds::measured(chance).one_lane()),
         // The odds are those of doing the work, so they are of the second way if the first skips that.
         _ if plan.predecessors(first).len() > 1 => (condition, ALWAYS - odds.one_lane()),
         _ => (condition, odds.one_lane()),

@@ -1,8 +1,9 @@
-//! How a condition on data may turn out. Nothing tells which way it is, so a stage is costed for each.
+//! How a condition on data may turn out. Unless a profile tells, a stage is costed for each way.
 
 use vplan_ir::target::Cycles;
 
 use super::frequencies::ALWAYS;
+use crate::Chance;
 
 /// How often every such condition holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,10 +13,16 @@ pub(crate) enum Odds {
     Sparse,
     Even,
     Always,
+    /// So often, out of [`ALWAYS`].
+    Measured(u32),
 }
 
 impl Odds {
     pub const ALL: [Self; 4] = [Self::Never, Self::Sparse, Self::Even, Self::Always];
+
+    pub fn measured(chance: Chance) -> Self {
+        Self::Measured((chance.share() * f64::from(ALWAYS)).round() as u32)
+    }
 
     /// How often it holds in one lane, out of [`ALWAYS`].
     pub fn one_lane(self) -> u32 {
@@ -24,6 +31,7 @@ impl Odds {
             Self::Sparse => ALWAYS / 16,
             Self::Even => ALWAYS / 2,
             Self::Always => ALWAYS,
+            Self::Measured(share) => share,
         }
     }
 

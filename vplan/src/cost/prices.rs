@@ -300,6 +300,9 @@ impl<'a> Pricer<'a> {
             }
             Opcode::BranchOnCond if self.plan.successors(self.plan.block_of(id)).is_empty() => branch,
             Opcode::BranchOnCond if is_by_counters(self.plan, operands[0]) => branch,
+            Opcode::BranchOnCond if let Some(chance) = self.plan.chance(id) => {
+                self.branch(Odds::measured(chance).mispredicted())
+            }
             Opcode::BranchOnCond => self.branch_on_data(),
             // Cases that all go one way become one test of bits.
             Opcode::Switch if self.ways_on(id) <= 1 => branch * 2 + self.scalar(BinaryOp::And),

@@ -15,6 +15,7 @@ slotmap::new_key_type! {
 pub(crate) struct Node {
     pub recipe: Recipe,
     pub location: Option<Location>,
+    pub chance: Option<super::Chance>,
     pub block: BlockId,
     previous: Option<RecipeId>,
     next: Option<RecipeId>,
@@ -37,7 +38,8 @@ impl Plan {
 
     /// The same, but its operands do not know of it yet, and need not be this plan's.
     pub(crate) fn insert_unlinked(&mut self, place: Place, recipe: Recipe, location: Option<Location>) -> RecipeId {
-        let id = self.recipes.insert(Node { recipe, location, block: self.entry, previous: None, next: None });
+        let id =
+            self.recipes.insert(Node { recipe, location, chance: None, block: self.entry, previous: None, next: None });
         self.link(id, place);
         self.claim_results(id);
         id

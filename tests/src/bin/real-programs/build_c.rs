@@ -54,10 +54,11 @@ pub fn build(job: &Job, library: &Library, driver: &Driver) -> Result<Cost> {
         units.push((object_of(source, &own_folder, &folder), source.clone()));
     }
 
-    let flags = job.compilers.cflags(job.build, job.side);
+    let mut flags = job.compilers.cflags(job.build, job.side);
+    flags.extend(job.profile.iter().map(|profile| format!("-fprofile-use={}", profile.display())));
     let key = format!("{} {flags:?} {library:?} {}", job.compilers.identity(job.side), fingerprint(&own_files)?);
     let compile = |(object, source): &(PathBuf, PathBuf)| {
-        let mut cc = job.compilers.cc(job.side);
+        let mut cc = job.compilers.cc(job.build, job.side);
         cc.args(&flags).args(library_flags(job.work, job.package, library));
         cpu_seconds(cc.arg("-c").arg(source).arg("-o").arg(object))
     };
@@ -68,7 +69,7 @@ pub fn build(job: &Job, library: &Library, driver: &Driver) -> Result<Cost> {
 
     // A change to the driver alone costs no more than this link.
     cached(&job.folder().join("bin"), &format!("{key} {} {compile_seconds:.3}", driver.key), || {
-        let mut cc = job.compilers.cc(job.side);
+        let mut cc = job.compilers.cc(job.build, job.side);
         cc.args(&flags).arg("-Qunused-arguments").args(units.iter().map(|(object, _)| object)).args(&driver.objects);
         if units.iter().any(|(_, source)| source.extension().is_some_and(|extension| extension != "c")) {
             cc.arg("-lstdc++");

@@ -18,7 +18,8 @@ pub fn build(job: &Job) -> Result<Cost> {
     let package = programs_dir().join("rust");
     let driver = format!("src/bin/{}.rs", job.package);
     let inputs = ["src/lib.rs", "src/bin/empty.rs", &driver].map(|name| package.join(name));
-    let flags = job.compilers.rustflags(job.build);
+    let mut flags = job.compilers.rustflags(job.build);
+    flags.extend(job.profile.iter().map(|profile| format!("-Cprofile-use={}", profile.display())));
     let crates = dependencies(&package, job.package)?;
     let key = format!("{} {flags:?} {crates:?} {}", job.compilers.identity(job.side), fingerprint(&inputs)?);
     let folder = job.folder().join("bin");
@@ -29,7 +30,8 @@ pub fn build(job: &Job) -> Result<Cost> {
         // Each package starts from nothing, so its time has all its dependencies in it.
         let target = folder.join("target");
         let cargo = |binary: &str| {
-            let mut cargo = job.compilers.cargo(job.side);
+            let mut cargo = job.compilers.cargo(job.build, job.side);
+            cargo.env("CARGO_PROFILE_RELEASE_LTO", job.build.lto);
             cargo.current_dir(&package).args(["build", "--release", "--frozen", "--quiet", "--jobs=1"]);
             cargo.args(["--features", job.package, "--bin", binary, "--target-dir"]).arg(&target);
             // With a named target, the flags do not reach build scripts, which would be optimized for nothing.

@@ -16,12 +16,55 @@ pub struct Build {
     pub name: &'static str,
     pub cflags: &'static [&'static str],
     pub rustflags: &'static [&'static str],
+    /// The value of Cargo's `lto`.
+    pub lto: &'static str,
+    /// Whether it uses a profile of the package's own operations, from the [`TRAINING`] build.
+    pub is_guided: bool,
+    /// More `VPLAN_FLAGS`.
+    pub vplan_flags: &'static str,
 }
 
+const O2: Build = Build {
+    name: "O2",
+    cflags: &["-O2"],
+    rustflags: &["-Copt-level=2"],
+    lto: "false",
+    is_guided: false,
+    vplan_flags: "",
+};
+const O3: Build = Build {
+    name: "O3",
+    cflags: &["-O3", "-march=x86-64-v3"],
+    rustflags: &["-Copt-level=3", "-Ctarget-cpu=x86-64-v3"],
+    ..O2
+};
+
 pub const BUILDS: &[Build] = &[
-    Build { name: "O2", cflags: &["-O2"], rustflags: &["-Copt-level=2"] },
-    Build { name: "O3", cflags: &["-O3", "-march=x86-64-v3"], rustflags: &["-Copt-level=3", "-Ctarget-cpu=x86-64-v3"] },
+    O2,
+    O3,
+    Build {
+        name: "thin",
+        cflags: &["-O3", "-march=x86-64-v3", "-flto=thin", "-fuse-ld=lld", "-Qunused-arguments"],
+        lto: "thin",
+        ..O3
+    },
+    Build {
+        name: "full",
+        cflags: &["-O3", "-march=x86-64-v3", "-flto", "-fuse-ld=lld", "-Qunused-arguments"],
+        lto: "fat",
+        ..O3
+    },
+    Build { name: "pgo", is_guided: true, ..O3 },
+    Build { name: "dispatch", vplan_flags: "--dispatch x86-64-v3", ..O2 },
 ];
+
+/// LLVM's side alone builds this. It counts before any vectorizer runs, so both sides can use its profile.
+pub const TRAINING: Build = Build {
+    name: "training",
+    cflags: &["-O3", "-march=x86-64-v3", "-fprofile-generate"],
+    rustflags: &["-Copt-level=3", "-Ctarget-cpu=x86-64-v3", "-Cprofile-generate"],
+    ..O3
+};
 
 /// Options of LLVM that start functions and innermost loops at a cache line. Otherwise the speed of a loop that both
 /// sides compile alike would depend on the size of the code before it.
@@ -95,6 +138,8 @@ impl Compilers {
 
         let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
         let versions = run(llvm("clang").arg("--version"))? + &run(Command::new(rustc).arg("--version"))?;
+        // The plugin is built on first use, which is no part of any build's time.
+        run(Command::new(&vplan).arg("plugin"))?;
         let binary = fingerprint(std::slice::from_ref(&vplan))?;
         let flags = env::var("VPLAN_FLAGS").unwrap_or_default();
         let identities = Sides { vplan: format!("{versions}vplan {binary} {flags}"), llvm: versions };
@@ -107,24 +152,25 @@ impl Compilers {
     }
 
     /// The C compiler, which takes C++ files too.
-    pub fn cc(&self, side: Side) -> Command {
+    pub fn cc(&self, build: &Build, side: Side) -> Command {
         match side {
             Side::Llvm => llvm("clang"),
-            Side::Vplan => self.vplan("cc"),
+            Side::Vplan => self.vplan(build, "cc"),
         }
     }
 
-    pub fn cargo(&self, side: Side) -> Command {
+    pub fn cargo(&self, build: &Build, side: Side) -> Command {
         match side {
             // Through rustup, as `vplan cargo` goes. Otherwise a crate's own `rust-toolchain` would choose its rustc.
             Side::Llvm => Command::new("cargo"),
-            Side::Vplan => self.vplan("cargo"),
+            Side::Vplan => self.vplan(build, "cargo"),
         }
     }
 
-    fn vplan(&self, subcommand: &str) -> Command {
+    fn vplan(&self, build: &Build, subcommand: &str) -> Command {
         let mut command = Command::new(&self.vplan);
-        command.arg(subcommand);
+        let flags = env::var("VPLAN_FLAGS").unwrap_or_default();
+        command.arg(subcommand).env("VPLAN_FLAGS", format!("{} {flags}", build.vplan_flags));
         command
     }
 
@@ -133,6 +179,9 @@ impl Compilers {
         // Fusing may change results, and these are to be equal.
         flags.push("-ffp-contract=off".into());
         flags.extend(ALIGNMENT.iter().flat_map(|&option| ["-mllvm".into(), option.into()]));
+        if build.lto != "false" {
+            flags.extend(ALIGNMENT.map(|option| format!("-Wl,-mllvm,{option}")));
+        }
         flags.extend_from_slice(&self.extra.c);
         if side == Side::Llvm {
             flags.extend_from_slice(&self.extra.clang_alone);
@@ -142,7 +191,7 @@ impl Compilers {
 
     pub fn rustflags(&self, build: &Build) -> Vec<String> {
         let mut flags: Vec<String> = build.rustflags.iter().map(|&flag| flag.into()).collect();
-        // As `vplan cargo` has it, so that the vectorizer is the only difference.
+        // As people build for speed. It also keeps small changes from moving functions between units.
         flags.push("-Ccodegen-units=1".into());
         flags.extend(ALIGNMENT.map(|option| format!("-Cllvm-args={option}")));
         flags.extend_from_slice(&self.extra.rust);
@@ -152,7 +201,7 @@ impl Compilers {
 
 /// Runs a compiler, and returns the CPU seconds of all its processes.
 ///
-/// Its warnings stay in sight: one may say that vplan left the work to clang.
+/// Its warnings stay in sight: one may say that vplan left the work to LLVM.
 pub fn cpu_seconds(command: &mut Command) -> Result<f64> {
     let used = command.spawn().with_context(|| format!("cannot start {command:?}"))?.wait4()?;
     ensure!(used.status.success(), "{command:?} ended with {}", used.status);

@@ -41,8 +41,8 @@ struct Args {
     /// Packages to leave out
     #[arg(long, value_name = "PACKAGES", value_delimiter = ',', value_parser = package_names())]
     except: Vec<String>,
-    /// O2 is for any x86-64, and O3 for x86-64-v3 [default: all]
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(BUILDS.iter().map(|it| it.name)))]
+    /// O2 is for any x86-64, and dispatch adds clones to it. O3 is for x86-64-v3, and the others add LTO or a profile to it
+    #[arg(long, default_value = "O2,O3", value_delimiter = ',', value_parser = PossibleValuesParser::new(BUILDS.iter().map(|it| it.name)))]
     build: Vec<String>,
     /// Only the operations whose PACKAGE/OPERATION contains one of these
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]

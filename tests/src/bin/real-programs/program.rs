@@ -17,6 +17,8 @@ pub struct Job<'a> {
     pub package: &'a str,
     pub build: &'a Build,
     pub side: Side,
+    /// Its name changes with its contents.
+    pub profile: Option<PathBuf>,
 }
 
 impl Job<'_> {
@@ -71,6 +73,8 @@ impl Program {
         command.args(["--verbose", "--foreground", "60"]).arg(&self.executable);
         // Freed memory stays in the process, or page faults would be much of an operation that allocates.
         command.env("MALLOC_MMAP_MAX_", "0").env("MALLOC_TRIM_THRESHOLD_", "1000000000");
+        // Only a build that is being trained writes one.
+        command.env("LLVM_PROFILE_FILE", self.outputs.with_file_name("profile/%p.profraw"));
         command
     }
 }

@@ -19,6 +19,7 @@ use crate::loops::skeleton::{Chain, install, install_fast_paths};
 use crate::loops::stages::Trace;
 use crate::options::Options;
 use crate::pipeline::PassError;
+use crate::profile::BlockCounts;
 use crate::remark::Blocker;
 
 /// The steps of the loop vectorizer, for a host that wants to take them itself: [analyze](Self::analyze) each loop,
@@ -31,6 +32,7 @@ pub struct FunctionLoops<'f> {
     escapes: Escapes,
     size: usize,
     open: OnceLock<OpenReaders>,
+    counts: Option<BlockCounts>,
 }
 
 impl<'f> FunctionLoops<'f> {
@@ -50,7 +52,8 @@ impl<'f> FunctionLoops<'f> {
             }
         }
         let size = function.blocks().map(|block| function.insts(block).len()).sum();
-        Self { function, cfg, loops, size, escapes: Escapes::default(), open: OnceLock::new() }
+        let counts = BlockCounts::new(&function, &cfg, &loops);
+        Self { function, cfg, loops, size, counts, escapes: Escapes::default(), open: OnceLock::new() }
     }
 
     /// Each loop, in the order of the headers, except that a loop comes before those inside it.
@@ -79,6 +82,7 @@ impl<'f> FunctionLoops<'f> {
             aliasing,
             size: self.size,
             open: &self.open,
+            counts: self.counts.as_ref(),
             premises: None,
         }
     }
@@ -118,7 +122,15 @@ impl<'f> FunctionLoops<'f> {
         let cfg = Cfg::new(&function);
         let loops = Loops::new(&function, &cfg);
         let escapes = Escapes::default();
-        FunctionLoops { function: Cow::Owned(function), cfg, loops, size: self.size, escapes, open: OnceLock::new() }
+        FunctionLoops {
+            function: Cow::Owned(function),
+            cfg,
+            loops,
+            size: self.size,
+            counts: None,
+            escapes,
+            open: OnceLock::new(),
+        }
     }
 
     pub(super) fn into_function(self) -> Function {

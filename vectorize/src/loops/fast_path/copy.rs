@@ -8,6 +8,7 @@ use vplan_ir::{Block, Builder, Effects, Function, HostId, Inst, InstKind, Opaque
 use super::body::{Body, Replacements};
 use super::guesses::{Guess, Inner, is_scalar};
 use crate::loops::scalar::{Analyses, Premises, instructions};
+use crate::profile::LoopProfile;
 
 /// An edge of the copy whose target has not been made yet.
 struct Arrival {
@@ -45,8 +46,10 @@ pub fn copy<'f>(
     for end in [refused, side_exit, finished] {
         Builder::new(function, end).push(Inst::new(InstKind::Unreachable, &[]), Type::VOID);
     }
+    let period = guess.period.as_ref().map_or(1, |period| period.iterations);
+    let profile = analyses.profile(id).map(|own| LoopProfile { trips: own.trips.div_ceil(period.into()), ..own });
     let premises =
-        Premises { likelihood: guess.likelihood, may_finish: may_finish(analyses, id), ..Premises::default() };
+        Premises { likelihood: guess.likelihood, profile, may_finish: may_finish(analyses, id), ..Premises::default() };
     let body = Body {
         function,
         entry: vec![entry],
@@ -72,7 +75,7 @@ pub fn copy<'f>(
     };
     copier.header(starts);
     copier.rest();
-    for _ in 1..guess.period.as_ref().map_or(1, |period| period.iterations) {
+    for _ in 1..period {
         copier.block(copier.source_header());
         copier.rest();
     }

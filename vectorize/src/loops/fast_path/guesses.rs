@@ -83,6 +83,7 @@ impl<'a> Source<'a> {
             || loops.of_block(latch) != Some(id)
             || !is_plain_latch
             || !has_plain_state
+            || analyses.profile(id).is_some_and(|profile| profile.is_cold)
         {
             return None;
         }
@@ -128,7 +129,7 @@ impl<'a> Source<'a> {
 
     /// The guesses for a whole period, if the loop has one or may have.
     fn for_periods(&self, guess: &Guess) -> Vec<Guess> {
-        if !self.analyses.loops[self.id].is_innermost {
+        if !self.analyses.loops[self.id].is_innermost || self.analyses.hints(self.id).no_unroll {
             return Vec::new();
         }
         let ring = || self.with_counters(|counters| Ring::of(counters, &guess.blocks));

@@ -10,7 +10,11 @@ use vplan_ir::analysis::{Atom, Expr, LoopId};
 use vplan_ir::{BinaryOp, Block, Inst, InstKind, IntPredicate, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values, Width};
 
+use vplan::Chance;
+
 use super::{HAS_EVERY_EDGE, Importer, expand, varying};
+use crate::loops::scalar::Analyses;
+use crate::profile::share_of_edge;
 
 /// An inner loop in the plan.
 #[derive(Clone, Copy)]
@@ -109,6 +113,9 @@ impl Importer<'_, '_> {
             let always = self.plan.constant(Scalar::BOOL, 1);
             let done = self.at_end_of_round(nested, &mut |_, from| Some(if from == block { own } else { always }));
             self.at(nested.end, inst).branch(Opcode::BranchOnCond, &[done]);
+            let Analyses { loops, .. } = self.scalar.analyses;
+            let profile = loops.of_block(block).and_then(|inner| self.scalar.analyses.profile(inner));
+            self.set_chance(nested.end, profile.map(|profile| 1.0 / profile.trips as f64));
         }
         if edges.len() > 1 {
             let is_switch = inst.kind == InstKind::Switch;
@@ -116,7 +123,30 @@ impl Importer<'_, '_> {
             let operands: Values =
                 [0].into_iter().chain(cases).map(|operand| self.value(inst.operands[operand])).collect();
             self.at(home, inst).branch(if is_switch { Opcode::Switch } else { Opcode::BranchOnCond }, &operands);
+            let share = share_of_edge(self.scalar.analyses.function, block, 0).filter(|_| !is_switch);
+            self.set_chance(home, share);
         }
+    }
+
+    /// Weights that nobody has measured, such as those of `__builtin_expect`, tell too little to cost by.
+    fn set_chance(&mut self, block: BlockId, share: Option<f64>) {
+        let branch = self.plan.terminator(block).expect("the block has just been ended");
+        self.plan.set_chance(branch, share.filter(|_| self.scalar.analyses.counts.is_some()).map(Chance::new));
+    }
+
+    /// How often the blocks that run under a condition did so in the profile, as a mean by their sizes.
+    pub(super) fn mask_chance(&self) -> Option<Chance> {
+        let Analyses { function, cfg, loops, counts, .. } = self.scalar.analyses;
+        let counts = counts?;
+        let share = |&block: &Block| {
+            let own = &loops[loops.of_block(block)?];
+            let rounds = Some(counts.of_block(own.header)).filter(|&rounds| rounds > 0.0)?;
+            (!cfg.dominates(block, own.latch()?))
+                .then(|| (counts.of_block(block) / rounds, function.insts(block).len() as f64))
+        };
+        let shares = self.scalar.blocks.iter().filter_map(share);
+        let (sum, sizes) = shares.fold((0.0, 0.0), |(sum, sizes), (share, size)| (sum + share * size, sizes + size));
+        (sizes > 0.0).then(|| Chance::new(sum / sizes))
     }
 
     /// Whether an inner loop is in its last round, by a counter of its own. Each lane may test a pointer into its own row, and

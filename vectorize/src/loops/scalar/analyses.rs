@@ -7,6 +7,7 @@ use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops, Scev};
 use vplan_ir::{Block, Function, InstKind, LoopHints};
 
 use super::premises::Premises;
+use crate::profile::{BlockCounts, LoopProfile};
 
 /// For each loop, the blocks after it that read its values other than through phis.
 pub type OpenReaders = FxHashMap<LoopId, Vec<Block>>;
@@ -22,6 +23,8 @@ pub struct Analyses<'a> {
     pub size: usize,
     /// The open loops, which are found when they are first needed.
     pub open: &'a OnceLock<OpenReaders>,
+    /// If the function has a profile.
+    pub counts: Option<&'a BlockCounts>,
     /// If the loop at hand is a fast path, what that rests on.
     pub premises: Option<&'a Premises>,
 }
@@ -40,6 +43,11 @@ impl<'a> Analyses<'a> {
         let first_located = || self.function.body(the_loop.header).find_map(|(_, inst)| inst.location);
         hints.location = hints.location.or_else(first_located);
         hints
+    }
+
+    /// What a profile says of a loop. A fast path has that of its source.
+    pub fn profile(self, id: LoopId) -> Option<LoopProfile> {
+        self.premises.map_or_else(|| Some(self.counts?.of_loop(self.loops, id)), |premises| premises.profile)
     }
 
     /// The blocks of a loop and of those inside it, in reverse post-order, unless it is larger than these limits.

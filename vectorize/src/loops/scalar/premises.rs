@@ -23,6 +23,8 @@ pub struct Premises {
     pub entry_size: usize,
     /// The share of the source loop's runs that it is guessed to be right for.
     pub likelihood: f64,
+    /// That of the source loop.
+    pub profile: Option<crate::profile::LoopProfile>,
 }
 
 /// One load of a place whose address is invariant.

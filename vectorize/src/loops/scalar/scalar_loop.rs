@@ -327,6 +327,9 @@ impl<'a> ScalarLoop<'a> {
 
     /// The iterations of a typical run, if the branch weights say.
     pub fn typical_count(&self) -> Option<u64> {
+        if let Some(profile) = self.analyses.profile(self.id) {
+            return Some(profile.trips);
+        }
         let (branch, inst) = self.analyses.function.terminator(self.latch)?;
         let &[first, second] = self.analyses.function.branch_weights(branch)? else { return None };
         let (back, out) = if inst.blocks[0] == self.header() { (first, second) } else { (second, first) };

@@ -96,6 +96,9 @@ impl<'a> Search<'a, '_> {
         let is_demanded = hints.vectorize == Some(true);
         let target = self.admit(&hints, may_vectorize).map_err(|reason| vec![Blocker::new(reason, None)])?;
         let is_forced = Request::new(self.options, &hints, Goal::Speed, &mut Vec::new()).names_a_form();
+        if !is_forced && !is_demanded && self.analyses.profile(id).is_some_and(|profile| profile.is_cold) {
+            return Err(vec![Blocker::new(Reason::Cold, None)]);
+        }
         let own =
             Alternatives { analyses: self.analyses, id, hints, setting, target, options: self.options }.best(trace);
         if self.analyses.loops[id].is_innermost {

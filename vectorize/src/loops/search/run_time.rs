@@ -69,6 +69,11 @@ impl RunModel {
         } else {
             (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
         };
+        let share = match source.analyses.profile(source.id) {
+            Some(profile) if profile.heat >= 1.0 => 1.0,
+            Some(profile) => share * profile.heat,
+            None => share,
+        };
         let share = if setting == Setting::Remainder { share * TUNING.remainder_share } else { share };
         let share = share * premises.map_or(1.0, |premises| premises.likelihood) * version.assumptions.likelihood();
         let check_size = check_size(version);

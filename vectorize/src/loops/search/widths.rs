@@ -198,7 +198,10 @@ impl WidthSearch<'_, '_> {
             };
             let round = self.version.stages.cost(&plain.slots[0], trace).round;
             // Unrolled to as many lanes, whole registers share a backedge as the widest VF does.
-            let may_unroll = self.may_be_long() && vf >= self.fitting.of_widest && self.request.uf.is_none();
+            let may_unroll = self.may_be_long()
+                && vf >= self.fitting.of_widest
+                && self.request.uf.is_none()
+                && !self.version.scalar.hints.no_unroll;
             let uf = if may_unroll { (widest / vf).clamp(1, TUNING.most_uf) } else { 1 };
             let unrolled = round.saturating_sub(BACKEDGE) + BACKEDGE / uf.into();
             tried.push(Trial { time: Some(unrolled * (Options::MAX_VF / vf).into()), vf });
@@ -246,6 +249,10 @@ impl WidthSearch<'_, '_> {
         // An epilogue with the main loop's VF has work only if that is unrolled.
         if self.request.epilogue_vf == Some(vf) && 2 * vf <= self.max_lanes() {
             ufs.retain(|&uf| uf > 1);
+        }
+        // As for clang, a loop that may not be unrolled has one vector in flight.
+        if self.version.scalar.hints.no_unroll {
+            ufs.truncate(1);
         }
         let ufs = self.request.uf.map_or(ufs, |uf| vec![uf]);
         ufs.into_iter().unique().map(|uf| Width { vf, uf }).filter(|main| main.lanes() <= self.max_lanes()).collect()

@@ -1,11 +1,12 @@
 //! All that is needed to put a loop's vector code into its function.
 
-use vplan::{Plan, RecipeId};
+use vplan::{Chance, Plan, RecipeId};
 use vplan_ir::Block;
 use vplan_ir::analysis::LoopId;
 use vplan_recipes::Recipe;
 
 use super::prologue::Prologue;
+use super::traffic::Traffic;
 use crate::loops::stages::Version;
 use crate::sequence::Sequence;
 
@@ -21,6 +22,8 @@ pub struct Chain {
     /// Whether ordinary runs may be left to the scalar loop: those with other strides than the likely ones, with a short
     /// distance, or with too many iterations to pass its checks.
     pub(super) may_refuse_runs: bool,
+    /// By a profile, how often an iteration of the scalar loop is its last once the chain is in front of it.
+    pub(super) remainder_ends: Option<Chance>,
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
@@ -55,8 +58,11 @@ impl Chain {
         let only_searches =
             version.boundary.state.is_empty() && !version.stages.template.body().any(|(_, it)| it.writes());
         let stopping_distance = if only_searches { 1 } else { least_lanes };
+        let profile = scalar.analyses.profile(scalar.id).filter(|_| !may_refuse_runs);
+        let remainder_ends = profile.map(|profile| Traffic::new(sequence, profile.trips).remainder_ends());
         Self {
             id: scalar.id,
+            remainder_ends,
             plan,
             blocks,
             resumes,

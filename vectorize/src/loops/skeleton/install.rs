@@ -21,6 +21,13 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
     // A loop that runs spans has the vector loops inside it, and to unroll it would only copy them.
     let origin = if chain.peeled.is_some() { remainder.origin.take() } else { remainder.origin };
 
+    if let Some(ends) = chain.remainder_ends.filter(|_| chain.peeled.is_none())
+        && let &[first, _] = function.successors(latch)
+    {
+        let [out, back] = ends.weights();
+        function.set_branch_weights(backedge, &if first == header { [back, out] } else { [out, back] });
+    }
+
     let mut done = 0;
     if let Some(prologue) = &chain.prologue {
         (preheader, done) = prologue.install(function, [preheader, latch], &chain.blocks, &hints, target);

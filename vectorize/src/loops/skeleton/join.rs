@@ -13,15 +13,17 @@
 
 use itertools::Itertools;
 use vplan::transform::{remove_dead, share, simplify};
-use vplan::{BlockId, Builder, Plan, RecipeId, Symbol};
+use vplan::{BlockId, Builder, Chance, Plan, RecipeId, Symbol};
 use vplan_ir::analysis::Condition;
 use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
 use super::probing::Prober;
+use super::traffic::Traffic;
 use crate::loops::import::{Boundary, Supply, derive, expand};
 use crate::loops::scalar::{Assumptions, ScalarLoop};
 use crate::loops::stages::{Interchanged, Trace, Version};
+use crate::loops::tuning::TUNING;
 use crate::sequence::{Sequence, Slot, StageKind};
 
 /// An empty block that a run has come to, with its state.
@@ -39,6 +41,8 @@ struct Joiner<'s, 'a> {
     assumptions: &'s Assumptions,
     plan: Plan,
     prober: Prober<'s, 'a>,
+    /// If the loop has a profile.
+    traffic: Option<&'s Traffic>,
     /// For a chain that runs spans, the iteration at which to enter it again.
     due: Option<ValueId>,
     /// Runs that have iterations left for the scalar loop.
@@ -59,32 +63,37 @@ pub fn join(
     plan.vfs = vec![sequence.main().vf];
     plan.ufs = vec![sequence.main().uf];
     let prober = Prober { probes: trace.probes.as_deref_mut(), version };
+    let traffic = scalar.analyses.profile(scalar.id).map(|profile| Traffic::new(sequence, profile.trips));
+    let traffic = traffic.as_ref();
     let mut joiner =
-        Joiner { scalar, assumptions, plan, prober, due: None, unfinished: Vec::new(), finished: Vec::new() };
+        Joiner { scalar, assumptions, plan, prober, traffic, due: None, unfinished: Vec::new(), finished: Vec::new() };
 
     let mut here = joiner.enter(boundary, sequence.main().vf);
     if sequence.threshold > 0 {
         let all = joiner.at(here.block).op(BinaryOp::Sub, &[here.end, here.index]);
         let has_enough = joiner.has_at_least(here.block, all, sequence.threshold);
-        here = joiner.unless(here, has_enough, "enough");
+        here = joiner.unless(here, has_enough, "enough", traffic.map(Traffic::has_enough));
         let failed = joiner.last_failure();
         joiner.prober.too_few(&mut joiner.plan, failed, sequence.threshold);
     }
     let tests = assumptions.tests(sequence.checked_lanes());
     if let Some(is_safe) = expand::all_hold(scalar, &mut joiner.plan, here.block, &tests) {
-        here = joiner.unless(here, is_safe, "safe");
+        here = joiner.unless(here, is_safe, "safe", traffic.map(|_| Chance::new(1.0 - TUNING.overlap_fails)));
         let failed = joiner.last_failure();
         joiner.prober.failed_checks(&mut joiner.plan, failed, sequence.checked_lanes());
     }
 
     let mut going = Some(here);
-    for (slot, stage) in sequence.slots.iter().zip_eq(stages) {
+    for (position, (slot, stage)) in sequence.slots.iter().zip_eq(stages).enumerate() {
+        let weighed = traffic.map(|traffic| traffic.weighed(position, stage));
+        let stage = weighed.as_ref().unwrap_or(stage);
+        let is_needed = traffic.map(|traffic| traffic.is_needed(position));
         let lanes = slot.width.lanes();
         let mut tests = if slot.is_checked { assumptions.window_tests(lanes) } else { Vec::new() };
         if slot.kind == StageKind::Overlap {
             tests.extend(version.to_repeat().expect("only iterations that may run twice do").tests(lanes));
         }
-        going = going.and_then(|here| joiner.run(here, slot, stage, interchanged.take(), &tests));
+        going = going.and_then(|here| joiner.run(here, slot, stage, interchanged.take(), &tests, is_needed));
     }
     joiner.close(going, sequence, boundary);
 
@@ -153,12 +162,13 @@ impl Joiner<'_, '_> {
         let aligned = expand::expr(self.scalar, &mut self.plan, &aligned);
         let is_aligned = self.at(here.block).op(IntPredicate::Eq, &[aligned, here.index]);
         self.due = Some(self.at(here.block).op(Op::Select, &[is_aligned, after_span, aligned]));
-        self.unless(here, is_aligned, "aligned")
+        self.unless(here, is_aligned, "aligned", None)
     }
 
     /// The runs for which `condition` holds, and the others.
-    fn fork(&mut self, here: Arrival, condition: ValueId, name: &str) -> [Arrival; 2] {
+    fn fork(&mut self, here: Arrival, condition: ValueId, name: &str, chance: Option<Chance>) -> [Arrival; 2] {
         self.at(here.block).branch(Opcode::BranchOnCond, &[condition]);
+        self.plan.set_chance(self.plan.terminator(here.block).expect("the block has just been ended"), chance);
         [name.to_owned(), format!("not-{name}")].map(|name| {
             let block = self.plan.add_block(&name, None);
             self.plan.connect(here.block, block);
@@ -167,8 +177,8 @@ impl Joiner<'_, '_> {
     }
 
     /// Sends runs to the scalar loop unless `condition` holds.
-    fn unless(&mut self, here: Arrival, condition: ValueId, name: &str) -> Arrival {
-        let [passed, failed] = self.fork(here, condition, name);
+    fn unless(&mut self, here: Arrival, condition: ValueId, name: &str, chance: Option<Chance>) -> Arrival {
+        let [passed, failed] = self.fork(here, condition, name, chance);
         self.unfinished.push(failed);
         passed
     }
@@ -202,6 +212,7 @@ impl Joiner<'_, '_> {
         stage: &Plan,
         other: Option<&Interchanged>,
         checks: &[Condition],
+        is_needed: Option<Chance>,
     ) -> Option<Arrival> {
         let all = here.end;
         let lanes = self.plan.int(Scalar::I64, slot.width.lanes().into());
@@ -214,7 +225,7 @@ impl Joiner<'_, '_> {
             };
             let is_apart = expand::all_hold(self.scalar, &mut self.plan, here.block, checks);
             let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
-            let [entered, skipped] = self.fork(here, has_work, "needed");
+            let [entered, skipped] = self.fork(here, has_work, "needed", is_needed);
             self.prober.skipped_stage(&mut self.plan, skipped.block, slot, fills);
             (entered, Some(skipped))
         } else {
@@ -237,7 +248,7 @@ impl Joiner<'_, '_> {
         let earlier_failures = self.unfinished.len();
         let after = match (other, is_other) {
             (Some(other), Some(is_other)) => {
-                let ways = self.fork(here, is_other, "by-rows").into_iter().zip([&other.plans[..], plain]);
+                let ways = self.fork(here, is_other, "by-rows", None).into_iter().zip([&other.plans[..], plain]);
                 let ends = ways.map(|(here, form)| self.inline_all(here, slot, form, first, end)).collect();
                 self.join(ends, "either")?
             }
@@ -325,7 +336,7 @@ impl Joiner<'_, '_> {
             Some(here) => {
                 let all = expand::expr(self.scalar, &mut self.plan, &self.scalar.iterations());
                 let is_done = self.at(here.block).op(IntPredicate::Eq, &[here.index, all]);
-                let done = self.unless(here, is_done, "finished");
+                let done = self.unless(here, is_done, "finished", self.traffic.map(Traffic::is_finished));
                 self.finished.push(done);
             }
             None => {}

@@ -19,6 +19,7 @@ pub struct Stages<'t> {
     pub target: &'t Target,
     pub passes: Passes,
     attrs: &'t FunctionAttrs,
+    may_unroll: bool,
     costed: RefCell<FxHashMap<Key, Costed>>,
 }
 
@@ -43,8 +44,14 @@ struct Costed {
 }
 
 impl<'t> Stages<'t> {
-    pub fn new(template: Template, passes: Passes, target: &'t Target, attrs: &'t FunctionAttrs) -> Self {
-        Self { template, target, passes, attrs, costed: RefCell::default() }
+    pub fn new(
+        template: Template,
+        passes: Passes,
+        target: &'t Target,
+        attrs: &'t FunctionAttrs,
+        may_unroll: bool,
+    ) -> Self {
+        Self { template, target, passes, attrs, may_unroll, costed: RefCell::default() }
     }
 
     /// The cost of a stage, if that takes no new clone.
@@ -81,6 +88,7 @@ impl<'t> Stages<'t> {
     /// What passes are told about a stage for this slot.
     pub fn context(&self, slot: &Slot) -> Context<'t> {
         let mut context = Context::new(self.target, self.attrs);
+        context.may_unroll = self.may_unroll;
         context.stage = StageShape::new(slot.width, slot.kind.coverage(), Some(slot.max_rounds));
         context
     }

@@ -47,6 +47,8 @@ pub struct Context<'a> {
     pub stage: StageShape,
     /// Whether the loop is known to stay scalar, so that passes run only to find further obstacles.
     pub is_refused: bool,
+    /// Whether the source lets its inner loops be unrolled.
+    pub may_unroll: bool,
     /// What `widen-carried` has made of the carried values.
     pub carried: Carried,
     /// The plan's revision when it last had nothing to clean up.
@@ -57,7 +59,7 @@ impl<'a> Context<'a> {
     /// A context for a stage of one lane.
     pub fn new(target: &'a Target, attrs: &'a FunctionAttrs) -> Self {
         let stage = StageShape::new(Width::SCALAR, Coverage::Whole, None);
-        Self { target, attrs, stage, is_refused: false, carried: Carried::default(), clean_at: None }
+        Self { target, attrs, stage, is_refused: false, may_unroll: true, carried: Carried::default(), clean_at: None }
     }
 }
 

@@ -92,7 +92,7 @@ fn for_stages() -> Vec<Pass> {
         })
         .when(is_flat),
         row("unroll-rows", Sized, |plan, stage, it| unroll_rows::unroll_rows(plan, stage, it.target))
-            .when(|_, stage, it| !stage.is_flat() && it.attrs.goal == Goal::Speed),
+            .when(|_, stage, it| !stage.is_flat() && it.may_unroll && it.attrs.goal == Goal::Speed),
         // From here on, each pass takes the accesses that those before it have left.
         row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
         row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),

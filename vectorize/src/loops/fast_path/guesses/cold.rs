@@ -28,8 +28,14 @@ impl Source<'_> {
                 if self.analyses.cfg.dominates(block, self.latch) {
                     return None;
                 }
-                // Nothing says that this call is rare, but for its being under a condition.
-                guess.likelihood = TUNING.call_is_cold;
+                match self.analyses.counts {
+                    Some(counts) if counts.of_block(block) > counts.of_block(self.header()) * TUNING.rare_share => {
+                        return None;
+                    }
+                    Some(_) => {}
+                    // Nothing says that this call is rare, but for its being under a condition.
+                    None => guess.likelihood = TUNING.call_is_cold,
+                }
                 continue;
             }
             guess.blocks.push(block);

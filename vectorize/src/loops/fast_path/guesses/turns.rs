@@ -13,7 +13,10 @@ const MAX_TURNS: i128 = 16;
 impl Source<'_> {
     /// A guess for each likely number of turns of a short inner loop.
     pub(super) fn unrolled(&self, inner: LoopId, guess: &Guess) -> Vec<Guess> {
-        let Some((turns, likelihood)) = self.likely_turns(inner) else { return Vec::new() };
+        let Some((turns, likelihood)) = self.likely_turns(inner).filter(|_| !self.analyses.hints(inner).no_unroll)
+        else {
+            return Vec::new();
+        };
         let size = |blocks: &[Block]| blocks.iter().map(|&block| self.function.insts(block).len()).sum::<usize>();
         let fits = |&turns: &u32| {
             size(&guess.blocks) + (turns as usize - 1) * size(&self.analyses.loops[inner].blocks) <= MAX_INSTRUCTIONS

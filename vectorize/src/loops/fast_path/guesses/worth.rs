@@ -18,6 +18,9 @@ impl Source<'_> {
         if has_store || self.function.phis(self.header()).any(|(phi, _)| self.sums_loads(phi, &guess)) {
             return Some(guess);
         }
+        if self.analyses.counts.is_some() {
+            return Some(guess);
+        }
         // The loop is there for what its cold path does, and the warm way is a search for the next time. In text, that is long.
         let mut loads = warm.iter().filter(|(_, inst)| matches!(inst.kind, InstKind::Load(_))).peekable();
         let is_text = loads.peek().is_some() && loads.all(|&(load, _)| self.function.ty(load).bits() <= 16);

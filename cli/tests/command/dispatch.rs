@@ -1,0 +1,109 @@
+//! `--dispatch`: one program for every x86-64, with the same results on each.
+
+use crate::sandbox::*;
+
+const DISPATCH: &str = "VPLAN_FLAGS='--dispatch x86-64-v3,x86-64-v4 --verify-each'";
+
+/// Its products are inexact, so a fused sum would show.
+const HEADER: &str = "[[gnu::noinline]] inline void blend(float *a, const float *b, int n) {
+  for (int i = 0; i < n; i++) a[i] = a[i] * b[i] + b[i] * 0.3f;
+}
+struct Big { int factor[8]; };
+int scale(int *a, int n, Big big);
+void weak_scale(int *a, int n);
+void (*library_blend())(float *, const float *, int);
+";
+
+const LIBRARY: &str = r#"#include "k.h"
+int scale(int *a, int n, Big big) { for (int i = 0; i < n; i++) a[i] *= big.factor[7]; return a[n - 1]; }
+[[gnu::weak, gnu::noinline]] void weak_scale(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 5; }
+void rows(int *a, int n) { for (int row = 0; row < n; row++) weak_scale(a + 100 * row, n); }
+void (*library_blend())(float *, const float *, int) { return blend; }"#;
+
+const PROGRAM: &str = r#"#include <cstdio>
+#include "k.h"
+float a[1001], b[1001];
+int numbers[1001];
+void rows(int *a, int n);
+void weak_scale(int *a, int n) { a[0] = 7; }
+int early = (numbers[1000] = 2, scale(numbers, 1001, {{0, 0, 0, 0, 0, 0, 0, 3}}));
+int main(int count, char **) {
+  for (int i = 0; i < 1001; i++) a[i] = 1.f / (i + 3), b[i] = 1.f / (i + 7);
+  blend(a, b, 1000 + count);
+  unsigned hash = 0;
+  for (float x : a) hash = hash * 31 + __builtin_bit_cast(unsigned, x);
+  rows(numbers, count);
+  std::printf("%d %d %d %x", early, numbers[0], library_blend() == blend, hash);
+}"#;
+
+/// The blocks of code that qemu runs on this CPU, with their symbols, and what the program prints.
+fn run_on(sandbox: &Sandbox, cpu: &str, program: &str) -> (String, String) {
+    let ran = sandbox.run(&format!("LD_LIBRARY_PATH=. qemu-x86_64 -cpu {cpu} -d in_asm -D trace {program}"));
+    assert_eq!(ran.status, Some(0), "{cpu}: {}", ran.stderr);
+    (sandbox.read("trace"), ran.stdout)
+}
+
+#[test]
+fn each_cpu_runs_its_own_code_and_gets_the_same_bits() {
+    let sandbox = Sandbox::new(&[("k.h", HEADER), ("library.cpp", LIBRARY), ("main.cpp", PROGRAM)]);
+    sandbox.run("clang++-22 -O0 main.cpp library.cpp").quietly();
+    let expected = sandbox.run("./a.out").quietly();
+    assert!(expected.starts_with("6 7 1 "), "{expected}");
+    for (version, flags) in [
+        (22, "-g"),
+        (19, "-g -ffp-contract=fast"),
+        (22, "-ffp-contract=fast -static"),
+        (22, "-flto=thin"),
+        (19, "-flto"),
+        (22, "-fPIC"),
+    ] {
+        let cxx = format!("LLVM_BIN={} {DISPATCH} vplan c++ -O2 {flags}", llvm_bin(version).display());
+        let library = if flags == "-fPIC" { "libk.so" } else { "library.o" };
+        sandbox
+            .run(&format!("{cxx} library.cpp {} -o {library}", if flags == "-fPIC" { "-shared" } else { "-c" }))
+            .quietly();
+        sandbox.run(&format!("{cxx} main.cpp {library}")).quietly();
+        assert_eq!(sandbox.run("LD_LIBRARY_PATH=. ./a.out").quietly(), expected, "{flags}");
+        for (cpu, has_avx2) in [("Nehalem", false), ("SandyBridge", false), ("max", true)] {
+            let (trace, printed) = run_on(&sandbox, cpu, "a.out");
+            assert_eq!(printed, expected, "{flags} on {cpu}");
+            assert_eq!(trace.contains(".x86_64_v3"), has_avx2, "{flags} on {cpu}");
+        }
+    }
+}
+
+#[test]
+fn only_what_gains_and_keeps_its_bits_is_cloned_and_loops_do_not_choose() {
+    let source = "#define APART __attribute__((noinline))
+        APART void gains(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 77; }
+        void caller(int **rows, int n) { for (int row = 0; row < n; row++) gains(rows[row], n); }
+        int serial(int *a, int n) { int x = 1; for (int i = 0; i < n; i++) x = a[x]; return x; }
+        float loose(float *a, int n) {\n#pragma clang fp reassociate(on)\n float s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    let ir = |flags: &str| {
+        sandbox.run(&format!("VPLAN_FLAGS=--dispatch=x86-64-v3 vplan cc -O2 -S -emit-llvm k.c -o - {flags}")).quietly()
+    };
+    let text = ir("");
+    let cloned = ["gains", "caller", "serial", "loose"].map(|name| text.contains(&format!("@{name}.x86_64_v3(")));
+    assert_eq!(cloned, [true, true, false, false]);
+    let (_, clone) = text.split_once("internal void @caller.x86_64_v3(").unwrap();
+    assert_has(clone.split("\n}").next().unwrap(), "call void @gains.x86_64_v3(");
+    for flags in ["-march=x86-64-v3", "-mno-avx", "--target=aarch64-linux-gnu"] {
+        assert_lacks(&ir(flags), "x86_64_v3");
+    }
+}
+
+#[test]
+fn a_rust_program_dispatches() {
+    let main = "#[inline(never)] fn scale(all: &mut [u32]) { all.iter_mut().for_each(|it| *it = it.wrapping_mul(77)) }
+        fn main() { let mut all = vec![1; 999]; scale(std::hint::black_box(&mut all)); print!(\"{}\", all[998]) }";
+    let sandbox = Sandbox::new(&[
+        ("Cargo.toml", "[package]\nname = 'k'\nedition = '2024'\n[workspace]\n"),
+        ("src/main.rs", main),
+    ]);
+    sandbox.run(&format!("CARGO_TARGET_DIR=target {DISPATCH} vplan cargo build --release --quiet")).quietly();
+    for (cpu, has_avx2) in [("Nehalem", false), ("max", true)] {
+        let (trace, printed) = run_on(&sandbox, cpu, "target/release/k");
+        assert_eq!((printed.as_str(), trace.contains(".x86_64_v3")), ("77", has_avx2), "{cpu}");
+    }
+}

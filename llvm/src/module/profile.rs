@@ -1,0 +1,45 @@
+//! What a profile says of a function, beside the module's summary of the whole program.
+
+use vplan_ir::Profile;
+
+use super::Module;
+use crate::metadata::Item;
+
+/// The hot blocks, and those that are not cold, have so many of each million counts. LLVM's own passes draw these lines too.
+const CUTOFFS: [u64; 2] = [990_000, 999_999];
+
+impl Module<'_> {
+    /// By the `!prof` node of a function.
+    pub(crate) fn profile(&self, node: u32) -> Option<Profile> {
+        let ("function_entry_count", [Item::Int(calls), ..]) = self.tuples.property(Item::Node(node)) else {
+            return None;
+        };
+        let [hot, cold] = (*self.thresholds.get_or_init(|| self.find_thresholds()))?;
+        // Sampling marks a function that it knows nothing of with -1.
+        (*calls != u64::MAX).then(|| Profile::new(*calls, hot, cold))
+    }
+
+    fn find_thresholds(&self) -> Option<[u64; 2]> {
+        let tuples = &self.tuples;
+        let summary = self.nodes.keys().find_map(|&node| match tuples.items(Item::Node(node)) {
+            &[_, name, summary] if tuples.text(name) == Some("ProfileSummary") => Some(summary),
+            _ => None,
+        })?;
+        let field = |name: &str| {
+            let mut fields = tuples.items(summary).iter().map(|&item| tuples.property(item));
+            fields.find(|&(own, _)| own == name)?.1.first().copied()
+        };
+        // In a partial profile, no count says nothing.
+        if field("IsPartialProfile") == Some(Item::Int(1)) {
+            return None;
+        }
+        let rows = tuples.items(field("DetailedSummary")?);
+        let least_count = |cutoff: u64| {
+            rows.iter().find_map(|&row| match *tuples.items(row) {
+                [Item::Int(own), Item::Int(count), _] if own >= cutoff => Some(count),
+                _ => None,
+            })
+        };
+        Some([least_count(CUTOFFS[0])?, least_count(CUTOFFS[1])?])
+    }
+}
