@@ -76,7 +76,8 @@ pub fn plant_faults(filter: &str, mut report: impl FnMut(&str, Option<&str>)) ->
             .current_dir(scratch.path())
             .env(VARIABLE, fault)
             .env("CARGO_TARGET_DIR", workspace().join("target/faults"));
-        cargo.env("RUST_BACKTRACE", "0").args(["test", "-p", "vplan-fuzz", "--test", file, "--", "--exact", test]);
+        cargo.env("RUST_BACKTRACE", "0").args(["test", "-p", "vplan-fuzz", "-p", "vplan-legalize"]);
+        cargo.args(["--test", file, "--", "--exact", test]);
         let output = cargo.output().context("cannot run cargo")?;
         let text = String::from_utf8_lossy(&output.stdout).into_owned();
         ensure!(text.contains("running 1 test"), "{test} did not run:\n{}", String::from_utf8_lossy(&output.stderr));

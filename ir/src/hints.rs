@@ -35,7 +35,7 @@ pub struct FunctionAttrs {
     pub sanitized: bool,
     /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.
     pub needed_vector_bits: u32,
-    /// If it has one, the weights of its branches are measured too.
+    /// What a run of the program has counted of it. With one, the weights of its branches are measured too.
     pub profile: Option<Profile>,
 }
 

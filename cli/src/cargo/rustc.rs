@@ -79,8 +79,8 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     command.args(invocation.without(if store.is_some() { &["lto", "linker-plugin-lto"] } else { &[] }));
     // A build script that asks for the version gets rustc's own.
     if arguments.last().is_some_and(|last| last == "-vV") && env::var_os("NUM_JOBS").is_none() {
-        // Cargo builds again whatever a compiler of another version has built. It leaves lines on the host out of the hashes in
-        // symbols, so a profile that was gathered with or without vplan still fits.
+        // Cargo builds again whatever a compiler of another version has built. With `--target` it leaves lines on the host
+        // out of the hashes in symbols, so a profile that was gathered with or without vplan still fits.
         let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
         let identity = install::identity(&loader.path)?;
         let purpose = if store.is_some() { " explain" } else { "" };
@@ -88,6 +88,10 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     }
     if invocation.vectorizes() {
         loader.load_into(&mut command)?;
+        // Coverage chooses its own kind.
+        if invocation.last("symbol-mangling-version").or(invocation.last("instrument-coverage")).is_none() {
+            loader.keep_symbols(&mut command);
+        }
         command.arg(format!("-Cllvm-args={}", plugin::cache_key(&loader.path)?));
         let needs_places = BuildFlags::from_environment()?.remarks.tells_of_loops() || store.is_some();
         if needs_places && invocation.last("debuginfo").is_none_or(|level| level == "0") {

@@ -23,7 +23,8 @@ pub fn of_source(driver: Driver, compiler: &Path, words: &Words) -> Facts {
     // No release has the number 0, so no function is there.
     let glibc =
         if words.value_after("-fveclib=") == Some("none") { Some(0) } else { source.as_deref().and_then(glibc) };
-    Facts { has_ordered_region: Some(has_ordered_region), glibc, is_quiet: words.has("-w") }
+    let is_known = has_ordered_region || has_openmp || !words.hides_flags();
+    Facts { has_ordered_region: is_known.then_some(has_ordered_region), glibc, is_quiet: words.has("-w") }
 }
 
 /// All the sources, with their macros. `None` if they cannot be had.

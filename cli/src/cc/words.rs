@@ -1,6 +1,8 @@
-//! What a compiler's command line shows at a glance. The compiler gets it as it is, so a wrong guess here changes no meaning.
+//! What a compiler's command line shows at a glance. The compiler gets it as it is.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 /// Files of arguments may name each other in a circle.
@@ -41,10 +43,13 @@ impl Words {
         let is_job = self.iter().next().is_some_and(|first| first.starts_with("-cc1") || first == "-fc1");
         let makes_no_code = ["-E", "-M", "-MM", "-fsyntax-only"].iter().any(|flag| self.has(flag));
         let is_level = |word: &str| word.starts_with("-O") && word != "-O0" || word.starts_with("--optimize");
-        // These bring flags that are not shown here.
-        let is_hidden = |word: &str| word.starts_with('@') || word.starts_with("--config");
         let may_link_bitcode = self.links() && (self.wants_lto() || self.linker().is_some_and(|it| it.contains("lld")));
-        !is_job && !makes_no_code && (may_link_bitcode || self.iter().any(|word| is_level(word) || is_hidden(word)))
+        !is_job && !makes_no_code && (may_link_bitcode || self.hides_flags() || self.iter().any(is_level))
+    }
+
+    /// Whether the compiler reads flags that are not shown here.
+    pub fn hides_flags(&self) -> bool {
+        self.has_start("@") || self.has_start("--config")
     }
 
     /// With no file at all, as in `cc -v`, nothing is linked.
@@ -53,10 +58,12 @@ impl Words {
         !self.has("-c") && !self.has("-S") && self.0.iter().any(is_file)
     }
 
+    /// Whether the link may get bitcode. A linker may optimize such objects even if no flag says so.
     pub fn wants_lto(&self) -> bool {
-        self.iter()
-            .rfind(|word| word.starts_with("-flto") || *word == "-fno-lto")
-            .is_some_and(|last| last != "-fno-lto")
+        match self.iter().rfind(|word| word.starts_with("-flto") || *word == "-fno-lto") {
+            Some(last) if last != "-fno-lto" => true,
+            _ => self.0.iter().map(Path::new).any(is_bitcode_object),
+        }
     }
 
     /// The name of the linker that the user has chosen.
@@ -84,6 +91,12 @@ impl Words {
             .filter_map(|pair| pair[1].to_str())
             .filter(is_for_vectorizer)
     }
+}
+
+fn is_bitcode_object(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let is_object = path.extension().is_some_and(|it| it == "o") && path.is_file();
+    is_object && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && &magic == b"BC\xC0\xDE"
 }
 
 /// A pipe cannot be read twice, so only a plain file is looked into.

@@ -36,7 +36,7 @@ pub fn order_clones(
     }
     let module = input.parse()?;
     let machine = module.machine(0);
-    if !can_rise(&machine) {
+    if !machine.triple.starts_with("x86_64") || !machine.triple.contains("linux") {
         return Ok(());
     }
     let function = module.read_function(0).map_err(|error| input.locate(&error))?.function;
@@ -44,10 +44,11 @@ pub fn order_clones(
 
     let processor = machine.processor();
     let fusing = if processor.has(Feature::Fma) { "fused" } else { "unfused" };
-    let mut order = ["clone", include_str!("level.ll"), fusing].map(String::from).to_vec();
+    let mut clones: Vec<String> = Vec::new();
     let mut best = Speeds::of(own);
     let mut flags = flags.for_trial();
-    for level in levels.iter().copied().sorted().dedup().filter(|level| !processor.has(level.hallmark())) {
+    let is_open = |level: &Level| !processor.has(level.hallmark()) && may_rise_to(&machine, *level);
+    for level in levels.iter().copied().sorted().dedup().filter(is_open) {
         let features = machine.features.iter().cloned().chain([level.features()]).join(",");
         let Machine { triple, cpu, tune_cpu, prefer_vector_width, .. } = &machine;
         flags.use_target(Target::for_machine(
@@ -59,21 +60,24 @@ pub fn order_clones(
         )?);
         let speeds = Speeds::of(&passes::run_in_pool(input, &flags, scope)?);
         if speeds.pay_for_clone(&best, size) {
-            order.extend([level.number().to_string(), level.suffix(), level.features()]);
+            clones.extend([level.number().to_string(), level.suffix(), level.features()]);
             best = speeds;
         }
     }
-    if order.len() > 3 {
-        channel.push(&order);
+    if !clones.is_empty() {
+        channel.push(&[["clone", include_str!("level.ll"), fusing].map(String::from).to_vec(), clones].concat());
     }
     Ok(())
 }
 
-/// Code that has turned vector registers off, as a kernel's does, means that.
-fn can_rise(machine: &Machine) -> bool {
-    let is_ruled_out = |feature: &str| ["-sse2", "-avx", "+soft-float"].contains(&feature);
-    let features = machine.features.as_deref().unwrap_or_default();
-    machine.triple.starts_with("x86_64") && machine.triple.contains("linux") && !features.split(',').any(is_ruled_out)
+/// Code that has turned a feature off, as a kernel's does with vector registers, means that.
+fn may_rise_to(machine: &Machine, level: Level) -> bool {
+    let needed = format!("+sse,+sse2,{}", level.features());
+    let forbids = |feature: &str| match feature.strip_prefix('-') {
+        Some(name) => needed.split(',').any(|it| it.strip_prefix('+') == Some(name)),
+        None => feature == "+soft-float",
+    };
+    !machine.features.as_deref().unwrap_or_default().split(',').any(forbids)
 }
 
 /// What the passes expect of a function on one machine.

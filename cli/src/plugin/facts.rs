@@ -14,7 +14,7 @@ pub struct Facts {
     /// Whether the source may have an `omp ordered simd` region; `None` if nobody has looked. A loop with one is not as free of
     /// order as it claims, and clang leaves no trace of that in the IR.
     pub has_ordered_region: Option<bool>,
-    /// The N of the glibc 2.N whose vector functions may be called.
+    /// The N of the glibc 2.N whose vector functions may be called; `None` if nobody has looked.
     pub glibc: Option<u32>,
     /// Whether the user has turned all warnings off.
     pub is_quiet: bool,
@@ -23,8 +23,11 @@ pub struct Facts {
 impl Facts {
     /// From words among which the shim has passed them on.
     pub fn parse(words: &[&str]) -> Self {
-        let order =
-            |word: &&str| ["free", "ordered"].iter().position(|name| name == word).map(|position| position == 1);
+        let order = |word: &&str| match *word {
+            "ordered" => Some(true),
+            "free" => Some(false),
+            _ => None,
+        };
         Self {
             has_ordered_region: words.iter().find_map(order),
             glibc: words.iter().find_map(|word| word.strip_prefix("glibc=")?.parse().ok()),

@@ -3,9 +3,10 @@
 use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use memchr::memmem;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ pub struct RustcPlugin {
     pub path: PathBuf,
     /// Whether that rustc refuses unstable options.
     is_stable: bool,
+    /// Whether it names symbols in the legacy way, which it stops doing once it takes unstable options.
+    has_legacy_symbols: bool,
 }
 
 impl RustcPlugin {
@@ -31,7 +34,7 @@ impl RustcPlugin {
         );
         let toolchain = Toolchain::find_release(&["opt"], Some(wanted)).ok();
         let toolchain =
-            toolchain.with_context(|| format!("rustc has LLVM {wanted}, which cannot be found: {advice}"))?;
+            toolchain.with_context(|| format!("rustc has LLVM {wanted}, whose opt cannot be found: {advice}"))?;
         let found = toolchain.release().unwrap_or(wanted);
         ensure!(
             found == wanted,
@@ -42,7 +45,11 @@ impl RustcPlugin {
             .lines()
             .any(|line| line.starts_with("release:") && (line.contains("-nightly") || line.contains("-dev")));
         let is_stable = !is_nightly && env::var_os("RUSTC_BOOTSTRAP").is_none();
-        Ok(Self { path: cache::path(&toolchain)?, is_stable })
+        // An empty program still has the symbols of a test harness.
+        let probe = ["-", "--test", "--emit=llvm-ir=-"];
+        let probe = success_of(Command::new(rustc).args(probe).stdin(Stdio::null()), "compile an empty program")?;
+        let has_legacy_symbols = memmem::find(&probe.stdout, b"@_ZN8rust_out").is_some();
+        Ok(Self { path: cache::path(&toolchain)?, is_stable, has_legacy_symbols })
     }
 
     /// The option that loads it is unstable, so a stable rustc is told to take it. Unstable features in the code stay errors.
@@ -56,5 +63,12 @@ impl RustcPlugin {
             rustc.env("RUSTC_BOOTSTRAP", "1").arg("-Zallow-features=");
         }
         Ok(())
+    }
+
+    /// Keeps the symbols that this rustc would make without the plugin, since profiles go by them.
+    pub fn keep_symbols(&self, rustc: &mut Command) {
+        if self.is_stable && self.has_legacy_symbols {
+            rustc.args(["-Zunstable-options", "-Csymbol-mangling-version=legacy"]);
+        }
     }
 }

@@ -2,6 +2,21 @@
 //!
 //! A request has three fields: words on the pipeline and the [`Facts`], the name of the source, and a module with one
 //! function. The answer is a row of orders, which `shim/plugin.cpp` obeys.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | `loops`, `straight` | The pipeline is at a vectorizer of this kind |
+//! | `unasked` | Loops need no pragma |
+//! | `remarks` | Somebody listens to LLVM's remarks |
+//! | `clonable`, `clone` | The function may get clones for `--dispatch`, or is one |
+//!
+//! | Order | What the shim does |
+//! |---|---|
+//! | `remark` | Emits one |
+//! | `clone` | Clones the function as it is, for some levels |
+//! | `install`, `verify` | Puts new code in its place, and has LLVM check that |
+//! | `settle-pragmas` | Keeps LLVM from warning of them a second time |
+//! | `done`, `then-llvm` | Goes on with the pipeline, without or with LLVM's vectorizer |
 
 use std::fs::File;
 use std::io::Write;
@@ -104,8 +119,10 @@ impl Server {
         disobeyed
             .filter(|_| has_warned && !words.contains(&"clone"))
             .for_each(|report| remarks::of_pragma(&mut self.channel, report));
-        if may_clone {
-            dispatch::order_clones(&mut self.channel, &input, &done, &self.flags.dispatch, &self.flags.passes, scope)?;
+        let BuildFlags { dispatch: levels, passes, .. } = &self.flags;
+        if may_clone && let Err(error) = dispatch::order_clones(&mut self.channel, &input, &done, levels, passes, scope)
+        {
+            failure::warn(format_args!("a fault in vplan: {error:#}\na function of {} gets no clone", self.source));
         }
         self.install(&mut done)?;
         if has_warned {

@@ -88,9 +88,121 @@ fn only_what_gains_and_keeps_its_bits_is_cloned_and_loops_do_not_choose() {
     assert_eq!(cloned, [true, true, false, false]);
     let (_, clone) = text.split_once("internal void @caller.x86_64_v3(").unwrap();
     assert_has(clone.split("\n}").next().unwrap(), "call void @gains.x86_64_v3(");
-    for flags in ["-march=x86-64-v3", "-mno-avx", "--target=aarch64-linux-gnu"] {
+    for flags in ["-march=x86-64-v3", "-mno-avx", "-mno-avx2", "--target=aarch64-linux-gnu"] {
         assert_lacks(&ir(flags), "x86_64_v3");
     }
+}
+
+/// A loop that gains from AVX2, over `q` and `n`.
+const GAIN: &str = "-D'GAIN=for (int i = 0; i < n; i++) q[i] = q[i] * q[i] >> (q[i] & 3);'";
+
+#[test]
+fn folded_sums_powers_and_library_functions_keep_their_bits() {
+    let source = r#"#include <math.h>
+        #include <stdio.h>
+        #include <string.h>
+        int q[999];
+        float in[999], out[999];
+        __attribute__((noinline)) void folded(int n) { GAIN for (int i = 0; i < 64; i++) out[i] = (i + 3) * 0.1f - 0.7f; }
+        __attribute__((noinline)) void power(int n) { GAIN for (int i = 0; i < n; i++) out[i] = __builtin_powif(in[i], 3) + in[i]; }
+        __attribute__((noinline)) void library(int n) { GAIN for (int i = 0; i < n; i++) out[i] = sinf(in[i]); }
+        __attribute__((optnone, noinline)) int main(void) {
+          for (int i = 0; i < 999; i++) in[i] = 1 + i * .37f;
+          void (*all[])(int) = {folded, power, library};
+          for (int k = 0; k < 3; k++) {
+            unsigned hash = 0, bits;
+            for (int n = 1; n < 99; n++) { all[k](n); for (int i = 0; i < n; i++) memcpy(&bits, out + i, 4), hash = hash * 31 + bits; }
+            printf("%x ", hash);
+          }
+        }"#;
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    // glibc picks its own functions by the processor, and these switches keep that choice the same.
+    let run = |cpu: &str| {
+        let same_library = "GLIBC_TUNABLES=glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2,-AVX";
+        let ran = sandbox.run(&format!("{same_library} qemu-x86_64 -cpu {cpu} a.out"));
+        assert_eq!(ran.status, Some(0), "{cpu}: {}", ran.stderr);
+        ran.stdout
+    };
+    for flags in ["", "-ffp-contract=fast"] {
+        sandbox
+            .run(&format!("{DISPATCH} vplan cc -O2 {GAIN} -fno-math-errno -fveclib=libmvec {flags} k.c -lm"))
+            .quietly();
+        let symbols = sandbox.run("nm a.out").quietly();
+        assert_eq!(
+            ["folded", "power", "library"].map(|it| symbols.contains(&format!("{it}.x86_64_v3"))),
+            [true, true, false]
+        );
+        assert_eq!(run("Nehalem"), run("max"), "{flags}");
+    }
+}
+
+#[test]
+fn a_clone_needs_no_more_stack_and_calls_no_more_hooks() {
+    let source = r#"#include <stdio.h>
+        int hooks;
+        __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *f, void *c) { hooks++; }
+        __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *f, void *c) {}
+        __attribute__((noinline)) int deep(int n) {
+          _Alignas(64) int q[1200000];
+          q[0] = 6;
+          __asm__ volatile("" :: "r"(q) : "memory");
+          GAIN
+          __asm__ volatile("" :: "r"(q) : "memory");
+          return q[0];
+        }
+        __attribute__((no_instrument_function)) int main(int count, char **all) { int q = deep(count); printf("%d %d", q, hooks); }"#;
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for (version, flags, expected) in
+        [(19, "", "9 0"), (22, "", "9 0"), (22, "-finstrument-functions-after-inlining", "9 1")]
+    {
+        sandbox
+            .run(&format!("LLVM_BIN={} {DISPATCH} vplan cc -O2 {GAIN} {flags} k.c", llvm_bin(version).display()))
+            .quietly();
+        assert_eq!(sandbox.run("nm a.out").quietly().contains("deep.x86_64_v3"), flags.is_empty());
+        assert_eq!(sandbox.run("qemu-x86_64 -s 8M -cpu max a.out").stdout, expected);
+    }
+}
+
+#[test]
+fn a_function_that_takes_a_vector_of_pointers_gets_no_clone() {
+    let function = |name: &str, lanes: u32| {
+        format!(
+            "define ptr @{name}(<{lanes} x ptr> %all, ptr %a, i64 %n) {{
+            entry: br label %loop
+            loop: %i = phi i64 [0, %entry], [%next, %loop]
+              %at = getelementptr inbounds i32, ptr %a, i64 %i
+              %x = load i32, ptr %at
+              %square = mul i32 %x, %x
+              store i32 %square, ptr %at
+              %next = add nuw nsw i64 %i, 1
+              %end = icmp eq i64 %next, %n
+              br i1 %end, label %done, label %loop
+            done: %second = extractelement <{lanes} x ptr> %all, i32 1
+              ret ptr %second
+            }}\n"
+        )
+    };
+    let module = format!("target triple = \"x86_64-pc-linux-gnu\"\n{}{}", function("two", 2), function("four", 4));
+    let sandbox = Sandbox::new(&[("k.ll", &module)]);
+    let text = sandbox.run(&format!("{DISPATCH} vplan cc -O2 -w -S -emit-llvm k.ll -o -")).quietly();
+    assert_has(&text, "@two.x86_64_v3");
+    assert_lacks(&text, "@four.x86_64_v3");
+}
+
+#[test]
+fn the_link_may_take_an_inline_function_from_a_native_object() {
+    let sandbox = Sandbox::new(&[
+        ("k.h", "[[gnu::noinline]] inline void square(int *q, int n) { GAIN }"),
+        ("native.cpp", "#include \"k.h\"\nvoid other(int *q, int n) { square(q, n); }"),
+        (
+            "main.cpp",
+            "#include \"k.h\"\nint q[999] = {6};
+            int main(int count, char **) { for (int j = 0; j < count; j++) square(q, count * 99 + j); return q[0]; }",
+        ),
+    ]);
+    sandbox.run(&format!("clang++-22 -O2 {GAIN} -c native.cpp")).quietly();
+    sandbox.run(&format!("{DISPATCH} vplan c++ -O2 -flto {GAIN} native.o main.cpp")).quietly();
+    sandbox.run("./a.out").exits(9);
 }
 
 #[test]

@@ -55,6 +55,14 @@ fn lld_loads_the_plugin_by_itself() {
 }
 
 #[test]
+fn objects_of_bitcode_need_no_flag_at_the_link() {
+    let sandbox = sources();
+    sandbox.run("vplan cc -O2 -flto -c step.c main.c").quietly();
+    let said = sandbox.run("VPLAN_FLAGS='--remarks json' vplan cc step.o main.o").exits(0);
+    assert_eq!(vectorized_functions(&said), ["main"]);
+}
+
+#[test]
 fn another_linker_gets_a_warning() {
     let said = sources().run("vplan cc -O2 -flto -fuse-ld=bfd step.c main.c").exits(0);
     assert_has(&said, "runs LLVM's vectorizers and not vplan, unless the linker is lld");

@@ -120,6 +120,20 @@ fn what_vplan_does_not_model_comes_through() {
     }
 }
 
+#[test]
+fn a_function_may_hold_the_address_of_a_label_in_another() {
+    let source = "char *place;
+        __attribute__((noinline)) static void add(int *a, int n, char *from) { place = from; for (int i = 0; i < n; i++) a[i] += 3; }
+        int a[999];
+        int main(int count, char **all) { here: add(a, 998 + count, &&here); return place == &&here ? a[998] : 0; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    for version in [19, 22] {
+        let variables = format!("LLVM_BIN={} VPLAN_FLAGS='--remarks json --verify-each'", llvm_bin(version).display());
+        assert_eq!(vectorized_functions(&sandbox.run(&format!("{variables} vplan cc -O2 k.c")).exits(0)), ["add"]);
+        sandbox.run("./a.out").exits(3);
+    }
+}
+
 /// A copy of the plugin, whose vplan is a script.
 fn with_server(sandbox: &Sandbox, script: &str) -> String {
     sandbox.write("own/vplan", format!("#!/bin/sh\n{script}\n"));

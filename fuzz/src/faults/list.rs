@@ -15,6 +15,9 @@ const ALIGNED: (&str, &str) =
     ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
 const IN_PLACE: (&str, &str) = ("boundaries", "in_place::a_load_of_the_next_element_stays_ahead_of_the_store_to_it");
 const OVERLAP: (&str, &str) = ("boundaries", "overlap::a_copy_keeps_its_result_at_each_distance_between_its_arrays");
+const REPEAT: (&str, &str) =
+    ("boundaries", "overlap::no_round_runs_twice_where_arrays_of_two_strides_meet_at_their_ends");
+const PACKED: (&str, &str) = ("legalize", "selection::packed_accesses_touch_only_the_lanes_that_are_on");
 const TRANSPOSE: (&str, &str) = ("boundaries", "guesses::a_transpose_stops_at_its_first_index_out_of_bounds");
 const BLOCKS: (&str, &str) = ("blocks", "seeded_blocks_keep_their_results");
 const COUNTERS: (&str, &str) = ("analyses", "claims_about_narrow_counters_hold");
@@ -115,7 +118,7 @@ pub(super) const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "repeat-checked-at-first-iteration",
-        test: LOOPS,
+        test: REPEAT,
         file: "vectorize/src/loops/dependence/repeat.rs",
         right: "first.apart_from(&second, &scalar.last)",
         wrong: "first.apart_from(&second, &vplan_ir::analysis::Expr::int(64, 0))",
@@ -243,7 +246,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "mirrors-in-lane-order", test: ("boundaries", "a_backward_search_finds_each_lane_of_each_vector"), file: "lowering/src/masks.rs", right: "mirrors.reverse()", wrong: "mirrors.truncate(64)" },
     Fault { name: "scan-restarts-each-round", test: LOOPS, file: "lowering/src/phis.rs", right: "self.scan_totals[scan]", wrong: "{ _ = scan; splat }" },
     Fault { name: "fill-carries-its-lanes", test: ("boundaries", "a_fill_carries_each_lane_across_pieces_parts_and_rounds"), file: "lowering/src/scan.rs", right: "[false, true]", wrong: "[false, false]" },
-    Fault { name: "last-piece-stored-from-the-start", test: LOOPS, file: "legalize/src/select/packed.rs", right: "picks = lanes - length..lanes", wrong: "picks = 0..length" },
+    Fault { name: "last-piece-stored-from-the-start", test: PACKED, file: "legalize/src/select/packed.rs", right: "picks = lanes - length..lanes", wrong: "picks = 0..length" },
     Fault { name: "piece-loaded-from-the-first-lane", test: LOOPS, file: "legalize/src/split/instructions.rs", right: "lanes.start > 0", wrong: "lanes.start > 16" },
     Fault { name: "poison-crosses-a-fence", test: LOOPS, file: "legalize/src/guards/fence.rs", right: "ir.op(Op::Freeze, &[vector])", wrong: "{ _ = Op::Freeze; vector }" },
     Fault { name: "count-loses-its-sign", test: ("boundaries", "narrow_terms::a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },

@@ -29,7 +29,7 @@ impl Module<'_> {
             let mut fields = tuples.items(summary).iter().map(|&item| tuples.property(item));
             fields.find(|&(own, _)| own == name)?.1.first().copied()
         };
-        // In a partial profile, no count says nothing.
+        // In a partial profile, a missing count does not mean cold.
         if field("IsPartialProfile") == Some(Item::Int(1)) {
             return None;
         }

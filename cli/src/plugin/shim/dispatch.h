@@ -7,6 +7,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/ValueMap.h"
 
 namespace {
 
@@ -22,35 +23,58 @@ struct Level {
   std::string suffix, features;
 };
 
+// Whether each level passes a value of this type in its own way.
+bool isPassedByLevel(Type *type, const DataLayout &layout) {
+  if (type->isVectorTy()) return type->getScalarType()->isIntegerTy(1) || layout.getTypeSizeInBits(type).getKnownMinValue() > 128;
+  return any_of(type->subtypes(), [&](Type *part) { return isPassedByLevel(part, layout); });
+}
+
+// Whether the function can give up its frame as it goes to a clone. Nothing may be passed or returned as a copy in memory.
+bool canJump(const Function &function) {
+  auto fitsRegister = [](Type *type) { return !type->isAggregateType() && type->getScalarSizeInBits() <= 64; };
+  Type *result = function.getReturnType();
+  bool isPair = result->isStructTy() && result->getNumContainedTypes() <= 2 && all_of(result->subtypes(), fitsRegister);
+  return (isPair || fitsRegister(result)) &&
+         none_of(function.args(), [](const Argument &argument) { return argument.hasPassPointeeByValueCopyAttr(); });
+}
+
+// Whether the bits of a result may depend on the lanes or on the level.
+bool dependsOnLevel(const Instruction &inst) {
+  if (!isa<FPMathOperator>(inst)) return false;
+  if (inst.hasAllowReassoc() || inst.hasAllowReciprocal() || inst.hasApproxFunc() || inst.hasNoSignedZeros()) return true;
+  // A library's vector function need not round as its scalar one does.
+  if (const auto *call = dyn_cast<CallBase>(&inst)) return call->hasFnAttr("vector-function-abi-variant");
+  // Where its own machine may fuse a product, the back end picks which.
+  return inst.getOpcode() == Instruction::FMul && inst.hasAllowContract() &&
+         inst.getFunction()->getFnAttribute("target-features").getValueAsString().contains("+fma");
+}
+
+// Whether a call means the same in a copy of its function.
+bool canCopy(const CallBase &call) {
+  Intrinsic::ID id = call.getIntrinsicID();
+  bool seesFrame = is_contained(
+      {Intrinsic::returnaddress, Intrinsic::addressofreturnaddress, Intrinsic::frameaddress, Intrinsic::eh_dwarf_cfa}, id);
+  const auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
+  bool mayHaveLabel = assembly && StringRef(assembly->getAsmString()).contains(':');
+  return !seesFrame && !mayHaveLabel && !call.cannotDuplicate() && !call.isMustTailCall() &&
+         (id != Intrinsic::not_intrinsic || !isPassedByLevel(call.getFunctionType(), call.getDataLayout()));
+}
+
 // Whether a clone would compute the same bits, and could take the function's place in every way.
 bool canClone(const Function &function) {
-  // How these are passed depends on the level.
-  auto isWide = [](Type *type) {
-    auto isWideVector = [](Type *part) { return part->isVectorTy() && part->getPrimitiveSizeInBits().getKnownMinValue() > 128; };
-    return isWideVector(type) || (type->isAggregateType() && any_of(type->subtypes(), isWideVector));
-  };
-  bool hasFma = function.getFnAttribute("target-features").getValueAsString().contains("+fma");
-  auto isFixed = [&](const Instruction &inst) {
-    // What these flags allow depends on the lanes.
-    if (isa<FPMathOperator>(inst) && (inst.hasAllowReassoc() || inst.hasAllowReciprocal() || inst.hasApproxFunc())) return true;
-    // Where its own machine may fuse a product, the back end picks which.
-    if (hasFma && inst.getOpcode() == Instruction::FMul && inst.hasAllowContract()) return true;
-    const auto *call = dyn_cast<CallBase>(&inst);
-    if (!call) return false;
-    Intrinsic::ID id = call->getIntrinsicID();
-    const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand());
-    bool seesFrame = is_contained({Intrinsic::returnaddress, Intrinsic::addressofreturnaddress, Intrinsic::frameaddress}, id);
-    bool hasLabel = assembly && StringRef(assembly->getAsmString()).contains(':');
-    return seesFrame || hasLabel || call->cannotDuplicate() || call->isMustTailCall() ||
-           (id == Intrinsic::not_intrinsic && any_of(call->getFunctionType()->subtypes(), isWide));
-  };
-  bool isOrdinary = is_contained({CallingConv::C, CallingConv::Fast, CallingConv::Cold}, function.getCallingConv());
-  return isOrdinary && !function.isVarArg() && !function.hasFnAttribute(Attribute::StrictFP) && !function.hasOptSize() &&
-         !function.hasFnAttribute(Attribute::Naked) && none_of(function.getFunctionType()->subtypes(), isWide) &&
+  bool isOrdinary = is_contained({CallingConv::C, CallingConv::Fast, CallingConv::Cold}, function.getCallingConv()) &&
+                    !function.isVarArg() && !function.hasFnAttribute(Attribute::Naked) && !function.hasAvailableExternallyLinkage();
+  // These hooks would run for both.
+  bool hasHooks = function.hasFnAttribute("instrument-function-entry-inlined") || function.hasFnAttribute("fentry-call");
+  bool doublesStack = !canJump(function) && any_of(instructions(function), IsaPred<AllocaInst>);
+  auto isFixed = [](const Instruction &inst) { return dependsOnLevel(inst) || (isa<CallBase>(inst) && !canCopy(cast<CallBase>(inst))); };
+  return isOrdinary && !hasHooks && !doublesStack && !function.hasFnAttribute(Attribute::StrictFP) && !function.hasOptSize() &&
+         !isPassedByLevel(function.getFunctionType(), function.getDataLayout()) &&
          none_of(function, [](const BasicBlock &block) { return block.hasAddressTaken(); }) && none_of(instructions(function), isFixed);
 }
 
-// A product and a sum that the function's own machine rounds twice must not become one instruction in a clone.
+// A product and a sum that the function's own machine rounds twice must not become one instruction in a clone. Nor may they
+// be folded as one in the function itself.
 void splitFusedSums(Function &function) {
   for (Instruction &inst : make_early_inc_range(instructions(function))) {
     auto *call = dyn_cast<IntrinsicInst>(&inst);
@@ -65,7 +89,10 @@ void splitFusedSums(Function &function) {
 // Under -ffp-contract=fast the back end fuses them whatever their flags say, but not across a fence.
 void fenceProducts(Function &function) {
   for (Instruction &inst : make_early_inc_range(instructions(function))) {
-    if (inst.getOpcode() != Instruction::FMul) continue;
+    // The back end makes products of these two calls.
+    auto *call = dyn_cast<IntrinsicInst>(&inst);
+    bool becomesProduct = call && is_contained({Intrinsic::powi, Intrinsic::ldexp}, call->getIntrinsicID());
+    if (inst.getOpcode() != Instruction::FMul && !becomesProduct) continue;
     Value *fence = IRBuilder<>(inst.getNextNode()).CreateArithmeticFence(&inst, inst.getType());
     inst.replaceUsesWithIf(fence, [&](Use &use) { return use.getUser() != fence; });
   }
@@ -81,27 +108,31 @@ public:
       addClone(function, {unsigned(std::stoi(order[field])), order[field + 1], order[field + 2]}, order[2] == "unfused");
   }
 
-  bool isClone(const Function &function) const { return origins.contains(&function); }
+  bool isClone(const Function &function) const { return origins.count(&function); }
 
   // For a function that has been vectorized. Tells whether it has changed.
   bool settle(Function &function) {
-    if ((!isClone(function) && !clones.contains(&function)) || !settled.insert(&function).second) return false;
-    if (!isClone(function))
-      addChoice(function);
-    else if (origins.at(&function).isUnfused)
-      fenceProducts(function);
+    if ((!isClone(function) && !clones.count(&function)) || std::exchange(settled[&function], true)) return false;
+    if (isClone(function)) {
+      if (origins.lookup(&function).isUnfused) fenceProducts(function);
+      return true;
+    }
+    if (origins.lookup(clones[&function].front()).isUnfused) splitFusedSums(function);
+    addChoice(function);
     return true;
   }
 
   // Lets clones call clones, and gives clones to small functions that would choose in each iteration of a loop. Tells whether any function has clones.
   bool hoistChoices(Module &module) {
     if (clones.empty()) return false;
+    // Passes since the vectorizer may have deleted some.
+    for (auto entry : clones) erase_if(entry.second, [&](Function *clone) { return !origins.count(clone); });
     for (Function *caller : map_to_vector(module, [](Function &function) { return &function; })) {
-      if (caller->isDeclaration() || isClone(*caller) || clones.contains(caller)) continue;
+      if (caller->isDeclaration() || isClone(*caller) || clones.count(caller)) continue;
       Function *callee = caller->getInstructionCount() <= SmallCaller && canClone(*caller) ? calledInLoop(*caller) : nullptr;
-      if (!callee) continue;
+      if (!callee || clones[callee].empty()) continue;
       for (Function *clone : clones.lookup(callee)) {
-        Origin origin = origins.at(clone);
+        Origin origin = origins.lookup(clone);
         settle(addClone(*caller, origin.level, origin.isUnfused));
       }
       settle(*caller);
@@ -111,7 +142,7 @@ public:
       for (Instruction &inst : instructions(caller))
         if (Function *callee = boundCallee(inst))
           for (Function *clone : clones[callee])
-            if (origins.at(clone).level.number <= origins.at(&caller).level.number) cast<CallBase>(inst).setCalledOperand(clone);
+            if (origins.lookup(clone).level.number <= origins.lookup(&caller).level.number) cast<CallBase>(inst).setCalledOperand(clone);
     }
     return true;
   }
@@ -174,12 +205,12 @@ private:
       BasicBlock *test = BasicBlock::Create(context, "test.level", &function, next);
       BasicBlock *higher = BasicBlock::Create(context, "higher.level", &function, next);
       builder.SetInsertPoint(test);
-      builder.CreateCondBr(builder.CreateICmpUGE(level, builder.getInt8(origins.at(clone).level.number)), higher, next);
+      builder.CreateCondBr(builder.CreateICmpUGE(level, builder.getInt8(origins.lookup(clone).level.number)), higher, next);
       builder.SetInsertPoint(higher);
       CallInst *call = builder.CreateCall(clone, map_to_vector(function.args(), [](Argument &argument) -> Value * { return &argument; }));
       call->setCallingConv(clone->getCallingConv());
       call->setAttributes(clone->getAttributes().removeFnAttributes(context));
-      call->setTailCall(none_of(function.args(), [](Argument &argument) { return argument.hasPassPointeeByValueCopyAttr(); }));
+      if (canJump(function)) call->setTailCallKind(CallInst::TCK_MustTail);
       call->getType()->isVoidTy() ? builder.CreateRetVoid() : builder.CreateRet(call);
       next = test;
     }
@@ -191,7 +222,7 @@ private:
   Function *boundCallee(Instruction &inst) const {
     auto *call = dyn_cast<CallBase>(&inst);
     Function *callee = call ? call->getCalledFunction() : nullptr;
-    if (!callee || !clones.contains(callee) || callee->isInterposable()) return nullptr;
+    if (!callee || !clones.count(callee) || callee->isInterposable()) return nullptr;
     return callee->isDSOLocal() || callee->hasLinkOnceODRLinkage() ? callee : nullptr;
   }
 
@@ -206,10 +237,16 @@ private:
     return nullptr;
   }
 
+  // An entry goes when its function is deleted, and does not pass to one that replaces it.
+  struct Unfollowed : ValueMapConfig<const Function *> {
+    enum { FollowRAUW = false };
+  };
+  template <typename Entry> using FunctionMap = ValueMap<const Function *, Entry, Unfollowed>;
+
   // From the lowest level to the highest.
-  DenseMap<const Function *, SmallVector<Function *, 2>> clones;
-  DenseMap<const Function *, Origin> origins;
-  DenseSet<const Function *> settled;
+  FunctionMap<SmallVector<Function *, 2>> clones;
+  FunctionMap<Origin> origins;
+  FunctionMap<bool> settled;
 };
 
 } // namespace

@@ -76,7 +76,7 @@ public:
   Module module;
   Function *copy;
   // What each global of the excerpt stands for, by its name there.
-  StringMap<GlobalValue *> globals;
+  StringMap<Constant *> globals;
   StringMap<BasicBlock *> addressedBlocks;
   // The nodes that the text cannot spell: those that are distinct, and those that are left out.
   std::vector<MDNode *> nodes;
@@ -84,17 +84,33 @@ public:
 
 private:
   Value *materialize(Value *value) override {
+    // Another function has no blocks here.
+    if (auto *label = dyn_cast<BlockAddress>(value); label && label->getFunction() != &source)
+      return opaqueAddress(*label, Type::getInt8Ty(source.getContext()), enroll(*label));
     auto *global = dyn_cast<GlobalValue>(value);
     return global ? declare(*global) : nullptr;
   }
 
+  // Gives the name that it has in the excerpt.
+  std::string enroll(Constant &address) {
+    std::string name = address.hasName() ? address.getName().str() : "vplan.unnamed." + std::to_string(globals.size());
+    globals[name] = &address;
+    return name;
+  }
+
+  // An address that is no object of its own.
+  GlobalValue *opaqueAddress(Constant &original, Type *contents, StringRef name) {
+    auto *type = cast<PointerType>(original.getType());
+    return GlobalAlias::create(contents, type->getAddressSpace(), GlobalValue::ExternalLinkage, name, ConstantPointerNull::get(type), &module);
+  }
+
   GlobalValue *declare(GlobalValue &global) {
-    std::string name = global.hasName() ? global.getName().str() : "vplan.unnamed." + std::to_string(globals.size());
-    globals[name] = &global;
+    std::string name = enroll(global);
     Type *type = global.getValueType();
     unsigned space = global.getAddressSpace();
     if (auto *function = dyn_cast<Function>(&global)) {
       Function *declared = Function::Create(function->getFunctionType(), GlobalValue::ExternalLinkage, space, name, &module);
+      if (function->hasExternalWeakLinkage()) declared->setLinkage(GlobalValue::ExternalWeakLinkage);
       declared->setCallingConv(function->getCallingConv());
       declared->setAttributes(function->getAttributes());
       // It would look like the library's function of that name.
@@ -108,8 +124,7 @@ private:
       declared->setAlignment(variable->getAlign());
       return declared;
     }
-    // All that matters of an alias is that it is no object of its own.
-    return GlobalAlias::create(type, space, GlobalValue::ExternalLinkage, name, ConstantPointerNull::get(global.getType()), &module);
+    return opaqueAddress(global, type, name);
   }
 
   void findNodes() {

@@ -83,8 +83,8 @@ private:
   std::vector<GlobalObject *> matchGlobals() {
     std::vector<GlobalObject *> added;
     for (GlobalValue &global : parsed.global_values()) {
-      GlobalValue *original = excerpt.globals.lookup(global.getName());
-      if (!original && !global.hasLocalLinkage()) original = whole.getNamedValue(global.getName());
+      Constant *original = excerpt.globals.lookup(global.getName());
+      if (!original && !global.hasLocalLinkage()) original = external(global.getName());
       if (original)
         originals[&global] = original;
       else if (!global.hasAppendingLinkage())
@@ -92,6 +92,14 @@ private:
     }
     for (GlobalObject *object : added) adopt(*object, whole);
     return added;
+  }
+
+  // What the module has under a name that the linker sees. Something private of that name makes way.
+  GlobalValue *external(StringRef name) {
+    GlobalValue *found = whole.getNamedValue(name);
+    if (!found || !found->hasLocalLinkage()) return found;
+    found->setName(name + ".local");
+    return nullptr;
   }
 
   void replaceBody(Function &rewritten) {

@@ -83,9 +83,10 @@ public:
       if (precedesLink(*function->getParent())) return false;
     if (!isVectorizer) return true;
     // Both kinds of work are done at the first, since a loop may do best with lanes from within an iteration.
-    if (!isLoops && done.contains(function) && (tuning.SLPVectorization || done[function])) return done[function];
+    if (!isLoops && leftToLlvm.contains(function) && (tuning.SLPVectorization || leftToLlvm[function]))
+      return leftToLlvm[function];
     bool isLeftToLlvm = vectorize(const_cast<Function &>(*function), isLoops, !isLoops || tuning.SLPVectorization);
-    return done[function] = isLeftToLlvm;
+    return leftToLlvm[function] = isLeftToLlvm;
   }
 
   // Tells whether code has changed.
@@ -147,7 +148,7 @@ private:
     StringRef facts = startsFromSource ? environment(FactsVariable) : function.getFnAttribute(FactsAttribute).getValueAsString();
     std::string words = scope(loops, straight) + (wantsRemarks(function) ? "remarks " : "") + facts.str();
     if (dispatcher.isClone(function)) words += " clone";
-    else if (!done.contains(&function) && canClone(function)) words += " clonable";
+    else if (!leftToLlvm.contains(&function) && canClone(function)) words += " clonable";
     server.send({words, function.getParent()->getSourceFileName(), excerpt.text()});
     bool isLeftToLlvm = obey(excerpt);
     if (dispatcher.settle(function)) analyses->clear(function, function.getName());
@@ -201,7 +202,7 @@ private:
   Dispatcher dispatcher;
   bool hasFailed = false;
   // For each function that has come to a vectorizer, whether it is left to LLVM.
-  DenseMap<const Function *, bool> done;
+  DenseMap<const Function *, bool> leftToLlvm;
   DenseSet<const Function *> stopped;
 };
 
