@@ -156,10 +156,19 @@ fn stable_rust_stays_stable() {
 fn it_builds_anew_after_plain_cargo_and_keeps_the_symbols_that_a_profile_goes_by() {
     let sandbox = program("incremental = true");
     let build = |cargo: &str| {
-        sandbox.run(&format!("CARGO_TARGET_DIR=target {cargo} build --release --quiet --target host-tuple")).quietly();
-        let symbols = sandbox.run("nm --just-symbols target/*/release/k").quietly();
+        sandbox
+            .run(&format!("CARGO_TARGET_DIR=target {cargo} build --release --quiet --target x86_64-unknown-linux-gnu"))
+            .quietly();
+        let symbols = sandbox.run("nm --just-symbols target/x86_64-unknown-linux-gnu/release/k").quietly();
         let symbol = symbols.lines().find(|symbol| symbol.starts_with("_ZN1k3sum")).unwrap().to_owned();
-        (sandbox.run(&format!("objdump --no-addresses --disassemble={symbol} target/*/release/k")).quietly(), symbol)
+        (
+            sandbox
+                .run(&format!(
+                    "objdump --no-addresses --disassemble={symbol} target/x86_64-unknown-linux-gnu/release/k"
+                ))
+                .quietly(),
+            symbol,
+        )
     };
     let [plain, narrow, wide] =
         ["cargo", "VPLAN_FLAGS=--force-vf=2 vplan cargo", "VPLAN_FLAGS=--force-vf=64 vplan cargo"].map(build);
