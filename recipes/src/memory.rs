@@ -100,6 +100,8 @@ pub struct Memory {
     pub is_readable: bool,
     /// Whether its address can be read in every iteration of a stage, even one that an early exit keeps from running.
     pub is_readable_ahead: bool,
+    /// Whether an early exit may come before it has run even once. Readable or not, it then cannot run before the loop.
+    pub may_never_run: bool,
     /// Whether each vector that it loads is aligned to its whole size. A [speculative](Access::is_speculative) load
     /// relies on that, so it must not be done lane by lane.
     pub is_vector_aligned: bool,
@@ -129,6 +131,7 @@ impl Memory {
             is_independent: false,
             is_readable: false,
             is_readable_ahead: false,
+            may_never_run: false,
             is_vector_aligned: false,
             may_read_page: false,
             table: None,

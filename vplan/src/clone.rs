@@ -59,8 +59,17 @@ impl Copied {
 /// Blocks taken out of a plan. One that owns its recipes can go into that same plan.
 struct Excerpt<R> {
     blocks: Vec<(BlockId, Block)>,
-    recipes: Vec<(BlockId, RecipeId, R, Option<Location>, Option<Chance>)>,
+    recipes: Vec<TakenRecipe<R>>,
     types: SecondaryMap<ValueId, ValueType>,
+}
+
+/// A recipe of an [`Excerpt`], with what its plan knows of it.
+struct TakenRecipe<R> {
+    block: BlockId,
+    id: RecipeId,
+    recipe: R,
+    location: Option<Location>,
+    chance: Option<Chance>,
 }
 
 impl<R: Borrow<Recipe>> Excerpt<R> {
@@ -78,13 +87,13 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
             excerpt.blocks.push((id, block));
             for recipe in source.recipes(id) {
                 excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
-                excerpt.recipes.push((
-                    id,
-                    recipe,
-                    take(&source[recipe]),
-                    source.location(recipe),
-                    source.chance(recipe),
-                ));
+                excerpt.recipes.push(TakenRecipe {
+                    block: id,
+                    id: recipe,
+                    recipe: take(&source[recipe]),
+                    location: source.location(recipe),
+                    chance: source.chance(recipe),
+                });
             }
         }
         excerpt
@@ -126,7 +135,7 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
 
         let mut recipes: Vec<RecipeId> = Vec::with_capacity(self.recipes.len());
         copied.recipes.set_capacity(self.recipes.len());
-        for (block, old_id, recipe, location, chance) in &self.recipes {
+        for TakenRecipe { block, id: old_id, recipe, location, chance } in &self.recipes {
             let recipe: &Recipe = recipe.borrow();
             let mut fresh = |old: ValueId| {
                 let new = plan.fresh(self.types[old]);

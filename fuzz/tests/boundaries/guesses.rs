@@ -169,3 +169,67 @@ fn a_value_that_changes_with_a_key_need_not_come_round_with_it() {
         assert_agree(&scalar, &vector, &[vec![0; 1200], words(1..=5), long(length)], &format!("a key of {length}"));
     }
 }
+
+/// No scalar iteration runs before a fast path, so an exit in its first one may be all that keeps a load from a bad address.
+#[test]
+fn nothing_behind_an_exit_is_loaded_before_a_fast_path() {
+    let invariant = "%k = load i32, ptr %b
+        %y = add i32 %z, %k
+        %chosen = add i64 %at, 0";
+    let forwarded = "%own = getelementptr inbounds i32, ptr %b, i64 %i
+        %y = load i32, ptr %own
+        %following = getelementptr inbounds i32, ptr %own, i64 1
+        store i32 %z, ptr %following
+        %chosen = add i64 %at, 0";
+    let best = "%own = getelementptr inbounds i32, ptr %b, i64 %i
+        %y = load i32, ptr %own
+        %place = getelementptr inbounds i32, ptr %b, i64 %at
+        %least = load i32, ptr %place
+        %wins = icmp slt i32 %y, %least
+        %chosen = select i1 %wins, i64 %i, i64 %at";
+    let mut vectorized = 0;
+    for rest in [invariant, forwarded, best] {
+        let text = format!(
+            "define void @f(ptr noalias %a, ptr noalias %b, ptr noalias %out) {{
+            entry:
+              br label %loop
+            loop:
+              %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+              %at = phi i64 [ 0, %entry ], [ %chosen, %latch ]
+              %p = getelementptr inbounds i32, ptr %a, i64 %i
+              %x = load i32, ptr %p
+              %ends = icmp eq i32 %x, 0
+              br i1 %ends, label %done, label %body
+            body:
+              %is.rare = icmp eq i32 %x, 999
+              br i1 %is.rare, label %cold, label %latch
+            cold:
+              %one = insertelement <2 x i32> <i32 7, i32 7>, i32 %x, i64 0
+              %both = mul <2 x i32> %one, %one
+              %square = extractelement <2 x i32> %both, i64 0
+              br label %latch
+            latch:
+              %z = phi i32 [ %x, %body ], [ %square, %cold ]
+              {rest}
+              %sum = add i32 %y, %z
+              %q = getelementptr inbounds i32, ptr %out, i64 %i
+              store i32 %sum, ptr %q
+              %next = add nuw nsw i64 %i, 1
+              %last = icmp eq i64 %next, 40
+              br i1 %last, label %done, label %loop
+            done:
+              %found = phi i64 [ %at, %loop ], [ %chosen, %latch ]
+              store i64 %found, ptr %out, align 4
+              ret void
+            }}"
+        );
+        let (scalar, vector, is_vectorized) = versions_for(&v3(), &text, 4, 1);
+        vectorized += u32::from(is_vectorized);
+        for end in [0, 1, 9, 40] {
+            let second = if end == 0 { Vec::new() } else { words((0..41).map(|index| 50 - index % 7)) };
+            let first = words((0..40).map(|index| if index == end { 0 } else { index + 1 }));
+            assert_agree(&scalar, &vector, &[first, second, vec![0; 160]], &format!("an exit at {end} before {rest}"));
+        }
+    }
+    assert!(vectorized > 0);
+}

@@ -20,7 +20,9 @@ pub fn hoist(plan: &mut Plan, stage: Stage) {
     for id in body {
         let recipe = &plan[id];
         let is_safe = recipe.effects().is_empty()
-            || recipe.memory().is_some_and(|memory| memory.is_readable && memory.stride() == Some(0))
+            || recipe
+                .memory()
+                .is_some_and(|memory| memory.is_readable && !memory.may_never_run && memory.stride() == Some(0))
             || (!has_exits && plan.block_of(id) == stage.header);
         if is_safe
             && matches!(recipe, Recipe::Replicate { .. } | Recipe::Instruction { .. })

@@ -46,12 +46,12 @@ pub fn forward(plan: &mut Plan, stage: Stage, pairs: &mut [Pair<'_>]) {
     }
 }
 
-/// How many iterations after the store the load reads just what that wrote.
+/// How many iterations after the store the load reads just what that wrote, if it can run before the loop.
 fn lag(load: &Access, store: &Access, loads_first: bool) -> Option<u64> {
     let loaded = &load.memory;
     let stored = &store.memory;
     match stored.stride()? {
-        _ if loaded.element != stored.element => None,
+        _ if loaded.element != stored.element || loaded.may_never_run => None,
         0 => (loads_first && loaded.is_same_place(stored)).then_some(1),
         _ => loaded.lag_behind(stored).filter(|lag| stored.has_own_bytes() && (1..=MAX_LAG).contains(lag)),
     }

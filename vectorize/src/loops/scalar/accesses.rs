@@ -45,6 +45,7 @@ pub fn with_accesses<'a>(
         }
     }
     mark_readable(&scalar, &mut accesses);
+    accesses.iter_mut().for_each(|access| access.memory.may_never_run = may_never_run(&scalar, access));
     ScalarLoop { accesses, assumptions, ..scalar }
 }
 
@@ -127,6 +128,14 @@ fn mark_readable(scalar: &ScalarLoop<'_>, accesses: &mut [MemoryAccess]) {
         memory.access.align = memory.access.align.min(align);
         memory.is_readable = true;
     }
+}
+
+/// Other loops with early exits have run one whole iteration before any stage. A fast path has run none.
+fn may_never_run(scalar: &ScalarLoop<'_>, access: &MemoryAccess) -> bool {
+    let MemoryAccess { value, memory, is_certain, .. } = access;
+    let is_reached = *is_certain && scalar.precedes_exits(*value);
+    let is_safe_anyway = memory.is_readable_ahead && !memory.access.is_speculative;
+    scalar.is_fast_path() && scalar.has_early_exit() && !is_reached && !is_safe_anyway
 }
 
 fn base_of(scalar: &ScalarLoop<'_>, pointer: Value, is_certain: bool) -> Option<Value> {

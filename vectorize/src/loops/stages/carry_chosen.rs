@@ -25,8 +25,8 @@ pub fn carry_chosen(scalar: &ScalarLoop<'_>, plan: &mut Plan, stage: Stage) -> A
     loads.retain(|&id| plan[id].mask().is_none());
     let mut needed = Assumptions::default();
     for &load in loads.iter().filter(|_| loads.len() <= MAX_LOADS) {
-        let Some(memory) = plan[load].memory().cloned().filter(|it| it.affine().is_none() && !it.access.may_trap)
-        else {
+        let can_run_first = |it: &Memory| !it.access.may_trap && !it.may_never_run;
+        let Some(memory) = plan[load].memory().cloned().filter(|it| it.affine().is_none() && can_run_first(it)) else {
             continue;
         };
         let may_change = |theirs: &Memory| scalar.analyses.aliasing.may_conflict(&memory.footprint, &theirs.footprint);
