@@ -27,7 +27,8 @@ fn with_traps(ir: &str, position: usize) -> (String, Vec<&str>) {
             // The main stage of a nest that may be interchanged has a second form.
             is_entering = true;
             seen -= 1;
-        } else if line.starts_with("vector.body") && is_entering {
+        } else if (line.starts_with("vector.body") || line.starts_with("vector.needed")) && is_entering {
+            // A stage of one round has no block for its body.
             is_due = seen == position;
             is_entering = false;
             seen += 1;
