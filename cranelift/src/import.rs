@@ -20,6 +20,8 @@ use vplan_ir::{Block, Builder, Effects, Function, HostId, Inst, InstKind, Locati
 #[derive(Default)]
 pub(crate) struct Origins {
     pub blocks: SecondaryMap<Block, clif::Block>,
+    /// The terminator that each of those blocks had at first.
+    pub terminators: SecondaryMap<Block, Value>,
     /// Every instruction and argument, with the value that holds it if one does. A condition is held as 0 or 1.
     pub values: SecondaryMap<Value, Option<clif::Value>>,
     /// Each anchor's instruction, and the operands that the anchor had at first.
@@ -65,6 +67,7 @@ pub(crate) fn import(source: &clif::Function) -> (Function, Origins) {
     for &value in function.blocks().flat_map(|block| function.insts(block)) {
         origins.values.entry(value).map(|entry| entry.or_default());
     }
+    origins.terminators = function.blocks().filter_map(|block| Some((block, function.terminator(block)?.0))).collect();
     (function, origins)
 }
 

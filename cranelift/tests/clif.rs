@@ -128,6 +128,15 @@ fn later_instructions_get_the_values_of_the_vector_loop() {
     assert_eq!(vectorize(&mut heap_loop("notrap", "", ADD, end)), None);
 }
 
+/// The scalar loop gets a new latch, which goes back to the vector code after a while.
+#[test]
+fn a_cold_path_is_left_to_the_scalar_loop() {
+    let update = "v16 = iconst.i32 37000111\n v17 = icmp eq v12, v16\n brif v17, block5, block6(v12)
+        block5 cold:\n v18 = udiv v12, v4\n jump block6(v18)
+        block6(v19: i32):\n v20 = iadd v19, v4";
+    assert_vectorized_alike(&heap_loop("notrap", "", update, RETURN));
+}
+
 #[test]
 fn a_loop_that_is_refused_does_not_change() {
     let cases = [

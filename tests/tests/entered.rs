@@ -27,8 +27,10 @@ fn with_traps(ir: &str, position: usize) -> (String, Vec<&str>) {
             // The main stage of a nest that may be interchanged has a second form.
             is_entering = true;
             seen -= 1;
-        } else if (line.starts_with("vector.body") || line.starts_with("vector.needed")) && is_entering {
-            // A stage of one round has no block for its body.
+        } else if line.starts_with("vector.not-needed") && !has_paths {
+            // A main stage of one round has no block to put a trap in, and the next body is that of a stage behind it.
+            is_entering = false;
+        } else if line.starts_with("vector.body") && is_entering {
             is_due = seen == position;
             is_entering = false;
             seen += 1;

@@ -55,7 +55,7 @@ impl Emitter<'_> {
         Ok(arguments)
     }
 
-    /// Ends a block. One that was imported has its terminator `old`, and only the edges of that may change.
+    /// Ends a block. One that was imported has its terminator `old`. If that is still its end, only the edges may change.
     pub(super) fn terminator(
         &mut self,
         block: Block,
@@ -65,7 +65,12 @@ impl Emitter<'_> {
     ) -> Result<(), Error> {
         let edge = |&to: &Block| Ok::<_, Error>((self.blocks[to], self.arguments(block, to)?));
         let edges: Vec<(clif::Block, Vec<BlockArg>)> = inst.blocks.iter().map(edge).try_collect()?;
-        match (old, &inst.kind) {
+        let is_kept = self.origins.terminators.get(block) == Some(&value);
+        if let Some(replaced) = old.filter(|_| !is_kept) {
+            self.cursor.func.layout.remove_inst(replaced);
+            self.cursor.goto_bottom(self.blocks[block]);
+        }
+        match (old.filter(|_| is_kept), &inst.kind) {
             // Each edge of a call has a block to itself, which nothing changes.
             (Some(old), _) if self.cursor.func.dfg.insts[old].opcode().is_call() => {}
             (Some(old), _) => {
