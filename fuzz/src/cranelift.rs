@@ -10,7 +10,7 @@ use vplan_cranelift::cranelift_codegen::settings::Configurable;
 use vplan_cranelift::cranelift_codegen::{ir as clif, verify_function};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Interpreter, lane_refines};
-use vplan_ir::{Function, InstKind, Scalar};
+use vplan_ir::{Function, InstKind, Scalar, Value};
 use vplan_vectorize::{Context, Remark};
 
 use crate::loops::{Argument, Case, Input, without_facts};
@@ -29,7 +29,9 @@ pub fn check_cranelift(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let way = first / 32;
     let level = LEVELS[usize::from(first % 32) % LEVELS.len()];
     let case = if way == 7 { Case::generate_block(bytes) } else { Case::generate(bytes) };
-    let Ok(case) = case else { return Ok(["discarded".into()].into_iter().collect()) };
+    let Some(case) = case.ok().filter(|case| !loads_odd_integer(&case.function)) else {
+        return Ok(["discarded".into()].into_iter().collect());
+    };
     let fail = |cause: &dyn std::fmt::Display| {
         Failure::new(&kind_of("error", &cause.to_string()), &cause.to_string(), &case, None, None)
     };
@@ -58,6 +60,13 @@ pub fn check_cranelift(bytes: &[u8]) -> Result<Verdicts, Failure> {
     let name =
         |remark: &Remark| remark.reason().map_or(format!("vectorized {how}"), |reason| format!("refused: {reason}"));
     Ok(remarks.iter().map(name).collect())
+}
+
+/// Cranelift has no type for one, such as a pixel of 24 bits.
+fn loads_odd_integer(function: &Function) -> bool {
+    let is_load = |value: &&Value| function.inst(**value).is_some_and(|inst| matches!(inst.kind, InstKind::Load(_)));
+    let mut loads = function.blocks().flat_map(|block| function.insts(block)).filter(is_load);
+    loads.any(|&load| !function.ty(load).element().bits().is_power_of_two())
 }
 
 /// This machine, less the flags above a level.
