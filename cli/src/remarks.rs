@@ -2,6 +2,7 @@
 
 mod loop_places;
 mod place;
+mod schedule;
 mod seed;
 
 use std::fmt;
@@ -9,10 +10,11 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 use vplan_ir::Block;
-use vplan_vectorize::{Decision, Reason, Remark, Reshaping, Skip};
+use vplan_vectorize::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
 
 pub use self::loop_places::loop_places;
 pub use self::place::{Author, Place, Places, path_of};
+pub use self::schedule::ScheduleReport;
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
 use crate::symbol;
@@ -29,6 +31,20 @@ pub struct Obstacle {
     pub other: Option<Place>,
     /// Particulars; may be empty.
     pub detail: String,
+}
+
+impl Obstacle {
+    fn new(module: &dyn Places, blocker: Blocker) -> Self {
+        let [place, other] = [blocker.location, blocker.other].map(|location| Place::new(module, location));
+        Self { reason: blocker.reason, place, other, detail: blocker.detail }
+    }
+
+    /// It as a note, in one line. `at` stands in for a place that is not known.
+    fn note(&self, prefix: &str, at: &str) -> String {
+        let at = place_or(self.place.as_ref(), at);
+        let other = self.other.as_ref().map(|other| format!("; the other access is at {other}"));
+        format!("{at}: note: {prefix}{self}{} [{}]\n", other.unwrap_or_default(), self.reason)
+    }
 }
 
 impl fmt::Display for Obstacle {
@@ -54,17 +70,16 @@ pub struct LoopReport {
     pub decision: Option<Decision>,
     /// What blocks the loop or, with a decision, a choice that was forced.
     pub obstacles: Vec<Obstacle>,
+    /// If it is the outermost loop of a nest that has one.
+    pub schedule: Option<ScheduleReport>,
 }
 
 impl LoopReport {
     /// Looks up the places of a remark on a function of `module`.
     pub fn new(module: &dyn Places, function: &str, remark: Remark) -> Self {
-        let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle {
-            reason: blocker.reason,
-            place: Place::new(module, blocker.location),
-            other: Place::new(module, blocker.other),
-            detail: blocker.detail,
-        });
+        let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle::new(module, blocker));
+        let schedule =
+            remark.decision.as_ref().and_then(|it| it.schedule.as_deref()).map(|it| ScheduleReport::new(module, it));
         Self {
             pass: remark.pass,
             demanded: remark.demanded,
@@ -73,6 +88,7 @@ impl LoopReport {
             place: Place::new(module, remark.location),
             decision: remark.decision,
             obstacles: obstacles.collect(),
+            schedule,
         }
     }
 
@@ -117,21 +133,14 @@ impl LoopReport {
             None => ("not vectorized".into(), ""),
         };
         let mut text = format!("{place}: remark: loop in `{}` {verdict}\n", self.function_name());
-        for obstacle in &self.obstacles {
-            let at = place_or(obstacle.place.as_ref(), &place);
-            let other = obstacle.other.as_ref().map(|other| format!("; the other access is at {other}"));
-            text += &format!("{at}: note: {prefix}{obstacle}{} [{}]\n", other.unwrap_or_default(), obstacle.reason);
-        }
+        text.extend(self.obstacles.iter().map(|obstacle| obstacle.note(prefix, &place)));
+        text.extend(self.schedule.iter().map(|schedule| schedule.notes(&place)));
         text
     }
 
     fn json(&self) -> serde_json::Result<String> {
         let decision = self.decision.as_ref();
-        let blockers = self.obstacles.iter().map(|obstacle| JsonBlocker {
-            reason: obstacle.reason.name(),
-            location: obstacle.place.as_ref().map(Place::to_string),
-            detail: Some(obstacle.detail.as_str()).filter(|detail| !detail.is_empty()),
-        });
+        let blockers = self.obstacles.iter().map(JsonBlocker::new);
         let remark = JsonRemark {
             pass: self.pass,
             function: &self.function,
@@ -148,6 +157,7 @@ impl LoopReport {
             reshaping: decision.and_then(|decision| decision.reshaping).map(Reshaping::name),
             crate_name: self.place.as_ref().and_then(|place| place.crate_name.as_deref()),
             written_at: self.place.as_ref().and_then(Place::written_elsewhere),
+            schedule: self.schedule.as_ref().map(ScheduleReport::json),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -173,6 +183,8 @@ struct JsonRemark<'a> {
     crate_name: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     written_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<schedule::Json<'a>>,
 }
 
 #[derive(Serialize)]
@@ -180,6 +192,16 @@ struct JsonBlocker<'a> {
     reason: &'a str,
     location: Option<String>,
     detail: Option<&'a str>,
+}
+
+impl<'a> JsonBlocker<'a> {
+    fn new(obstacle: &'a Obstacle) -> Self {
+        Self {
+            reason: obstacle.reason.name(),
+            location: obstacle.place.as_ref().map(Place::to_string),
+            detail: Some(obstacle.detail.as_str()).filter(|detail| !detail.is_empty()),
+        }
+    }
 }
 
 /// The remarks on all loops, then on all seeds, then on whole functions. In text, `file` stands in for a place that is

@@ -61,7 +61,16 @@ impl Failure {
 
 /// Generates the case that `bytes` describe, vectorizes it, and interprets both versions.
 pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
-    let case = match Case::generate(bytes) {
+    check_case(Case::generate(bytes))
+}
+
+/// The same for a nest and its schedule.
+pub fn check_nests(bytes: &[u8]) -> Result<Verdict, Failure> {
+    check_case(Case::generate_nest(bytes))
+}
+
+fn check_case(generated: Result<Case, Trap>) -> Result<Verdict, Failure> {
+    let case = match generated {
         Ok(case) => case,
         Err(trap) => return Ok(Verdict::Discarded(trap)),
     };

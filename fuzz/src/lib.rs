@@ -28,7 +28,7 @@ pub use census::Census;
 pub use choices::{CASE_BYTES, random_case, shrink};
 pub use cloning::check_clones;
 pub use cranelift::check_cranelift;
-pub use differential::{Failure, Vectorized, Verdict, check_loops, compare, native_targets, vectorize};
+pub use differential::{Failure, Vectorized, Verdict, check_loops, check_nests, compare, native_targets, vectorize};
 pub use evolution::{Compared, check_counter_analyses, check_loop_analyses};
 pub use faults::{faulty_sources, plant_faults};
 pub use lowered::check_lowering;

@@ -11,6 +11,7 @@
 //! whole numbers, and nothing looks at the bits of a NaN.
 
 mod access;
+mod affine;
 mod carried;
 mod control;
 mod counter;
@@ -77,6 +78,18 @@ impl Case {
         Self::complete(choices, nest::make_function, target, Pipeline::DEFAULT, options)
     }
 
+    /// The same for a nest, which gets a schedule by chance. A few get the one that the search finds.
+    pub fn generate_nest(bytes: &[u8]) -> Result<Self, Trap> {
+        let mut choices = Choices::new(bytes);
+        let target = choices.pick(Target::NAMES);
+        let mut options = Options::default();
+        options.verify_each = true;
+        let seed = u64::from_le_bytes([choices.byte(), choices.byte(), choices.byte(), 0, 0, 0, 0, 0]);
+        options.schedule_seed = (!choices.chance(4)).then_some(seed);
+        let make_function = if choices.chance(8) { nest::make_nest } else { affine::make_function };
+        Self::complete(choices, make_function, target, Pipeline::DEFAULT, options)
+    }
+
     /// The same for straight-line code.
     pub fn generate_block(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
@@ -134,6 +147,7 @@ impl fmt::Display for Case {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;
         }
         tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))?;
+        self.options.schedule_seed.iter().try_for_each(|seed| write!(f, " (schedule {seed})"))?;
         f.write_str(if self.options.stay_in_objects { " --stay-in-objects" } else { "" })?;
         f.write_str(if self.options.read_whole_pages { " --read-whole-pages" } else { "" })
     }

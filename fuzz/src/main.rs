@@ -12,9 +12,9 @@ use rayon::prelude::*;
 use vplan_fuzz::flow::{check_normalize, check_structurize};
 use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    Failure, Tally, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
-    check_loops, check_lowering, check_native, check_text, check_transforms, check_widths, llvm_text, native_targets,
-    plant_faults, random_case, shrink, smallest_failure, sweep, vectorize,
+    Failure, Tally, Verdict, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
+    check_loops, check_lowering, check_native, check_nests, check_text, check_transforms, check_widths, llvm_text,
+    native_targets, plant_faults, random_case, shrink, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
 
@@ -33,6 +33,8 @@ const BATCH: u64 = 50;
 enum Command {
     /// Interpret loops before and after vectorization
     Loops(Run),
+    /// Interpret nests before and after they get a schedule by chance
+    Nests(Run),
     /// Interpret straight-line code before and after vectorization
     Blocks(Run),
     /// Normalize functions, and other spellings of them
@@ -99,17 +101,33 @@ struct Run {
     /// For `native` and `print`: make straight-line code instead of loops
     #[arg(long)]
     blocks: bool,
+    /// For `native` and `print`: make nests with schedules instead of loops
+    #[arg(long, conflicts_with = "blocks")]
+    nests: bool,
 }
 
 impl Run {
     fn generator(&self) -> fn(&[u8]) -> Result<Case, Trap> {
-        if self.blocks { Case::generate_block } else { Case::generate }
+        match self {
+            Self { blocks: true, .. } => Case::generate_block,
+            Self { nests: true, .. } => Case::generate_nest,
+            _ => Case::generate,
+        }
+    }
+
+    fn check(&self, bytes: &[u8]) -> Result<Verdict, Failure> {
+        self.property()(bytes)
+    }
+
+    fn property(&self) -> fn(&[u8]) -> Result<Verdict, Failure> {
+        if self.nests { check_nests } else { check_loops }
     }
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Loops(run) => loops(&run)?,
+        Command::Nests(run) => loops(&Run { nests: true, ..run })?,
         Command::Blocks(run) => property("blocks", check_blocks, &run)?,
         Command::Normalize(run) => property("normalize", check_normalize, &run)?,
         Command::Structurize(run) => property("structurize", check_structurize, &run)?,
@@ -157,19 +175,19 @@ where
 
 fn loops(run: &Run) -> anyhow::Result<bool> {
     if let Some(text) = &run.replay {
-        return Ok(show(&decode(text)?));
+        return Ok(show(run, &decode(text)?));
     }
     if let Some(index) = run.case {
-        return Ok(show(&smallest(&random_case(run.seed, index))));
+        return Ok(show(run, &smallest(run, &random_case(run.seed, index))));
     }
     let add = |mut tally: Tally, index: u64| {
-        tally.add(index, &check_loops(&random_case(run.seed, index)));
+        tally.add(index, &run.check(&random_case(run.seed, index)));
         tally
     };
     let tally =
         quietly(|| (0..run.cases).into_par_iter().fold(Tally::default, add).reduce(Tally::default, Tally::merge));
     for cases in tally.failures.values().take(run.show) {
-        show(&smallest(&random_case(run.seed, cases[0])));
+        show(run, &smallest(run, &random_case(run.seed, cases[0])));
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
@@ -226,8 +244,8 @@ fn show_native(run: &Run, bytes: &[u8], target: &'static str, tries: usize) -> a
     let fails_alike = |bytes: &[u8]| matches!(failure(bytes), Ok(Some(next)) if next.kind == first.kind);
     let bytes = quietly(|| shrink(bytes, tries, fails_alike));
     let shown = failure(&bytes)?.unwrap_or(first);
-    let blocks = if run.blocks { " --blocks" } else { "" };
-    println!("{shown}\nreplay with: native{blocks} --targets {target} --replay '{}'\n", hex::encode(&bytes));
+    let kind = [(run.blocks, " --blocks"), (run.nests, " --nests")].iter().find(|it| it.0).map_or("", |it| it.1);
+    println!("{shown}\nreplay with: native{kind} --targets {target} --replay '{}'\n", hex::encode(&bytes));
     Ok(false)
 }
 
@@ -259,17 +277,18 @@ fn quietly<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// A small case with the same kind of failure, or the case itself if it passes.
-fn smallest(bytes: &[u8]) -> Vec<u8> {
-    quietly(|| smallest_failure(check_loops, bytes)).map_or_else(|| bytes.to_vec(), |(bytes, _)| bytes)
+fn smallest(run: &Run, bytes: &[u8]) -> Vec<u8> {
+    quietly(|| smallest_failure(run.property(), bytes)).map_or_else(|| bytes.to_vec(), |(bytes, _)| bytes)
 }
 
 /// Prints one case, and tells whether it passes.
-fn show(bytes: &[u8]) -> bool {
-    if let Err(failure) = check_loops(bytes) {
-        println!("{failure}\nreplay with: loops --replay '{}'\n", hex::encode(bytes));
+fn show(run: &Run, bytes: &[u8]) -> bool {
+    if let Err(failure) = run.check(bytes) {
+        let command = if run.nests { "nests" } else { "loops" };
+        println!("{failure}\nreplay with: {command} --replay '{}'\n", hex::encode(bytes));
         return false;
     }
-    match Case::generate(bytes) {
+    match run.generator()(bytes) {
         Ok(case) => {
             println!("passed\noptions: {case}\n\nbefore:\n{}", case.declared);
             vectorize(&case).iter().for_each(|after| println!("\nafter:\n{}\n{:#?}", after.function, after.remarks));

@@ -8,6 +8,8 @@ use vplan_vectorize::{Reason, Remark, Reshaping};
 
 use crate::{Census, Failure, Verdict};
 
+const STEPS: &str = "steps of schedules";
+
 /// Counts of outcomes. They do not depend on the order in which cases are added.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -53,6 +55,8 @@ impl Tally {
             count("uf", decision.uf.to_string());
             count("run-time checks", if decision.checks > 0 { "some" } else { "none" }.into());
             decision.reshaping.into_iter().for_each(|reshaping| count("reshaping", reshaping.to_string()));
+            let steps = decision.schedule.iter().flat_map(|schedule| &schedule.steps);
+            steps.filter_map(|step| step.split(' ').next()).unique().for_each(|verb| count(STEPS, verb.into()));
             remark.blockers.iter().for_each(|blocker| count("forced choice not taken", blocker.reason.to_string()));
         }
         remark.reason().into_iter().for_each(|reason| count("refused", reason.to_string()));
@@ -63,6 +67,11 @@ impl Tally {
     /// The ways to reshape a loop that never came up.
     pub fn missing_reshapings(&self) -> Vec<Reshaping> {
         Reshaping::ALL.iter().copied().filter(|it| !self.counts.contains_key(&("reshaping", it.to_string()))).collect()
+    }
+
+    /// How many schedules had a step that starts with this word.
+    pub fn schedules_with(&self, verb: &str) -> u64 {
+        self.counts.get(&(STEPS, verb.into())).copied().unwrap_or(0)
     }
 
     /// Both runs together.

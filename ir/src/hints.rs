@@ -94,6 +94,9 @@ pub struct LoopHints {
     /// The loads and stores that the source promises to carry no dependence from one iteration to another.
     /// Leave out memory that is private to an iteration but has one address in all. For stack slots, vplan does that itself.
     pub independent_accesses: Vec<Value>,
+    /// The schedule of a nest has made it to give the lanes. Its independent accesses are proved to be, in stack slots too.
+    #[doc(hidden)]
+    pub is_scheduled: bool,
     /// It either ends or has effects.
     pub must_progress: bool,
     /// A vectorizer made it, or left it as a remainder: it is not to be vectorized or unrolled at run time again.

@@ -115,6 +115,8 @@ pub enum Meaning {
     RoundToInteger(Intrinsic),
     /// `to, from, bytes, ...`: copies so many bytes, as if by way of a buffer.
     Copy,
+    /// `to, byte, bytes, ...`: sets so many bytes to one value.
+    Fill,
     /// `a, b, c, d`, all `f32`: the complex quotient `(a + bi) / (c + di)` as a vector of two, rounded as some library does it.
     ComplexQuotient,
 }

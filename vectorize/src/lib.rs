@@ -32,6 +32,6 @@ pub use observer::{Candidate, Observer};
 pub use options::{Options, Tail};
 pub use patch::{Patch, PatchPass};
 pub use pipeline::{Arguments, Context, FunctionPass, Outcome, PassError, PassInfo, Pipeline, PipelineError, Registry};
-pub use remark::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
+pub use remark::{Blocker, Decision, Reason, Remark, Reshaping, Schedule, Skip};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};
 pub use structure::{Construct, ConstructKind, Structure, Unstructurable, structurize};

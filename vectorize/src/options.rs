@@ -66,6 +66,9 @@ pub struct Options {
     pub verify_each: bool,
     /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.
     pub brief_refusals: bool,
+    /// For tests: gives each nest that can have one a schedule by chance, whatever that costs.
+    #[doc(hidden)]
+    pub schedule_seed: Option<u64>,
 }
 
 impl Options {

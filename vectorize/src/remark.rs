@@ -85,8 +85,9 @@ reasons! {
         SplitRange = "split-range": "its range is split where a test of the counter changes, so the vectors need no test",
         ForkedAccess = "forked-access": "an access to one of several places is one masked access for each place",
         Triangle = "triangle": "its lanes join and leave an inner loop one by one, so that they stay in one row",
-        Interchange = "interchange": "with long rows it changes places with its inner loop, so that it walks along them",
+        Interchange = "interchange": "the loops of its nest change places, so that they walk along rows",
         FastPath = "fast-path": "the vectors do its usual case, and leave any other to the scalar loop",
+        Schedule = "schedule": "its nest is tiled, distributed or unrolled as a whole",
     }
 }
 
@@ -132,6 +133,39 @@ pub struct Decision {
     pub speedup: f32,
     /// How the loop was rewritten first, if it was.
     pub reshaping: Option<Reshaping>,
+    /// If the loop is the outermost of a nest that has one. The other fields are then those of its hottest vector loop,
+    /// or of a scalar loop if it has none, and of the whole nest for `checks` and `speedup`.
+    pub schedule: Option<Box<Schedule>>,
+}
+
+impl Decision {
+    pub(crate) fn scalar() -> Self {
+        let epilogue_vfs = Vec::new();
+        Self {
+            vf: 1,
+            uf: 1,
+            epilogue_vfs,
+            tail: Tail::Scalar,
+            checks: 0,
+            speedup: 1.0,
+            reshaping: None,
+            schedule: None,
+        }
+    }
+}
+
+/// How a whole nest was restructured. Its words are for people, and may change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// The name that each loop of the source has here, such as `L2`, and where that loop starts.
+    pub loops: Vec<(String, Option<Location>)>,
+    /// A phrase for each step, such as `tile L3 by 256`.
+    pub steps: Vec<String>,
+    /// The new nest, as a few lines of loops.
+    pub outline: Vec<String>,
+    /// The dependence that forbids the schedule which was tried first.
+    pub obstacle: Option<Blocker>,
 }
 
 /// The report on one loop.

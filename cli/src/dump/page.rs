@@ -8,7 +8,7 @@ use vplan_vectorize::{Candidate, Decision, Tail};
 use super::plain::{HEADINGS, cells};
 use super::trace::{LoopTrace, Step};
 use crate::explain::excerpt;
-use crate::remarks::Place;
+use crate::remarks::{Place, ScheduleReport};
 use crate::source::SourceFiles;
 use crate::text::{count, printable};
 
@@ -61,6 +61,20 @@ fn loop_link(trace: &LoopTrace, number: usize) -> Markup {
     }
 }
 
+fn schedule_part(schedule: &ScheduleReport) -> Markup {
+    html! {
+        h3 { "Schedule" }
+        p { (schedule.summary()) }
+        pre.schedule { (schedule.outline.join("\n")) }
+        @if let Some(obstacle) = &schedule.obstacle {
+            p {
+                span.tag.refused { (obstacle.reason) } " " (obstacle)
+                @for place in obstacle.place.iter().chain(&obstacle.other) { " " span.place { (excerpt::shown(place)) } }
+            }
+        }
+    }
+}
+
 /// The part of the page for one loop.
 struct Section<'t> {
     trace: &'t LoopTrace,
@@ -84,6 +98,7 @@ impl Section<'_> {
                 div.summary {
                     (self.source(files).unwrap_or_default())
                     div {
+                        @if let Some(schedule) = &report.schedule { (schedule_part(schedule)) }
                         @if let Some(decision) = &report.decision { (self.chain(decision)) }
                         (self.blockers().unwrap_or_default())
                     }

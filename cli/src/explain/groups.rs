@@ -5,7 +5,7 @@ use itertools::Itertools;
 use vplan_vectorize::{Decision, Reason, Tail};
 
 use super::excerpt::{Excerpts, Mark};
-use crate::remarks::{LoopReport, SeedReport};
+use crate::remarks::{LoopReport, Obstacle, ScheduleReport, SeedReport};
 use crate::text::count;
 
 pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpts) -> Group<'static> {
@@ -24,19 +24,34 @@ pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpt
 
     let mut marks = vec![Mark { place: report.place.clone(), label }];
     let prefix = if report.decision.is_some() { "not as asked: " } else { "" };
-    for obstacle in &report.obstacles {
-        marks.push(Mark { place: obstacle.place.clone(), label: format!("{prefix}{obstacle}") });
-        if obstacle.other.is_some() && obstacle.other != obstacle.place {
-            marks.push(Mark { place: obstacle.other.clone(), label: "the other access".into() });
-        }
+    report.obstacles.iter().for_each(|obstacle| mark_obstacle(obstacle, prefix, &mut marks));
+    if let Some(schedule) = &report.schedule {
+        marks.extend(
+            schedule
+                .loops
+                .iter()
+                .map(|(name, place)| Mark { place: place.clone(), label: format!("the loop `{name}`") })
+                .filter(|mark| mark.place.is_some()),
+        );
+        schedule.obstacle.iter().for_each(|obstacle| mark_obstacle(obstacle, "", &mut marks));
     }
     let (elements, unplaced) = excerpts.show(marks);
 
-    let notes = unplaced.into_iter().chain(report.decision.iter().flat_map(describe));
+    let description = report.decision.iter().flat_map(|it| {
+        report.schedule.as_ref().map_or_else(|| describe(it), |schedule| describe_schedule(schedule, it))
+    });
+    let notes = unplaced.into_iter().chain(description);
     Group::with_title(title)
         .elements(elements)
         .elements(notes.map(|note| Level::NOTE.message(note)))
         .elements(advice.into_iter().map(|help| Level::HELP.message(help)))
+}
+
+fn mark_obstacle(obstacle: &Obstacle, prefix: &str, marks: &mut Vec<Mark>) {
+    marks.push(Mark { place: obstacle.place.clone(), label: format!("{prefix}{obstacle}") });
+    if obstacle.other.is_some() && obstacle.other != obstacle.place {
+        marks.push(Mark { place: obstacle.other.clone(), label: "the other access".into() });
+    }
 }
 
 pub fn for_seed(report: &SeedReport, excerpts: &mut Excerpts) -> Group<'static> {
@@ -75,4 +90,13 @@ fn describe(decision: &Decision) -> Vec<String> {
     let checks = (decision.checks > 0).then(|| format!("{checks} must pass first, or the scalar loop does it all"));
     let reshaping = decision.reshaping.map(|reshaping| reshaping.describe().into());
     [main, tail].into_iter().chain(reshaping).chain(checks).collect()
+}
+
+fn describe_schedule(schedule: &ScheduleReport, decision: &Decision) -> Vec<String> {
+    let checks = count(decision.checks as usize, "run-time check");
+    vec![
+        format!("the nest is scheduled as a whole: {}", schedule.steps.join(", ")),
+        format!("it becomes\n{}", schedule.outline.join("\n")),
+        format!("its sizes must be large enough and {checks} must pass, or its loops run in their own order"),
+    ]
 }

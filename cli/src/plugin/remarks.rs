@@ -44,6 +44,17 @@ pub fn of_loop(channel: &mut Channel, report: &LoopReport) {
         ];
         push(channel, ["passed", LOOP_PASS, "Vectorized"], place, &parts);
     }
+    if let Some(schedule) = &report.schedule {
+        push(channel, ["analysis", LOOP_PASS, "schedule"], place, &[text(schedule.summary())]);
+        for obstacle in schedule.obstacle.iter() {
+            push(
+                channel,
+                ["analysis", LOOP_PASS, obstacle.reason.name()],
+                obstacle.place.as_ref().or(place),
+                &[text(obstacle.to_string())],
+            );
+        }
+    }
     if let Some(main) = report.refusal() {
         push(channel, ["missed", LOOP_PASS, "MissedDetails"], place, &[text(format!("loop not vectorized: {main}"))]);
     }

@@ -24,6 +24,18 @@ pub(super) fn make_function(choices: Choices<'_>) -> (Function, Signature) {
     (maker.function, maker.signature)
 }
 
+/// A nest with any sort of statement in it.
+pub(super) fn make_nest(choices: Choices<'_>) -> (Function, Signature) {
+    let mut maker = Maker::new(choices);
+    if maker.choices.chance(70) {
+        kernel_nest(&mut maker)
+    } else {
+        outer_loop(&mut maker)
+    }
+    maker.build().ret(None);
+    (maker.function, maker.signature)
+}
+
 fn two_loops(maker: &mut Maker<'_>) {
     inner_loop(maker);
     inner_loop(maker);

@@ -18,6 +18,7 @@ impl Reader<'_, '_> {
             self.describe_math_call(name, result);
             self.draft.meaning = self.draft.meaning.or(match without_types(intrinsic) {
                 "memcpy" | "memmove" if !is_volatile => Some(Meaning::Copy),
+                "memset" if !is_volatile => Some(Meaning::Fill),
                 name => rounding(name),
             });
             return;

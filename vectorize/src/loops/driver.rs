@@ -3,6 +3,7 @@
 mod clean_up;
 mod fast_paths;
 mod function;
+mod nests;
 mod plans;
 
 use itertools::Itertools;
@@ -18,10 +19,15 @@ use crate::pipeline::{Context, Outcome, PassError};
 use crate::remark::{Blocker, Decision, Reason, Remark};
 use fast_paths::{AnalyzedPaths, PathChains, PlannedPaths};
 pub use function::FunctionLoops;
+use nests::Scheduled;
 pub use plans::LoopPlans;
 
 pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
     let loops = FunctionLoops::new(function);
+    let (loops, scheduled) = match context.target {
+        Some(target) => Scheduled::find(loops, target, context.options, context.budget.unwrap_or(u64::MAX)),
+        None => (loops, Scheduled::default()),
+    };
     let within = (context.straight_line_follows && crate::straight::applies_to(function)).then(Within::default);
     let search = Search { analyses: loops.analyses(), target: context.target, options: context.options, within };
     let fast_paths = context.target.and_then(|_| AnalyzedPaths::of(&loops));
@@ -35,24 +41,37 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let mut counters = context.counters.as_deref_mut().filter(|counters| counters.is_empty());
     let ids = loops.ids();
     for &id in &ids {
+        let header = search.analyses.loops[id].header;
+        if scheduled.has_added(header) {
+            continue;
+        }
         let hints = loops.hints(id);
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
         let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
         trace.probes = counters.as_deref_mut().map(|counters| &mut counters.probes);
         let may_vectorize = context.budget != Some(0);
         let remainders = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).collect_vec();
-        let (built, blockers) = if remainders.contains(&false) {
-            // No scalar copy of this loop is left.
-            left_to_outer()
-        } else {
+        let as_it_stands = |trace: &mut Trace<'_, '_>| {
+            if remainders.contains(&false) {
+                // No scalar copy of this loop is left.
+                return left_to_outer();
+            }
             let setting = if remainders.is_empty() { Setting::Free } else { Setting::Remainder };
-            vectorize(&search, fast_paths.as_ref(), id, setting, may_vectorize, &mut trace)
+            vectorize(&search, fast_paths.as_ref(), id, setting, may_vectorize, trace)
         };
+        let of_schedule = scheduled.of(header).map(|nest| nest.vectorize(&search, &mut trace));
+        let (built, mut blockers) =
+            if of_schedule.is_some() { trace.unobserved(as_it_stands) } else { as_it_stands(&mut trace) };
         if let Some(cause) = trace.finish() {
             return Err(PassError::new(NAME, cause));
         }
-        let (decision, code) = built.unzip();
-        context.budget = context.budget.map(|budget| budget - u64::from(code.is_some()));
+        let (mut decision, code) = built.unzip();
+        if let Some((of_schedule, more)) = of_schedule {
+            decision = Some(of_schedule);
+            blockers.clear();
+            chains.extend(more);
+        }
+        context.budget = context.budget.map(|budget| budget.saturating_sub(decision.is_some().into()));
         if let Some(Code { paths, own }) = code {
             chosen_paths.extend(paths.map(|paths| (id, paths)));
             resumes.extend(own.as_ref().map(|chain| (id, chain.resumes)));
@@ -60,18 +79,19 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         }
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();
-        let header = search.analyses.loops[id].header;
         counters.iter_mut().for_each(|counters| counters.add_loop(header));
         remarks.push(Remark { pass: NAME, location: hints.location, header, decision, blockers, demanded });
     }
     drop(search);
     let fast_paths = fast_paths.and_then(|paths| paths.into_chosen(&ids, chosen_paths));
-    let changed = !chains.is_empty() || fast_paths.is_some();
+    let changed = !chains.is_empty() || fast_paths.is_some() || !scheduled.is_empty();
     context.has_planned_loops = changed;
     // A function in which nothing is vectorized stays exactly as it was.
     let counters = counters.filter(|_| !remarks.is_empty());
     if changed || counters.is_some() {
-        *function = loops.install_all(function, &chains, fast_paths, context.target.filter(|_| changed), counters);
+        let original = (!changed).then_some(&*function);
+        *function = loops.install_all(original, &chains, fast_paths, context.target.filter(|_| changed), counters);
+        Scheduled::finish(function);
     }
     Ok(Outcome { changed, remarks, ..Outcome::default() })
 }

@@ -16,5 +16,6 @@ mod within;
 
 pub(super) use alternatives::{Alternative, Planned};
 pub(super) use nest::Search;
+pub use request::Request;
 pub(super) use run_time::Setting;
 pub(super) use within::Within;

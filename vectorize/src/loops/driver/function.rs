@@ -38,8 +38,15 @@ pub struct FunctionLoops<'f> {
 impl<'f> FunctionLoops<'f> {
     /// Finds the loops of a function that [verifies](vplan_ir::verify).
     pub fn new(function: &'f Function) -> Self {
-        let mut cfg = Cfg::new(function);
-        let mut function = Cow::Borrowed(function);
+        Self::of(Cow::Borrowed(function))
+    }
+
+    pub(super) fn owning(function: Function) -> Self {
+        Self::of(Cow::Owned(function))
+    }
+
+    fn of(mut function: Cow<'f, Function>) -> Self {
+        let mut cfg = Cfg::new(&function);
         if let Some(reducible) = crate::structure::split_entries(&function, &cfg) {
             cfg = Cfg::new(&reducible);
             function = Cow::Owned(reducible);
@@ -141,7 +148,7 @@ impl<'f> FunctionLoops<'f> {
     /// `original` as they would if nothing were counted.
     pub(super) fn install_all(
         self,
-        original: &Function,
+        original: Option<&Function>,
         chains: &[Chain],
         fast_paths: Option<ChosenPaths>,
         target: Option<&Target>,
@@ -150,7 +157,7 @@ impl<'f> FunctionLoops<'f> {
         let Self { function, loops, .. } = self;
         let (mut function, gates) = match fast_paths {
             Some(ChosenPaths { function, gates }) => (function, gates),
-            None if chains.is_empty() && counters.as_ref().is_some_and(|it| it.fits(original)) => {
+            None if let Some(original) = original.filter(|it| counters.as_ref().is_some_and(|all| all.fits(it))) => {
                 (original.clone(), Vec::new())
             }
             None => (function.into_owned(), Vec::new()),

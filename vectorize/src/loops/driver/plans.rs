@@ -107,6 +107,12 @@ impl<'a> LoopPlans<'a> {
         Some((decision, chain))
     }
 
+    /// Those of an iteration in the fastest version, unless the loop stays scalar.
+    pub(super) fn cycles_per_iteration(&self) -> Option<f64> {
+        let choices = self.earlier.iter().chain([&self.own]).filter_map(Planned::choice);
+        choices.map(|(chosen, _)| chosen.cycles_per_iteration).reduce(f64::min)
+    }
+
     /// The blockers for the remark, which describes the version that is tried first.
     pub(super) fn reported_blockers(&self) -> Vec<Blocker> {
         self.earlier.iter().take(1).chain([&self.own]).flat_map(|planned| &planned.blockers).cloned().collect()
@@ -134,6 +140,7 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         checks: (version.assumptions.least_tests().len() + version.assumptions.constants().count()) as u32,
         speedup: planned.speedup()? as f32,
         reshaping: first_step.or(interchanged.map(|_| Reshaping::Interchange)),
+        schedule: None,
     };
     let own = skeleton::join(version, sequence, &stages, interchanged, trace);
     Some((decision, skeleton::behind_version_test(version, own, otherwise, trace)))

@@ -75,7 +75,7 @@ fn describe(scalar: &ScalarLoop<'_>, site: &Site<'_>, renewed_scopes: &[ScopeLis
     memory.inner_loop = block.and_then(|block| scalar.analyses.loops.of_block(block)).filter(|&id| id != scalar.id);
     memory.footprint = scalar.analyses.aliasing.footprint(origin, &access, renewed_scopes);
     // A front end may give all iterations one slot for an array that is private to each.
-    let may_be_private = scalar.analyses.aliasing.may_be_in_frame(&memory.footprint);
+    let may_be_private = !scalar.hints.is_scheduled && scalar.analyses.aliasing.may_be_in_frame(&memory.footprint);
     memory.is_independent = scalar.hints.independent_accesses.contains(&value) && !may_be_private;
     memory.is_readable = is_certain;
     let is_own = |ahead: &&Ahead| Some(&ahead.address) == memory.affine() && ahead.bytes == memory.element.bytes();

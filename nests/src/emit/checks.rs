@@ -1,0 +1,100 @@
+//! The code of the checks. The sizes come first, so that a small run pays for nothing else.
+
+use itertools::Itertools;
+use vplan_ir::{BinaryOp, Block, CastOp, IntPredicate, Intrinsic, Op, Scalar, Value};
+
+use super::Emitter;
+use crate::affine::Affine;
+use crate::checks::Region;
+use crate::constraints::without_redundant;
+
+/// The bytes of a region.
+#[derive(Clone, Copy)]
+struct Range {
+    start: Value,
+    length: Value,
+}
+
+impl Emitter<'_> {
+    /// Goes on in a new block if all hold, and to `otherwise` if not.
+    pub(super) fn check(&mut self, sizes: &[Affine], otherwise: Block) {
+        let checks = &self.nest.checks;
+        for parameter in &checks.parameters {
+            let value = self.expand(parameter);
+            // It may be poison where the source would not use it. Any one value will then do.
+            let value = self.ir.op(Op::Freeze, &[value]);
+            self.indices.parameters.push(value);
+        }
+        let sizes = without_redundant(sizes.to_vec(), &[]);
+        let tests = self.all_at_least_zero(&sizes);
+        self.go_on_if(tests, "nest.check", otherwise);
+
+        let mut tests = self.all_at_least_zero(&without_redundant(checks.given.clone(), &sizes));
+        let [limit, span] = [checks.limit, 2 * checks.limit].map(|number| self.number(number));
+        for parameter in self.indices.parameters.clone() {
+            let raised = self.index_op(BinaryOp::Add, parameter, limit);
+            tests.push(self.index_op(IntPredicate::Ult, raised, span));
+        }
+        for product in &checks.products {
+            let value = self.quadratic(product);
+            tests.push(self.is_at_least_zero(value));
+        }
+        let ranges = checks.regions.iter().map(|region| self.measure(region, &mut tests)).collect_vec();
+        for [from, to] in checks.apart.iter().flat_map(|&[first, second]| [[first, second], [second, first]]) {
+            let gap = self.index_op(BinaryOp::Sub, ranges[to].start, ranges[from].start);
+            let is_past = self.index_op(IntPredicate::Uge, gap, ranges[from].length);
+            tests.push(self.ir.op(Op::Freeze, &[is_past]));
+        }
+        self.go_on_if(tests, "nest.scheduled", otherwise);
+    }
+
+    fn go_on_if(&mut self, tests: Vec<Value>, name: &str, otherwise: Block) {
+        let next = self.new_block(name);
+        match tests.into_iter().reduce(|all, test| self.ir.op(BinaryOp::And, &[all, test])) {
+            Some(all) => self.ir.branch(all, next, otherwise),
+            None => self.ir.jump(next),
+        };
+        self.ir.block = next;
+        self.indices.homes[0] = next;
+    }
+
+    pub(super) fn all_at_least_zero<'c>(&mut self, constraints: impl IntoIterator<Item = &'c Affine>) -> Vec<Value> {
+        let test = |constraint: &Affine| {
+            let value = self.affine(constraint);
+            self.is_at_least_zero(value)
+        };
+        constraints.into_iter().map(test).collect()
+    }
+
+    fn is_at_least_zero(&mut self, value: Value) -> Value {
+        let zero = self.number(0);
+        self.index_op(IntPredicate::Sge, value, zero)
+    }
+
+    /// Finds the origin and the bytes of a region. For one that is written, it adds the tests that its rows are apart.
+    fn measure(&mut self, region: &Region, tests: &mut Vec<Value>) -> Range {
+        let array = &self.terms[region.array];
+        let offset = self.expand(&region.origin);
+        let origin = self.advanced(region.base, offset);
+        self.origins.insert(region.array, origin);
+
+        let mut start = self.ir.cast(CastOp::PtrToInt, origin, Scalar::I64);
+        let mut length = self.number(array.element.bytes() as i64);
+        for (position, (extent, stride)) in region.extents.iter().zip(&array.strides).rev().enumerate() {
+            let stride = self.affine(stride);
+            if region.is_written && position > 0 {
+                tests.push(self.index_op(IntPredicate::Sge, stride, length));
+            }
+            let [low, high] =
+                [(Intrinsic::SMin, &extent.lower), (Intrinsic::SMax, &extent.upper)].map(|(which, bounds)| {
+                    let bounds = bounds.iter().map(|bound| self.affine(bound)).collect();
+                    self.extreme(which, bounds)
+                });
+            let steps = self.index_op(BinaryOp::Sub, high, low);
+            let [skipped, reach] = [low, steps].map(|count| self.index_op(BinaryOp::Mul, count, stride));
+            start = self.index_op(BinaryOp::Add, start, skipped);
+            length = self.index_op(BinaryOp::Add, length, reach);
+        }
+        Range { start, length }
+    }
+}

@@ -1,0 +1,98 @@
+//! From a nest of the IR to a tree, if its loops, its guards and its subscripts are affine.
+//!
+//! [`control`] finds where each block runs, [`arrays`] the cell of each access, and [`statements`] what is computed. They
+//! leave what they have to assume in the checks.
+
+mod arrays;
+mod comparisons;
+mod control;
+mod dimensions;
+mod numbers;
+mod statements;
+
+use itertools::Itertools;
+use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops};
+use vplan_ir::{Block, Effects, Function, Inst, InstKind, Meaning, Op, Value};
+
+use self::numbers::Numbers;
+use crate::affine::Counter;
+use crate::checks::Checks;
+use crate::term::{Term, Terms};
+use crate::tree::Body;
+
+/// A loop with loops in it, in a function that has preheaders. Only phis may use its values outside it.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    /// The function.
+    pub function: &'a Function,
+    /// Its edges.
+    pub cfg: &'a Cfg,
+    /// Its loops.
+    pub loops: &'a Loops,
+    /// What its accesses may touch.
+    pub aliasing: Aliasing<'a>,
+    /// The outermost loop.
+    pub root: LoopId,
+    /// The blocks of the nest, in reverse post-order.
+    pub blocks: &'a [Block],
+}
+
+/// A nest as the source has it.
+#[derive(Debug)]
+pub struct Imported {
+    pub body: Body,
+    pub terms: Terms,
+    pub checks: Checks,
+    /// The loops, by [`Counter::source`].
+    pub loops: Vec<LoopId>,
+    /// The block that the nest ends at.
+    pub exit: Block,
+    /// What each of its phis gets.
+    pub results: Vec<(Value, Term)>,
+}
+
+pub fn import(source: Source<'_>) -> Option<Imported> {
+    let Source { function, loops, blocks, .. } = source;
+    let ids = blocks.iter().filter_map(|&block| loops.of_block(block)).unique().collect_vec();
+    let insts = || blocks.iter().flat_map(|&block| function.body(block));
+    // A row that is filled takes a counter too.
+    let counters = ids.len() + insts().filter(|(_, inst)| is_fill(inst)).count();
+    if counters > Counter::MAX_SOURCES || !insts().all(|(value, inst)| is_modelled(function, value, inst)) {
+        return None;
+    }
+    let mut numbers = Numbers::new(source, ids);
+    let control = control::analyze(&mut numbers)?;
+    let mut terms = Terms::default();
+    let places = arrays::find(&mut numbers, &control, &mut terms)?;
+    let (body, results) = statements::build(&mut numbers, &control, &places, &mut terms)?;
+    Some(Imported { body, terms, checks: numbers.checks, loops: numbers.ids, exit: control.exit, results })
+}
+
+fn is_fill(inst: &Inst) -> bool {
+    matches!(&inst.kind, InstKind::Opaque(opaque) if opaque.meaning == Some(Meaning::Fill))
+}
+
+fn is_modelled(function: &Function, value: Value, inst: &Inst) -> bool {
+    let is_scalar = |&value: &Value| !function.ty(value).is_vector() && function.ty(value).element().is_element();
+    let has_scalars = || inst.operands.iter().chain([&value]).all(is_scalar);
+    match &inst.kind {
+        _ if inst.effects().contains(Effects::HINT) || is_fill(inst) => true,
+        InstKind::Load(access) | InstKind::Store(access) => {
+            let data = inst.operands.get(1).unwrap_or(&value);
+            is_scalar(data) && function.ty(*data).element().is_regular() && !access.may_trap && !access.is_nontemporal
+        }
+        // The copies of a `freeze` might not agree.
+        InstKind::Op(Op::Freeze) => false,
+        InstKind::Op(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
+        InstKind::Jump | InstKind::Branch => true,
+        // All that a square root can write is one and the same number to `errno`, so the order of those does not matter.
+        InstKind::Opaque(call) => {
+            let is_pure = Effects::NEEDS_GUARD.contains(call.effects);
+            (is_pure || call.meaning == Some(Meaning::SquareRoot))
+                && !call.is_terminator
+                && !call.is_pad
+                && has_scalars()
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,245 @@
+//! From the machine's integers, which wrap, to forms over true integers.
+//!
+//! Each integer of the nest becomes a polynomial that it is *congruent* to. Where its value matters, as in a comparison or an
+//! extension, the polynomial is required to fit its type. That is proved from the bounds of the loops, or else it is checked.
+
+use itertools::Itertools;
+use vplan_ir::analysis::{Atom, Expr, LoopId, Scev, Term};
+use vplan_ir::{Intrinsic, Op, Scalar, Value, sign_extend};
+
+use super::Source;
+use crate::affine::{Affine, Counter, Parameter, Quadratic};
+use crate::checks::Checks;
+use crate::constraints::{implies, is_empty, is_small, lower_bound, upper_bound};
+
+/// An extension from fewer bits is of data, or of a remainder that is meant to wrap.
+const LEAST_INDEX_BITS: u32 = 24;
+/// More would make the checks dear.
+const MAX_PARAMETERS: usize = 24;
+
+/// A polynomial has to lie within these ends. With none, it only must not overflow 64 bits.
+struct Requirement {
+    polynomial: Expr,
+    least: Option<i64>,
+    most: Option<i64>,
+}
+
+pub struct Numbers<'a> {
+    pub source: Source<'a>,
+    /// The loops, by [`Counter::source`].
+    pub ids: Vec<LoopId>,
+    pub scev: Scev<'a>,
+    pub checks: Checks,
+    /// Those that wait for the domain that they have to hold in.
+    pending: Vec<Requirement>,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn new(source: Source<'a>, ids: Vec<LoopId>) -> Self {
+        let mut scev = Scev::new(source.function, source.cfg, source.loops, source.root);
+        scev.enter_inner_loops();
+        Self { source, ids, scev, checks: Checks::new(), pending: Vec::new() }
+    }
+
+    pub fn counter_of(&self, id: LoopId) -> Option<Counter> {
+        self.ids.iter().position(|&it| it == id).map(Counter::of_source)
+    }
+
+    pub fn is_inside(&self, value: Value) -> bool {
+        self.source.loops.defines(self.source.root, self.source.function, value)
+    }
+
+    /// `domain` with what is given.
+    pub fn known(&self, domain: &[Affine]) -> Vec<Affine> {
+        [&self.checks.given, domain].concat()
+    }
+
+    /// Runs `work`, and leaves no assumption of it if it fails.
+    pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let Checks { parameters, limit, given, products, .. } = &self.checks;
+        let before = [parameters.len(), given.len(), products.len(), self.pending.len()];
+        let limit = *limit;
+        let outcome = work(self);
+        if outcome.is_none() {
+            self.checks.parameters.truncate(before[0]);
+            self.checks.given.truncate(before[1]);
+            self.checks.products.truncate(before[2]);
+            self.pending.truncate(before[3]);
+            self.checks.limit = limit;
+        }
+        outcome
+    }
+
+    /// A polynomial of 64 bits over the counters and over values from before the nest, which an integer or a pointer is
+    /// congruent to within `domain`.
+    pub fn polynomial(&mut self, value: Value, domain: &[Affine]) -> Option<Expr> {
+        let expr = self.scev.of(value);
+        self.widened(&expr, domain)
+    }
+
+    /// The same, which the value equals when it is read with this signedness.
+    pub fn exact(&mut self, value: Value, signed: bool, domain: &[Affine]) -> Option<Expr> {
+        let polynomial = self.polynomial(value, domain)?;
+        self.require_to_fit(&polynomial, self.source.function.ty(value).bits(), signed);
+        Some(polynomial)
+    }
+
+    pub fn widened(&mut self, expr: &Expr, domain: &[Affine]) -> Option<Expr> {
+        expr.terms().iter().try_fold(Expr::int(64, expr.offset()), |sum, term| {
+            let coefficient = Expr::int(64, sign_extend(term.coefficient, expr.bits()));
+            let mut factors = term.factors.iter();
+            let product =
+                factors.try_fold(coefficient, |product, atom| Some(&product * &self.of_atom(atom, domain)?))?;
+            Some(&sum + &product)
+        })
+    }
+
+    fn of_atom(&mut self, atom: &Atom, domain: &[Affine]) -> Option<Expr> {
+        let itself = Expr::atom(64, atom.clone());
+        match atom {
+            Atom::Iteration(_) => Some(itself),
+            Atom::Value(value) if self.is_inside(*value) => self.decided_extremum(*value, domain),
+            Atom::Value(value) => {
+                let bits = self.source.function.ty(*value).bits();
+                Some(Expr::atom(bits, atom.clone()).resized(64, bits >= LEAST_INDEX_BITS))
+            }
+            Atom::Extended(inner, signed) if inner.bits() >= LEAST_INDEX_BITS => {
+                let polynomial = self.widened(inner, domain)?;
+                self.require_to_fit(&polynomial, inner.bits(), *signed);
+                Some(polynomial)
+            }
+            Atom::Extended(..) => self.scev.is_invariant(&itself).then_some(itself),
+            Atom::Op(_, operands) => {
+                let own = Expr::atom(operands[0].bits(), atom.clone());
+                self.scev.is_invariant(&own).then(|| own.resized(64, own.bits() >= LEAST_INDEX_BITS))
+            }
+            _ => None,
+        }
+    }
+
+    /// A minimum or a maximum that is always the same one of its operands, as in the trip counts that LLVM writes.
+    fn decided_extremum(&mut self, value: Value, domain: &[Affine]) -> Option<Expr> {
+        let inst = self.source.function.inst(value)?;
+        let (signed, is_maximum) = match inst.op()? {
+            Op::Intrinsic(Intrinsic::SMax) => (true, true),
+            Op::Intrinsic(Intrinsic::UMax) => (false, true),
+            Op::Intrinsic(Intrinsic::SMin) => (true, false),
+            Op::Intrinsic(Intrinsic::UMin) => (false, false),
+            _ => return None,
+        };
+        let left = self.exact(inst.operands[0], signed, domain)?;
+        let right = self.exact(inst.operands[1], signed, domain)?;
+        let lead = self.affine(&(&left - &right))?.times(if is_maximum { 1 } else { -1 });
+        let known = self.known(domain);
+        if implies(&known, &lead) { Some(left) } else { implies(&known, &-&lead).then_some(right) }
+    }
+
+    pub fn require_to_fit(&mut self, polynomial: &Expr, bits: u32, signed: bool) {
+        let room = bits - u32::from(signed);
+        let size = (room < 60).then(|| 1i64 << room);
+        let least = if signed { size.map(|size| -size) } else { Some(0) };
+        self.pending.push(Requirement { polynomial: polynomial.clone(), least, most: size.map(|size| size - 1) });
+    }
+
+    pub fn require_at_least_zero(&mut self, polynomial: Expr) {
+        self.pending.push(Requirement { polynomial, least: Some(0), most: None });
+    }
+
+    /// Proves or assumes what is required so far, for all of `domain`.
+    pub fn settle(&mut self, domain: &[Affine]) -> Option<()> {
+        for Requirement { polynomial, least, most } in std::mem::take(&mut self.pending) {
+            let form = self.quadratic(&polynomial)?;
+            let [low, high] = self.range(&form, domain)?;
+            if let Some(least) = least {
+                self.assume(Quadratic([low.0, Quadratic::of(Affine::number(-least)).0].concat()))?;
+            }
+            if let Some(most) = most {
+                let negated = high.0.into_iter().map(|[stride, subscript]| [stride, -&subscript]);
+                self.assume(Quadratic(negated.chain(Quadratic::of(Affine::number(most)).0).collect()))?;
+            }
+        }
+        Some(())
+    }
+
+    /// The least and the greatest value of a form within `domain`, over the parameters.
+    pub fn range(&mut self, form: &Quadratic, domain: &[Affine]) -> Option<[Quadratic; 2]> {
+        let mut ends = [Quadratic::default(), Quadratic::default()];
+        for [stride, subscript] in &form.0 {
+            if subscript.has_counter() {
+                self.assume(Quadratic::of(stride.clone()))?;
+            }
+            let bounds = if subscript.has_counter() && is_empty(self.known(domain)) {
+                [Affine::default(), Affine::default()]
+            } else {
+                // What is given would only add bounds that are further off.
+                [lower_bound(subscript, domain)?, upper_bound(subscript, domain)?]
+            };
+            ends.iter_mut().zip(bounds).for_each(|(end, bound)| end.0.push([stride.clone(), bound]));
+        }
+        ends.iter().try_for_each(|end| self.checks.make_room_for(end))?;
+        Some(ends)
+    }
+
+    /// Adds a constraint on the parameters to the checks. `None` if it cannot hold.
+    pub fn assume(&mut self, constraint: Quadratic) -> Option<()> {
+        self.checks.make_room_for(&constraint)?;
+        let Some(constraint) = constraint.as_affine().map(Affine::tightened) else {
+            let is_new = !self.checks.products.contains(&constraint);
+            self.checks.products.extend(is_new.then_some(constraint));
+            return Some(());
+        };
+        if !self.checks.is_within_limit(&constraint) && !implies(&self.checks.given, &constraint) {
+            if is_empty(self.known(std::slice::from_ref(&constraint))) {
+                return None;
+            }
+            self.checks.given.push(constraint);
+        }
+        Some(())
+    }
+
+    /// A polynomial in which no two counters are multiplied, by the products of parameters that its counters have.
+    pub fn quadratic(&mut self, polynomial: &Expr) -> Option<Quadratic> {
+        let constant = Some(Affine::number(polynomial.offset().max(-i64::MAX))).filter(is_small)?;
+        let mut form = Quadratic::of(constant);
+        for term in polynomial.terms() {
+            let (counters, others): (Vec<&Atom>, Vec<&Atom>) =
+                term.factors.iter().partition(|atom| matches!(atom, Atom::Iteration(_)));
+            let product = self.product(&others)?;
+            let [stride, variable] = match counters[..] {
+                [] => [Affine::number(1), product],
+                [&Atom::Iteration(id)] => [product, Affine::of(self.counter_of(id)?)],
+                _ => return None,
+            };
+            let part = Some(variable.times(coefficient(term))).filter(is_small)?;
+            match form.0.iter_mut().find(|[known, _]| *known == stride) {
+                Some([_, subscript]) => *subscript = &*subscript + &part,
+                None => form.0.push([stride, part]),
+            }
+        }
+        Some(form)
+    }
+
+    pub fn affine(&mut self, polynomial: &Expr) -> Option<Affine> {
+        self.quadratic(polynomial)?.as_affine()
+    }
+
+    /// The parameter for a product. It may wrap, since what it is congruent to serves as well.
+    fn product(&mut self, factors: &[&Atom]) -> Option<Affine> {
+        let is_pointer = |atom: &&Atom| matches!(atom, Atom::Value(value) if self.source.function.ty(*value).element() == Scalar::Ptr);
+        if factors.iter().any(is_pointer) {
+            return None;
+        }
+        let Some(product) = factors.iter().map(|&atom| Expr::atom(64, atom.clone())).reduce(|a, b| &a * &b) else {
+            return Some(Affine::number(1));
+        };
+        let parameters = &mut self.checks.parameters;
+        let position = parameters.iter().find_position(|it| **it == product).map_or(parameters.len(), |(it, _)| it);
+        parameters.extend((position == parameters.len()).then_some(product));
+        (position < MAX_PARAMETERS).then(|| Affine::of(Parameter(position as u16)))
+    }
+}
+
+/// That of a term of 64 bits. The least number is far from small, like its neighbour, and has no absolute value.
+pub fn coefficient(term: &Term) -> i64 {
+    (term.coefficient as i64).max(-i64::MAX)
+}

@@ -1,0 +1,34 @@
+//! Schedules whole loop nests, for the crate `vplan-vectorize`. It makes scalar loops of scalar loops, and says which of them
+//! are to give the lanes.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `import`, `checks` | From the IR to a `tree` of loops with `affine` bounds and subscripts, and what that assumes |
+//! | `restore` | Undoes what an optimizer has done to the nest |
+//! | `dependence`, `constraints` | Whether two accesses meet, in iterations of some order |
+//! | `steps` | From one tree to another that gives the same results |
+//! | `cost`, `search`, `schedule` | The cycles of a tree; the steps that are tried; the sizes at which the best one pays |
+//! | `emit`, `describe` | From a tree to the IR, and to words |
+
+mod affine;
+mod checks;
+mod constraints;
+mod cost;
+mod dependence;
+mod describe;
+mod emit;
+mod import;
+mod restore;
+mod schedule;
+mod search;
+mod steps;
+mod term;
+mod tree;
+
+// Only vplan's own vectorizer needs these, so they are no part of the stable API.
+#[doc(hidden)]
+pub use {
+    emit::{Emitted, Slots},
+    import::Source,
+    schedule::{Description, Knowledge, Schedule},
+};

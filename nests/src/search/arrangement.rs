@@ -1,0 +1,235 @@
+//! The orders and tiles that are worth trying, by what one statement reuses.
+//!
+//! Three of its loops have a part to play. The *lanes* go along consecutive cells. The *rows* are jammed, since they share what
+//! the lanes load. The *sums* are those in which the target stays the same cell.
+
+use itertools::{Itertools, iproduct};
+use vplan_ir::target::Target;
+
+use super::MAX_BUFFER_BYTES;
+use super::lanes::lanes_of_register;
+use crate::affine::{Affine, Counter, Role};
+use crate::steps::{Refusal, Scheduler, is_reduction};
+use crate::term::{Term, Terms};
+use crate::tree::{Body, Loop, Statement, StatementId};
+
+/// So many rows are jammed at first.
+const ROWS: i64 = 4;
+/// A tile of rows is a multiple of each number of them that is tried.
+const ROW_MULTIPLE: i64 = 24;
+/// So many vectors of sums are in flight for each row.
+const VECTORS: i64 = 2;
+/// A block of a transpose has rows of this many bytes.
+const BLOCK_BYTES: i64 = 128;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Arrangement {
+    tiles: Vec<(Counter, i64)>,
+    /// That of the statement's loops, with those over tiles.
+    order: Vec<Counter>,
+    /// The loop in front of which strips are copied, and the one that they are laid out for.
+    copy: Option<[Counter; 2]>,
+    jam: Option<Jam>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Jam {
+    counter: Counter,
+    factor: i64,
+    lag: i64,
+}
+
+/// A statement with the loops around it.
+struct Reuse<'r> {
+    path: Vec<&'r Loop>,
+    statement: &'r Statement,
+    /// Those of memory that it touches.
+    cells: Vec<Term>,
+    sums: Vec<Counter>,
+    vf: i64,
+    terms: &'r Terms,
+    target: &'r Target,
+}
+
+impl Arrangement {
+    /// Those in which the outermost loop has a part, the most promising first.
+    pub fn suggested(the_loop: &Loop, id: StatementId, terms: &Terms, target: &Target) -> Vec<Self> {
+        let Some(reuse) = Reuse::new(the_loop, id, terms, target) else { return Vec::new() };
+        let root = the_loop.counter;
+        let source_order = reuse.counters().collect_vec();
+        let all = [reuse.register_tiles(), reuse.streams(), reuse.blocks(), reuse.in_place()].concat().into_iter();
+        let moves_root = |it: &Self| it.order[0] != root || it.jam.is_some_and(|jam| jam.counter == root);
+        let is_new = |it: &Self| it.order != source_order || it.jam.is_some();
+        all.filter(|it| moves_root(it) && is_new(it)).fold(Vec::new(), |mut found, it| {
+            found.extend((!found.contains(&it)).then_some(it));
+            found
+        })
+    }
+
+    /// The same with other numbers of rows.
+    pub fn variants(&self, target: &Target) -> Vec<Self> {
+        let Some(jam) = self.jam else { return Vec::new() };
+        let factors = [6, 8, 12].into_iter().filter(|&factor| factor <= i64::from(target.vector_registers) / 2);
+        factors.map(|factor| Self { jam: Some(Jam { factor, ..jam }), ..self.clone() }).collect()
+    }
+
+    /// What it is for, in a few words.
+    pub fn goal(&self) -> &'static str {
+        match self.jam {
+            _ if !self.tiles.is_empty() => "tiles",
+            Some(_) => "several rows at a time",
+            None => "another order of the loops",
+        }
+    }
+
+    pub fn apply(
+        &self,
+        scheduler: &mut Scheduler<'_>,
+        the_loop: &Loop,
+        id: StatementId,
+        given: &[Affine],
+    ) -> Result<Body, Refusal> {
+        let mut body = Body::of(the_loop.clone());
+        for &(counter, length) in &self.tiles {
+            scheduler.rewrite_at(&mut body, (id, counter), given, &mut |it, tiled, given| {
+                it.tile(tiled, length, Role::Tile, given).map(Body::of)
+            })?;
+        }
+        scheduler.rewrite_around(&mut body, id, |it, outermost| it.permute(outermost, &self.order, id, given))?;
+        if let Some([at, along]) = self.copy {
+            scheduler
+                .rewrite_at(&mut body, (id, at), given, &mut |it, reader, given| it.copy(reader, id, along, given))?;
+        }
+        if let Some(Jam { counter, factor, lag }) = self.jam {
+            scheduler
+                .rewrite_at(&mut body, (id, counter), given, &mut |it, rows, given| it.jam(rows, factor, lag, given))?;
+        }
+        Ok(body)
+    }
+}
+
+impl<'r> Reuse<'r> {
+    fn new(the_loop: &'r Loop, id: StatementId, terms: &'r Terms, target: &'r Target) -> Option<Self> {
+        let path = the_loop.path_to(id);
+        let innermost = *path.last()?;
+        let statement = innermost.body.statements().into_iter().find(|it| it.id == id)?;
+        let written = terms.cell(statement.target).array;
+        // A local is another cell in each iteration of the loops that it is local to.
+        let private = path.iter().rposition(|it| it.body.locals.contains(&written)).map_or(0, |last| last + 1);
+        let sums =
+            path[private..].iter().map(|it| it.counter).filter(|&it| !terms[statement.target].mentions(it)).collect();
+        let cells = innermost.body.statements().into_iter().flat_map(|it| it.cells(terms));
+        let cells = cells.filter(|&cell| !terms.array_of(cell).is_scalar()).unique().collect();
+        let vf = lanes_of_register(innermost, terms, target).into();
+        Some(Self { path, statement, cells, sums, vf, terms, target })
+    }
+
+    fn counters(&self) -> impl Iterator<Item = Counter> {
+        self.path.iter().map(|it| it.counter)
+    }
+
+    /// The loops that go along the rows of the target. If it has none, as a scalar has not, any other cell decides.
+    fn lanes(&self) -> Vec<Counter> {
+        let is_scalar = self.terms.array_of(self.statement.target).is_scalar();
+        let writes = self.path[0].body.statements().into_iter().map(|it| it.target).collect_vec();
+        let deciding = if is_scalar { [&writes[..], &self.cells].concat() } else { vec![self.statement.target] };
+        let goes_along =
+            |counter: &Counter| deciding.iter().any(|&cell| self.terms.cell(cell).is_consecutive_in(*counter));
+        self.counters().filter(|it| !self.sums.contains(it)).filter(goes_along).collect()
+    }
+
+    /// The cells that differ along the lanes, and are the same in all rows.
+    fn shared(&self, lanes: Counter, rows: Counter) -> impl Iterator<Item = Term> {
+        self.cells.iter().copied().filter(move |&it| self.terms[it].mentions(lanes) && !self.terms[it].mentions(rows))
+    }
+
+    fn rows(&self, lanes: Counter) -> impl Iterator<Item = Counter> {
+        self.counters().filter(move |&rows| rows != lanes && self.shared(lanes, rows).next().is_some())
+    }
+
+    /// The loops that have no part, then those over tiles, then `inner`. A loop that fits in its tile gets none.
+    fn arrange(&self, tiles: &[(Counter, i64)], inner: &[Counter], rows: Option<Counter>) -> Arrangement {
+        let length_of =
+            |counter: Counter| self.path.iter().find(|it| it.counter == counter)?.strip.as_ref().map(|it| it.length);
+        let tiles =
+            tiles.iter().copied().filter(|&(it, length)| length_of(it).is_none_or(|own| own > length)).collect_vec();
+        let others = self.counters().filter(|it| !inner.contains(it));
+        let order =
+            others.chain(tiles.iter().map(|it| it.0.with_role(Role::Tile))).chain(inner.iter().copied()).collect();
+        let factor = |rows: Counter| length_of(rows).map_or(ROWS, |own| own.min(ROWS));
+        Arrangement {
+            tiles,
+            order,
+            copy: None,
+            jam: rows.map(|counter| Jam { counter, factor: factor(counter), lag: 0 }),
+        }
+    }
+
+    /// Sums stay in registers, in the innermost loops.
+    fn register_tiles(&self) -> Vec<Arrangement> {
+        let Some(&depth) = self.sums.last() else { return Vec::new() };
+        let caches = &self.target.caches;
+        let width = self.vf * VECTORS;
+        let strip_bytes = VECTORS * i64::from(self.target.vector_bits / 8);
+        let mut found: Vec<Arrangement> = Vec::new();
+        for lanes in self.lanes() {
+            for rows in self.rows(lanes).filter(|it| !self.sums.contains(it)) {
+                let inner = [&[rows, lanes], &self.sums[..]].concat();
+                // Half of the first cache holds the strips that all rows read, and half of the second what the rows have of their own.
+                let strips = self.shared(lanes, rows).count() as i64;
+                let deep = ((caches.first.bytes / 2).min(MAX_BUFFER_BYTES) as i64 / strip_bytes / strips).max(1);
+                let row_bytes = deep * strips * strip_bytes / width;
+                let high = (caches.second.bytes as i64 / 2 / row_bytes).min(MAX_BUFFER_BYTES as i64 / strip_bytes);
+                let high = (high / ROW_MULTIPLE).max(1) * ROW_MULTIPLE;
+                let [high, deep, wide] = [(rows, high), (depth, deep), (lanes, width)];
+
+                let is_scalar = self.terms.array_of(self.statement.target).is_scalar();
+                // A scalar waits in a buffer from one tile of its sum to the next, which bounds how many there may be.
+                let tiles = if is_scalar { [high, wide, deep] } else { [high, deep, wide] };
+                if self.sums.len() == 1 {
+                    found.push(Arrangement { copy: Some([rows, lanes]), ..self.arrange(&tiles, &inner, Some(rows)) });
+                }
+                found.push(self.arrange(&[wide], &inner, Some(rows)));
+                found.push(self.arrange(&[], &inner, Some(rows)));
+            }
+            found.push(self.arrange(&[], &[&[lanes], &self.sums[..]].concat(), None));
+        }
+        found
+    }
+
+    /// The lanes are innermost, and go along whole rows.
+    fn streams(&self) -> Vec<Arrangement> {
+        let is_along =
+            |counter: &Counter| self.cells.iter().any(|&cell| self.terms.cell(cell).is_consecutive_in(*counter));
+        let reduced = self.sums.iter().copied().filter(|it| is_along(it) && is_reduction(self.statement, self.terms));
+        let of_lanes = |lanes: Counter| {
+            let jammed = self.rows(lanes).map(move |rows| self.arrange(&[], &[rows, lanes], Some(rows)));
+            jammed.chain([self.arrange(&[], &[lanes], None)])
+        };
+        self.lanes().into_iter().chain(reduced).flat_map(of_lanes).collect()
+    }
+
+    /// Two loops go along the rows of different arrays, as in a transpose.
+    fn blocks(&self) -> Vec<Arrangement> {
+        let crosses = |&(lanes, across): &(Counter, Counter)| {
+            let mut cells = self.cells.iter().filter(|&&cell| self.terms[cell].mentions(lanes));
+            self.sums.is_empty()
+                && across != lanes
+                && cells.any(|&cell| self.terms.cell(cell).is_consecutive_in(across))
+        };
+        let side = BLOCK_BYTES / self.terms[self.statement.target].ty.bytes() as i64;
+        let pairs = iproduct!(self.lanes(), self.counters().collect_vec()).filter(crosses);
+        let orders = pairs.flat_map(|(lanes, across)| [[across, lanes], [lanes, across]]);
+        orders.map(|inner| self.arrange(&inner.map(|it| (it, side)), &inner, None)).collect()
+    }
+
+    /// The outermost loop is jammed where it stands. That gives chains which do not wait for each other, where nothing else can.
+    fn in_place(&self) -> Vec<Arrangement> {
+        let [outer, .., innermost] = self.path[..] else { return Vec::new() };
+        let is_chained = !innermost.registers.carried.is_empty() || self.sums.contains(&innermost.counter);
+        let lags = if innermost.registers.carried.is_empty() || self.path.len() > 2 { 0..=0 } else { 0..=2 };
+        let jams = lags.filter(|_| is_chained).map(|lag| Jam { counter: outer.counter, factor: ROWS, lag });
+        jams.map(|jam| Arrangement { order: self.counters().collect(), jam: Some(jam), ..Arrangement::default() })
+            .collect()
+    }
+}

@@ -1,0 +1,215 @@
+//! Gives nests their schedules, before any loop is planned. Each is a second copy of its nest, behind checks.
+//!
+//! The loops of the source stay, for the runs that are small or that fail a check, and are vectorized by themselves.
+
+use std::hash::BuildHasher;
+
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use vplan_ir::analysis::LoopId;
+use vplan_ir::target::Target;
+use vplan_ir::{Block, Function, Goal, Location};
+use vplan_nests::{Description, Knowledge, Slots, Source};
+
+use super::function::FunctionLoops;
+use super::plans::LoopPlans;
+use crate::loops::scalar::Analyses;
+use crate::loops::search::{Request, Search, Setting};
+use crate::loops::skeleton::Chain;
+use crate::loops::stages::Trace;
+use crate::options::Options;
+use crate::remark::{Blocker, Decision, Reason, Reshaping, Schedule};
+
+/// A larger nest is no kernel.
+const MAX_BLOCKS: usize = 96;
+const MAX_INSTRUCTIONS: usize = 1024;
+
+/// The schedules of one function.
+#[derive(Default)]
+pub struct Scheduled {
+    /// By the header of the outermost loop of the source.
+    nests: FxHashMap<Block, ScheduledNest>,
+    /// The headers of all loops that they have added.
+    added: FxHashSet<Block>,
+}
+
+pub struct ScheduledNest {
+    description: Description,
+    /// Those of the loops that it names.
+    locations: Vec<Option<Location>>,
+    /// The headers of the loops that give the lanes.
+    lanes: Vec<Block>,
+}
+
+struct Finder<'a, 'f> {
+    source: &'a FunctionLoops<'f>,
+    target: &'a Target,
+    options: &'a Options,
+    /// With the schedules so far, once there is one.
+    function: Option<Function>,
+    slots: Slots,
+    found: Scheduled,
+}
+
+impl Scheduled {
+    /// The loops of the function with its schedules in it. Only the first `most` loops are looked at.
+    pub fn find<'f>(
+        source: FunctionLoops<'f>,
+        target: &Target,
+        options: &Options,
+        most: u64,
+    ) -> (FunctionLoops<'f>, Self) {
+        let Analyses { function, loops, .. } = source.analyses();
+        let attrs = &function.attrs;
+        let is_allowed =
+            attrs.goal == Goal::Speed && !attrs.no_implicit_float && !attrs.strict_float && !attrs.sanitized;
+        if !is_allowed || target.vector_bits == 0 || loops.ids().iter().all(|&id| loops[id].is_innermost) {
+            return (source, Self::default());
+        }
+        let mut finder = Finder {
+            source: &source,
+            target,
+            options,
+            function: None,
+            slots: Slots::default(),
+            found: Self::default(),
+        };
+        let mut roots: Vec<LoopId> = Vec::new();
+        for (id, _) in source.ids().into_iter().zip(0..most) {
+            if !loops[id].is_innermost && !roots.iter().any(|&root| loops.encloses(root, id)) {
+                roots.extend(finder.schedule(id).map(|()| id));
+            }
+        }
+        let Finder { function, found, .. } = finder;
+        (function.map_or(source, FunctionLoops::owning), found)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nests.is_empty()
+    }
+
+    pub fn has_added(&self, header: Block) -> bool {
+        self.added.contains(&header)
+    }
+
+    pub fn of(&self, header: Block) -> Option<&ScheduledNest> {
+        self.nests.get(&header)
+    }
+
+    /// Takes back the promises and demands that were only for the loop vectorizer.
+    pub fn finish(function: &mut Function) {
+        let branches = function.blocks().filter_map(|block| function.terminator(block)).map(|(branch, _)| branch);
+        for branch in branches.filter(|&it| function.loop_hints(it).is_some_and(|it| it.is_scheduled)).collect_vec() {
+            let hints = function.loop_hints_mut(branch);
+            hints.is_scheduled = false;
+            hints.is_vectorized = true;
+            hints.independent_accesses.clear();
+        }
+    }
+}
+
+impl Finder<'_, '_> {
+    fn schedule(&mut self, root: LoopId) -> Option<()> {
+        let analyses = self.source.analyses();
+        let Analyses { function, cfg, loops, aliasing, .. } = analyses;
+        let blocks = analyses.blocks_of(root, MAX_BLOCKS, MAX_INSTRUCTIONS)?;
+        let is_hot = analyses.profile(root).is_none_or(|profile| profile.heat >= 1.0);
+        if !is_hot || !blocks.iter().filter_map(|&block| loops.of_block(block)).unique().all(|id| self.is_free(id)) {
+            return None;
+        }
+        let source = Source { function, cfg, loops, aliasing, root, blocks: &blocks };
+        let schedule = match self.options.schedule_seed {
+            Some(seed) => vplan_nests::Schedule::by_chance(source, self.target, &mut chooser(seed)),
+            None => {
+                let trips = |id: LoopId| Some(analyses.profile(id)?.trips);
+                let planned = |id: LoopId| self.plan(analyses, id)?.cycles_per_iteration();
+                vplan_nests::Schedule::search(
+                    source,
+                    Knowledge { target: self.target, trips: &trips, planned: &planned },
+                )
+            }
+        };
+        let schedule = schedule.filter(|_| !analyses.is_open(root))?;
+
+        let description = schedule.description().clone();
+        let locations = description.loops.iter().map(|&(_, id)| analyses.hints(id).location).collect_vec();
+        let mut extended = self.function.as_ref().unwrap_or(function).clone();
+        let mut slots = self.slots.clone();
+        let emitted = schedule.emit(&mut extended, &loops[root], &locations, &mut slots);
+        let hottest = description.hottest_lanes.filter(|_| self.options.schedule_seed.is_none());
+        if hottest.is_some_and(|position| !self.gets_lanes(&extended, emitted.lanes[position])) {
+            return None;
+        }
+        self.function = Some(extended);
+        self.slots = slots;
+        self.found.added.extend(emitted.headers);
+        self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, lanes: emitted.lanes });
+        Some(())
+    }
+
+    /// Whether the user has left it to the vectorizer how a loop runs.
+    fn is_free(&self, id: LoopId) -> bool {
+        let hints = self.source.hints(id);
+        let is_forced = Request::new(self.options, &hints, Goal::Speed, &mut Vec::new()).names_a_form();
+        !is_forced && !hints.is_vectorized && hints.vectorize.is_none()
+    }
+
+    fn plan<'a>(&'a self, analyses: Analyses<'a>, id: LoopId) -> Option<LoopPlans<'a>> {
+        let search = Search { analyses, target: Some(self.target), options: self.options, within: None };
+        search.plan(id, Setting::Free, true, &mut Trace::silent()).ok().map(LoopPlans::new)
+    }
+
+    /// A schedule counts on vectors that its own model cannot be sure of.
+    fn gets_lanes(&self, function: &Function, header: Block) -> bool {
+        let trial = FunctionLoops::new(function);
+        let analyses = Analyses { counts: None, ..trial.analyses() };
+        let plans = analyses.loops.of_block(header).and_then(|id| self.plan(analyses, id));
+        plans.is_some_and(|plans| plans.cycles_per_iteration().is_some())
+    }
+}
+
+/// Gives a number below the one that it gets, by chance.
+fn chooser(seed: u64) -> impl FnMut(usize) -> usize {
+    let mut state = seed;
+    move |end: usize| {
+        state = FxBuildHasher.hash_one((state, seed, 1u8));
+        (state >> 16) as usize % end
+    }
+}
+
+impl ScheduledNest {
+    /// The chains of its loops, and the decision for its remark. The observer sees the one that takes the most time.
+    pub fn vectorize(&self, search: &Search<'_, '_>, trace: &mut Trace<'_, '_>) -> (Decision, Vec<Chain>) {
+        // No profile has seen these loops.
+        let analyses = Analyses { counts: None, ..search.analyses };
+        let search = Search { analyses, target: search.target, options: search.options, within: None };
+        let build = |header: Block, trace: &mut Trace<'_, '_>| {
+            let best = search.plan(analyses.loops.of_block(header)?, Setting::Free, true, trace).ok()?;
+            LoopPlans::new(best).build_chosen(trace)
+        };
+        let mut decision = Decision::scalar();
+        let mut chains: Vec<Chain> = Vec::new();
+        for (position, &header) in self.lanes.iter().enumerate() {
+            let is_hottest = self.description.hottest_lanes == Some(position);
+            let built = if is_hottest { build(header, trace) } else { trace.unobserved(|trace| build(header, trace)) };
+            let Some((own, chain)) = built else { continue };
+            chains.push(chain);
+            if is_hottest {
+                decision = own;
+            }
+        }
+        let Description { checks, speedup, is_permuted, .. } = self.description;
+        let reshaping = Some(if is_permuted { Reshaping::Interchange } else { Reshaping::Schedule });
+        (Decision { checks, speedup, reshaping, schedule: Some(self.for_remark().into()), ..decision }, chains)
+    }
+
+    fn for_remark(&self) -> Schedule {
+        let Description { loops, steps, outline, obstacle, .. } = self.description.clone();
+        let obstacle = obstacle.map(|(goal, [location, other])| Blocker {
+            other,
+            ..Blocker::new(Reason::Dependence, location).with_detail(format!("it rules out {goal}"))
+        });
+        let loops = loops.into_iter().map(|(name, _)| name).zip(self.locations.iter().copied()).collect();
+        Schedule { loops, steps, outline, obstacle }
+    }
+}
