@@ -67,6 +67,8 @@ struct Priced<'t> {
     stages: Vec<(i64, PricedBody<'t>)>,
     /// Whether its counter is in the bounds of a loop inside it.
     steers: bool,
+    /// The cycles of an iteration by the loop vectorizer's own plan.
+    planned: Option<f64>,
 }
 
 struct PricedBody<'t> {
@@ -125,7 +127,8 @@ impl Costing<'_> {
             None => vec![(1, stage(outer))],
         };
         let steers = the_loop.body.all_loops().iter().flat_map(|it| &it.bounds).any(|bound| bound.mentions(counter));
-        Priced { the_loop, stages, steers }
+        let planned = self.planned.get(usize::from(counter.source)).copied().flatten().filter(|_| outer.is_none());
+        Priced { the_loop, stages, steers, planned }
     }
 
     /// That of the loops in a body.
@@ -146,8 +149,7 @@ impl Costing<'_> {
         time.memory = self.fetching(priced, was_cached, point);
 
         let mut left = iterations(the_loop.pace, last - first + 1);
-        let planned =
-            self.planned.get(usize::from(the_loop.counter.source)).copied().flatten().map(|each| each * left + STAGES);
+        let planned = priced.planned.map(|each| each * left + STAGES);
         let mut own = Time { core: if the_loop.lanes.is_some() { STAGES } else { 0.0 }, memory: 0.0 };
         for (lanes, body) in &priced.stages {
             let rounds = if *lanes == 1 { left } else { (left / *lanes as f64).floor() };
@@ -165,7 +167,9 @@ impl Costing<'_> {
     fn of_rounds(&self, round: Round, rounds: f64) -> f64 {
         let exposed = (rounds * round.busy / WINDOW).min(1.0);
         let missed_end = self.target.mispredict.as_f64() * (rounds / PREDICTED_ROUNDS).min(1.0).powi(2);
-        rounds * round.busy.max(round.chain * exposed) + round.entry + missed_end
+        // Only so many rounds are in flight, and each has to get through its whole depth.
+        let in_flight = (WINDOW / round.busy).max(1.0);
+        rounds * round.busy.max(round.chain * exposed).max(round.depth / in_flight) + round.entry + missed_end
     }
 
     /// Their mean over the rounds of a loop.

@@ -119,7 +119,11 @@ impl Emitter<'_> {
     fn body(&mut self, body: &Body, given: &[Affine]) {
         let buffers = body.locals.iter().copied().filter(|&local| !self.terms[local].is_scalar()).collect_vec();
         buffers.iter().for_each(|&buffer| self.place_buffer(buffer));
-        for node in &body.nodes {
+        let mut prepared = 0;
+        for (position, node) in body.nodes.iter().enumerate() {
+            if position >= prepared {
+                prepared = position + self.interleave(&body.nodes[position..]);
+            }
             match node {
                 Node::Loop(the_loop) => self.emit_loop(the_loop, given),
                 Node::Statement(statement) => self.statement(statement),

@@ -4,6 +4,7 @@
 //! leave what they have to assume in the checks.
 
 mod arrays;
+mod choices;
 mod comparisons;
 mod control;
 mod dimensions;

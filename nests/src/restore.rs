@@ -33,8 +33,22 @@ pub fn restore(nest: &mut Imported) {
     restorer.each_body(&mut nest.body, given, Restorer::remove_scalars);
     restorer.each_body(&mut nest.body, given, |this, body, given| this.move_home(body, homes::Kind::Memory, given));
     simplify(&mut nest.body, given);
+    restorer.each_body(&mut nest.body, given, |_, body, given| drop_idle_guards(body, given));
     align::align(&mut nest.body, restorer.terms);
     restorer.each_body(&mut nest.body, given, |_, body, _| find_strips(body));
+}
+
+/// Removes each guard of a loop without which nothing in it would run either, as after unswitching.
+fn drop_idle_guards(body: &mut Body, given: &[Affine]) {
+    for the_loop in body.loops_mut() {
+        for guard in the_loop.guards().cloned().collect::<Vec<Affine>>() {
+            the_loop.bounds.retain(|bound| *bound != guard);
+            let outside = [&the_loop.inside(given)[..], &[guard.negated()]].concat();
+            let mut rest = the_loop.body.clone();
+            simplify(&mut rest, &outside);
+            the_loop.bounds.extend((!rest.nodes.is_empty()).then_some(guard));
+        }
+    }
 }
 
 /// A loop with a known count is its own strip.

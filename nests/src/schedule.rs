@@ -18,7 +18,7 @@ use crate::tree::{Body, Loop};
 
 /// The two lengths that each loop is costed at, by the depth of the nest: one whose data fits the second cache, and one whose
 /// data does not. They leave some of a vector over, as most do.
-const LENGTHS: [[i64; 2]; 3] = [[203, 1003], [123, 603], [35, 131]];
+const LENGTHS: [[i64; 2]; 3] = [[203, 1003], [107, 703], [35, 131]];
 /// The lengths from which on a schedule may be taken.
 const LEAST_LENGTHS: [i64; 14] = [1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256];
 /// A schedule has to take less than this share of the plain nest's time. It is a second copy of the nest, and its model knows
@@ -34,7 +34,7 @@ pub struct Knowledge<'k> {
     pub target: &'k Target,
     /// The iterations of a typical run of a loop, if a profile has them.
     pub trips: &'k dyn Fn(LoopId) -> Option<u64>,
-    /// The cycles of an iteration of an innermost loop, if the loop vectorizer would take it as it stands.
+    /// The cycles of an iteration of a loop, if the loop vectorizer would take it as it stands.
     pub planned: &'k dyn Fn(LoopId) -> Option<f64>,
 }
 
@@ -81,23 +81,31 @@ impl Schedule {
             let measured = nest.loops.get(usize::from(size.counter.source)).and_then(|&id| trips(id));
             size.expected = measured.map(|trips| trips.min(1 << 20) as i64).or(size.expected);
         }
-        let lengths = LENGTHS[(depth(&root).saturating_sub(2)).min(LENGTHS.len() - 1)];
+        let lengths = LENGTHS[root.depth().saturating_sub(2).min(LENGTHS.len() - 1)];
         let site =
             Site { given: nest.checks.given.clone(), points: lengths.map(|it| sizes.uniform(it)), held: Vec::new() };
 
         let mut search = Search::new(&mut nest.terms, target);
         let best = search.best(&root, &site);
-        if best.steps.is_empty() {
+        // It takes long to ask the loop vectorizer, and most nests gain nothing over the lanes of their innermost loops.
+        if best.score() >= WORTHWHILE * search.plain(&root, &site, &Loop::is_innermost).score() {
             return None;
         }
-        let plain = search.plain(&root, &site);
+        let best = search.without_idle_lanes(best, &site);
+        let mut planned = nest.loops.iter().map(|&id| planned(id)).collect_vec();
+        let has_plan = |the_loop: &Loop| planned.get(usize::from(the_loop.counter.source)).is_none_or(Option::is_some);
+        let plain = search.plain(&root, &site, &has_plan);
         if best.score() >= WORTHWHILE * plain.score() {
             return None;
         }
         let obstacle = search.obstacle;
 
-        let is_innermost = |id: LoopId| source.loops[id].is_innermost;
-        let planned = nest.loops.iter().map(|&id| is_innermost(id).then(|| planned(id)).flatten()).collect_vec();
+        // The cycles of an outer loop's plan are for sizes of its own.
+        planned
+            .iter_mut()
+            .zip(&nest.loops)
+            .filter(|(_, id)| !source.loops[**id].is_innermost)
+            .for_each(|(it, _)| *it = None);
         let own = Costing { terms: &nest.terms, target, held: &[], planned: &[] };
         let checks = CHECK * nest.checks.count() as f64;
         let share = |point: Point| {
@@ -155,10 +163,6 @@ fn prepared(source: Source<'_>) -> Option<Imported> {
     restore(&mut nest);
     Scheduler::new(&mut nest.terms).allocate_registers(&mut nest.body, &[], &nest.checks.given);
     Some(nest)
-}
-
-fn depth(the_loop: &Loop) -> usize {
-    1 + the_loop.body.loops().map(depth).max().unwrap_or(0)
 }
 
 /// Each size has to be long enough while the others are `long`, and so do all of them together.

@@ -10,7 +10,7 @@ pub mod random;
 use itertools::Itertools;
 use vplan_ir::target::Target;
 
-use self::arrangement::Arrangement;
+use self::arrangement::{Arrangement, Offer, Reuse};
 use crate::affine::{Affine, Role};
 use crate::cost::{Costing, Point};
 use crate::dependence::Dependence;
@@ -148,19 +148,27 @@ impl<'s> Search<'s> {
 
     /// The best way that is found to run a loop whose registers are allocated.
     pub fn best(&mut self, the_loop: &Loop, site: &Site) -> Found {
-        let whole = self.undivided(the_loop, site, Self::best);
         let distributed = self.distributed(the_loop, site);
+        // Any other order would distribute it anyway.
+        let offer = if distributed.is_some() { Offer::InPlace } else { Offer::All };
+        let whole = self.undivided(the_loop, site, offer, Self::best);
         let in_strips = self.distributed_in_strips(the_loop, site);
         whole.or(distributed).or(in_strips).or(self.fused(the_loop, site))
     }
 
     /// The same for a loop that is distributed as far as it goes.
     fn best_part(&mut self, the_loop: &Loop, site: &Site) -> Found {
-        self.undivided(the_loop, site, Self::best_part)
+        self.undivided(the_loop, site, Offer::All, Self::best_part)
     }
 
-    fn undivided(&mut self, the_loop: &Loop, site: &Site, inner: fn(&mut Self, &Loop, &Site) -> Found) -> Found {
-        let arranged = self.arranged(the_loop, site);
+    fn undivided(
+        &mut self,
+        the_loop: &Loop,
+        site: &Site,
+        offer: Offer,
+        inner: fn(&mut Self, &Loop, &Site) -> Found,
+    ) -> Found {
+        let arranged = self.arranged(the_loop, site, offer);
         let as_it_is = self.descend(the_loop, site, inner);
         let with_lanes = self.with_own_lanes(the_loop, site);
         as_it_is.or(with_lanes).or(arranged)
@@ -176,7 +184,8 @@ impl<'s> Search<'s> {
 
     /// That also lets a scalar pass from one part to the next, in a buffer.
     fn distributed_in_strips(&mut self, the_loop: &Loop, site: &Site) -> Option<Found> {
-        if the_loop.is_innermost() || the_loop.body.statements().len() < 2 {
+        // A deeper nest has enough reuse within each part.
+        if the_loop.depth() != 2 || the_loop.body.statements().len() < 2 {
             return None;
         }
         let distribute = |scheduler: &mut Scheduler<'_>| {
@@ -198,7 +207,7 @@ impl<'s> Search<'s> {
         self.attempt(site, fuse, Self::best_part).ok()
     }
 
-    fn arranged(&mut self, the_loop: &Loop, site: &Site) -> Option<Found> {
+    fn arranged(&mut self, the_loop: &Loop, site: &Site, offer: Offer) -> Option<Found> {
         let id = self.hottest(the_loop, site)?;
         let mut best: Option<(Found, Arrangement)> = None;
         let mut obstacle: Option<Obstacle> = None;
@@ -206,7 +215,8 @@ impl<'s> Search<'s> {
             for arrangement in arrangements {
                 this.spend()?;
                 let steps = |scheduler: &mut Scheduler<'_>| arrangement.apply(scheduler, the_loop, id, &site.given);
-                match this.attempt(site, steps, Self::settle) {
+                let attempt = this.attempt(site, steps, Self::settle);
+                match attempt {
                     Ok(found) if best.as_ref().is_none_or(|best| found.score() < best.0.score()) => {
                         *best = Some((found, arrangement))
                     }
@@ -218,8 +228,10 @@ impl<'s> Search<'s> {
             }
             Some(())
         };
-        try_all(self, &mut best, Arrangement::suggested(the_loop, id, self.terms, self.target));
-        let variants = best.iter().flat_map(|(_, arrangement)| arrangement.variants(self.target)).collect();
+        let suggested = Reuse::new(the_loop, id, self.terms, self.target)?.suggested(offer);
+        try_all(self, &mut best, suggested);
+        let reuse = Reuse::new(the_loop, id, self.terms, self.target)?;
+        let variants = best.iter().flat_map(|(_, arrangement)| reuse.clone().variants(arrangement)).collect();
         try_all(self, &mut best, variants);
         self.obstacle = self.obstacle.or(obstacle);
         best.map(|(found, _)| found)

@@ -263,6 +263,11 @@ impl Loop {
         self.body.loops().next().is_none()
     }
 
+    /// How many loops lie within each other, from this one on.
+    pub fn depth(&self) -> usize {
+        1 + self.body.loops().map(Self::depth).max().unwrap_or(0)
+    }
+
     /// What holds in its body, if `given` holds around it.
     pub fn inside(&self, given: &[Affine]) -> Vec<Affine> {
         [given, &self.bounds].concat()

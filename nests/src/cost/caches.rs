@@ -20,7 +20,7 @@ const RUN_UP: f64 = 256.0;
 /// The lines of that stretch take this many times as long.
 const UNFORESEEN: f64 = 3.0;
 /// A line that is written also has to go back.
-const WRITE_BACK: f64 = 1.5;
+const WRITE_BACK: f64 = 2.0;
 
 /// Some cells of an array.
 struct Block {

@@ -12,8 +12,10 @@ use crate::tree::{Body, Loop, Node, Statement};
 
 /// A call whose time is not known.
 const CALL: Cycles = Cycles::whole(15);
-/// The share of the branches on data that are mispredicted.
-const MISPREDICTED: f64 = 1.0 / 8.0;
+/// A vector in the program's memory often lies in two lines. A load and a store then take this many tenths of their time.
+const UNALIGNED_TENTHS: [u32; 2] = [12, 16];
+/// A register that is spilled in each round holds it up by so many cycles, whichever unit is busiest.
+const SPILL: f64 = 1.5;
 /// The registers that values need which do not last.
 const SCRATCH_REGISTERS: u32 = 2;
 
@@ -29,6 +31,8 @@ pub(super) struct Vectors {
 pub(super) struct Round {
     /// The cycles of the busiest unit.
     pub busy: f64,
+    /// Those from its start to its last result.
+    pub depth: f64,
     /// Those from a carried value to the same one in the next round.
     pub chain: f64,
     /// Those of what is done once for all rounds.
@@ -53,29 +57,24 @@ impl Costing<'_> {
 
 impl Pricer<'_> {
     fn round(&self) -> Round {
-        let Costing { terms, target, .. } = self.costing;
+        let terms = self.costing.terms;
         let parts = terms.parts(self.statements.iter().flat_map(|it| it.inputs()));
         let prices: FxHashMap<Term, Price> = parts.iter().map(|&term| (term, self.price(term))).collect();
         let (moving, fixed): (Vec<Term>, Vec<Term>) = parts.iter().partition(|&&term| self.changes(term));
         let sum = |terms: &[Term]| terms.iter().fold(Price::FREE, |sum, term| sum + prices[term]);
 
-        let mut each = sum(&moving) + self.control(&moving) + self.spills();
-        let mut mispredicted = 0.0;
-        for statement in &self.statements {
-            each += self.store(statement);
-            if self.width(statement.target).is_none() {
-                mispredicted += statement.conditions.len() as f64 * MISPREDICTED * target.mispredict.as_f64();
-            }
-        }
+        let each = self.statements.iter().fold(sum(&moving) + self.control(&moving), |sum, it| sum + self.store(it));
+        // What is only read, and finds no register, comes from the stack.
+        let unchanged = self.of.into_iter().flat_map(|it| &it.registers.kept).filter(|&&cell| !self.is_written(cell));
+        let spilled = unchanged.skip(self.costing.target.vector_registers as usize / 2);
+        let each = spilled.fold(each, |sum, &cell| sum + self.access(cell, Work::Load));
         let kept = self.of.into_iter().flat_map(|it| &it.registers.kept);
         let once = kept.fold(sum(&fixed), |sum, &cell| {
             sum + self.access(cell, Work::Load) + self.access(cell, Work::Store) * self.is_written(cell).into()
         });
-        Round {
-            busy: each.throughput().as_f64() + mispredicted,
-            chain: self.chain(&prices),
-            entry: once.throughput().as_f64(),
-        }
+        let busy = each.throughput().as_f64() + self.spills();
+        let [depth, chain] = self.chains(&prices);
+        Round { busy, depth, chain, entry: once.throughput().as_f64() }
     }
 
     fn is_written(&self, cell: Term) -> bool {
@@ -159,7 +158,10 @@ impl Pricer<'_> {
         let is_load = work == Work::Load;
         if terms.cell(cell).is_consecutive_in(counter) {
             let is_reversed = terms.cell(cell).subscripts.last().is_some_and(|it| it.coefficient(counter) < 0);
-            return (target.price(work, element, vf) + target.price(Work::Reverse, element, vf) * is_reversed.into())
+            let tenths =
+                if terms.array_of(cell).buffer_bytes() > 0 { 10 } else { UNALIGNED_TENTHS[usize::from(!is_load)] };
+            return (target.price(work, element, vf) * tenths / 10
+                + target.price(Work::Reverse, element, vf) * is_reversed.into())
                 * uf;
         }
         let by_lanes = target.price(work, element, 1) * vf
@@ -203,7 +205,7 @@ impl Pricer<'_> {
     }
 
     /// Each value that lasts and finds no register is loaded and stored in each round.
-    fn spills(&self) -> Price {
+    fn spills(&self) -> f64 {
         let Costing { terms, target, .. } = self.costing;
         let carried = self.of.into_iter().flat_map(|it| &it.registers.carried).map(|pair| pair[0]);
         let lasting =
@@ -229,13 +231,13 @@ impl Pricer<'_> {
         let excess = (vectors + loaded + SCRATCH_REGISTERS).saturating_sub(target.vector_registers);
         let integer_excess =
             (integers + rows.count() as u32 + SCRATCH_REGISTERS).saturating_sub(target.integer_registers);
-        let price = |work: Work| target.price(work, Scalar::I64, 1);
-        (price(Work::Load) + price(Work::Store)) * (2 * excess) + price(Work::Load) * integer_excess
+        SPILL * f64::from(excess)
+            + target.price(Work::Load, Scalar::I64, 1).throughput().as_f64() * f64::from(integer_excess)
     }
 
-    /// How much later all values are ready after one more round.
-    fn chain(&self, prices: &FxHashMap<Term, Price>) -> f64 {
-        let Some(the_loop) = self.of.filter(|it| it.is_innermost()) else { return 0.0 };
+    /// When all values of the first round are ready, and how much later that is after each further one.
+    fn chains(&self, prices: &FxHashMap<Term, Price>) -> [f64; 2] {
+        let Some(the_loop) = self.of.filter(|it| it.is_innermost()) else { return [0.0; 2] };
         let terms = self.costing.terms;
         let parts = self.statements.iter().map(|it| terms.parts(it.inputs())).collect_vec();
         let mut ready: FxHashMap<Term, Cycles> = FxHashMap::default();
@@ -260,7 +262,7 @@ impl Pricer<'_> {
             ready.extend(handed_on);
             latest.as_f64()
         };
-        let [_, second, _, fourth] = std::array::from_fn(|_| round());
-        (fourth - second) / 2.0
+        let [first, second, _, fourth] = std::array::from_fn(|_| round());
+        [first, (fourth - second) / 2.0]
     }
 }

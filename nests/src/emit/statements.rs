@@ -5,10 +5,43 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{Access, BinaryOp, Inst, Value};
 
 use super::Emitter;
-use crate::term::{Shape, Storage, Term};
-use crate::tree::Statement;
+use crate::term::{Shape, Storage, Term, Terms};
+use crate::tree::{Node, Statement};
+
+/// A core finds the work of the next statement by itself, unless that is more than this many terms ahead.
+const LONG_STATEMENT: usize = 24;
+/// Long statements take turns after so many terms.
+const TURN: usize = 4;
 
 impl Emitter<'_> {
+    /// Computes the values of the first few statements by turns, if they are long and none needs another. That overlaps their
+    /// chains, and lets them share what they load while it is in a register. Gives how many it has taken.
+    pub(super) fn interleave(&mut self, nodes: &[Node]) -> usize {
+        let terms = self.terms;
+        let mut orders: Vec<Vec<Term>> = Vec::new();
+        let mut targets: Vec<Term> = Vec::new();
+        for statement in nodes.iter().map_while(Node::as_statement).take_while(|it| it.is_unconditional()) {
+            let is_changed = |read: Term| targets.iter().any(|&target| !terms.cell(target).is_beside(terms.cell(read)));
+            let mut order: Vec<Term> = Vec::new();
+            post_order(statement.value, terms, &mut order);
+            if order.len() < LONG_STATEMENT
+                || terms[statement.value].is_pinned
+                || statement.reads(terms).any(is_changed)
+            {
+                break;
+            }
+            orders.push(order);
+            targets.push(statement.target);
+        }
+        let mut values: FxHashMap<Term, Value> = FxHashMap::default();
+        for turn in 0..orders.iter().map(|order| order.len().div_ceil(TURN)).max().unwrap_or(0) {
+            for &term in orders.iter().filter_map(|order| order.chunks(TURN).nth(turn)).flatten() {
+                self.evaluate(term, &mut values);
+            }
+        }
+        orders.len()
+    }
+
     pub(super) fn statement(&mut self, statement: &Statement) {
         self.ir.location = statement.location.or(self.ir.location);
         let guards = self.all_at_least_zero(&statement.guards);
@@ -123,5 +156,12 @@ impl Emitter<'_> {
             Storage::Memory(region) => self.nest.checks.regions[region].align,
             Storage::Local(_) => array.element.bytes(),
         })
+    }
+}
+
+fn post_order(term: Term, terms: &Terms, order: &mut Vec<Term>) {
+    if !order.contains(&term) {
+        terms[term].operands().iter().for_each(|&operand| post_order(operand, terms, order));
+        order.push(term);
     }
 }

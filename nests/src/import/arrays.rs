@@ -62,10 +62,18 @@ pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> 
     };
     let keys = references.iter().map(|it| Some((it.base, origin(it), element(it)?))).collect::<Option<Vec<_>>>()?;
 
+    let all_offsets = references.iter().map(|it| it.offset.clone()).collect_vec();
     let mut touched: FxHashMap<Value, Touched> = FxHashMap::default();
     for key in keys.iter().unique() {
         let members = keys.iter().positions(|it| it == key).map(|position| &references[position]).collect_vec();
-        add_array(numbers, &members, &key.1, key.2, terms, &mut touched)?;
+        let (_, origin, element) = key;
+        let offsets = members.iter().map(|it| &it.offset - origin).collect_vec();
+        let guesses =
+            [&all_offsets[..], &[]].map(|others| dimensions::strides(&offsets, others, element.bytes() as i64));
+        let candidate =
+            |strides: &Vec<Expr>| Candidate { members: &members, origin, element: *element, strides: strides.clone() };
+        let mut candidates = guesses.iter().dedup().map(candidate);
+        touched.extend(candidates.find_map(|it| numbers.attempt(|numbers| add_array(numbers, &it, terms)))?);
     }
     find_pairs(numbers)?;
     Some(touched)
@@ -100,31 +108,31 @@ impl Reference {
     }
 }
 
-fn add_array(
-    numbers: &mut Numbers<'_>,
-    members: &[&Reference],
-    origin: &Expr,
+/// Accesses that may be those of one array, if it has these strides.
+struct Candidate<'c> {
+    members: &'c [&'c Reference],
+    origin: &'c Expr,
     element: Scalar,
-    terms: &mut Terms,
-    touched: &mut FxHashMap<Value, Touched>,
-) -> Option<()> {
+    strides: Vec<Expr>,
+}
+
+fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut Terms) -> Option<Vec<(Value, Touched)>> {
+    let &Candidate { members, origin, element, strides: ref stride_polynomials } = candidate;
     let size = element.bytes() as i64;
-    let offsets = members.iter().map(|it| &it.offset - origin).collect_vec();
-    let stride_polynomials = dimensions::strides(&offsets, size);
     let strides = stride_polynomials.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
     strides.iter().try_for_each(|stride| numbers.assume(Quadratic::of(stride.clone())))?;
     let storage = Storage::Memory(numbers.checks.regions.len());
     let array: ArrayId = terms.add_array(Array { element, strides: strides.clone(), storage });
 
     let mut extents = vec![Extent::default(); strides.len()];
-    for (member, offset) in members.iter().zip(&offsets) {
-        let subscripts = dimensions::subscripts(offset, &stride_polynomials)?;
+    let mut touched: Vec<(Value, Touched)> = Vec::new();
+    for member in members {
+        let subscripts = dimensions::subscripts(&(&member.offset - origin), stride_polynomials)?;
         let mut subscripts = subscripts.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
         let mut domain = member.domain.clone();
         let mut row: Option<(Counter, Vec<Affine>)> = None;
         if member.element.is_none() {
-            let counter =
-                Counter::of_source(numbers.ids.len() + touched.values().filter(|it| it.row.is_some()).count());
+            let counter = counter_of_fill(numbers, member.value)?;
             let bounds = row_bounds(numbers, member, counter, size)?;
             let last = subscripts.last_mut()?;
             *last = &*last + &Affine::of(counter);
@@ -137,7 +145,7 @@ fn add_array(
             widen(&mut extent.lower, low, -1, &numbers.checks.given);
             widen(&mut extent.upper, high, 1, &numbers.checks.given);
         }
-        touched.insert(member.value, Touched { cell: terms.read(Cell { array, subscripts }), row });
+        touched.push((member.value, Touched { cell: terms.read(Cell { array, subscripts }), row }));
     }
 
     let is_written = members.iter().any(|it| it.writes);
@@ -154,7 +162,14 @@ fn add_array(
         is_written,
         footprints: members.iter().map(|it| aliasing.footprint(it.pointer, &it.access, &[])).dedup().collect(),
     });
-    Some(())
+    Some(touched)
+}
+
+/// Fills have the counters after those of the loops.
+fn counter_of_fill(numbers: &Numbers<'_>, fill: Value) -> Option<Counter> {
+    let Source { function, blocks, .. } = numbers.source;
+    let mut fills = blocks.iter().flat_map(|&block| function.body(block)).filter(|(_, inst)| is_fill(inst));
+    Some(Counter::of_source(numbers.ids.len() + fills.position(|(value, _)| value == fill)?))
 }
 
 /// The bounds of a loop that stores each element of a fill.

@@ -68,6 +68,8 @@ pub fn analyze(numbers: &mut Numbers<'_>) -> Option<Control> {
             joined(edges.collect::<Option<Vec<Place>>>()?)?
         };
         control.leave(numbers, block, &place)?;
+        let edges = numbers.source.function.successors(block).iter().map(|&to| [block, to]);
+        numbers.edges.extend(edges.filter_map(|edge| Some((edge, control.edges.get(&edge)?.domain()))));
         control.blocks.insert(block, place);
     }
     Some(control)

@@ -17,10 +17,17 @@ const LEAST_RATIO: i64 = 4;
 /// Each round of a division takes one term.
 const MAX_TERMS: usize = 16;
 
-/// The strides of an array of elements of `size` bytes, from the longest on, for accesses at these offsets.
-pub fn strides(offsets: &[Expr], size: i64) -> Vec<Expr> {
-    let steps = offsets.iter().flat_map(steps_of).map(|step| if is_negative(&step) { -&step } else { step });
-    let (constant, variable): (Vec<Expr>, Vec<Expr>) = steps.unique().partition(|step| step.terms().is_empty());
+/// The strides of an array of elements of `size` bytes, from the longest on, for accesses at these offsets. Those of
+/// `others` may show what a stride is, where this array is only walked along its diagonals.
+pub fn strides(offsets: &[Expr], others: &[Expr], size: i64) -> Vec<Expr> {
+    let steps = |offsets: &[Expr]| {
+        let steps = offsets.iter().flat_map(steps_of).map(|step| if is_negative(&step) { -&step } else { step });
+        steps.unique().collect_vec()
+    };
+    let (constant, mut variable): (Vec<Expr>, Vec<Expr>) =
+        steps(offsets).into_iter().partition(|step| step.terms().is_empty());
+    let is_alike = |other: &Expr| variable.iter().any(|own| leading(own) == leading(other));
+    variable.extend(steps(others).into_iter().filter(is_alike).collect_vec());
 
     // A walk along a diagonal has the stride and a little more.
     let plainness = |step: &Expr| (leading(step).map(coefficient), step.terms().len(), step.offset().abs());

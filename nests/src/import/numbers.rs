@@ -4,8 +4,9 @@
 //! extension, the polynomial is required to fit its type. That is proved from the bounds of the loops, or else it is checked.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Atom, Expr, LoopId, Scev, Term};
-use vplan_ir::{Intrinsic, Op, Scalar, Value, sign_extend};
+use vplan_ir::{BinaryOp, Block, Op, Scalar, Value, low_bits, sign_extend};
 
 use super::Source;
 use crate::affine::{Affine, Counter, Parameter, Quadratic};
@@ -30,6 +31,8 @@ pub struct Numbers<'a> {
     pub ids: Vec<LoopId>,
     pub scev: Scev<'a>,
     pub checks: Checks,
+    /// The constraints on each edge that has been looked at.
+    pub edges: FxHashMap<[Block; 2], Vec<Affine>>,
     /// Those that wait for the domain that they have to hold in.
     pending: Vec<Requirement>,
 }
@@ -38,7 +41,7 @@ impl<'a> Numbers<'a> {
     pub fn new(source: Source<'a>, ids: Vec<LoopId>) -> Self {
         let mut scev = Scev::new(source.function, source.cfg, source.loops, source.root);
         scev.enter_inner_loops();
-        Self { source, ids, scev, checks: Checks::new(), pending: Vec::new() }
+        Self { source, ids, scev, checks: Checks::new(), edges: FxHashMap::default(), pending: Vec::new() }
     }
 
     pub fn counter_of(&self, id: LoopId) -> Option<Counter> {
@@ -98,7 +101,8 @@ impl<'a> Numbers<'a> {
         let itself = Expr::atom(64, atom.clone());
         match atom {
             Atom::Iteration(_) => Some(itself),
-            Atom::Value(value) if self.is_inside(*value) => self.decided_extremum(*value, domain),
+            Atom::Value(value) if self.is_inside(*value) => self.of_choice(*value, domain),
+            Atom::Value(value) if let Some(extension) = self.as_extension(*value) => self.widened(&extension, domain),
             Atom::Value(value) => {
                 let bits = self.source.function.ty(*value).bits();
                 Some(Expr::atom(bits, atom.clone()).resized(64, bits >= LEAST_INDEX_BITS))
@@ -117,21 +121,31 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    /// A minimum or a maximum that is always the same one of its operands, as in the trip counts that LLVM writes.
-    fn decided_extremum(&mut self, value: Value, domain: &[Affine]) -> Option<Expr> {
-        let inst = self.source.function.inst(value)?;
-        let (signed, is_maximum) = match inst.op()? {
-            Op::Intrinsic(Intrinsic::SMax) => (true, true),
-            Op::Intrinsic(Intrinsic::UMax) => (false, true),
-            Op::Intrinsic(Intrinsic::SMin) => (true, false),
-            Op::Intrinsic(Intrinsic::UMin) => (false, false),
+    /// A mask or a pair of shifts from before the nest, which is how LLVM extends the low half of a number. It has to be seen
+    /// through, since the same size often comes in several such forms.
+    fn as_extension(&mut self, value: Value) -> Option<Expr> {
+        let function = self.source.function;
+        let inst = function.inst(value).filter(|it| it.operands.len() == 2 && function.ty(value).element().is_int())?;
+        let constant = function.constant_bits(inst.operands[1])?;
+        let whole = self.scev.of(inst.operands[0]);
+        let (narrow, signed) = match inst.op()? {
+            Op::Binary(BinaryOp::And) if constant == low_bits(constant.trailing_ones()) => {
+                (whole.truncated(constant.trailing_ones().max(1)), false)
+            }
+            Op::Binary(BinaryOp::AShr) if constant <= whole.trailing_zeros().min(whole.bits() - 1).into() => {
+                (whole.high_bits(constant as u32), true)
+            }
             _ => return None,
         };
-        let left = self.exact(inst.operands[0], signed, domain)?;
-        let right = self.exact(inst.operands[1], signed, domain)?;
-        let lead = self.affine(&(&left - &right))?.times(if is_maximum { 1 } else { -1 });
-        let known = self.known(domain);
-        if implies(&known, &lead) { Some(left) } else { implies(&known, &-&lead).then_some(right) }
+        (narrow.bits() >= LEAST_INDEX_BITS).then(|| narrow.resized(whole.bits(), signed))
+    }
+
+    /// Runs `work` and settles what it requires, within a domain of its own.
+    pub fn within<T>(&mut self, domain: &[Affine], work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let waiting = std::mem::take(&mut self.pending);
+        let outcome = work(self).filter(|_| self.settle(domain).is_some());
+        self.pending = waiting;
+        outcome
     }
 
     pub fn require_to_fit(&mut self, polynomial: &Expr, bits: u32, signed: bool) {

@@ -13,16 +13,34 @@ use crate::steps::{Refusal, Scheduler, is_reduction};
 use crate::term::{Term, Terms};
 use crate::tree::{Body, Loop, Statement, StatementId};
 
-/// So many rows are jammed at first.
-const ROWS: i64 = 4;
+/// The rows and the vectors of a tile of registers. All arrangements are tried with the first, and the best with the others.
+const SHAPES: [Shape; 5] = [
+    Shape { rows: 4, vectors: 2 },
+    Shape { rows: 6, vectors: 2 },
+    Shape { rows: 3, vectors: 3 },
+    Shape { rows: 8, vectors: 1 },
+    Shape { rows: 6, vectors: 4 },
+];
 /// A tile of rows is a multiple of each number of them that is tried.
 const ROW_MULTIPLE: i64 = 24;
-/// So many vectors of sums are in flight for each row.
-const VECTORS: i64 = 2;
 /// A block of a transpose has rows of this many bytes.
 const BLOCK_BYTES: i64 = 128;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy)]
+struct Shape {
+    rows: i64,
+    vectors: i64,
+}
+
+/// Which arrangements are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Offer {
+    All,
+    /// Those that leave all loops in their order.
+    InPlace,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Arrangement {
     tiles: Vec<(Counter, i64)>,
     /// That of the statement's loops, with those over tiles.
@@ -32,7 +50,7 @@ pub struct Arrangement {
     jam: Option<Jam>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Jam {
     counter: Counter,
     factor: i64,
@@ -40,7 +58,9 @@ struct Jam {
 }
 
 /// A statement with the loops around it.
-struct Reuse<'r> {
+#[derive(Clone)]
+pub struct Reuse<'r> {
+    shape: Shape,
     path: Vec<&'r Loop>,
     statement: &'r Statement,
     /// Those of memory that it touches.
@@ -52,27 +72,6 @@ struct Reuse<'r> {
 }
 
 impl Arrangement {
-    /// Those in which the outermost loop has a part, the most promising first.
-    pub fn suggested(the_loop: &Loop, id: StatementId, terms: &Terms, target: &Target) -> Vec<Self> {
-        let Some(reuse) = Reuse::new(the_loop, id, terms, target) else { return Vec::new() };
-        let root = the_loop.counter;
-        let source_order = reuse.counters().collect_vec();
-        let all = [reuse.register_tiles(), reuse.streams(), reuse.blocks(), reuse.in_place()].concat().into_iter();
-        let moves_root = |it: &Self| it.order[0] != root || it.jam.is_some_and(|jam| jam.counter == root);
-        let is_new = |it: &Self| it.order != source_order || it.jam.is_some();
-        all.filter(|it| moves_root(it) && is_new(it)).fold(Vec::new(), |mut found, it| {
-            found.extend((!found.contains(&it)).then_some(it));
-            found
-        })
-    }
-
-    /// The same with other numbers of rows.
-    pub fn variants(&self, target: &Target) -> Vec<Self> {
-        let Some(jam) = self.jam else { return Vec::new() };
-        let factors = [6, 8, 12].into_iter().filter(|&factor| factor <= i64::from(target.vector_registers) / 2);
-        factors.map(|factor| Self { jam: Some(Jam { factor, ..jam }), ..self.clone() }).collect()
-    }
-
     /// What it is for, in a few words.
     pub fn goal(&self) -> &'static str {
         match self.jam {
@@ -109,7 +108,7 @@ impl Arrangement {
 }
 
 impl<'r> Reuse<'r> {
-    fn new(the_loop: &'r Loop, id: StatementId, terms: &'r Terms, target: &'r Target) -> Option<Self> {
+    pub fn new(the_loop: &'r Loop, id: StatementId, terms: &'r Terms, target: &'r Target) -> Option<Self> {
         let path = the_loop.path_to(id);
         let innermost = *path.last()?;
         let statement = innermost.body.statements().into_iter().find(|it| it.id == id)?;
@@ -121,7 +120,29 @@ impl<'r> Reuse<'r> {
         let cells = innermost.body.statements().into_iter().flat_map(|it| it.cells(terms));
         let cells = cells.filter(|&cell| !terms.array_of(cell).is_scalar()).unique().collect();
         let vf = lanes_of_register(innermost, terms, target).into();
-        Some(Self { path, statement, cells, sums, vf, terms, target })
+        Some(Self { shape: SHAPES[0], path, statement, cells, sums, vf, terms, target })
+    }
+
+    /// Those in which the outermost loop has a part, the most promising first.
+    pub fn suggested(&self, offer: Offer) -> Vec<Arrangement> {
+        let root = self.path[0].counter;
+        let source_order = self.counters().collect_vec();
+        let all = [self.register_tiles(), self.streams(), self.blocks(), self.in_place()].concat().into_iter();
+        let is_new = |it: &Arrangement| match it.order == source_order {
+            true => it.jam.is_some_and(|jam| jam.counter == root),
+            false => offer == Offer::All && (it.order[0] != root || it.jam.is_some_and(|jam| jam.counter == root)),
+        };
+        all.filter(is_new).unique().collect()
+    }
+
+    /// One of those with each other shape that the registers hold.
+    pub fn variants(self, like: &Arrangement) -> Vec<Arrangement> {
+        let kind = |it: &Arrangement| (it.order.clone(), it.copy, it.jam.map(|jam| (jam.counter, jam.lag)));
+        let fits = |shape: &&Shape| (shape.rows + 1) * shape.vectors < self.target.vector_registers.into();
+        let with_shape = |&shape: &Shape| {
+            Self { shape, ..self.clone() }.suggested(Offer::All).into_iter().find(|it| kind(it) == kind(like))
+        };
+        SHAPES[1..].iter().filter(fits).filter_map(with_shape).filter(|it| it != like).unique().collect()
     }
 
     fn counters(&self) -> impl Iterator<Item = Counter> {
@@ -156,7 +177,7 @@ impl<'r> Reuse<'r> {
         let others = self.counters().filter(|it| !inner.contains(it));
         let order =
             others.chain(tiles.iter().map(|it| it.0.with_role(Role::Tile))).chain(inner.iter().copied()).collect();
-        let factor = |rows: Counter| length_of(rows).map_or(ROWS, |own| own.min(ROWS));
+        let factor = |rows: Counter| length_of(rows).map_or(self.shape.rows, |own| own.min(self.shape.rows));
         Arrangement {
             tiles,
             order,
@@ -169,8 +190,8 @@ impl<'r> Reuse<'r> {
     fn register_tiles(&self) -> Vec<Arrangement> {
         let Some(&depth) = self.sums.last() else { return Vec::new() };
         let caches = &self.target.caches;
-        let width = self.vf * VECTORS;
-        let strip_bytes = VECTORS * i64::from(self.target.vector_bits / 8);
+        let width = self.vf * self.shape.vectors;
+        let strip_bytes = self.shape.vectors * i64::from(self.target.vector_bits / 8);
         let mut found: Vec<Arrangement> = Vec::new();
         for lanes in self.lanes() {
             for rows in self.rows(lanes).filter(|it| !self.sums.contains(it)) {
@@ -223,12 +244,14 @@ impl<'r> Reuse<'r> {
         orders.map(|inner| self.arrange(&inner.map(|it| (it, side)), &inner, None)).collect()
     }
 
-    /// The outermost loop is jammed where it stands. That gives chains which do not wait for each other, where nothing else can.
+    /// The outermost loop is jammed where it stands. That gives chains which do not wait for each other, or several updates
+    /// of a cell at once, where dependences keep the loops in their order.
     fn in_place(&self) -> Vec<Arrangement> {
         let [outer, .., innermost] = self.path[..] else { return Vec::new() };
         let is_chained = !innermost.registers.carried.is_empty() || self.sums.contains(&innermost.counter);
+        let may_pay = is_chained || self.sums.contains(&outer.counter);
         let lags = if innermost.registers.carried.is_empty() || self.path.len() > 2 { 0..=0 } else { 0..=2 };
-        let jams = lags.filter(|_| is_chained).map(|lag| Jam { counter: outer.counter, factor: ROWS, lag });
+        let jams = lags.filter(|_| may_pay).map(|lag| Jam { counter: outer.counter, factor: self.shape.rows, lag });
         jams.map(|jam| Arrangement { order: self.counters().collect(), jam: Some(jam), ..Arrangement::default() })
             .collect()
     }

@@ -19,10 +19,22 @@ impl Search<'_> {
         from_inner.or(self.with_own_lanes(the_loop, site))
     }
 
-    /// The same with no step at all, which is about what the loop vectorizer makes of the source.
-    pub fn plain(&mut self, the_loop: &Loop, site: &Site) -> Found {
-        let from_inner = self.descend(the_loop, site, Self::plain);
-        from_inner.or(self.as_lanes(the_loop, site))
+    /// The same with no step at all, and with lanes only from the loops that `may_have_lanes` takes.
+    pub fn plain(&mut self, the_loop: &Loop, site: &Site, may_have_lanes: &dyn Fn(&Loop) -> bool) -> Found {
+        let from_inner = self.descend(the_loop, site, |this, inner, site| this.plain(inner, site, may_have_lanes));
+        from_inner.or(may_have_lanes(the_loop).then(|| self.as_lanes(the_loop, site)).flatten())
+    }
+
+    /// Takes the lanes from each loop that has too little of the time to make up for their code. Only the whole nest can tell.
+    pub fn without_idle_lanes(&self, mut found: Found, site: &Site) -> Found {
+        let count = found.body.all_loops().iter().filter(|it| it.lanes.is_some()).count();
+        for position in (0..count).rev() {
+            let mut body = found.body.clone();
+            take_lanes(&mut body, &mut (0..).map(|it| it == position));
+            let scalar = self.costed(body, found.steps.clone(), site);
+            found = found.or(Some(scalar));
+        }
+        found
     }
 
     pub(super) fn with_own_lanes(&mut self, the_loop: &Loop, site: &Site) -> Option<Found> {
@@ -43,7 +55,8 @@ impl Search<'_> {
         let is_exact =
             !the_loop.is_innermost() && moving.all(|cell| self.terms.cell(cell).is_consecutive_in(the_loop.counter));
 
-        let factors = UNROLL_FACTORS.into_iter().filter(|&uf| i64::from(vf * uf) <= most);
+        let whole_strip = u32::try_from(most / i64::from(vf)).ok().filter(|&uf| is_exact && uf <= UNROLL_FACTORS[1]);
+        let factors = whole_strip.into_iter().chain(UNROLL_FACTORS).filter(|&uf| i64::from(vf * uf) <= most).unique();
         let found = factors.take(if the_loop.is_innermost() { 1 } else { UNROLL_FACTORS.len() }).map(|uf| {
             let mut vectorized = Loop { lanes: Some(Lanes { vf, uf, is_exact }), ..the_loop.clone() };
             vectorized.registers.carried.clear();
@@ -58,7 +71,7 @@ impl Search<'_> {
             return None;
         }
         let length = i64::from(2 * lanes_of_register(the_loop, self.terms, self.target));
-        let lanes_or_inner = |this: &mut Self, part: &Loop, site: &Site| this.plain(part, site);
+        let lanes_or_inner = |this: &mut Self, part: &Loop, site: &Site| this.plain(part, site, &|_| true);
         if the_loop.strip.as_ref().is_some_and(|strip| strip.length <= 2 * length) {
             let separate =
                 |scheduler: &mut Scheduler<'_>| separated(scheduler.separate_rectangles(the_loop.clone(), &site.given));
@@ -71,6 +84,14 @@ impl Search<'_> {
             Ok(Body::of(strips))
         };
         self.attempt(site, in_strips, |this, strips, site| this.descend(strips, site, lanes_or_inner)).ok()
+    }
+}
+
+/// `takes` says it for each loop that has lanes, in turn.
+fn take_lanes(body: &mut Body, takes: &mut dyn Iterator<Item = bool>) {
+    for the_loop in body.loops_mut() {
+        the_loop.lanes.take_if(|_| takes.next() == Some(true));
+        take_lanes(&mut the_loop.body, takes);
     }
 }
 

@@ -22,7 +22,7 @@ pub fn may_give_lanes(the_loop: &Loop, held: &[Term], given: &[Affine], terms: &
     let has_buffer = inner.iter().chain([&the_loop]).flat_map(|it| &it.body.locals).any(|&it| !terms[it].is_scalar());
     if matches!(the_loop.pace, Pace::Every(_))
         || has_buffer
-        || depth_inside(the_loop) > MAX_DEPTH
+        || the_loop.depth() > 1 + MAX_DEPTH
         || !inner.iter().all(|it| is_rectangular(it, the_loop.counter))
         || statements.iter().flat_map(|it| it.inputs()).any(|input| terms[input].is_pinned)
     {
@@ -40,10 +40,6 @@ pub fn may_give_lanes(the_loop: &Loop, held: &[Term], given: &[Affine], terms: &
     accesses.retain(|access| !(inner.is_empty() && is_reduced(access.cell)));
     let carried = dependence::find(&accesses, &accesses, &Order::default().later_in(the_loop.counter), given, terms);
     carried.map_or(Ok(()), |found| Err(Refusal::Dependence(found)))
-}
-
-fn depth_inside(the_loop: &Loop) -> usize {
-    the_loop.body.loops().map(|inner| 1 + depth_inside(inner)).max().unwrap_or(0)
 }
 
 /// Whether a statement combines its target with something else, in a way that may be done in any order.
