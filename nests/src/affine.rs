@@ -123,6 +123,13 @@ impl Affine {
         Self { terms: self.terms.clone(), constant: self.constant + number }
     }
 
+    /// `None` unless each coefficient and the constant are multiples of the divisor.
+    pub fn divided_by(&self, divisor: i64) -> Option<Self> {
+        let is_whole = self.common_divisor() % divisor == 0 && self.constant % divisor == 0;
+        let terms = self.terms.iter().map(|&(variable, coefficient)| (variable, coefficient / divisor));
+        is_whole.then(|| Self { terms: terms.collect(), constant: self.constant / divisor })
+    }
+
     pub fn times(&self, factor: i64) -> Self {
         Self::default().plus_multiple(self, factor)
     }

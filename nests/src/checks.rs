@@ -4,7 +4,8 @@ use vplan_ir::Value;
 use vplan_ir::analysis::{Expr, Footprint};
 
 use crate::affine::{Affine, Quadratic};
-use crate::term::ArrayId;
+use crate::constraints::implies;
+use crate::term::{Array, ArrayId, Storage, Terms};
 
 /// The greatest limit on the parameters.
 const MOST: i64 = 1 << 30;
@@ -28,7 +29,8 @@ pub struct Checks {
     pub apart: Vec<[usize; 2]>,
 }
 
-/// The part of the program's memory that an array takes.
+/// The part of the program's memory that an array takes. For one with a table of rows, it is the part of each row, and `base` is
+/// of no use.
 #[derive(Debug)]
 pub struct Region {
     pub array: ArrayId,
@@ -48,6 +50,22 @@ pub struct Region {
 pub struct Extent {
     pub lower: Vec<Affine>,
     pub upper: Vec<Affine>,
+}
+
+impl Extent {
+    /// Widens it to these ends, and keeps only the bounds that may be the furthest out.
+    pub fn take_in(&mut self, [low, high]: [Affine; 2], given: &[Affine]) {
+        for (bounds, new, outward) in [(&mut self.lower, low, -1), (&mut self.upper, high, 1)] {
+            let covers = |wide: &Affine, narrow: &Affine| {
+                let lead = (wide - narrow).times(outward);
+                lead.as_constant().map_or_else(|| implies(given, &lead), |lead| lead >= 0)
+            };
+            if !bounds.iter().any(|old| covers(old, &new)) {
+                bounds.retain(|old| !covers(&new, old));
+                bounds.push(new);
+            }
+        }
+    }
 }
 
 impl Checks {
@@ -73,6 +91,25 @@ impl Checks {
     /// Whether a constraint holds for all parameters within the limit.
     pub fn is_within_limit(&self, constraint: &Affine) -> bool {
         constraint.plus(-constraint.constant).magnitude(self.limit as f64) <= constraint.constant as f64
+    }
+
+    pub fn region_of(&self, array: &Array) -> Option<&Region> {
+        match array.storage {
+            Storage::Memory(region) | Storage::Rows { region, .. } => Some(&self.regions[region]),
+            Storage::Local(_) => None,
+        }
+    }
+
+    /// The positions that are used in the table of a region, if it has one.
+    pub fn rows_of(&self, region: usize, terms: &Terms) -> Option<&Extent> {
+        Some(&self.region_of(&terms[terms[self.regions[region].array].table()?])?.extents[0])
+    }
+
+    /// The pairs of regions that are compared row by row. The rows of one that is written are also compared with each other.
+    pub fn pairs_with_rows(&self, terms: &Terms) -> Vec<[usize; 2]> {
+        let written = (0..self.regions.len()).filter(|&it| self.regions[it].is_written).map(|it| [it, it]);
+        let has_rows = |pair: &[usize; 2]| pair.iter().any(|&region| self.rows_of(region, terms).is_some());
+        self.apart.iter().copied().chain(written).filter(has_rows).collect()
     }
 
     /// How many tests there are, but for those of sizes.

@@ -3,6 +3,7 @@
 mod checks;
 mod indices;
 mod loops;
+mod rows;
 mod statements;
 
 use itertools::Itertools;
@@ -21,13 +22,15 @@ use crate::tree::{Body, Node};
 const BUFFER_ALIGN: u64 = 64;
 
 /// What has been added to a function.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Emitted {
     /// The headers of all new loops.
     pub headers: Vec<Block>,
     /// The headers of those that are to give the lanes, in the order of the tree.
     pub lanes: Vec<Block>,
+    /// Those of the innermost loops of its checks.
+    pub checking: Vec<Block>,
 }
 
 /// The stack slots of a function's buffers. Its nests run one at a time, so they share them.
@@ -52,7 +55,7 @@ struct Emitter<'e> {
     known: Known,
     /// The cells that the loops around keep.
     kept: Vec<Term>,
-    /// The address of the cell of each array whose subscripts are zero.
+    /// The address of the cell of each array whose subscripts are zero. With a table of rows, it is the bytes from the pointer to a row.
     origins: FxHashMap<ArrayId, Value>,
     slots: &'e mut Slots,
     live_buffers: usize,
@@ -95,7 +98,7 @@ pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots
         accesses: Vec::new(),
         source_header: otherwise,
         locations: order.locations,
-        emitted: Emitted { headers: Vec::new(), lanes: Vec::new() },
+        emitted: Emitted::default(),
     };
     emitter.check(order.sizes, otherwise);
     emitter.body(order.body, &order.nest.checks.given);

@@ -9,6 +9,8 @@ mod comparisons;
 mod control;
 mod dimensions;
 mod numbers;
+mod references;
+mod rows;
 mod statements;
 
 use itertools::Itertools;
@@ -36,6 +38,8 @@ pub struct Source<'a> {
     pub root: LoopId,
     /// The blocks of the nest, in reverse post-order.
     pub blocks: &'a [Block],
+    /// Each load of the nest that has an [early load](crate::EarlyLoads), with that.
+    pub early: &'a [(Value, Value)],
 }
 
 /// A nest as the source has it.
@@ -55,10 +59,9 @@ pub struct Imported {
 pub fn import(source: Source<'_>) -> Option<Imported> {
     let Source { function, loops, blocks, .. } = source;
     let ids = blocks.iter().filter_map(|&block| loops.of_block(block)).unique().collect_vec();
-    let insts = || blocks.iter().flat_map(|&block| function.body(block));
     // A row that is filled takes a counter too.
-    let counters = ids.len() + insts().filter(|(_, inst)| is_fill(inst)).count();
-    if counters > Counter::MAX_SOURCES || !insts().all(|(value, inst)| is_modelled(function, value, inst)) {
+    let fills = blocks.iter().flat_map(|&block| function.body(block)).filter(|(_, inst)| is_fill(inst));
+    if ids.len() + fills.count() > Counter::MAX_SOURCES || !is_made_of_modelled_instructions(source) {
         return None;
     }
     let mut numbers = Numbers::new(source, ids);
@@ -69,7 +72,12 @@ pub fn import(source: Source<'_>) -> Option<Imported> {
     Some(Imported { body, terms, checks: numbers.checks, loops: numbers.ids, exit: control.exit, results })
 }
 
-fn is_fill(inst: &Inst) -> bool {
+pub fn is_made_of_modelled_instructions(source: Source<'_>) -> bool {
+    let mut insts = source.blocks.iter().flat_map(|&block| source.function.body(block));
+    insts.all(|(value, inst)| is_modelled(source.function, value, inst))
+}
+
+pub fn is_fill(inst: &Inst) -> bool {
     matches!(&inst.kind, InstKind::Opaque(opaque) if opaque.meaning == Some(Meaning::Fill))
 }
 

@@ -3,6 +3,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | `early` | Loads the sizes and pointers that a nest reloads, in front of it |
 //! | `import`, `checks` | From the IR to a `tree` of loops with `affine` bounds and subscripts, and what that assumes |
 //! | `restore` | Undoes what an optimizer has done to the nest |
 //! | `dependence`, `constraints` | Whether two accesses meet, in iterations of some order |
@@ -16,6 +17,7 @@ mod constraints;
 mod cost;
 mod dependence;
 mod describe;
+mod early;
 mod emit;
 mod import;
 mod restore;
@@ -28,6 +30,7 @@ mod tree;
 // Only vplan's own vectorizer needs these, so they are no part of the stable API.
 #[doc(hidden)]
 pub use {
+    early::EarlyLoads,
     emit::{Emitted, Slots},
     import::Source,
     schedule::{Description, Knowledge, Schedule},

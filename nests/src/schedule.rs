@@ -6,6 +6,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{Function, Location};
 
 use crate::affine::Affine;
+use crate::checks::Extent;
 use crate::cost::sizes::Sizes;
 use crate::cost::{Costing, Point};
 use crate::describe;
@@ -26,6 +27,8 @@ const LEAST_LENGTHS: [i64; 14] = [1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128
 const WORTHWHILE: f64 = 0.75;
 /// The cycles of a check.
 const CHECK: f64 = 4.0;
+/// Those of comparing two rows, in vectors.
+const PAIR_OF_ROWS: f64 = 0.6;
 
 /// What is known of a nest from outside.
 #[derive(Clone, Copy)]
@@ -107,10 +110,10 @@ impl Schedule {
             .filter(|(_, id)| !source.loops[**id].is_innermost)
             .for_each(|(it, _)| *it = None);
         let own = Costing { terms: &nest.terms, target, held: &[], planned: &[] };
-        let checks = CHECK * nest.checks.count() as f64;
         let share = |point: Point| {
             let [scheduled] = own.cycles(&best.body, std::array::from_ref(&point));
-            (scheduled + checks) / Costing { planned: &planned, ..own }.cycles(&plain.body, &[point])[0]
+            (scheduled + cycles_of_checks(&nest, &point))
+                / Costing { planned: &planned, ..own }.cycles(&plain.body, &[point])[0]
         };
         if site.points.clone().map(share).iter().product::<f64>().sqrt() >= WORTHWHILE {
             return None;
@@ -163,6 +166,16 @@ fn prepared(source: Source<'_>) -> Option<Imported> {
     restore(&mut nest);
     Scheduler::new(&mut nest.terms).allocate_registers(&mut nest.body, &[], &nest.checks.given);
     Some(nest)
+}
+
+fn cycles_of_checks(nest: &Imported, point: &Point) -> f64 {
+    let rows = |region: usize| {
+        let Some(Extent { lower, upper }) = nest.checks.rows_of(region, &nest.terms) else { return 1.0 };
+        let spans = upper.iter().cartesian_product(lower).map(|(high, low)| point.interval(&(high - low))[1]);
+        spans.max().unwrap_or(0) as f64 + 1.0
+    };
+    let pairs = nest.checks.pairs_with_rows(&nest.terms).into_iter().map(|[first, second]| rows(first) * rows(second));
+    CHECK * nest.checks.count() as f64 + PAIR_OF_ROWS * pairs.sum::<f64>()
 }
 
 /// Each size has to be long enough while the others are `long`, and so do all of them together.

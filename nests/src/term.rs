@@ -26,6 +26,8 @@ pub struct Array {
 pub enum Storage {
     /// The program's own memory: the region in this position.
     Memory(usize),
+    /// The same in rows of their own. The first subscript is a position in the table of their pointers, and has no stride.
+    Rows { region: usize, table: ArrayId },
     /// A variable of the nest, with so many values of each subscript. One with no subscript is a *scalar*, and lives in a
     /// register. Any other is a *buffer* on the stack.
     Local(Vec<i64>),
@@ -40,6 +42,10 @@ impl Array {
 
     pub fn is_scalar(&self) -> bool {
         self.strides.is_empty()
+    }
+
+    pub fn table(&self) -> Option<ArrayId> {
+        if let Storage::Rows { table, .. } = self.storage { Some(table) } else { None }
     }
 
     /// Those of a local array's subscripts.

@@ -11,6 +11,8 @@ pub(crate) const PAGE: usize = 4096;
 
 /// Trip counts beyond all of `0..70`, mostly beside a multiple of some VF × UF.
 const LONGER: [usize; 15] = [95, 96, 97, 127, 128, 129, 191, 255, 256, 257, 300, 511, 513, 1000, 2111];
+/// The sides of matrices. The later ones are past the least sizes of schedules, and leave a part of each tile over.
+const SIDES: [usize; 16] = [0, 1, 2, 3, 4, 5, 7, 8, 11, 13, 16, 17, 25, 33, 50, 71];
 /// Distances in elements from `a` to `b` when they overlap.
 const SHIFTS: [isize; 26] =
     [-129, -127, -64, -63, -33, -31, -17, -15, -8, -7, -4, -3, -2, -1, 0, 1, 2, 3, 5, 7, 8, 15, 16, 31, 63, 127];
@@ -38,6 +40,9 @@ enum Place {
     Timed,
 }
 
+const PATTERNS: [Pattern; 5] = [Pattern::Random, Pattern::Ties, Pattern::Extremes, Pattern::Zeros, Pattern::Constant];
+const PLACES: [Place; 3] = [Place::Start, Place::End, Place::Skewed];
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Case {
     pub n: usize,
@@ -60,12 +65,14 @@ pub(crate) struct Input {
 impl Case {
     /// Every case for a kernel.
     pub fn all(kernel: &Kernel, emulated: bool) -> Vec<Self> {
+        if kernel.is_square() {
+            return Self::of_matrices(kernel, emulated);
+        }
         // The longest run passes what a 16-bit lane can count, where that is affordable. Emulated floats are slow.
         let small = kernel.buffers.iter().map(|buffer| buffer.per_n * buffer.size).sum::<usize>() < 32;
         let slow = emulated && kernel.buffers.iter().any(|buffer| buffer.content != Content::Bits);
         let counts = (0..70).chain(LONGER).chain([if small && !slow { 70_001 } else { 4099 }]);
-        let patterns = [Pattern::Random, Pattern::Ties, Pattern::Extremes, Pattern::Zeros, Pattern::Constant];
-        let mut cases: Vec<_> = iproduct!(counts, patterns, [Place::Start, Place::End, Place::Skewed])
+        let mut cases: Vec<_> = iproduct!(counts, PATTERNS, PLACES)
             .map(|(n, pattern, place)| Self { n, pattern, place, shift: None })
             .collect();
         if kernel.overlap {
@@ -73,6 +80,21 @@ impl Case {
             cases.extend(iproduct!(SHIFTS, [9, 21, 45, 93, 189, 381]).map(overlapping));
         }
         cases.extend((kernel.timed_n > 0).then(|| Self::timed(kernel)));
+        cases
+    }
+
+    /// Their time grows with the cube of a side, so each side gets only some kinds of data.
+    fn of_matrices(kernel: &Kernel, emulated: bool) -> Vec<Self> {
+        let patterns = PATTERNS.into_iter().cycle();
+        let mut cases: Vec<_> = iproduct!(SIDES, PLACES)
+            .zip(patterns)
+            .map(|((n, place), pattern)| Self { n, pattern, place, shift: None })
+            .collect();
+        if kernel.overlap {
+            let overlapping = |shift| Self { n: 33, pattern: Pattern::Random, place: Place::End, shift: Some(shift) };
+            cases.extend(SHIFTS.into_iter().step_by(if emulated { 7 } else { 1 }).map(overlapping));
+        }
+        cases.extend((kernel.timed_n > 0 && !emulated).then(|| Self::timed(kernel)));
         cases
     }
 

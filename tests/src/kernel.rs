@@ -33,17 +33,18 @@ pub(crate) enum Content {
     BFloats,
 }
 
-/// An array of `per_n * n + extra` elements of `size` bytes.
+/// An array of `per_square * n * n + per_n * n + extra` elements of `size` bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Buffer {
     pub content: Content,
     pub size: usize,
+    pub per_square: usize,
     pub per_n: usize,
     pub extra: usize,
 }
 
 impl Buffer {
-    const UNUSED: Self = Self { content: Content::Bits, size: 1, per_n: 0, extra: 0 };
+    const UNUSED: Self = Self { content: Content::Bits, size: 1, per_square: 0, per_n: 0, extra: 0 };
 
     fn parse(text: &str) -> Option<Self> {
         let (element, length) = text.strip_suffix(']')?.split_once('[')?;
@@ -56,11 +57,9 @@ impl Buffer {
         };
         let mut buffer = Self { content, size: element[1..].parse::<usize>().ok()? / 8, ..Self::UNUSED };
         for term in length.split('+') {
-            match term.strip_suffix('n') {
-                Some("") => buffer.per_n += 1,
-                Some(factor) => buffer.per_n += factor.strip_suffix('*')?.parse::<usize>().ok()?,
-                None => buffer.extra += term.parse::<usize>().ok()?,
-            }
+            let (unknowns, numbers): (Vec<&str>, Vec<&str>) = term.split('*').partition(|&factor| factor == "n");
+            let factor = numbers.iter().map(|number| number.parse::<usize>().ok()).product::<Option<usize>>()?;
+            **[&mut buffer.extra, &mut buffer.per_n, &mut buffer.per_square].get_mut(unknowns.len())? += factor;
         }
         Some(buffer)
     }
@@ -77,7 +76,7 @@ impl Buffer {
     }
 
     pub fn bytes(&self, n: usize) -> usize {
-        (self.per_n * n + self.extra) * self.size
+        ((self.per_square * n + self.per_n) * n + self.extra) * self.size
     }
 }
 
@@ -85,6 +84,11 @@ impl Kernel {
     /// Whether a symbol is the kernel's own, or that of a Rust function inside it.
     pub fn owns(&self, symbol: &str) -> bool {
         symbol == self.name || symbol.contains(&format!("{}{}5inner", self.name.len(), self.name))
+    }
+
+    /// Whether `n` is the side of a matrix.
+    pub fn is_square(&self) -> bool {
+        self.buffers.iter().any(|buffer| buffer.per_square > 0)
     }
 
     /// The kernels that a source text declares.
@@ -128,15 +132,16 @@ mod tests {
 
     #[test]
     fn reads_a_declaration() {
-        let kernels = Kernel::all_in("int x;\r\n// kernel k: a=f64[3*n+1] c=u16[40] overlap n=9\r\n").unwrap();
+        let kernels =
+            Kernel::all_in("int x;\r\n// kernel k: a=f64[3*n+1] b=u8[2*n*n+n] c=u16[40] overlap n=9\r\n").unwrap();
         let [kernel] = &kernels[..] else { panic!("{kernels:?}") };
-        assert_eq!(kernel.buffers.map(|buffer| buffer.bytes(10)), [248, 0, 80]);
+        assert_eq!(kernel.buffers.map(|buffer| buffer.bytes(10)), [248, 210, 80]);
         assert_eq!((&*kernel.name, kernel.overlap, kernel.short, kernel.timed_n), ("k", true, false, 9));
     }
 
     #[test]
     fn refuses_what_it_cannot_read() {
-        for words in ["a=f8[n]", "a=u8[n-1]", "a=u8[2n]", "d=u8[n]", "n=many", "overlaps"] {
+        for words in ["a=f8[n]", "a=u8[n-1]", "a=u8[2n]", "a=u8[n*n*n]", "d=u8[n]", "n=many", "overlaps"] {
             assert!(Kernel::all_in(&format!("// kernel k: {words}")).is_err(), "{words}");
         }
     }

@@ -54,7 +54,7 @@ fn the_main_stage_of_each_vectorized_loop_is_entered() {
         let mut outcomes = Vec::new();
         for (text, trapping) in (0..).map(|position| with_traps(&ir, position)).take_while(|it| !it.1.is_empty()) {
             let builds = [file.build(&text).unwrap()];
-            let is_timed = |kernel: &&Kernel| kernel.timed_n > 0;
+            let is_timed = |kernel: &&Kernel| kernel.timed_n > 0 && !kernel.is_square();
             for kernel in file.kernels.iter().filter(is_timed).filter(|it| trapping.iter().any(|name| it.owns(name))) {
                 let has_trapped = runner.check_exactly(&file, kernel, &builds).unwrap()[0].is_some();
                 outcomes.push((kernel.name.clone(), has_trapped));
@@ -70,4 +70,25 @@ fn the_main_stage_of_each_vectorized_loop_is_entered() {
     assert!(outcomes.len() > 150, "only {} loops were found", outcomes.len());
     let never_entered = outcomes.iter().filter(|(_, has_trapped)| !has_trapped).map(|(name, _)| name).collect_vec();
     assert_eq!(never_entered, Vec::<&String>::new());
+}
+
+#[test]
+fn each_schedule_of_a_nest_over_matrices_is_entered() {
+    let runner = Runner { worker: env!("CARGO_BIN_EXE_bench").into() };
+    let vplan = tools::vplan().unwrap();
+    for (name, least) in [("matrices.c", 11), ("numerical.c", 26), ("containers.cpp", 4)] {
+        let source = tools::package_dir().join("kernels").join(name);
+        let file = KernelFile::new(&source, "x86-64-v3", Floats::Strict).unwrap();
+        let (ir, _) = file.vectorize(&vplan, &[]).unwrap();
+        let with_trap = |line: &str| match line.starts_with("nest.scheduled") {
+            true => format!("{line}\n  call void asm sideeffect \"ud2\", \"\"()"),
+            false => line.to_owned(),
+        };
+        let builds = [file.build(&ir.lines().map(with_trap).join("\n")).unwrap()];
+        let scheduled = ir.split("\ndefine").filter(|function| function.contains("\nnest.scheduled")).count();
+        let timed = file.kernels.iter().filter(|kernel| kernel.timed_n > 0).collect_vec();
+        let has_trapped = |kernel: &&&Kernel| runner.check_exactly(&file, kernel, &builds).unwrap()[0].is_some();
+        assert_eq!(timed.par_iter().filter(has_trapped).count(), scheduled, "in {name}");
+        assert!(scheduled >= least, "only {scheduled} functions of {name} have a schedule");
+    }
 }

@@ -1,4 +1,4 @@
-//! No module of the vectorizer or of the command uses one that uses it.
+//! No module of the vectorizer, of the scheduler or of the command uses one that uses it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -70,6 +70,7 @@ fn modules_are_in_layers() {
     for (folder, path, parent, [upper, lower]) in [
         ("vectorize/src", "crate::", "vectorize/src/lib.rs", ["straight", "pipeline"]),
         ("vectorize/src/loops", "crate::loops::", "vectorize/src/loops.rs", ["search", "scalar"]),
+        ("nests/src", "crate::", "nests/src/lib.rs", ["search", "tree"]),
         ("cli/src", "crate::", "cli/src/main.rs", ["opt", "flags"]),
     ] {
         let mut uses = uses(folder, path, parent);

@@ -5,7 +5,7 @@
 mod loops;
 mod statements;
 
-use vplan_ir::{BinaryOp, Block, Flags, Function, Scalar, Value};
+use vplan_ir::{Access, BinaryOp, Block, Flags, Function, Inst, InstKind, Scalar, Value};
 
 use super::maker::Maker;
 use super::source::{Data, Signature, Source};
@@ -14,12 +14,27 @@ use crate::choices::Choices;
 /// No nest has more loops, or runs one deeper.
 const MAX_LOOPS: usize = 7;
 const MAX_DEPTH: usize = 6;
+/// No subscript gets as high.
+const ROWS: i64 = 20;
 
 #[derive(Clone)]
 struct Array {
     pointer: Value,
     /// The elements from one value of each subscript to the next, but for the last.
     rows: Vec<Value>,
+    reach: Reach,
+}
+
+/// How a nest gets at an array.
+#[derive(Clone, Copy)]
+enum Reach {
+    Directly,
+    /// Each access loads the pointer from here.
+    Member(Value),
+    /// Each access loads the pointer to its row from this table, whose entries have so many bytes.
+    Table(Value, u64),
+    /// Each access adds the lowest bit of this cell to its index, which the nest may change.
+    Shifted(Value),
 }
 
 /// An array and its subscripts, each the position of a counter if it has one, and a constant.
@@ -118,7 +133,47 @@ impl Nest<'_> {
             2 => vec![row],
             _ => vec![self.maker.op(BinaryOp::Mul, &[row, row]), row],
         };
-        self.arrays.push(Array { pointer, rows });
+        let reach = match self.maker.choices.below(12) {
+            0 => self.member(pointer),
+            1 | 2 if rows.len() == 1 => self.table(pointer, row),
+            3 if self.element.is_int() => self.shifted(pointer, row),
+            _ => Reach::Directly,
+        };
+        self.arrays.push(Array { pointer, rows, reach });
+    }
+
+    fn slot(&mut self, bytes: u64) -> Value {
+        self.maker.build().push(Inst::new(InstKind::Alloca { bytes, align: 8 }, &[]), Scalar::Ptr)
+    }
+
+    fn member(&mut self, pointer: Value) -> Reach {
+        let slot = self.slot(8);
+        self.maker.build().store(slot, pointer, Access::aligned(8));
+        Reach::Member(slot)
+    }
+
+    /// Its rows come in any order, and now and then one of them twice. Or they are those of the array before.
+    fn table(&mut self, pointer: Value, row: Value) -> Reach {
+        let pointer = self.arrays.last().filter(|_| self.maker.choices.chance(15)).map_or(pointer, |it| it.pointer);
+        let entry = self.maker.choices.pick(&[8, 24]);
+        let table = self.slot(ROWS as u64 * entry);
+        let step = self.maker.choices.pick(&[1, 1, 7, ROWS - 1, ROWS / 2]);
+        let row = self.maker.build().resize(row, Scalar::I64, self.index.1);
+        for position in 0..ROWS {
+            let start = self.maker.op_number(BinaryOp::Mul, row, position * step % ROWS);
+            let start = self.maker.build().ptr_add(pointer, start, self.element.bytes(), Flags::empty());
+            let position = self.maker.number(Scalar::I64, position);
+            let address = self.maker.build().ptr_add(table, position, entry, Flags::empty());
+            self.maker.build().store(address, start, Access::aligned(8));
+        }
+        Reach::Table(table, entry)
+    }
+
+    fn shifted(&mut self, pointer: Value, row: Value) -> Reach {
+        let holder = self.arrays.first().map_or(pointer, |first| first.pointer);
+        let index = self.plus(row, 2);
+        let index = self.maker.build().resize(index, Scalar::I64, self.index.1);
+        Reach::Shifted(self.maker.build().ptr_add(holder, index, self.element.bytes(), Flags::empty()))
     }
 
     fn index_number(&mut self, number: i64) -> Value {
@@ -159,19 +214,36 @@ impl Nest<'_> {
     }
 
     fn address(&mut self, cell: &Cell) -> Value {
-        let Array { pointer, rows } = self.arrays[cell.array].clone();
+        let Array { mut pointer, rows, reach } = self.arrays[cell.array].clone();
         let mut index = self.index_number(0);
         for (position, &(counter, constant)) in cell.subscripts.iter().enumerate() {
             let mut subscript = match counter {
                 Some(counter) => self.plus(self.counters[counter], constant),
                 None => self.index_number(constant),
             };
+            if let (Reach::Table(table, entry), 0) = (reach, position) {
+                let row = self.maker.build().resize(subscript, Scalar::I64, self.index.1);
+                let address = self.maker.build().ptr_add(table, row, entry, Flags::empty());
+                pointer = self.maker.build().load(Scalar::Ptr, address, Access::aligned(8));
+                continue;
+            }
             if let Some(&row) = rows.get(position) {
                 subscript = self.maker.op(BinaryOp::Mul, &[subscript, row]);
             }
             index = if position == 0 { subscript } else { self.maker.op(BinaryOp::Add, &[index, subscript]) };
         }
-        let index = self.maker.build().resize(index, Scalar::I64, self.index.1);
+        let mut index = self.maker.build().resize(index, Scalar::I64, self.index.1);
+        match reach {
+            Reach::Member(slot) => pointer = self.maker.build().load(Scalar::Ptr, slot, Access::aligned(8)),
+            Reach::Shifted(holder) => {
+                let held = self.maker.build().load(self.element, holder, Access::aligned(self.element.bytes()));
+                let held = self.maker.build().resize(held, Scalar::I64, false);
+                let one = self.maker.number(Scalar::I64, 1);
+                let shift = self.maker.op(BinaryOp::And, &[held, one]);
+                index = self.maker.op(BinaryOp::Add, &[index, shift]);
+            }
+            Reach::Directly | Reach::Table(..) => {}
+        }
         self.check_bounds(index);
         self.maker.build().ptr_add(pointer, index, self.element.bytes(), Flags::empty())
     }

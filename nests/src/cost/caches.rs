@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use vplan_ir::Access;
 
 use super::{Costing, Point, Priced, PricedBody};
+use crate::affine::Affine;
 use crate::term::{ArrayId, Storage};
 use crate::tree::Pace;
 
@@ -107,8 +108,9 @@ impl Costing<'_> {
         let mut lengths = block.subscripts.iter().map(|&ends| length(ends));
         let bytes = lengths.next_back().unwrap_or(1.0) * size;
         let count: f64 = lengths.product();
+        let known = |stride: &Affine| stride.as_constant().filter(|_| array.table().is_none());
         let stride =
-            array.strides.iter().nth_back(1).map(|it| it.as_constant().map_or(point.row as f64 * size, |it| it as f64));
+            array.strides.iter().nth_back(1).map(|it| known(it).map_or(point.row as f64 * size, |it| it as f64));
         match stride {
             _ if matches!(array.storage, Storage::Local(_)) => {
                 Rows { count: 1.0, bytes: (count * bytes).min(array.buffer_bytes() as f64), distance: 0.0 }

@@ -7,7 +7,7 @@ use vplan_ir::{BinaryOp, CastOp, InstKind, Op, Scalar};
 
 use super::Costing;
 use crate::affine::Counter;
-use crate::term::{Computation, Shape, Term};
+use crate::term::{ArrayId, Computation, Shape, Term};
 use crate::tree::{Body, Loop, Node, Statement};
 
 /// A call whose time is not known.
@@ -166,6 +166,9 @@ impl Pricer<'_> {
         }
         let by_lanes = target.price(work, element, 1) * vf
             + target.price(if is_load { Work::Pack } else { Work::Unpack }, element, vf);
+        if terms.array_of(cell).table().is_some() {
+            return (by_lanes + target.price(Work::Load, Scalar::Ptr, 1) * vf) * uf;
+        }
         // Where each lane goes along a row of its own, the loop vectorizer transposes blocks.
         let is_along_rows =
             self.of.is_some_and(|it| it.counter != counter && terms.cell(cell).is_consecutive_in(it.counter));
@@ -201,7 +204,9 @@ impl Pricer<'_> {
         let walks =
             cells.map(|it| terms.cell(it)).filter(|it| !it.is_consecutive_in(the_loop.counter)).map(|it| it.array);
         let adding = target.price(Work::Op(BinaryOp::Add.into()), Scalar::I64, 1);
-        target.price(Work::Branch, Scalar::BOOL, 1) + adding * (1 + walks.unique().count() as u32)
+        let loading = target.price(Work::Load, Scalar::Ptr, 1);
+        let step = |array: ArrayId| if terms[array].table().is_some() { loading } else { adding };
+        walks.unique().map(step).fold(target.price(Work::Branch, Scalar::BOOL, 1) + adding, |sum, step| sum + step)
     }
 
     /// Each value that lasts and finds no register is loaded and stored in each round.

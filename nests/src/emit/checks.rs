@@ -5,14 +5,14 @@ use vplan_ir::{BinaryOp, Block, CastOp, IntPredicate, Intrinsic, Op, Scalar, Val
 
 use super::Emitter;
 use crate::affine::Affine;
-use crate::checks::Region;
+use crate::checks::{Extent, Region};
 use crate::constraints::without_redundant;
 
-/// The bytes of a region.
+/// The bytes of a region. In one with a table of rows, they start so far from the pointer to each.
 #[derive(Clone, Copy)]
-struct Range {
-    start: Value,
-    length: Value,
+pub(super) struct Range {
+    pub start: Value,
+    pub length: Value,
 }
 
 impl Emitter<'_> {
@@ -40,10 +40,17 @@ impl Emitter<'_> {
             tests.push(self.is_at_least_zero(value));
         }
         let ranges = checks.regions.iter().map(|region| self.measure(region, &mut tests)).collect_vec();
-        for [from, to] in checks.apart.iter().flat_map(|&[first, second]| [[first, second], [second, first]]) {
+        let with_rows = checks.pairs_with_rows(self.terms);
+        let whole = checks.apart.iter().filter(|pair| !with_rows.contains(pair));
+        for [from, to] in whole.flat_map(|&[first, second]| [[first, second], [second, first]]) {
             let gap = self.index_op(BinaryOp::Sub, ranges[to].start, ranges[from].start);
             let is_past = self.index_op(IntPredicate::Uge, gap, ranges[from].length);
             tests.push(self.ir.op(Op::Freeze, &[is_past]));
+        }
+        if !with_rows.is_empty() {
+            // A table may be read only if the nest is sure to read it.
+            self.go_on_if(tests, "nest.rows", otherwise);
+            tests = with_rows.into_iter().map(|pair| self.are_rows_apart(pair, &ranges)).collect();
         }
         self.go_on_if(tests, "nest.scheduled", otherwise);
     }
@@ -71,25 +78,32 @@ impl Emitter<'_> {
         self.index_op(IntPredicate::Sge, value, zero)
     }
 
+    pub(super) fn ends(&mut self, extent: &Extent) -> [Value; 2] {
+        [(Intrinsic::SMin, &extent.lower), (Intrinsic::SMax, &extent.upper)].map(|(which, bounds)| {
+            let bounds = bounds.iter().map(|bound| self.affine(bound)).collect();
+            self.extreme(which, bounds)
+        })
+    }
+
     /// Finds the origin and the bytes of a region. For one that is written, it adds the tests that its rows are apart.
     fn measure(&mut self, region: &Region, tests: &mut Vec<Value>) -> Range {
         let array = &self.terms[region.array];
         let offset = self.expand(&region.origin);
-        let origin = self.advanced(region.base, offset);
-        self.origins.insert(region.array, origin);
-
-        let mut start = self.ir.cast(CastOp::PtrToInt, origin, Scalar::I64);
+        let mut start = offset;
+        if array.table().is_some() {
+            self.origins.insert(region.array, offset);
+        } else {
+            let origin = self.advanced(region.base, offset);
+            self.origins.insert(region.array, origin);
+            start = self.ir.cast(CastOp::PtrToInt, origin, Scalar::I64);
+        }
         let mut length = self.number(array.element.bytes() as i64);
-        for (position, (extent, stride)) in region.extents.iter().zip(&array.strides).rev().enumerate() {
+        for (position, (extent, stride)) in region.extents.iter().rev().zip(array.strides.iter().rev()).enumerate() {
             let stride = self.affine(stride);
             if region.is_written && position > 0 {
                 tests.push(self.index_op(IntPredicate::Sge, stride, length));
             }
-            let [low, high] =
-                [(Intrinsic::SMin, &extent.lower), (Intrinsic::SMax, &extent.upper)].map(|(which, bounds)| {
-                    let bounds = bounds.iter().map(|bound| self.affine(bound)).collect();
-                    self.extreme(which, bounds)
-                });
+            let [low, high] = self.ends(extent);
             let steps = self.index_op(BinaryOp::Sub, high, low);
             let [skipped, reach] = [low, steps].map(|count| self.index_op(BinaryOp::Mul, count, stride));
             start = self.index_op(BinaryOp::Add, start, skipped);

@@ -7,7 +7,7 @@ use vplan_ir::{BinaryOp, Block, CastOp, Flags, Intrinsic, Op, Scalar, Value, sig
 
 use super::Emitter;
 use crate::affine::{Affine, Counter, Quadratic, Variable};
-use crate::term::{Cell, Term};
+use crate::term::{ArrayId, Cell, Term};
 
 pub struct Indices {
     /// A block before the nest, then the header of each loop around the point at hand.
@@ -19,12 +19,14 @@ pub struct Indices {
     pub depths: FxHashMap<Value, usize>,
     /// With no operation, it adds bytes to a pointer.
     made: FxHashMap<(Option<Op>, [Value; 2]), Value>,
+    /// The pointers that are loaded ahead of their use, by their tables and their positions there.
+    pub rows: FxHashMap<(ArrayId, Value), Value>,
 }
 
 impl Indices {
     pub fn new(before: Block) -> Self {
-        let (depths, made) = Default::default();
-        Self { homes: vec![before], counters: Vec::new(), parameters: Vec::new(), depths, made }
+        let (depths, made, rows) = Default::default();
+        Self { homes: vec![before], counters: Vec::new(), parameters: Vec::new(), depths, made, rows }
     }
 }
 
@@ -39,6 +41,7 @@ impl Emitter<'_> {
         match (op, constant(left), constant(right)) {
             (Op::Binary(BinaryOp::Add | BinaryOp::Sub), _, Some(0)) | (Op::Binary(BinaryOp::Mul), _, Some(1)) => left,
             (Op::Binary(BinaryOp::Add), Some(0), _) | (Op::Binary(BinaryOp::Mul), Some(1), _) => right,
+            (Op::Binary(BinaryOp::Mul), _, Some(0)) => right,
             _ => self.hoisted(Some(op), [left, right]),
         }
     }
@@ -131,16 +134,21 @@ impl Emitter<'_> {
         let start = part(&|it| it.filtered(|variable| matches!(variable, Variable::Parameter(_))));
         let constant: i64 = start.0.iter().map(|[stride, subscript]| stride.constant * subscript.constant).sum();
         let start = self.quadratic(&Quadratic([start.0, Quadratic::of(Affine::number(-constant)).0].concat()));
-        let mut address = self.advanced(self.origins[array], start);
+        let mut parts = vec![start];
         for (counter, value) in self.indices.counters.clone() {
             if self.terms[cell].mentions(counter) {
                 let step = self.quadratic(&part(&|it| Affine::number(it.coefficient(counter))));
-                let bytes = self.index_op(BinaryOp::Mul, value, step);
-                address = self.advanced(address, bytes);
+                parts.push(self.index_op(BinaryOp::Mul, value, step));
             }
         }
         let constant = self.number(constant);
-        self.advanced(address, constant)
+        let origin = self.origins[array];
+        let Some(table) = self.terms[*array].table() else {
+            return parts.into_iter().chain([constant]).fold(origin, |address, bytes| self.advanced(address, bytes));
+        };
+        let in_row = parts.into_iter().fold(origin, |sum, bytes| self.index_op(BinaryOp::Add, sum, bytes));
+        let row = self.row(table, &subscripts[0]);
+        [in_row, constant].into_iter().fold(row, |address, bytes| self.ir.ptr_add(address, bytes, 1, Flags::empty()))
     }
 
     /// Computes an expression over values from before the nest.

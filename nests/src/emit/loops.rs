@@ -91,19 +91,13 @@ impl Emitter<'_> {
         self.indices.counters.pop();
         let starts = changing.iter().map(|&cell| self.value_of(cell)).chain(carried).collect_vec();
 
-        let preheader = self.new_block("nest.enter");
-        let header = self.new_block("nest.loop");
-        self.ir.jump(preheader);
-        self.ir.block = preheader;
-        self.ir.jump(header);
-        self.ir.block = header;
+        let [preheader, header] = self.open_loop();
         let phis = starts.iter().map(|&start| self.ir.phi(self.ir.ty(start), &[(preheader, start)])).collect_vec();
         let number = self.open_counter(the_loop, first, [preheader, header]);
         let outside = self.known.clone();
         self.known.registers.extend(changing.iter().copied().zip(phis.iter().copied()));
         let carried_phis = phis[changing.len()..].iter().copied();
         self.known.cells = the_loop.registers.carried.iter().map(|pair| pair[0]).zip(carried_phis).collect();
-        self.emitted.headers.push(header);
         self.emitted.lanes.extend(the_loop.lanes.map(|_| header));
         let first_access = self.accesses.len();
 
@@ -114,7 +108,9 @@ impl Emitter<'_> {
         let ends = handed_on.map(|cell| self.value_of(cell)).collect_vec();
         let latch = self.ir.block;
         phis.iter().zip(&ends).for_each(|(&phi, &end)| self.ir.add_incoming(phi, latch, end));
-        let backedge = self.close_counter(number, count, header);
+        let backedge = self.close_loop(number, count, header);
+        self.indices.homes.pop();
+        self.indices.counters.pop();
         self.give_hints(the_loop, backedge, first_access);
 
         self.known = outside;
@@ -128,6 +124,18 @@ impl Emitter<'_> {
             let value = self.known.registers.remove(cell).filter(|_| written.contains(cell));
             value.into_iter().for_each(|value| self.write(*cell, value));
         }
+    }
+
+    /// Goes on in the header of a new loop. Gives its preheader and that.
+    pub(super) fn open_loop(&mut self) -> [Block; 2] {
+        let preheader = self.new_block("nest.enter");
+        let header = self.new_block("nest.loop");
+        self.ir.jump(preheader);
+        self.ir.block = preheader;
+        self.ir.jump(header);
+        self.ir.block = header;
+        self.emitted.headers.push(header);
+        [preheader, header]
     }
 
     /// Gives the phi that numbers the iterations.
@@ -144,7 +152,7 @@ impl Emitter<'_> {
     }
 
     /// Ends the loop, and gives its branch.
-    fn close_counter(&mut self, number: Value, count: Value, header: Block) -> Value {
+    pub(super) fn close_loop(&mut self, number: Value, count: Value, header: Block) -> Value {
         let one = self.number(1);
         let next = self.ir.op_with(BinaryOp::Add, Flags::NUW | Flags::NSW, &[number, one]);
         self.ir.add_incoming(number, self.ir.block, next);
@@ -152,8 +160,6 @@ impl Emitter<'_> {
         let exit = self.new_block("nest.exit");
         let backedge = self.ir.branch(is_done, exit, header);
         self.ir.block = exit;
-        self.indices.homes.pop();
-        self.indices.counters.pop();
         backedge
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{Access, BinaryOp, Inst, Value};
 
 use super::Emitter;
-use crate::term::{Shape, Storage, Term, Terms};
+use crate::term::{ArrayId, Shape, Term, Terms};
 use crate::tree::{Node, Statement};
 
 /// A core finds the work of the next statement by itself, unless that is more than this many terms ahead.
@@ -126,7 +126,7 @@ impl Emitter<'_> {
 
     pub(super) fn load(&mut self, cell: Term) -> Value {
         let address = self.address(cell);
-        let loaded = self.ir.load(self.terms[cell].ty, address, self.access(cell));
+        let loaded = self.ir.load(self.terms[cell].ty, address, self.access(self.terms.cell(cell).array));
         self.accesses.push(loaded);
         loaded
     }
@@ -137,7 +137,7 @@ impl Emitter<'_> {
             return;
         }
         let address = self.address(cell);
-        self.accesses.push(self.ir.store(address, value, self.access(cell)));
+        self.accesses.push(self.ir.store(address, value, self.access(self.terms.cell(cell).array)));
         self.forget(cell);
         self.known.cells.push((cell, value));
     }
@@ -150,12 +150,9 @@ impl Emitter<'_> {
     }
 
     /// It has no tag and no scope, since those speak of the order in the source.
-    fn access(&self, cell: Term) -> Access {
-        let array = self.terms.array_of(cell);
-        Access::aligned(match array.storage {
-            Storage::Memory(region) => self.nest.checks.regions[region].align,
-            Storage::Local(_) => array.element.bytes(),
-        })
+    pub(super) fn access(&self, array: ArrayId) -> Access {
+        let array = &self.terms[array];
+        Access::aligned(self.nest.checks.region_of(array).map_or(array.element.bytes(), |region| region.align))
     }
 }
 

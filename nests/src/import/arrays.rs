@@ -3,14 +3,16 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Atom, Expr, Term as Monomial};
-use vplan_ir::{Access, Inst, InstKind, Scalar, Value, ValueDef};
+use vplan_ir::{Scalar, Value};
 
 use super::control::Control;
 use super::numbers::Numbers;
+use super::references::{self, Reference};
+use super::rows::{self, Row};
 use super::{Source, dimensions, is_fill};
 use crate::affine::{Affine, Counter, Quadratic};
 use crate::checks::{Extent, Region};
-use crate::constraints::{implies, is_empty};
+use crate::constraints::implies;
 use crate::term::{Array, ArrayId, Cell, Storage, Term, Terms};
 
 /// Pairs of them are checked.
@@ -23,56 +25,64 @@ pub struct Touched {
     pub row: Option<(Counter, Vec<Affine>)>,
 }
 
-/// An access, before it has an array.
-struct Reference {
-    value: Value,
-    pointer: Value,
-    base: Value,
-    offset: Expr,
-    /// `None` for a fill, which goes by the other accesses.
-    element: Option<Scalar>,
-    access: Access,
-    writes: bool,
-    domain: Vec<Affine>,
+/// What the accesses of one array have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    start: Start,
+    /// The part of their offsets that has nothing to do with the loops.
+    origin: Expr,
+    element: Scalar,
+    /// An array of early loads stands alone, so that the checks keep it apart from all that is written.
+    is_early: bool,
 }
 
-/// Instructions that never run are left out.
-pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> Option<FxHashMap<Value, Touched>> {
-    let Source { function, blocks, .. } = numbers.source;
-    let mut references: Vec<Reference> = Vec::new();
-    for &block in blocks {
-        let domain = control.blocks[&block].domain();
-        let accesses = function
-            .body(block)
-            .filter(|(_, it)| is_fill(it) || matches!(it.kind, InstKind::Load(_) | InstKind::Store(_)));
-        for (value, inst) in accesses {
-            references.push(Reference::new(numbers, value, inst, &domain)?);
-        }
-        numbers.settle(&domain)?;
-    }
-    references.retain(|it| !is_empty(numbers.known(&it.domain)));
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Start {
+    Pointer(Value),
+    /// Each row has a pointer in this table.
+    Rows(ArrayId),
+}
 
-    // A part of an offset that has nothing to do with the loops says where an array starts.
-    let moving = references.iter().flat_map(|it| it.offset.terms()).filter(|term| has_counter(term));
+/// Instructions that never run are left out, and so are the loads of pointers to rows.
+pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> Option<FxHashMap<Value, Touched>> {
+    let all = references::find(numbers, control)?;
+    let moving = all.iter().flat_map(|it| it.offset.terms()).filter(|term| has_counter(term));
     let bounding = numbers.checks.parameters.iter().flat_map(Expr::terms);
     let sizes = moving.chain(bounding).flat_map(|term| term.factors.iter().cloned()).collect_vec();
     let origin = |it: &Reference| it.offset.partition(|term| term.factors.iter().any(|atom| !sizes.contains(atom))).0;
-    let element = |it: &Reference| {
-        it.element.or_else(|| references.iter().filter(|other| other.base == it.base).find_map(|other| other.element))
+
+    let (of_rows, references): (Vec<&Reference>, Vec<&Reference>) =
+        all.iter().partition(|load| all.iter().any(|it| it.base == load.value));
+    let mut rows: FxHashMap<Value, Row> = FxHashMap::default();
+    for table in of_rows.iter().map(|it| (it.base, origin(it))).unique() {
+        let loads = of_rows.iter().copied().filter(|it| (it.base, origin(it)) == table).collect_vec();
+        rows.extend(rows::add_table(numbers, &loads, &table.1, terms).filter(|_| !numbers.is_inside(table.0))?);
+    }
+
+    let start = |it: &Reference| match numbers.is_inside(it.base) {
+        true => rows.get(&it.base).map(|row| Start::Rows(row.table)),
+        false => Some(Start::Pointer(it.base)),
     };
-    let keys = references.iter().map(|it| Some((it.base, origin(it), element(it)?))).collect::<Option<Vec<_>>>()?;
+    let key = |it: &&Reference| {
+        let mut alike = references.iter().filter(|other| start(other) == start(it));
+        let element = it.element.or_else(|| alike.find_map(|other| other.element))?;
+        let is_early = numbers.source.early.iter().any(|&(load, _)| load == it.value);
+        Some(Key { start: start(it)?, origin: origin(it), element, is_early })
+    };
+    let keys = references.iter().map(key).collect::<Option<Vec<Key>>>()?;
 
     let all_offsets = references.iter().map(|it| it.offset.clone()).collect_vec();
     let mut touched: FxHashMap<Value, Touched> = FxHashMap::default();
     for key in keys.iter().unique() {
-        let members = keys.iter().positions(|it| it == key).map(|position| &references[position]).collect_vec();
-        let (_, origin, element) = key;
-        let offsets = members.iter().map(|it| &it.offset - origin).collect_vec();
-        let guesses =
-            [&all_offsets[..], &[]].map(|others| dimensions::strides(&offsets, others, element.bytes() as i64));
-        let candidate =
-            |strides: &Vec<Expr>| Candidate { members: &members, origin, element: *element, strides: strides.clone() };
-        let mut candidates = guesses.iter().dedup().map(candidate);
+        let members = keys.iter().positions(|it| it == key).map(|position| references[position]).collect_vec();
+        let offsets = members.iter().map(|it| &it.offset - &key.origin).collect_vec();
+        let size = key.element.bytes() as i64;
+        let guesses = match key.start {
+            Start::Pointer(_) => [&all_offsets[..], &[]].map(|it| dimensions::strides(&offsets, it, size)).to_vec(),
+            Start::Rows(_) => vec![vec![Expr::int(64, size)]],
+        };
+        let mut candidates =
+            guesses.iter().dedup().map(|strides| Candidate { members: &members, key, strides, rows: &rows });
         touched.extend(candidates.find_map(|it| numbers.attempt(|numbers| add_array(numbers, &it, terms)))?);
     }
     find_pairs(numbers)?;
@@ -83,51 +93,32 @@ fn has_counter(term: &Monomial) -> bool {
     term.factors.iter().any(|atom| matches!(atom, Atom::Iteration(_)))
 }
 
-impl Reference {
-    fn new(numbers: &mut Numbers<'_>, value: Value, inst: &Inst, domain: &[Affine]) -> Option<Self> {
-        let function = numbers.source.function;
-        let pointer = inst.operands[0];
-        let outer = |&pointer: &Value| match function.def(pointer) {
-            ValueDef::GlobalOffset { base, .. } => Some(*base),
-            ValueDef::Inst(Inst { kind: InstKind::Gep(_), operands, .. }) => Some(operands[0]),
-            _ => None,
-        };
-        // A pointer that is too far from its object for scalar evolution to follow is an object of its own.
-        let address = numbers.scev.of(pointer);
-        let mut bases = std::iter::successors(numbers.scev.base_of(pointer), outer);
-        let base = bases.find(|base| address.values().contains(base))?;
-        let offset = numbers.widened(&(&address - &Expr::atom(64, Atom::Value(base))), domain)?;
-        let (element, access) = match inst.kind {
-            InstKind::Load(access) | InstKind::Store(access) => {
-                (Some(function.ty(*inst.operands.get(1).unwrap_or(&value)).element()), access)
-            }
-            _ => (None, Access::aligned(1)),
-        };
-        let writes = !matches!(inst.kind, InstKind::Load(_));
-        Some(Self { value, pointer, base, offset, element, access, writes, domain: domain.to_vec() })
-    }
-}
-
-/// Accesses that may be those of one array, if it has these strides.
+/// Accesses that may be those of one array, if it has these strides. That of a table of rows is not among them.
 struct Candidate<'c> {
     members: &'c [&'c Reference],
-    origin: &'c Expr,
-    element: Scalar,
-    strides: Vec<Expr>,
+    key: &'c Key,
+    strides: &'c [Expr],
+    rows: &'c FxHashMap<Value, Row>,
 }
 
 fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut Terms) -> Option<Vec<(Value, Touched)>> {
-    let &Candidate { members, origin, element, strides: ref stride_polynomials } = candidate;
+    let &Candidate { members, key: &Key { start, ref origin, element, .. }, .. } = candidate;
     let size = element.bytes() as i64;
-    let strides = stride_polynomials.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
+    let strides = candidate.strides.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
     strides.iter().try_for_each(|stride| numbers.assume(Quadratic::of(stride.clone())))?;
-    let storage = Storage::Memory(numbers.checks.regions.len());
-    let array: ArrayId = terms.add_array(Array { element, strides: strides.clone(), storage });
+    let region = numbers.checks.regions.len();
+    let array = terms.add_array(match start {
+        Start::Pointer(_) => Array { element, strides: strides.clone(), storage: Storage::Memory(region) },
+        Start::Rows(table) => {
+            let strides = [&[Affine::default()], &strides[..]].concat();
+            Array { element, strides, storage: Storage::Rows { region, table } }
+        }
+    });
 
     let mut extents = vec![Extent::default(); strides.len()];
     let mut touched: Vec<(Value, Touched)> = Vec::new();
     for member in members {
-        let subscripts = dimensions::subscripts(&(&member.offset - origin), stride_polynomials)?;
+        let subscripts = dimensions::subscripts(&(&member.offset - origin), candidate.strides)?;
         let mut subscripts = subscripts.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
         let mut domain = member.domain.clone();
         let mut row: Option<(Counter, Vec<Affine>)> = None;
@@ -142,9 +133,10 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
         let form = Quadratic(strides.iter().cloned().zip(subscripts.iter().cloned()).map(Into::into).collect());
         let [low, high] = numbers.range(&form, &domain)?;
         for (extent, ([_, low], [_, high])) in extents.iter_mut().zip(low.0.into_iter().zip(high.0)) {
-            widen(&mut extent.lower, low, -1, &numbers.checks.given);
-            widen(&mut extent.upper, high, 1, &numbers.checks.given);
+            extent.take_in([low, high], &numbers.checks.given);
         }
+        let in_table = candidate.rows.get(&member.base).map(|it| it.position.clone());
+        let subscripts = in_table.into_iter().chain(subscripts).collect();
         touched.push((member.value, Touched { cell: terms.read(Cell { array, subscripts }), row }));
     }
 
@@ -179,18 +171,6 @@ fn row_bounds(numbers: &mut Numbers<'_>, fill: &Reference, counter: Counter, siz
     let bytes = numbers.affine(&bytes).filter(|it| it.common_divisor() % size == 0 && it.constant % size == 0)?;
     let own = Affine::of(counter);
     Some(vec![own.clone(), bytes.plus_multiple(&own.plus(1), -size).tightened()])
-}
-
-/// Adds a bound to those on one side of an extent, and keeps only those that may be the furthest out.
-fn widen(bounds: &mut Vec<Affine>, new: Affine, outward: i64, given: &[Affine]) {
-    let covers = |wide: &Affine, narrow: &Affine| {
-        let lead = (wide - narrow).times(outward);
-        lead.as_constant().map_or_else(|| implies(given, &lead), |lead| lead >= 0)
-    };
-    if !bounds.iter().any(|old| covers(old, &new)) {
-        bounds.retain(|old| !covers(&new, old));
-        bounds.push(new);
-    }
 }
 
 /// Whether the check that the rows of an array are apart could never pass.

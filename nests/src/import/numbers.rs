@@ -15,6 +15,8 @@ use crate::constraints::{implies, is_empty, is_small, lower_bound, upper_bound};
 
 /// An extension from fewer bits is of data, or of a remainder that is meant to wrap.
 const LEAST_INDEX_BITS: u32 = 24;
+/// That of the largest element.
+const MAX_ELEMENT_SHIFT: u64 = 4;
 /// More would make the checks dear.
 const MAX_PARAMETERS: usize = 24;
 
@@ -41,6 +43,7 @@ impl<'a> Numbers<'a> {
     pub fn new(source: Source<'a>, ids: Vec<LoopId>) -> Self {
         let mut scev = Scev::new(source.function, source.cfg, source.loops, source.root);
         scev.enter_inner_loops();
+        source.early.iter().for_each(|&(load, early)| scev.alias(load, early));
         Self { source, ids, scev, checks: Checks::new(), edges: FxHashMap::default(), pending: Vec::new() }
     }
 
@@ -101,7 +104,9 @@ impl<'a> Numbers<'a> {
         let itself = Expr::atom(64, atom.clone());
         match atom {
             Atom::Iteration(_) => Some(itself),
-            Atom::Value(value) if self.is_inside(*value) => self.of_choice(*value, domain),
+            Atom::Value(value) if self.is_inside(*value) => {
+                self.attempt(|this| this.of_shift(*value, domain)).or_else(|| self.of_choice(*value, domain))
+            }
             Atom::Value(value) if let Some(extension) = self.as_extension(*value) => self.widened(&extension, domain),
             Atom::Value(value) => {
                 let bits = self.source.function.ty(*value).bits();
@@ -138,6 +143,25 @@ impl<'a> Numbers<'a> {
             _ => return None,
         };
         (narrow.bits() >= LEAST_INDEX_BITS).then(|| narrow.resized(whole.bits(), signed))
+    }
+
+    /// `stride * j >> 3`, which is how flang makes elements of the bytes in a descriptor. It is a polynomial if the shift
+    /// drops no bit of the stride.
+    fn of_shift(&mut self, value: Value, domain: &[Affine]) -> Option<Expr> {
+        let function = self.source.function;
+        let inst = function.inst(value).filter(|it| it.op() == Some(BinaryOp::AShr.into()))?;
+        let bits = function.constant_bits(inst.operands[1]).filter(|&bits| bits <= MAX_ELEMENT_SHIFT)?;
+        let bytes = self.exact(inst.operands[0], true, domain)?;
+        let stride = bytes.terms().iter().flat_map(|term| &term.factors).find(|&atom| {
+            matches!(atom, Atom::Value(_)) && bytes.terms().iter().all(|term| term.factors.contains(atom))
+        })?;
+        let whole = Expr::atom(64, stride.clone());
+        let shifted = Expr::op(BinaryOp::AShr, whole.clone(), Expr::int(64, bits as i64));
+        let dropped = &whole - &shifted.times(1 << bits);
+        self.require_at_least_zero(-&dropped);
+        let is_linear = bytes.terms().iter().all(|term| term.factors.iter().filter(|&it| it == stride).count() == 1);
+        (is_linear && bytes.offset() == 0)
+            .then(|| bytes.substituted(&mut |atom| (atom == stride).then(|| shifted.clone())))
     }
 
     /// Runs `work` and settles what it requires, within a domain of its own.

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, Goal, Location};
-use vplan_nests::{Description, Knowledge, Slots, Source};
+use vplan_nests::{Description, EarlyLoads, Knowledge, Slots, Source};
 
 use super::function::FunctionLoops;
 use super::plans::LoopPlans;
@@ -37,7 +37,7 @@ pub struct ScheduledNest {
     description: Description,
     /// Those of the loops that it names.
     locations: Vec<Option<Location>>,
-    /// The headers of the loops that give the lanes.
+    /// The headers of the loops that give the lanes, and then of those in its checks.
     lanes: Vec<Block>,
 }
 
@@ -117,23 +117,37 @@ impl Finder<'_, '_> {
         if !is_hot || !blocks.iter().filter_map(|&block| loops.of_block(block)).unique().all(|id| self.is_free(id)) {
             return None;
         }
-        let source = Source { function, cfg, loops, aliasing, root, blocks: &blocks };
-        let schedule = match self.options.schedule_seed {
-            Some(seed) => vplan_nests::Schedule::by_chance(source, self.target, &mut chooser(seed)),
-            None => {
-                let trips = |id: LoopId| Some(analyses.profile(id)?.trips);
-                let planned = |id: LoopId| self.plan(analyses, id)?.cycles_per_iteration();
-                vplan_nests::Schedule::search(
-                    source,
-                    Knowledge { target: self.target, trips: &trips, planned: &planned },
-                )
-            }
+        if analyses.is_open(root) {
+            return None;
+        }
+        let source = Source { function, cfg, loops, aliasing, root, blocks: &blocks, early: &[] };
+        let Some(early_loads) = EarlyLoads::find(source) else {
+            return self.add_schedule(analyses, source, None);
         };
-        let schedule = schedule.filter(|_| !analyses.is_open(root))?;
+        let mut extended = self.function.as_ref().unwrap_or(function).clone();
+        let early = early_loads.emit(&mut extended, &loops[root])?;
+        let trial = FunctionLoops::new(&extended);
+        let analyses = trial.analyses();
+        let root = analyses.loops.of_block(loops[root].header)?;
+        let Analyses { function, cfg, loops, aliasing, .. } = analyses;
+        let source = Source { function, cfg, loops, aliasing, root, blocks: &blocks, early: &early };
+        self.add_schedule(analyses, source, Some(function))
+    }
+
+    /// `base` is what the schedule is added to, if not the function with the schedules so far.
+    fn add_schedule(&mut self, analyses: Analyses<'_>, source: Source<'_>, base: Option<&Function>) -> Option<()> {
+        let Source { function, loops, root, .. } = source;
+        let trips = |id: LoopId| Some(analyses.profile(id)?.trips);
+        let planned = |id: LoopId| self.plan(analyses, id)?.cycles_per_iteration();
+        let knowledge = Knowledge { target: self.target, trips: &trips, planned: &planned };
+        let schedule = match self.options.schedule_seed {
+            Some(seed) => vplan_nests::Schedule::by_chance(source, self.target, &mut chooser(seed))?,
+            None => vplan_nests::Schedule::search(source, knowledge)?,
+        };
 
         let description = schedule.description().clone();
         let locations = description.loops.iter().map(|&(_, id)| analyses.hints(id).location).collect_vec();
-        let mut extended = self.function.as_ref().unwrap_or(function).clone();
+        let mut extended = base.or(self.function.as_ref()).unwrap_or(function).clone();
         let mut slots = self.slots.clone();
         let emitted = schedule.emit(&mut extended, &loops[root], &locations, &mut slots);
         let hottest = description.hottest_lanes.filter(|_| self.options.schedule_seed.is_none());
@@ -143,7 +157,8 @@ impl Finder<'_, '_> {
         self.function = Some(extended);
         self.slots = slots;
         self.found.added.extend(emitted.headers);
-        self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, lanes: emitted.lanes });
+        let lanes = [emitted.lanes, emitted.checking].concat();
+        self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, lanes });
         Some(())
     }
 
