@@ -196,6 +196,9 @@ impl Emitter<'_> {
             &InstKind::Alloca { bytes, align } => {
                 self.stack_slot(bytes, align).ok_or_else(|| self.unsupported(value))?
             }
+            // A slot is a fixed part of the frame here, wherever it is made.
+            InstKind::SaveStack => self.stack_slot(1, 1).ok_or_else(|| self.unsupported(value))?,
+            InstKind::RestoreStack => return Ok(None),
             InstKind::Load(access) => self.load(access, operands[0], value)?,
             InstKind::Store(access) => return self.store(access, operands[0], operands[1]).map(|()| None),
             InstKind::Extract => self.extract(operands[0], operands[1])?,

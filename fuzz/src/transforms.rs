@@ -71,13 +71,7 @@ pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
             snapshots.iter().try_for_each(|snapshot| check_clone(&snapshot.plan, None, None).map(drop))?;
             continue;
         };
-        let is_distributed = snapshots.iter().any(|it| ["before-rows", "after-rows"].contains(&it.stage.as_str()));
         for (position, snapshot) in snapshots.iter().enumerate() {
-            // Each does only a part of the work. The chain has them all.
-            if is_distributed && snapshot.stage.ends_with("-rows") {
-                check_clone(&snapshot.plan, None, None)?;
-                continue;
-            }
             let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
             let is_masked =
                 snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");

@@ -31,6 +31,8 @@ pub struct FunctionAttrs {
     pub loose_float: bool,
     /// Its loops either end or have effects.
     pub must_progress: bool,
+    /// It may be active many times at once, so a large object should be in its frame only while it is needed.
+    pub may_recurse: bool,
     /// A sanitizer or memory tagging checks its accesses, so it must read nothing that its source does not read.
     pub sanitized: bool,
     /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.

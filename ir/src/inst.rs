@@ -261,6 +261,11 @@ pub enum InstKind {
         /// Its alignment.
         align: u64,
     },
+    /// No operands. It gives a mark for [`Self::RestoreStack`]. vplan makes one only in a function that
+    /// [may recurse](crate::FunctionAttrs::may_recurse).
+    SaveStack,
+    /// `mark`. It frees each [`Self::Alloca`] that has run since the mark was made.
+    RestoreStack,
     /// `address`
     Load(Access),
     /// `address, value`
@@ -379,6 +384,7 @@ impl Inst {
             InstKind::Load(access) | InstKind::MaskedLoad(access) => Effects::READS | of_address(access),
             InstKind::Store(access) | InstKind::MaskedStore(access) => Effects::WRITES | of_address(access),
             InstKind::Alloca { .. } | InstKind::Unreachable | InstKind::CallVariant(_) => Effects::NEEDS_GUARD,
+            InstKind::SaveStack | InstKind::RestoreStack => Effects::READS | Effects::WRITES | Effects::NEEDS_GUARD,
             InstKind::DeclareScopes(_) => Effects::HINT,
             InstKind::Merge => Effects::CONVERGENT,
             InstKind::Opaque(opaque) => opaque.effects,

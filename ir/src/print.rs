@@ -159,6 +159,8 @@ fn opcode(kind: &InstKind) -> String {
         InstKind::Fill { is_total: false } => "fill",
         InstKind::Fill { is_total: true } => "fill.total",
         InstKind::Lookup => "lookup",
+        InstKind::SaveStack => "save_stack",
+        InstKind::RestoreStack => "restore_stack",
         InstKind::Fence => "fence",
         InstKind::DeclareScopes(_) => "declare_scopes",
         InstKind::Merge => "merge",

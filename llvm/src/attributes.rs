@@ -25,6 +25,7 @@ bitflags::bitflags! {
         const SANITIZED = 1 << 12;
         const NO_BUILTIN = 1 << 13;
         const LOOSE_FLOAT = 1 << 14;
+        const NO_RECURSE = 1 << 15;
     }
 }
 
@@ -51,6 +52,7 @@ impl Traits {
         attrs.strict_float = self.contains(Self::STRICT_FLOAT);
         attrs.loose_float = self.contains(Self::LOOSE_FLOAT);
         attrs.must_progress = self.contains(Self::MUST_PROGRESS);
+        attrs.may_recurse = !self.contains(Self::NO_RECURSE);
         attrs.sanitized = self.contains(Self::SANITIZED);
         attrs
     }
@@ -169,6 +171,7 @@ fn traits_of(word: &str) -> Traits {
         "optnone" => Traits::OPT_NONE,
         "noimplicitfloat" => Traits::NO_IMPLICIT_FLOAT,
         "mustprogress" => Traits::MUST_PROGRESS,
+        "norecurse" => Traits::NO_RECURSE,
         "nobuiltin" => Traits::NO_BUILTIN,
         _ if word.starts_with("sanitize_") => Traits::SANITIZED,
         _ => Traits::empty(),

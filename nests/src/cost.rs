@@ -202,6 +202,7 @@ fn iterations(pace: Pace, values: i64) -> f64 {
     match pace {
         Pace::Each => values as f64,
         Pace::Every(step) => (values as f64 + (step - 1) as f64 / 2.0) / step as f64,
-        Pace::Leftover(group) => ((group - 1) as f64 / 2.0).min(values as f64),
+        Pace::Leftover(group) if values < group => values as f64,
+        Pace::Leftover(group) => (group - 1) as f64 / 2.0,
     }
 }

@@ -75,8 +75,9 @@ impl EarlyLoads {
         function.move_block(last, Some(root.header));
         function.move_tail(preheader, jump, last);
 
-        let (firsts, latest) = Default::default();
-        let mut copier = Copier { ir: Builder::new(function, preheader), inputs: &self.inputs, last, firsts, latest };
+        let (shapes, firsts, copies, latest) = Default::default();
+        let ir = Builder::new(function, preheader);
+        let mut copier = Copier { ir, inputs: &self.inputs, last, shapes, firsts, copies, latest };
         self.loads.iter().for_each(|(load, way)| copier.load_early(*load, way));
         copier.ir.jump(last);
         Some(self.loads.iter().map(|&(load, _)| (load, copier.early_load(load))).collect())
@@ -174,8 +175,11 @@ struct Copier<'c> {
     inputs: &'c FxHashSet<Value>,
     /// New blocks go in front of this one.
     last: Block,
-    /// One value for all that are computed alike.
-    firsts: Vec<(Inst, Value)>,
+    /// One value for all that are computed alike, by how that is and by each of them.
+    shapes: Vec<(Inst, Value)>,
+    firsts: FxHashMap<Value, Value>,
+    /// Those made since the last early load, which may have replaced one of their operands.
+    copies: FxHashMap<Value, Value>,
     /// For the first of the loads from each place: what is there if any of them runs, and otherwise zero.
     latest: FxHashMap<Value, Value>,
 }
@@ -185,6 +189,7 @@ impl Copier<'_> {
         let inst = self.ir.function.inst(load).expect("a load is an instruction").clone();
         let ty = self.ir.ty(load);
         let first = self.first_like(load);
+        self.copies.clear();
         let no = self.ir.int(Scalar::BOOL, 0);
         let mut runs: Option<Value> = None;
         for &(condition, outcome) in way {
@@ -224,21 +229,29 @@ impl Copier<'_> {
         if let InstKind::Load(_) = inst.kind {
             return self.early_load(value);
         }
+        if let Some(&known) = self.copies.get(&value) {
+            return known;
+        }
         let operands = inst.operands.iter().map(|&operand| self.copy(operand)).collect_vec();
-        self.ir.push(Inst::new(inst.kind, &operands).with_flags(inst.flags), self.ir.ty(value))
+        let copy = self.ir.push(Inst::new(inst.kind, &operands).with_flags(inst.flags), self.ir.ty(value));
+        self.copies.insert(value, copy);
+        copy
     }
 
     /// The first value of the nest that is computed like this one.
     fn first_like(&mut self, value: Value) -> Value {
+        if let Some(&known) = self.firsts.get(&value) {
+            return known;
+        }
         let inst = self.ir.function.inst(value).expect("it is of the nest").clone();
         let first_of =
             |&operand: &Value| if self.inputs.contains(&operand) { self.first_like(operand) } else { operand };
         let shape = Inst::new(without_promises(&inst.kind), &inst.operands.iter().map(first_of).collect_vec());
         let is_alike = |(known, first): &&(Inst, Value)| *known == shape && self.ir.ty(*first) == self.ir.ty(value);
-        self.firsts.iter().find(is_alike).map(|&(_, first)| first).unwrap_or_else(|| {
-            self.firsts.push((shape, value));
-            value
-        })
+        let first = self.shapes.iter().find(is_alike).map_or(value, |&(_, first)| first);
+        self.shapes.extend((first == value).then_some((shape, value)));
+        self.firsts.insert(value, first);
+        first
     }
 }
 

@@ -1,5 +1,6 @@
 //! From a tree back to the IR: scalar loops beside the nest of the source, and the checks that choose between the two.
 
+mod buffers;
 mod checks;
 mod indices;
 mod loops;
@@ -10,32 +11,27 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::analysis::Loop as SourceLoop;
-use vplan_ir::{Block, Builder, Function, Inst, InstKind, Location, Scalar, Value};
+use vplan_ir::{Block, Builder, Function, Location, Scalar, Value};
 
+pub use self::buffers::Slots;
+use self::buffers::Stack;
 use self::indices::Indices;
 use crate::affine::Affine;
 use crate::import::Imported;
 use crate::term::{ArrayId, Computation, Term, Terms};
 use crate::tree::{Body, Node};
 
-/// Each buffer starts a cache line.
-const BUFFER_ALIGN: u64 = 64;
-
 /// What has been added to a function.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Emitted {
-    /// The headers of all new loops.
-    pub headers: Vec<Block>,
-    /// The headers of those that are to give the lanes, in the order of the tree.
+    /// All new blocks.
+    pub blocks: Vec<Block>,
+    /// The headers of the loops that are to give the lanes, in the order of the tree.
     pub lanes: Vec<Block>,
     /// Those of the innermost loops of its checks.
     pub checking: Vec<Block>,
 }
-
-/// The stack slots of a function's buffers. Its nests run one at a time, so they share them.
-#[derive(Clone, Debug, Default)]
-pub struct Slots(Vec<Value>);
 
 /// What values are at hand, at one point of the new code.
 #[derive(Clone, Default)]
@@ -57,8 +53,7 @@ struct Emitter<'e> {
     kept: Vec<Term>,
     /// The address of the cell of each array whose subscripts are zero. With a table of rows, it is the bytes from the pointer to a row.
     origins: FxHashMap<ArrayId, Value>,
-    slots: &'e mut Slots,
-    live_buffers: usize,
+    stack: Stack<'e>,
     /// Each load and store so far.
     accesses: Vec<Value>,
     /// New blocks go in front of this one.
@@ -74,6 +69,8 @@ pub struct Order<'o> {
     pub body: &'o Body,
     /// Constraints on the parameters, without which the schedule would not pay.
     pub sizes: &'o [Affine],
+    /// The most iterations of the loops around its deepest statement. With none, rows are compared however many there are.
+    pub work: &'o [Affine],
     pub locations: &'o [Option<Location>],
 }
 
@@ -86,6 +83,7 @@ pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots
     function.move_tail(preheader, jump, otherwise);
 
     let mut emitter = Emitter {
+        stack: Stack::new(function, slots, preheader),
         ir: Builder::new(function, preheader).located(order.locations[0]),
         nest: order.nest,
         terms: &order.nest.terms,
@@ -93,15 +91,15 @@ pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots
         known: Known::default(),
         kept: Vec::new(),
         origins: FxHashMap::default(),
-        slots,
-        live_buffers: 0,
         accesses: Vec::new(),
         source_header: otherwise,
         locations: order.locations,
         emitted: Emitted::default(),
     };
-    emitter.check(order.sizes, otherwise);
+    emitter.check(order, otherwise);
+    emitter.stack.start = emitter.ir.block;
     emitter.body(order.body, &order.nest.checks.given);
+    emitter.free_buffers();
     for &(phi, term) in &order.nest.results {
         let result = emitter.value_of(term);
         emitter.ir.add_incoming(phi, emitter.ir.block, result);
@@ -113,6 +111,7 @@ pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots
 impl Emitter<'_> {
     fn new_block(&mut self, name: &str) -> Block {
         let block = self.ir.function.add_block();
+        self.emitted.blocks.push(block);
         self.ir.function.set_block_name(block, name);
         self.ir.function.move_block(block, Some(self.source_header));
         block
@@ -132,22 +131,6 @@ impl Emitter<'_> {
                 Node::Statement(statement) => self.statement(statement),
             }
         }
-        self.live_buffers -= buffers.len();
-    }
-
-    /// Gives a buffer the first slot that no other one is in.
-    fn place_buffer(&mut self, buffer: ArrayId) {
-        let function = &mut *self.ir.function;
-        if self.slots.0.len() == self.live_buffers {
-            let entry = function.entry().expect("a function with a loop has a block");
-            let empty = Inst::new(InstKind::Alloca { bytes: 0, align: BUFFER_ALIGN }, &[]);
-            self.slots.0.push(function.insert(entry, 0, empty, Scalar::Ptr.into()));
-        }
-        let slot = self.slots.0[self.live_buffers];
-        if let Some(Inst { kind: InstKind::Alloca { bytes, .. }, .. }) = function.inst_mut(slot) {
-            *bytes = self.terms[buffer].buffer_bytes().max(*bytes);
-        }
-        self.origins.insert(buffer, slot);
-        self.live_buffers += 1;
+        self.stack.live -= buffers.len();
     }
 }

@@ -42,6 +42,12 @@ pub struct Source<'a> {
     pub early: &'a [(Value, Value)],
 }
 
+impl Source<'_> {
+    fn is_loaded_early(&self, load: Value) -> bool {
+        self.early.iter().any(|&(it, _)| it == load)
+    }
+}
+
 /// A nest as the source has it.
 #[derive(Debug)]
 pub struct Imported {

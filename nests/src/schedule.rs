@@ -7,7 +7,7 @@ use vplan_ir::{Function, Location};
 
 use crate::affine::Affine;
 use crate::checks::Extent;
-use crate::cost::sizes::Sizes;
+use crate::cost::sizes::{Sizes, counts_to_deepest};
 use crate::cost::{Costing, Point};
 use crate::describe;
 use crate::emit::{Emitted, Order, Slots, emit};
@@ -37,8 +37,25 @@ pub struct Knowledge<'k> {
     pub target: &'k Target,
     /// The iterations of a typical run of a loop, if a profile has them.
     pub trips: &'k dyn Fn(LoopId) -> Option<u64>,
-    /// The cycles of an iteration of a loop, if the loop vectorizer would take it as it stands.
-    pub planned: &'k dyn Fn(LoopId) -> Option<f64>,
+    /// What the loop vectorizer would do with a loop as it stands.
+    pub planned: &'k dyn Fn(LoopId) -> Planned,
+}
+
+/// The loop vectorizer's verdict on one loop.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Planned {
+    /// It cannot vectorize it.
+    Blocked,
+    /// It can, and finds that too slow.
+    Unprofitable,
+    /// It does, and an iteration then takes so many cycles.
+    Cycles(f64),
+}
+
+impl Planned {
+    fn cycles(&self) -> Option<f64> {
+        if let Self::Cycles(cycles) = *self { Some(cycles) } else { None }
+    }
 }
 
 /// A schedule in words.
@@ -70,6 +87,8 @@ pub struct Schedule {
     body: Body,
     /// Constraints on the parameters, without which it would not pay.
     sizes: Vec<Affine>,
+    /// What its checks may cost, as [`Order::work`].
+    work: Vec<Affine>,
     description: Description,
 }
 
@@ -95,7 +114,16 @@ impl Schedule {
             return None;
         }
         let best = search.without_idle_lanes(best, &site);
-        let mut planned = nest.loops.iter().map(|&id| planned(id)).collect_vec();
+        let verdicts = nest.loops.iter().map(|&id| planned(id)).collect_vec();
+        // Of lanes alone, the loop vectorizer is the better judge.
+        let is_turned_down = |the_loop: &&Loop| {
+            the_loop.lanes.is_some()
+                && verdicts.get(usize::from(the_loop.counter.source)) == Some(&Planned::Unprofitable)
+        };
+        if best.steps.is_empty() && best.body.all_loops().iter().any(is_turned_down) {
+            return None;
+        }
+        let mut planned = verdicts.iter().map(Planned::cycles).collect_vec();
         let has_plan = |the_loop: &Loop| planned.get(usize::from(the_loop.counter.source)).is_none_or(Option::is_some);
         let plain = search.plain(&root, &site, &has_plan);
         if best.score() >= WORTHWHILE * plain.score() {
@@ -126,7 +154,8 @@ impl Schedule {
         body.splice(body.nodes.iter().position(|node| node.as_loop().is_some())?, inner);
         let mut description = describe(&mut nest, &body, &steps, target, &site, obstacle);
         description.speedup = speedup as f32;
-        Some(Self { nest, body, sizes, description })
+        let work = counts_to_deepest(&nest.body, &[]);
+        Some(Self { nest, body, sizes, work, description })
     }
 
     /// Any legal schedule, for all sizes. `choose` gives a number below the one that it gets.
@@ -140,7 +169,7 @@ impl Schedule {
         let body = random::schedule(&mut scheduler, nest.body.clone(), &site.given, choose);
         let steps = scheduler.steps;
         let description = describe(&mut nest, &body, &steps, target, &site, None);
-        Some(Self { nest, body, sizes: Vec::new(), description })
+        Some(Self { nest, body, sizes: Vec::new(), work: Vec::new(), description })
     }
 
     /// What it does.
@@ -157,7 +186,8 @@ impl Schedule {
         locations: &[Option<Location>],
         slots: &mut Slots,
     ) -> Emitted {
-        emit(function, root, &Order { nest: &self.nest, body: &self.body, sizes: &self.sizes, locations }, slots)
+        let Self { nest, body, sizes, work, .. } = self;
+        emit(function, root, &Order { nest, body, sizes, work, locations }, slots)
     }
 }
 

@@ -87,7 +87,7 @@ impl Kernel {
     }
 
     /// Whether `n` is the side of a matrix.
-    pub fn is_square(&self) -> bool {
+    pub(crate) fn is_square(&self) -> bool {
         self.buffers.iter().any(|buffer| buffer.per_square > 0)
     }
 

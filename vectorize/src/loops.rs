@@ -8,7 +8,7 @@
 //! | [`stages`] | The template plan, and its clones for each width |
 //! | [`dependence`] | Which accesses may run a round at a time, and the checks that they need |
 //! | [`import`] | From the scalar loop to a plan |
-//! | [`schedule`] | Steps that restructure a loop first |
+//! | [`reshape`] | Steps that restructure a loop first |
 //! | [`fast_path`] | Simpler copies of a loop, which hold under guesses |
 //! | [`scalar`] | The scalar loop, and the assumptions about it |
 //! | [`tuning`] | The guesses that scores rest on |
@@ -17,8 +17,8 @@ mod dependence;
 mod driver;
 mod fast_path;
 mod import;
+mod reshape;
 mod scalar;
-mod schedule;
 mod search;
 mod skeleton;
 mod stages;

@@ -25,8 +25,8 @@ pub trait Observer: Send {
     fn before_loop(&mut self, _location: Option<Location>) {}
 
     /// A transform has run on a plan that goes into the result. `stage` names that plan: `loop` for the one that all
-    /// stages are cloned from, then one name for each chosen stage, such as `main 8x4`, perhaps `before-rows`, `by-rows` and
-    /// `after-rows` for an interchanged nest, then `chain`, and last `versions` if several chains are joined. More names may come.
+    /// stages are cloned from, then one name for each chosen stage, such as `main 8x4`, then `chain`, and
+    /// last `versions` if several chains are joined. More names may come.
     fn after_transform(&mut self, _stage: &str, _transform: &str, _plan: &Plan) {}
 
     /// These ways to run the loop were compared. The first is the scalar loop. The chosen one may not have the lowest score,

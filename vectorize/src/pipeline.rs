@@ -6,8 +6,9 @@ mod text;
 use std::fmt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use vplan_ir::target::Target;
-use vplan_ir::{Function, verify};
+use vplan_ir::{Block, Function, verify};
 
 pub use registry::{PassInfo, Registry};
 pub use text::{Arguments, PipelineError};
@@ -31,6 +32,8 @@ pub struct Context<'a> {
     pub(crate) straight_line_follows: bool,
     /// Whether the loop vectorizer has just chosen widths in the function.
     pub(crate) has_planned_loops: bool,
+    /// The blocks that schedules have added. Their scalar code computes indices and remainders, so it has no seeds worth trying.
+    pub(crate) scheduled_blocks: FxHashSet<Block>,
 }
 
 impl<'a> Context<'a> {
@@ -44,6 +47,7 @@ impl<'a> Context<'a> {
             counters: None,
             straight_line_follows: false,
             has_planned_loops: false,
+            scheduled_blocks: FxHashSet::default(),
         }
     }
 }
@@ -124,6 +128,7 @@ impl Pipeline {
     pub fn run(&self, function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
         let mut outcome = Outcome::default();
         context.has_planned_loops = false;
+        context.scheduled_blocks.clear();
         for (position, Named { name, pass, .. }) in self.passes.iter().enumerate() {
             let mut later = self.passes[position + 1..].iter();
             context.straight_line_follows = later.any(|pass| pass.name == crate::seed::PASS && !pass.has_arguments);

@@ -123,7 +123,7 @@ impl BottomUp {
         let try_seeds = |reshaped: &Reshaped, may_check: bool| {
             let renewed = reshaped.function.as_ref().map(Analyses::new);
             let subject = renewed.as_ref().map_or(original, |analyses| analyses.subject(target));
-            self.try_seeds(subject, reshaped, context.budget, may_check)
+            self.try_seeds(subject, reshaped, context, may_check)
         };
         let mut vectorized = try_seeds(&reshaped, may_reshape);
         if !vectorized.versions.is_empty() {
@@ -133,11 +133,19 @@ impl BottomUp {
         (reshaped, vectorized)
     }
 
-    fn try_seeds(&self, subject: Subject<'_>, reshaped: &Reshaped, budget: Option<u64>, may_check: bool) -> Vectorized {
-        let mut driver = Driver::new(Slp::new(subject, self.strict_flags), self.patch_passes.as_ref(), budget);
+    fn try_seeds(
+        &self,
+        subject: Subject<'_>,
+        reshaped: &Reshaped,
+        context: &Context<'_>,
+        may_check: bool,
+    ) -> Vectorized {
+        let mut driver = Driver::new(Slp::new(subject, self.strict_flags), self.patch_passes.as_ref(), context.budget);
         driver.unrolled.extend(reshaped.unrolled_blocks());
         reshaped.checked.iter().for_each(|checked| checked.declare(subject.function, &mut driver.slp.memory));
-        let is_open = |block: &Block| !reshaped.checked.iter().any(|checked| checked.slow == *block);
+        let is_open = |block: &Block| {
+            !context.scheduled_blocks.contains(block) && !reshaped.checked.iter().any(|checked| checked.slow == *block)
+        };
         seeds::try_all(&mut driver, &subject.cfg.reverse_post_order().iter().copied().filter(is_open).collect_vec());
 
         let Driver { slp, outcome, widest, budget, gains, missed_checks, .. } = driver;

@@ -14,7 +14,6 @@ mod operations;
 mod prices;
 mod registers;
 mod saturation;
-mod sweeps;
 mod waits;
 
 use slotmap::SecondaryMap;
@@ -28,7 +27,7 @@ pub(crate) use prices::Pricer;
 use waits::Timing;
 // These serve the search of vplan's own driver, and are no part of the stable API.
 #[doc(hidden)]
-pub use {frequencies::SIZES, frequencies::rounds_at, loops::BACKEDGE, sweeps::Sweeps, waits::STALLED_ROUND};
+pub use {frequencies::SIZES, frequencies::rounds_at, loops::BACKEDGE, waits::STALLED_ROUND};
 
 use crate::{BlockId, Plan, RecipeId, Stage};
 

@@ -20,13 +20,11 @@ mod unroll_rows;
 mod widen;
 // From that to a stage of one width, for one target.
 mod bypass_masks;
-mod distribute;
 mod divide;
 mod form_exit;
 mod form_replicators;
 mod forward_stores;
 mod hoist_periodic;
-mod interchange;
 mod interleave;
 mod mask_tail;
 mod narrow;
@@ -55,10 +53,6 @@ pub use serialize::serialize;
 pub use share::share;
 pub use simplify::simplify;
 pub use table::{Context, Obstacle, Pass, Passes, StageShape};
-// These restructure a nest for vplan's own driver, and are no part of the stable API.
+// This restructures a nest for vplan's own driver, and is no part of the stable API.
 #[doc(hidden)]
-pub use {
-    distribute::{Distributed, distribute},
-    interchange::interchange,
-    stagger::{Stretch, stagger},
-};
+pub use stagger::{Stretch, stagger};

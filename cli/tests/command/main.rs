@@ -31,3 +31,4 @@ mod reading_ahead;
 mod report;
 mod run;
 mod sandbox;
+mod schedules;

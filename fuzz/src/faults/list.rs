@@ -9,8 +9,7 @@ const LOOPS: (&str, &str) = ("loops", "seeded_loops_keep_their_results");
 const TRANSFORMS: (&str, &str) = ("loops", "each_transform_keeps_the_result_and_each_plan_clones");
 const DISTANCES: (&str, &str) = ("boundaries", "a_nest_keeps_its_result_at_each_distance_between_columns");
 const PAGE_ENDS: (&str, &str) = ("boundaries", "reading_ahead::a_search_reads_no_page_that_an_earlier_exit_guards");
-const SHAPES: (&str, &str) = ("boundaries", "a_large_nest_of_any_shape_is_read_along_its_rows");
-const HOMES: (&str, &str) = ("boundaries", "a_sum_waits_only_where_nothing_else_looks");
+const NESTS: (&str, &str) = ("nests", "seeded_nests_keep_their_results");
 const ALIGNED: (&str, &str) =
     ("boundaries", "reading_ahead::a_search_that_no_buffer_bounds_reads_only_aligned_vectors_that_it_needs");
 const IN_PLACE: (&str, &str) = ("boundaries", "in_place::a_load_of_the_next_element_stays_ahead_of_the_store_to_it");
@@ -253,14 +252,23 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "count-loses-its-sign", test: ("boundaries", "narrow_terms::a_count_keeps_its_sign_and_its_amount"), file: "vplan/src/transform/sum_groups/count.rs", right: "builder.count(self.amount)", wrong: "builder.count(self.amount.abs())" },
     Fault { name: "pair-of-bytes-overflows", test: ("boundaries", "narrow_terms::a_checksum_takes_pairs_of_bytes_only_while_they_fit"), file: "vplan/src/transform/solve_linear/groups.rs", right: "is_exact.then_some(Self { sum, weights, side })", wrong: "(is_exact || true).then_some(Self { sum, weights, side })" },
     Fault { name: "group-weighed-backwards", test: ("boundaries", "narrow_terms::a_hash_of_extreme_terms_is_exact_for_each_factor"), file: "vplan/src/transform/solve_linear/groups.rs", right: "weights.collect::<Option<_>>()?", wrong: "weights.rev().collect::<Option<_>>()?" },
-    Fault { name: "span-crosses-its-split-point", test: LOOPS, file: "vectorize/src/loops/schedule/split_point.rs", right: "distance_to(&self.bound)", wrong: "RIGHT.plus(1)" },
+    Fault { name: "span-crosses-its-split-point", test: LOOPS, file: "vectorize/src/loops/reshape/split_point.rs", right: "distance_to(&self.bound)", wrong: "RIGHT.plus(1)" },
     Fault { name: "fork-stores-both-ways", test: LOOPS, file: "vectorize/src/loops/import/accesses.rs", right: "is_load && way.memory.is_readable", wrong: "!is_load || way.memory.is_readable" },
     Fault { name: "lane-joins-triangle-late", test: LOOPS, file: "vplan/src/transform/stagger.rs", right: "builder.count(are_before.into())", wrong: "builder.count(0)" },
-    Fault { name: "interchange-reloads-top-row", test: LOOPS, file: "vplan/src/transform/interchange.rs", right: "plan.add_header_phi(entry, top, row, base)", wrong: "plan.add_header_phi(entry, top, top, base)" },
-    Fault { name: "row-ends-a-vector-early", test: SHAPES, file: "vplan/src/transform/interchange/trim_rows.rs", right: "builder.op(BinaryOp::Sub, &[all, lanes])", wrong: "{ let less = RIGHT; builder.op(BinaryOp::Sub, &[less, lanes]) }" },
-    Fault { name: "promise-trusted-by-rows", test: ("boundaries", "a_sum_does_not_wait_in_an_input_that_is_updated_in_place"), file: "vectorize/src/loops/dependence/nested.rs", right: "first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some()", wrong: "true" },
-    Fault { name: "home-is-shared", test: HOMES, file: "vplan/src/transform/distribute/homes.rs", right: "!may_meet(home, it)", wrong: "RIGHT || true" },
-    Fault { name: "load-repeated-after-its-store", test: HOMES, file: "vplan/src/transform/distribute.rs", right: "first_accesses(&after).any(|load| !load.is_unchanged)", wrong: "false" },
+    Fault { name: "nest-interchange-crosses-a-dependence", test: NESTS, file: "nests/src/steps/interchange.rs", right: "dependence::find(&accesses, &accesses, &crossing, given, self.terms)", wrong: "RIGHT.filter(|_| false)" },
+    Fault { name: "nest-distribution-breaks-a-cycle", test: NESTS, file: "nests/src/steps/distribute.rs", right: "dependence::find(late_others, early_others, &backward, given, self.terms)", wrong: "RIGHT.filter(|_| false)" },
+    Fault { name: "nest-fusion-overtakes-a-write", test: NESTS, file: "nests/src/steps/fuse.rs", right: "dependence::find(&early_accesses, &late_accesses, &overtaking, given, self.terms)", wrong: "RIGHT.filter(|_| false)" },
+    Fault { name: "nest-tiles-overlap", test: NESTS, file: "nests/src/steps/tile.rs", right: "start.plus(length - 1)", wrong: "start.plus(length)" },
+    Fault { name: "nest-split-parts-overlap", test: NESTS, file: "nests/src/steps/split.rs", right: "strip.start.plus(offset)", wrong: "strip.start.plus(1 - offset.signum())" },
+    Fault { name: "nest-jam-passes-its-end", test: NESTS, file: "nests/src/steps/jam.rs", right: "bound.coefficient(counter).min(0) * (factor - 1)", wrong: "bound.coefficient(counter).min(0) * (factor - 2)" },
+    Fault { name: "nest-skew-leaves-its-bounds", test: NESTS, file: "nests/src/tree.rs", right: "bound.substituted(self.counter, &old)", wrong: "if amount.counters().any(|it| it.role == crate::affine::Role::Copy) { bound.clone() } else { RIGHT }" },
+    Fault { name: "nest-copy-misses-a-write", test: NESTS, file: "nests/src/steps/copy.rs", right: "dependence::find(&reads, &all, &Order::default(), given, self.terms)", wrong: "RIGHT.filter(|_| false)" },
+    Fault { name: "nest-register-hides-a-cell", test: NESTS, file: "nests/src/steps/registers.rs", right: "held.meets(other, &Order::default(), given, terms)", wrong: "RIGHT && false" },
+    Fault { name: "nest-lanes-depend-on-each-other", test: NESTS, file: "nests/src/steps/lanes.rs", right: "carried.map_or(Ok(()), |found| Err(Refusal::Dependence(found)))", wrong: "RIGHT.or(Ok(()))" },
+    Fault { name: "nest-home-is-shared", test: NESTS, file: "nests/src/restore/homes.rs", right: "dependence::find(&[Access::beside(home, true)], &accesses, &Order::default(), &known, terms)", wrong: "RIGHT.filter(|_| false)" },
+    Fault { name: "nest-rows-overlap", test: NESTS, file: "nests/src/emit/checks.rs", right: "region.is_written && position > 0", wrong: "RIGHT && false" },
+    Fault { name: "nest-row-comes-twice", test: NESTS, file: "nests/src/checks.rs", right: "self.regions[it].is_written", wrong: "RIGHT && false" },
+    Fault { name: "nest-early-load-is-overwritten", test: NESTS, file: "nests/src/import/arrays.rs", right: "Key { start: start(it)?, origin: origin(it), element, is_early }", wrong: "Key { is_early: false, ..RIGHT }" },
     Fault { name: "bound-of-a-nest-may-be-reached", test: TRANSPOSE, file: "vectorize/src/loops/scalar/bounds_checks.rs", right: "(Ule, &highest, predicate)", wrong: "(Ule, &highest, Ule)" },
     Fault { name: "turns-share-a-column", test: TRANSPOSE, file: "vplan/src/transform/unroll_rows.rs", right: "Expr::atom(64, counter.clone()).plus(turn.into())", wrong: "Expr::atom(64, counter.clone()).plus(-i64::from(turn))" },
     Fault { name: "cell-is-never-checked", test: ("boundaries", "guesses::a_member_that_the_loop_overwrites_is_loaded_again"), file: "vectorize/src/loops/fast_path/cells.rs", right: "body.premises.cells.push(cell)", wrong: "_ = cell" },

@@ -1,4 +1,4 @@
-//! A nest that walks down the columns of wide matrices, so that its loops may change places.
+//! A nest that walks down the columns of wide matrices, with neighbours further off than any vector reaches.
 
 use vplan_ir::{BinaryOp, Block, Flags, IntPredicate, Scalar, Value};
 
@@ -6,7 +6,7 @@ use super::maker::Maker;
 use super::source::{Data, Source};
 use super::statement::subtract;
 
-/// The bytes of a row from which on loops change places, and how many times that it takes if they have sums.
+/// The bytes of a long row, and how many times that one with sums has.
 const LONG_ROW: i64 = 960;
 const WITH_SUMS: i64 = 4;
 /// With more columns, a whole triangle or a band would be too long to run.
@@ -48,7 +48,6 @@ impl Matrices {
 }
 
 pub(super) fn wide_nest(maker: &mut Maker<'_>) {
-    // Sums are kept in memory only for longer rows, and more of them.
     let has_sum = maker.choices.chance(30);
     let ty =
         maker.choices.pick(&[Scalar::I64, Scalar::F64, Scalar::I64, if has_sum { Scalar::F64 } else { Scalar::I32 }]);

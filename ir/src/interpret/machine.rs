@@ -51,6 +51,8 @@ impl Machine<'_> {
                 }
                 self.registers[result.lane(0)] = Some(self.memory.allocate(*bytes as usize, *align));
             }
+            InstKind::SaveStack => self.registers[result.lane(0)] = Some(self.frame_bytes),
+            InstKind::RestoreStack => self.frame_bytes = self.condition(operands[0])?,
             InstKind::Load(access) => self.load(result, operands[0], access)?,
             InstKind::Store(access) => self.store(operands[0], operands[1], access)?,
             InstKind::MaskedLoad(access) => self.fill(result, |this, lane| {

@@ -38,8 +38,8 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
     match &inst.kind {
         InstKind::Op(op) => (op.arity(), 0),
         InstKind::Gep(gep) => (1 + gep.steps.len(), 0),
-        InstKind::Alloca { .. } | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
-        InstKind::Load(_) | InstKind::Fence => (1, 0),
+        InstKind::Alloca { .. } | InstKind::SaveStack | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
+        InstKind::Load(_) | InstKind::RestoreStack | InstKind::Fence => (1, 0),
         InstKind::Target(_) | InstKind::Lookup => (2, 0),
         InstKind::Store(_) | InstKind::Extract | InstKind::Shuffle(_) | InstKind::GroupSum(_) => (2, 0),
         InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert | InstKind::Fill { .. } => (3, 0),
@@ -191,6 +191,8 @@ impl Checker<'_> {
                 self.operand_is(2, vector.with_element(Scalar::BOOL))?;
                 self.gives(vector)
             }
+            InstKind::SaveStack => self.gives(Scalar::Ptr),
+            InstKind::RestoreStack => self.rest_are(0, Scalar::Ptr.into()).and(self.gives(Type::VOID)),
             InstKind::CallVariant(_) | InstKind::Opaque(_) => Ok(()),
             InstKind::Phi => self.result(self.result != Type::VOID).and(self.rest_are(0, self.result)),
             InstKind::DeclareScopes(_) | InstKind::Merge | InstKind::Jump | InstKind::Unreachable => {

@@ -66,6 +66,8 @@ impl<'a> Printer<'a> {
                 format!("llvm.{intrinsic}{}{}", mangled(ty), operand.iter().format(""))
             }
             InstKind::Reduce(op) => format!("llvm.vector.reduce.{op}{}", mangled(type_of(inst.operands.len() - 1))),
+            InstKind::SaveStack => "llvm.stacksave.p0".into(),
+            InstKind::RestoreStack => "llvm.stackrestore.p0".into(),
             InstKind::Fence => format!("llvm.arithmetic.fence{}", mangled(ty)),
             InstKind::MaskedLoad(access) if access.is_packed => format!("llvm.masked.expandload{}", mangled(ty)),
             InstKind::MaskedStore(access) if access.is_packed => {

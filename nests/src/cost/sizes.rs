@@ -64,12 +64,24 @@ impl Sizes {
     }
 }
 
+/// The most iterations of each loop on the way to the deepest one.
+pub fn counts_to_deepest(body: &Body, domain: &[Affine]) -> Vec<Affine> {
+    let Some(deepest) = body.loops().max_by_key(|it| it.depth()) else { return Vec::new() };
+    most_iterations(deepest, domain)
+        .into_iter()
+        .chain(counts_to_deepest(&deepest.body, &deepest.inside(domain)))
+        .collect()
+}
+
+fn most_iterations(the_loop: &Loop, domain: &[Affine]) -> Option<Affine> {
+    let span = the_loop.span().unwrap_or_else(|| Affine::of(the_loop.counter));
+    Some(upper_bound(&span, &the_loop.inside(domain))?.plus(1))
+}
+
 fn collect_counts<'t>(body: &'t Body, domain: &[Affine], counts: &mut Vec<(Affine, &'t Loop)>) {
     for the_loop in body.loops() {
-        let inside = the_loop.inside(domain);
-        let span = the_loop.span().unwrap_or_else(|| Affine::of(the_loop.counter));
-        counts.extend(upper_bound(&span, &inside).map(|span| (span.plus(1), the_loop)));
-        collect_counts(&the_loop.body, &inside, counts);
+        counts.extend(most_iterations(the_loop, domain).map(|count| (count, the_loop)));
+        collect_counts(&the_loop.body, &the_loop.inside(domain), counts);
     }
 }
 

@@ -134,7 +134,6 @@ impl Emitter<'_> {
         self.ir.block = preheader;
         self.ir.jump(header);
         self.ir.block = header;
-        self.emitted.headers.push(header);
         [preheader, header]
     }
 
@@ -173,8 +172,8 @@ impl Emitter<'_> {
         };
         hints.independent_accesses = self.accesses[first_access..].to_vec();
         hints.is_scheduled = true;
-        hints.vectorize = (!the_loop.is_innermost()).then_some(true);
         if lanes.is_exact {
+            hints.vectorize = Some(true);
             hints.width = Some(lanes.vf);
             hints.interleave = Some(lanes.uf);
         }

@@ -2,12 +2,18 @@
 //!
 //! That check compares each row with each, since the rows of several arrays are often allocated by turns.
 
+use itertools::Itertools;
 use vplan_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Op, Scalar, Value};
 
 use super::Emitter;
 use super::checks::Range;
 use crate::affine::Affine;
 use crate::term::ArrayId;
+
+/// Rows are compared only if the nest has so many iterations for each pair of them.
+const WORK_FOR_A_PAIR: i64 = 32;
+/// More iterations count as this many, so that a product with one more count cannot overflow.
+const MOST_WORK: i64 = 1 << 31;
 
 impl Emitter<'_> {
     /// The pointer in this position of a table, where an access is about to use it.
@@ -38,6 +44,29 @@ impl Emitter<'_> {
         let row = self.ir.load(Scalar::Ptr, address, self.access(table));
         self.accesses.push(row);
         row
+    }
+
+    /// For each pair of regions, whether its rows take little time to compare, beside loops of these counts.
+    pub(super) fn have_few_rows(&mut self, pairs: &[[usize; 2]], counts: &[Affine]) -> Vec<Value> {
+        let [one, most, share] = [1, MOST_WORK, WORK_FOR_A_PAIR].map(|number| self.number(number));
+        let times = |this: &mut Self, so_far: Value, count: Value| {
+            let count = this.index_op(Intrinsic::UMin, count, most);
+            let product = this.index_op(BinaryOp::Mul, so_far, count);
+            this.index_op(Intrinsic::UMin, product, most)
+        };
+        let counts = counts.iter().map(|count| self.affine(count)).collect_vec();
+        let Some(work) = counts.into_iter().reduce(|work, count| times(self, work, count)) else { return Vec::new() };
+        let affordable = self.index_op(BinaryOp::UDiv, work, share);
+        let test = |pair: &[usize; 2]| {
+            let extents = pair.iter().filter_map(|&region| self.nest.checks.rows_of(region, self.terms)).collect_vec();
+            let comparisons = extents.into_iter().fold(one, |so_far, extent| {
+                let ends = self.ends(extent);
+                let rows = self.count_from_to(ends);
+                times(self, so_far, rows)
+            });
+            self.index_op(IntPredicate::Ule, comparisons, affordable)
+        };
+        pairs.iter().map(test).collect()
     }
 
     /// Whether no row of one region shares a byte with one of the other. `ranges` has those of all regions.

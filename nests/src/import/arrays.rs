@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Atom, Expr, Term as Monomial};
-use vplan_ir::{Scalar, Value};
+use vplan_ir::{Effects, InstKind, Scalar, Value};
 
 use super::control::Control;
 use super::numbers::Numbers;
@@ -45,7 +45,7 @@ enum Start {
 
 /// Instructions that never run are left out, and so are the loads of pointers to rows.
 pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> Option<FxHashMap<Value, Touched>> {
-    let all = references::find(numbers, control)?;
+    let all = references::find(numbers, control).filter(|all| !may_see_errno(numbers.source, all))?;
     let moving = all.iter().flat_map(|it| it.offset.terms()).filter(|term| has_counter(term));
     let bounding = numbers.checks.parameters.iter().flat_map(Expr::terms);
     let sizes = moving.chain(bounding).flat_map(|term| term.factors.iter().cloned()).collect_vec();
@@ -59,6 +59,10 @@ pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> 
         rows.extend(rows::add_table(numbers, &loads, &table.1, terms).filter(|_| !numbers.is_inside(table.0))?);
     }
 
+    if may_outdate_tables(numbers, &references) {
+        return None;
+    }
+
     let start = |it: &Reference| match numbers.is_inside(it.base) {
         true => rows.get(&it.base).map(|row| Start::Rows(row.table)),
         false => Some(Start::Pointer(it.base)),
@@ -66,7 +70,7 @@ pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> 
     let key = |it: &&Reference| {
         let mut alike = references.iter().filter(|other| start(other) == start(it));
         let element = it.element.or_else(|| alike.find_map(|other| other.element))?;
-        let is_early = numbers.source.early.iter().any(|&(load, _)| load == it.value);
+        let is_early = numbers.source.is_loaded_early(it.value);
         Some(Key { start: start(it)?, origin: origin(it), element, is_early })
     };
     let keys = references.iter().map(key).collect::<Option<Vec<Key>>>()?;
@@ -87,6 +91,24 @@ pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> 
     }
     find_pairs(numbers)?;
     Some(touched)
+}
+
+/// The only calls that write are square roots, and `errno` is in no array.
+fn may_see_errno(source: Source<'_>, references: &[Reference]) -> bool {
+    let mut insts = source.blocks.iter().flat_map(|&block| source.function.body(block));
+    let has_root = insts.any(
+        |(_, it)| matches!(&it.kind, InstKind::Opaque(call) if call.effects.contains(Effects::WRITES) && !is_fill(it)),
+    );
+    has_root && references.iter().any(|it| matches!(it.element, Some(Scalar::Int(..64))))
+}
+
+/// Whether a store to a row may hit an early load. The check for that would read as much of a table as the early load says.
+fn may_outdate_tables(numbers: &Numbers<'_>, references: &[&Reference]) -> bool {
+    let aliasing = numbers.source.aliasing;
+    let footprint = |it: &&Reference| aliasing.footprint(it.pointer, &it.access, &[]);
+    let loads = references.iter().filter(|it| numbers.source.is_loaded_early(it.value)).map(footprint);
+    let stores = references.iter().filter(|it| it.writes && numbers.is_inside(it.base)).map(footprint);
+    loads.cartesian_product(stores.collect_vec()).any(|(load, store)| aliasing.may_conflict(&store, &load))
 }
 
 fn has_counter(term: &Monomial) -> bool {
@@ -149,7 +171,7 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
         array,
         base: members[0].base,
         origin: origin.clone(),
-        align: members.iter().filter(|it| it.element.is_some()).map(|it| it.access.align).fold(size as u64, u64::min),
+        align: members.iter().map(|it| it.access.align).fold(size as u64, u64::min),
         extents,
         is_written,
         footprints: members.iter().map(|it| aliasing.footprint(it.pointer, &it.access, &[])).dedup().collect(),

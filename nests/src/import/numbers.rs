@@ -17,6 +17,9 @@ use crate::constraints::{implies, is_empty, is_small, lower_bound, upper_bound};
 const LEAST_INDEX_BITS: u32 = 24;
 /// That of the largest element.
 const MAX_ELEMENT_SHIFT: u64 = 4;
+/// Each level of operands may square the size of a polynomial, and double the work on it.
+const MAX_SIZE: usize = 96;
+const MAX_ATOMS: u32 = 20_000;
 /// More would make the checks dear.
 const MAX_PARAMETERS: usize = 24;
 
@@ -37,6 +40,8 @@ pub struct Numbers<'a> {
     pub edges: FxHashMap<[Block; 2], Vec<Affine>>,
     /// Those that wait for the domain that they have to hold in.
     pending: Vec<Requirement>,
+    /// How many more atoms may be looked into.
+    budget: u32,
 }
 
 impl<'a> Numbers<'a> {
@@ -44,7 +49,15 @@ impl<'a> Numbers<'a> {
         let mut scev = Scev::new(source.function, source.cfg, source.loops, source.root);
         scev.enter_inner_loops();
         source.early.iter().for_each(|&(load, early)| scev.alias(load, early));
-        Self { source, ids, scev, checks: Checks::new(), edges: FxHashMap::default(), pending: Vec::new() }
+        Self {
+            source,
+            ids,
+            scev,
+            checks: Checks::new(),
+            edges: FxHashMap::default(),
+            pending: Vec::new(),
+            budget: MAX_ATOMS,
+        }
     }
 
     pub fn counter_of(&self, id: LoopId) -> Option<Counter> {
@@ -95,12 +108,13 @@ impl<'a> Numbers<'a> {
             let coefficient = Expr::int(64, sign_extend(term.coefficient, expr.bits()));
             let mut factors = term.factors.iter();
             let product =
-                factors.try_fold(coefficient, |product, atom| Some(&product * &self.of_atom(atom, domain)?))?;
-            Some(&sum + &product)
+                factors.try_fold(coefficient, |product, atom| bounded(&product * &self.of_atom(atom, domain)?))?;
+            bounded(&sum + &product)
         })
     }
 
     fn of_atom(&mut self, atom: &Atom, domain: &[Affine]) -> Option<Expr> {
+        self.budget = self.budget.checked_sub(1)?;
         let itself = Expr::atom(64, atom.clone());
         match atom {
             Atom::Iteration(_) => Some(itself),
@@ -275,6 +289,10 @@ impl<'a> Numbers<'a> {
         parameters.extend((position == parameters.len()).then_some(product));
         (position < MAX_PARAMETERS).then(|| Affine::of(Parameter(position as u16)))
     }
+}
+
+fn bounded(polynomial: Expr) -> Option<Expr> {
+    (polynomial.size() <= MAX_SIZE).then_some(polynomial)
 }
 
 /// That of a term of 64 bits. The least number is far from small, like its neighbour, and has no absolute value.

@@ -136,7 +136,8 @@ impl Builder<'_, '_> {
             let polynomial = numbers.polynomial(phi, &domain)?;
             numbers.settle(&domain)?;
             numbers.affine(&polynomial)
-        })?;
+        });
+        let form = form.filter(|form| form.counters().all(|counter| domain.iter().any(|it| it.mentions(counter))))?;
         Some(self.terms.term(Shape::Index(form), ty))
     }
 

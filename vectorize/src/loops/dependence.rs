@@ -52,7 +52,6 @@ pub(super) fn analyze(
     if scalar.is_nest() {
         // Nothing changes places in a nest, and nothing runs lane by lane.
         own_blockers.extend(pairs.iter().filter_map(Pair::blocker));
-        find_limits_of_interchange(scalar, &pairs, &mut found);
     } else {
         forward::forward(plan, stage, &mut pairs);
         graph = graph::resolve(scalar, plan, stage, &mut pairs, &mut found);
@@ -100,17 +99,6 @@ fn pairs<'a>(scalar: &ScalarLoop<'_>, accesses: &'a [Access]) -> Vec<Pair<'a>> {
         .collect()
 }
 
-/// Interchange puts all iterations of the outer loop into one round.
-fn find_limits_of_interchange(scalar: &ScalarLoop<'_>, pairs: &[Pair<'_>], found: &mut Dependences) {
-    let most = scalar.count().most;
-    let is_doubted = |pair: &&Pair<'_>| matches!(pair.dependence, Dependence::DeclaredApart | Dependence::Overwritten);
-    let dependent = pairs.iter().filter(|pair| !pair.dependence.never_meets() && !is_doubted(pair));
-    found.dependent = dependent.clone().map(|pair| pair.memories().map(|memory| memory.id)).collect();
-    let in_order = dependent.map(|pair| nested::at_any_width(scalar, pair.first, pair.second, most));
-    let apart = pairs.iter().filter(is_doubted).map(|pair| nested::promise_holds(scalar, pair.first, pair.second));
-    found.at_any_width = in_order.chain(apart).collect::<Option<Vec<_>>>().map(|all| all.concat());
-}
-
 /// Makes one recipe of each cycle that is left, and sorts the recipes by the graph. `causes` are those of the cycles.
 fn rearrange(plan: &mut Plan, stage: Stage, mut graph: Graph, causes: &mut Vec<Blocker>, blockers: &mut Vec<Blocker>) {
     for members in &graph.serial {
@@ -151,8 +139,8 @@ fn record(
             apart[ids[0].0 as usize].push(ids[1]);
             apart[ids[1].0 as usize].push(ids[0]);
         }
-        // A load that runs again after the loop must not rest on a promise. In a nest only interchange runs one again,
-        // and that checks the promise. A table or a key is not what real code updates in place.
+        // A load that runs again after the loop must not rest on a promise. None does in a nest, and a table or a
+        // key is not what real code updates in place.
         let is_table = |memory: &Memory| memory.table.is_some() || matches!(memory.address, Address::Within { .. });
         let has_table = pair.memories().into_iter().any(is_table);
         let is_doubted = matches!(pair.dependence, Dependence::DeclaredApart) && !scalar.is_nest() && !has_table;

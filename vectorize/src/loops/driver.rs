@@ -86,6 +86,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
     let fast_paths = fast_paths.and_then(|paths| paths.into_chosen(&ids, chosen_paths));
     let changed = !chains.is_empty() || fast_paths.is_some() || !scheduled.is_empty();
     context.has_planned_loops = changed;
+    context.scheduled_blocks.extend(scheduled.blocks());
     // A function in which nothing is vectorized stays exactly as it was.
     let counters = counters.filter(|_| !remarks.is_empty());
     if changed || counters.is_some() {

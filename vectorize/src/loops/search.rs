@@ -1,7 +1,7 @@
 //! The search for the fastest way to run a loop.
 //!
 //! [`nest`] compares lanes from a loop with lanes from the loops inside it. For one loop, [`alternatives`] compares its
-//! versions and schedules. For one version, [`widths`] compares the sequences of stages. All go by [`run_time`].
+//! versions and reshapings. For one version, [`widths`] compares the sequences of stages. All go by [`run_time`].
 
 mod alternatives;
 mod guess;

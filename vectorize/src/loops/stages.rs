@@ -2,7 +2,6 @@
 
 mod carry_chosen;
 mod clones;
-mod interchange;
 mod template;
 mod trace;
 
@@ -16,7 +15,6 @@ use crate::count::Count;
 use crate::options::Options;
 use crate::remark::{Blocker, Reason};
 pub(super) use clones::Stages;
-pub(super) use interchange::Interchanged;
 pub(super) use template::blocks_of;
 pub(super) use trace::Trace;
 

@@ -97,7 +97,9 @@ fn must_precede(editor: &Editor<'_>, memory: &mut Memory<'_>, earlier: Value, la
 fn is_barrier(function: &Function, barrier: &Inst, other: &Inst) -> bool {
     match barrier.kind {
         // The other may save or restore the stack.
-        InstKind::Alloca { .. } => matches!(other.kind, InstKind::Opaque(_)),
+        InstKind::Alloca { .. } => {
+            matches!(other.kind, InstKind::Opaque(_) | InstKind::SaveStack | InstKind::RestoreStack)
+        }
         // Scopes compare only accesses on one side of their declaration. The host may know of scopes that we do not.
         InstKind::DeclareScopes(declared) => match access_of(other).zip(function.alias_oracle.as_ref()) {
             Some((access, oracle)) => {

@@ -67,11 +67,6 @@ impl ColumnWalk {
         caches.column_line_time(self.bytes_in(columns, rows), row_bytes, rows) * self.lines
     }
 
-    /// What its lines take instead if the loops change places, so that it runs along each row in turn.
-    pub fn along_rows(self, columns: u64, rows: u64, caches: &Caches) -> Cycles {
-        caches.line_time(self.bytes_in(columns, rows)) * self.lines
-    }
-
     fn bytes_in(self, columns: u64, rows: u64) -> u64 {
         columns.saturating_mul(self.element_bytes).saturating_mul(rows)
     }

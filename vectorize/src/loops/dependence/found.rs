@@ -1,9 +1,5 @@
 //! What the dependences of a loop ask of its vector form.
 
-use rustc_hash::FxHashSet;
-use vplan_ir::analysis::Condition;
-use vplan_recipes::AccessId;
-
 use super::pair::Pair;
 use crate::loops::scalar::Assumptions;
 use crate::options::Options;
@@ -19,10 +15,6 @@ pub struct Dependences {
     pub narrows: bool,
     /// What must hold as well for iterations to run twice; `None` if they never may.
     pub to_repeat: Option<Assumptions>,
-    /// For a nest, what must hold as well for all iterations to share one round; `None` if they never may.
-    pub at_any_width: Option<Vec<Condition>>,
-    /// For a nest, the pairs of accesses that may touch the same byte at any time.
-    pub(super) dependent: FxHashSet<[AccessId; 2]>,
     /// Why a part of the loop runs lane by lane.
     pub serial: Vec<Blocker>,
 }
@@ -35,19 +27,12 @@ impl Default for Dependences {
             limit: None,
             narrows: false,
             to_repeat: None,
-            at_any_width: None,
-            dependent: FxHashSet::default(),
             serial: Vec::new(),
         }
     }
 }
 
 impl Dependences {
-    /// Whether two accesses of a nest, one of which is a store, may touch the same byte at any time.
-    pub fn may_meet(&self, first: AccessId, second: AccessId) -> bool {
-        self.dependent.contains(&[first, second]) || self.dependent.contains(&[second, first])
-    }
-
     pub(super) fn limit_lanes(&mut self, lanes: u64, pair: &Pair<'_>) {
         if lanes < self.max_lanes.into() {
             self.max_lanes = lanes as u32;

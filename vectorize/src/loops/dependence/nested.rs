@@ -4,8 +4,8 @@
 //! is in order only if the later lane comes to the place in a later inner iteration, or later in the same one.
 
 use itertools::Itertools;
-use vplan_ir::analysis::{Condition, Expr, LoopId};
-use vplan_ir::{IntPredicate, Intrinsic, sign_extend};
+use vplan_ir::analysis::{Expr, LoopId};
+use vplan_ir::{Intrinsic, sign_extend};
 
 use super::extent::Extent;
 use super::pair::{Access, Dependence};
@@ -15,8 +15,6 @@ use crate::remark::Reason;
 
 /// No round of a nest has more lanes, so a check need not look further.
 const MAX_LANES: u64 = 128;
-/// Within this, the width of all columns together does not overflow.
-const MAX_COLUMNS: u64 = 1 << 28;
 
 /// Two accesses to one array that move by one step from each lane to the next.
 struct Parallel<'a> {
@@ -44,33 +42,13 @@ impl<'a> Parallel<'a> {
     }
 }
 
-/// What must hold for the two to meet only in order, however many lanes there are.
-pub fn at_any_width(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Option<Vec<Condition>> {
-    let dependence = in_columns(scalar, &Parallel::of(scalar, first, second)?, most, MAX_COLUMNS)?;
-    let Dependence::Checked { mut conditions, max_lanes: MAX_COLUMNS, .. } = dependence else { return None };
-    conditions.push(Condition::new(scalar.last.clone(), IntPredicate::Ult, Expr::int(64, MAX_COLUMNS as i64)));
-    Some(conditions)
-}
-
-/// What must hold for two accesses that are apart only by types or `restrict`, which an update in place does not honor.
-/// With the loops interchanged, only those within the inner loop keep their order in a column.
-pub fn promise_holds(scalar: &ScalarLoop<'_>, first: &Access, second: &Access) -> Option<Vec<Condition>> {
-    if first.memory.inner_loop.is_some() && second.memory.inner_loop.is_some() {
-        return Some(Vec::new());
-    }
-    let mine = Extent::of(scalar, &first.memory)?;
-    let theirs = Extent::of(scalar, &second.memory)?;
-    let last = &scalar.last;
-    Some([mine.is_measurable(last), theirs.is_measurable(last), vec![mine.apart_from(&theirs, last)]].concat())
-}
-
 pub fn dependence(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most: u64) -> Option<Dependence> {
     let parallel = Parallel::of(scalar, first, second)?;
     // All lanes start at one place, so no check could pass.
     if parallel.stride() == Some(0) && parallel.distance.as_constant() == Some(0) {
         return Some(Dependence::Unknown(Reason::Dependence));
     }
-    let in_columns = in_columns(scalar, &parallel, most, MAX_LANES);
+    let in_columns = in_columns(scalar, &parallel, most);
     let may_pass = |dependence: &Dependence| match dependence {
         Dependence::Checked { conditions, .. } => conditions.iter().all(|it| scalar.scev.decide(it) != Some(false)),
         _ => true,
@@ -86,11 +64,11 @@ pub fn dependence(scalar: &ScalarLoop<'_>, first: &Access, second: &Access, most
         .or_else(|| in_rows(scalar, first, second, parallel.step).filter(may_pass))
 }
 
-/// Each lane has a column, and up to `lanes` of them together are no wider than a row.
+/// Each lane has a column, and up to [`MAX_LANES`] of them together are no wider than a row.
 ///
 /// All rows of both accesses are a multiple of one step apart. If the columns of a round fit within that step, then two
 /// lanes meet only in the same row, where the constant rest of their distance decides, as in a loop that is no nest.
-fn in_columns(scalar: &ScalarLoop<'_>, parallel: &Parallel<'_>, most: u64, lanes: u64) -> Option<Dependence> {
+fn in_columns(scalar: &ScalarLoop<'_>, parallel: &Parallel<'_>, most: u64) -> Option<Dependence> {
     let Parallel { pair, distance, .. } = parallel;
     let stride = parallel.stride()?;
     let rows = parallel.rows.each_ref().map(Vec::as_slice);
@@ -115,8 +93,8 @@ fn in_columns(scalar: &ScalarLoop<'_>, parallel: &Parallel<'_>, most: u64, lanes
     let (ahead_is_fine, behind_is_fine) =
         later.map_or((false, !share_loop), |later| (later > 0, later < 0 || (later == 0 && !take_turns)));
     let limits = [(ahead, ahead_is_fine), (behind, behind_is_fine)].into_iter().filter(|&(_, is_fine)| !is_fine);
-    let max_lanes = limits.map(|(lanes, _)| lanes).fold(lanes, u64::min);
-    let last_lane = Expr::op(Intrinsic::UMin, scalar.last.clone(), Expr::int(64, lanes as i64 - 1));
+    let max_lanes = limits.map(|(lanes, _)| lanes).fold(MAX_LANES, u64::min);
+    let last_lane = Expr::op(Intrinsic::UMin, scalar.last.clone(), Expr::int(64, MAX_LANES as i64 - 1));
     let width = last_lane.times(stride.abs()).plus(rest.abs() + sizes[0].max(sizes[1]));
     let conditions = row.iter().map(|row| at_least(&magnitude(row), &width)).collect();
     Some(if max_lanes < 2 {

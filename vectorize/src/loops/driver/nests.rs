@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, Goal, Location};
-use vplan_nests::{Description, EarlyLoads, Knowledge, Slots, Source};
+use vplan_nests::{Description, EarlyLoads, Knowledge, Planned, Slots, Source};
 
 use super::function::FunctionLoops;
 use super::plans::LoopPlans;
@@ -29,7 +29,7 @@ const MAX_INSTRUCTIONS: usize = 1024;
 pub struct Scheduled {
     /// By the header of the outermost loop of the source.
     nests: FxHashMap<Block, ScheduledNest>,
-    /// The headers of all loops that they have added.
+    /// The blocks that they have added.
     added: FxHashSet<Block>,
 }
 
@@ -92,6 +92,10 @@ impl Scheduled {
         self.added.contains(&header)
     }
 
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.added.iter().copied()
+    }
+
     pub fn of(&self, header: Block) -> Option<&ScheduledNest> {
         self.nests.get(&header)
     }
@@ -138,7 +142,10 @@ impl Finder<'_, '_> {
     fn add_schedule(&mut self, analyses: Analyses<'_>, source: Source<'_>, base: Option<&Function>) -> Option<()> {
         let Source { function, loops, root, .. } = source;
         let trips = |id: LoopId| Some(analyses.profile(id)?.trips);
-        let planned = |id: LoopId| self.plan(analyses, id)?.cycles_per_iteration();
+        let planned = |id: LoopId| match self.plan(analyses, id) {
+            Some(plans) => plans.cycles_per_iteration().map_or(Planned::Unprofitable, Planned::Cycles),
+            None => Planned::Blocked,
+        };
         let knowledge = Knowledge { target: self.target, trips: &trips, planned: &planned };
         let schedule = match self.options.schedule_seed {
             Some(seed) => vplan_nests::Schedule::by_chance(source, self.target, &mut chooser(seed))?,
@@ -156,7 +163,7 @@ impl Finder<'_, '_> {
         }
         self.function = Some(extended);
         self.slots = slots;
-        self.found.added.extend(emitted.headers);
+        self.found.added.extend(emitted.blocks);
         let lanes = [emitted.lanes, emitted.checking].concat();
         self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, lanes });
         Some(())

@@ -10,7 +10,7 @@ use crate::loops::search::{Alternative, Planned};
 use crate::loops::skeleton::{self, Chain, JoinError};
 use crate::loops::stages::Trace;
 use crate::observer::Candidate;
-use crate::remark::{Blocker, Decision, Reshaping};
+use crate::remark::{Blocker, Decision};
 use crate::sequence::Sequence;
 
 /// One loop that is legal to vectorize, with the ways to do it.
@@ -65,8 +65,7 @@ impl<'a> LoopPlans<'a> {
     }
 
     /// Joins the [stages](Self::stages) of a candidate, which may have been changed in any way that keeps what they
-    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front. The loops of a nest
-    /// are not interchanged, since a change may rely on their order.
+    /// compute. vplan's own versions for likely strides, or for another part of the range, go in front.
     ///
     /// A clone of the template or of another stage can take a stage's place, once it has been
     /// [given that width](Plan::set_width). One of the template gets the mask and the exit that its place needs,
@@ -81,7 +80,7 @@ impl<'a> LoopPlans<'a> {
         let stages: Vec<Plan> =
             places.map(|(position, (plan, slot))| skeleton::fit(version, plan, position, slot)).try_collect()?;
         let trace = &mut Trace::silent();
-        let own = skeleton::join(version, sequence, &stages, None, trace);
+        let own = skeleton::join(version, sequence, &stages, trace);
         let mut plan = skeleton::behind_version_test(version, own, None, trace);
         for earlier in self.earlier.iter().rev() {
             plan = build(earlier, Some(&plan), trace).map_or(plan, |(_, plan)| plan);
@@ -129,9 +128,6 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
     let version = &planned.version;
     let (chosen, sequence) = planned.choice()?;
     let stages = version.stages.of_sequence(sequence, trace);
-    let interchanged = planned.interchanged.as_ref();
-    interchanged.iter().flat_map(|other| &other.plans).for_each(|plan| trace.record("interchange", plan));
-    let first_step = planned.steps.first().map(|step| step.reshaping());
     let decision = Decision {
         vf: chosen.vf,
         uf: chosen.uf,
@@ -139,9 +135,9 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         tail: chosen.tail,
         checks: (version.assumptions.least_tests().len() + version.assumptions.constants().count()) as u32,
         speedup: planned.speedup()? as f32,
-        reshaping: first_step.or(interchanged.map(|_| Reshaping::Interchange)),
+        reshaping: planned.steps.first().map(|step| step.reshaping()),
         schedule: None,
     };
-    let own = skeleton::join(version, sequence, &stages, interchanged, trace);
+    let own = skeleton::join(version, sequence, &stages, trace);
     Some((decision, skeleton::behind_version_test(version, own, otherwise, trace)))
 }

@@ -1,4 +1,4 @@
-//! The alternatives for one loop: as it stands, perhaps with versions for likely strides, or after some schedule. Each is
+//! The alternatives for one loop: as it stands, perhaps with versions for likely strides, or after some reshaping. Each is
 //! imported, planned and scored by itself, against the one scalar loop.
 
 use itertools::Itertools;
@@ -13,9 +13,9 @@ use super::request::Request;
 use super::run_time::{RunModel, Setting};
 use super::{strides, widths};
 use crate::loops::import::{self, Boundary};
+use crate::loops::reshape::{self, Side, Step};
 use crate::loops::scalar::{self, Analyses, Assumptions, MemoryAccess, ScalarLoop};
-use crate::loops::schedule::{self, Side, Step};
-use crate::loops::stages::{Interchanged, Trace, Version, blocks_of};
+use crate::loops::stages::{Trace, Version, blocks_of};
 use crate::observer::Candidate;
 use crate::options::Options;
 use crate::remark::Blocker;
@@ -24,14 +24,12 @@ use crate::sequence::Sequence;
 /// A legal version of a loop, with the ways to run it.
 pub struct Planned<'a> {
     pub version: Version<'a>,
-    /// The schedule that it was made with.
+    /// The steps that it was made with.
     pub steps: Vec<Step>,
     /// The scalar loop first.
     pub candidates: Vec<Candidate>,
     /// Why the scalar loop is chosen, or why a choice that was forced is not.
     pub blockers: Vec<Blocker>,
-    /// Another form of the chosen main stage, for long rows.
-    pub interchanged: Option<Interchanged>,
     pub(super) model: RunModel,
 }
 
@@ -44,12 +42,7 @@ impl Planned<'_> {
 
     fn score(&self) -> Option<f64> {
         let (chosen, _) = self.choice()?;
-        Some(self.model.with_failures(chosen.score * self.model.mean(|count| self.factor(count))))
-    }
-
-    /// What the other form of the main stage multiplies the time of a run by.
-    pub(super) fn factor(&self, count: u64) -> f64 {
-        self.interchanged.as_ref().map_or(1.0, |interchanged| interchanged.factor(count))
+        Some(self.model.with_failures(chosen.score))
     }
 
     /// The costs of the stages of a sequence that has been costed.
@@ -122,40 +115,40 @@ impl<'a> Alternatives<'a, '_> {
     /// The alternative that is expected to be fastest. Only that one is shown to the observer.
     pub fn best(&self, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
         let plain = self.import(Assumptions::default(), &[])?;
-        let first_steps = if plain.blockers.is_empty() { schedule::offered(&plain.scalar) } else { Vec::new() };
+        let first_steps = if plain.blockers.is_empty() { reshape::offered(&plain.scalar) } else { Vec::new() };
         if first_steps.is_empty() {
-            return self.unscheduled(plain, trace);
+            return self.as_it_stands(plain, trace);
         }
         let scalar_cost = self.cost(&plain.scalar, plain.plan.duplicate());
-        let schedules = first_steps.into_iter().flat_map(|step| self.schedules_from(vec![step]));
-        let scheduled = trace.unobserved(|trace| {
-            let legal = schedules.filter_map(|steps| Some((self.scheduled(&steps, scalar_cost, trace)?, steps)));
+        let reshapings = first_steps.into_iter().flat_map(|step| self.reshapings_from(vec![step]));
+        let reshaped = trace.unobserved(|trace| {
+            let legal = reshapings.filter_map(|steps| Some((self.reshaped(&steps, scalar_cost, trace)?, steps)));
             legal.min_by(|(a, _), (b, _)| a.rank().total_cmp(&b.rank()))
         });
-        let Some((scheduled, steps)) = scheduled else { return self.unscheduled(plain, trace) };
+        let Some((reshaped, steps)) = reshaped else { return self.as_it_stands(plain, trace) };
 
-        let unscheduled = trace.unobserved(|trace| self.unscheduled(plain, trace));
-        // Where only the schedule is legal, it has the true reason for a refusal too.
-        let schedule_wins = unscheduled.as_ref().ok().is_none_or(|plain| scheduled.rank() < plain.rank());
+        let as_it_stands = trace.unobserved(|trace| self.as_it_stands(plain, trace));
+        // Where only the reshaped loop is legal, it has the true reason for a refusal too.
+        let reshaping_wins = as_it_stands.as_ref().ok().is_none_or(|plain| reshaped.rank() < plain.rank());
         if !trace.is_observed() {
-            return if schedule_wins { Ok(scheduled) } else { unscheduled };
+            return if reshaping_wins { Ok(reshaped) } else { as_it_stands };
         }
-        if schedule_wins {
-            return Ok(self.scheduled(&steps, scalar_cost, trace).unwrap_or(scheduled));
+        if reshaping_wins {
+            return Ok(self.reshaped(&steps, scalar_cost, trace).unwrap_or(reshaped));
         }
-        self.unscheduled(self.import(Assumptions::default(), &[])?, trace)
+        self.as_it_stands(self.import(Assumptions::default(), &[])?, trace)
     }
 
-    /// These steps, and every schedule that goes on from them.
-    fn schedules_from(&self, steps: Vec<Step>) -> Vec<Vec<Step>> {
+    /// These steps, and every list that goes on from them.
+    fn reshapings_from(&self, steps: Vec<Step>) -> Vec<Vec<Step>> {
         let Some(scalar) = self.restructure(Assumptions::default(), &steps, &mut Vec::new()) else { return Vec::new() };
-        let longer = schedule::offered(&scalar).into_iter().map(|step| [steps.as_slice(), &[step]].concat());
-        let longer = longer.flat_map(|steps| self.schedules_from(steps)).collect_vec();
+        let longer = reshape::offered(&scalar).into_iter().map(|step| [steps.as_slice(), &[step]].concat());
+        let longer = longer.flat_map(|steps| self.reshapings_from(steps)).collect_vec();
         [vec![steps], longer].concat()
     }
 
     /// The loop as it stands, behind versions for its likely strides.
-    fn unscheduled(&self, plain: Imported<'a>, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
+    fn as_it_stands(&self, plain: Imported<'a>, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
         let guesses = if plain.blockers.is_empty() { strides::likely(&plain.scalar) } else { Vec::new() };
         let general = self.plan(plain, None, trace);
         let mut special = trace.unobserved(|trace| self.stride_versions(guesses, trace));
@@ -180,7 +173,7 @@ impl<'a> Alternatives<'a, '_> {
     }
 
     /// `None` unless it is legal. A range that is split in the middle has a version for each side.
-    fn scheduled(&self, steps: &[Step], scalar_cost: StageCost, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
+    fn reshaped(&self, steps: &[Step], scalar_cost: StageCost, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
         let imported = self.import(Assumptions::default(), steps).ok()?;
         let has_two_sides = imported.scalar.split.as_ref().is_some_and(|split| split.middle.is_some());
         if !has_two_sides {
@@ -267,9 +260,6 @@ impl<'a> Alternatives<'a, '_> {
         let Some(candidates) = widths::choose(&version, &model, scalar_cost, request, trace, &mut blockers) else {
             return Err(blockers);
         };
-        let mut planned = Planned { version, steps, candidates, blockers, interchanged: None, model };
-        planned.interchanged =
-            planned.choice().and_then(|(_, sequence)| Interchanged::new(&planned.version, &sequence.slots[0]));
-        Ok(planned)
+        Ok(Planned { version, steps, candidates, blockers, model })
     }
 }

@@ -45,7 +45,7 @@ impl Gain {
         let model = &planned.model;
         Some(Self {
             before: model.scalar_by_size(),
-            after: model.by_size(sequence, &costs, |count| planned.factor(count)),
+            after: model.by_size(sequence, &costs),
             size_charge: model.size_charge(sequence, &costs),
         })
     }

@@ -163,14 +163,13 @@ impl RunModel {
         std::array::from_fn(|size| self.scalar_time(self.scalar.at_size(size), self.sized_counts[size]))
     }
 
-    /// The cycles of a sequence, with the runs that fail a check counted in. `factor` gives what the time of the others is
-    /// multiplied by, for a trip count.
-    pub fn by_size(&self, sequence: &Sequence, costs: &[StageCost], factor: impl Fn(u64) -> f64) -> BySize {
+    /// The cycles of a sequence, with the runs that fail a check counted in.
+    pub fn by_size(&self, sequence: &Sequence, costs: &[StageCost]) -> BySize {
         let scalar = self.scalar_by_size();
         std::array::from_fn(|size| {
             let costs = costs.iter().map(|cost| cost.at_size(size)).collect_vec();
             let count = self.sized_counts[size];
-            let passing = self.time(sequence, &costs, self.scalar.at_size(size), count) * factor(count);
+            let passing = self.time(sequence, &costs, self.scalar.at_size(size), count);
             passing + self.failing * (scalar[size] + self.check_time - passing)
         })
     }

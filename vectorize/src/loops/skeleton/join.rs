@@ -22,7 +22,7 @@ use super::probing::Prober;
 use super::traffic::Traffic;
 use crate::loops::import::{Boundary, Supply, derive, expand};
 use crate::loops::scalar::{Assumptions, ScalarLoop};
-use crate::loops::stages::{Interchanged, Trace, Version};
+use crate::loops::stages::{Trace, Version};
 use crate::loops::tuning::TUNING;
 use crate::sequence::{Sequence, Slot, StageKind};
 
@@ -50,14 +50,8 @@ struct Joiner<'s, 'a> {
     finished: Vec<Arrival>,
 }
 
-/// The chain that runs `stages` in the slots of `sequence`. `interchanged` is another form of the first.
-pub fn join(
-    version: &Version<'_>,
-    sequence: &Sequence,
-    stages: &[Plan],
-    mut interchanged: Option<&Interchanged>,
-    trace: &mut Trace<'_, '_>,
-) -> Plan {
+/// The chain that runs `stages` in the slots of `sequence`.
+pub fn join(version: &Version<'_>, sequence: &Sequence, stages: &[Plan], trace: &mut Trace<'_, '_>) -> Plan {
     let Version { scalar, boundary, assumptions, .. } = version;
     let mut plan = Plan::new("chain");
     plan.vfs = vec![sequence.main().vf];
@@ -93,7 +87,7 @@ pub fn join(
         if slot.kind == StageKind::Overlap {
             tests.extend(version.to_repeat().expect("only iterations that may run twice do").tests(lanes));
         }
-        going = going.and_then(|here| joiner.run(here, slot, stage, interchanged.take(), &tests, is_needed));
+        going = going.and_then(|here| joiner.run(here, slot, stage, &tests, is_needed));
     }
     joiner.close(going, sequence, boundary);
 
@@ -204,13 +198,12 @@ impl Joiner<'_, '_> {
         Some(Arrival { block, index, end, state: (0..parts).map(|part| phi(&|arrival| arrival.state[part])).collect() })
     }
 
-    /// Adds a stage, and any other form of it. Gives the runs that may still have iterations left after it.
+    /// Adds a stage. Gives the runs that may still have iterations left after it.
     fn run(
         &mut self,
         here: Arrival,
         slot: &Slot,
         stage: &Plan,
-        other: Option<&Interchanged>,
         checks: &[Condition],
         is_needed: Option<Chance>,
     ) -> Option<Arrival> {
@@ -242,18 +235,9 @@ impl Joiner<'_, '_> {
             StageKind::Masked => (here.index, all),
             StageKind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
-        let is_other = other.and_then(|it| expand::all_hold(self.scalar, &mut self.plan, here.block, &it.conditions));
-        let plain = std::slice::from_ref(stage);
         let start = here.index;
         let earlier_failures = self.unfinished.len();
-        let after = match (other, is_other) {
-            (Some(other), Some(is_other)) => {
-                let ways = self.fork(here, is_other, "by-rows", None).into_iter().zip([&other.plans[..], plain]);
-                let ends = ways.map(|(here, form)| self.inline_all(here, slot, form, first, end)).collect();
-                self.join(ends, "either")?
-            }
-            (other, _) => self.inline_all(here, slot, other.map_or(plain, |other| &other.plans), first, end),
-        };
+        let after = self.inline(&here, slot, stage, first, end);
         let ways_out = self.unfinished[earlier_failures..].iter().chain([&after]);
         self.prober.stage(&mut self.plan, slot, start, ways_out.map(|way| (way.block, way.index)));
         match slot.kind {
@@ -267,15 +251,6 @@ impl Joiner<'_, '_> {
                 skipped
             }
         }
-    }
-
-    /// Runs each of `plans` over the same iterations.
-    fn inline_all(&mut self, here: Arrival, slot: &Slot, plans: &[Plan], first: ValueId, end: ValueId) -> Arrival {
-        let index = here.index;
-        let state = here.state.clone();
-        plans.iter().fold(here, |here, plan| {
-            self.inline(&Arrival { index, state: state.clone(), ..here }, slot, plan, first, end)
-        })
     }
 
     fn inline(&mut self, here: &Arrival, slot: &Slot, stage: &Plan, first: ValueId, end: ValueId) -> Arrival {

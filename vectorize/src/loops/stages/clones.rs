@@ -67,13 +67,6 @@ impl<'t> Stages<'t> {
         self.costed.borrow_mut().entry(slot.into()).or_insert_with(make).cost
     }
 
-    /// A copy of the plan that was costed for a slot, until a sequence takes that.
-    pub fn costed_plan(&self, slot: &Slot) -> Option<Plan> {
-        let mut plan = self.costed.borrow().get(&slot.into())?.plan.as_ref()?.duplicate();
-        plan.set_max_rounds(blocks_of(&plan).region, Some(slot.max_rounds));
-        Some(plan)
-    }
-
     /// A plan for each stage of a sequence.
     pub fn of_sequence(&self, sequence: &Sequence, trace: &mut Trace<'_, '_>) -> Vec<Plan> {
         let role = |position: usize, slot: &Slot| match slot.kind {
