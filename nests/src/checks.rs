@@ -1,5 +1,6 @@
 //! What a schedule takes for granted. All of it is tested once, in front of the nest.
 
+use itertools::Itertools;
 use vplan_ir::Value;
 use vplan_ir::analysis::{Expr, Footprint};
 
@@ -50,6 +51,19 @@ pub struct Region {
 pub struct Extent {
     pub lower: Vec<Affine>,
     pub upper: Vec<Affine>,
+}
+
+impl Region {
+    /// Whether the check that its rows are apart could never pass where `given` holds.
+    pub fn rows_must_overlap(&self, terms: &Terms, given: &[Affine]) -> bool {
+        let Array { strides, element, .. } = &terms[self.array];
+        let ([.., row, _], [.., _, columns]) = (&strides[..], &self.extents[..]) else { return false };
+        let mut lengths =
+            columns.upper.iter().cartesian_product(&columns.lower).map(|(high, low)| (high - low).plus(1));
+        let is_too_long =
+            |length: Affine| implies(given, &row.plus_multiple(&length, -(element.bytes() as i64)).negated());
+        self.is_written && lengths.any(is_too_long)
+    }
 }
 
 impl Extent {

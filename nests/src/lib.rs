@@ -33,5 +33,5 @@ pub use {
     early::EarlyLoads,
     emit::{Emitted, Slots},
     import::Source,
-    schedule::{Description, Knowledge, Planned, Schedule},
+    schedule::{Description, Knowledge, Schedule},
 };

@@ -37,25 +37,8 @@ pub struct Knowledge<'k> {
     pub target: &'k Target,
     /// The iterations of a typical run of a loop, if a profile has them.
     pub trips: &'k dyn Fn(LoopId) -> Option<u64>,
-    /// What the loop vectorizer would do with a loop as it stands.
-    pub planned: &'k dyn Fn(LoopId) -> Planned,
-}
-
-/// The loop vectorizer's verdict on one loop.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Planned {
-    /// It cannot vectorize it.
-    Blocked,
-    /// It can, and finds that too slow.
-    Unprofitable,
-    /// It does, and an iteration then takes so many cycles.
-    Cycles(f64),
-}
-
-impl Planned {
-    fn cycles(&self) -> Option<f64> {
-        if let Self::Cycles(cycles) = *self { Some(cycles) } else { None }
-    }
+    /// The cycles of an iteration of a loop, if the loop vectorizer would take it as it stands.
+    pub planned: &'k dyn Fn(LoopId) -> Option<f64>,
 }
 
 /// A schedule in words.
@@ -114,16 +97,7 @@ impl Schedule {
             return None;
         }
         let best = search.without_idle_lanes(best, &site);
-        let verdicts = nest.loops.iter().map(|&id| planned(id)).collect_vec();
-        // Of lanes alone, the loop vectorizer is the better judge.
-        let is_turned_down = |the_loop: &&Loop| {
-            the_loop.lanes.is_some()
-                && verdicts.get(usize::from(the_loop.counter.source)) == Some(&Planned::Unprofitable)
-        };
-        if best.steps.is_empty() && best.body.all_loops().iter().any(is_turned_down) {
-            return None;
-        }
-        let mut planned = verdicts.iter().map(Planned::cycles).collect_vec();
+        let mut planned = nest.loops.iter().map(|&id| planned(id)).collect_vec();
         let has_plan = |the_loop: &Loop| planned.get(usize::from(the_loop.counter.source)).is_none_or(Option::is_some);
         let plain = search.plain(&root, &site, &has_plan);
         if best.score() >= WORTHWHILE * plain.score() {
@@ -147,6 +121,10 @@ impl Schedule {
             return None;
         }
         let sizes = least_sizes(&sizes, lengths[1], &|point| share(point) < WORTHWHILE.sqrt())?;
+        let known = [&nest.checks.given[..], &sizes].concat();
+        if nest.checks.regions.iter().any(|region| region.rows_must_overlap(&nest.terms, &known)) {
+            return None;
+        }
         let speedup = own.cycles(&nest.body, &site.points)[1] / best.cycles[1];
 
         let Found { body: inner, steps, .. } = best;

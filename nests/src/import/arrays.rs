@@ -12,7 +12,6 @@ use super::rows::{self, Row};
 use super::{Source, dimensions, is_fill};
 use crate::affine::{Affine, Counter, Quadratic};
 use crate::checks::{Extent, Region};
-use crate::constraints::implies;
 use crate::term::{Array, ArrayId, Cell, Storage, Term, Terms};
 
 /// Pairs of them are checked.
@@ -162,20 +161,20 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
         touched.push((member.value, Touched { cell: terms.read(Cell { array, subscripts }), row }));
     }
 
-    let is_written = members.iter().any(|it| it.writes);
-    if is_written && rows_must_overlap(&strides, &extents, size, &numbers.checks.given) {
-        return None;
-    }
     let aliasing = numbers.source.aliasing;
-    numbers.checks.regions.push(Region {
+    let region = Region {
         array,
         base: members[0].base,
         origin: origin.clone(),
         align: members.iter().map(|it| it.access.align).fold(size as u64, u64::min),
         extents,
-        is_written,
+        is_written: members.iter().any(|it| it.writes),
         footprints: members.iter().map(|it| aliasing.footprint(it.pointer, &it.access, &[])).dedup().collect(),
-    });
+    };
+    if region.rows_must_overlap(terms, &numbers.checks.given) {
+        return None;
+    }
+    numbers.checks.regions.push(region);
     Some(touched)
 }
 
@@ -193,13 +192,6 @@ fn row_bounds(numbers: &mut Numbers<'_>, fill: &Reference, counter: Counter, siz
     let bytes = numbers.affine(&bytes).filter(|it| it.common_divisor() % size == 0 && it.constant % size == 0)?;
     let own = Affine::of(counter);
     Some(vec![own.clone(), bytes.plus_multiple(&own.plus(1), -size).tightened()])
-}
-
-/// Whether the check that the rows of an array are apart could never pass.
-fn rows_must_overlap(strides: &[Affine], extents: &[Extent], size: i64, given: &[Affine]) -> bool {
-    let ([.., row, _], [.., columns]) = (strides, extents) else { return false };
-    let mut lengths = columns.upper.iter().cartesian_product(&columns.lower).map(|(high, low)| (high - low).plus(1));
-    lengths.any(|length| implies(given, &row.plus_multiple(&length, -size).negated()))
 }
 
 /// Neither types nor `restrict` are believed, since real code updates in place in spite of them, and a check costs little here.

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, Goal, Location};
-use vplan_nests::{Description, EarlyLoads, Knowledge, Planned, Slots, Source};
+use vplan_nests::{Description, EarlyLoads, Knowledge, Slots, Source};
 
 use super::function::FunctionLoops;
 use super::plans::LoopPlans;
@@ -142,10 +142,7 @@ impl Finder<'_, '_> {
     fn add_schedule(&mut self, analyses: Analyses<'_>, source: Source<'_>, base: Option<&Function>) -> Option<()> {
         let Source { function, loops, root, .. } = source;
         let trips = |id: LoopId| Some(analyses.profile(id)?.trips);
-        let planned = |id: LoopId| match self.plan(analyses, id) {
-            Some(plans) => plans.cycles_per_iteration().map_or(Planned::Unprofitable, Planned::Cycles),
-            None => Planned::Blocked,
-        };
+        let planned = |id: LoopId| self.plan(analyses, id)?.cycles_per_iteration();
         let knowledge = Knowledge { target: self.target, trips: &trips, planned: &planned };
         let schedule = match self.options.schedule_seed {
             Some(seed) => vplan_nests::Schedule::by_chance(source, self.target, &mut chooser(seed))?,
