@@ -6,6 +6,7 @@ mod heap;
 mod inputs;
 mod leeway;
 mod numbers;
+mod polls;
 mod reassociation;
 mod sample;
 mod shape;
@@ -18,7 +19,7 @@ use anyhow::{Result, bail};
 use vplan_vectorize::Observer;
 
 pub use self::audit::Tags;
-pub use self::inputs::{Expected, Inputs, drop_lifetime_markers};
+pub use self::inputs::{Expected, Inputs, RUN_FUEL, drop_lifetime_markers, run as interpret};
 pub use self::sample::{Request, Sample};
 use self::trial::{Effort, Verdict};
 use crate::failure::Failure;

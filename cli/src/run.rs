@@ -2,6 +2,8 @@
 //!
 //! The user's code runs in a process of its own for each function, so a crash or an endless loop ends only that.
 
+mod alone;
+mod stages;
 mod worker;
 
 use std::fs::{self, File};
@@ -59,7 +61,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     fs::write(&copy, &ir.input.bytes).context("cannot write a temporary file")?;
 
     let functions = done.loops.chunk_by(|a, b| a.function == b.function).collect_vec();
-    let mut rows = vec![["function", "loop", "decision", "speed-up"].map(String::from)];
+    let mut rows = vec![["function", "loop", "decision", "ran", "speed-up"].map(String::from)];
     let mut notes = Vec::new();
     let mut wrong = 0;
     for loops in functions.into_iter().progress() {
@@ -67,8 +69,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
         let result = is_vectorized.then(|| measure(&copy, &loops[0].function, &arguments)).transpose()?;
         let mut name = loops[0].function_name();
         let mut figure = String::new();
+        let mut ran = Vec::<String>::new().into_iter();
         match result {
-            Some(Message::Timed { speedup }) => figure = format!("{speedup:.2}"),
+            Some(Message::Timed { speedup, stages }) => (figure, ran) = (format!("{speedup:.2}"), stages.into_iter()),
             Some(Message::NotRun(cause)) => {
                 figure = "not run".into();
                 notes.push(format!("`{name}` was not run: {}", printable(&cause)));
@@ -82,7 +85,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
         for (position, report) in loops.iter().enumerate() {
             let place =
                 report.place.as_ref().map_or(format!("#{}", position + 1), |it| format!("line {}", it.shown.line));
-            rows.push([std::mem::take(&mut name), place, decision(report), std::mem::take(&mut figure)]);
+            let has_stages = report.decision.as_ref().is_some_and(|it| it.vf > 1);
+            let ran = has_stages.then(|| ran.next()).flatten().unwrap_or_default();
+            rows.push([std::mem::take(&mut name), place, decision(report), ran, std::mem::take(&mut figure)]);
         }
     }
     let vectorized = done.loops.iter().filter(|report| report.decision.is_some()).count();
@@ -98,15 +103,17 @@ fn decision(report: &LoopReport) -> String {
     }
 }
 
-fn print(rows: &[[String; 4]], notes: &[String]) -> std::io::Result<()> {
+fn print(rows: &[[String; 5]], notes: &[String]) -> std::io::Result<()> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let mut out = stdout().lock();
-    let [first, second, third] = [0, 1, 2].map(width);
-    for [function, place, decision, figure] in rows {
+    let [first, second, third, fourth] = [0, 1, 2, 3].map(width);
+    for [function, place, decision, ran, figure] in rows {
         let color =
             [("WRONG", AnsiColor::Red), ("not run", AnsiColor::Yellow)].into_iter().find(|(word, _)| figure == word);
         let style = color.map(|(_, color)| color.on_default()).unwrap_or_default();
-        let line = format!("{function:first$}  {place:second$}  {decision:third$}  {style}{figure:>8}{style:#}");
+        let line = format!(
+            "{function:first$}  {place:second$}  {decision:third$}  {ran:fourth$}  {style}{figure:>8}{style:#}"
+        );
         writeln!(out, "{}", line.trim_end())?;
     }
     writeln!(out, "\n{}", notes.join("\n"))

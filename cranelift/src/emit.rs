@@ -199,8 +199,8 @@ impl Emitter<'_> {
             // A slot is a fixed part of the frame here, wherever it is made.
             InstKind::SaveStack => self.stack_slot(1, 1).ok_or_else(|| self.unsupported(value))?,
             InstKind::RestoreStack => return Ok(None),
-            InstKind::Load(access) => self.load(access, operands[0], value)?,
-            InstKind::Store(access) => return self.store(access, operands[0], operands[1]).map(|()| None),
+            InstKind::Load(access) => self.load(access, inst, value)?,
+            InstKind::Store(access) => return self.store(access, inst).map(|()| None),
             InstKind::Extract => self.extract(operands[0], operands[1])?,
             InstKind::Insert => self.insert(operands[0], operands[1], operands[2])?,
             InstKind::Shuffle(picks) => self.shuffle(value, operands, picks)?,

@@ -4,22 +4,32 @@
 //! every address unknown. The instructions are copied, not moved, since each stands for one of Cranelift's.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::analysis::{Cfg, LoopId, Loops, form_loops};
 use vplan_ir::{Access, Builder, Effects, Function, Inst, InstKind, Type, Value};
 
-pub(crate) fn hoist(function: &mut Function, can_move: impl Fn(&Access) -> bool) {
+/// Values of loops, each with the one in front of its loop that new code reads in its place.
+pub(crate) type Copies = FxHashMap<Value, Value>;
+
+/// The loads that may be made in front of a loop, though they come after something that may trap.
+pub(crate) struct Movable<'m> {
+    pub can_move: &'m dyn Fn(&Access) -> bool,
+    /// Those of polls. The same has just been loaded, and the scalar loop keeps looking.
+    pub polled: FxHashSet<Value>,
+}
+
+pub(crate) fn hoist(function: &mut Function, movable: &Movable<'_>) -> (Loops, Copies) {
     let mut cfg = Cfg::new(function);
     let mut loops = Loops::new(function, &cfg);
     form_loops(function, &mut cfg, &mut loops);
-    loops
-        .ids()
-        .iter()
-        .filter(|&&id| loops[id].is_innermost)
-        .for_each(|&id| hoist_from(function, &loops, id, &can_move));
+    let mut copies = Copies::default();
+    for &id in loops.ids().iter().filter(|&&id| loops[id].is_innermost) {
+        hoist_from(function, &loops, id, movable, &mut copies);
+    }
+    (loops, copies)
 }
 
-fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn Fn(&Access) -> bool) {
+fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, movable: &Movable<'_>, copies: &mut Copies) {
     let (header, Some(preheader)) = (loops[id].header, loops[id].preheader) else { return };
     let body = loops[id].blocks.iter().flat_map(|&block| function.insts(block)).copied().collect_vec();
     let writers =
@@ -33,7 +43,6 @@ fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn
         written.iter().copied().all(differs)
     };
 
-    let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
     let mut made: FxHashMap<(InstKind, Vec<Value>, Type), Value> = FxHashMap::default();
     // A load that is said not to trap may rely on an earlier instruction that does, such as a check for null.
     let mut may_have_trapped = false;
@@ -50,7 +59,8 @@ fn hoist_from(function: &mut Function, loops: &Loops, id: LoopId, can_move: &dyn
             continue;
         }
         let is_safe = match &inst.kind {
-            InstKind::Load(access) if can_move(access) => true,
+            InstKind::Load(access) if (movable.can_move)(access) => true,
+            InstKind::Load(access) if movable.polled.contains(&value) => is_unchanged(access),
             InstKind::Load(access) => {
                 is_first && !access.may_trap && is_unchanged(access) && function.block_of(value) == Some(header)
             }

@@ -13,8 +13,18 @@ use cranelift_codegen::entity::SecondaryMap as ClifMap;
 use cranelift_codegen::ir::{self as clif, Opcode, types};
 use cranelift_codegen::traversals::Dfs;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
-use vplan_ir::{Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, Scalar, Type, Value};
+use vplan_ir::{
+    Access, BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, Scalar, Type, Value,
+};
+
+use crate::guards::{Check, Ranges, find_ranges};
+use crate::hoist::{Movable, hoist};
+use crate::prepare::{Guarded, Poll, Prepared};
+
+/// A loop looks at its epoch once in so many iterations, which take vector code about as long as a few hundred scalar ones.
+const POLL_PERIOD: u32 = 4096;
 
 /// What the parts of an imported function were made from.
 #[derive(Default)]
@@ -28,6 +38,10 @@ pub(crate) struct Origins {
     pub anchors: SecondaryMap<Value, (clif::Inst, Vec<Value>)>,
     /// The types that are opaque, by their id.
     pub types: Vec<clif::Type>,
+    /// What new accesses are guarded with.
+    pub heaps: Ranges,
+    /// The headers of the loops that only make the call of a poll.
+    pub polling: Vec<Block>,
 }
 
 struct Importer<'a> {
@@ -36,6 +50,8 @@ struct Importer<'a> {
     origins: Origins,
     blocks: ClifMap<clif::Block, Block>,
     values: ClifMap<clif::Value, Value>,
+    /// Each `select_spectre_guard` that an exit stands in for.
+    lifted: FxHashSet<clif::Inst>,
 }
 
 /// The type of a scalar that vplan models.
@@ -48,7 +64,9 @@ fn modelled(ty: clif::Type) -> Option<Scalar> {
     }
 }
 
-pub(crate) fn import(source: &clif::Function) -> (Function, Origins) {
+/// The function, with what does not change in its loops in front of them.
+pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
+    let source = &prepared.function;
     let result = match source.signature.returns.as_slice() {
         [only] => modelled(only.value_type).map_or(Type::VOID, Type::from),
         _ => Type::VOID,
@@ -56,18 +74,42 @@ pub(crate) fn import(source: &clif::Function) -> (Function, Origins) {
     let mut function = Function::new(source.name.to_string().trim_start_matches('%'), &[], result);
     function.alias_oracle = Some(Arc::new(memory::Regions::new(source)));
     let ir = Builder::new(&mut function, Block::default());
-    let mut this = Importer { source, ir, origins: Origins::default(), blocks: ClifMap::new(), values: ClifMap::new() };
+    let lifted = prepared.guarded.iter().map(|it| it.select).collect();
+    let mut this =
+        Importer { source, ir, origins: Origins::default(), blocks: ClifMap::new(), values: ClifMap::new(), lifted };
     source.layout.blocks().for_each(|block| this.open_block(block));
     // In this order a definition comes before its uses.
     let order = Dfs::new().pre_order_iter(source).collect_vec();
     for inst in order.iter().flat_map(|&block| source.layout.block_insts(block)) {
         this.instruction(inst);
     }
-    let mut origins = this.origins;
+    let Importer { mut origins, blocks, values, .. } = this;
     for &value in function.blocks().flat_map(|block| function.insts(block)) {
         origins.values.entry(value).map(|entry| entry.or_default());
     }
     origins.terminators = function.blocks().filter_map(|block| Some((block, function.terminator(block)?.0))).collect();
+
+    for Poll { outer, latch, loads } in &prepared.polls {
+        let (backedge, _) = function.terminator(blocks[*latch]).expect("a latch ends in a jump");
+        function.loop_hints_mut(backedge).polls_within = (!loads.is_empty()).then_some(POLL_PERIOD);
+        origins.polling.push(blocks[*outer]);
+    }
+    let polled = prepared.polls.iter().flat_map(|poll| &poll.loads).flat_map(|&load| source.dfg.inst_results(load));
+    let polled: FxHashSet<Value> = polled.map(|&result| values[result]).collect();
+    let can_move = |access: &Access| {
+        let flags = access.tag.and_then(|tag| clif::MemFlags::with_number(tag.0)).map(|it| source.dfg.mem_flags[it]);
+        flags.is_some_and(|it| it.can_move() && it.readonly() && it.notrap())
+    };
+    let (loops, copies) = hoist(&mut function, &Movable { can_move: &can_move, polled });
+
+    let check = |it: &Guarded| Check {
+        access: it.access,
+        address: values[source.dfg.first_result(it.select)],
+        base: values[it.base],
+        limit: values[it.limit],
+        reach: it.reach,
+    };
+    origins.heaps = find_ranges(&mut function, &loops, &prepared.guarded.iter().map(check).collect_vec(), &copies);
     (function, origins)
 }
 
@@ -117,6 +159,10 @@ impl Importer<'_> {
         let is_modelled = used.iter().chain(dfg.inst_results(inst)).all(|&it| modelled(dfg.value_type(it)).is_some());
         if opcode.is_terminator() {
             self.terminator(inst, &operands);
+        } else if self.lifted.contains(&inst) {
+            let zero = self.ir.int(Scalar::I64, 0);
+            let address = self.ir.op(BinaryOp::Add, &[operands[2], zero]);
+            self.define(dfg.first_result(inst), address);
         } else if !(is_modelled && (self.access(inst, &operands) || self.operation(inst, &operands))) {
             self.opaque(inst, &operands, &[]);
         }

@@ -27,6 +27,7 @@
 
 mod contract;
 mod emit;
+mod guards;
 mod hoist;
 mod import;
 #[cfg(feature = "jit")]
@@ -40,12 +41,14 @@ use std::sync::LazyLock;
 
 use cranelift_codegen::ir as clif;
 use cranelift_codegen::isa::TargetIsa;
-use vplan_ir::{Access, Function, Location};
+use vplan_ir::{Function, Location};
 use vplan_vectorize::{Context, Options, PassError, Pipeline, Remark};
 pub use {cranelift_codegen, vplan_vectorize};
 
 pub use contract::contract;
 pub use target::target;
+
+static PIPELINE: LazyLock<Pipeline> = LazyLock::new(|| Pipeline::parse("loop-vectorize").expect("it is built in"));
 
 /// Why a function was not vectorized or translated. It is then as it was.
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +66,8 @@ pub enum Error {
 }
 
 /// Vectorizes the loops of a function for `isa`, and gives a remark on each. Outside those loops, only the shape of the
-/// control flow may change: edges are split, conditional traps in loops become branches, and dead blocks go. A function with no vectorized loop does not change at all.
+/// control flow may change: edges are split, conditional traps and bounds checks in loops become branches, a check for fuel or an epoch
+/// is repeated at the end of its loop, and dead blocks go. A function with no vectorized loop does not change at all.
 ///
 /// The function must be valid. If `isa` has `enable_verifier`, that is checked, and so is the result.
 pub fn vectorize(function: &mut clif::Function, isa: &dyn TargetIsa) -> Result<Vec<Remark>, Error> {
@@ -86,16 +90,15 @@ pub fn vectorize_with(
         verdict.map_err(|errors| errors.to_string())
     };
     verify(function).map_err(Error::Invalid)?;
-    let mut prepared = prepare::prepared(function);
+    let prepared = prepare::prepared(function);
     let (mut imported, origins) = import::import(&prepared);
-    let flags = |access: &Access| Some(prepared.dfg.mem_flags[clif::MemFlags::with_number(access.tag?.0)?]);
-    hoist::hoist(&mut imported, |access| flags(access).is_some_and(|it| it.can_move() && it.readonly() && it.notrap()));
-    static PIPELINE: LazyLock<Pipeline> = LazyLock::new(|| Pipeline::parse("loop-vectorize").expect("it is built in"));
-    let outcome = PIPELINE.run(&mut imported, context)?;
+    let mut outcome = PIPELINE.run(&mut imported, context)?;
+    outcome.remarks.retain(|remark| !origins.polling.contains(&remark.header));
     if outcome.changed {
-        emit::update(&mut prepared, imported, &origins, isa)?;
-        verify(&prepared).map_err(|cause| PassError::new("vplan-cranelift", cause))?;
-        *function = prepared;
+        let mut changed = prepared.function;
+        emit::update(&mut changed, imported, &origins, isa)?;
+        verify(&changed).map_err(|cause| PassError::new("vplan-cranelift", cause))?;
+        *function = changed;
     }
     Ok(outcome.remarks)
 }

@@ -1,12 +1,27 @@
 //! Brings a copy of a function into a shape whose blocks and edges are those of vplan's IR, one for one.
 
+mod bounds;
+mod polls;
+
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::entity::EntitySet;
+use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode};
-use cranelift_codegen::loop_analysis::LoopAnalysis;
+use cranelift_codegen::ir::{
+    Block, BlockArg, BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode, TrapCode,
+};
+use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use itertools::Itertools;
+
+pub(crate) use self::bounds::Guarded;
+pub(crate) use self::polls::Poll;
+
+/// The copy has no aliases and no dead blocks. Its loops trap by branching, so that a bounds check is an exit.
+pub(crate) struct Prepared {
+    pub function: Function,
+    pub polls: Vec<Poll>,
+    pub guarded: Vec<Guarded>,
+}
 
 /// Every cycle has an edge that goes back in the layout.
 pub(crate) fn may_loop(function: &Function) -> bool {
@@ -17,25 +32,51 @@ pub(crate) fn may_loop(function: &Function) -> bool {
         .any(|from| passed.insert(from) && function.block_successors(from).any(|to| passed.contains(to)))
 }
 
-/// The copy has no aliases and no dead blocks. Its loops trap by branching, so that a bounds check is an exit.
-pub(crate) fn prepared(original: &Function) -> Function {
+pub(crate) fn prepared(original: &Function) -> Prepared {
     let mut function = original.clone();
     function.dfg.resolve_all_aliases();
-    let cfg = ControlFlowGraph::with_function(&function);
+    let mut cfg = ControlFlowGraph::with_function(&function);
     let dominators = DominatorTree::with_function(&function, &cfg);
     let mut loops = LoopAnalysis::new();
     loops.compute(&function, &cfg, &dominators);
-    for block in original.layout.blocks() {
-        if !dominators.is_reachable(block) {
-            function.layout.remove_block_and_insts(block);
-            continue;
-        }
-        function.layout.last_inst(block).into_iter().for_each(|branch| split_edges(&mut function, branch, block));
-        if loops.innermost_loop(block).is_some() {
-            original.layout.block_insts(block).for_each(|inst| branch_to_trap(&mut function, inst));
-        }
+    for dead in original.layout.blocks().filter(|&block| !dominators.is_reachable(block)) {
+        function.layout.remove_block_and_insts(dead);
+        cfg.recompute_block(&function, dead);
     }
-    function
+
+    let innermost = innermost_loops(&function, &loops);
+    let polls = polls::rotate_all(&mut function, &cfg, &innermost);
+    let guarded = innermost.iter().flat_map(|blocks| bounds::make_exits(&mut function, blocks)).collect();
+    let in_loops = original.layout.blocks().filter(|&block| loops.innermost_loop(block).is_some());
+    in_loops.flat_map(|block| original.layout.block_insts(block)).for_each(|inst| branch_to_trap(&mut function, inst));
+    for block in function.layout.blocks().collect_vec() {
+        function.layout.last_inst(block).into_iter().for_each(|branch| split_edges(&mut function, branch, block));
+    }
+    Prepared { function, polls, guarded }
+}
+
+/// The blocks of each, with its header first.
+fn innermost_loops(function: &Function, loops: &LoopAnalysis) -> Vec<Vec<Block>> {
+    let mut blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
+    loops.loops().for_each(|id| blocks[id].push(loops.loop_header(id)));
+    for block in function.layout.blocks() {
+        let id = loops.innermost_loop(block).filter(|&id| loops.loop_header(id) != block);
+        id.into_iter().for_each(|id| blocks[id].push(block));
+    }
+    loops.loops().filter_map(|id| loops.loop_parent(id)).for_each(|outer| blocks[outer].clear());
+    blocks.values_mut().filter(|it| !it.is_empty()).map(std::mem::take).collect()
+}
+
+/// The edges of a terminator.
+fn calls_of(function: &Function, branch: Inst) -> &[BlockCall] {
+    function.dfg.insts[branch].branch_destination(&function.dfg.jump_tables, &function.dfg.exception_tables)
+}
+
+/// That of an access which may trap.
+fn trap_code_of(function: &Function, inst: Inst) -> Option<TrapCode> {
+    let data = &function.dfg.insts[inst];
+    let flags = data.memflags().filter(|_| data.opcode().can_load() || data.opcode().can_store())?;
+    function.dfg.mem_flags[flags].trap_code()
 }
 
 fn branch_to_trap(function: &mut Function, inst: Inst) {
@@ -59,7 +100,7 @@ fn branch_to_trap(function: &mut Function, inst: Inst) {
 /// A phi has one value for each predecessor, and none that only an edge defines. Edges that need more get a block.
 fn split_edges(function: &mut Function, branch: Inst, from: Block) {
     let dfg = &function.dfg;
-    let calls = dfg.insts[branch].branch_destination(&dfg.jump_tables, &dfg.exception_tables).to_vec();
+    let calls = calls_of(function, branch).to_vec();
     let is_call = dfg.insts[branch].opcode().is_call();
     let edges = calls.iter().counts_by(|it| it.block(&dfg.value_lists));
     for (edge, call) in calls.into_iter().enumerate() {

@@ -5,6 +5,8 @@
 #[cfg(target_arch = "x86_64")]
 #[path = "clif/flags.rs"]
 mod flags;
+#[path = "clif/wasmtime.rs"]
+mod wasmtime;
 
 use cranelift_codegen::ir::Function;
 use cranelift_codegen::{isa, settings};

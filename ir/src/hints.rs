@@ -99,6 +99,9 @@ pub struct LoopHints {
     /// The schedule of a nest has made it to give the lanes. Its independent accesses are proved to be, in stack slots too.
     #[doc(hidden)]
     pub is_scheduled: bool,
+    /// The scalar loop has to run at least once in so many iterations, since it looks at something that another thread
+    /// changes. Vector code does the iterations between those.
+    pub polls_within: Option<u32>,
     /// It either ends or has effects.
     pub must_progress: bool,
     /// A vectorizer made it, or left it as a remainder: it is not to be vectorized or unrolled at run time again.

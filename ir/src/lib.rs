@@ -13,6 +13,7 @@ pub mod interpret;
 mod memory;
 #[doc(hidden)]
 pub mod normal;
+mod offsets;
 mod op;
 mod print;
 pub mod target;

@@ -33,7 +33,7 @@ pub struct Counter {
 impl Counter {
     /// The most loops in a source.
     pub const MAX_SOURCES: usize = 32;
-    /// How many counters there can be.
+    /// How many counters there can be: one in each of the four roles.
     pub const COUNT: usize = 4 * Self::MAX_SOURCES;
 
     pub fn of_source(source: usize) -> Self {

@@ -9,9 +9,9 @@ use crate::constraints::implies;
 use crate::term::{Array, ArrayId, Storage, Terms};
 
 /// The greatest limit on the parameters.
-const MOST: i64 = 1 << 30;
+const MAX_LIMIT: i64 = 1 << 30;
 /// With a lower limit, real sizes would fail.
-const LEAST: i64 = 1 << 12;
+const MIN_LIMIT: i64 = 1 << 12;
 /// A sum of a few numbers below this fits in 64 bits with a sign.
 const ROOM: f64 = (1u64 << 60) as f64;
 
@@ -86,7 +86,7 @@ impl Checks {
     pub fn new() -> Self {
         Self {
             parameters: Vec::new(),
-            limit: MOST,
+            limit: MAX_LIMIT,
             given: Vec::new(),
             products: Vec::new(),
             regions: Vec::new(),
@@ -97,7 +97,7 @@ impl Checks {
     /// Lowers the limit until a form over the parameters cannot overflow. `None` if that would take too low a limit.
     pub fn make_room_for(&mut self, form: &Quadratic) -> Option<()> {
         while form.magnitude(self.limit as f64) >= ROOM {
-            self.limit = Some(self.limit / 2).filter(|&limit| limit >= LEAST)?;
+            self.limit = Some(self.limit / 2).filter(|&limit| limit >= MIN_LIMIT)?;
         }
         Some(())
     }

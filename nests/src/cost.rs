@@ -19,14 +19,16 @@ use crate::affine::Role;
 use crate::term::{Term, Terms};
 use crate::tree::{Body, Loop, Pace};
 
-/// What it takes to enter a loop, and for each of its bounds.
-const ENTRY: [f64; 2] = [2.0, 0.75];
+/// What it takes to enter a loop.
+const ENTRY: f64 = 2.0;
+/// What each of its bounds adds to that.
+const BOUND: f64 = 0.75;
 /// What the loop vectorizer's guards between its stages add to that.
 const STAGES: f64 = 4.0;
 /// The end of a longer run is not foreseen.
 const PREDICTED_ROUNDS: f64 = 40.0;
 /// A core looks about so many cycles of work ahead, so the chains of shorter runs overlap.
-const WINDOW: f64 = 48.0;
+const LOOKAHEAD: f64 = 48.0;
 /// Where two samples give the exact sum of a cubic.
 const GAUSS_POINTS: [f64; 2] = [0.211, 0.789];
 
@@ -138,7 +140,7 @@ impl Costing<'_> {
 
     fn of_loop(&self, priced: &Priced<'_>, point: &mut Point) -> Time {
         let the_loop = priced.the_loop;
-        let mut time = Time { core: ENTRY[0] + ENTRY[1] * the_loop.bounds.len() as f64, memory: 0.0 };
+        let mut time = Time { core: ENTRY + BOUND * the_loop.bounds.len() as f64, memory: 0.0 };
         let [first, last] = point.range(the_loop);
         if first > last {
             return time;
@@ -165,10 +167,10 @@ impl Costing<'_> {
     }
 
     fn of_rounds(&self, round: Round, rounds: f64) -> f64 {
-        let exposed = (rounds * round.busy / WINDOW).min(1.0);
+        let exposed = (rounds * round.busy / LOOKAHEAD).min(1.0);
         let missed_end = self.target.mispredict.as_f64() * (rounds / PREDICTED_ROUNDS).min(1.0).powi(2);
         // Only so many rounds are in flight, and each has to get through its whole depth.
-        let in_flight = (WINDOW / round.busy).max(1.0);
+        let in_flight = (LOOKAHEAD / round.busy).max(1.0);
         rounds * round.busy.max(round.chain * exposed).max(round.depth / in_flight) + round.entry + missed_end
     }
 
@@ -189,7 +191,7 @@ impl Costing<'_> {
             return at(first.midpoint(last));
         }
         // The last strip is shorter than the others.
-        let is_last_special = counter.role < Role::Iteration;
+        let is_last_special = matches!(counter.role, Role::Tile | Role::Strip);
         let count = (last - first + 1 - i64::from(is_last_special)) as f64;
         let samples = GAUSS_POINTS.map(|share| first + (count * share) as i64);
         let usual = if samples[0] == samples[1] { at(samples[0]) } else { (at(samples[0]) + at(samples[1])) * 0.5 };

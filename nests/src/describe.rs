@@ -1,13 +1,58 @@
 //! A schedule in words, and its nest as a few lines of loops.
 
 use itertools::Itertools;
+use vplan_ir::Location;
+use vplan_ir::analysis::LoopId;
+use vplan_ir::target::Target;
 
 use crate::affine::{Counter, Role};
+use crate::import::Imported;
+use crate::search::{Search, Site};
 use crate::steps::Step;
 use crate::tree::{Body, Loop, Node, Pace, StatementId};
 
+/// A schedule in words.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Description {
+    /// The name that each loop of the source has here.
+    pub loops: Vec<(String, LoopId)>,
+    /// A phrase for each step.
+    pub steps: Vec<String>,
+    /// The new nest, as a few lines of loops.
+    pub outline: Vec<String>,
+    /// Whether the loops of the hottest statement have another order.
+    pub is_permuted: bool,
+    /// The position, among the loops that give lanes, of the one that takes the most time.
+    pub hottest_lanes: Option<usize>,
+    /// What the search would have tried first, and the two accesses whose dependence forbids it.
+    pub obstacle: Option<(&'static str, [Option<Location>; 2])>,
+    /// The tests in front of it.
+    pub checks: u32,
+    /// How many times as fast as the scalar nest it is expected to be, at a large size.
+    pub speedup: f32,
+}
+
+impl Description {
+    /// It has no obstacle and no speed-up yet.
+    pub(crate) fn new(nest: &mut Imported, body: &Body, taken: &[Step], target: &Target, site: &Site) -> Self {
+        let hot_path = Search::new(&mut nest.terms, target).hot_path(body, site);
+        let mut lanes = body.all_loops().into_iter().filter(|it| it.lanes.is_some());
+        Self {
+            loops: nest.loops.iter().enumerate().map(|(position, &id)| (name_of_loop(position), id)).collect(),
+            steps: steps(taken, &hot_path),
+            outline: outline(body, &hot_path),
+            is_permuted: !order(&hot_path).is_sorted(),
+            hottest_lanes: lanes.position(|it| hot_path.iter().any(|hot| std::ptr::eq(*hot, it))),
+            obstacle: None,
+            checks: nest.checks.count() as u32,
+            speedup: 1.0,
+        }
+    }
+}
+
 /// The name of the loop in this position. It is not `i` or `j`, which the source may have for another.
-pub fn name_of_loop(source: usize) -> String {
+fn name_of_loop(source: usize) -> String {
     format!("L{}", source + 1)
 }
 
@@ -16,12 +61,12 @@ fn name(counter: Counter) -> String {
 }
 
 /// The loops of the source, in the order that they have here.
-pub fn order(path: &[&Loop]) -> Vec<Counter> {
+fn order(path: &[&Loop]) -> Vec<Counter> {
     path.iter().map(|it| it.counter).filter(|it| it.role == Role::Iteration).collect()
 }
 
 /// One phrase for each step. Those that only serve another are left out, and so are the many interchanges of a permutation.
-pub fn steps(steps: &[Step], hot_path: &[&Loop]) -> Vec<String> {
+fn steps(steps: &[Step], hot_path: &[&Loop]) -> Vec<String> {
     let order = order(hot_path);
     let phrase = |step: &Step| match *step {
         Step::Distribute(counter) if counter.role == Role::Iteration => Some(format!("distribute {}", name(counter))),
@@ -45,7 +90,7 @@ pub fn steps(steps: &[Step], hot_path: &[&Loop]) -> Vec<String> {
 }
 
 /// The loops that take the most time, one in each line. Any other gets a line without its body.
-pub fn outline(body: &Body, hot_path: &[&Loop]) -> Vec<String> {
+fn outline(body: &Body, hot_path: &[&Loop]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for (is_loop, nodes) in &body.nodes.iter().chunk_by(|node| node.as_loop().is_some()) {
         if !is_loop {

@@ -19,7 +19,8 @@ type Literal = (Value, bool);
 /// The loads of one nest that can be made early, in the order in which they first run.
 #[derive(Debug)]
 pub struct EarlyLoads {
-    /// Each runs in the first iteration of all loops around it if its literals hold, and otherwise never.
+    /// Each runs in the first iteration of all loops around it if its literals hold, and otherwise never. Or else
+    /// it cannot fault, and has none.
     loads: Vec<(Value, Vec<Literal>)>,
     /// The values of the nest that their addresses and literals are computed from.
     inputs: FxHashSet<Value>,
@@ -38,26 +39,31 @@ impl EarlyLoads {
     pub fn find(source: Source<'_>) -> Option<Self> {
         let Source { function, aliasing, blocks, .. } = source;
         let wanted = loads_that_steer(source);
-        if wanted.is_empty() || has_side_exit(source) || !is_made_of_modelled_instructions(source) {
+        if wanted.is_empty() || !is_made_of_modelled_instructions(source) {
             return None;
         }
         let mut finder = Finder { source, sure: FxHashSet::default(), inputs: FxHashSet::default() };
         let mut ways: FxHashMap<Block, Vec<Literal>> = FxHashMap::default();
+        let may_leave = has_side_exit(source);
         let mut stores: Vec<Footprint> = Vec::new();
         let mut loads: Vec<(Value, Vec<Literal>)> = Vec::new();
         for &block in blocks {
             ways.extend(finder.way_to(block, &ways).map(|way| (block, way)));
             for (value, inst) in function.body(block) {
                 let footprint = |access: &Access| aliasing.footprint(inst.operands[0], access, &[]);
-                match (&inst.kind, ways.get(&block)) {
-                    (InstKind::Store(access), _) => stores.push(footprint(access)),
+                match &inst.kind {
+                    InstKind::Store(access) => stores.push(footprint(access)),
                     _ if is_fill(inst) => stores.push(footprint(&Access::aligned(1))),
-                    (InstKind::Load(access), Some(way)) if wanted.contains(&value) => {
-                        if finder.is_fixed(inst.operands[0], MAX_DEPTH) {
+                    InstKind::Load(access) if wanted.contains(&value) => {
+                        let address = inst.operands[0];
+                        let is_readable = function.is_readable(address, function.ty(value).element().bytes());
+                        let way =
+                            is_readable.then(Vec::new).or_else(|| ways.get(&block).filter(|_| !may_leave).cloned());
+                        if let Some(way) = way.filter(|_| finder.is_fixed(address, MAX_DEPTH)) {
                             let own = footprint(access);
                             let is_sure = !stores.iter().any(|store| aliasing.may_conflict(store, &own));
                             finder.sure.extend(is_sure.then_some(value));
-                            loads.push((value, way.clone()));
+                            loads.push((value, way));
                         }
                     }
                     _ => {}
@@ -75,25 +81,31 @@ impl EarlyLoads {
         function.move_block(last, Some(root.header));
         function.move_tail(preheader, jump, last);
 
-        let (shapes, firsts, copies, latest) = Default::default();
-        let ir = Builder::new(function, preheader);
-        let mut copier = Copier { ir, inputs: &self.inputs, last, shapes, firsts, copies, latest };
+        let mut copier = Copier {
+            ir: Builder::new(function, preheader),
+            inputs: &self.inputs,
+            last,
+            shapes: Vec::new(),
+            firsts: FxHashMap::default(),
+            copies: FxHashMap::default(),
+            latest: FxHashMap::default(),
+        };
         self.loads.iter().for_each(|(load, way)| copier.load_early(*load, way));
         copier.ir.jump(last);
         Some(self.loads.iter().map(|&(load, _)| (load, copier.early_load(load))).collect())
     }
 }
 
-/// The loads of a nest that its addresses and its counts are computed from.
+/// The loads of a nest that its addresses and its exits are computed from.
 fn loads_that_steer(source: Source<'_>) -> FxHashSet<Value> {
     let Source { function, loops, root, blocks, .. } = source;
     let mut pending: Vec<Value> = Vec::new();
     for &block in blocks {
-        let is_latch = loops.of_block(block).is_some_and(|id| loops[id].latches.contains(&block));
+        let leaves = |id| function.successors(block).iter().any(|&to| !loops.contains(id, to));
         for (_, inst) in function.body(block) {
             match inst.kind {
                 InstKind::Load(_) | InstKind::Store(_) => pending.push(inst.operands[0]),
-                InstKind::Branch if is_latch => pending.push(inst.operands[0]),
+                InstKind::Branch if loops.of_block(block).is_some_and(leaves) => pending.push(inst.operands[0]),
                 _ if is_fill(inst) => pending.extend(&inst.operands),
                 _ => {}
             }

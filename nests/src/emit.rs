@@ -64,7 +64,7 @@ struct Emitter<'e> {
 }
 
 /// What is to be emitted.
-pub struct Order<'o> {
+pub struct Emission<'o> {
     pub nest: &'o Imported,
     pub body: &'o Body,
     /// Constraints on the parameters, without which the schedule would not pay.
@@ -74,7 +74,7 @@ pub struct Order<'o> {
     pub locations: &'o [Option<Location>],
 }
 
-pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots: &mut Slots) -> Emitted {
+pub fn emit(function: &mut Function, root: &SourceLoop, emission: &Emission<'_>, slots: &mut Slots) -> Emitted {
     let preheader = root.preheader.expect("a nest without one is not imported");
     let otherwise = function.add_block();
     function.set_block_name(otherwise, "nest.plain");
@@ -84,27 +84,27 @@ pub fn emit(function: &mut Function, root: &SourceLoop, order: &Order<'_>, slots
 
     let mut emitter = Emitter {
         stack: Stack::new(function, slots, preheader),
-        ir: Builder::new(function, preheader).located(order.locations[0]),
-        nest: order.nest,
-        terms: &order.nest.terms,
+        ir: Builder::new(function, preheader).located(emission.locations[0]),
+        nest: emission.nest,
+        terms: &emission.nest.terms,
         indices: Indices::new(preheader),
         known: Known::default(),
         kept: Vec::new(),
         origins: FxHashMap::default(),
         accesses: Vec::new(),
         source_header: otherwise,
-        locations: order.locations,
+        locations: emission.locations,
         emitted: Emitted::default(),
     };
-    emitter.check(order, otherwise);
+    emitter.check(emission, otherwise);
     emitter.stack.start = emitter.ir.block;
-    emitter.body(order.body, &order.nest.checks.given);
+    emitter.body(emission.body, &emission.nest.checks.given);
     emitter.free_buffers();
-    for &(phi, term) in &order.nest.results {
+    for &(phi, term) in &emission.nest.results {
         let result = emitter.value_of(term);
         emitter.ir.add_incoming(phi, emitter.ir.block, result);
     }
-    emitter.ir.jump(order.nest.exit);
+    emitter.ir.jump(emission.nest.exit);
     emitter.emitted
 }
 

@@ -15,7 +15,7 @@ mod statements;
 
 use itertools::Itertools;
 use vplan_ir::analysis::{Aliasing, Cfg, LoopId, Loops};
-use vplan_ir::{Block, Effects, Function, Inst, InstKind, Meaning, Op, Value};
+use vplan_ir::{Block, Effects, Function, Inst, InstKind, Meaning, Value};
 
 use self::numbers::Numbers;
 use crate::affine::Counter;
@@ -96,8 +96,6 @@ fn is_modelled(function: &Function, value: Value, inst: &Inst) -> bool {
             let data = inst.operands.get(1).unwrap_or(&value);
             is_scalar(data) && function.ty(*data).element().is_regular() && !access.may_trap && !access.is_nontemporal
         }
-        // The copies of a `freeze` might not agree.
-        InstKind::Op(Op::Freeze) => false,
         InstKind::Op(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
         InstKind::Jump | InstKind::Branch => true,
         // All that a square root can write is one and the same number to `errno`, so the order of those does not matter.

@@ -3,8 +3,9 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | `affine`, `term`, `tree` | Bounds and subscripts; arrays and what is computed from their cells; loops and statements |
 //! | `early` | Loads the sizes and pointers that a nest reloads, in front of it |
-//! | `import`, `checks` | From the IR to a `tree` of loops with `affine` bounds and subscripts, and what that assumes |
+//! | `import`, `checks` | From the IR to a tree, and what that assumes |
 //! | `restore` | Undoes what an optimizer has done to the nest |
 //! | `dependence`, `constraints` | Whether two accesses meet, in iterations of some order |
 //! | `steps` | From one tree to another that gives the same results |
@@ -30,8 +31,9 @@ mod tree;
 // Only vplan's own vectorizer needs these, so they are no part of the stable API.
 #[doc(hidden)]
 pub use {
+    describe::Description,
     early::EarlyLoads,
     emit::{Emitted, Slots},
     import::Source,
-    schedule::{Description, Knowledge, Schedule},
+    schedule::{Knowledge, Schedule},
 };

@@ -9,12 +9,12 @@ use crate::affine::Affine;
 use crate::checks::Extent;
 use crate::cost::sizes::{Sizes, counts_to_deepest};
 use crate::cost::{Costing, Point};
-use crate::describe;
-use crate::emit::{Emitted, Order, Slots, emit};
+use crate::describe::Description;
+use crate::emit::{Emission, Emitted, Slots, emit};
 use crate::import::{Imported, Source, import};
 use crate::restore::restore;
-use crate::search::{Found, Obstacle, Search, Site, random};
-use crate::steps::{Scheduler, Step};
+use crate::search::{Found, Search, Site, random};
+use crate::steps::Scheduler;
 use crate::tree::{Body, Loop};
 
 /// The two lengths that each loop is costed at, by the depth of the nest: one whose data fits the second cache, and one whose
@@ -25,6 +25,10 @@ const LEAST_LENGTHS: [i64; 14] = [1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128
 /// A schedule has to take less than this share of the plain nest's time. It is a second copy of the nest, and its model knows
 /// less of vectors than the loop vectorizer does.
 const WORTHWHILE: f64 = 0.75;
+/// Once it is there, it is taken at each size at which it has half of that gain.
+const STILL_WORTHWHILE: f64 = 0.866;
+/// No cache tells a longer loop from this.
+const MAX_LENGTH: u64 = 1 << 20;
 /// The cycles of a check.
 const CHECK: f64 = 4.0;
 /// Those of comparing two rows, in vectors.
@@ -41,28 +45,6 @@ pub struct Knowledge<'k> {
     pub planned: &'k dyn Fn(LoopId) -> Option<f64>,
 }
 
-/// A schedule in words.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Description {
-    /// The name that each loop of the source has here.
-    pub loops: Vec<(String, LoopId)>,
-    /// A phrase for each step.
-    pub steps: Vec<String>,
-    /// The new nest, as a few lines of loops.
-    pub outline: Vec<String>,
-    /// Whether the loops of the hottest statement have another order.
-    pub is_permuted: bool,
-    /// The position, among the loops that give lanes, of the one that takes the most time.
-    pub hottest_lanes: Option<usize>,
-    /// What the search would have tried first, and the two accesses whose dependence forbids it.
-    pub obstacle: Option<(&'static str, [Option<Location>; 2])>,
-    /// The tests in front of it.
-    pub checks: u32,
-    /// How many times as fast as the scalar nest it is expected to be, at a large size.
-    pub speedup: f32,
-}
-
 /// Another way to run a nest.
 #[derive(Debug)]
 pub struct Schedule {
@@ -70,7 +52,7 @@ pub struct Schedule {
     body: Body,
     /// Constraints on the parameters, without which it would not pay.
     sizes: Vec<Affine>,
-    /// What its checks may cost, as [`Order::work`].
+    /// What its checks may cost, as [`Emission::work`].
     work: Vec<Affine>,
     description: Description,
 }
@@ -78,17 +60,12 @@ pub struct Schedule {
 impl Schedule {
     /// The best schedule of a nest, if that is clearly faster than what the loop vectorizer can do alone.
     pub fn search(source: Source<'_>, knowledge: Knowledge<'_>) -> Option<Self> {
-        let Knowledge { target, trips, planned } = knowledge;
+        let target = knowledge.target;
         let mut nest = prepared(source)?;
         let root = nest.body.loops().exactly_one().ok()?.clone();
-        let mut sizes = Sizes::of(&nest.body, nest.checks.parameters.len(), &nest.terms);
-        for size in &mut sizes.all {
-            let measured = nest.loops.get(usize::from(size.counter.source)).and_then(|&id| trips(id));
-            size.expected = measured.map(|trips| trips.min(1 << 20) as i64).or(size.expected);
-        }
+        let sizes = likely_sizes(&nest, knowledge);
         let lengths = LENGTHS[root.depth().saturating_sub(2).min(LENGTHS.len() - 1)];
-        let site =
-            Site { given: nest.checks.given.clone(), points: lengths.map(|it| sizes.uniform(it)), held: Vec::new() };
+        let site = Site::outermost(&nest.checks.given, lengths.map(|length| sizes.uniform(length)));
 
         let mut search = Search::new(&mut nest.terms, target);
         let best = search.best(&root, &site);
@@ -97,43 +74,30 @@ impl Schedule {
             return None;
         }
         let best = search.without_idle_lanes(best, &site);
-        let mut planned = nest.loops.iter().map(|&id| planned(id)).collect_vec();
-        let has_plan = |the_loop: &Loop| planned.get(usize::from(the_loop.counter.source)).is_none_or(Option::is_some);
-        let plain = search.plain(&root, &site, &has_plan);
-        if best.score() >= WORTHWHILE * plain.score() {
+        let rival = Rival::new(&mut search, &root, &site, &nest.loops, source, knowledge);
+        let obstacle = search.obstacle;
+        if best.score() >= WORTHWHILE * rival.plain.score() {
             return None;
         }
-        let obstacle = search.obstacle;
 
-        // The cycles of an outer loop's plan are for sizes of its own.
-        planned
-            .iter_mut()
-            .zip(&nest.loops)
-            .filter(|(_, id)| !source.loops[**id].is_innermost)
-            .for_each(|(it, _)| *it = None);
-        let own = Costing { terms: &nest.terms, target, held: &[], planned: &[] };
-        let share = |point: Point| {
-            let [scheduled] = own.cycles(&best.body, std::array::from_ref(&point));
-            (scheduled + cycles_of_checks(&nest, &point))
-                / Costing { planned: &planned, ..own }.cycles(&plain.body, &[point])[0]
-        };
+        let share = |point: Point| rival.share_of(&best.body, &nest, target, point);
         if site.points.clone().map(share).iter().product::<f64>().sqrt() >= WORTHWHILE {
             return None;
         }
-        let sizes = least_sizes(&sizes, lengths[1], &|point| share(point) < WORTHWHILE.sqrt())?;
-        let known = [&nest.checks.given[..], &sizes].concat();
+        let least = least_sizes(&sizes, lengths[1], &|point| share(point) < STILL_WORTHWHILE)?;
+        let known = [&nest.checks.given[..], &least].concat();
         if nest.checks.regions.iter().any(|region| region.rows_must_overlap(&nest.terms, &known)) {
             return None;
         }
-        let speedup = own.cycles(&nest.body, &site.points)[1] / best.cycles[1];
 
-        let Found { body: inner, steps, .. } = best;
+        let costing = Costing { terms: &nest.terms, target, held: &[], planned: &[] };
+        let speedup = (costing.cycles(&nest.body, &site.points)[1] / best.cycles[1]) as f32;
         let mut body = nest.body.clone();
-        body.splice(body.nodes.iter().position(|node| node.as_loop().is_some())?, inner);
-        let mut description = describe(&mut nest, &body, &steps, target, &site, obstacle);
-        description.speedup = speedup as f32;
+        body.splice(body.nodes.iter().position(|node| node.as_loop().is_some())?, best.body);
+        let description = Description::new(&mut nest, &body, &best.steps, target, &site);
+        let obstacle = obstacle.map(|it| (it.goal, it.dependence.locations));
         let work = counts_to_deepest(&nest.body, &[]);
-        Some(Self { nest, body, sizes, work, description })
+        Some(Self { nest, body, sizes: least, work, description: Description { obstacle, speedup, ..description } })
     }
 
     /// Any legal schedule, for all sizes. `choose` gives a number below the one that it gets.
@@ -141,12 +105,11 @@ impl Schedule {
     pub fn by_chance(source: Source<'_>, target: &Target, choose: &mut dyn FnMut(usize) -> usize) -> Option<Self> {
         let mut nest = prepared(source)?;
         let sizes = Sizes::of(&nest.body, nest.checks.parameters.len(), &nest.terms);
-        let site =
-            Site { given: nest.checks.given.clone(), points: LENGTHS[1].map(|it| sizes.uniform(it)), held: Vec::new() };
+        let site = Site::outermost(&nest.checks.given, LENGTHS[1].map(|length| sizes.uniform(length)));
         let mut scheduler = Scheduler::new(&mut nest.terms);
         let body = random::schedule(&mut scheduler, nest.body.clone(), &site.given, choose);
         let steps = scheduler.steps;
-        let description = describe(&mut nest, &body, &steps, target, &site, None);
+        let description = Description::new(&mut nest, &body, &steps, target, &site);
         Some(Self { nest, body, sizes: Vec::new(), work: Vec::new(), description })
     }
 
@@ -165,7 +128,7 @@ impl Schedule {
         slots: &mut Slots,
     ) -> Emitted {
         let Self { nest, body, sizes, work, .. } = self;
-        emit(function, root, &Order { nest, body, sizes, work, locations }, slots)
+        emit(function, root, &Emission { nest, body, sizes, work, locations }, slots)
     }
 }
 
@@ -174,6 +137,46 @@ fn prepared(source: Source<'_>) -> Option<Imported> {
     restore(&mut nest);
     Scheduler::new(&mut nest.terms).allocate_registers(&mut nest.body, &[], &nest.checks.given);
     Some(nest)
+}
+
+fn likely_sizes(nest: &Imported, knowledge: Knowledge<'_>) -> Sizes {
+    let mut sizes = Sizes::of(&nest.body, nest.checks.parameters.len(), &nest.terms);
+    for size in &mut sizes.all {
+        let measured = nest.loops.get(usize::from(size.counter.source)).and_then(|&id| (knowledge.trips)(id));
+        size.expected = measured.map(|trips| trips.min(MAX_LENGTH) as i64).or(size.expected);
+    }
+    sizes
+}
+
+/// The nest as the loop vectorizer would run it alone.
+struct Rival {
+    plain: Found,
+    /// For each innermost loop of the source, the cycles of an iteration by its plan. Those of an outer loop's plan are for
+    /// sizes of its own.
+    planned: Vec<Option<f64>>,
+}
+
+impl Rival {
+    fn new(
+        search: &mut Search<'_>,
+        root: &Loop,
+        site: &Site,
+        ids: &[LoopId],
+        source: Source<'_>,
+        knowledge: Knowledge<'_>,
+    ) -> Self {
+        let all: Vec<Option<f64>> = ids.iter().map(|&id| (knowledge.planned)(id)).collect();
+        let has_plan = |the_loop: &Loop| all.get(usize::from(the_loop.counter.source)).is_none_or(Option::is_some);
+        let of_innermost = |(cycles, &id): (&Option<f64>, &LoopId)| cycles.filter(|_| source.loops[id].is_innermost);
+        Self { plain: search.plain(root, site, &has_plan), planned: all.iter().zip(ids).map(of_innermost).collect() }
+    }
+
+    /// The time of a schedule and its checks, as a share of the rival's.
+    fn share_of(&self, schedule: &Body, nest: &Imported, target: &Target, point: Point) -> f64 {
+        let costing = Costing { terms: &nest.terms, target, held: &[], planned: &[] };
+        let own = costing.cycles(schedule, std::array::from_ref(&point))[0] + cycles_of_checks(nest, &point);
+        own / Costing { planned: &self.planned, ..costing }.cycles(&self.plain.body, &[point])[0]
+    }
 }
 
 fn cycles_of_checks(nest: &Imported, point: &Point) -> f64 {
@@ -188,8 +191,8 @@ fn cycles_of_checks(nest: &Imported, point: &Point) -> f64 {
 
 /// Each size has to be long enough while the others are `long`, and so do all of them together.
 fn least_sizes(sizes: &Sizes, long: i64, pays: &dyn Fn(Point) -> bool) -> Option<Vec<Affine>> {
-    let least = |point: &dyn Fn(i64) -> Point| {
-        let lengths = LEAST_LENGTHS.into_iter().filter(|&it| it < long).chain([long]).rev();
+    let least = |longest: i64, point: &dyn Fn(i64) -> Point| {
+        let lengths = LEAST_LENGTHS.into_iter().filter(|&it| it < longest).chain([longest]).rev();
         lengths.take_while(|&length| pays(point(length))).last()
     };
     let mut tests: Vec<Affine> = Vec::new();
@@ -197,37 +200,12 @@ fn least_sizes(sizes: &Sizes, long: i64, pays: &dyn Fn(Point) -> bool) -> Option
         let others = |other: usize| sizes.all[other].expected.unwrap_or(long);
         let with_length = |length: i64| sizes.point(|other| if other == position { length } else { others(other) });
         // One that is expected to be short need not pay where it is long.
-        let own = LEAST_LENGTHS.into_iter().filter(|&it| it < others(position)).chain([others(position)]).rev();
-        tests.push(size.count.plus(-own.take_while(|&length| pays(with_length(length))).last()?));
+        tests.push(size.count.plus(-least(others(position), &with_length)?));
     }
     let free = sizes.all.iter().filter(|size| size.expected.is_none()).collect_vec();
     if free.len() > 1 {
-        let each = least(&|length| sizes.uniform(length))?;
+        let each = least(long, &|length| sizes.uniform(length))?;
         tests.push(free.iter().fold(Affine::default(), |sum, size| &sum + &size.count.plus(-each)));
     }
     Some(tests)
-}
-
-fn describe(
-    nest: &mut Imported,
-    body: &Body,
-    steps: &[Step],
-    target: &Target,
-    site: &Site,
-    obstacle: Option<Obstacle>,
-) -> Description {
-    let search = Search::new(&mut nest.terms, target);
-    let hot_path = search.hot_path(body, site);
-    let mut lanes = body.all_loops().into_iter().filter(|it| it.lanes.is_some());
-    let steps = describe::steps(steps, &hot_path);
-    Description {
-        loops: nest.loops.iter().enumerate().map(|(position, &id)| (describe::name_of_loop(position), id)).collect(),
-        is_permuted: !describe::order(&hot_path).is_sorted(),
-        steps,
-        outline: describe::outline(body, &hot_path),
-        hottest_lanes: lanes.position(|it| hot_path.iter().any(|hot| std::ptr::eq(*hot, it))),
-        obstacle: obstacle.map(|it| (it.goal, it.dependence.locations)),
-        checks: nest.checks.count() as u32,
-        speedup: 1.0,
-    }
 }

@@ -2,6 +2,14 @@
 //!
 //! For each loop it compares leaving the loop as it is, distributing or fusing it, and the [arrangements](arrangement) that the
 //! reuse in its hottest statement suggests. Each is finished with [registers and lanes](lanes), and costed.
+//!
+//! ```text
+//! best ─► distributed, fused ─► best_part ─┐   for each loop that comes of them
+//!      └► undivided ◄──────────────────────┘
+//!           ├► arranged ─► settle           the lanes of each loop of an arrangement
+//!           ├► with_own_lanes
+//!           └► descend ─► best, best_part   the loop stays, and the search goes on inside it
+//! ```
 
 mod arrangement;
 mod lanes;
@@ -28,6 +36,10 @@ const SHARED_ROWS: i64 = 16;
 /// This many more statements and loops cost as much as all the time of a nest. It keeps a gain that is all but nothing from
 /// being taken.
 const DEAR_SIZE: f64 = 1500.0;
+/// A loop's own code counts as so many statements.
+const LOOP_SIZE: usize = 2;
+/// A loop with lanes gets about so many more copies.
+const STAGES: usize = 2;
 
 /// Where in a nest a loop stands.
 #[derive(Clone)]
@@ -37,6 +49,14 @@ pub struct Site {
     pub points: [Point; 2],
     /// The cells that loops further out keep in registers.
     pub held: Vec<Term>,
+    /// How many buffers are in use around it.
+    pub buffers: usize,
+}
+
+impl Site {
+    pub fn outermost(given: &[Affine], points: [Point; 2]) -> Self {
+        Self { given: given.to_vec(), points, held: Vec::new(), buffers: 0 }
+    }
 }
 
 /// A way to run a loop.
@@ -52,8 +72,9 @@ impl Found {
     /// What alternatives are compared by.
     pub fn score(&self) -> f64 {
         let loops = self.body.all_loops();
-        let stages = loops.iter().filter(|it| it.lanes.is_some()).map(|it| 2 * (it.body.statements().len() + 2));
-        let size = self.body.statements().len() + 2 * loops.len() + stages.sum::<usize>();
+        let stages =
+            loops.iter().filter(|it| it.lanes.is_some()).map(|it| STAGES * (it.body.statements().len() + LOOP_SIZE));
+        let size = self.body.statements().len() + LOOP_SIZE * loops.len() + stages.sum::<usize>();
         (self.cycles[0] * self.cycles[1]).sqrt() * (1.0 + size as f64 / DEAR_SIZE)
     }
 
@@ -94,6 +115,7 @@ impl<'s> Search<'s> {
             given: the_loop.inside(&site.given),
             points: site.points.each_ref().map(|point| self.costing(site).inside(the_loop, point)),
             held: [&site.held[..], &the_loop.registers.kept].concat(),
+            buffers: site.buffers,
         }
     }
 
@@ -104,9 +126,11 @@ impl<'s> Search<'s> {
         site: &Site,
         improve: impl Fn(&mut Self, &Loop, &Site) -> Found,
     ) -> (Body, Vec<Step>) {
+        let own = body.locals.iter().filter(|&&local| !self.terms[local].is_scalar()).count();
+        let site = Site { buffers: site.buffers + own, ..site.clone() };
         let mut steps: Vec<Step> = Vec::new();
         let body = body.map_loops(|inner| {
-            let found = improve(self, &inner, site);
+            let found = improve(self, &inner, &site);
             steps.extend(found.steps);
             found.body
         });
@@ -132,7 +156,7 @@ impl<'s> Search<'s> {
     ) -> Result<Found, Refusal> {
         let mut scheduler = Scheduler::new(self.terms);
         let mut body = steps(&mut scheduler)?;
-        if !fits_stack(&body, 0, scheduler.terms) {
+        if !fits_stack(&body, site.buffers, scheduler.terms) {
             return Err(Refusal::Form);
         }
         scheduler.allocate_registers(&mut body, &site.held, &site.given);
@@ -175,10 +199,8 @@ impl<'s> Search<'s> {
     }
 
     fn distributed(&mut self, the_loop: &Loop, site: &Site) -> Option<Found> {
-        let distribute = |scheduler: &mut Scheduler<'_>| {
-            let parts = scheduler.distribute_all(the_loop.clone(), &site.given);
-            if parts.nodes.len() > 1 { Ok(parts) } else { Err(Refusal::Form) }
-        };
+        let distribute =
+            |scheduler: &mut Scheduler<'_>| separated(scheduler.distribute_all(the_loop.clone(), &site.given));
         self.attempt(site, distribute, Self::best_part).ok()
     }
 
@@ -255,6 +277,10 @@ impl<'s> Search<'s> {
             if hottest.is_innermost() { Vec::new() } else { self.hot_path(&hottest.body, &self.inside(hottest, site)) };
         [vec![hottest], inner].concat()
     }
+}
+
+fn separated(parts: Body) -> Result<Body, Refusal> {
+    if parts.nodes.len() > 1 { Ok(parts) } else { Err(Refusal::Form) }
 }
 
 /// `live` buffers are in use around the body.

@@ -1,6 +1,6 @@
 //! The steps of a schedule. Each takes a loop and gives what runs in its place, with the same results bit for bit.
 //!
-//! A step asks for the dependences of the tree as it finds it. So any step may follow any other.
+//! A step asks for the dependences of the tree as it finds it. So steps compose in any order.
 
 mod copy;
 mod distribute;
@@ -18,7 +18,7 @@ use crate::affine::{Affine, Counter};
 use crate::constraints::{is_empty, without_redundant};
 use crate::dependence::Dependence;
 use crate::term::Terms;
-use crate::tree::{Body, Node};
+use crate::tree::{Body, Loop, Node, StatementId};
 
 /// A step that was taken, for the user to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,38 @@ pub struct Scheduler<'t> {
 impl<'t> Scheduler<'t> {
     pub fn new(terms: &'t mut Terms) -> Self {
         Self { terms, steps: Vec::new() }
+    }
+
+    /// Replaces the first loop of `body` that holds a statement.
+    pub fn rewrite_around(
+        &mut self,
+        body: &mut Body,
+        id: StatementId,
+        rewrite: impl FnOnce(&mut Self, Loop) -> Result<Body, Refusal>,
+    ) -> Result<(), Refusal> {
+        let position = body.nodes.iter().position(|node| node.holds(id)).ok_or(Refusal::Form)?;
+        let Node::Loop(the_loop) = &body.nodes[position] else { return Err(Refusal::Form) };
+        let rewritten = rewrite(self, the_loop.clone())?;
+        body.splice(position, rewritten);
+        Ok(())
+    }
+
+    /// The same for the loop of `counter` around that statement, at any depth. `rewrite` also gets what holds there.
+    pub fn rewrite_at(
+        &mut self,
+        body: &mut Body,
+        (id, counter): (StatementId, Counter),
+        given: &[Affine],
+        rewrite: &mut dyn FnMut(&mut Self, Loop, &[Affine]) -> Result<Body, Refusal>,
+    ) -> Result<(), Refusal> {
+        self.rewrite_around(body, id, |this, mut the_loop| {
+            if the_loop.counter == counter {
+                return rewrite(this, the_loop, given);
+            }
+            let inside = the_loop.inside(given);
+            this.rewrite_at(&mut the_loop.body, (id, counter), &inside, rewrite)?;
+            Ok(Body::of(the_loop))
+        })
     }
 
     fn note(&mut self, step: Step) {

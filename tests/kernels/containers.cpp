@@ -28,6 +28,26 @@ extern "C" long class_product(float *z, float *x, float *y, long size) {
   return 0;
 }
 
+struct Checked {
+  size_t side;
+  std::vector<double> cells;
+  double &operator()(size_t i, size_t j) { return cells.at(i * side + j); }
+};
+
+APART void add_product(Checked &c, Checked &a, Checked &b) {
+  for (size_t i = 0; i < c.side; i++)
+    for (size_t j = 0; j < c.side; j++)
+      for (size_t k = 0; k < a.side; k++) c(i, j) += a(i, k) * b(k, j);
+}
+// kernel checked_product: a=f64[n*n] b=f64[n*n] c=f64[n*n] n=300
+extern "C" long checked_product(double *z, double *x, double *y, long size) {
+  size_t n = size;
+  Checked c{n, {z, z + n * n}}, a{n, {x, x + n * n}}, b{n, {y, y + n * n}};
+  add_product(c, a, b);
+  std::copy(c.cells.begin(), c.cells.end(), z);
+  return 0;
+}
+
 APART void add_product(double **c, double **a, double **b, int n) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)

@@ -116,7 +116,7 @@ fn halves_are_vectorized_and_right_with_and_without_instructions() {
 
 #[test]
 fn nests_over_matrices_get_schedules() {
-    [("matrices.c", 9), ("numerical.c", 26), ("containers.cpp", 4)].par_iter().for_each(|&(name, least)| {
+    [("matrices.c", 9), ("numerical.c", 26), ("containers.cpp", 5)].par_iter().for_each(|&(name, least)| {
         let file = KernelFile::new(&tools::package_dir().join("kernels").join(name), "x86-64-v3", Floats::Strict);
         let (ir, _) = file.unwrap().vectorize(&VPLAN, &[]).unwrap();
         let scheduled = ir.split("\ndefine").filter(|function| function.contains("\nnest.scheduled")).count();

@@ -85,9 +85,9 @@ reasons! {
         SplitRange = "split-range": "its range is split where a test of the counter changes, so the vectors need no test",
         ForkedAccess = "forked-access": "an access to one of several places is one masked access for each place",
         Triangle = "triangle": "its lanes join and leave an inner loop one by one, so that they stay in one row",
-        Interchange = "interchange": "the loops of its nest change places, so that they walk along rows",
+        Interchange = "interchange": "its nest has a schedule that puts the loops in another order",
         FastPath = "fast-path": "the vectors do its usual case, and leave any other to the scalar loop",
-        Schedule = "schedule": "its nest is tiled, distributed or unrolled as a whole",
+        Schedule = "schedule": "its nest has a schedule that leaves the loops in their order",
     }
 }
 

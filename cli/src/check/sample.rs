@@ -222,6 +222,7 @@ impl Maker<'_> {
     fn single(&mut self, name: &str, ty: Scalar, values: &[Value]) -> Result<Lane, String> {
         let attrs = self.shapes.function.value_attrs(values[0]);
         Ok(match ty {
+            _ if let Some(&quiet) = values.iter().find_map(|value| self.shapes.quiet.get(value)) => Some(quiet),
             _ if values.iter().any(|value| self.shapes.heap_sizes.contains(value)) => Some(self.heap_bytes() as u64),
             _ if values.iter().any(|value| self.shapes.heap_bases.contains(value)) => Some(self.heap(name, values)?),
             _ if let Some(heap) = self.heap.filter(|_| self.shapes.is_heap_pointer(values[0])) => {

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::{BinaryOp, Function, GepStep, Inst, InstKind, Op, Scalar, Value, ValueDef, sign_extend};
 
 use super::heap::{self, HeapAddress};
+use super::polls;
 
 /// Where an access goes, counted from some pointer.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,6 +45,8 @@ pub struct Shapes<'f> {
     /// The loads that give the start of a [heap](super::heap), and those that give its size.
     pub heap_bases: FxHashSet<Value>,
     pub heap_sizes: FxHashSet<Value>,
+    /// In a function with a heap, the loads that decide whether it [calls its host](super::polls), each with a value for which it does not.
+    pub quiet: FxHashMap<Value, u64>,
 }
 
 impl<'f> Shapes<'f> {
@@ -82,7 +85,9 @@ impl<'f> Shapes<'f> {
         let compared =
             insts().filter(|(_, inst)| matches!(inst.op(), Some(Op::ICmp(_)))).map(|(_, inst)| &inst.operands);
         let ends = compared.filter(|sides| sides.iter().any(|&side| is_address(side))).flatten().copied().collect();
-        Self { function, globals, fields, ends, heap_bases, heap_sizes: heap::sizes(function, &heap_offsets) }
+        let heap_sizes = heap::sizes(function, &heap_offsets);
+        let quiet = if heap_bases.is_empty() { FxHashMap::default() } else { polls::quiet_values(function) };
+        Self { function, globals, fields, ends, heap_bases, heap_sizes, quiet }
     }
 
     /// Whether a value is a 32-bit offset into the heap, which stands for a pointer.

@@ -6,14 +6,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use cranelift_codegen::ir::{self as clif, Opcode};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Trap, lane_refines};
 use vplan_ir::{Constant, Function, Scalar, ValueDef};
-use vplan_vectorize::Observer;
+use vplan_vectorize::{Observer, Options};
 
+use super::{alone, stages};
 use crate::check::{Expected, Inputs, Request, Sample, Tags, drop_lifetime_markers};
 use crate::flags::{PassFlags, Scope};
 use crate::input::Input;
@@ -43,7 +43,11 @@ pub enum Message {
     Running(Version),
     NotRun(String),
     Differs(String),
-    Timed { speedup: f64 },
+    Timed {
+        speedup: f64,
+        /// For each vectorized loop, the stages that did its iterations.
+        stages: Vec<String>,
+    },
 }
 
 fn send(message: &Message) {
@@ -52,6 +56,7 @@ fn send(message: &Message) {
 
 struct Worker {
     is_wanted: bool,
+    options: Options,
 }
 
 impl Observer for Worker {
@@ -63,14 +68,15 @@ impl Observer for Worker {
 impl Study for Worker {
     fn conclude(&mut self, subject: &Subject<'_>) {
         if self.is_wanted {
-            send(&race(subject).unwrap_or_else(|error| Message::NotRun(format!("{error:#}"))));
+            send(&race(subject, &self.options).unwrap_or_else(|error| Message::NotRun(format!("{error:#}"))));
         }
     }
 }
 
 pub fn run(input: &Input, mut flags: PassFlags, symbol: &str) -> Result<()> {
     flags.only_function = vec![symbol.into()];
-    passes::run_and_study(input, &flags, Scope::ALL, &|name| Worker { is_wanted: name == symbol }).map(drop)
+    let begin = |name: &str| Worker { is_wanted: name == symbol, options: flags.options() };
+    passes::run_and_study(input, &flags, Scope::ALL, &begin).map(drop)
 }
 
 /// An input, with what the interpreter says of it if it can run the function.
@@ -79,18 +85,20 @@ struct Trial {
     expected: Option<Expected>,
 }
 
-fn race(subject: &Subject<'_>) -> Result<Message> {
+fn race(subject: &Subject<'_>, options: &Options) -> Result<Message> {
     let (mut scalar, tags) = match subject.versions {
         Versions::Llvm { module, index, .. } => (module.read_function(index)?.function, Tags::Types),
         Versions::Clif([before, _]) => (vplan_cranelift::model(before), Tags::Regions),
     };
     drop_lifetime_markers(&mut scalar);
+    let as_vectorized = scalar.clone();
+    alone::make_interpretable(&mut scalar);
     let mut inputs = Inputs::new(&scalar, tags, subject.places);
     // Cranelift's code has no poison, so what the interpreter cannot run may still be tried.
     let is_clif = matches!(subject.versions, Versions::Clif(_));
     let (timed, timed_length) = timed_input(&mut inputs, is_clif)?;
     send(&Message::Compiling);
-    let versions = compile(subject, &scalar, &timed.sample)?;
+    let versions = compile(subject, &scalar, &timed)?;
 
     inputs.steps = 0;
     let mut requests =
@@ -99,7 +107,7 @@ fn race(subject: &Subject<'_>) -> Result<Message> {
         send(&Message::Searching);
         requests.find_map(|request| match (inputs.steps < SEARCH_STEPS).then(|| inputs.usable(request))? {
             Ok((sample, expected)) => Some(Trial { sample, expected: Some(expected) }),
-            Err(unusable) if is_clif && unusable.trap == Some(Trap::Unsupported) => {
+            Err(unusable) if timed.expected.is_none() && unusable.trap == Some(Trap::Unsupported) => {
                 Some(Trial { sample: inputs.untried(request).ok()?, expected: None })
             }
             Err(_) => None,
@@ -125,7 +133,11 @@ fn race(subject: &Subject<'_>) -> Result<Message> {
     }
     Ok(match obstacle {
         Some(cause) => Message::NotRun(cause),
-        None => Message::Timed { speedup: time(&versions, &timed.sample)? },
+        None => {
+            let target = vplan_cranelift::target(&*jit::host()?);
+            let stages = target.and_then(|target| stages::that_ran(&as_vectorized, target, options, &timed.sample));
+            Message::Timed { speedup: time(&versions, &timed.sample)?, stages: stages.unwrap_or_default() }
+        }
     })
 }
 
@@ -156,33 +168,20 @@ fn timed_input(inputs: &mut Inputs<'_>, may_be_untried: bool) -> Result<(Trial, 
     }
 }
 
-/// Compiles a function of Cranelift's to run outside the host that it was written for.
-fn compile_alone(function: &clif::Function) -> Result<Compiled> {
-    use Opcode::{GetFramePointer, GetPinnedReg, GetReturnAddress, GetStackPointer, SetPinnedReg};
-    let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
-    for opcode in insts.map(|inst| function.dfg.insts[inst].opcode()) {
-        if matches!(opcode, GetPinnedReg | SetPinnedReg | GetFramePointer | GetStackPointer | GetReturnAddress) {
-            bail!("`{opcode}` depends on the host's registers or stack");
-        }
-    }
-    // The limit is that of the host's stack, not of ours. Cranelift reads it only in a function that needs a frame,
-    // which may be just one of the two versions.
-    let mut function = function.clone();
-    function.stack_limit = None;
-    Ok(Compiled::new(&function)?)
-}
-
-fn compile(subject: &Subject<'_>, scalar: &Function, sample: &Sample) -> Result<[Compiled; 2]> {
+fn compile(subject: &Subject<'_>, scalar: &Function, timed: &Trial) -> Result<[Compiled; 2]> {
     let translated = |mut function: Function| {
         drop_lifetime_markers(&mut function);
-        for &(global, address) in &sample.globals {
+        for &(global, address) in &timed.sample.globals {
             function.redefine(global, ValueDef::Constant(Constant::Bits(address)), Scalar::Ptr.into());
         }
         Compiled::new(&vplan_cranelift::translate(&function, &*jit::host()?)?)
     };
     Ok(match subject.versions {
         Versions::Llvm { after, .. } => [translated(scalar.clone())?, translated(after.clone())?],
-        Versions::Clif([before, after]) => [compile_alone(before)?, compile_alone(after)?],
+        Versions::Clif([before, after]) => {
+            let avoids_calls = timed.expected.is_some();
+            [alone::compile(before, avoids_calls)?, alone::compile(after, avoids_calls)?]
+        }
     })
 }
 

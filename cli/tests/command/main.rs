@@ -32,3 +32,4 @@ mod report;
 mod run;
 mod sandbox;
 mod schedules;
+mod wasmtime;

@@ -1,10 +1,11 @@
 //! Addresses, loads and stores. A vector that does not fill its register is moved as one integer, so that no other byte is
 //! touched.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
     self as clif, InstBuilder, MemFlags, MemFlagsData, Opcode, StackSlotData, StackSlotKind, types,
 };
-use vplan_ir::{Access, Gep, GepStep, Scalar, Type, Value};
+use vplan_ir::{Access, Gep, GepStep, Inst, Scalar, Type, Value};
 
 use super::Emitter;
 use super::lanes::register_of;
@@ -56,10 +57,28 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, access: &Access, address: Value, result: Value) -> Result<clif::Value, Error> {
+    /// The address of a new access to a value of this type, behind a guard if the access that it was made from has one.
+    fn guarded_address(&mut self, inst: &Inst, ty: Type) -> Result<clif::Value, Error> {
+        let address = self.value(inst.operands[0])?;
+        if self.origins.heaps.is_empty() {
+            return Ok(address);
+        }
+        let unguarded = || Error::Unsupported("an access whose guard against speculation is not known".into());
+        let is_access = |&original: &clif::Inst| self.cursor.func.dfg.insts[original].memflags().is_some();
+        let original = inst.location.map(crate::instruction_at).filter(is_access).ok_or_else(unguarded)?;
+        let Some(&heap) = self.origins.heaps.get(&original) else { return Ok(address) };
+        let range = self.values(&self.ir.inst(heap).ok_or_else(unguarded)?.operands)?;
+        let last_start = self.with_number(Opcode::Isub, range[1], ty.bits().div_ceil(8).into());
+        let offset = self.cursor.ins().isub(address, range[0]);
+        let is_outside = self.cursor.ins().icmp(IntCC::UnsignedGreaterThan, offset, last_start);
+        let null = self.number(types::I64, 0);
+        Ok(self.cursor.ins().select_spectre_guard(is_outside, null, address))
+    }
+
+    pub(super) fn load(&mut self, access: &Access, inst: &Inst, result: Value) -> Result<clif::Value, Error> {
         let held = self.register_type(result)?;
         let flags = self.flags(access);
-        let address = self.value(address)?;
+        let address = self.guarded_address(inst, self.ir.ty(result))?;
         let Some(carrier) = carrier(self.ir.ty(result)) else {
             // A load of integers is not folded into an operation on floats.
             let must_hide = held.is_vector() && self.machine.is_some_and(Machine::folds_unaligned_floats);
@@ -75,9 +94,10 @@ impl Emitter<'_> {
         Ok(self.reinterpret(whole, held))
     }
 
-    pub(super) fn store(&mut self, access: &Access, address: Value, value: Value) -> Result<(), Error> {
+    pub(super) fn store(&mut self, access: &Access, inst: &Inst) -> Result<(), Error> {
+        let value = inst.operands[1];
         let flags = self.flags(access);
-        let address = self.value(address)?;
+        let address = self.guarded_address(inst, self.ir.ty(value))?;
         let mut stored = self.value(value)?;
         if let Some(carrier) = carrier(self.ir.ty(value)) {
             let view = self.reinterpret(stored, register_of(carrier));

@@ -24,7 +24,7 @@ const UNFORESEEN: f64 = 3.0;
 const WRITE_BACK: f64 = 2.0;
 
 /// Some cells of an array.
-struct Block {
+struct CellBox {
     array: ArrayId,
     subscripts: SmallVec<[[i64; 2]; 3]>,
     is_written: bool,
@@ -45,10 +45,10 @@ impl Costing<'_> {
             point.is_cached = [true; 2];
             return;
         }
-        let mut blocks: Vec<Block> = Vec::new();
+        let mut blocks: Vec<CellBox> = Vec::new();
         self.add_blocks(body, point, &mut blocks);
         let caches = &self.target.caches;
-        let room = |block: &Block| {
+        let room = |block: &CellBox| {
             let Rows { count, bytes, distance } = self.rows(block, point);
             count * (bytes + caches.line_bytes as f64 / 2.0).max(ROW_SHARE * distance.min(Access::PAGE_BYTES as f64))
         };
@@ -68,9 +68,9 @@ impl Costing<'_> {
         let is_due = |level: &usize| point.is_cached[*level] && !was_cached[*level];
         let each_line: f64 = (0..2).filter(is_due).map(|level| misses[level].as_f64()).sum();
 
-        let mut blocks: Vec<Block> = Vec::new();
+        let mut blocks: Vec<CellBox> = Vec::new();
         self.add_blocks_of_loop(priced, point, &mut blocks);
-        let lines = |block: &Block| {
+        let lines = |block: &CellBox| {
             let Rows { count, bytes, distance } = self.rows(block, point);
             let is_foreseen = count <= caches.streams as f64 || distance < caches.stride_bytes as f64;
             let touched = bytes + caches.line_bytes as f64 / 2.0;
@@ -80,7 +80,7 @@ impl Costing<'_> {
         each_line * blocks.iter().map(lines).sum::<f64>()
     }
 
-    fn add_blocks_of_loop(&self, priced: &Priced<'_>, point: &mut Point, blocks: &mut Vec<Block>) {
+    fn add_blocks_of_loop(&self, priced: &Priced<'_>, point: &mut Point, blocks: &mut Vec<CellBox>) {
         let range = point.range(priced.the_loop);
         if range[0] <= range[1] && !matches!(priced.the_loop.pace, Pace::Leftover(_)) {
             let slot = priced.the_loop.counter.index();
@@ -90,11 +90,11 @@ impl Costing<'_> {
         }
     }
 
-    fn add_blocks(&self, body: &PricedBody<'_>, point: &mut Point, blocks: &mut Vec<Block>) {
+    fn add_blocks(&self, body: &PricedBody<'_>, point: &mut Point, blocks: &mut Vec<CellBox>) {
         for &(cell, is_written) in &body.cells {
             let cell = self.terms.cell(cell);
             let subscripts = cell.subscripts.iter().map(|it| point.interval(it)).collect();
-            let new = Block { array: cell.array, subscripts, is_written };
+            let new = CellBox { array: cell.array, subscripts, is_written };
             if !blocks.iter_mut().any(|block| block.absorbs(&new)) {
                 blocks.push(new);
             }
@@ -102,7 +102,7 @@ impl Costing<'_> {
         body.loops.iter().for_each(|inner| self.add_blocks_of_loop(inner, point, blocks));
     }
 
-    fn rows(&self, block: &Block, point: &Point) -> Rows {
+    fn rows(&self, block: &CellBox, point: &Point) -> Rows {
         let array = &self.terms[block.array];
         let size = array.element.bytes() as f64;
         let mut lengths = block.subscripts.iter().map(|&ends| length(ends));
@@ -125,7 +125,7 @@ fn length([low, high]: [i64; 2]) -> f64 {
     high as f64 - low as f64 + 1.0
 }
 
-impl Block {
+impl CellBox {
     /// Grows to take in another block, if that adds no more cells than the other has.
     fn absorbs(&mut self, other: &Self) -> bool {
         let pairs = self.subscripts.iter().zip(&other.subscripts);

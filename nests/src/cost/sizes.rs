@@ -9,7 +9,7 @@ use crate::term::Terms;
 use crate::tree::{Body, Loop};
 
 /// The length of a loop that slides over its neighbours, as the taps of a filter do.
-const WINDOW: i64 = 7;
+const TAPS: i64 = 7;
 
 /// A length that the caller of a nest chooses.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Sizes {
                 count.terms().iter().find(|(variable, coefficient)| *coefficient > 0 && !taken.contains(variable));
             if let Some(&(Variable::Parameter(parameter), _)) = free {
                 taken.extend(count.terms().iter().map(|term| term.0));
-                let expected = is_window(the_loop, terms).then_some(WINDOW);
+                let expected = is_window(the_loop, terms).then_some(TAPS);
                 all.push(Size { count, counter: the_loop.counter, parameter, expected });
             }
         }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use vplan_ir::{BinaryOp, Block, CastOp, IntPredicate, Intrinsic, Op, Scalar, Value};
 
-use super::{Emitter, Order};
+use super::{Emission, Emitter};
 use crate::affine::Affine;
 use crate::checks::{Extent, Region};
 use crate::constraints::without_redundant;
@@ -17,7 +17,7 @@ pub(super) struct Range {
 
 impl Emitter<'_> {
     /// Goes on in a new block if all hold, and to `otherwise` if not.
-    pub(super) fn check(&mut self, order: &Order<'_>, otherwise: Block) {
+    pub(super) fn check(&mut self, emission: &Emission<'_>, otherwise: Block) {
         let checks = &self.nest.checks;
         for parameter in &checks.parameters {
             let value = self.expand(parameter);
@@ -25,7 +25,7 @@ impl Emitter<'_> {
             let value = self.ir.op(Op::Freeze, &[value]);
             self.indices.parameters.push(value);
         }
-        let sizes = without_redundant(order.sizes.to_vec(), &[]);
+        let sizes = without_redundant(emission.sizes.to_vec(), &[]);
         let tests = self.all_at_least_zero(&sizes);
         self.go_on_if(tests, "nest.check", otherwise);
 
@@ -48,7 +48,7 @@ impl Emitter<'_> {
             tests.push(self.ir.op(Op::Freeze, &[is_past]));
         }
         if !with_rows.is_empty() {
-            tests.extend(self.have_few_rows(&with_rows, order.work));
+            tests.extend(self.have_few_rows(&with_rows, emission.work));
             // A table may be read only if the nest is sure to read it.
             self.go_on_if(tests, "nest.rows", otherwise);
             tests = with_rows.into_iter().map(|pair| self.are_rows_apart(pair, &ranges)).collect();

@@ -21,7 +21,7 @@ const MAX_REGIONS: usize = 24;
 pub struct Touched {
     pub cell: Term,
     /// If it fills a row: the counter of a loop that does the same, and its bounds.
-    pub row: Option<(Counter, Vec<Affine>)>,
+    pub fill: Option<(Counter, Vec<Affine>)>,
 }
 
 /// What the accesses of one array have in common.
@@ -92,7 +92,7 @@ pub fn find(numbers: &mut Numbers<'_>, control: &Control, terms: &mut Terms) -> 
     Some(touched)
 }
 
-/// The only calls that write are square roots, and `errno` is in no array.
+/// Whether a square root may set `errno`, and an array of narrow integers might hold that.
 fn may_see_errno(source: Source<'_>, references: &[Reference]) -> bool {
     let mut insts = source.blocks.iter().flat_map(|&block| source.function.body(block));
     let has_root = insts.any(
@@ -142,14 +142,14 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
         let subscripts = dimensions::subscripts(&(&member.offset - origin), candidate.strides)?;
         let mut subscripts = subscripts.iter().map(|it| numbers.affine(it)).collect::<Option<Vec<Affine>>>()?;
         let mut domain = member.domain.clone();
-        let mut row: Option<(Counter, Vec<Affine>)> = None;
+        let mut fill: Option<(Counter, Vec<Affine>)> = None;
         if member.element.is_none() {
             let counter = counter_of_fill(numbers, member.value)?;
             let bounds = row_bounds(numbers, member, counter, size)?;
             let last = subscripts.last_mut()?;
             *last = &*last + &Affine::of(counter);
             domain.extend_from_slice(&bounds);
-            row = Some((counter, bounds));
+            fill = Some((counter, bounds));
         }
         let form = Quadratic(strides.iter().cloned().zip(subscripts.iter().cloned()).map(Into::into).collect());
         let [low, high] = numbers.range(&form, &domain)?;
@@ -158,7 +158,7 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
         }
         let in_table = candidate.rows.get(&member.base).map(|it| it.position.clone());
         let subscripts = in_table.into_iter().chain(subscripts).collect();
-        touched.push((member.value, Touched { cell: terms.read(Cell { array, subscripts }), row }));
+        touched.push((member.value, Touched { cell: terms.read(Cell { array, subscripts }), fill }));
     }
 
     let aliasing = numbers.source.aliasing;

@@ -38,6 +38,8 @@ impl Numbers<'_> {
                 let predicate = if outcome { predicate } else { predicate.inverse() };
                 return self.of_comparison(predicate, [left, right], unequal, domain);
             }
+            // Where the comparison is poison, any outcome will do.
+            (Op::Freeze, &[inner]) => vec![(inner, outcome)],
             (Op::Binary(BinaryOp::Xor), &[inner, one]) if is(one, true) => vec![(inner, !outcome)],
             (Op::Binary(BinaryOp::And), &[first, second]) if outcome => vec![(first, true), (second, true)],
             (Op::Binary(BinaryOp::Or), &[first, second]) if !outcome => vec![(first, false), (second, false)],

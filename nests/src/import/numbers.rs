@@ -160,11 +160,15 @@ impl<'a> Numbers<'a> {
     }
 
     /// `stride * j >> 3`, which is how flang makes elements of the bytes in a descriptor. It is a polynomial if the shift
-    /// drops no bit of the stride.
+    /// drops no bit of the stride. The size of a `std::vector` is such a shift of early loads.
     fn of_shift(&mut self, value: Value, domain: &[Affine]) -> Option<Expr> {
         let function = self.source.function;
         let inst = function.inst(value).filter(|it| it.op() == Some(BinaryOp::AShr.into()))?;
         let bits = function.constant_bits(inst.operands[1]).filter(|&bits| bits <= MAX_ELEMENT_SHIFT)?;
+        let fixed = self.scev.of(inst.operands[0]);
+        if fixed.bits() == 64 && self.scev.is_invariant(&fixed) {
+            return Some(Expr::op(BinaryOp::AShr, fixed, Expr::int(64, bits as i64)));
+        }
         let bytes = self.exact(inst.operands[0], true, domain)?;
         let stride = bytes.terms().iter().flat_map(|term| &term.factors).find(|&atom| {
             matches!(atom, Atom::Value(_)) && bytes.terms().iter().all(|term| term.factors.contains(atom))

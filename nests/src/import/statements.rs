@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vplan_ir::analysis::LoopId;
 use vplan_ir::{
-    BinaryOp, Block, Constant, Effects, Flags, Inst, InstKind, Location, Scalar, Value, ValueDef, low_bits,
+    BinaryOp, Block, Constant, Effects, Flags, Inst, InstKind, Location, Op, Scalar, Value, ValueDef, low_bits,
 };
 
 use super::Source;
@@ -201,6 +201,8 @@ impl Builder<'_, '_> {
                 _ if is_dead => Some(self.new_scalar(value, body)),
                 InstKind::Phi => self.join(value, inst, block, body),
                 _ if self.touched.contains_key(&value) => self.access(value, inst, place, body)?,
+                // The copies of a `freeze` might not agree.
+                InstKind::Op(Op::Freeze) => None,
                 InstKind::Op(_) | InstKind::Opaque(_) if !inst.effects().contains(Effects::HINT) => {
                     let term = self.computation(value, inst);
                     if inst.effects().contains(Effects::WRITES) {
@@ -238,8 +240,8 @@ impl Builder<'_, '_> {
 
     /// Adds a load, a store or a fill. Gives the result of a load.
     fn access(&mut self, value: Value, inst: &Inst, place: &Place, body: &mut Body) -> Option<Option<Term>> {
-        let Touched { cell, row } = &self.touched[&value];
-        match (&inst.kind, row) {
+        let Touched { cell, fill } = &self.touched[&value];
+        match (&inst.kind, fill) {
             (InstKind::Load(_), _) => {
                 let loaded = self.new_scalar(value, body);
                 self.assign(loaded, *cell, place, inst, body)?;

@@ -14,20 +14,22 @@ use crate::term::{Term, Terms};
 use crate::tree::{Body, Loop, Statement, StatementId};
 
 /// The rows and the vectors of a tile of registers. All arrangements are tried with the first, and the best with the others.
-const SHAPES: [Shape; 5] = [
-    Shape { rows: 4, vectors: 2 },
-    Shape { rows: 6, vectors: 2 },
-    Shape { rows: 3, vectors: 3 },
-    Shape { rows: 8, vectors: 1 },
-    Shape { rows: 6, vectors: 4 },
+const REGISTER_TILES: [RegisterTile; 5] = [
+    RegisterTile { rows: 4, vectors: 2 },
+    RegisterTile { rows: 6, vectors: 2 },
+    RegisterTile { rows: 3, vectors: 3 },
+    RegisterTile { rows: 8, vectors: 1 },
+    RegisterTile { rows: 6, vectors: 4 },
 ];
 /// A tile of rows is a multiple of each number of them that is tried.
 const ROW_MULTIPLE: i64 = 24;
+/// A stencil seldom looks further ahead in the row before.
+const MAX_LAG: i64 = 2;
 /// A block of a transpose has rows of this many bytes.
 const BLOCK_BYTES: i64 = 128;
 
 #[derive(Clone, Copy)]
-struct Shape {
+struct RegisterTile {
     rows: i64,
     vectors: i64,
 }
@@ -60,7 +62,7 @@ struct Jam {
 /// A statement with the loops around it.
 #[derive(Clone)]
 pub struct Reuse<'r> {
-    shape: Shape,
+    shape: RegisterTile,
     path: Vec<&'r Loop>,
     statement: &'r Statement,
     /// Those of memory that it touches.
@@ -120,7 +122,7 @@ impl<'r> Reuse<'r> {
         let cells = innermost.body.statements().into_iter().flat_map(|it| it.cells(terms));
         let cells = cells.filter(|&cell| !terms.array_of(cell).is_scalar()).unique().collect();
         let vf = lanes_of_register(innermost, terms, target).into();
-        Some(Self { shape: SHAPES[0], path, statement, cells, sums, vf, terms, target })
+        Some(Self { shape: REGISTER_TILES[0], path, statement, cells, sums, vf, terms, target })
     }
 
     /// Those in which the outermost loop has a part, the most promising first.
@@ -138,11 +140,11 @@ impl<'r> Reuse<'r> {
     /// One of those with each other shape that the registers hold.
     pub fn variants(self, like: &Arrangement) -> Vec<Arrangement> {
         let kind = |it: &Arrangement| (it.order.clone(), it.copy, it.jam.map(|jam| (jam.counter, jam.lag)));
-        let fits = |shape: &&Shape| (shape.rows + 1) * shape.vectors < self.target.vector_registers.into();
-        let with_shape = |&shape: &Shape| {
+        let fits = |shape: &&RegisterTile| (shape.rows + 1) * shape.vectors < self.target.vector_registers.into();
+        let with_shape = |&shape: &RegisterTile| {
             Self { shape, ..self.clone() }.suggested(Offer::All).into_iter().find(|it| kind(it) == kind(like))
         };
-        SHAPES[1..].iter().filter(fits).filter_map(with_shape).filter(|it| it != like).unique().collect()
+        REGISTER_TILES[1..].iter().filter(fits).filter_map(with_shape).filter(|it| it != like).unique().collect()
     }
 
     fn counters(&self) -> impl Iterator<Item = Counter> {
@@ -250,7 +252,7 @@ impl<'r> Reuse<'r> {
         let [outer, .., innermost] = self.path[..] else { return Vec::new() };
         let is_chained = !innermost.registers.carried.is_empty() || self.sums.contains(&innermost.counter);
         let may_pay = is_chained || self.sums.contains(&outer.counter);
-        let lags = if innermost.registers.carried.is_empty() || self.path.len() > 2 { 0..=0 } else { 0..=2 };
+        let lags = if innermost.registers.carried.is_empty() || self.path.len() > 2 { 0..=0 } else { 0..=MAX_LAG };
         let jams = lags.filter(|_| may_pay).map(|lag| Jam { counter: outer.counter, factor: self.shape.rows, lag });
         jams.map(|jam| Arrangement { order: self.counters().collect(), jam: Some(jam), ..Arrangement::default() })
             .collect()

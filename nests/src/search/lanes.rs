@@ -3,14 +3,17 @@
 use itertools::Itertools;
 use vplan_ir::target::Target;
 
-use super::{Found, Search, Site};
+use super::{Found, Search, Site, separated};
 use crate::affine::Role;
-use crate::steps::{Refusal, Scheduler, may_give_lanes};
+use crate::steps::{Scheduler, may_give_lanes};
 use crate::term::Terms;
 use crate::tree::{Body, Lanes, Loop, Pace};
 
 /// The vectors in flight that are tried for a loop with inner loops. An innermost one has the first.
-const UNROLL_FACTORS: [u32; 3] = [2, 4, 1];
+const UNROLL_FACTORS: [u32; 3] = [2, MAX_UF, 1];
+const MAX_UF: u32 = 4;
+/// The vectors in a strip of a triangle. With more, more of it would lie outside the rectangles.
+const TRIANGLE_UF: u32 = 2;
 
 impl Search<'_> {
     /// The best lanes for a loop and for those in it, with all loops left in their order.
@@ -30,7 +33,7 @@ impl Search<'_> {
         let count = found.body.all_loops().iter().filter(|it| it.lanes.is_some()).count();
         for position in (0..count).rev() {
             let mut body = found.body.clone();
-            take_lanes(&mut body, &mut (0..).map(|it| it == position));
+            drop_lanes(&mut body, &mut (0..).map(|it| it == position));
             let scalar = self.costed(body, found.steps.clone(), site);
             found = found.or(Some(scalar));
         }
@@ -44,7 +47,7 @@ impl Search<'_> {
 
     fn as_lanes(&mut self, the_loop: &Loop, site: &Site) -> Option<Found> {
         let most = the_loop.strip.as_ref().map_or(i64::MAX, |strip| strip.length);
-        let vf = lanes_of_register(the_loop, self.terms, self.target).min(1 << most.max(1).ilog2().min(8));
+        let vf = lanes_of_register(the_loop, self.terms, self.target).min(1 << most.clamp(1, u32::MAX.into()).ilog2());
         if the_loop.pace != Pace::Each || the_loop.counter.role != Role::Iteration || vf < 2 {
             return None;
         }
@@ -55,7 +58,7 @@ impl Search<'_> {
         let is_exact =
             !the_loop.is_innermost() && moving.all(|cell| self.terms.cell(cell).is_consecutive_in(the_loop.counter));
 
-        let whole_strip = u32::try_from(most / i64::from(vf)).ok().filter(|&uf| is_exact && uf <= UNROLL_FACTORS[1]);
+        let whole_strip = u32::try_from(most / i64::from(vf)).ok().filter(|&uf| is_exact && uf <= MAX_UF);
         let factors = whole_strip.into_iter().chain(UNROLL_FACTORS).filter(|&uf| i64::from(vf * uf) <= most).unique();
         let found = factors.take(if the_loop.is_innermost() { 1 } else { UNROLL_FACTORS.len() }).map(|uf| {
             let mut vectorized = Loop { lanes: Some(Lanes { vf, uf, is_exact }), ..the_loop.clone() };
@@ -70,7 +73,7 @@ impl Search<'_> {
         if the_loop.counter.role != Role::Iteration {
             return None;
         }
-        let length = i64::from(2 * lanes_of_register(the_loop, self.terms, self.target));
+        let length = i64::from(TRIANGLE_UF * lanes_of_register(the_loop, self.terms, self.target));
         let lanes_or_inner = |this: &mut Self, part: &Loop, site: &Site| this.plain(part, site, &|_| true);
         if the_loop.strip.as_ref().is_some_and(|strip| strip.length <= 2 * length) {
             let separate =
@@ -87,16 +90,12 @@ impl Search<'_> {
     }
 }
 
-/// `takes` says it for each loop that has lanes, in turn.
-fn take_lanes(body: &mut Body, takes: &mut dyn Iterator<Item = bool>) {
+/// `drops` says it for each loop that has lanes, in turn.
+fn drop_lanes(body: &mut Body, drops: &mut dyn Iterator<Item = bool>) {
     for the_loop in body.loops_mut() {
-        the_loop.lanes.take_if(|_| takes.next() == Some(true));
-        take_lanes(&mut the_loop.body, takes);
+        the_loop.lanes.take_if(|_| drops.next() == Some(true));
+        drop_lanes(&mut the_loop.body, drops);
     }
-}
-
-fn separated(parts: Body) -> Result<Body, Refusal> {
-    if parts.nodes.len() > 1 { Ok(parts) } else { Err(Refusal::Form) }
 }
 
 /// How many of the widest values that a loop computes fit in one register.

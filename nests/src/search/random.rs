@@ -8,6 +8,7 @@ use crate::steps::{Refusal, Scheduler, may_give_lanes};
 use crate::term::Term;
 use crate::tree::{Body, Lanes, Loop, StatementId};
 
+/// Jams multiply the statements, so more of either would take long to interpret.
 const MAX_STEPS: usize = 7;
 const MAX_STATEMENTS: usize = 120;
 

@@ -10,7 +10,7 @@ use super::{Refusal, Scheduler, Step};
 use crate::affine::{Affine, Counter};
 use crate::constraints::{eliminate, without_redundant};
 use crate::dependence::{self, Access, Order};
-use crate::tree::{Body, Loop, Node, Pace, StatementId};
+use crate::tree::{Body, Loop, Pace, StatementId};
 
 impl Scheduler<'_> {
     /// Two iterations change their order only if one is later in the outer loop and earlier in the inner one. So the step is
@@ -71,38 +71,6 @@ impl Scheduler<'_> {
         let mut parts = self.isolate(the_loop, id, given)?;
         self.rewrite_around(&mut parts, id, |this, part| this.interchange(&part, given).map(Body::of))?;
         Ok(parts)
-    }
-
-    /// Replaces the first loop of `body` that holds a statement.
-    pub fn rewrite_around(
-        &mut self,
-        body: &mut Body,
-        id: StatementId,
-        rewrite: impl FnOnce(&mut Self, Loop) -> Result<Body, Refusal>,
-    ) -> Result<(), Refusal> {
-        let position = body.nodes.iter().position(|node| node.holds(id)).ok_or(Refusal::Form)?;
-        let Node::Loop(the_loop) = &body.nodes[position] else { return Err(Refusal::Form) };
-        let rewritten = rewrite(self, the_loop.clone())?;
-        body.splice(position, rewritten);
-        Ok(())
-    }
-
-    /// The same for the loop of `counter` around that statement, at any depth. `rewrite` also gets what holds there.
-    pub fn rewrite_at(
-        &mut self,
-        body: &mut Body,
-        (id, counter): (StatementId, Counter),
-        given: &[Affine],
-        rewrite: &mut dyn FnMut(&mut Self, Loop, &[Affine]) -> Result<Body, Refusal>,
-    ) -> Result<(), Refusal> {
-        self.rewrite_around(body, id, |this, mut the_loop| {
-            if the_loop.counter == counter {
-                return rewrite(this, the_loop, given);
-            }
-            let inside = the_loop.inside(given);
-            this.rewrite_at(&mut the_loop.body, (id, counter), &inside, rewrite)?;
-            Ok(Body::of(the_loop))
-        })
     }
 }
 

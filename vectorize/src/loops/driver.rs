@@ -5,6 +5,7 @@ mod fast_paths;
 mod function;
 mod nests;
 mod plans;
+mod scheduled_nest;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;

@@ -27,18 +27,18 @@ pub struct Stretch<T> {
 
 impl Stretch<ValueId> {
     /// Whether one of the two ends lies furthest out in the last of some iterations, and not in the first.
-    pub(super) fn reaches_out_last(self, end: usize) -> bool {
+    fn reaches_out_last(self, end: usize) -> bool {
         (end == 1) == (self.slopes[end] > 0)
     }
 
     /// The iteration whose stretch has a moving end in this round. If that end [reaches out last](Self::reaches_out_last),
     /// the iterations from that one on are within it, and otherwise those up to that one.
-    pub(super) fn edge(self, builder: &mut Builder<'_>, end: usize, round: ValueId) -> ValueId {
+    fn edge(self, builder: &mut Builder<'_>, end: usize, round: ValueId) -> ValueId {
         builder.op(BinaryOp::Sub, &if self.slopes[end] > 0 { [round, self.ends[end]] } else { [self.ends[end], round] })
     }
 
     /// The first round of any of the iterations from one up to and including another, and the last round.
-    pub(super) fn extremes(self, builder: &mut Builder<'_>, iterations: [ValueId; 2]) -> [ValueId; 2] {
+    fn extremes(self, builder: &mut Builder<'_>, iterations: [ValueId; 2]) -> [ValueId; 2] {
         [0, 1].map(|end| {
             let operands = [self.ends[end], iterations[usize::from(self.reaches_out_last(end))]];
             match self.slopes[end] {

@@ -8,17 +8,16 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
-use vplan_ir::{Block, Function, Goal, Location};
-use vplan_nests::{Description, EarlyLoads, Knowledge, Slots, Source};
+use vplan_ir::{Block, Function, Goal};
+use vplan_nests::{EarlyLoads, Knowledge, Slots, Source};
 
 use super::function::FunctionLoops;
 use super::plans::LoopPlans;
+use super::scheduled_nest::ScheduledNest;
 use crate::loops::scalar::Analyses;
 use crate::loops::search::{Request, Search, Setting};
-use crate::loops::skeleton::Chain;
 use crate::loops::stages::Trace;
 use crate::options::Options;
-use crate::remark::{Blocker, Decision, Reason, Reshaping, Schedule};
 
 /// A larger nest is no kernel.
 const MAX_BLOCKS: usize = 96;
@@ -31,14 +30,6 @@ pub struct Scheduled {
     nests: FxHashMap<Block, ScheduledNest>,
     /// The blocks that they have added.
     added: FxHashSet<Block>,
-}
-
-pub struct ScheduledNest {
-    description: Description,
-    /// Those of the loops that it names.
-    locations: Vec<Option<Location>>,
-    /// The headers of the loops that give the lanes, and then of those in its checks.
-    lanes: Vec<Block>,
 }
 
 struct Finder<'a, 'f> {
@@ -100,7 +91,7 @@ impl Scheduled {
         self.nests.get(&header)
     }
 
-    /// Takes back the promises and demands that were only for the loop vectorizer.
+    /// Takes back the promises that were only for the loop vectorizer, and keeps any other vectorizer off those loops.
     pub fn finish(function: &mut Function) {
         let branches = function.blocks().filter_map(|block| function.terminator(block)).map(|(branch, _)| branch);
         for branch in branches.filter(|&it| function.loop_hints(it).is_some_and(|it| it.is_scheduled)).collect_vec() {
@@ -161,8 +152,8 @@ impl Finder<'_, '_> {
         self.function = Some(extended);
         self.slots = slots;
         self.found.added.extend(emitted.blocks);
-        let lanes = [emitted.lanes, emitted.checking].concat();
-        self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, lanes });
+        let vector_loops = [emitted.lanes, emitted.checking].concat();
+        self.found.nests.insert(loops[root].header, ScheduledNest { description, locations, vector_loops });
         Some(())
     }
 
@@ -191,44 +182,8 @@ impl Finder<'_, '_> {
 fn chooser(seed: u64) -> impl FnMut(usize) -> usize {
     let mut state = seed;
     move |end: usize| {
+        // The one keeps a state of zero from staying so, and the high bits are the better mixed.
         state = FxBuildHasher.hash_one((state, seed, 1u8));
         (state >> 16) as usize % end
-    }
-}
-
-impl ScheduledNest {
-    /// The chains of its loops, and the decision for its remark. The observer sees the one that takes the most time.
-    pub fn vectorize(&self, search: &Search<'_, '_>, trace: &mut Trace<'_, '_>) -> (Decision, Vec<Chain>) {
-        // No profile has seen these loops.
-        let analyses = Analyses { counts: None, ..search.analyses };
-        let search = Search { analyses, target: search.target, options: search.options, within: None };
-        let build = |header: Block, trace: &mut Trace<'_, '_>| {
-            let best = search.plan(analyses.loops.of_block(header)?, Setting::Free, true, trace).ok()?;
-            LoopPlans::new(best).build_chosen(trace)
-        };
-        let mut decision = Decision::scalar();
-        let mut chains: Vec<Chain> = Vec::new();
-        for (position, &header) in self.lanes.iter().enumerate() {
-            let is_hottest = self.description.hottest_lanes == Some(position);
-            let built = if is_hottest { build(header, trace) } else { trace.unobserved(|trace| build(header, trace)) };
-            let Some((own, chain)) = built else { continue };
-            chains.push(chain);
-            if is_hottest {
-                decision = own;
-            }
-        }
-        let Description { checks, speedup, is_permuted, .. } = self.description;
-        let reshaping = Some(if is_permuted { Reshaping::Interchange } else { Reshaping::Schedule });
-        (Decision { checks, speedup, reshaping, schedule: Some(self.for_remark().into()), ..decision }, chains)
-    }
-
-    fn for_remark(&self) -> Schedule {
-        let Description { loops, steps, outline, obstacle, .. } = self.description.clone();
-        let obstacle = obstacle.map(|(goal, [location, other])| Blocker {
-            other,
-            ..Blocker::new(Reason::Dependence, location).with_detail(format!("it rules out {goal}"))
-        });
-        let loops = loops.into_iter().map(|(name, _)| name).zip(self.locations.iter().copied()).collect();
-        Schedule { loops, steps, outline, obstacle }
     }
 }

@@ -9,7 +9,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use vplan_ir::{Access, Block, Builder, Function, GepStep, InstKind, Type, Value, ValueDef, sign_extend};
+use vplan_ir::{Access, Block, Builder, Function, InstKind, Type, Value};
 
 use super::body::{Body, Replacements};
 use crate::loops::scalar::Cell;
@@ -81,30 +81,8 @@ fn sites(body: &Body<'_>) -> Vec<Site> {
 }
 
 fn place_of(function: &Function, address: Value) -> Place {
-    let step = |&Place { base, offset }: &Place| {
-        let (base, bytes) = constant_step(function, base)?;
-        Some(Place { base, offset: offset.checked_add(bytes)? })
-    };
-    let own = Place { base: address, offset: 0 };
-    std::iter::successors(Some(own), step).last().unwrap_or(own)
-}
-
-/// The pointer that another is a constant distance from, with that distance.
-fn constant_step(function: &Function, pointer: Value) -> Option<(Value, i64)> {
-    let inst = match function.def(pointer) {
-        &ValueDef::GlobalOffset { base, bytes } => return Some((base, bytes)),
-        ValueDef::Inst(inst) => inst,
-        _ => return None,
-    };
-    let InstKind::Gep(gep) = &inst.kind else { return None };
-    let bytes = gep.steps.iter().zip(&inst.operands[1..]).try_fold(0_i64, |sum, (step, &index)| match *step {
-        GepStep::Field(bytes) => sum.checked_add_unsigned(bytes),
-        GepStep::Scaled(scale) => {
-            let index = sign_extend(function.constant_bits(index)?, function.ty(index).bits());
-            sum.checked_add(index.checked_mul(scale.try_into().ok()?)?)
-        }
-    })?;
-    Some((inst.operands[0], bytes))
+    let (base, offset) = function.base_and_offset(address);
+    Place { base, offset }
 }
 
 fn overlap(first: &Site, second: &Site) -> bool {
@@ -116,15 +94,8 @@ fn overlap(first: &Site, second: &Site) -> bool {
 
 /// Whether the entry may load the cell that this is the first access to.
 fn can_load_first(body: &Body<'_>, first: &Site) -> bool {
-    let function = &*body.function;
-    let Place { base, offset } = first.place;
-    let object_bytes = match function.inst(base).map(|inst| &inst.kind) {
-        Some(&InstKind::Alloca { bytes, .. }) => bytes,
-        _ => function.value_attrs(base).readable_bytes,
-    };
-    let end = u64::try_from(offset).ok().and_then(|offset| offset.checked_add(first.ty.element().bytes()));
-    let is_in_object = !function.attrs.sanitized && end.is_some_and(|end| end <= object_bytes);
-    first.is_reached || is_in_object
+    let address = body.inst(first.value).operands[0];
+    first.is_reached || body.function.is_readable(address, first.ty.element().bytes())
 }
 
 fn promote_cell(body: &mut Body<'_>, sites: &[&Site]) {

@@ -88,6 +88,11 @@ impl<'a> Source<'a> {
             return None;
         }
         let blocks = analyses.blocks_of(id, MAX_BLOCKS, MAX_INSTRUCTIONS)?;
+        // An access that traps needs a scalar iteration in front of it, and it is no sign of a cold block.
+        let may_trap = |inst: &Inst| matches!(inst.kind, InstKind::Load(it) | InstKind::Store(it) if it.may_trap);
+        if blocks.iter().flat_map(|&block| function.body(block)).any(|(_, inst)| may_trap(inst)) {
+            return None;
+        }
         let mut source = Self { analyses, function, id, latch, blocks, blocked: Vec::new() };
         let is_blocked = |&block: &Block| function.body(block).any(|(value, inst)| source.is_blocking(value, inst));
         source.blocked = source.blocks.iter().copied().filter(is_blocked).collect();
@@ -110,9 +115,8 @@ impl<'a> Source<'a> {
 
     /// Whether an instruction has no vector form, even in a fast path.
     fn is_blocking(&self, value: Value, inst: &Inst) -> bool {
-        let may_trap = matches!(inst.kind, InstKind::Load(access) | InstKind::Store(access) if access.may_trap);
         let is_handled = self.is_spelled_out(value, inst) || instructions::marked_slot(self.function, inst).is_some();
-        may_trap || (!is_handled && instructions::blocker(self.analyses, self.id, value, inst).is_some())
+        !is_handled && instructions::blocker(self.analyses, self.id, value, inst).is_some()
     }
 
     fn is_spelled_out(&self, value: Value, inst: &Inst) -> bool {

@@ -13,7 +13,7 @@ use vplan::transform::Stretch;
 use vplan_ir::analysis::{Affine, Atom, Condition, Expr};
 use vplan_ir::{Block, InstKind, IntPredicate, Intrinsic, Op};
 
-use crate::loops::scalar::{Analyses, Assumptions, Check, InnerLoop, ScalarLoop};
+use crate::loops::scalar::{Assumptions, Check, InnerLoop, ScalarLoop};
 
 /// Within this, no number of a round overflows.
 const MAX_ROUNDS: i64 = 1 << 40;
@@ -32,29 +32,11 @@ pub fn apply(mut scalar: ScalarLoop<'_>) -> Option<ScalarLoop<'_>> {
         scalar.assumptions.extend(Assumptions::checking(&scalar.scev, Check::NoWrap, conditions).ok()?);
 
         let last = &stretch.ends[1] + &scalar.last.times(stretch.slopes[1].max(0));
-        let may_be_skipped = may_be_skipped(&scalar, &scalar.inner[position], &stretch);
         let inner = &mut scalar.inner[position];
         inner.last = Some(Expr::op(Intrinsic::SMax, last.frozen(), Expr::int(64, 0)));
-        inner.may_be_skipped = may_be_skipped;
         inner.stretch = Some(stretch);
     }
     Some(scalar)
-}
-
-/// Whether an outer iteration may pass the loop by for another reason than that its stretch has about no rounds.
-fn may_be_skipped(scalar: &ScalarLoop<'_>, inner: &InnerLoop, stretch: &Stretch<Expr>) -> bool {
-    let Analyses { function, cfg, loops, .. } = scalar.analyses;
-    let rounds = &(&stretch.ends[1] - &stretch.ends[0]) + &scalar.first().times(stretch.slopes[1] - stretch.slopes[0]);
-    let is_entry_test = |block: Block| {
-        let test = function.inst(*function.terminator(block)?.1.operands.first()?)?;
-        let (Some(Op::ICmp(_)), &[left, right]) = (test.op(), test.operands.as_slice()) else { return None };
-        let gap = &scalar.scev.of(left) - &scalar.scev.of(right);
-        let rounds = rounds.resized(gap.bits(), false);
-        Some([&gap - &rounds, &gap + &rounds].iter().any(|rest| matches!(rest.as_signed(), Some(-2..=2))))
-    };
-    let dominators = std::iter::successors(loops[inner.id].preheader, |&block| cfg.immediate_dominator(block));
-    let own = dominators.take_while(|block| scalar.blocks.contains(block));
-    own.filter(|&block| function.successors(block).len() > 1).any(|block| is_entry_test(block) != Some(true))
 }
 
 fn at_most(expr: Expr, limit: i64) -> Condition {

@@ -67,6 +67,7 @@ pub fn analyze<'a>(
     let last = count.as_ref().map_or(bare.last.clone(), |count| count.last.clone());
     let mut scalar = with_trailing_indices(ScalarLoop { exits, last, ..bare });
     scalar.assumptions.extend(pages::containing_traps(&scalar, blockers));
+    scalar.assumptions.extend(pages::leaving_polls(&scalar));
     if scalar.has_early_exit() {
         scalar = read_ahead::with_exits_tested_ahead(scalar, target, options, blockers);
     }

@@ -1,12 +1,15 @@
 //! Finds out how a loop ends.
 
 use itertools::Itertools;
-use vplan_ir::Block;
-use vplan_ir::analysis::ExitCount;
+use vplan_ir::analysis::{Atom, Condition, ExitCount, Expr, Term};
+use vplan_ir::{Block, InstKind, IntPredicate, Intrinsic, Op};
 
-use super::instructions;
 use super::scalar_loop::{Exits, ScalarLoop};
+use super::{Analyses, instructions};
 use crate::remark::{Blocker, Reason};
+
+/// No compiler unrolls further.
+const MAX_REMAINDER: i128 = 63;
 
 /// The exits, and the first of those that can be counted.
 pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Option<ExitCount>) {
@@ -22,7 +25,12 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
     let must_end = must_progress && blockers.is_empty() && exits.is_single && exits.inner.is_empty();
 
     let mut counts: Vec<ExitCount> = Vec::new();
+    let mut fixed: Vec<(Block, Condition)> = Vec::new();
     for block in exiting {
+        if let Some(stays) = fixed_test(scalar, block) {
+            fixed.push((block, stays));
+            continue;
+        }
         if let Some(count) = scalar.scev.exit_count(block, must_end).filter(|count| may_hold(scalar, count)) {
             counts.push(count);
             continue;
@@ -36,12 +44,46 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
             }
         }
     }
+    match counts.first_mut() {
+        Some(count) => count.conditions.extend(fixed.into_iter().map(|(_, stays)| stays)),
+        None => exits.early.extend(fixed.into_iter().map(|(block, _)| block)),
+    }
+    exits.early.sort_by_key(|&block| scalar.analyses.cfg.position(block));
     exits.is_counted = !counts.is_empty();
     exits.quotients = counts.iter().flat_map(|count| count.quotients.clone()).collect();
     if exits.is_single && exits.early.is_empty() && is_closed(scalar, &exits.inner) {
         exits.normal = way_out(scalar, scalar.latch);
     }
-    (exits, counts.into_iter().reduce(ExitCount::or))
+    (exits, counts.into_iter().map(|count| without_whole_turn(scalar, count)).reduce(ExitCount::or))
+}
+
+/// What keeps a block from leaving, if that is the same in each iteration. Vector code then only has to test it once.
+fn fixed_test(scalar: &ScalarLoop<'_>, block: Block) -> Option<Condition> {
+    let Analyses { function, loops, .. } = scalar.analyses;
+    let (_, branch) = function.terminator(block).filter(|(_, it)| it.kind == InstKind::Branch)?;
+    let test = function.inst(branch.operands[0])?;
+    let Op::ICmp(predicate) = test.op()? else { return None };
+    let sides = [0, 1].map(|side| scalar.scev.of(test.operands[side]));
+    if !sides.iter().all(|side| scalar.scev.is_invariant(side)) {
+        return None;
+    }
+    let [left, right] = sides;
+    let stays = if loops.contains(scalar.id, branch.blocks[0]) { predicate } else { predicate.inverse() };
+    Some(Condition::new(left, stays, right)).filter(|it| scalar.scev.decide(it) != Some(false))
+}
+
+/// The remainder of an unrolled loop counts down from a number such as `n & 3`. Only from zero would it go all the way round,
+/// and that run is left to the scalar loop.
+fn without_whole_turn(scalar: &ScalarLoop<'_>, mut count: ExitCount) -> ExitCount {
+    let [Term { factors, coefficient: 1 }] = count.last.terms() else { return count };
+    let ([Atom::Extended(last, false)], 0) = (&factors[..], count.last.offset()) else { return count };
+    let (least, most) = scalar.scev.unsigned_range(&last.plus(1));
+    if least == 0 && (1..=MAX_REMAINDER).contains(&most) && scalar.scev.unsigned_range(last).1 >= most {
+        let most_last = Expr::int(64, most as i64 - 1);
+        count.conditions.push(Condition::new(count.last.clone(), IntPredicate::Ule, most_last.clone()));
+        count.last = Expr::op(Intrinsic::UMin, count.last, most_last);
+    }
+    count
 }
 
 fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {

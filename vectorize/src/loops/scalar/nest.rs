@@ -50,8 +50,7 @@ fn describe(scalar: &ScalarLoop<'_>, id: LoopId) -> Option<InnerLoop> {
         return None;
     }
 
-    let mut inner =
-        InnerLoop { id, latch, exit, last: None, most: None, exact_last: None, stretch: None, may_be_skipped: false };
+    let mut inner = InnerLoop { id, latch, exit, last: None, most: None, exact_last: None, stretch: None };
     if let Some((exact_last, greatest)) = last_iteration(scalar, id, &blocks) {
         inner.last = longest_run(scalar, &exact_last, greatest);
         inner.most = u64::try_from(greatest + 1).ok();

@@ -1,6 +1,6 @@
-//! Keeps an access within the page that the scalar loop has just touched with it.
+//! Leaves traps and polls to the scalar loop. An access stays within the page that the scalar loop has just touched with it.
 
-use vplan_ir::analysis::Affine;
+use vplan_ir::analysis::{Affine, Expr};
 use vplan_ir::{Access, Inst, InstKind, Value};
 
 use super::assumptions::{Assumption, Assumptions};
@@ -24,6 +24,14 @@ pub fn containing_traps(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) ->
         }
     }
     needed
+}
+
+/// What has the scalar loop run as often as the host needs it to.
+pub fn leaving_polls(scalar: &ScalarLoop<'_>) -> Assumptions {
+    let Some(period) = scalar.hints.polls_within else { return Assumptions::default() };
+    let most = u64::from(period.saturating_sub(1));
+    let has_run = Assumption::Peeled { iterations: 1, may_go_back: true };
+    Assumptions::from_iter([has_run, Assumption::Room(Expr::int(64, most as i64)), Assumption::AtMost(most)])
 }
 
 /// If an index wraps after all, the check that the access itself gets keeps the span from the vector code.

@@ -75,8 +75,6 @@ pub struct InnerLoop {
     pub exact_last: Option<Expr>,
     /// The rounds that each lane runs, if the loop is skewed. Their numbers are from 0 up to `last`.
     pub stretch: Option<Stretch<Expr>>,
-    /// Whether a lane may skip a stretch that has rounds. Row by row, it would then take time for each of those.
-    pub may_be_skipped: bool,
 }
 
 /// A place that can be read for every iteration of a span.
