@@ -87,7 +87,7 @@ impl Explanation {
 
     /// Vectorizes a module, and takes in what became of the user's code in it.
     pub fn add(&mut self, ir: &ScalarIr, origin: Origin<'_>, flags: &PassFlags) -> Result<()> {
-        let done = passes::run(&ir.input, flags, ir.scope)?;
+        let done = passes::run(&ir.input, &flags.explaining_costs(), ir.scope)?;
         let source = match origin {
             Origin::File(source) => Some(source),
             Origin::Crate(_) => None,

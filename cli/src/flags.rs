@@ -24,6 +24,9 @@ pub struct PassFlags {
     /// Whether nobody will read all the blockers of a loop, or the remarks on seeds.
     #[arg(skip)]
     pub brief_refusals: bool,
+    /// Whether somebody will read the names of values and the cost of each recipe.
+    #[arg(skip)]
+    explains_costs: bool,
     /// Whether the program is to count its loops.
     #[arg(skip)]
     pub counts: bool,
@@ -89,7 +92,13 @@ impl PassFlags {
         options.read_whole_pages = self.read_whole_pages;
         options.verify_each = self.verify_each;
         options.brief_refusals = self.brief_refusals;
+        options.explain_costs = self.explains_costs;
         options
+    }
+
+    /// The same flags, for a run whose costs are shown.
+    pub fn explaining_costs(&self) -> Self {
+        Self { explains_costs: true, ..self.clone() }
     }
 
     /// The options that steer the passes within a function, as they are written on a command line.

@@ -1,5 +1,6 @@
 //! Remarks with their places in the source, as text and as JSON.
 
+mod costs;
 mod loop_places;
 mod place;
 mod schedule;
@@ -12,6 +13,7 @@ use serde::Serialize;
 use vplan_ir::Block;
 use vplan_vectorize::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
 
+pub use self::costs::CostReport;
 pub use self::loop_places::loop_places;
 pub use self::place::{Author, Place, Places, path_of};
 pub use self::schedule::ScheduleReport;
@@ -72,11 +74,15 @@ pub struct LoopReport {
     pub obstacles: Vec<Obstacle>,
     /// If it is the outermost loop of a nest that has one.
     pub schedule: Option<ScheduleReport>,
+    /// Only if costs are explained.
+    pub costs: Option<CostReport>,
 }
 
 impl LoopReport {
     /// Looks up the places of a remark on a function of `module`.
-    pub fn new(module: &dyn Places, function: &str, remark: Remark) -> Self {
+    pub fn new(module: &dyn Places, function: &str, mut remark: Remark) -> Self {
+        let main_loop = remark.decision.as_mut().and_then(|decision| decision.main_loop.take());
+        let costs = main_loop.or(remark.rejected_loop).map(|listing| CostReport::new(module, listing));
         let obstacles = remark.blockers.into_iter().map(|blocker| Obstacle::new(module, blocker));
         let schedule =
             remark.decision.as_ref().and_then(|it| it.schedule.as_deref()).map(|it| ScheduleReport::new(module, it));
@@ -89,6 +95,7 @@ impl LoopReport {
             decision: remark.decision,
             obstacles: obstacles.collect(),
             schedule,
+            costs,
         }
     }
 

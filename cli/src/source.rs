@@ -68,6 +68,11 @@ impl Source {
         self.compile(&[])
     }
 
+    /// The same, with the variables of C and C++ unless the user has a flag on debug information.
+    pub fn scalar_ir_with_variables(&self) -> Result<ScalarIr> {
+        self.compile(if self.has_flag("-g") { &[] } else { &["-g"] })
+    }
+
     /// The IR that C or C++ gives with further flags. The compiler's warnings have been shown once, and are left out.
     pub fn recompile(&self, further_flags: &[&str]) -> Result<Input> {
         Ok(self.compile(&[further_flags, &["-w"]].concat())?.input)

@@ -3,6 +3,7 @@
 mod profile;
 mod scan;
 mod symbols;
+mod variables;
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};

@@ -1,6 +1,9 @@
 //! Lets a host watch passes run and plans take shape.
 
+use std::sync::Arc;
+
 use vplan::Plan;
+use vplan::dump::Listing;
 use vplan_ir::{Function, Location};
 
 use crate::options::Tail;
@@ -53,6 +56,9 @@ pub struct Candidate {
     pub score: f64,
     /// Whether it was taken.
     pub is_chosen: bool,
+    /// The main loop and each vector stage after it, or the scalar loop, with the cost of each recipe. Candidates share
+    /// the stages that they have in common. Empty without [`explain_costs`](crate::Options::explain_costs).
+    pub stages: Vec<Arc<Listing>>,
     /// `None` for the scalar loop.
     pub(crate) sequence: Option<Sequence>,
 }

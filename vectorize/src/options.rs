@@ -66,6 +66,9 @@ pub struct Options {
     pub verify_each: bool,
     /// Whether a refusal may name only the blockers that are quick to find. That saves time, and changes no code.
     pub brief_refusals: bool,
+    /// Whether values in plans get their names from the function, and remarks and candidates a
+    /// [listing](vplan::dump::Listing) of what their stages cost. That takes time, and changes no code.
+    pub explain_costs: bool,
     /// For tests: gives each nest that can have one a schedule by chance, whatever that costs.
     #[doc(hidden)]
     pub schedule_seed: Option<u64>,

@@ -1,5 +1,8 @@
 //! What was done with each loop, or why not.
 
+use std::sync::Arc;
+
+use vplan::dump::Listing;
 use vplan_ir::{Block, Location};
 
 use crate::Tail;
@@ -136,6 +139,8 @@ pub struct Decision {
     /// If the loop is the outermost of a nest that has one. The other fields are then those of its hottest vector loop,
     /// or of a scalar loop if it has none, and of the whole nest for `checks` and `speedup`.
     pub schedule: Option<Box<Schedule>>,
+    /// The main loop with the cost of each recipe, under [`explain_costs`](crate::Options::explain_costs).
+    pub main_loop: Option<Arc<Listing>>,
 }
 
 impl Decision {
@@ -150,6 +155,7 @@ impl Decision {
             speedup: 1.0,
             reshaping: None,
             schedule: None,
+            main_loop: None,
         }
     }
 }
@@ -185,6 +191,9 @@ pub struct Remark {
     pub blockers: Vec<Blocker>,
     /// Whether the source demands vectorization, so that a refusal deserves a warning.
     pub demanded: bool,
+    /// The fastest vector loop that was costed, if the scalar loop was chosen over it. Only under
+    /// [`explain_costs`](crate::Options::explain_costs).
+    pub rejected_loop: Option<Arc<Listing>>,
 }
 
 impl Remark {

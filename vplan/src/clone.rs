@@ -185,16 +185,21 @@ impl Plan {
     /// `arguments` has a value is replaced by that.
     pub fn inline(&mut self, source: &Self, arguments: &dyn Fn(Symbol) -> Option<ValueId>) -> Copied {
         self.specialization.inherit(&source.specialization);
-        Excerpt::new(source, source.deep_order(None), identity).paste(self, None, &mut |plan, old| {
+        let copied = Excerpt::new(source, source.deep_order(None), identity).paste(self, None, &mut |plan, old| {
             let argument = if let Def::Symbol(symbol) = source.def(old) { arguments(symbol) } else { None };
             argument.unwrap_or_else(|| plan.adopt(source, old))
-        })
+        });
+        self.copy_names(source, &copied);
+        copied
     }
 
     /// Copies a region of this plan into `parent`, with no edge to or from it but its
     /// [side exits](Copied::side_exits). Operands from outside it stay.
     pub fn clone_region(&mut self, region: BlockId, parent: Option<BlockId>) -> Copied {
-        Excerpt::new(self, self.with_contents(region), Recipe::clone).paste(self, parent, &mut |_, old| old)
+        let copied =
+            Excerpt::new(self, self.with_contents(region), Recipe::clone).paste(self, parent, &mut |_, old| old);
+        self.repeat_names(&copied);
+        copied
     }
 
     /// Copies a region of `source` into `parent`, as [`Self::clone_region`] does. `outside` gives this plan's value for
@@ -207,12 +212,13 @@ impl Plan {
         outside: &mut dyn FnMut(ValueId) -> ValueId,
     ) -> Copied {
         self.specialization.inherit(&source.specialization);
-        Excerpt::new(source, source.with_contents(region), identity).paste(self, parent, &mut |plan, old| match source
-            .def(old)
-        {
+        let excerpt = Excerpt::new(source, source.with_contents(region), identity);
+        let copied = excerpt.paste(self, parent, &mut |plan, old| match source.def(old) {
             Def::Recipe(_) => outside(old),
             _ => plan.adopt(source, old),
-        })
+        });
+        self.copy_names(source, &copied);
+        copied
     }
 
     fn with_contents(&self, block: BlockId) -> Vec<BlockId> {

@@ -3,10 +3,15 @@
 //! A round of a loop takes as long as the slowest of three things: the busiest unit of the core, with spills counted
 //! in; the longest chain from a phi to its next value; and stores that later loads have to wait for. The rounds of its
 //! inner loops come on top, and those may also wait for cache lines. Code that branches on data is costed at several odds.
+//!
+//! [`of_stage`] gives the time, and a [`Breakdown`] says where it goes: the price of each recipe, and the [`Limit`] of each
+//! loop. A [`Listing`](crate::dump::Listing) prints that.
 
 mod accesses;
+mod breakdown;
 mod forms;
 mod frequencies;
+mod limits;
 mod lines;
 mod loops;
 mod odds;
@@ -19,8 +24,10 @@ mod waits;
 use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
 
+pub use breakdown::{Breakdown, RecipeCost};
 pub(crate) use frequencies::is_by_counters;
 use frequencies::{frequencies, is_update, tests_any_lane};
+pub use limits::{Limit, RoundTime};
 use loops::{LoopCost, SCALAR_BACKEDGE};
 use odds::Odds;
 pub(crate) use prices::Pricer;

@@ -1,7 +1,7 @@
 //! Plans as text, as DOT and as drawings, with what each transform changed.
 //!
 //! A [`Plan`](crate::Plan) displays as text. For the rest, take a [`Snapshot`] of it, or a series of them through a
-//! [`History`].
+//! [`History`]. A [`Listing`] shows a stage with the cost of each recipe.
 //!
 //! ```
 //! use vplan::Plan;
@@ -21,13 +21,16 @@
 
 mod dot;
 mod history;
+mod labels;
 mod layout;
+mod listing;
 mod normal;
 mod snapshot;
 mod svg;
 mod text;
 
 pub use history::History;
+pub use listing::{Listing, Row};
 pub use normal::normal_form;
 pub use snapshot::{Changes, Snapshot};
 pub use text::Printer;

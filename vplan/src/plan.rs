@@ -3,6 +3,7 @@
 mod arena;
 mod blocks;
 mod chance;
+mod names;
 mod recipes;
 mod values;
 
@@ -46,6 +47,7 @@ pub struct Plan {
     /// The one value for each live-in, constant and symbol.
     leaves: FxHashMap<(Def, Scalar), ValueId>,
     revision: u64,
+    pub(crate) names: Option<Box<names::Names>>,
     pub(crate) specialization: Specialization,
     /// How many clones have been made of it. It serves only to give each a stamp of its own.
     clones: AtomicU32,
@@ -75,6 +77,7 @@ impl Plan {
             values: Arena::new(stamp, 2 * USUAL_SIZE),
             leaves: FxHashMap::with_capacity_and_hasher(USUAL_SIZE, FxBuildHasher),
             revision: 0,
+            names: None,
             specialization: Specialization::NONE,
             clones: AtomicU32::new(0),
         };

@@ -1,11 +1,16 @@
 //! The dump as one page. Its style and its script are inside it, and it may load nothing.
 
+mod costs;
+mod machine_code;
+
+use anyhow::Result;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use vplan::dump::Changes;
-use vplan_vectorize::{Candidate, Decision, Tail};
+use vplan_vectorize::{Decision, Tail};
 
-use super::plain::{HEADINGS, cells};
+use self::costs::Costs;
+use super::assembly::Assembly;
 use super::trace::{LoopTrace, Step};
 use crate::explain::excerpt;
 use crate::remarks::{Place, ScheduleReport};
@@ -16,8 +21,8 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// The most lines of a loop's source that are shown.
 const MAX_SOURCE_LINES: u32 = 12;
 
-/// The whole page. `advice` has a list for each loop.
-pub fn render(loops: &[LoopTrace], advice: &[Vec<String>], file: &str) -> String {
+/// The whole page. `advice` has a list for each loop. Without assembly, the page says why it has none.
+pub fn render(loops: &[LoopTrace], advice: &[Vec<String>], assembly: &Result<Assembly>, file: &str) -> String {
     let vectorized = loops.iter().filter(|trace| trace.report.decision.is_some()).count();
     let mut files = SourceFiles::default();
     let page = html! {
@@ -39,9 +44,11 @@ pub fn render(loops: &[LoopTrace], advice: &[Vec<String>], file: &str) -> String
                 main {
                     @if loops.is_empty() { p.empty { "No loop reaches the vectorizer." } }
                     @for ((trace, advice), number) in loops.iter().zip(advice).zip(1..) {
-                        (Section { trace, id: format!("loop{number}"), advice }.render(&mut files))
+                        @let assembly = assembly.as_ref().map(|_| machine_code::template_id(loops, number - 1));
+                        (Section { trace, id: format!("loop{number}"), advice, assembly }.render(&mut files))
                     }
                 }
+                @if let Ok(assembly) = assembly { (machine_code::templates(loops, assembly)) }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
@@ -63,13 +70,21 @@ fn loop_link(trace: &LoopTrace, number: usize) -> Markup {
 
 fn schedule_part(schedule: &ScheduleReport) -> Markup {
     html! {
-        h3 { "Schedule" }
-        p { (schedule.summary()) }
-        pre.schedule { (schedule.outline.join("\n")) }
-        @if let Some(obstacle) = &schedule.obstacle {
-            p {
-                span.tag.refused { (obstacle.reason) } " " (obstacle)
-                @for place in obstacle.place.iter().chain(&obstacle.other) { " " span.place { (excerpt::shown(place)) } }
+        div {
+            h3 { "Schedule" }
+            pre.schedule { (schedule.outline.join("\n")) }
+        }
+        div.schedule-steps {
+            h3 { "Its steps" }
+            ol { @for step in &schedule.steps { li { (step) } } }
+            p.place {
+                (schedule.loops.iter().filter_map(|(name, place)| Some(format!("{name}: line {}", place.as_ref()?.shown.line))).join(", "))
+            }
+            @if let Some(obstacle) = &schedule.obstacle {
+                p {
+                    span.tag.refused { (obstacle.reason) } " " (obstacle)
+                    @for place in obstacle.place.iter().chain(&obstacle.other) { " " span.place { (excerpt::shown(place)) } }
+                }
             }
         }
     }
@@ -80,11 +95,14 @@ struct Section<'t> {
     trace: &'t LoopTrace,
     id: String,
     advice: &'t [String],
+    /// The id of its function's assembly.
+    assembly: Result<String, &'t anyhow::Error>,
 }
 
 impl Section<'_> {
     fn render(&self, files: &mut SourceFiles) -> Markup {
         let report = &self.trace.report;
+        let costs = Costs::new(self.trace, &self.id);
         html! {
             section.loop id=(self.id) {
                 header {
@@ -97,18 +115,47 @@ impl Section<'_> {
                 }
                 div.summary {
                     (self.source(files).unwrap_or_default())
+                    @if let Some(schedule) = &report.schedule { (schedule_part(schedule)) }
                     div {
-                        @if let Some(schedule) = &report.schedule { (schedule_part(schedule)) }
                         @if let Some(decision) = &report.decision { (self.chain(decision)) }
                         (self.blockers().unwrap_or_default())
                     }
                 }
-                div.work {
-                    @if !self.trace.stages.is_empty() { (self.steps()) (self.drawings()) }
-                    @if !self.trace.candidates.is_empty() { (candidates(&self.trace.candidates)) }
+                nav.tabs aria-label="Views" {
+                    @if costs.is_some() { a data-view="costs" href={ "#" (self.id) } { "Costs" } }
+                    @if let Some(step) = self.first_step() { a data-view="transforms" href={ "#" (step) } { "Transforms" } }
+                    a data-view="assembly" href={ "#" (self.id) "-assembly" } { "Assembly" }
+                }
+                @if let Some(costs) = &costs { (costs.render()) }
+                @if !self.trace.stages.is_empty() { div.view.transforms { (self.steps()) (self.drawings()) } }
+                (self.assembly())
+            }
+        }
+    }
+
+    fn assembly(&self) -> Markup {
+        html! {
+            div.view.assembly id={ (self.id) "-assembly" } {
+                @match &self.assembly {
+                    Ok(template) => {
+                        p {
+                            "The whole function, as llc compiles vplan's output. A compiler runs a few more passes first."
+                            @if self.trace.report.decision.is_some() { " The vector loops of this loop are marked." }
+                        }
+                        div.code data-function=(template) {}
+                    }
+                    Err(error) => p.missing { "There is no assembly: " (format!("{error:#}")) },
                 }
             }
         }
+    }
+
+    /// The step that the transforms open on: the last of the main stage, or else of all.
+    fn first_step(&self) -> Option<String> {
+        let stages = &self.trace.stages;
+        let main = stages.iter().position(|stage| stage.name.starts_with("main "));
+        let index = main.or(stages.len().checked_sub(1))?;
+        Some(self.step_id(index, stages[index].runs().count() - 1))
     }
 
     /// The lines from the start of the loop to the last nearby one that a recipe or a blocker comes from.
@@ -166,7 +213,7 @@ impl Section<'_> {
             self.trace.stages.iter().enumerate().filter(|(_, stage)| !["loop", "chain"].contains(&&*stage.name));
         let has_remainder = matches!(decision.tail, Tail::Scalar | Tail::Epilogue);
         html! {
-            h3 { "Chain of stages" }
+            h3 { @if self.trace.report.schedule.is_some() { "Stages of its hottest loop" } @else { "Chain of stages" } }
             ol.chain {
                 @if decision.checks > 0 {
                     li { span { b { (count(decision.checks as usize, "check")) } "at run time" } }
@@ -183,12 +230,11 @@ impl Section<'_> {
     fn steps(&self) -> Markup {
         html! {
             nav.steps aria-label="Transforms" {
-                h3 { "Transforms" }
                 @for (index, stage) in self.trace.stages.iter().enumerate() {
                     h4 { (stage.name) }
                     @for (position, run) in stage.runs().enumerate() {
                         a.idle[position > 0 && run[0].is_idle()] href={ "#" (self.step_id(index, position)) } {
-                            span.name title=(names(run)) { (names(run)) }
+                            span.name { (names(run)) }
                             @for (number, sign, class) in marks(run[0].snapshot.changes()) { span class=(class) { (sign) (number) } }
                         }
                     }
@@ -228,25 +274,4 @@ fn marks(changes: Changes) -> impl Iterator<Item = (usize, char, &'static str)> 
     let Changes { added, changed, moved, removed, .. } = changes;
     let all = [(added, '+', "added"), (changed, '~', "changed"), (moved, '>', "moved"), (removed, '−', "removed")];
     all.into_iter().filter(|&(number, ..)| number > 0)
-}
-
-fn candidates(candidates: &[Candidate]) -> Markup {
-    let bar = |candidate: &Candidate| format!("--share:{:.0}%", candidate.score.min(1.0) * 100.0);
-    html! {
-        aside.candidates {
-            h3 { "Candidates" }
-            table {
-                thead { tr { @for heading in HEADINGS { th { (heading) } } } }
-                tbody {
-                    @for candidate in candidates {
-                        tr.chosen[candidate.is_chosen] style=(bar(candidate)) { @for cell in cells(candidate) { td { (cell) } } }
-                    }
-                }
-            }
-            p {
-                b { "Cycles" } " are for one iteration of the source loop. The " b { "score" } " is the time of whole runs, "
-                "with checks and tails, as a share of the scalar loop's, plus a charge for code size. Lower is better."
-            }
-        }
-    }
 }

@@ -4,27 +4,8 @@ use itertools::Itertools;
 use vplan::dump::Snapshot;
 use vplan_vectorize::Candidate;
 
+use super::candidates::{HEADINGS, Pick, cells, figure, stage_name, title};
 use super::trace::LoopTrace;
-
-/// The headings of a table of candidates.
-pub const HEADINGS: [&str; 5] = ["VF", "UF", "tail", "cycles", "score"];
-
-/// A row of that table.
-pub fn cells(candidate: &Candidate) -> [String; 5] {
-    let tail = match (candidate.vf, candidate.epilogue_vfs.as_slice()) {
-        (1, _) => "-".into(),
-        (_, []) => candidate.tail.to_string(),
-        (_, lanes) => format!("{} {}", candidate.tail, lanes.iter().format(", ")),
-    };
-    let cost = |cost: f64| if cost.is_finite() { format!("{cost:.3}") } else { "impossible".into() };
-    [
-        candidate.vf.to_string(),
-        candidate.uf.to_string(),
-        tail,
-        cost(candidate.cycles_per_iteration),
-        cost(candidate.score),
-    ]
-}
 
 /// A plan to show, with what it is.
 struct Shown<'t> {
@@ -50,12 +31,23 @@ fn shown<'t>(trace: &'t LoopTrace, after: &[String]) -> Vec<Shown<'t>> {
     show.collect()
 }
 
-/// Each loop's remark, its candidates and its plans.
-pub fn text(loops: &[LoopTrace], after: &[String], file: &str) -> String {
+/// Each loop's remark and its table of candidates. Then come the candidates of `picks` and the plans `after` some transforms
+/// or, with neither, the costs of the main loop and the final plan.
+pub fn text(loops: &[LoopTrace], after: &[String], picks: &[Pick], file: &str) -> String {
     let of_loop = |trace: &LoopTrace| {
         let mut out = trace.report.text(file);
         if !trace.candidates.is_empty() {
             out += &format!("\ncandidates:\n{}", table(&trace.candidates));
+        }
+        for number in picks.iter().filter_map(|pick| pick.find(&trace.candidates)) {
+            out += &opened(number, &trace.candidates[number]);
+        }
+        if after.is_empty() && !picks.is_empty() {
+            return out;
+        }
+        if let Some(costs) = trace.report.costs.as_ref().filter(|_| after.is_empty()) {
+            let role = if trace.report.decision.is_some() { "main" } else { "rejected" };
+            out += &format!("\ncosts of {role} {}:\n{}", costs.listing.width, costs.listing);
         }
         for Shown { caption, snapshot, is_repeat } in shown(trace, after) {
             out += &if is_repeat { format!("\n{caption}: no change\n") } else { format!("\n{caption}:\n{snapshot}") };
@@ -66,13 +58,25 @@ pub fn text(loops: &[LoopTrace], after: &[String], file: &str) -> String {
 }
 
 fn table(candidates: &[Candidate]) -> String {
-    let rows = candidates.iter().map(|candidate| (cells(candidate), if candidate.is_chosen { "  chosen" } else { "" }));
-    let rows = [(HEADINGS.map(String::from), "")].into_iter().chain(rows).collect_vec();
-    let width = rows.iter().map(|([_, _, tail, ..], _)| tail.len()).max().unwrap_or(0);
-    let line = |([vf, uf, tail, cycles, score], note): ([String; 5], _)| {
-        format!("  {vf:>2}  {uf:>2}  {tail:width$} {cycles:>10} {score:>10}{note}\n")
+    let row = |(number, it): (usize, &Candidate)| (cells(number, it), if it.is_chosen { "chosen" } else { "" });
+    let rows =
+        [(HEADINGS.map(String::from), "")].into_iter().chain(candidates.iter().enumerate().map(row)).collect_vec();
+    let [tails, limits] = [3, 6].map(|column| rows.iter().map(|(cells, _)| cells[column].len()).max().unwrap_or(0));
+    let line = |([number, vf, uf, tail, cycles, score, limit], note): ([String; 7], &str)| {
+        let line =
+            format!("  {number:>3}  {vf:>2}  {uf:>2}  {tail:tails$} {cycles:>10} {score:>10}  {limit:limits$}  {note}");
+        line.trim_end().to_owned() + "\n"
     };
     rows.into_iter().map(line).collect()
+}
+
+/// A candidate with the costs of all its stages.
+fn opened(number: usize, candidate: &Candidate) -> String {
+    let mut out = format!("\ncandidate {number}: {}; score {}\n", title(candidate), figure(candidate.score));
+    for (position, listing) in candidate.stages.iter().enumerate() {
+        out += &format!("\ncosts of {}:\n{listing}", stage_name(candidate, position));
+    }
+    out
 }
 
 /// Each loop's remark as a comment, and a graph for each of its plans.

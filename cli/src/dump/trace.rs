@@ -1,8 +1,11 @@
 //! Records how the plans of each loop take shape.
 
+use std::sync::Arc;
+
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use vplan::Plan;
-use vplan::dump::{History, Snapshot};
+use vplan::dump::{History, Listing, Snapshot};
 use vplan_ir::Location;
 use vplan_vectorize::{Candidate, Observer};
 
@@ -23,6 +26,20 @@ pub struct LoopTrace {
     pub normal: Option<String>,
     /// Where its recipes come from.
     pub places: FxHashMap<Location, Place>,
+}
+
+impl LoopTrace {
+    /// The main loop of the version that is tried first, unless the loop stays scalar.
+    pub fn main_loop(&self) -> Option<&Arc<Listing>> {
+        self.report.decision.as_ref().and(self.report.costs.as_ref()).map(|costs| &costs.listing)
+    }
+
+    /// The number of the candidate with that main loop. There is none if only another version was watched.
+    pub fn taken(&self) -> Option<usize> {
+        let main = self.main_loop()?;
+        let has_it = |candidate: &Candidate| candidate.stages.first().is_some_and(|own| Arc::ptr_eq(own, main));
+        self.candidates.iter().position(|candidate| candidate.is_chosen && has_it(candidate))
+    }
 }
 
 /// One plan, through its transforms.
@@ -64,6 +81,16 @@ struct Draft {
     latest: Option<Snapshot>,
     normal: Option<String>,
     locations: Vec<Location>,
+}
+
+impl Draft {
+    /// Those of its plans and of its costed stages.
+    fn all_locations(&self, report: &LoopReport) -> Vec<Location> {
+        let listings = self.candidates.iter().flat_map(|candidate| &candidate.stages);
+        let listings = listings.chain(report.costs.as_ref().map(|costs| &costs.listing));
+        let rows = listings.flat_map(|listing| listing.before.iter().chain(&listing.body).chain(&listing.after));
+        rows.filter_map(|row| row.location).chain(self.locations.iter().copied()).unique().collect()
+    }
 }
 
 /// Traces the loops of one function.
@@ -116,14 +143,14 @@ impl Observer for Tracer {
 
 impl Study for Tracer {
     fn conclude(&mut self, subject: &Subject<'_>) {
-        let place = |&location: &Location| Some((location, Place::new(subject.places, Some(location))?));
+        let place = |location: Location| Some((location, Place::new(subject.places, Some(location))?));
         self.loops.extend(self.drafts.drain(..).zip(subject.loops).map(|(draft, report)| LoopTrace {
             report: report.clone(),
+            places: draft.all_locations(report).into_iter().filter_map(place).collect(),
             stages: draft.stages.into_iter().map(|(stage, _)| stage).collect(),
             candidates: draft.candidates,
             result: draft.latest.filter(|_| report.decision.is_some()),
             normal: draft.normal,
-            places: draft.locations.iter().filter_map(place).collect(),
         }));
     }
 }

@@ -6,6 +6,7 @@ use vplan_vectorize::{Decision, Reason, Tail};
 
 use super::excerpt::{Excerpts, Mark};
 use crate::remarks::{LoopReport, Obstacle, ScheduleReport, SeedReport};
+use crate::symbol;
 use crate::text::count;
 
 pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpts) -> Group<'static> {
@@ -35,12 +36,23 @@ pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpt
         );
         schedule.obstacle.iter().for_each(|obstacle| mark_obstacle(obstacle, "", &mut marks));
     }
+    // Any other refusal has its cause elsewhere.
+    let is_by_cost = report.decision.is_some() || report.obstacles.iter().any(|it| it.reason == Reason::NotProfitable);
+    let costs = report.costs.as_ref().filter(|_| is_by_cost);
+    let verb = if report.decision.is_some() { "done" } else { "in vectors, this would be done" };
+    for work in costs.iter().flat_map(|costs| &costs.lane_work) {
+        let kinds = work.kinds.iter().map(|kind| symbol::demangle(kind)).join(", ");
+        marks.push(Mark { place: work.place.clone(), label: format!("{verb} lane by lane: {kinds}") });
+    }
     let (elements, unplaced) = excerpts.show(marks);
 
     let description = report.decision.iter().flat_map(|it| {
         report.schedule.as_ref().map_or_else(|| describe(it), |schedule| describe_schedule(schedule, it))
     });
-    let notes = unplaced.into_iter().chain(description);
+    let notes = unplaced.into_iter().chain(description).chain(costs.map(|costs| {
+        let subject = if report.decision.is_some() { "the main loop takes" } else { "the best vector loop would take" };
+        format!("{subject} {}", costs.listing.summary())
+    }));
     Group::with_title(title)
         .elements(elements)
         .elements(notes.map(|note| Level::NOTE.message(note)))

@@ -60,6 +60,9 @@ impl<'a> Runner<'a> {
         let mut read = read.map_err(|error| self.input.locate(&error))?;
 
         if self.flags.selects(name) {
+            if self.options.explain_costs {
+                module.name_after_variables(&mut read);
+            }
             match fault::contain(name, || self.transform(index, &mut read, budget, study, &mut result)) {
                 Ok(is_changed) => {
                     let versions = Versions::Llvm { module, index, after: &read.function };

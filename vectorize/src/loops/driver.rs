@@ -62,6 +62,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         let of_schedule = scheduled.of(header).map(|nest| nest.vectorize(&search, &mut trace));
         let (built, mut blockers) =
             if of_schedule.is_some() { trace.unobserved(as_it_stands) } else { as_it_stands(&mut trace) };
+        let rejected_loop = trace.rejected_loop.take().filter(|_| of_schedule.is_none());
         if let Some(cause) = trace.finish() {
             return Err(PassError::new(NAME, cause));
         }
@@ -80,7 +81,15 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         let demanded = hints.vectorize == Some(true) && !hints.is_vectorized && hints.width != Some(1);
         let blockers = blockers.into_iter().unique().collect();
         counters.iter_mut().for_each(|counters| counters.add_loop(header));
-        remarks.push(Remark { pass: NAME, location: hints.location, header, decision, blockers, demanded });
+        remarks.push(Remark {
+            pass: NAME,
+            location: hints.location,
+            header,
+            decision,
+            blockers,
+            demanded,
+            rejected_loop,
+        });
     }
     drop(search);
     let fast_paths = fast_paths.and_then(|paths| paths.into_chosen(&ids, chosen_paths));
@@ -139,6 +148,9 @@ fn vectorize<'a>(
         Ok(plans) => {
             let built =
                 plans.build_chosen(trace).map(|(decision, chain)| (decision, Code { paths: None, own: Some(chain) }));
+            if built.is_none() {
+                trace.rejected_loop = plans.fastest_loop();
+            }
             (built, plans.reported_blockers())
         }
         // What blocks the usual case too is what the user would meet next.

@@ -44,7 +44,8 @@ fn varying(element: Scalar) -> ValueType {
 }
 
 /// The scalar plan of a loop whose accesses are described, and the values that pass between it and the code around it.
-pub(super) fn import(scalar: &ScalarLoop<'_>) -> (Plan, Boundary) {
+/// With `has_names`, its values are named as in the function.
+pub(super) fn import(scalar: &ScalarLoop<'_>, has_names: bool) -> (Plan, Boundary) {
     let mut plan = Plan::new("loop");
     let (region, header) = plan.add_region("loop", "body", RegionKind::Loop(LoopShape::new(Width::SCALAR)), None);
     let middle = plan.add_block("middle", None);
@@ -79,12 +80,28 @@ pub(super) fn import(scalar: &ScalarLoop<'_>) -> (Plan, Boundary) {
     this.results(middle);
     this.stagger();
     this.plan.mask_chance = this.mask_chance();
+    if has_names {
+        this.name_values();
+    }
     (this.plan, this.boundary)
 }
 
 impl Importer<'_, '_> {
     fn element(&self, value: Value) -> Scalar {
         self.scalar.analyses.function.ty(value).element()
+    }
+
+    fn name_values(&mut self) {
+        let function = self.scalar.analyses.function;
+        let insts = function.blocks().flat_map(|block| function.insts(block));
+        for &value in function.arguments().iter().chain(insts) {
+            let Some(name) = function.value_name(value) else { continue };
+            // Checks, and the code around the stages, may read any value from before the loop.
+            self.plan.set_live_in_name(value, name);
+            if let Some(&own) = self.values.get(&value) {
+                self.plan.set_name(own, name);
+            }
+        }
     }
 
     /// A value of the loop may be read before it is defined.

@@ -50,7 +50,8 @@ impl<'a> Version<'a> {
             return None;
         }
         let may_unroll = scalar.inner.iter().all(|inner| !scalar.analyses.hints(inner.id).no_unroll);
-        let stages = Stages::new(template, passes, target, &scalar.analyses.function.attrs, may_unroll);
+        let mut stages = Stages::new(template, passes, target, &scalar.analyses.function.attrs, may_unroll);
+        stages.explains = options.explain_costs;
         Some(Self { scalar, boundary, dependences, stages, assumptions, failing_count })
     }
 

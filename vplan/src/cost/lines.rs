@@ -54,21 +54,14 @@ impl ColumnWalk {
 
     /// The least time for its lines in a round, if the matrix has `size` rows, and as many columns unless that is known.
     pub fn time_at(self, size: u64, caches: &Caches) -> Cycles {
-        self.down_columns(self.row_bytes.map_or(size, |bytes| bytes / self.element_bytes), size, caches)
-    }
-
-    /// The same for a part of a matrix, which has so many columns and rows.
-    pub fn down_columns(self, columns: u64, rows: u64, caches: &Caches) -> Cycles {
-        let row_bytes = self.row_bytes.unwrap_or(columns * self.element_bytes);
+        let row_bytes = self.row_bytes.unwrap_or(size * self.element_bytes);
         if self.comes_back {
             let is_crowded = self.lines >= caches.first.lines_apart(row_bytes, caches.line_bytes);
             return caches.first.miss * self.lines * is_crowded.into();
         }
-        caches.column_line_time(self.bytes_in(columns, rows), row_bytes, rows) * self.lines
-    }
-
-    fn bytes_in(self, columns: u64, rows: u64) -> u64 {
-        columns.saturating_mul(self.element_bytes).saturating_mul(rows)
+        let columns = row_bytes / self.element_bytes;
+        let matrix_bytes = (columns * self.element_bytes).saturating_mul(size);
+        caches.column_line_time(matrix_bytes, row_bytes, size) * self.lines
     }
 
     /// The same for a matrix of any size. A small one is nearer, and a large one further.

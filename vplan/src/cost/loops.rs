@@ -15,10 +15,11 @@ pub(super) const SCALAR_BACKEDGE: Cycles = Cycles(60);
 /// A core issues about this far ahead of the oldest instruction that still waits.
 const WINDOW: Cycles = Cycles::whole(16);
 /// A core takes one branch in a cycle at most.
-const SHORTEST_ROUND: Cycles = Cycles::whole(1);
+pub(super) const SHORTEST_ROUND: Cycles = Cycles::whole(1);
 
 /// One loop of a stage. Only its lines and its inner loops depend on the size of the nest.
 pub(super) struct LoopCost {
+    pub region: BlockId,
     shape: LoopShape,
     /// Whether its lanes leave at different times.
     is_divergent: bool,
@@ -35,12 +36,25 @@ pub(super) struct LoopCost {
     /// The next run starts chains of its own while this many last rounds of one still wait for theirs.
     overlapped_rounds: u64,
     /// The time of a round that no other work hides.
-    pub exposed: Cycles,
-    pub column_walks: Vec<ColumnWalk>,
+    exposed: Cycles,
+    column_walks: Vec<ColumnWalk>,
     pub inner: Vec<LoopCost>,
     pub set_up: Price,
     /// What the code after it has to wait for.
     pub after: Cycles,
+    pub parts: Parts,
+}
+
+/// What the pace and the exposed time of a loop were made from.
+pub(super) struct Parts {
+    /// [`ALWAYS`] times the work of a round, without spills.
+    pub work: Price,
+    pub issued: Cycles,
+    pub carried: Cycles,
+    pub forwarding: Cycles,
+    pub backedge: Cycles,
+    pub spill_delay: Cycles,
+    pub masked_stores: Cycles,
 }
 
 impl LoopCost {
@@ -65,10 +79,14 @@ impl LoopCost {
         // such as that of a branch on data.
         let has_turn = is_unrolled && !totals.depends_on_odds;
         let issued = work.busy(Unit::Issue) / ALWAYS.into() + SCALAR_BACKEDGE * has_turn.into() / 2;
-        let unchained = busy.max(issued).max(SHORTEST_ROUND).max(waits.forwarding()).max(by_rows);
-        let pace = unchained.max(waits.carried()).max(if is_main { Cycles::ZERO } else { waits.carried_by_rows() });
+        let forwarding = waits.forwarding().max(by_rows);
+        let carried = waits.carried().max(if is_main { Cycles::ZERO } else { waits.carried_by_rows() });
+        let unchained = busy.max(issued).max(SHORTEST_ROUND).max(forwarding);
+        let pace = unchained.max(carried);
         let backedge = if stage.width.vf > 1 { BACKEDGE } else { SCALAR_BACKEDGE * (!is_unrolled).into() };
-        let exposed = backedge * repeats(plan, region).into() + pressure.delay + waits.under_tail_mask();
+        let backedge = backedge * repeats(plan, region).into();
+        let masked_stores = waits.under_tail_mask();
+        let exposed = backedge + pressure.delay + masked_stores;
 
         let is_own = |id: &&RecipeId| loop_around(plan, stage, plan.block_of(**id)) == Some(region);
         let accesses = body.iter().filter(is_own).flat_map(|&id| plan[id].memories()).map(|memory| &**memory);
@@ -83,6 +101,7 @@ impl LoopCost {
         let rounds_in_window = WINDOW.0 * u64::from(ALWAYS) / work.busy(Unit::Issue).0.max(1);
         let overlapped_rounds = if is_end_predicted { rounds_in_window } else { 0 };
         Self {
+            region,
             shape,
             is_divergent,
             is_main,
@@ -96,6 +115,7 @@ impl LoopCost {
             inner,
             set_up: pressure.set_up,
             after: waits.after_tail_mask(),
+            parts: Parts { work, issued, carried, forwarding, backedge, spill_delay: pressure.delay, masked_stores },
         }
     }
 
@@ -105,19 +125,23 @@ impl LoopCost {
     }
 
     fn round_at(&self, pace: Cycles, size: Option<u64>, target: &Target) -> Cycles {
+        let inner: Cycles = self.inner.iter().map(|inner| inner.run(size, target)).sum();
+        pace.max(self.fetching(size, target)) + self.exposed + inner
+    }
+
+    /// The time for the cache lines of a round.
+    pub fn fetching(&self, size: Option<u64>, target: &Target) -> Cycles {
         let fetch = |walk: &ColumnWalk| match size {
             Some(size) => walk.time_at(size, &target.caches),
             // By itself, a loop with a long stride may be walking anything.
             None if self.is_main => Cycles::ZERO,
             None => walk.usual_time(&target.caches),
         };
-        let fetching: Cycles = self.column_walks.iter().map(fetch).sum();
-        let inner: Cycles = self.inner.iter().map(|inner| inner.run(size, target)).sum();
-        pace.max(fetching) + self.exposed + inner
+        self.column_walks.iter().map(fetch).sum()
     }
 
     /// All rounds of an inner loop.
-    fn run(&self, size: Option<u64>, target: &Target) -> Cycles {
+    pub fn run(&self, size: Option<u64>, target: &Target) -> Cycles {
         // A loop that lanes leave at different times lasts as long as the slowest of them.
         let thirds = if self.is_divergent { 2 + self.shape.width.lanes().ilog2() } else { 3 };
         let rounds = inner_rounds(self.shape, size.unwrap_or(INNER_ROUNDS)) * u64::from(thirds) / 3;
@@ -130,13 +154,13 @@ impl LoopCost {
 ///
 /// That is the time of its busiest unit, as long as the core sees all of it at once. In a longer round the units stand idle
 /// by turns, so the work of the next busiest is partly not hidden.
-fn time_of(work: Price) -> Cycles {
+pub(super) fn time_of(work: Price) -> Cycles {
     let issue = work.busy(Unit::Issue) / ALWAYS.into();
     let units = work.with(Unit::Issue, Cycles::ZERO).throughput() / ALWAYS.into();
     issue.max(units) + issue.saturating_sub(WINDOW * 2).min(units) / 2
 }
 
 /// The end of an inner loop is mispredicted now and then.
-pub(super) fn inner_exit(target: &Target) -> Cycles {
+fn inner_exit(target: &Target) -> Cycles {
     target.mispredict / 5
 }

@@ -38,6 +38,12 @@ pub(super) struct Timing {
 impl Waits<'_> {
     /// The longest way from the results of `from` to any of `to`, within a round.
     fn chain(&self, from: RecipeId, to: &[ValueId]) -> Option<Cycles> {
+        let ready = self.ready_after(from);
+        to.iter().filter_map(|&value| ready.get(&value).copied()).max()
+    }
+
+    /// How long each value that depends on the results of `from` has to wait after them, within a round.
+    fn ready_after(&self, from: RecipeId) -> FxHashMap<ValueId, Cycles> {
         let plan = self.plan;
         let mut ready: FxHashMap<ValueId, Cycles> =
             plan[from].results().iter().map(|&result| (result, Cycles::ZERO)).collect();
@@ -48,16 +54,38 @@ impl Waits<'_> {
                 ready.extend(plan[id].results().iter().map(|&result| (result, start + self.timings[id].latency)));
             }
         }
-        to.iter().filter_map(|&value| ready.get(&value).copied()).max()
+        ready
+    }
+
+    /// Each header phi whose next value depends on it, with the time from the one to the other.
+    fn carried_chains(&self) -> impl Iterator<Item = (RecipeId, Cycles)> {
+        // One addition is no longer than the shortest round.
+        let phis =
+            self.plan.phis(self.stage.header).filter(|&id| !matches!(self.plan[id], Recipe::CanonicalIvPhi { .. }));
+        phis.filter_map(|phi| Some((phi, self.chain(phi, &[self.awaited(phi)?])?)))
     }
 
     /// The longest chain from a header phi to its next value.
     pub fn carried(&self) -> Cycles {
-        // One addition is no longer than the shortest round.
-        let phis =
-            self.plan.phis(self.stage.header).filter(|&id| !matches!(self.plan[id], Recipe::CanonicalIvPhi { .. }));
-        let chains = phis.filter_map(|phi| self.chain(phi, &[self.awaited(phi)?]));
-        chains.max().unwrap_or_default()
+        self.carried_chains().map(|(_, time)| time).max().unwrap_or_default()
+    }
+
+    /// The recipes of all chains that are so long.
+    pub fn longest_carried(&self) -> Vec<RecipeId> {
+        let plan = self.plan;
+        let recipes = |(phi, _): (RecipeId, Cycles)| {
+            let ready = self.ready_after(phi);
+            let latest_operand = |&id: &RecipeId| {
+                let is_earlier = |source: &RecipeId| self.timings[*source].position < self.timings[id].position;
+                let waits = plan[id]
+                    .operands()
+                    .into_iter()
+                    .filter_map(|operand| Some((*ready.get(&operand)?, plan.definer(operand).filter(is_earlier)?)));
+                waits.max_by_key(|&(time, _)| time).map(|(_, source)| source)
+            };
+            std::iter::successors(self.awaited(phi).and_then(|last| plan.definer(last)), latest_operand).collect_vec()
+        };
+        self.carried_chains().max_set_by_key(|&(_, time)| time).into_iter().flat_map(recipes).collect()
     }
 
     /// What the next round waits for of a phi. If scalar code either keeps it or replaces it, as in a search for a minimum,

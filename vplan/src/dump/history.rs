@@ -3,17 +3,17 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::labels::Labels;
 use super::snapshot::{Changes, Line, Mark, Node};
-use super::text::Numbers;
 use super::{Printer, Snapshot};
 use crate::{BlockId, Plan, RecipeId};
 
-/// Takes snapshots of one plan as transforms change it. A value keeps its number from each to the next.
+/// Takes snapshots of one plan as transforms change it. A value keeps its label from each to the next.
 ///
 /// A [duplicate](Plan::duplicate) has ids of its own, so it needs a history of its own.
 #[derive(Debug, Default)]
 pub struct History {
-    numbers: Numbers,
+    labels: Labels,
     /// With nothing marked.
     latest: Option<Snapshot>,
 }
@@ -21,9 +21,9 @@ pub struct History {
 impl History {
     /// The plan as it is now, marked with what differs from the last time.
     pub fn record(&mut self, plan: &Plan) -> Snapshot {
-        let printer = Printer::continuing(plan, std::mem::take(&mut self.numbers));
+        let printer = Printer::continuing(plan, std::mem::take(&mut self.labels));
         let mut snapshot = Snapshot::printed_by(plan, &printer);
-        self.numbers = printer.numbers;
+        self.labels = printer.labels;
         if let Some(before) = self.latest.replace(snapshot.clone()) {
             mark_recipes(&mut snapshot, &before);
             restore_removed_recipes(&mut snapshot, &before);

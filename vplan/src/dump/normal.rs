@@ -12,6 +12,7 @@ use crate::{Def, Place, Plan, RecipeId};
 /// gives a small difference.
 pub fn normal_form(plan: &Plan) -> String {
     let mut plan = plan.duplicate();
+    plan.names = None;
     let blocks = plan.deep_order(None).into_iter().filter(|&block| plan.region(block).is_none()).collect_vec();
     let ids = blocks.iter().flat_map(|&block| plan.recipes(block)).collect_vec();
     let printer = Printer::new(&plan);

@@ -8,8 +8,8 @@ use super::Snapshot;
 use super::layout::{Edge, LINE_HEIGHT, Layout, Point, Rect, TITLE_HEIGHT};
 use super::snapshot::{Line, Mark, Node, printable};
 
-/// A longer line is cut, and its tooltip has the whole.
-const MAX_COLUMNS: usize = 110;
+/// A longer recipe goes on in the next row.
+const MAX_COLUMNS: usize = 96;
 /// Where the sign of a mark starts in a box, and where the text does.
 const SIGN_X: i32 = 5;
 const TEXT_X: i32 = 17;
@@ -35,16 +35,35 @@ impl Snapshot {
     }
 }
 
-fn shortened(text: &str) -> String {
-    text.char_indices().nth(MAX_COLUMNS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+/// A text in rows that break after a space, where there is one.
+fn rows(text: &str) -> Vec<&str> {
+    let mut rows: Vec<&str> = Vec::new();
+    let mut rest = text;
+    while let Some((limit, _)) = rest.char_indices().nth(MAX_COLUMNS) {
+        let (row, more) = rest.split_at(rest[..limit].rfind(' ').map_or(limit, |space| space + 1));
+        rows.push(row);
+        rest = more;
+    }
+    rows.push(rest);
+    rows
+}
+
+fn height_of(line: &Line) -> i32 {
+    rows(&line.text).len() as i32 * LINE_HEIGHT
 }
 
 fn size(node: &Node) -> Point {
     // A monospaced character is at most 0.61 em wide. One from outside ASCII may take two places.
-    let columns = |text: &String| shortened(text).chars().map(|c| if c.is_ascii() { 1 } else { 2 }).sum::<i32>();
-    let widest = node.lines.iter().map(|line| &line.text).chain([&node.title]).map(columns).max().unwrap_or(0);
-    let body = if node.lines.is_empty() { 0 } else { node.lines.len() as i32 * LINE_HEIGHT + 6 };
-    (TEXT_X + widest * 12 * 61 / 100 + TEXT_X / 2, TITLE_HEIGHT + body)
+    let width = |text: &str| text.chars().map(|c| if c.is_ascii() { 1 } else { 2 }).sum::<i32>() * 12 * 61 / 100;
+    let rows = node.lines.iter().flat_map(|line| rows(&line.text).into_iter().enumerate());
+    let widest = rows.map(|(index, row)| indent(index) + width(row)).fold(width(&node.title), i32::max);
+    let body = if node.lines.is_empty() { 0 } else { node.lines.iter().map(height_of).sum::<i32>() + 6 };
+    (TEXT_X + widest + TEXT_X / 2, TITLE_HEIGHT + body)
+}
+
+/// How far the row with this index is set in.
+fn indent(index: usize) -> i32 {
+    if index == 0 { 0 } else { TEXT_X }
 }
 
 fn class(base: &str, mark: Mark) -> String {
@@ -52,10 +71,10 @@ fn class(base: &str, mark: Mark) -> String {
 }
 
 /// The colour and the sign of a mark, for a line whose top is at `y`.
-fn draw_mark(mark: Mark, y: i32, width: i32) -> String {
+fn draw_mark(mark: Mark, y: i32, (width, height): Point) -> String {
     let Some((_, colour)) = mark.style() else { return String::new() };
     format!(
-        "<rect x=\"1\" y=\"{y}\" width=\"{}\" height=\"{LINE_HEIGHT}\" fill=\"{colour}\"/>\
+        "<rect x=\"1\" y=\"{y}\" width=\"{}\" height=\"{height}\" fill=\"{colour}\"/>\
          <text x=\"{SIGN_X}\" y=\"{}\" fill=\"{INK}\">{}</text>",
         width - 2,
         y + 13,
@@ -77,29 +96,31 @@ fn draw_node(node: &Node, Rect { x, y, width, height }: Rect, describe: &dyn Fn(
             "<rect x=\"1\" y=\"{TITLE_HEIGHT}\" width=\"{width}\" height=\"{height}\" rx=\"4\" fill=\"#fff\"/>"
         );
     }
-    out += &draw_mark(node.mark, 3, width);
-    out += &format!(
-        "<text x=\"{TEXT_X}\" y=\"16\" font-weight=\"bold\">{}</text>\n",
-        encode_text(&shortened(&node.title))
-    );
-    for (line, y) in node.lines.iter().zip((TITLE_HEIGHT + 3..).step_by(LINE_HEIGHT as usize)) {
-        let whole = Some(line.text.clone()).filter(|text| *text != shortened(text));
+    out += &draw_mark(node.mark, 3, (width, LINE_HEIGHT));
+    out += &format!("<text x=\"{TEXT_X}\" y=\"16\" font-weight=\"bold\">{}</text>\n", encode_text(&node.title));
+    let mut y = TITLE_HEIGHT + 3;
+    for line in &node.lines {
         let was = line.was.as_ref().map(|was| format!("was: {was}"));
         let place = line.location.and_then(describe).map(|place| printable(&place));
-        let tooltip = [whole, was, place].into_iter().flatten().join("\n");
+        let tooltip = [was, place].into_iter().flatten().join("\n");
         out += &format!("<g class=\"{}\">", class("recipe", line.mark));
         if !tooltip.is_empty() {
             out += &format!("<title>{}</title>", encode_text(&tooltip));
         }
         let struck = if line.mark == Mark::Removed { " text-decoration=\"line-through\" opacity=\".6\"" } else { "" };
-        out += &draw_mark(line.mark, y, width);
-        out += &format!("<text x=\"{TEXT_X}\" y=\"{}\"{struck}>{}</text></g>\n", y + 13, draw_words(line));
+        out += &draw_mark(line.mark, y, (width, height_of(line)));
+        for (index, row) in rows(&line.text).into_iter().enumerate() {
+            let x = TEXT_X + indent(index);
+            out += &format!("<text x=\"{x}\" y=\"{}\"{struck}>{}</text>", y + 13, draw_words(row, line));
+            y += LINE_HEIGHT;
+        }
+        out += "</g>\n";
     }
     out + "</g>\n"
 }
 
 /// Values are coloured, and the words that a change brought are bold.
-fn draw_words(line: &Line) -> String {
+fn draw_words(row: &str, line: &Line) -> String {
     const SEPARATORS: [char; 5] = [' ', ',', ':', '(', ')'];
     let draw = |part: &str| {
         let word = part.trim_end_matches(SEPARATORS);
@@ -111,7 +132,7 @@ fn draw_words(line: &Line) -> String {
             _ => format!("<tspan{value}{bold}>{}</tspan>{}", encode_text(word), &part[word.len()..]),
         }
     };
-    shortened(&line.text).split_inclusive(SEPARATORS).map(draw).collect()
+    row.split_inclusive(SEPARATORS).map(draw).collect()
 }
 
 fn draw_edge(Edge { points, label, is_back }: &Edge) -> String {

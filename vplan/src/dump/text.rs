@@ -1,4 +1,4 @@
-//! The text form of a plan. Values and blocks are numbered in deep order, so equal plans print alike.
+//! The text form of a plan. Values and blocks are labelled in deep order, so equal plans print alike.
 
 use std::fmt::{self, Write};
 
@@ -8,59 +8,35 @@ use slotmap::SecondaryMap;
 use vplan_ir::{Flags, Scalar, Value, sign_extend};
 use vplan_recipes::{Callee, Memory, Opcode, Operation, Pattern, Program, Recipe, Slot, Step, ValueId};
 
+use super::labels::Labels;
 use crate::{BlockId, Def, Plan, RecipeId, RegionKind, Symbol};
-
-/// The numbers that values have been given.
-#[derive(Debug, Default)]
-pub(super) struct Numbers {
-    results: FxHashMap<ValueId, usize>,
-    live_ins: FxHashMap<Value, usize>,
-}
-
-impl Numbers {
-    /// Gives the next numbers to the values that have none.
-    fn extend(&mut self, plan: &Plan) {
-        for id in plan.recipes_in(None) {
-            for &result in plan[id].results() {
-                let next = self.results.len();
-                self.results.entry(result).or_insert(next);
-            }
-            for operand in plan[id].operands() {
-                if let Def::LiveIn(value) = plan.def(operand) {
-                    let next = self.live_ins.len();
-                    self.live_ins.entry(value).or_insert(next);
-                }
-            }
-        }
-    }
-}
 
 /// Names the values and blocks of a plan, and prints its recipes.
 #[derive(Debug)]
 pub struct Printer<'p> {
     plan: &'p Plan,
-    pub(super) numbers: Numbers,
+    pub(super) labels: Labels,
     blocks: SecondaryMap<BlockId, String>,
-    /// Names that stand in the place of numbers.
+    /// Names that stand in the place of labels.
     names: FxHashMap<ValueId, String>,
 }
 
 impl<'p> Printer<'p> {
-    /// Numbers a plan.
+    /// Labels the values of a plan: by their [names](Plan::set_name), or else by numbers.
     pub fn new(plan: &'p Plan) -> Self {
-        Self::continuing(plan, Numbers::default())
+        Self::continuing(plan, Labels::default())
     }
 
-    /// The same, but values keep the numbers that they had in an earlier state of the plan.
-    pub(super) fn continuing(plan: &'p Plan, mut numbers: Numbers) -> Self {
-        numbers.extend(plan);
+    /// The same, but values keep the labels that they had in an earlier state of the plan.
+    pub(super) fn continuing(plan: &'p Plan, mut labels: Labels) -> Self {
+        labels.extend(plan);
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
         let blocks = plan.deep_order(None).into_iter().map(|block| {
             let name = plan.block_name(block);
             let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
             (block, if *count == 1 { name.to_owned() } else { format!("{name}.{count}") })
         });
-        Self { plan, numbers, blocks: blocks.collect(), names: FxHashMap::default() }
+        Self { plan, labels, blocks: blocks.collect(), names: FxHashMap::default() }
     }
 
     pub(super) fn with_names(plan: &'p Plan, names: FxHashMap<ValueId, String>) -> Self {
@@ -97,7 +73,7 @@ impl<'p> Printer<'p> {
     }
 
     fn live_in(&self, value: Value) -> String {
-        self.numbers.live_ins.get(&value).map_or("%in?".into(), |number| format!("%in{number}"))
+        format!("%{}", self.labels.live_in(value).unwrap_or("in?"))
     }
 
     /// A value as an operand.
@@ -114,7 +90,7 @@ impl<'p> Printer<'p> {
             (Def::Symbol(Symbol::Resume(index)), _) => format!("$resume{index}"),
             (Def::Symbol(symbol), _) => format!("${symbol:?}").to_lowercase(),
             (Def::Recipe(_), _) if let Some(name) = self.names.get(&value) => format!("%{name}"),
-            (Def::Recipe(_), _) => self.numbers.results.get(&value).map_or("%?".into(), |number| format!("%{number}")),
+            (Def::Recipe(_), _) => format!("%{}", self.labels.result(value).unwrap_or("?")),
         }
     }
 

@@ -156,6 +156,7 @@ impl Plan {
 
     /// Makes every reader of `old` read `new`.
     pub fn replace_uses(&mut self, old: ValueId, new: ValueId) {
+        self.hand_on_name(old, new);
         self.replace_uses_if(old, new, |_, _| true);
     }
 

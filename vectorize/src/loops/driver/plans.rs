@@ -1,10 +1,12 @@
 //! The plans of one loop that can be vectorized.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 use vplan::Plan;
+use vplan::dump::Listing;
 
 use crate::loops::search::{Alternative, Planned};
 use crate::loops::skeleton::{self, Chain, JoinError};
@@ -112,6 +114,11 @@ impl<'a> LoopPlans<'a> {
         choices.map(|(chosen, _)| chosen.cycles_per_iteration).reduce(f64::min)
     }
 
+    /// The fastest vector loop that has been costed, if costs are to be explained.
+    pub(super) fn fastest_loop(&self) -> Option<Arc<Listing>> {
+        self.own.version.stages.fastest_listing()
+    }
+
     /// The blockers for the remark, which describes the version that is tried first.
     pub(super) fn reported_blockers(&self) -> Vec<Blocker> {
         self.earlier.iter().take(1).chain([&self.own]).flat_map(|planned| &planned.blockers).cloned().collect()
@@ -127,6 +134,7 @@ impl<'a> LoopPlans<'a> {
 fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, '_>) -> Option<(Decision, Plan)> {
     let version = &planned.version;
     let (chosen, sequence) = planned.choice()?;
+    let main_loop = version.stages.listing(&sequence.slots[0]);
     let stages = version.stages.of_sequence(sequence, trace);
     let decision = Decision {
         vf: chosen.vf,
@@ -137,6 +145,7 @@ fn build(planned: &Planned<'_>, otherwise: Option<&Plan>, trace: &mut Trace<'_, 
         speedup: planned.speedup()? as f32,
         reshaping: planned.steps.first().map(|step| step.reshaping()),
         schedule: None,
+        main_loop,
     };
     let own = skeleton::join(version, sequence, &stages, trace);
     Some((decision, skeleton::behind_version_test(version, own, otherwise, trace)))

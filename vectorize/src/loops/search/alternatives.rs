@@ -1,9 +1,12 @@
 //! The alternatives for one loop: as it stands, perhaps with versions for likely strides, or after some reshaping. Each is
 //! imported, planned and scored by itself, against the one scalar loop.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use vplan::Plan;
-use vplan::cost::{self, StageCost};
+use vplan::cost::{self, Breakdown, StageCost};
+use vplan::dump::Listing;
 use vplan::transform::remove_dead;
 use vplan_ir::LoopHints;
 use vplan_ir::analysis::LoopId;
@@ -102,6 +105,14 @@ struct Imported<'a> {
     blockers: Vec<Blocker>,
 }
 
+/// The scalar loop, which all alternatives are scored against.
+#[derive(Clone)]
+struct Baseline {
+    cost: StageCost,
+    /// If costs are to be explained.
+    listing: Option<Arc<Listing>>,
+}
+
 pub struct Alternatives<'a, 'o> {
     pub analyses: Analyses<'a>,
     pub id: LoopId,
@@ -119,10 +130,10 @@ impl<'a> Alternatives<'a, '_> {
         if first_steps.is_empty() {
             return self.as_it_stands(plain, trace);
         }
-        let scalar_cost = self.cost(&plain.scalar, plain.plan.duplicate());
+        let baseline = &self.baseline(&plain.scalar, plain.plan.duplicate());
         let reshapings = first_steps.into_iter().flat_map(|step| self.reshapings_from(vec![step]));
         let reshaped = trace.unobserved(|trace| {
-            let legal = reshapings.filter_map(|steps| Some((self.reshaped(&steps, scalar_cost, trace)?, steps)));
+            let legal = reshapings.filter_map(|steps| Some((self.reshaped(&steps, baseline, trace)?, steps)));
             legal.min_by(|(a, _), (b, _)| a.rank().total_cmp(&b.rank()))
         });
         let Some((reshaped, steps)) = reshaped else { return self.as_it_stands(plain, trace) };
@@ -134,7 +145,7 @@ impl<'a> Alternatives<'a, '_> {
             return if reshaping_wins { Ok(reshaped) } else { as_it_stands };
         }
         if reshaping_wins {
-            return Ok(self.reshaped(&steps, scalar_cost, trace).unwrap_or(reshaped));
+            return Ok(self.reshaped(&steps, baseline, trace).unwrap_or(reshaped));
         }
         self.as_it_stands(self.import(Assumptions::default(), &[])?, trace)
     }
@@ -173,21 +184,21 @@ impl<'a> Alternatives<'a, '_> {
     }
 
     /// `None` unless it is legal. A range that is split in the middle has a version for each side.
-    fn reshaped(&self, steps: &[Step], scalar_cost: StageCost, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
+    fn reshaped(&self, steps: &[Step], baseline: &Baseline, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
         let imported = self.import(Assumptions::default(), steps).ok()?;
         let has_two_sides = imported.scalar.split.as_ref().is_some_and(|split| split.middle.is_some());
         if !has_two_sides {
-            let only = self.plan(imported, Some(scalar_cost), trace).ok()?;
+            let only = self.plan(imported, Some(baseline), trace).ok()?;
             return Some(Alternative::new(Vec::new(), only));
         }
 
         let plan_steps = |steps: &[Step], trace: &mut Trace<'_, '_>| {
             let imported = self.import(Assumptions::default(), steps).ok()?;
-            self.plan(imported, Some(scalar_cost), trace).ok()
+            self.plan(imported, Some(baseline), trace).ok()
         };
         let mirrored = |&step: &Step| if let Step::SplitRange(_) = step { Step::SplitRange(Side::After) } else { step };
         let steps_after = steps.iter().map(mirrored).collect_vec();
-        let before = trace.unobserved(|trace| self.plan(imported, Some(scalar_cost), trace).ok());
+        let before = trace.unobserved(|trace| self.plan(imported, Some(baseline), trace).ok());
         let after = trace.unobserved(|trace| plan_steps(&steps_after, trace));
 
         // Each side is taken to have half of the iterations. One that stays scalar scores 1.
@@ -226,23 +237,29 @@ impl<'a> Alternatives<'a, '_> {
         if self.analyses.premises.is_some_and(|it| it.is_unrolled) && scalar.accesses.iter().any(has_unknown_stride) {
             return Err(blockers);
         }
-        let (plan, boundary) = import::import(&scalar);
+        let (plan, boundary) = import::import(&scalar, self.options.explain_costs);
         Ok(Imported { scalar, steps: steps.to_vec(), plan, boundary, blockers })
     }
 
-    fn cost(&self, scalar: &ScalarLoop<'_>, mut scalar_plan: Plan) -> StageCost {
-        remove_dead(&mut scalar_plan);
-        let cost = cost::of_stage(&scalar_plan, blocks_of(&scalar_plan), self.target);
+    fn baseline(&self, scalar: &ScalarLoop<'_>, mut plan: Plan) -> Baseline {
+        remove_dead(&mut plan);
+        let stage = blocks_of(&plan);
         // A back end unrolls no loop whose count takes a division.
-        if scalar.divisions_in_count().is_empty() { cost } else { cost.not_unrolled() }
+        let is_unrolled = scalar.divisions_in_count().is_empty();
+        let cost = cost::of_stage(&plan, stage, self.target);
+        let listing = self.options.explain_costs.then(|| {
+            let breakdown = Breakdown::new(&plan, stage, self.target);
+            Listing::new(&plan, stage, &if is_unrolled { breakdown } else { breakdown.not_unrolled() }).into()
+        });
+        Baseline { cost: if is_unrolled { cost } else { cost.not_unrolled() }, listing }
     }
 
     /// Each step adds what blocks it, and the next goes on if it can, so that a refusal lists every blocker.
-    /// `scalar_cost` is the cost to beat, unless that is the imported plan's own.
+    /// `baseline` is the loop to beat, unless that is the imported plan's own.
     fn plan(
         &self,
         imported: Imported<'a>,
-        scalar_cost: Option<StageCost>,
+        baseline: Option<&Baseline>,
         trace: &mut Trace<'_, '_>,
     ) -> Result<Planned<'a>, Refusal> {
         let Imported { scalar, steps, plan, boundary, mut blockers } = imported;
@@ -254,12 +271,22 @@ impl<'a> Alternatives<'a, '_> {
         if version.assumptions.has_spans() && self.analyses.premises.is_some_and(|premises| !premises.is_reentered) {
             return Err(blockers);
         }
-        let scalar_cost = scalar_cost.unwrap_or_else(|| self.cost(&version.scalar, plan));
-        let model = RunModel::new(&version, scalar_cost, self.setting);
+        let baseline = baseline.cloned().unwrap_or_else(|| self.baseline(&version.scalar, plan));
+        let model = RunModel::new(&version, baseline.cost, self.setting);
         let request = Request::new(self.options, &self.hints, self.analyses.function.attrs.goal, &mut blockers);
-        let Some(candidates) = widths::choose(&version, &model, scalar_cost, request, trace, &mut blockers) else {
+        let Some(mut candidates) = widths::choose(&version, &model, baseline.cost, request, trace, &mut blockers)
+        else {
             return Err(blockers);
         };
+        if let Some(scalar) = baseline.listing.filter(|_| trace.lists_all || trace.is_observed()) {
+            for candidate in &mut candidates {
+                candidate.stages = match &candidate.sequence {
+                    Some(sequence) => sequence.slots.iter().filter_map(|slot| version.stages.listing(slot)).collect(),
+                    None => vec![scalar.clone()],
+                };
+            }
+        }
+        trace.compared(&candidates);
         Ok(Planned { version, steps, candidates, blockers, model })
     }
 }

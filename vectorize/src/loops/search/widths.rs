@@ -69,9 +69,7 @@ pub fn choose(
         search.add_sequences(&others, trace);
         search.cost_all(trace);
     }
-    let candidates = search.candidates(chosen.as_ref());
-    trace.compared(&candidates);
-    Some(candidates)
+    Some(search.candidates(chosen.as_ref()))
 }
 
 /// The lanes that fill a register.

@@ -1,9 +1,11 @@
 //! Makes stages from the template, and remembers what they cost. The clone that is costed is the one that is lowered.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use vplan::cost::{self, StageCost};
+use vplan::cost::{self, Breakdown, StageCost};
+use vplan::dump::Listing;
 use vplan::transform::{Context, Passes, StageShape};
 use vplan::{Form, Plan};
 use vplan_ir::FunctionAttrs;
@@ -18,6 +20,8 @@ pub struct Stages<'t> {
     pub template: Template,
     pub target: &'t Target,
     pub passes: Passes,
+    /// Whether it gives listings.
+    pub explains: bool,
     attrs: &'t FunctionAttrs,
     may_unroll: bool,
     costed: RefCell<FxHashMap<Key, Costed>>,
@@ -41,6 +45,18 @@ struct Costed {
     cost: StageCost,
     /// Until a sequence takes it.
     plan: Option<Plan>,
+    /// Once somebody has asked.
+    listing: Option<Arc<Listing>>,
+}
+
+impl Costed {
+    fn listing(&mut self, target: &Target) -> Option<Arc<Listing>> {
+        if let (None, Some(plan)) = (&self.listing, &self.plan) {
+            let stage = blocks_of(plan);
+            self.listing = Some(Listing::new(plan, stage, &Breakdown::new(plan, stage, target)).into());
+        }
+        self.listing.clone()
+    }
 }
 
 impl<'t> Stages<'t> {
@@ -51,7 +67,7 @@ impl<'t> Stages<'t> {
         attrs: &'t FunctionAttrs,
         may_unroll: bool,
     ) -> Self {
-        Self { template, target, passes, attrs, may_unroll, costed: RefCell::default() }
+        Self { template, target, passes, explains: false, attrs, may_unroll, costed: RefCell::default() }
     }
 
     /// The cost of a stage, if that takes no new clone.
@@ -62,9 +78,31 @@ impl<'t> Stages<'t> {
     pub fn cost(&self, slot: &Slot, trace: &mut Trace<'_, '_>) -> StageCost {
         let make = || {
             let plan = trace.candidate(|trace| self.specialize("candidate", slot, trace));
-            Costed { cost: cost::of_stage(&plan, blocks_of(&plan), self.target), plan: Some(plan) }
+            Costed { cost: cost::of_stage(&plan, blocks_of(&plan), self.target), plan: Some(plan), listing: None }
         };
         self.costed.borrow_mut().entry(slot.into()).or_insert_with(make).cost
+    }
+
+    /// A stage with the cost of each recipe. It must have been costed, and is asked for before a sequence takes it.
+    pub fn listing(&self, slot: &Slot) -> Option<Arc<Listing>> {
+        if !self.explains {
+            return None;
+        }
+        self.costed.borrow_mut().get_mut(&slot.into())?.listing(self.target)
+    }
+
+    /// The same for the stage that takes the least time for an iteration, of those that repeat and have been costed.
+    pub fn fastest_listing(&self) -> Option<Arc<Listing>> {
+        if !self.explains {
+            return None;
+        }
+        let mut costed = self.costed.borrow_mut();
+        let vectors = costed.iter_mut().filter(|(key, _)| key.width.vf > 1);
+        let (_, fastest) = vectors.min_by_key(|(key, costed)| {
+            let lanes = key.width.lanes();
+            (key.is_one_round, costed.cost.round / lanes.into(), lanes, key.width.uf, key.kind as u8)
+        })?;
+        fastest.listing(self.target)
     }
 
     /// A plan for each stage of a sequence.

@@ -1,5 +1,8 @@
 //! Runs transforms, verifies what they make if the user asks, and shows it to the observer.
 
+use std::sync::Arc;
+
+use vplan::dump::Listing;
 use vplan::isomorphism::compare_plans;
 use vplan::transform::{Context, Obstacle, Passes};
 use vplan::{Form, Plan};
@@ -14,6 +17,8 @@ pub struct Trace<'a, 'o> {
     pub lists_all: bool,
     /// Where the probes of the chain go, if the program is to count.
     pub probes: Option<&'a mut Probes>,
+    /// For the remark: the vector loop that the scalar loop was chosen over.
+    pub rejected_loop: Option<Arc<Listing>>,
     observer: Option<&'a mut (dyn Observer + 'o)>,
     fault: Option<String>,
 }
@@ -22,7 +27,7 @@ impl<'a, 'o> Trace<'a, 'o> {
     /// The trace of the loop at `location`.
     pub fn new(verifies: bool, mut observer: Option<&'a mut (dyn Observer + 'o)>, location: Option<Location>) -> Self {
         observer.iter_mut().for_each(|observer| observer.before_loop(location));
-        Self { verifies, lists_all: false, probes: None, observer, fault: None }
+        Self { verifies, lists_all: false, probes: None, rejected_loop: None, observer, fault: None }
     }
 
     /// One that verifies nothing and shows nothing.

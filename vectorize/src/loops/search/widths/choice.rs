@@ -128,6 +128,7 @@ impl WidthSearch<'_, '_> {
             cycles_per_iteration: self.scalar.round.as_f64(),
             score: 1.0,
             is_chosen: chosen.is_none(),
+            stages: Vec::new(),
             sequence: None,
         };
         let others = self.costed().map(|&Scored { ref sequence, cycles_per_iteration, score, .. }| Candidate {
@@ -138,6 +139,7 @@ impl WidthSearch<'_, '_> {
             cycles_per_iteration,
             score,
             is_chosen: chosen == Some(sequence),
+            stages: Vec::new(),
             sequence: Some(sequence.clone()),
         });
         [scalar].into_iter().chain(others).collect()
