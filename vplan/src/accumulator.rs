@@ -46,6 +46,7 @@ impl Accumulator {
     /// Removes it. `total` computes what stands for the combined lanes.
     pub fn replace(self, plan: &mut Plan, total: impl FnOnce(&mut Builder<'_>) -> ValueId) {
         let total = total(&mut plan.before(self.recipes[2]));
+        plan.hand_on_name_to_accumulator(plan[self.phi()].results()[0], total);
         plan.replace_uses(self.total, total);
         self.recipes.into_iter().rev().for_each(|id| plan.remove(id));
     }

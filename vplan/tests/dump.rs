@@ -176,3 +176,34 @@ fn names_stay_text() {
         }
     }
 }
+
+#[test]
+fn names_outlive_clones_and_replacements_and_never_clash() {
+    let (mut plan, values) = sums();
+    for (&value, name) in values.iter().zip(["sum", "sum", "0"]) {
+        plan.set_name(value, name);
+    }
+    let labels = |plan: &Plan| {
+        let text = plan.to_string();
+        text.lines().filter_map(|line| Some(line.trim().strip_prefix('%')?.split_once(':')?.0.to_owned())).collect_vec()
+    };
+    assert_eq!(labels(&plan.duplicate()), ["sum", "sum.1", "0.1", "0"]);
+    assert!(!vplan::dump::normal_form(&plan).contains("%sum"));
+
+    plan.replace_uses(values[0], values[3]);
+    assert_eq!(plan.name_of(values[3]), Some("sum"));
+}
+
+#[test]
+fn a_long_recipe_is_drawn_whole() {
+    let mut plan = Plan::new("long");
+    let name = "word ".repeat(50) + "end";
+    let operation = Operation::Opaque(Arc::new(Opaque::new(HostId(0), &name, Effects::UNKNOWN)));
+    let call =
+        Recipe::Replicate { operation, flags: Flags::empty(), operands: [][..].into(), mask: None, result: None };
+    plan.insert(Place::End(plan.preheader()), call, None);
+    let mut rows = texts(&Snapshot::new(&plan).svg(&|_| None));
+    rows.retain(|row| row.contains("word"));
+    assert_eq!(rows.len(), 3);
+    assert_eq!(rows.concat(), name);
+}

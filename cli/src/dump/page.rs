@@ -114,11 +114,12 @@ impl Section<'_> {
                     }
                 }
                 div.summary {
-                    (self.source(files).unwrap_or_default())
-                    @if let Some(schedule) = &report.schedule { (schedule_part(schedule)) }
-                    div {
-                        @if let Some(decision) = &report.decision { (self.chain(decision)) }
-                        (self.blockers().unwrap_or_default())
+                    @if let Some(schedule) = &report.schedule {
+                        div.stacked { (self.source(files).unwrap_or_default()) (self.outcome()) }
+                        (schedule_part(schedule))
+                    } @else {
+                        (self.source(files).unwrap_or_default())
+                        (self.outcome())
                     }
                 }
                 nav.tabs aria-label="Views" {
@@ -129,6 +130,15 @@ impl Section<'_> {
                 @if let Some(costs) = &costs { (costs.render()) }
                 @if !self.trace.stages.is_empty() { div.view.transforms { (self.steps()) (self.drawings()) } }
                 (self.assembly())
+            }
+        }
+    }
+
+    fn outcome(&self) -> Markup {
+        html! {
+            div {
+                @if let Some(decision) = &self.trace.report.decision { (self.chain(decision)) }
+                (self.blockers().unwrap_or_default())
             }
         }
     }

@@ -50,7 +50,8 @@ pub fn for_loop(report: &LoopReport, advice: Vec<String>, excerpts: &mut Excerpt
         report.schedule.as_ref().map_or_else(|| describe(it), |schedule| describe_schedule(schedule, it))
     });
     let notes = unplaced.into_iter().chain(description).chain(costs.map(|costs| {
-        let subject = if report.decision.is_some() { "the main loop takes" } else { "the best vector loop would take" };
+        let subject =
+            if report.decision.is_some() { "the main loop takes" } else { "the best vector loop that was tried takes" };
         format!("{subject} {}", costs.listing.summary())
     }));
     Group::with_title(title)

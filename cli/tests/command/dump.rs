@@ -16,7 +16,8 @@ fn sandbox() -> Sandbox {
 fn text_has_the_remark_the_candidates_and_the_final_plan() {
     let text = sandbox().run(&format!("vplan dump k.ll {CHOICE}")).quietly();
     assert!(text.starts_with("k.ll: remark: loop in `f` vectorized: vf 8, uf 2,"), "{text}");
-    let chosen = text.lines().filter(|line| line.ends_with("chosen")).map(|line| line.split_whitespace().take(4));
+    let chosen =
+        text.lines().filter(|line| line.ends_with("chosen")).map(|line| line.split_whitespace().skip(1).take(4));
     assert_eq!(chosen.map(|mut cells| cells.join(" ")).collect_vec(), ["8 2 epilogue 4"; 2]);
     assert_eq!(text.matches("\nfinal plan:\n").count(), 2);
     assert_has(&text, "(VF 8, UF 2");

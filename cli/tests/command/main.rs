@@ -8,6 +8,7 @@ mod cc_pipeline;
 mod cc_remarks;
 mod check;
 mod choices;
+mod costs;
 mod counts;
 mod diff;
 mod dispatch;

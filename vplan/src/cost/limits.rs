@@ -66,7 +66,7 @@ impl Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Unit(Unit::Issue) => "the number of instructions",
+            Self::Unit(Unit::Issue) => "the issue of instructions",
             Self::Unit(_) => return write!(f, "the {} unit", self.name()),
             Self::CarriedChain => "a carried chain",
             Self::StoreForwarding => "loads that wait for stores",
@@ -113,7 +113,10 @@ impl RoundTime {
         ];
         // Of two that take as long, the earlier says more: a special unit's work also counts for the general ones.
         let units = Unit::ALL.iter().rev().copied().map(of_unit);
-        let bounds = longest_first(waits.into_iter().chain(units).chain([(Limit::Backedge, SHORTEST_ROUND)]));
+        let mut bounds = longest_first(waits.into_iter().chain(units));
+        if bounds.first().is_none_or(|&(_, longest)| longest < SHORTEST_ROUND) {
+            bounds.insert(0, (Limit::Backedge, SHORTEST_ROUND));
+        }
 
         // Each cause is charged with what it adds to those before it.
         let bound = bounds[0].1;

@@ -9,7 +9,8 @@ use crate::{Def, Plan};
 /// The most characters of a name that a label has.
 const MAX_NAME: usize = 40;
 
-/// The labels that values have been given, without their `%`. No two values of a plan have the same.
+/// The labels that values have been given, without their `%`. None is given twice, so a recipe whose operand is replaced
+/// reads differently.
 #[derive(Debug, Default)]
 pub(super) struct Labels {
     results: FxHashMap<ValueId, String>,
@@ -22,10 +23,6 @@ pub(super) struct Labels {
 impl Labels {
     /// Gives a label to each value that has none.
     pub fn extend(&mut self, plan: &Plan) {
-        // What replaces a value may take over its name, but never its number.
-        for (_, label) in self.results.extract_if(|&value, _| !plan.has_value(value)) {
-            self.taken.remove(&label);
-        }
         for id in plan.recipes_in(None) {
             for &result in plan[id].results() {
                 if !self.results.contains_key(&result) {

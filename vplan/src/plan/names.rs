@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vplan_ir::Value;
-use vplan_recipes::ValueId;
+use vplan_recipes::{Recipe, ValueId};
 
 use super::{Def, Plan};
 use crate::Copied;
@@ -44,6 +44,25 @@ impl Plan {
             && let Some(name) = names.results.get(&old).cloned()
         {
             names.results.entry(new).or_insert(name);
+        }
+    }
+
+    /// The accumulator that `total` is computed from has taken the place of the phi `old`.
+    pub(crate) fn hand_on_name_to_accumulator(&mut self, old: ValueId, total: ValueId) {
+        if self.name_of(old).is_none() {
+            return;
+        }
+        let mut pending = vec![total];
+        let mut seen: FxHashSet<ValueId> = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            match self.recipe_of(value) {
+                Some(&Recipe::ReductionPhi { next, .. }) => {
+                    self.hand_on_name(old, value);
+                    return self.hand_on_name(old, next);
+                }
+                Some(recipe) if !recipe.is_phi() && seen.insert(value) => pending.extend(recipe.operands()),
+                _ => {}
+            }
         }
     }
 

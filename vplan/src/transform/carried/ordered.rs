@@ -29,6 +29,7 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
     let flags = flags.without_poison() - Flags::NSZ;
     let next = builder.define(uniform, |result| Recipe::Reduction { op, flags, chain, vector, condition, result });
     plan.before(cycle.id).push(Recipe::ReductionPhi { op, start: cycle.start, next, result: chain });
+    plan.hand_on_name_to_accumulator(cycle.phi, next);
     cycle.finish(plan, |_| next);
     cycle.remove(plan);
     true

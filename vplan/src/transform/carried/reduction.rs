@@ -34,6 +34,7 @@ pub(super) fn widen(plan: &mut Plan, cycle: &Cycle) -> bool {
 
     let term = term(plan, cycle, op);
     let next = plan.accumulate(cycle.stage, op, ty, term);
+    plan.hand_on_name_to_accumulator(cycle.phi, next);
     total(plan, next, false);
     cycle.remove(plan);
     true
