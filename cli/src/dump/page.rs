@@ -219,8 +219,12 @@ impl Section<'_> {
 
     /// The stages in the order that they run. Each that has a plan of its own links to that plan's last step.
     fn chain(&self, decision: &Decision) -> Markup {
-        let stages =
-            self.trace.stages.iter().enumerate().filter(|(_, stage)| !["loop", "chain"].contains(&&*stage.name));
+        let stages = self
+            .trace
+            .stages
+            .iter()
+            .enumerate()
+            .filter(|(_, stage)| !["loop", "chain", "versions"].contains(&&*stage.name));
         let has_remainder = matches!(decision.tail, Tail::Scalar | Tail::Epilogue);
         html! {
             h3 { @if self.trace.report.schedule.is_some() { "Stages of its hottest loop" } @else { "Chain of stages" } }
