@@ -6,6 +6,8 @@ use crate::{
 };
 
 /// Adds instructions at the end of a block, or before its terminator if it has one. It folds nothing.
+///
+/// A [`VariableBuilder`](crate::VariableBuilder) also places the phis.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Builder<'f> {

@@ -19,6 +19,7 @@ pub mod target;
 mod target_inst;
 mod types;
 mod value;
+mod variables;
 mod verify;
 
 pub use builder::Builder;
@@ -33,4 +34,5 @@ pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, O
 pub use target_inst::TargetInst;
 pub use types::{Scalar, Type, low_bits, sign_extend};
 pub use value::{Constant, ConstantTable, Global, Value, ValueDef};
+pub use variables::{Replacements, Variable, VariableBuilder, VariableError};
 pub use verify::{VerifyCause, VerifyError, verify};
