@@ -32,6 +32,8 @@ spirv-tools            spirv-val
 '
 
 missing=()
+# Debian's Python can make no virtual environment without this.
+python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)
 while read -r package sign; do
     [[ -z $package || ($sign == /* && -e $sign) ]] || command -v "$sign" > /dev/null || missing+=("$package")
 done <<< "$needs"

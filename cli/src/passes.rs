@@ -8,7 +8,6 @@ mod fault;
 #[cfg(debug_assertions)]
 mod planted;
 mod runner;
-mod targets;
 
 use std::io::{self, Write};
 
@@ -23,16 +22,12 @@ use vplan_vectorize::{Observer, Skip};
 pub use self::fault::contain;
 use self::runner::Runner;
 pub use self::runner::keep_to_scope;
-pub use self::targets::Targets;
 use crate::failure;
 use crate::flags::{PassFlags, RemarkFormat, Scope};
 use crate::input::Input;
 use crate::remarks::{self, LoopReport, Places, SeedReport};
 use crate::symbol::is_named;
 use crate::timing::Timings;
-
-/// Room for input that nests as deep as the reader allows, in a build with no optimization too.
-const STACK_BYTES: usize = 64 << 20;
 
 /// A module after the passes.
 pub struct Done<'t> {
@@ -77,7 +72,7 @@ impl Done<'_> {
 
     /// What the user should hear even with no remarks.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.unknown_target.iter().map(targets::describe_unknown).chain(self.uncounted.clone())
+        self.unknown_target.iter().map(describe_unknown).chain(self.uncounted.clone())
     }
 
     /// Prints the [warnings](Self::warnings), and one for each function that `flags` name and the module lacks.
@@ -94,6 +89,16 @@ impl Done<'_> {
             Written::Llvm(module, texts, lines) => module.write_counting(std::mem::take(texts), lines, writer),
             Written::Text(text) => writer.write_all(text.as_bytes()),
         }
+    }
+}
+
+/// The warning for a target that vplan does not know.
+fn describe_unknown(unknown: &UnknownTarget) -> String {
+    match unknown {
+        UnknownTarget::Triple(triple) if triple.is_empty() => {
+            "the module has no target triple, so its code is left as it is; choose a machine with --target".into()
+        }
+        _ => format!("{unknown}; the code is left as it is"),
     }
 }
 
@@ -146,7 +151,7 @@ impl Study for NoStudy {
 pub fn threads(count: Option<usize>) -> Result<rayon::ThreadPool> {
     rayon::ThreadPoolBuilder::new()
         .num_threads(count.unwrap_or(0))
-        .stack_size(STACK_BYTES)
+        .stack_size(vplan_llvm::STACK_BYTES)
         .build()
         .context("cannot start threads")
 }

@@ -1,24 +1,23 @@
 //! Remarks with their places in the source, as text and as JSON.
 
-mod loop_places;
-mod place;
 mod schedule;
 mod seed;
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::Serialize;
 use vplan_ir::Block;
+pub use vplan_llvm::places::{Author, Place, Places, loop_places};
+use vplan_llvm::{AssumedTarget, SourceLocation, places};
 use vplan_vectorize::{Blocker, Decision, Reason, Remark, Reshaping, Skip};
 
-pub use self::loop_places::loop_places;
-pub use self::place::{Author, Place, Places, path_of};
 pub use self::schedule::ScheduleReport;
 pub use self::seed::SeedReport;
 use crate::flags::RemarkFormat;
 use crate::symbol;
-use crate::text::{count, printable};
+use crate::text::printable;
 
 /// One thing that stands in the way of a loop.
 #[derive(Clone, PartialEq)]
@@ -72,6 +71,8 @@ pub struct LoopReport {
     pub obstacles: Vec<Obstacle>,
     /// If it is the outermost loop of a nest that has one.
     pub schedule: Option<ScheduleReport>,
+    /// If its function names no CPU.
+    pub assumed_target: Option<AssumedTarget>,
 }
 
 impl LoopReport {
@@ -89,6 +90,7 @@ impl LoopReport {
             decision: remark.decision,
             obstacles: obstacles.collect(),
             schedule,
+            assumed_target: None,
         }
     }
 
@@ -129,7 +131,7 @@ impl LoopReport {
     pub fn text(&self, file: &str) -> String {
         let place = place_or(self.place.as_ref(), file);
         let (verdict, prefix) = match &self.decision {
-            Some(decision) => (format!("vectorized: {}", summarize(decision)), "not as asked: "),
+            Some(decision) => (format!("vectorized: {decision}"), "not as asked: "),
             None => ("not vectorized".into(), ""),
         };
         let mut text = format!("{place}: remark: loop in `{}` {verdict}\n", self.function_name());
@@ -158,6 +160,7 @@ impl LoopReport {
             crate_name: self.place.as_ref().and_then(|place| place.crate_name.as_deref()),
             written_at: self.place.as_ref().and_then(Place::written_elsewhere),
             schedule: self.schedule.as_ref().map(ScheduleReport::json),
+            assumed_target: self.assumed_target.map(|target| target.name),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -185,6 +188,8 @@ struct JsonRemark<'a> {
     written_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     schedule: Option<schedule::Json<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assumed_target: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -221,7 +226,12 @@ pub fn render(
             let skips = skips.map(|(function, Skip { pass, reason, message, .. })| {
                 format!("{file}: remark: {pass} leaves `{}` alone: {message} [{reason}]\n", symbol::demangle(function))
             });
-            Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).chain(skips).collect())
+            let of_loops = loops.clone().filter_map(|it| Some((&it.function, it.assumed_target?)));
+            let of_seeds = seeds.clone().filter_map(|it| Some((&it.function, it.assumed_target?)));
+            let assumed = of_loops.chain(of_seeds).unique().map(|(function, target)| {
+                format!("{file}: remark: `{}` {target} [{}]\n", symbol::demangle(function), AssumedTarget::REASON)
+            });
+            Ok(loops.map(|it| it.text(file)).chain(seeds.map(|it| it.text(file))).chain(skips).chain(assumed).collect())
         }
         RemarkFormat::Json => {
             let skips = skips.map(|(function, skip)| {
@@ -234,18 +244,13 @@ pub fn render(
     }
 }
 
-fn summarize(decision: &Decision) -> String {
-    let mut text = format!("vf {}, uf {}, tail {}", decision.vf, decision.uf, decision.tail);
-    if !decision.epilogue_vfs.is_empty() {
-        text += &format!(" (vf {})", decision.epilogue_vfs.iter().join(", "));
-    }
-    text.extend(decision.reshaping.map(|reshaping| format!(", {reshaping}")));
-    if decision.checks > 0 {
-        text += &format!(", {}", count(decision.checks as usize, "run-time check"));
-    }
-    text + &format!(", expected speed-up {:.1}", decision.speedup)
+fn place_or(place: Option<&Place>, otherwise: &str) -> String {
+    place.map_or_else(|| otherwise.into(), |it| printable(&places::spelled(&it.shown)))
 }
 
-fn place_or(place: Option<&Place>, otherwise: &str) -> String {
-    place.map_or_else(|| otherwise.into(), |it| printable(&place::spelled(&it.shown)))
+/// The path by which this process can open the file of a location.
+pub fn path_of(location: &SourceLocation) -> PathBuf {
+    let directory = Path::new(&location.directory);
+    let is_here = directory.canonicalize().is_ok_and(|path| std::env::current_dir().is_ok_and(|here| here == path));
+    if is_here { PathBuf::from(&location.file) } else { directory.join(&location.file) }
 }

@@ -6,6 +6,9 @@ pub const MAX_BYTES: usize = 1 << 31;
 /// How deep types, constants and metadata may nest.
 pub const MAX_NESTING: usize = 1024;
 
+/// A stack with room for input that nests as deep as [`MAX_NESTING`], in a build with no optimization too.
+pub const STACK_BYTES: usize = 64 << 20;
+
 /// The most characters of the input that an error repeats.
 const MAX_QUOTED: usize = 240;
 

@@ -26,16 +26,21 @@ mod lexer;
 mod machine;
 mod metadata;
 mod module;
+// The command and the C API share this, and it is no part of the stable API.
+#[doc(hidden)]
+pub mod places;
 mod read;
 mod source;
 mod spelling;
+mod targets;
 mod types;
 mod write;
 
-pub use error::{Cause, MAX_BYTES, MAX_NESTING, ReadError, decode};
+pub use error::{Cause, MAX_BYTES, MAX_NESTING, ReadError, STACK_BYTES, decode};
 pub use machine::Machine;
 pub use module::{Module, SourceLocation};
 pub use source::{FunctionSource, ReadFunction};
+pub use targets::{AssumedTarget, Targets};
 pub use write::{CountLine, FunctionText, Uncountable};
 // This lets the command try its advice, and is no part of the stable API.
 #[doc(hidden)]

@@ -108,6 +108,11 @@ impl<'t> Module<'t> {
         &self.definitions[index].name
     }
 
+    /// Its `target triple`; empty if it has none.
+    pub fn triple(&self) -> &str {
+        &self.triple
+    }
+
     /// Whether its data layout puts the lowest byte first, as every target of vplan does.
     pub fn is_little_endian(&self) -> bool {
         self.types.data_layout.is_little_endian

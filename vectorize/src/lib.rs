@@ -21,6 +21,7 @@ mod seed;
 mod sequence;
 mod straight;
 mod structure;
+mod wording;
 
 pub use {vplan, vplan_ir};
 

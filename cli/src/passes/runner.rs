@@ -7,11 +7,10 @@ use vplan::Plan;
 use vplan_ir::analysis::Cfg;
 use vplan_ir::target::UnknownTarget;
 use vplan_ir::{Function, Location, Value};
-use vplan_llvm::{CountLine, FunctionText, Module, ReadFunction};
+use vplan_llvm::{CountLine, FunctionText, Module, ReadFunction, Targets};
 use vplan_vectorize::{Candidate, Context, Counters, Observer, Options, Pipeline, Remark, Skip};
 
 use super::fault::{self, Fault};
-use super::targets::Targets;
 use super::{Study, Subject, Versions};
 use crate::counts;
 use crate::flags::{PassFlags, Scope};
@@ -88,6 +87,7 @@ impl<'a> Runner<'a> {
         let module = self.module;
         let name = self.module.function_name(index);
         let target = self.targets.of(index);
+        let assumed_target = self.targets.assumed(index);
         keep_to_scope(&mut read.function, self.scope);
         // The passes may remove a loop, with the instructions that tell where it is.
         let mut places =
@@ -109,6 +109,7 @@ impl<'a> Runner<'a> {
             let place = places.remove(&remark.header);
             let mut report = LoopReport::new(module, name, remark);
             report.place = place.or(report.place);
+            report.assumed_target = assumed_target;
             report
         };
         let loops: Vec<LoopReport> = outcome.remarks.into_iter().map(report).collect();
@@ -129,7 +130,7 @@ impl<'a> Runner<'a> {
             result.text = Some(result.timings.measure("write", || module.write_function(read)));
         }
         let seeds = outcome.seeds.into_iter().filter(|_| !self.options.brief_refusals);
-        result.seeds = seeds.map(|seed| SeedReport::new(module, name, seed)).collect();
+        result.seeds = seeds.map(|seed| SeedReport::new(module, name, seed, assumed_target)).collect();
         result.skips = outcome.skips.into_iter().map(|skip| (name.into(), skip)).collect();
         result.printed += &outcome.printed;
         result.count_lines = lines;

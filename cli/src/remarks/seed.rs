@@ -2,17 +2,18 @@
 
 use itertools::Itertools;
 use serde::Serialize;
-use vplan_llvm::Module;
-use vplan_vectorize::{PackReason, Seed, SeedKind, Verdict};
+use vplan_llvm::{AssumedTarget, Module};
+use vplan_vectorize::{PackReason, Seed, Verdict};
 
-use super::{Place, count, place_or};
+use super::{Place, place_or};
 use crate::symbol;
 
 /// A [`Seed`] that no longer needs its module.
 #[derive(Clone)]
 pub struct SeedReport {
     seed: Seed,
-    function: String,
+    pub(super) function: String,
+    pub(super) assumed_target: Option<AssumedTarget>,
     /// Where the seed is.
     pub place: Option<Place>,
     /// Where each of its bundles is.
@@ -21,9 +22,15 @@ pub struct SeedReport {
 
 impl SeedReport {
     /// Looks up the places of a remark on a function of `module`.
-    pub fn new(module: &Module<'_>, function: &str, seed: Seed) -> Self {
+    pub fn new(module: &Module<'_>, function: &str, seed: Seed, assumed_target: Option<AssumedTarget>) -> Self {
         let bundle_places = seed.bundles.iter().map(|bundle| Place::new(module, bundle.location)).collect();
-        Self { function: function.into(), place: Place::new(module, seed.location), bundle_places, seed }
+        Self {
+            function: function.into(),
+            place: Place::new(module, seed.location),
+            bundle_places,
+            seed,
+            assumed_target,
+        }
     }
 
     pub fn is_vectorized(&self) -> bool {
@@ -38,35 +45,13 @@ impl SeedReport {
 
     /// What the seed is and what became of it, such as `4 stores vectorized: ...`.
     pub fn summary(&self) -> String {
-        let values = self.seed.values as usize;
-        let subject = match self.seed.kind {
-            SeedKind::Stores => count(values, "store"),
-            SeedKind::Reduction => format!("reduction of {}", count(values, "value")),
-            SeedKind::Phis => count(values, "phi"),
-            SeedKind::Results => count(values, "like result"),
-            _ => count(values, "inserted value"),
-        };
-        let verdict = if self.seed.is_vectorized { "vectorized" } else { "not vectorized" };
-        let cause = match (self.seed.cycles_before.zip(self.seed.cycles_after), self.first_reason()) {
-            (Some((before, after)), _) => format!("{after:.2} cycles in the place of {before:.2}"),
-            (None, Some(reason)) => reason.describe().into(),
-            (None, None) => "the values are in vectors already".into(),
-        };
-        let checks = match self.seed.checks {
-            0 => String::new(),
-            checks => format!(", behind {}", count(checks as usize, "run-time check")),
-        };
-        format!("{subject} in `{}` {verdict}: {cause}{checks}", symbol::demangle(&self.function))
+        format!("{} in `{}` {}", self.seed.subject(), symbol::demangle(&self.function), self.seed.outcome())
     }
 
     /// Each bundle that is packed: its place, and why.
     pub fn packs(&self) -> impl Iterator<Item = (Option<&Place>, PackReason)> {
         let bundles = self.seed.bundles.iter().zip(&self.bundle_places);
         bundles.filter_map(|(bundle, place)| Some((place.as_ref(), bundle.verdict.reason()?))).unique()
-    }
-
-    fn first_reason(&self) -> Option<PackReason> {
-        self.packs().next().map(|(_, reason)| reason)
     }
 
     /// The remark for people, in whole lines. `file` stands in for a place that is not known.
@@ -95,7 +80,6 @@ impl SeedReport {
             values: bundle.values,
             location: place.as_ref().map(Place::to_string),
         });
-        let reason = self.first_reason().filter(|_| cycles_after.is_none()).map_or("not-profitable", PackReason::name);
         let remark = JsonSeed {
             pass,
             function: &self.function,
@@ -104,12 +88,13 @@ impl SeedReport {
             vf: is_vectorized.then_some(values),
             uf: (),
             epilogue_vfs: (),
-            reason: (!is_vectorized).then_some(reason),
+            reason: self.seed.reason(),
             seed: kind.name(),
             cost_before: cycles_before,
             cost_after: cycles_after,
             bundles: bundles.collect(),
             checks: self.seed.checks,
+            assumed_target: self.assumed_target.map(|target| target.name),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -131,6 +116,8 @@ struct JsonSeed<'a> {
     cost_after: Option<f64>,
     bundles: Vec<JsonBundle<'a>>,
     checks: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assumed_target: Option<&'a str>,
 }
 
 #[derive(Serialize)]

@@ -52,7 +52,7 @@ fn json_remarks_have_their_fields_in_order() {
 
     let start = r#"{"pass":"loop-vectorize","function":"f","location":null,"vectorized":true,"vf":8,"uf":2,"#;
     assert_has(done, &format!(r#"{start}"epilogue_vfs":[4],"reason":null,"tail":"epilogue","checks":0,"speedup":"#));
-    assert!(done.ends_with(r#","blockers":[],"reshaping":null}"#), "{done}");
+    assert!(done.ends_with(r#","blockers":[],"reshaping":null,"assumed_target":"x86-64"}"#), "{done}");
     assert!(json_lines(done)[0]["speedup"].as_f64().unwrap() > 1.0);
 
     let nulls =
@@ -114,6 +114,26 @@ fn each_function_has_its_own_target() {
     let text = module(&["narrow"]) + &wide + &function("narrow_too", "", "");
     let remarks = json_lines(&Sandbox::new(&[]).feed("vplan opt --remarks json", &text).exits(0));
     assert_eq!(remarks.iter().map(|remark| &remark["vf"]).collect_vec(), [4, 8, 4]);
+}
+
+#[test]
+fn remarks_say_which_target_is_assumed_for_a_function_with_no_cpu() {
+    let with = |name, attribute| function(name, "", "").replacen(") {", &format!(") {attribute} {{"), 1);
+    let text = module(&["bare"])
+        + &with("named", r#""target-cpu"="x86-64""#)
+        + &with("listed", r#""target-features"="+avx2""#)
+        + "define void @idle() {\n  ret void\n}\n";
+    let said = |flags| Sandbox::new(&[]).feed(&format!("vplan opt {flags}"), &text).exits(0);
+    let assumed = json_lines(&said("--remarks json")).into_iter().map(|remark| remark.get("assumed_target").cloned());
+    assert_eq!(assumed.collect_vec(), [Some(json!("x86-64")), None, Some(json!("x86-64"))]);
+    assert_eq!(
+        said("--remarks text").lines().filter(|line| line.ends_with("[assumed-target]")).collect_vec(),
+        [
+            "<stdin>: remark: `bare` names no CPU, so x86-64 is assumed, with vectors of 128 bits [assumed-target]",
+            "<stdin>: remark: `listed` names no CPU, so x86-64 is assumed, with the features that it lists and vectors of 256 bits [assumed-target]",
+        ]
+    );
+    assert_lacks(&said("--remarks text --target x86-64"), "assumed");
 }
 
 #[test]

@@ -5,13 +5,13 @@ use itertools::Itertools;
 use vplan_ir::analysis::{Cfg, LoopId, Loops};
 use vplan_ir::target::Target;
 use vplan_ir::{Flags, Function, Goal, InstKind, Scalar, Value};
-use vplan_llvm::{Module, touches_shared_memory};
+use vplan_llvm::{Module, Targets, touches_shared_memory};
 use vplan_vectorize::Context;
 
 use super::program::Program;
 use super::remedy::Remedy;
 use crate::flags::Scope;
-use crate::passes::{self, Targets};
+use crate::passes;
 use crate::remarks::{LoopReport, loop_places};
 
 pub struct Trial<'a> {

@@ -6,13 +6,14 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use vplan_llvm::Targets;
 
 use super::facts::indices;
 use super::program::Program;
 use super::remedy::Remedy;
 use super::specimen::{Specimen, Trial};
 use crate::input::Input;
-use crate::passes::{self, Targets};
+use crate::passes;
 use crate::remarks::LoopReport;
 use crate::toolchain::{self, Toolchain};
 

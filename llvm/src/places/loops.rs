@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use vplan_ir::analysis::{Cfg, LoopId, Loops};
 use vplan_ir::{Block, Function, InstKind, Location};
 
-use super::place::{Author, Place, Places, frames, is_rust};
+use super::{Author, Place, Places, frames, is_rust};
 
 /// The places of a function's loops, by their headers.
 pub fn loop_places(module: &dyn Places, function: &Function) -> FxHashMap<Block, Place> {

@@ -1,10 +1,14 @@
 //! Places in the source, and which part of an inlined one is the user's.
 
+mod loops;
+
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use vplan_ir::Location;
-use vplan_llvm::{Module, SourceLocation};
+
+pub use self::loops::loop_places;
+use crate::{Module, SourceLocation};
 
 /// Stops a chain of inlined calls that ill-formed metadata has made circular.
 const MAX_INLINE_DEPTH: usize = 256;
@@ -66,12 +70,12 @@ impl Author {
     }
 }
 
-pub(super) fn is_rust(location: &SourceLocation) -> bool {
+fn is_rust(location: &SourceLocation) -> bool {
     location.file.ends_with(".rs")
 }
 
 /// A location, and then each call that it was inlined through.
-pub(super) fn frames(module: &dyn Places, location: Location) -> impl Iterator<Item = Location> {
+fn frames(module: &dyn Places, location: Location) -> impl Iterator<Item = Location> {
     std::iter::successors(Some(location), |&location| module.inlined_at(location)).take(MAX_INLINE_DEPTH)
 }
 
@@ -120,26 +124,24 @@ impl Place {
         &self.calls[inner..]
     }
 
+    /// What a remark for programs gives. For C and C++ that is where clang's own remark would be.
+    pub fn reported(&self) -> &SourceLocation {
+        if is_rust(&self.shown) { &self.shown } else { &self.written }
+    }
+
     /// For Rust, where the code was written, if it is shown elsewhere.
-    pub(super) fn written_elsewhere(&self) -> Option<String> {
+    pub fn written_elsewhere(&self) -> Option<String> {
         (is_rust(&self.shown) && self.shown != self.written).then(|| spelled(&self.written))
     }
 }
 
-/// As a remark in JSON has it. For C and C++ that is where clang's own remark would be.
+/// As a remark in JSON has it.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&spelled(if is_rust(&self.shown) { &self.shown } else { &self.written }))
+        f.write_str(&spelled(self.reported()))
     }
 }
 
-pub(super) fn spelled(location: &SourceLocation) -> String {
+pub fn spelled(location: &SourceLocation) -> String {
     format!("{}:{}:{}", location.file, location.line, location.column)
-}
-
-/// The path by which this process can open the file of a location.
-pub fn path_of(location: &SourceLocation) -> PathBuf {
-    let directory = Path::new(&location.directory);
-    let is_here = directory.canonicalize().is_ok_and(|path| std::env::current_dir().is_ok_and(|here| here == path));
-    if is_here { PathBuf::from(&location.file) } else { directory.join(&location.file) }
 }
