@@ -64,7 +64,8 @@ fn options_choose_the_machine() {
 
 #[test]
 fn an_unknown_triple_is_left_alone_with_a_remark() {
-    for (triple, cause) in [("", "no target triple"), ("target triple = \"riscv64\"", "\"riscv64\"")] {
+    let riscv = "target datalayout = \"e-p:64:64\"\ntarget triple = \"riscv64\"";
+    for (triple, cause) in [("", "no target triple"), (riscv, "\"riscv64\"")] {
         let text = LOOPS.replace(TRIPLE, triple);
         let output = vectorize(&text, &[("cpu", "znver3")]).unwrap();
         assert_eq!(output.text, text);
