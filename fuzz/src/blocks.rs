@@ -7,24 +7,11 @@ use std::ops::AddAssign;
 use itertools::Itertools;
 use vplan_ir::analysis::{Cfg, Loops};
 use vplan_ir::{Function, InstKind};
+use vplan_testing::{Failure, FunctionCase};
 use vplan_vectorize::{Context, Patch, Registry};
 
 use crate::differential::target_named;
-use crate::loops::Case;
-use crate::{Failure, compare, vectorize};
-
-/// What is run on a generated block. Most keep every patch, however dear. Only the default adds blocks.
-pub(crate) const PIPELINES: &[&str] = &[
-    "bottom-up-vec<>",
-    "bottom-up-vec<>",
-    "bottom-up-vec",
-    "bottom-up-vec",
-    "bottom-up-vec",
-    "bottom-up-vec<strict-flags;null>",
-    "bottom-up-vec<undo-odd>",
-    "at-128-bits<bottom-up-vec<>>,bottom-up-vec<>",
-    "bottom-up-vec<>,expand-reductions<all>",
-];
+use crate::{compare, vectorize};
 
 /// The built-in passes, and two that lead to patches which are taken back, and to vectors as members of bundles.
 pub(crate) fn registry() -> Registry {
@@ -69,7 +56,7 @@ impl fmt::Display for Verdicts {
 
 /// Generates the block that `bytes` describe, vectorizes it, and interprets both versions.
 pub fn check_blocks(bytes: &[u8]) -> Result<Verdicts, Failure> {
-    let Ok(case) = Case::generate_block(bytes) else { return Ok(Verdicts([("discarded".into(), 1)].into())) };
+    let Ok(case) = FunctionCase::generate_block(bytes) else { return Ok(Verdicts([("discarded".into(), 1)].into())) };
     let after = vectorize(&case)?;
     compare(&case, &after.function)?;
     let kept = after.seeds.iter().filter(|seed| seed.is_vectorized).collect_vec();

@@ -11,11 +11,11 @@ use vplan_cranelift::cranelift_codegen::{ir as clif, verify_function};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Interpreter, lane_refines};
 use vplan_ir::{Function, InstKind, Scalar, Value};
+use vplan_testing::fuzzing::{kind_of, without_facts};
+use vplan_testing::{Argument, Failure, FunctionCase as Case, Input};
 use vplan_vectorize::{Context, Remark};
 
-use crate::loops::{Argument, Case, Input, without_facts};
-use crate::property::kind_of;
-use crate::{Failure, Verdicts};
+use crate::Verdicts;
 
 /// The flags of x86-64 above SSE2, each of which a machine has only if it has those before.
 const X86_FLAGS: [&str; 7] = ["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_avx", "has_avx2", "has_fma"];

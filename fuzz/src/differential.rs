@@ -1,20 +1,18 @@
 //! The property of whole loops: on every input, the vectorized function does what the scalar one allows.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use vplan::Plan;
-use vplan_ir::interpret::{Interpreter, Memory, Mismatch, Trap};
+use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
-use vplan_ir::{CastOp, Function, InstKind, Location, Scalar, verify};
+use vplan_ir::{CastOp, Function, InstKind, Location, Scalar};
 use vplan_legalize::{Contract, legalize};
+use vplan_testing::fuzzing::{caught, check_valid, is_integer_code, kind_of, refines, without_facts};
+use vplan_testing::{Failure, FunctionCase};
 use vplan_vectorize::{Context, Observer, Outcome, Remark, Seed};
 
 use crate::Census;
-use crate::exceptions::{is_integer_code, may_raise};
-use crate::loops::{Case, Input, without_facts};
 use crate::native::machine::{MACHINES, Machine};
-use crate::property::{caught, kind_of};
 
 /// How a case that did not fail went.
 #[derive(Clone, Debug)]
@@ -29,47 +27,17 @@ pub enum Verdict {
     Spoiled,
 }
 
-/// A fault that a case has shown.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Failure {
-    /// A few words that are the same for like faults.
-    pub kind: String,
-    /// All that is needed to understand it: the cause, the options, the input and both functions.
-    pub report: String,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.report)
-    }
-}
-
-impl Failure {
-    pub(crate) fn plain(kind: &str, details: String) -> Self {
-        Self { kind: kind.into(), report: format!("{kind}: {details}") }
-    }
-
-    pub(crate) fn new(kind: &str, cause: &str, case: &Case, input: Option<&Input>, after: Option<&Function>) -> Self {
-        let mut report = format!("{kind}: {cause}\noptions: {case}\n");
-        report.extend(input.map(|input| format!("input: {input}\n")));
-        report += &format!("\nbefore:\n{}\n", case.declared);
-        report.extend(after.map(|after| format!("\nafter:\n{after}\n")));
-        Self { kind: kind.into(), report }
-    }
-}
-
 /// Generates the case that `bytes` describe, vectorizes it, and interprets both versions.
 pub fn check_loops(bytes: &[u8]) -> Result<Verdict, Failure> {
-    check_case(Case::generate(bytes))
+    check_case(FunctionCase::generate(bytes))
 }
 
 /// The same for a nest and its schedule.
 pub fn check_nests(bytes: &[u8]) -> Result<Verdict, Failure> {
-    check_case(Case::generate_nest(bytes))
+    check_case(FunctionCase::generate_nest(bytes))
 }
 
-fn check_case(generated: Result<Case, Trap>) -> Result<Verdict, Failure> {
+fn check_case(generated: Result<FunctionCase, Trap>) -> Result<Verdict, Failure> {
     let case = match generated {
         Ok(case) => case,
         Err(trap) => return Ok(Verdict::Discarded(trap)),
@@ -114,7 +82,7 @@ impl Observer for Chains {
 }
 
 /// Runs the case's pipeline on a copy of its function.
-pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
+pub fn vectorize(case: &FunctionCase) -> Result<Vectorized, Failure> {
     let mut chains = Chains(Vec::new());
     let mut census = Census::default();
     let (after, Outcome { remarks, seeds, .. }) = run_pipeline(case, &mut chains)?;
@@ -122,9 +90,9 @@ pub fn vectorize(case: &Case) -> Result<Vectorized, Failure> {
     Ok(Vectorized { function: without_facts(&after), remarks, seeds, census })
 }
 
-pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(Function, Outcome), Failure> {
+pub(crate) fn run_pipeline(case: &FunctionCase, observer: &mut dyn Observer) -> Result<(Function, Outcome), Failure> {
     check_valid("the generator made invalid code", case, &case.declared)?;
-    let target = target_named(case.target);
+    let target = &case.target;
     let mut after = case.declared.clone();
     let mut context = Context::new(Some(target), &case.options);
     context.observer = Some(observer);
@@ -134,7 +102,7 @@ pub(crate) fn run_pipeline(case: &Case, observer: &mut dyn Observer) -> Result<(
         Ok(Err(error)) => {
             Err(Failure::new(&kind_of("invalid", &error.cause), &error.to_string(), case, None, Some(&after)))
         }
-        Err(panic) => Err(Failure::new(&panic.kind, &panic.report[panic.kind.len() + 2..], case, None, None)),
+        Err(panic) => Err(Failure::new(&panic.kind, panic.details(), case, None, None)),
     }
 }
 
@@ -149,17 +117,10 @@ pub(crate) fn target_named(name: &str) -> &'static Target {
     &TARGETS[native_targets().position(|known| known == name).expect("cases name known targets")]
 }
 
-fn check_valid(kind: &str, case: &Case, function: &Function) -> Result<(), Failure> {
-    verify(function).map_err(|error| {
-        let place = error.value.map(|value| function.show_inst(value)).unwrap_or_default();
-        Failure::new(kind, &format!("{error}, in `{place}`"), case, None, Some(function))
-    })
-}
-
 /// Checks that `after` verifies, and refines the case's function on each of its inputs. So must what legalization makes of it
 /// for LLVM and, in a share of the cases, for Cranelift.
-pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
-    let target = target_named(case.target);
+pub fn compare(case: &FunctionCase, after: &Function) -> Result<(), Failure> {
+    let target = &case.target;
     let watched_target = is_integer_code(&case.function).then_some(target);
     refines(case, after, watched_target)?;
     if let Some(processor) = target.processor {
@@ -183,7 +144,7 @@ pub fn compare(case: &Case, after: &Function) -> Result<(), Failure> {
 }
 
 fn refines_legalized(
-    case: &Case,
+    case: &FunctionCase,
     after: &Function,
     host: &str,
     contract: &Contract,
@@ -195,47 +156,6 @@ fn refines_legalized(
         Ok(false) => Ok(()),
         Err(illegal) => Err(Failure::new("illegal code", &illegal.to_string(), case, None, Some(after))),
     });
-    outcome.map_err(|Failure { kind, report }| Failure {
-        kind: format!("legalized for {host}: {kind}"),
-        report: format!("legalized for {host}: {report}"),
-    })
-}
-
-/// With a target, no instruction may raise a floating-point exception there.
-fn refines(case: &Case, after: &Function, watched_target: Option<&Target>) -> Result<(), Failure> {
-    check_valid("invalid code", case, after)?;
-    let scalar = Interpreter::new(&case.function);
-    let vector = Interpreter::new(after);
-    for input in &case.inputs {
-        let fail = |kind: &str, cause: String| Failure::new(kind, &cause, case, Some(input), Some(after));
-        let (mut expected, arguments) = input.instantiate();
-        let mut found: Memory = expected.clone();
-        if let Some(granule) = target_named(case.target).tag_granule.filter(|_| !case.options.read_whole_pages) {
-            found.allow_only_aligned_reads_ahead(granule);
-        }
-        scalar.run(&mut expected, &arguments).map_err(|stop| {
-            fail("the generator made a trap", format!("{stop}, in `{}`", case.function.show_inst(stop.value)))
-        })?;
-        let mut raising = None;
-        let watch = |value, lanes: &[_]| {
-            if watched_target.is_some_and(|target| may_raise(after, target, value, lanes)) {
-                raising.get_or_insert(value);
-            }
-        };
-        vector.run_observed(&mut found, &arguments, watch).map_err(|stop| {
-            fail(&kind_of("trap", &stop.to_string()), format!("{stop}, in `{}`", after.show_inst(stop.value)))
-        })?;
-        if let Some(value) = raising {
-            return Err(fail("floating-point exception in integer code", format!("in `{}`", after.show_inst(value))));
-        }
-        found.refines(&expected).map_err(|mismatch| {
-            let kind = match mismatch {
-                Mismatch::Byte { found: None, .. } => "poison result",
-                Mismatch::ExtraWrite(_) => "extra write",
-                _ => "wrong result",
-            };
-            fail(kind, mismatch.to_string())
-        })?;
-    }
-    Ok(())
+    outcome
+        .map_err(|failure| Failure::plain(&format!("legalized for {host}: {}", failure.kind), failure.details().into()))
 }

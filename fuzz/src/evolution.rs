@@ -10,10 +10,9 @@ use std::ops::AddAssign;
 use vplan_ir::analysis::{Cfg, Loops, Ranges, form_loops};
 use vplan_ir::interpret::{Interpreter, Lane, Memory};
 use vplan_ir::{Function, verify};
+use vplan_testing::fuzzing::Choices;
+use vplan_testing::{Failure, FunctionCase};
 
-use crate::Failure;
-use crate::choices::Choices;
-use crate::loops::Case;
 use claims::Claims;
 use watch::Watch;
 
@@ -61,7 +60,7 @@ pub fn check_counter_analyses(bytes: &[u8]) -> Result<Compared, Failure> {
 
 /// Checks the analyses on a whole generated loop.
 pub fn check_loop_analyses(bytes: &[u8]) -> Result<Compared, Failure> {
-    let Ok(case) = Case::generate(bytes) else { return Ok(Compared::default()) };
+    let Ok(case) = FunctionCase::generate(bytes) else { return Ok(Compared::default()) };
     check(case.function, case.inputs.iter().map(|input| input.instantiate()))
 }
 

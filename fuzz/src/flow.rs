@@ -11,13 +11,11 @@ use itertools::Itertools;
 use vplan_ir::analysis::Cfg;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Trap};
 use vplan_ir::{Access, BinaryOp, Block, Builder, Flags, Function, IntPredicate, Scalar, Type, Value, verify};
+use vplan_testing::Failure;
+use vplan_testing::fuzzing::{Choices, kind_of};
 
 pub use normal::check_normalize;
 pub use structure::check_structurize;
-
-use crate::Failure;
-use crate::choices::Choices;
-use crate::property::kind_of;
 
 /// How many blocks a run can pass through.
 const STEPS: u64 = 48;

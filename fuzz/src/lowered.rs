@@ -4,11 +4,11 @@ use slotmap::SecondaryMap;
 use vplan::Plan;
 use vplan_ir::interpret::{Interpreter, Lane, lane_refines};
 use vplan_ir::{Builder, Function, Value, verify};
+use vplan_testing::fuzzing::{caught, inlined, kind_of};
+use vplan_testing::{Failure, PlanCase};
 
+use crate::Census;
 use crate::differential::target_named;
-use crate::plans::Case;
-use crate::property::kind_of;
-use crate::{Census, Failure, calls};
 
 /// The function `host`, whose entry is empty, with the plan's code as its body.
 pub(crate) fn function(plan: &Plan, host: &Function) -> Function {
@@ -20,9 +20,11 @@ pub(crate) fn function(plan: &Plan, host: &Function) -> Function {
 
 /// Generates the plan that `bytes` describe, lowers it, and interprets both.
 pub fn check_lowering(bytes: &[u8]) -> Result<Census, Failure> {
-    let Case { plan, host, is_stage: false, state } = Case::generate(bytes) else { return Ok(Census::default()) };
-    let code = crate::caught(|| Ok(function(&plan, &host)))
-        .map_err(|Failure { kind, report }| Failure { kind, report: format!("{report}\n\n{plan}") })?;
+    let PlanCase { plan, host, is_stage: false, state, .. } = PlanCase::generate(bytes) else {
+        return Ok(Census::default());
+    };
+    let code = caught(|| Ok(function(&plan, &host)))
+        .map_err(|panic| Failure::plain(&panic.kind, format!("{}\n\n{plan}", panic.details())))?;
     let fail = |kind: &str, cause: String| Failure::plain(kind, format!("{cause}\n\n{plan}\n{code}"));
     let (outcome, reference) = state.run(&plan).map_err(|stop| fail("the generator made a trap", stop.to_string()))?;
     verify(&code).map_err(|error| {
@@ -33,7 +35,7 @@ pub fn check_lowering(bytes: &[u8]) -> Result<Census, Failure> {
     let arguments: Vec<Lane> = host.arguments().iter().map(|&argument| state.live_ins[argument]).collect();
     let (mut memory, mut seen): (_, SecondaryMap<Value, Lane>) = (state.memory.clone(), SecondaryMap::new());
     let observe = |value: Value, lanes: &[Lane]| _ = seen.insert(value, lanes.first().copied().flatten());
-    Interpreter::new(&calls::inlined(&code)).run_observed(&mut memory, &arguments, observe).map_err(|stop| {
+    Interpreter::new(&inlined(&code)).run_observed(&mut memory, &arguments, observe).map_err(|stop| {
         fail(&kind_of("trap", &stop.to_string()), format!("{stop}, in `{}`", code.show_inst(stop.value)))
     })?;
     memory.refines(&reference).map_err(|mismatch| fail("wrong memory", mismatch.to_string()))?;

@@ -10,13 +10,14 @@ use clap::{Args, Parser};
 use itertools::Itertools;
 use rayon::prelude::*;
 use vplan_fuzz::flow::{check_normalize, check_structurize};
-use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    Failure, Tally, Verdict, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
+    Tally, Verdict, check_blocks, check_clones, check_counter_analyses, check_cranelift, check_loop_analyses,
     check_loops, check_lowering, check_native, check_nests, check_text, check_transforms, check_widths, llvm_text,
-    native_targets, plant_faults, random_case, shrink, smallest_failure, sweep, vectorize,
+    native_targets, plant_faults, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
+use vplan_testing::fuzzing::{random_case, shrink};
+use vplan_testing::{Failure, FunctionCase};
 
 /// Generators and checkers spend much of their time on small allocations.
 #[global_allocator]
@@ -107,11 +108,11 @@ struct Run {
 }
 
 impl Run {
-    fn generator(&self) -> fn(&[u8]) -> Result<Case, Trap> {
+    fn generator(&self) -> fn(&[u8]) -> Result<FunctionCase, Trap> {
         match self {
-            Self { blocks: true, .. } => Case::generate_block,
-            Self { nests: true, .. } => Case::generate_nest,
-            _ => Case::generate,
+            Self { blocks: true, .. } => FunctionCase::generate_block,
+            Self { nests: true, .. } => FunctionCase::generate_nest,
+            _ => FunctionCase::generate,
         }
     }
 
@@ -290,7 +291,7 @@ fn show(run: &Run, bytes: &[u8]) -> bool {
     }
     match run.generator()(bytes) {
         Ok(case) => {
-            println!("passed\noptions: {case}\n\nbefore:\n{}", case.declared);
+            println!("passed\noptions: {case} --passes '{}'\n\nbefore:\n{}", case.passes, case.declared);
             vectorize(&case).iter().for_each(|after| println!("\nafter:\n{}\n{:#?}", after.function, after.remarks));
         }
         Err(trap) => println!("discarded: {trap}"),

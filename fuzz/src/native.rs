@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use vplan_ir::interpret::{Interpreter, Lane, Trap, lane_refines};
 use vplan_ir::{Flags, Function, Scalar};
+use vplan_testing::{Argument, Failure, FunctionCase, Input};
 
 use self::machine::Machine;
 use self::tools::Tools;
-use crate::loops::{Argument, Case, Input};
-use crate::{Failure, Vectorized, Verdict, compare, vectorize};
+use crate::differential::target_named;
+use crate::{Vectorized, Verdict, compare, vectorize};
 
 /// The prefixes of the two versions' symbols, and the names of their files.
 const VERSIONS: [&str; 2] = ["scalar", "vector"];
@@ -26,15 +27,19 @@ const KINDS: [&str; 2] = ["clang -O0 differs from the interpreter", "wrong only 
 /// It needs `clang-22`, or the `clang` in the folder that `LLVM_BIN` names. For another architecture than this one it
 /// needs GCC's cross libraries and `qemu-user` too. The error is for a tool that is missing or broken.
 pub fn check_native(
-    generate: fn(&[u8]) -> Result<Case, Trap>,
+    generate: fn(&[u8]) -> Result<FunctionCase, Trap>,
     cases: &[Vec<u8>],
     target: &'static str,
 ) -> Result<Vec<Result<Verdict, Failure>>> {
     let can_run = Machine::named(target)?.runner().is_some();
+    let retarget = |mut case: FunctionCase| {
+        case.target = target_named(target).clone();
+        case
+    };
     let mut outcomes: Vec<Result<Verdict, Failure>> = Vec::new();
-    let mut ready: Vec<(usize, Case, Function)> = Vec::new();
+    let mut ready: Vec<(usize, FunctionCase, Function)> = Vec::new();
     for (position, bytes) in cases.iter().enumerate() {
-        outcomes.push(match generate(bytes).map(|case| Case { target, ..case }) {
+        outcomes.push(match generate(bytes).map(retarget) {
             Err(trap) => Ok(Verdict::Discarded(trap)),
             Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census, .. }| {
                 compare(&case, &after)?;
@@ -43,7 +48,7 @@ pub fn check_native(
             }),
         });
     }
-    let pairs: Vec<(&Case, &Function)> = ready.iter().map(|(_, case, after)| (case, after)).collect();
+    let pairs: Vec<(&FunctionCase, &Function)> = ready.iter().map(|(_, case, after)| (case, after)).collect();
     for ((position, case, _), outcome) in ready.iter().zip(compare_native(&pairs, target)?) {
         let Err(failure) = outcome else { continue };
         let is_spoiled = failure.kind == KINDS[1]
@@ -55,7 +60,7 @@ pub fn check_native(
 
 /// Compiles each case's function and its changed version into one program, and compares them on the case's inputs.
 /// If nothing here can run the target's code, it only compiles the changed versions.
-pub fn compare_native(pairs: &[(&Case, &Function)], target: &str) -> Result<Vec<Result<(), Failure>>> {
+pub fn compare_native(pairs: &[(&FunctionCase, &Function)], target: &str) -> Result<Vec<Result<(), Failure>>> {
     if pairs.is_empty() {
         return Ok(Vec::new());
     }
@@ -118,7 +123,7 @@ struct Expected<'a> {
 }
 
 impl<'a> Expected<'a> {
-    fn of(case: &'a Case) -> Result<Vec<Self>> {
+    fn of(case: &'a FunctionCase) -> Result<Vec<Self>> {
         let interpreter = Interpreter::new(&case.function);
         let mut insts = case.function.blocks().flat_map(|block| case.function.body(block));
         let has_unsigned_zeros = insts.any(|(_, inst)| inst.flags.contains(Flags::NSZ));

@@ -1,30 +1,10 @@
 //! The properties that need nothing but a case, and what is common to running any of them.
 
 use std::collections::BTreeMap;
-use std::panic::{self, AssertUnwindSafe};
 
 use rayon::prelude::*;
-
-use crate::{Failure, random_case, shrink};
-
-/// How many smaller cases are tried for each failure that is shown.
-const SHRINK_TRIES: usize = 6000;
-
-/// Runs `check`, and makes a failure of a panic.
-pub fn caught<T>(check: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    panic::catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|payload| {
-        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-        let message = message.unwrap_or_default();
-        Err(Failure::plain(&kind_of("panic", message), message.into()))
-    })
-}
-
-/// The first words of a message, without the numbers that differ from case to case.
-pub(crate) fn kind_of(prefix: &str, message: &str) -> String {
-    let first_line = message.lines().next().unwrap_or_default();
-    let words = first_line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    format!("{prefix} ({})", words.take(8).collect::<Vec<&str>>().join(" "))
-}
+use vplan_testing::Failure;
+use vplan_testing::fuzzing::{SHRINK_TRIES, caught, random_case, shrink};
 
 /// The outcome of many cases of one property.
 #[derive(Debug, Default)]

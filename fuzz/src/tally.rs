@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
+use vplan_testing::Failure;
 use vplan_vectorize::{Reason, Remark, Reshaping};
 
-use crate::{Census, Failure, Verdict};
+use crate::{Census, Verdict};
 
 const STEPS: &str = "steps of schedules";
 

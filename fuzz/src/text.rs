@@ -3,9 +3,9 @@
 use regex_lite::Regex;
 use vplan_ir::Function;
 use vplan_llvm::{Module, ReadError, decode};
+use vplan_testing::{Failure, FunctionCase};
 
-use crate::loops::Case;
-use crate::{Census, Failure, compare, llvm_text, vectorize};
+use crate::{Census, compare, llvm_text, vectorize};
 
 /// The functions of a module, and its text with each of them printed from its instructions.
 fn reprint(text: &str) -> Result<(Vec<Function>, String), ReadError> {
@@ -36,9 +36,9 @@ pub fn check_reader(bytes: &[u8]) -> Result<(), Failure> {
 /// Vectorizes the loops that `bytes` describe, and prints them. What that reads as must give the scalar function's
 /// results, and print as the same text.
 pub fn check_text(bytes: &[u8]) -> Result<Census, Failure> {
-    let Ok(case) = Case::generate(bytes) else { return Ok(Census::default()) };
+    let Ok(case) = FunctionCase::generate(bytes) else { return Ok(Census::default()) };
     let vectorized = vectorize(&case)?;
-    let text = llvm_text(&[&vectorized.function], case.target)
+    let text = llvm_text(&[&vectorized.function], case.target.name)
         .map_err(|error| Failure::plain("the code cannot be printed", error.to_string()))?;
     let (functions, again) =
         reprint(&text).map_err(|error| Failure::plain("printed code is refused", format!("{error}\n\n{text}")))?;

@@ -4,12 +4,11 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use vplan::{Plan, Stage};
+use vplan_testing::fuzzing::{kind_of, random_stream, without_facts};
+use vplan_testing::{Failure, FunctionCase};
 use vplan_vectorize::{Candidate, FunctionLoops, JoinError, LoopPlans};
 
-use crate::differential::{compare, target_named};
-use crate::loops::{Case, without_facts};
-use crate::property::kind_of;
-use crate::{Failure, choices};
+use crate::differential::compare;
 
 /// What became of the clones that were given another width.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,14 +44,14 @@ impl fmt::Display for Resized {
 /// Puts clones of other widths into the chain of the first loop that `bytes` describe, and interprets the result.
 pub fn check_widths(bytes: &[u8]) -> Result<Resized, Failure> {
     let mut resized = Resized::default();
-    let Ok(case) = Case::generate(bytes) else { return Ok(resized) };
+    let Ok(case) = FunctionCase::generate(bytes) else { return Ok(resized) };
     let invalid = |cause: String| Failure::new(&kind_of("invalid", &cause), &cause, &case, None, None);
-    let target = target_named(case.target);
+    let target = &case.target;
     let loops = FunctionLoops::new(&case.declared);
     let mut analyzed = loops.ids().into_iter().filter_map(|id| loops.analyze(id, target, &case.options).ok());
     let Some(mut plans) = analyzed.find(|plans| plans.candidates().len() > 1) else { return Ok(resized) };
 
-    let mut rng = choices::random_stream(bytes.iter().map(|&byte| u64::from(byte)).sum(), 0);
+    let mut rng = random_stream(bytes.iter().map(|&byte| u64::from(byte)).sum(), 0);
     let candidates = plans.candidates()[1..].to_vec();
     let candidate = &candidates[rng.usize(..candidates.len())];
     let mut donors = plans.stages(candidate);

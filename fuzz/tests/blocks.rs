@@ -2,10 +2,11 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use vplan_fuzz::loops::Case;
-use vplan_fuzz::{CASE_BYTES, assert_holds, check_blocks, check_native, random_case};
+use vplan_fuzz::{assert_holds, check_blocks, check_native};
 use vplan_ir::interpret::{Interpreter, Memory, lane_refines};
 use vplan_ir::{Builder, Flags, Function, InstKind, ReduceOp, Scalar, Type, low_bits};
+use vplan_testing::FunctionCase;
+use vplan_testing::fuzzing::{CASE_BYTES, random_case};
 use vplan_vectorize::{Context, Options, Pipeline};
 
 proptest! {
@@ -77,7 +78,7 @@ fn seeded_blocks_keep_their_results() {
 #[test]
 fn compiled_blocks_keep_their_results() {
     let cases: Vec<Vec<u8>> = (0..30).map(|index| random_case(3, index)).collect();
-    for outcome in check_native(Case::generate_block, &cases, "x86-64").unwrap() {
+    for outcome in check_native(FunctionCase::generate_block, &cases, "x86-64").unwrap() {
         outcome.unwrap_or_else(|failure| panic!("{failure}"));
     }
 }

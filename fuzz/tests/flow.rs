@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use vplan_fuzz::assert_holds;
 use vplan_fuzz::flow::{check_normalize, check_structurize, generate};
-use vplan_fuzz::{CASE_BYTES, assert_holds, random_case};
 use vplan_ir::Function;
+use vplan_testing::fuzzing::{CASE_BYTES, random_case};
 use vplan_vectorize::structurize;
 
 proptest! {

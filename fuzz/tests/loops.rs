@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rayon::prelude::*;
-use vplan_fuzz::loops::Case;
 use vplan_fuzz::{
-    CASE_BYTES, Tally, assert_holds, check_cranelift, check_loops, check_native, check_text, check_transforms, compare,
-    compare_native, random_case, shrink,
+    Tally, assert_holds, check_cranelift, check_loops, check_native, check_text, check_transforms, compare,
+    compare_native,
 };
 use vplan_ir::{Access, BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value};
+use vplan_testing::FunctionCase;
+use vplan_testing::fuzzing::{CASE_BYTES, random_case, shrink};
 use vplan_vectorize::Reshaping;
 
 proptest! {
@@ -53,7 +54,7 @@ fn printed_loops_read_as_the_same_code() {
 fn compiled_loops_keep_their_results() {
     for (seed, target) in [(1, "x86-64"), (2, "aarch64")] {
         let cases: Vec<Vec<u8>> = (0..30).map(|index| random_case(seed, index)).collect();
-        for outcome in check_native(Case::generate, &cases, target).unwrap() {
+        for outcome in check_native(FunctionCase::generate, &cases, target).unwrap() {
             outcome.unwrap_or_else(|failure| panic!("{failure}"));
         }
     }
@@ -66,7 +67,9 @@ fn loops_compile_for_named_cpus_and_run_where_they_can() {
     {
         let cases: Vec<Vec<u8>> = (0..3).map(|index| random_case(seed, index)).collect();
         let mut tally = Tally::default();
-        (0..).zip(check_native(Case::generate, &cases, target).unwrap()).for_each(|(index, it)| tally.add(index, &it));
+        (0..)
+            .zip(check_native(FunctionCase::generate, &cases, target).unwrap())
+            .for_each(|(index, it)| tally.add(index, &it));
         assert!(tally.failures.is_empty() && tally.discarded < tally.cases, "{target}: {tally}");
         if ["znver3", "skylake", "neoverse-v2"].contains(&target) {
             assert_eq!(tally.compiled_only, 0, "{target}");
@@ -144,14 +147,14 @@ fn over_aligned(function: &mut Function, value: Value) -> Option<()> {
 }
 
 /// The case, and its function with the fault in the first place where it fits.
-fn plant(bytes: &[u8], fault: Fault) -> Option<(Case, Function)> {
-    let case = Case::generate(bytes).ok()?;
+fn plant(bytes: &[u8], fault: Fault) -> Option<(FunctionCase, Function)> {
+    let case = FunctionCase::generate(bytes).ok()?;
     let mut faulty = case.function.clone();
     case.function.blocks().flat_map(|block| case.function.insts(block)).find_map(|&value| fault(&mut faulty, value))?;
     Some((case, faulty))
 }
 
-fn planted(fault: Fault) -> impl Iterator<Item = (Case, Function)> {
+fn planted(fault: Fault) -> impl Iterator<Item = (FunctionCase, Function)> {
     (0..200).filter_map(move |index| plant(&random_case(3, index), fault))
 }
 
@@ -178,8 +181,8 @@ fn planted_faults_are_caught() {
 #[test]
 fn planted_faults_are_caught_natively() {
     for (fault, wanted) in [(swapped_operands as Fault, "of buffer"), (bound_off_by_one, "signal 11")] {
-        let cases: Vec<(Case, Function)> = planted(fault).take(10).collect();
-        let pairs: Vec<(&Case, &Function)> = cases.iter().map(|(case, faulty)| (case, faulty)).collect();
+        let cases: Vec<(FunctionCase, Function)> = planted(fault).take(10).collect();
+        let pairs: Vec<(&FunctionCase, &Function)> = cases.iter().map(|(case, faulty)| (case, faulty)).collect();
         let mut failures = compare_native(&pairs, "x86-64").unwrap().into_iter().filter_map(Result::err);
         assert!(failures.any(|failure| failure.kind.contains("-O2") && failure.report.contains(wanted)), "{wanted}");
     }
@@ -189,7 +192,7 @@ fn planted_faults_are_caught_natively() {
 fn a_failure_shrinks_to_a_small_function() {
     let failure =
         |bytes: &[u8]| plant(bytes, swapped_operands).and_then(|(case, faulty)| compare(&case, &faulty).err());
-    let size = |bytes: &[u8]| Case::generate(bytes).map_or(0, |case| case.function.to_string().lines().count());
+    let size = |bytes: &[u8]| FunctionCase::generate(bytes).map_or(0, |case| case.function.to_string().lines().count());
     let large = (0..200).map(|index| random_case(3, index)).find(|bytes| size(bytes) > 80 && failure(bytes).is_some());
     let small = shrink(&large.unwrap(), 3000, |bytes| failure(bytes).is_some());
     assert!(size(&small) < 40, "{}", failure(&small).unwrap());

@@ -1,8 +1,9 @@
 //! Generated nests, before and after they get a schedule by chance.
 
 use rayon::prelude::*;
-use vplan_fuzz::loops::Case;
-use vplan_fuzz::{Tally, check_native, check_nests, random_case};
+use vplan_fuzz::{Tally, check_native, check_nests};
+use vplan_testing::FunctionCase;
+use vplan_testing::fuzzing::random_case;
 
 #[test]
 fn seeded_nests_keep_their_results() {
@@ -19,7 +20,7 @@ fn seeded_nests_keep_their_results() {
 #[test]
 fn compiled_nests_keep_their_results() {
     let cases: Vec<Vec<u8>> = (0..20).map(|index| random_case(1, index)).collect();
-    for outcome in check_native(Case::generate_nest, &cases, "x86-64-v3").unwrap() {
+    for outcome in check_native(FunctionCase::generate_nest, &cases, "x86-64-v3").unwrap() {
         outcome.unwrap_or_else(|failure| panic!("{failure}"));
     }
 }

@@ -8,8 +8,9 @@ use petgraph::visit::{DfsPostOrder, Walker};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use vplan::{BlockId, Plan};
-use vplan_fuzz::plans::Case;
-use vplan_fuzz::{CASE_BYTES, assert_holds, check_clones, check_lowering};
+use vplan_fuzz::{assert_holds, check_clones, check_lowering};
+use vplan_testing::PlanCase;
+use vplan_testing::fuzzing::CASE_BYTES;
 
 #[test]
 fn clones_equal_their_sources() {
@@ -70,7 +71,7 @@ proptest! {
 
     #[test]
     fn orders_are_those_of_petgraph(bytes in prop::collection::vec(any::<u8>(), 0..CASE_BYTES)) {
-        let plan = Case::generate(&bytes).plan;
+        let plan = PlanCase::generate(&bytes).plan;
         let regions = all_blocks(&plan).into_iter().filter(|&block| plan.region(block).is_some()).map(Some);
         for region in regions.chain([None]) {
             prop_assert_eq!(plan.shallow_order(region), reference_order(&plan, region, false), "{}", plan);

@@ -6,8 +6,7 @@ use vplan_ir::{
     BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, InstKind, IntPredicate, Intrinsic, Op, Scalar, Type,
     Value, low_bits,
 };
-
-use crate::choices::{Choices, random_stream};
+use vplan_testing::fuzzing::{Choices, random_stream};
 
 const INPUTS: usize = 24;
 const TYPES: [Scalar; 5] = [Scalar::I8, Scalar::Int(4), Scalar::I16, Scalar::I32, Scalar::I64];

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use vplan_ir::{BinaryOp, Function, InstKind};
+use vplan_testing::fuzzing::random_stream;
+use vplan_testing::{Failure, FunctionCase};
 use vplan_vectorize::Normalize;
 
 use super::{behaviour, check_same, failure, generate};
-use crate::choices::random_stream;
-use crate::loops::Case;
-use crate::{Failure, Verdicts, compare};
+use crate::{Verdicts, compare};
 
 /// Normalizes the control flow and the loop that `bytes` describe, and other spellings of them.
 pub fn check_normalize(bytes: &[u8]) -> Result<Verdicts, Failure> {
@@ -31,7 +31,7 @@ pub fn check_normalize(bytes: &[u8]) -> Result<Verdicts, Failure> {
             return Err(failure("one text for two meanings", "", &before, &changed));
         }
     }
-    if let Ok(case) = Case::generate(bytes) {
+    if let Ok(case) = FunctionCase::generate(bytes) {
         seen.push("loop".into());
         compare(&case, &check_spellings(&case.function, random)?)?;
     }

@@ -2,11 +2,12 @@
 
 use vplan_ir::Function;
 use vplan_ir::analysis::{Cfg, Loops};
+use vplan_testing::Failure;
+use vplan_testing::fuzzing::kind_of;
 use vplan_vectorize::{Context, Options, Pipeline, Structure, structurize};
 
 use super::{check_same, failure, generate, spirv};
-use crate::property::kind_of;
-use crate::{Failure, Verdicts};
+use crate::Verdicts;
 
 /// Structures the function that `bytes` describe. It runs `spirv-as` and `spirv-val`.
 pub fn check_structurize(bytes: &[u8]) -> Result<Verdicts, Failure> {

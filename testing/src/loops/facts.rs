@@ -74,7 +74,7 @@ pub(super) fn with_facts(
 }
 
 /// The same function in a form that can be interpreted and compiled with no host behind it.
-pub(crate) fn without_facts(function: &Function) -> Function {
+pub fn without_facts(function: &Function) -> Function {
     let function = &calls::inlined(function);
     let mut plain = function.clone();
     plain.alias_oracle = None;

@@ -12,6 +12,8 @@ mod header;
 mod maker;
 mod statement;
 
+use std::fmt;
+
 use slotmap::SecondaryMap;
 use vplan::interpret::{Interpreter, Outcome, Stop};
 use vplan::{Plan, Symbol};
@@ -21,41 +23,49 @@ use vplan_ir::{Function, Value};
 use crate::calls;
 use crate::choices::Choices;
 
-/// A plan and what to run it on.
-#[derive(Debug)]
+/// A plan, and a state from which it runs without a trap. [`plans`](crate::plans()) makes them.
 #[non_exhaustive]
-pub struct Case {
+pub struct PlanCase {
     /// The plan.
     pub plan: Plan,
     /// Its live-ins are this function's arguments, and it leaves to this function's blocks. The entry is still empty.
+    #[doc(hidden)]
     pub host: Function,
     /// Whether it has symbols and hands its state on, so that it cannot be lowered.
+    #[doc(hidden)]
     pub is_stage: bool,
     /// Its input.
     pub state: State,
 }
 
-impl Case {
-    /// The case that these bytes describe.
+impl PlanCase {
+    /// The case that these bytes describe, for a fuzzer of bytes. Any will do. Another release may give another case.
     pub fn generate(bytes: &[u8]) -> Self {
         maker::Maker::new(Choices::new(bytes)).finish()
     }
 }
 
-/// All that a run of a plan starts from.
+/// The plan as text, which is what proptest shows of a failing case.
+impl fmt::Debug for PlanCase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.plan)
+    }
+}
+
+/// All that a run of a plan starts from. For a plan of your own, fill in the default.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct State {
     /// The memory.
     pub memory: Memory,
-    /// The values of the function.
+    /// What each [live-in](Plan::live_in) is.
     pub live_ins: SecondaryMap<Value, Lane>,
-    /// The symbols.
+    /// What each [symbol](Plan::symbol) is.
     pub symbols: Vec<(Symbol, Lane)>,
 }
 
 impl State {
-    /// Interprets a plan on a copy of this state.
+    /// Interprets a plan on a copy of this state, and gives how it left and the memory then.
     pub fn run(&self, plan: &Plan) -> Result<(Outcome, Memory), Stop> {
         let mut interpreter = Interpreter::new(plan);
         let mut memory = self.memory.clone();

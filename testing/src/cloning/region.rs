@@ -6,7 +6,7 @@ use vplan::isomorphism::compare_regions;
 use vplan::{BlockId, Copied, Plan};
 use vplan_recipes::{Recipe, ValueId, Values};
 
-use super::{Reference, failure, runs_alike};
+use super::{Reference, clone_failure, runs_alike};
 use crate::Failure;
 
 /// Clones the region at `position` in deep order into a twin of `source`: from the twin itself, or from `source`.
@@ -34,8 +34,9 @@ pub(super) fn check(
     };
     let original = if from_other { ours[position] } else { region };
     let copy = copied.block(original).expect("the region was copied");
-    compare_regions((source, ours[position]), (&twin, copy), &|old, new| twins.get(&old) == Some(&new))
-        .map_err(|difference| failure("a region's clone is not isomorphic", &difference.to_string(), source, &twin))?;
+    compare_regions((source, ours[position]), (&twin, copy), &|old, new| twins.get(&old) == Some(&new)).map_err(
+        |difference| clone_failure("a region's clone is not isomorphic", &difference.to_string(), source, &twin),
+    )?;
 
     let exits = copied.side_exits().iter().map(|exit| (blocks[&exit.from], exit.landing, blocks[&exit.to]));
     let exits = exits.chain(twin.successors(region).iter().map(|&after| (region, copy, after))).collect_vec();
@@ -49,7 +50,7 @@ pub(super) fn check(
     remove_region(&mut twin, region);
     twin.connect(before, copy);
 
-    let fail = |kind: &str, cause: String| failure(kind, &cause, source, &twin);
+    let fail = |kind: &str, cause: String| clone_failure(kind, &cause, source, &twin);
     twin.verify().map_err(|error| fail("a region's clone is invalid in its place", error.to_string()))?;
     runs_alike(&twin, reference).map_err(|cause| fail("a region's clone runs differently", cause))
 }

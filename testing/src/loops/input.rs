@@ -33,7 +33,15 @@ pub struct Buffer {
     pub page_offset: u64,
 }
 
-/// One argument of a run.
+impl Buffer {
+    /// One that holds these bytes, as elements of this type, and ends where a page does.
+    pub fn new(element: Scalar, bytes: Vec<u8>) -> Self {
+        let size = (bytes.len() as u64).next_multiple_of(element.bytes().max(1));
+        Self { bytes, element, page_offset: size.wrapping_neg() % Access::PAGE_BYTES }
+    }
+}
+
+/// One argument of a run. A vector takes one for each lane.
 #[derive(Clone, Copy, Debug)]
 pub enum Argument {
     /// The type and the bits of a number.
@@ -64,13 +72,23 @@ struct Region {
 }
 
 impl Input {
-    /// Lays the buffers out in a new memory, and gives that with the arguments.
+    /// An input for a function of your own.
+    pub fn new(buffers: Vec<Buffer>, arguments: Vec<Argument>) -> Self {
+        Self { buffers, arguments }
+    }
+
+    /// Lays the buffers out in a new memory, and gives that with the arguments, as the interpreter takes them.
+    ///
+    /// # Panics
+    ///
+    /// If an argument points into a buffer that it does not have.
     pub fn instantiate(&self) -> (Memory, Vec<Lane>) {
         let (memory, _, arguments) = self.lay_out();
         (memory, arguments)
     }
 
     /// The same, with the address of each buffer in between.
+    #[doc(hidden)]
     pub fn lay_out(&self) -> (Memory, Vec<u64>, Vec<Lane>) {
         let mut memory = Memory::default();
         let place = |buffer: &Buffer| {
@@ -277,8 +295,12 @@ impl Region {
     }
 }
 
-fn show_number(ty: Scalar, bits: u64) -> String {
-    if ty.is_float() { format!("{:?}", ty.float_value(bits)) } else { sign_extend(bits, ty.bits()).to_string() }
+pub(crate) fn show_number(ty: Scalar, bits: u64) -> String {
+    match ty {
+        Scalar::Ptr => format!("{bits:#x}"),
+        _ if ty.is_float() => format!("{:?}", ty.float_value(bits)),
+        _ => sign_extend(bits, ty.bits()).to_string(),
+    }
 }
 
 /// The arguments, and how each buffer starts.

@@ -1,4 +1,6 @@
 //! The functions that generated code calls. One gives its first argument minus its second. The others are as in C's library.
+//!
+//! Any other opaque instruction comes from the pass under test, and is left to the interpreters.
 
 use std::sync::Arc;
 
@@ -8,9 +10,12 @@ use vplan_ir::{
     ValueDef, VectorVariant,
 };
 
+const MINUS: &str = "call minus";
+const LIBRARY: &str = "call library";
+
 /// A call to it, which has a vector variant for each of `lanes`.
 pub(crate) fn call(lanes: &[u32]) -> Arc<Opaque> {
-    let mut call = Opaque::new(HostId(0), "call minus", Effects::empty());
+    let mut call = Opaque::new(HostId(0), MINUS, Effects::empty());
     call.variants = lanes.iter().map(|&lanes| VectorVariant::new(&format!("minus{lanes}"), lanes)).collect();
     call.into()
 }
@@ -33,28 +38,31 @@ pub(crate) fn call_library(function: &mut Function, value: Value) {
         _ => None,
     };
     let Some((meaning, float)) = found.filter(|&(_, float)| !function.ty(float).element().is_half()) else { return };
-    let mut call = Opaque::new(HostId(0), "call library", Effects::WRITES);
+    let mut call = Opaque::new(HostId(0), LIBRARY, Effects::WRITES);
     call.meaning = Some(meaning);
     function.redefine(value, ValueDef::Inst(Inst::new(InstKind::Opaque(call.into()), &[float])), function.ty(value));
 }
 
 /// Runs the subtraction for the plan interpreter.
-pub(crate) fn host(_: &Opaque, operands: &[Lane], ty: Scalar) -> Result<Lane, Trap> {
+pub(crate) fn host(call: &Opaque, operands: &[Lane], ty: Scalar) -> Result<Lane, Trap> {
+    if &*call.name != MINUS {
+        return Err(Trap::Unsupported);
+    }
     evaluate(meaning(ty), Flags::empty(), ty, ty, operands)
 }
 
 /// A function with what each call does in its place, so that it can be run. A call to a variant with other lanes
 /// than its own stays, and so cannot be run.
-pub(crate) fn inlined(function: &Function) -> Function {
+pub fn inlined(function: &Function) -> Function {
     let mut copy = function.clone();
     for (value, inst) in function.blocks().flat_map(|block| function.body(block)) {
         let ty = function.ty(value);
         let is_call = match &inst.kind {
-            InstKind::Opaque(call) if let Some(meaning) = call.meaning => {
+            InstKind::Opaque(call) if let (LIBRARY, Some(meaning)) = (&*call.name, call.meaning) => {
                 inline_library(&mut copy, value, meaning, inst.operands[0]);
                 false
             }
-            InstKind::Opaque(_) => !ty.is_vector(),
+            InstKind::Opaque(call) => &*call.name == MINUS && !ty.is_vector(),
             InstKind::CallVariant(name) => **name == format!("minus{}", ty.lanes()),
             _ => false,
         };

@@ -7,7 +7,7 @@ use vplan_recipes::{Recipe, ValueId, ValueType, Width};
 
 use super::access::BUFFER_BYTES;
 use super::control::Edge;
-use super::{Case, State};
+use super::{PlanCase, State};
 use crate::choices::{Choices, random_stream};
 
 const MAX_STATEMENTS: usize = 24;
@@ -83,10 +83,10 @@ impl<'a> Maker<'a> {
         this
     }
 
-    pub fn finish(mut self) -> Case {
+    pub fn finish(mut self) -> PlanCase {
         self.sequence(90);
         self.leave();
-        Case { plan: self.plan, host: self.host, is_stage: self.is_stage, state: self.state }
+        PlanCase { plan: self.plan, host: self.host, is_stage: self.is_stage, state: self.state }
     }
 
     pub fn choose_width(&mut self) {

@@ -37,13 +37,16 @@ mod straight;
 mod unreachable;
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use vplan_ir::Function;
 use vplan_ir::interpret::Trap;
 use vplan_ir::target::Target;
 use vplan_vectorize::{Options, Pipeline, Tail};
 
-pub(crate) use facts::{argument_behind, without_facts};
+pub(crate) use facts::argument_behind;
+pub use facts::without_facts;
+pub(crate) use input::show_number;
 pub use input::{Argument, Buffer, Input};
 
 use crate::choices::{Choices, random_stream};
@@ -51,29 +54,48 @@ use crate::choices::{Choices, random_stream};
 /// How many inputs each function gets.
 const INPUTS: u64 = 4;
 
+/// What vplan's fuzzer runs on a generated block. Most keep every patch, however dear. Only the default adds blocks.
+const PIPELINES: &[&str] = &[
+    "bottom-up-vec<>",
+    "bottom-up-vec<>",
+    "bottom-up-vec",
+    "bottom-up-vec",
+    "bottom-up-vec",
+    "bottom-up-vec<strict-flags;null>",
+    "bottom-up-vec<undo-odd>",
+    "at-128-bits<bottom-up-vec<>>,bottom-up-vec<>",
+    "bottom-up-vec<>,expand-reductions<all>",
+];
+
 /// A function, what to ask of the vectorizer, and what to run both versions on.
-#[derive(Clone, Debug)]
+///
+/// [`loops`](crate::loops()), [`nests`](crate::nests) and [`blocks`](crate::blocks) make them.
+#[derive(Clone)]
 #[non_exhaustive]
-pub struct Case {
+pub struct FunctionCase {
     /// The scalar function. It returns nothing: its results go to memory.
     pub function: Function,
     /// The same as the vectorizer gets it: with alias tags, globals, calls and hints.
+    #[doc(hidden)]
     pub declared: Function,
-    /// One of [`Target::NAMES`].
-    pub target: &'static str,
-    /// The pipeline.
+    /// The machine: at first one of [`Target::NAMES`].
+    pub target: Target,
+    /// The pipeline that vplan's fuzzer runs.
+    #[doc(hidden)]
     pub passes: &'static str,
     /// The choices that are forced.
     pub options: Options,
-    /// The inputs.
+    /// A few inputs. Each buffer has only the bytes that the function needs, so any other access is a trap.
     pub inputs: Vec<Input>,
 }
 
-impl Case {
+impl FunctionCase {
     /// The loops that these bytes describe, or the trap that the scalar function ran into.
+    ///
+    /// It is for a fuzzer of bytes. Any will do, and few give a trap. Another release may give another case.
     pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let target = choices.pick(Target::NAMES);
+        let target = choose_target(&mut choices);
         let options = choose_options(&mut choices);
         Self::complete(choices, nest::make_function, target, Pipeline::DEFAULT, options)
     }
@@ -81,7 +103,7 @@ impl Case {
     /// The same for a nest, which gets a schedule by chance. A few get the one that the search finds.
     pub fn generate_nest(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let target = choices.pick(Target::NAMES);
+        let target = choose_target(&mut choices);
         let mut options = Options::default();
         options.verify_each = true;
         let seed = u64::from_le_bytes([choices.byte(), choices.byte(), choices.byte(), 0, 0, 0, 0, 0]);
@@ -93,15 +115,15 @@ impl Case {
     /// The same for straight-line code.
     pub fn generate_block(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
-        let target = choices.pick(Target::NAMES);
-        let passes = choices.pick(crate::blocks::PIPELINES);
+        let target = choose_target(&mut choices);
+        let passes = choices.pick(PIPELINES);
         Self::complete(choices, straight::make_function, target, passes, Options::default())
     }
 
     fn complete(
         mut choices: Choices<'_>,
         make_function: fn(Choices<'_>) -> (Function, source::Signature),
-        target: &'static str,
+        target: Target,
         passes: &'static str,
         options: Options,
     ) -> Result<Self, Trap> {
@@ -124,6 +146,13 @@ impl Case {
     }
 }
 
+fn choose_target(choices: &mut Choices<'_>) -> Target {
+    // Reading its costs anew for each case would take as long as the case.
+    static TARGETS: LazyLock<Vec<Target>> =
+        LazyLock::new(|| Target::NAMES.iter().copied().flat_map(Target::named).collect());
+    TARGETS[choices.below(TARGETS.len())].clone()
+}
+
 fn choose_options(choices: &mut Choices<'_>) -> Options {
     let mut options = Options::default();
     let some = |number: u32| (number > 0).then_some(number);
@@ -138,10 +167,17 @@ fn choose_options(choices: &mut Choices<'_>) -> Options {
     options
 }
 
-/// The target and the forced choices, as options of `vplan opt`.
-impl fmt::Display for Case {
+/// The options and the function as text, which is what proptest shows of a failing case.
+impl fmt::Debug for FunctionCase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--target {} --passes '{}'", self.target, self.passes)?;
+        write!(f, "{self}\n{}", self.declared)
+    }
+}
+
+/// The target and the forced choices, as options of `vplan opt`.
+impl fmt::Display for FunctionCase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--target {}", self.target.name)?;
         let Options { force_vf, force_uf, force_epilogue_vf, tail, .. } = &self.options;
         for (name, number) in [("vf", force_vf), ("uf", force_uf), ("epilogue-vf", force_epilogue_vf)] {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;

@@ -5,7 +5,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, CastOp, Function, InstKind, Intrinsic, Op, Scalar, Value, ValueDef};
 
 /// Whether no instruction takes or gives a float.
-pub(crate) fn is_integer_code(function: &Function) -> bool {
+pub fn is_integer_code(function: &Function) -> bool {
     let mut insts = function.blocks().flat_map(|block| function.body(block));
     insts.all(|(value, inst)| inst.operands.iter().chain([&value]).all(|&it| !function.ty(it).element().is_float()))
 }

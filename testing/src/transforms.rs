@@ -1,22 +1,21 @@
-//! The properties of plans that the vectorizer makes: each transform keeps what the plan does, and each plan clones.
+//! Whether each transform keeps what the vectorizer's plans do.
 //!
 //! Plans run from the state in which the scalar function first reaches their loop, if the run-time checks pass there.
 
 use slotmap::SecondaryMap;
-use vplan::interpret::{Cause, Outcome};
+use vplan::interpret::Cause;
 use vplan::isomorphism::compare_plans;
 use vplan::{Def, Plan, Symbol};
 use vplan_ir::analysis::{Cfg, Loop, Loops, form_loops};
-use vplan_ir::interpret::{Interpreter, Lane, Memory, lane_refines};
+use vplan_ir::interpret::{Interpreter, Lane};
 use vplan_ir::{Builder, Function, Inst, InstKind, Location, Value};
 use vplan_recipes::Recipe;
-use vplan_vectorize::{Observer, Reshaping};
+use vplan_vectorize::{Context, Observer, Outcome, Pipeline, Reshaping};
 
-use crate::cloning::{Reference, check_clone};
-use crate::differential::run_pipeline;
-use crate::loops::{Case, Input, argument_behind, without_facts};
-use crate::plans::State;
-use crate::{Census, Failure};
+use crate::failure::caught;
+use crate::loops::{argument_behind, without_facts};
+use crate::plan_refinement::{BEFORE_STOPS, refines, show_inputs};
+use crate::{Failure, FunctionCase, Input, State};
 
 /// The most rounds that a stage is run for, and the most iterations at width 1.
 const ROUNDS: u64 = 3;
@@ -30,7 +29,7 @@ struct Snapshot {
 
 /// For each loop, the plans that a transform has changed.
 #[derive(Default)]
-struct Recorder(Vec<Vec<Snapshot>>);
+pub struct Recorder(Vec<Vec<Snapshot>>);
 
 impl Observer for Recorder {
     fn before_loop(&mut self, _: Option<Location>) {
@@ -45,50 +44,70 @@ impl Observer for Recorder {
     }
 }
 
-/// Vectorizes the loops that `bytes` describe and checks each plan on the way. Counts those that were interpreted.
-pub fn check_transforms(bytes: &[u8]) -> Result<Census, Failure> {
-    let (Ok(case), mut recorder, mut census) = (Case::generate(bytes), Recorder::default(), Census::default()) else {
-        return Ok(Census::default());
-    };
-    let (_, outcome) = run_pipeline(&case, &mut recorder)?;
-    // Forming loops is deterministic, so these are the values that the plans name.
-    let mut function = case.declared.clone();
-    let mut cfg = Cfg::new(&case.declared);
-    let mut loops = Loops::new(&function, &cfg);
-    form_loops(&mut function, &mut cfg, &mut loops);
-    // A plan is run on the arguments' memory alone.
-    let is_alloca = |(_, inst): (Value, &Inst)| matches!(inst.kind, InstKind::Alloca { .. });
-    let has_frame = function.blocks().flat_map(|block| function.body(block)).any(is_alloca);
-    for ((&id, snapshots), remark) in loops.ids().iter().zip(&recorder.0).zip(&outcome.remarks) {
-        // The plans of a fast path name values that only the vectorizer's own copy of the function has.
-        let is_fast_path = remark.decision.as_ref().is_some_and(|it| it.reshaping == Some(Reshaping::FastPath));
-        let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain" && !is_fast_path && !has_frame);
-        let entry = |input: &Input| Entry::new(&function, &loops[id], input, &snapshots[0].plan);
-        let entries = chain
-            .into_iter()
-            .flat_map(|chain| case.inputs.iter().filter_map(entry).filter(|entry| entry.enters(&chain.plan)));
-        let Some(entry) = entries.max_by_key(|entry| entry.iterations) else {
-            snapshots.iter().try_for_each(|snapshot| check_clone(&snapshot.plan, None, None).map(drop))?;
-            continue;
-        };
-        for (position, snapshot) in snapshots.iter().enumerate() {
-            let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
-            let is_masked =
-                snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");
-            // The chains in a plan of versions have been checked by themselves.
-            let state = entry.state_for(&snapshot.plan, is_masked).filter(|_| snapshot.stage != "versions");
-            let Some(state) = state else { continue };
-            refines(&snapshot.plan, &reference.plan, &state).map_err(|cause| {
-                let Snapshot { stage, transform, plan } = snapshot;
-                let before = &snapshots[position.saturating_sub(1)].plan;
-                let details = format!("{cause}, in {stage}\noptions: {case}\nsymbols: {:?}\n\nbefore:\n{before}\nafter:\n{plan}\n{function}", state.symbols);
-                Failure::plain(&format!("{transform} changes the result"), details)
-            })?;
-            check_clone(&snapshot.plan, Some(&Reference::new(&snapshot.plan, &state)?), None)?;
-            census += Census::of(&snapshot.plan);
+/// The failure of the first transform that is seen to change what a plan does, when the pipeline runs on the case.
+pub(crate) fn blame(case: &FunctionCase, pipeline: &Pipeline) -> Option<Failure> {
+    let mut recorder = Recorder::default();
+    let mut context = Context::new(Some(&case.target), &case.options);
+    context.observer = Some(&mut recorder);
+    let outcome = pipeline.run(&mut case.declared.clone(), &mut context).ok()?;
+    // After an earlier pass or a schedule, the plans may be of loops that the case does not have. They do not run then.
+    let checked = caught(|| Ok(recorder.check(case, &outcome, |_, _| Ok(())))).ok()?;
+    checked.err().filter(|failure| failure.kind != BEFORE_STOPS)
+}
+
+impl Recorder {
+    /// Checks that each recorded plan does what the first of its loop does. `visit` sees each that passes with the state
+    /// that it ran from, and each plan of a loop that could not be run.
+    pub fn check(
+        &self,
+        case: &FunctionCase,
+        outcome: &Outcome,
+        mut visit: impl FnMut(&Plan, Option<&State>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        // Forming loops is deterministic, so these are the values that the plans name.
+        let mut function = case.declared.clone();
+        let mut cfg = Cfg::new(&case.declared);
+        let mut loops = Loops::new(&function, &cfg);
+        form_loops(&mut function, &mut cfg, &mut loops);
+        // A plan is run on the arguments' memory alone.
+        let is_alloca = |(_, inst): (Value, &Inst)| matches!(inst.kind, InstKind::Alloca { .. });
+        let has_frame = function.blocks().flat_map(|block| function.body(block)).any(is_alloca);
+        for ((&id, snapshots), remark) in loops.ids().iter().zip(&self.0).zip(&outcome.remarks) {
+            // The plans of a fast path name values that only the vectorizer's own copy of the function has.
+            let is_fast_path = remark.decision.as_ref().is_some_and(|it| it.reshaping == Some(Reshaping::FastPath));
+            let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain" && !is_fast_path && !has_frame);
+            let entry = |input: &Input| Entry::new(&function, &loops[id], input, &snapshots[0].plan);
+            let entries = chain
+                .into_iter()
+                .flat_map(|chain| case.inputs.iter().filter_map(entry).filter(|entry| entry.enters(&chain.plan)));
+            let Some(entry) = entries.max_by_key(|entry| entry.iterations) else {
+                snapshots.iter().try_for_each(|snapshot| visit(&snapshot.plan, None))?;
+                continue;
+            };
+            for (position, snapshot) in snapshots.iter().enumerate() {
+                let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
+                let is_masked =
+                    snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");
+                // The chains in a plan of versions have been checked by themselves.
+                let state = entry.state_for(&snapshot.plan, is_masked).filter(|_| snapshot.stage != "versions");
+                let Some(state) = state else { continue };
+                refines(&snapshot.plan, &reference.plan, &state).map_err(|failure| {
+                    let Snapshot { stage, transform, plan } = snapshot;
+                    let before = &snapshots[position.saturating_sub(1)].plan;
+                    let kind = if failure.kind == BEFORE_STOPS {
+                        BEFORE_STOPS
+                    } else {
+                        &format!("{transform} changes the result")
+                    };
+                    let cause = format!("{}, in `{stage}`", failure.details());
+                    let setting = format!("options: {case}\ninput of the plan: {}", show_inputs(plan, &state));
+                    Failure::plain(kind, format!("{cause}\n{setting}\n\nbefore:\n{before}\nafter:\n{plan}\n{function}"))
+                })?;
+                visit(&snapshot.plan, Some(&state))?;
+            }
         }
+        Ok(())
     }
-    Ok(census)
 }
 
 /// The first time that a run reaches a loop.
@@ -161,21 +180,4 @@ impl Entry {
         );
         (end > 0).then_some(state)
     }
-}
-
-fn refines(plan: &Plan, reference: &Plan, state: &State) -> Result<(), String> {
-    let run = |plan: &Plan, name: &str| -> Result<(Outcome, Memory), String> {
-        let place = |id| format!(", at `{}`", vplan::dump::Printer::new(plan).recipe(id));
-        state.run(plan).map_err(|stop| format!("{name} stops: {stop}{}", stop.recipe.map(place).unwrap_or_default()))
-    };
-    let (wanted, allowed) = run(reference, "the first plan")?;
-    let (found, memory) = run(plan, "the plan")?;
-    memory.refines(&allowed).map_err(|mismatch| mismatch.to_string())?;
-    let leave =
-        plan.recipes_in(None).into_iter().find(|&id| matches!(plan[id], Recipe::Leave { to, .. } if to == found.to));
-    let types = leave.into_iter().flat_map(|id| plan[id].operands()).map(|value| plan.element(value));
-    let agrees = (found.to, &found.phis, found.values.len()) == (wanted.to, &wanted.phis, wanted.values.len())
-        && itertools::izip!(&found.values, &wanted.values, types)
-            .all(|(found, wanted, ty)| lane_refines(found[0], wanted[0], ty));
-    if agrees { Ok(()) } else { Err(format!("{found:?}, not {wanted:?}")) }
 }
