@@ -2,15 +2,22 @@
 //!
 //! A round has one pass for each width of span, from wide to narrow. A pass goes from the last byte to the first, and
 //! tries each span deleted and zeroed. Rounds follow each other until one gains nothing.
+//!
+//! What is left then is often a few needless statements, which go only if exactly their bytes do. So the last resort
+//! is to delete spans of every width at every place. The first gain from that starts the rounds again.
 
 use std::ops::Range;
 
+use itertools::iproduct;
 use rustc_hash::FxHashSet;
 
 /// How many smaller cases are tried for one failure.
 pub const SHRINK_TRIES: usize = 6000;
 
 const WIDTHS: [usize; 8] = [256, 64, 16, 8, 4, 3, 2, 1];
+
+/// Few statements take more bytes.
+const WIDEST_STATEMENT: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 enum Edit {
@@ -31,6 +38,8 @@ pub(crate) struct Shrinker {
     /// The position of the next pass in [`WIDTHS`].
     pass: usize,
     has_round_gained: bool,
+    /// Whether `edits` are those of the last resort.
+    is_last_resort: bool,
     /// Many edits give the same bytes, such as those within a run of zeros.
     rejected: FxHashSet<Vec<u8>>,
 }
@@ -43,6 +52,7 @@ impl Shrinker {
             edits: Vec::new(),
             pass: 0,
             has_round_gained: false,
+            is_last_resort: false,
             rejected: FxHashSet::default(),
         }
     }
@@ -61,6 +71,9 @@ impl Shrinker {
         if let Some(candidate) = self.candidate.take() {
             self.best = candidate;
             self.has_round_gained = true;
+            if std::mem::take(&mut self.is_last_resort) {
+                self.edits.clear();
+            }
         }
         self.candidate = self.next_candidate();
     }
@@ -82,24 +95,33 @@ impl Shrinker {
     }
 
     fn next_edit(&mut self) -> Option<(Edit, Range<usize>)> {
-        while self.edits.is_empty() {
-            if self.pass == WIDTHS.len() {
-                if !self.has_round_gained {
-                    return None;
-                }
-                self.has_round_gained = false;
+        while self.edits.is_empty() && !self.is_last_resort {
+            if let Some(&width) = WIDTHS.get(self.pass) {
+                self.edits = pass(width, self.best.len());
+                self.pass += 1;
+            } else if std::mem::take(&mut self.has_round_gained) {
                 self.pass = 0;
-            }
-            let width = WIDTHS[self.pass];
-            self.pass += 1;
-            let kinds: &[Edit] =
-                if width == 1 { &[Edit::Halve, Edit::Zero, Edit::Delete] } else { &[Edit::Zero, Edit::Delete] };
-            for start in (0..self.best.len()).step_by((width / 4).max(1)) {
-                self.edits.extend(kinds.iter().map(|&edit| (edit, start..start + width)));
+            } else {
+                self.edits = last_resort(self.best.len());
+                self.is_last_resort = true;
             }
         }
         self.edits.pop()
     }
+}
+
+/// The edits of one pass over `length` bytes, last first.
+fn pass(width: usize, length: usize) -> Vec<(Edit, Range<usize>)> {
+    let edits: &[Edit] =
+        if width == 1 { &[Edit::Halve, Edit::Zero, Edit::Delete] } else { &[Edit::Zero, Edit::Delete] };
+    let starts = (0..length).step_by((width / 4).max(1));
+    iproduct!(starts, edits).map(|(start, &edit)| (edit, start..start + width)).collect()
+}
+
+/// The same for the last resort. It starts at the front, since the rounds have cut off all that follows the fault.
+fn last_resort(length: usize) -> Vec<(Edit, Range<usize>)> {
+    let spans = iproduct!((0..length).rev(), 1..=WIDEST_STATEMENT).map(|(start, width)| start..start + width);
+    spans.filter(|span| span.end < length).map(|span| (Edit::Delete, span)).collect()
 }
 
 fn edited(bytes: &[u8], edit: Edit, span: Range<usize>) -> Vec<u8> {

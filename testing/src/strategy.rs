@@ -128,3 +128,52 @@ impl<T: Debug> ValueTree for Tree<T> {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::test_runner::{TestCaseError, TestError};
+
+    use super::*;
+    use crate::shrink::shrink;
+
+    /// Bytes that stand for themselves, unless they start with an odd one.
+    const EVEN: Cases<Vec<u8>> =
+        Cases { generate: |bytes| bytes.first().is_none_or(|first| first % 2 == 0).then(|| bytes.to_vec()) };
+
+    fn fails(bytes: &[u8]) -> bool {
+        bytes.windows(2).filter(|pair| pair[0] > 100 && pair[1] > pair[0]).count() >= 3
+    }
+
+    fn smallest<S: Strategy>(strategy: S, config: Config, fails: impl Fn(S::Value) -> bool) -> S::Value {
+        let test = |value| if fails(value) { Err(TestCaseError::fail("it fails")) } else { Ok(()) };
+        match TestRunner::new(config).run(&strategy, test) {
+            Err(TestError::Fail(_, value)) => value,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn with_tries(max_shrink_iters: u32) -> Config {
+        Config { max_shrink_iters, ..config() }
+    }
+
+    #[test]
+    fn proptest_ends_where_our_own_runner_does() {
+        let first = smallest(EVEN, with_tries(0), |bytes| fails(&bytes));
+        let ours = shrink(&first, SHRINK_TRIES, |bytes| (EVEN.generate)(bytes).is_some() && fails(bytes));
+        assert!(ours.len() <= 6, "{ours:?}");
+        assert_eq!(smallest(EVEN, config(), |bytes| fails(&bytes)), ours);
+    }
+
+    #[test]
+    fn a_case_still_fails_when_proptest_gives_up() {
+        for tries in 1..40 {
+            assert!(fails(&smallest(EVEN, with_tries(tries), |bytes| fails(&bytes))), "after {tries} tries");
+        }
+    }
+
+    #[test]
+    fn each_member_of_a_tuple_shrinks() {
+        let (left, right) = smallest((EVEN, EVEN), config(), |(left, right)| fails(&left) && fails(&right));
+        assert!(left.len() <= 6 && right.len() <= 6, "{left:?} {right:?}");
+    }
+}

@@ -72,7 +72,7 @@ fn a_plan_pass_that_panics_is_a_failure() {
     assert_has(&report, &["panic (not yet written)", "\noptions: --target ", "\nbefore:\n"]);
 }
 
-fn edit_each(function: &mut Function, op: BinaryOp, change: impl Fn(&mut Inst)) {
+pub fn edit_each(function: &mut Function, op: BinaryOp, change: impl Fn(&mut Inst)) {
     let values: Vec<Value> = function.blocks().flat_map(|block| function.insts(block)).copied().collect();
     for value in values {
         function.inst_mut(value).filter(|inst| inst.op() == Some(op.into())).map(&change);
@@ -94,11 +94,15 @@ fn a_wrong_transform_of_functions_is_caught() {
         first_report(loops(), |case| case.check(|function| edit_each(function, BinaryOp::FSub, change)))
     };
     let swapped = report(|inst| inst.operands.swap(0, 1));
-    assert_has(&swapped, &["wrong result: the byte at", "\ninput: %0 = ", "\nbuffer0 at ", "\nbefore:\n", "\nafter:\n"]);
+    assert_has(
+        &swapped,
+        &["wrong result: the byte at", "\ninput: %0 = ", "\nbuffer0 at ", "\nbefore:\n", "\nafter:\n"],
+    );
     assert_has(&report(|inst| inst.operands.truncate(1)), &["invalid code: ", "fsub"]);
 
     // The generator's own calls subtract, and this one must not be taken for such.
-    let foreign = report(|inst| inst.kind = InstKind::Opaque(Opaque::new(HostId(0), "call mine", Effects::empty()).into()));
+    let foreign =
+        report(|inst| inst.kind = InstKind::Opaque(Opaque::new(HostId(0), "call mine", Effects::empty()).into()));
     assert_has(foreign.lines().next().unwrap(), &["trap", "mine"]);
 }
 

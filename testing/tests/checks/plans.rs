@@ -51,6 +51,14 @@ fn unmask_stores(plan: &mut Plan) {
     });
 }
 
+fn scale_addresses(plan: &mut Plan) {
+    edit_each(plan, |recipe| {
+        if let Recipe::WidenGep { scale, .. } = recipe {
+            *scale *= 1024;
+        }
+    });
+}
+
 fn drop_an_operand(plan: &mut Plan) {
     edit_each(plan, |recipe| {
         if let Recipe::Widen { operands, .. } = recipe {
@@ -63,7 +71,7 @@ fn drop_an_operand(plan: &mut Plan) {
 fn each_kind_of_wrong_transform_is_caught() {
     let wrong = [
         (swap_operands as fn(&mut Plan), "wrong result"),
-        (swap_operands, "trap (division"),
+        (scale_addresses, "trap (access"),
         (promise_no_wrap, "poison result"),
         (unmask_stores, "extra write"),
         (drop_an_operand, "invalid plan"),
