@@ -13,7 +13,7 @@ fn recipes(case: &PlanCase) -> usize {
     case.plan.recipes_in(None).len()
 }
 
-/// Two loads with their addresses, the operation, its store with its address, and the exit; and two to spare.
+/// The operation, what makes its operands, what stores its result, and the exit.
 const FEW_RECIPES: usize = 10;
 
 #[test]
