@@ -75,8 +75,9 @@ pub fn list_passes() -> Result<()> {
     let line = |pass: PassInfo| format!("  {:25}{}\n", pass.name, pass.summary);
     let functions: String = registry.function_passes().map(line).collect();
     let patches: String = registry.patch_passes().map(line).collect();
+    let plans: String = registry.plan_passes().map(line).collect();
     Ok(write!(
         std::io::stdout(),
-        "Function passes:\n{functions}Patch passes, over regions of instructions:\n{patches}"
+        "Function passes:\n{functions}Patch passes, over regions of instructions:\n{patches}Plan passes, for loop-vectorize:\n{plans}"
     )?)
 }

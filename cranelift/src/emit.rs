@@ -93,6 +93,7 @@ impl Emitter<'_> {
     fn unsupported(&self, value: Value) -> Error {
         Error::Unsupported(match self.ir.def(value) {
             ValueDef::Inst(Inst { kind: InstKind::Opaque(opaque), .. }) => format!("`{}`", opaque.name),
+            ValueDef::Inst(Inst { kind: InstKind::Host(op), .. }) => format!("the host's operation `{}`", op.name()),
             ValueDef::Inst(_) => format!("`{}`", self.ir.show_inst(value)),
             ValueDef::Global(global) => format!("the address of `{}`", global.name),
             _ => format!("a constant of type {}", self.ir.ty(value)),

@@ -106,7 +106,7 @@ pub fn instruction_at(location: Location) -> clif::Inst {
 }
 
 /// A function of vplan's IR as one of Cranelift's, with the default calling convention of `isa`. It must
-/// [verify](vplan_ir::verify), and have no opaque instruction but hints, no global, no masked access, no
+/// [verify](vplan_ir::verify), and have no opaque instruction but hints, no [`HostOp`](vplan_ir::HostOp), no global, no masked access, no
 /// `frem`, and no vector among its arguments or as its result. An integer of an odd width may not saturate, rotate, be reversed
 /// or have its zeros counted.
 pub fn translate(function: &Function, isa: &dyn TargetIsa) -> Result<clif::Function, Error> {

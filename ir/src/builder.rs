@@ -1,8 +1,8 @@
 //! Appends instructions to a block, and works out their types.
 
 use crate::{
-    Access, BinaryOp, Block, CastOp, Constant, Flags, Function, Gep, GepStep, GroupSum, Inst, InstKind, Location, Op,
-    ReduceOp, Scalar, Type, Value,
+    Access, BinaryOp, Block, CastOp, Constant, Flags, Function, Gep, GepStep, GroupSum, HostOp, Inst, InstKind,
+    Location, Op, ReduceOp, Scalar, Type, Value,
 };
 
 /// Adds instructions at the end of a block, or before its terminator if it has one. It folds nothing.
@@ -70,6 +70,13 @@ impl<'f> Builder<'f> {
         let ty = operands.last().map_or(Type::VOID, |&last| self.ty(last));
         let ty = if matches!(op, Op::ICmp(_) | Op::FCmp(_)) { ty.with_element(Scalar::BOOL) } else { ty };
         self.push(Inst::new(InstKind::Op(op), operands).with_flags(flags), ty)
+    }
+
+    /// A host's own operation. Unless it has a form for the element types of these operands, the function will not verify.
+    pub fn host_op(&mut self, op: &HostOp, operands: &[Value]) -> Value {
+        let elements: Vec<Scalar> = operands.iter().map(|&operand| self.ty(operand).element()).collect();
+        let ty = op.result(&elements).map_or(Type::VOID, |element| self.ty(operands[0]).with_element(element));
+        self.push(Inst::new(InstKind::Host(op.clone()), operands), ty)
     }
 
     /// Converts each lane of `value` to `to`.

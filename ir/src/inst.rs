@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::target::Cycles;
-use crate::{Access, BinaryOp, Block, Flags, Intrinsic, Op, ReduceOp, ScopeList, TargetInst, Value};
+use crate::{Access, BinaryOp, Block, Flags, HostOp, Intrinsic, Op, ReduceOp, ScopeList, TargetInst, Value};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -319,6 +319,8 @@ pub enum InstKind {
     Unreachable,
     /// Every value that the instruction uses.
     Opaque(Arc<Opaque>),
+    /// The operands of a host's own operation, all with the lanes of the result. Before legalization, those may be any number.
+    Host(HostOp),
 }
 
 /// An instruction. The [`Value`] that it defines is also its id.
@@ -389,6 +391,7 @@ impl Inst {
             InstKind::Merge => Effects::CONVERGENT,
             InstKind::Opaque(opaque) => opaque.effects,
             InstKind::Op(_)
+            | InstKind::Host(_)
             | InstKind::Gep(_)
             | InstKind::Extract
             | InstKind::Insert

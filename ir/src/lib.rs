@@ -1,13 +1,15 @@
 //! The SSA form that vplan reads and writes, with its analyses and its description of targets.
 //!
 //! A host compiler translates a function into a [`Function`], most easily through a [`Builder`]. What the host has
-//! and this IR lacks becomes an [`Opaque`] instruction, whose operands are known and whose effects are assumed.
+//! and this IR lacks becomes an [`Opaque`] instruction, whose operands are known and whose effects are assumed. A pure
+//! operation can be a [`HostOp`] instead, which has a price, a meaning and vector forms.
 
 pub mod analysis;
 mod builder;
 mod formats;
 mod function;
 mod hints;
+mod host_op;
 mod inst;
 pub mod interpret;
 mod memory;
@@ -25,6 +27,7 @@ pub use builder::Builder;
 pub use formats::FloatFormat;
 pub use function::{Block, Function};
 pub use hints::{FunctionAttrs, Goal, LoopHints, Profile, ValueAttrs};
+pub use host_op::{HostForm, HostOp, HostOpError};
 pub use inst::{
     Effects, Gep, GepStep, GroupSum, HostId, Inst, InstKind, Location, Meaning, Opaque, OpaqueKind, VectorVariant,
 };

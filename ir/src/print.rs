@@ -142,6 +142,7 @@ impl<'f> Printer<'f> {
 fn opcode(kind: &InstKind) -> String {
     let word = match kind {
         InstKind::Op(op) => return op.to_string(),
+        InstKind::Host(op) => return op.to_string(),
         InstKind::Reduce(op) => return format!("reduce.{op}"),
         InstKind::GroupSum(sum) => return format!("group_sum.{sum:?}"),
         InstKind::Target(inst) => return format!("{inst:?}").to_lowercase(),

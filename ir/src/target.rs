@@ -4,6 +4,7 @@ mod aarch64;
 mod caches;
 mod features;
 mod halves;
+mod host_ops;
 mod instructions;
 mod lookup;
 mod price;

@@ -4,6 +4,7 @@
 mod conversions;
 mod floats;
 mod halves;
+mod host_ops;
 mod integers;
 mod lanes;
 mod reductions;
@@ -21,7 +22,7 @@ pub(crate) fn expand(editor: &mut Editor<'_>, contract: &Contract) -> Result<(),
     let is_illegal = |function: &Function, value: Value, inst: &Inst| {
         let ty = function.ty(value);
         let will_fit = contract.register_bits.is_none_or(|bits| split::will_fit(function, inst, ty, bits));
-        !((contract.takes)(function, inst, ty) && will_fit)
+        host_ops::lacks_form(function, inst, ty) || !((contract.takes)(function, inst, ty) && will_fit)
     };
     while editor.rewrite(is_illegal, instruction) {}
     match editor.insts().find(|&(value, inst)| is_illegal(editor.function, value, inst)) {
@@ -44,6 +45,7 @@ fn instruction(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<Value> {
         &InstKind::Reduce(op) => Some(reductions::expand(ir, op, inst)),
         &InstKind::GroupSum(sum) => Some(sums::group_sum(ir, sum, operands[0], operands[1])),
         &InstKind::Fill { is_total } => Some(lanes::fill(ir, operands, is_total)),
+        InstKind::Host(op) => host_ops::in_pieces(ir, op, operands, ty),
         InstKind::Lookup => Some(lanes::look_up(ir, operands[0], operands[1], ty)),
         _ => None,
     }

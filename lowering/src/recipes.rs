@@ -27,6 +27,13 @@ impl Lowerer<'_> {
             Recipe::WidenCall { callee: Callee::Library(function), flags, operands, result } => {
                 self.library_call(function, *flags, operands, *result);
             }
+            &Recipe::WidenCall { callee: Callee::Host(ref op), ref operands, result, .. } => {
+                self.each_part(result, |this, part| {
+                    let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
+                    let inst = Inst::new(InstKind::Host(op.clone()), &vectors);
+                    this.lanewise(inst, Type::vector(plan.element(result), width.vf))
+                });
+            }
             &Recipe::WidenGep { scale, flags, base, index, result } => self.each_part(result, |this, part| {
                 let base = if plan.is_uniform(base) { this.scalar(base) } else { this.part(base, part, width) };
                 let index = this.part(index, part, width);
@@ -121,7 +128,7 @@ impl Lowerer<'_> {
             | &Recipe::WidenCast { result, .. }
             | &Recipe::WidenCall { result, .. }
             | &Recipe::WidenSelect { result, .. } => {
-                let (op, flags, operands) = recipe.as_op().expect("only a library call is no operation");
+                let (op, flags, operands) = recipe.as_op().expect("other calls have their own cases");
                 self.each_part(result, |this, part| {
                     let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
                     let inst = Inst::new(InstKind::Op(op), &vectors).with_flags(flags);
@@ -159,6 +166,7 @@ impl Lowerer<'_> {
             Operation::Gep(scale) => return self.ir.ptr_add(operands[0], operands[1], *scale, flags),
             Operation::Load(memory) => InstKind::Load(access_of(memory)),
             Operation::Store(memory) => InstKind::Store(access_of(memory)),
+            Operation::Host(op) => InstKind::Host(op.clone()),
             Operation::Opaque(opaque) => InstKind::Opaque(opaque.clone()),
             _ => unreachable!("{operation:?} has no lowering"),
         };

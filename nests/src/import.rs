@@ -98,7 +98,7 @@ fn is_modelled(function: &Function, value: Value, inst: &Inst) -> bool {
         }
         // The copies of a `freeze` might not agree.
         InstKind::Op(Op::Freeze) => false,
-        InstKind::Op(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
+        InstKind::Op(_) | InstKind::Host(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
         InstKind::Jump | InstKind::Branch => true,
         // All that a square root can write is one and the same number to `errno`, so the order of those does not matter.
         InstKind::Opaque(call) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vplan_ir::{Access, Effects, GroupSum, Intrinsic, Op, Opaque, ReduceOp, Scalar};
+use vplan_ir::{Access, Effects, GroupSum, HostOp, Intrinsic, Op, Opaque, ReduceOp, Scalar};
 
 use crate::{BitOrder, Memory, Table};
 
@@ -85,6 +85,8 @@ pub enum Callee {
     Intrinsic(Intrinsic),
     /// A pure function that has [variants](Opaque::variants). The widest that divides VF is used.
     Library(Arc<Opaque>),
+    /// A host's own operation, at any VF.
+    Host(HostOp),
 }
 
 /// What a scalar instruction does. Each variant lists its operands.
@@ -101,6 +103,8 @@ pub enum Operation {
     Store(Arc<Memory>),
     /// The operands of an instruction that only the host knows.
     Opaque(Arc<Opaque>),
+    /// The operands of a host's own operation.
+    Host(HostOp),
 }
 
 impl Operation {
@@ -108,7 +112,7 @@ impl Operation {
     pub fn effects(&self) -> Effects {
         match self {
             Self::Op(op) if op.is_division() => Effects::NEEDS_GUARD,
-            Self::Op(_) | Self::Gep(_) => Effects::empty(),
+            Self::Op(_) | Self::Gep(_) | Self::Host(_) => Effects::empty(),
             Self::Load(_) => Effects::READS | Effects::NEEDS_GUARD,
             Self::Store(_) => Effects::WRITES | Effects::NEEDS_GUARD,
             Self::Opaque(opaque) => opaque.effects,

@@ -63,7 +63,7 @@ impl Program {
     pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
         self.statements.iter().filter_map(|statement| match &statement.operation {
             Operation::Load(memory) | Operation::Store(memory) => Some(memory),
-            Operation::Op(_) | Operation::Gep(_) | Operation::Opaque(_) => None,
+            Operation::Op(_) | Operation::Gep(_) | Operation::Opaque(_) | Operation::Host(_) => None,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vplan_ir::{Effects, Flags, Op};
+use vplan_ir::{Effects, Flags, HostOp, Op};
 
 use crate::{Callee, Memory, Opcode, Operation, Recipe, ValueId};
 
@@ -74,6 +74,15 @@ impl Recipe {
             Self::WidenCall { callee: Callee::Intrinsic(intrinsic), flags, operands, .. } => {
                 Some((Op::Intrinsic(*intrinsic), *flags, operands))
             }
+            _ => None,
+        }
+    }
+
+    /// The host's own operation that it does with no mask, widened or not, with its operands.
+    pub fn as_host_op(&self) -> Option<(&HostOp, &[ValueId])> {
+        match self {
+            Self::WidenCall { callee: Callee::Host(op), operands, .. }
+            | Self::Replicate { operation: Operation::Host(op), operands, mask: None, .. } => Some((op, operands)),
             _ => None,
         }
     }

@@ -60,7 +60,8 @@ pub struct Options {
     /// Whether every search may read on to the end of a page, on a target that has a granule. The program must then not
     /// run under Valgrind, or with memory tagging on.
     pub read_whole_pages: bool,
-    /// The passes that make each loop's template and its stages. A host may add its own to the table.
+    /// The passes that make each loop's template and its stages. A host may add its own to the table. Those that
+    /// `loop-vectorize<...>` names are added to it for that run.
     pub plan_passes: Passes,
     /// Whether to verify plans after each transform. A function is always verified after a pass that changes it.
     pub verify_each: bool,

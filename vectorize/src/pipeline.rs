@@ -1,5 +1,6 @@
 //! A list of passes, run over one function at a time.
 
+mod plan_passes;
 mod registry;
 mod text;
 
@@ -10,6 +11,7 @@ use rustc_hash::FxHashSet;
 use vplan_ir::target::Target;
 use vplan_ir::{Block, Function, verify};
 
+pub(crate) use plan_passes::TableEdits;
 pub use registry::{PassInfo, Registry};
 pub use text::{Arguments, PipelineError};
 

@@ -1,9 +1,9 @@
 //! Adds recipes at a place in a plan, and works out their types.
 
-use vplan_ir::{BinaryOp, CastOp, Flags, Location, Op, ReduceOp, Scalar};
-use vplan_recipes::{Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
+use vplan_ir::{BinaryOp, CastOp, Flags, HostOp, Location, Op, ReduceOp, Scalar};
+use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
 
-use crate::{BlockId, Plan, RecipeId, Symbol};
+use crate::{BlockId, Form, Plan, RecipeId, Symbol};
 
 /// Where a recipe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,11 +86,27 @@ impl Builder<'_> {
     /// Any operation, with the type of its result's lanes.
     pub(crate) fn typed_op(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> ValueId {
         self.plan.folded(op, flags, operands, element).unwrap_or_else(|| match self.type_from(element, operands) {
-            ty if ty.is_uniform() => {
+            // In a scalar plan, a division has yet to get the mask of its block.
+            ty if ty.is_uniform() || (op.is_division() && self.plan.form() == Form::Scalar) => {
                 self.define(ty, |result| Recipe::replicated(Operation::Op(op), flags, operands, result))
             }
             ty => self.define(ty, |result| Recipe::widened(op, flags, operands, result)),
         })
+    }
+
+    /// A host's own operation; `None` if it has no form for the element types of these operands.
+    pub fn host_op(&mut self, op: &HostOp, operands: &[ValueId]) -> Option<ValueId> {
+        let elements = self.plan.elements(operands);
+        let ty = self.type_from(op.result(&elements)?, operands);
+        let flags = Flags::empty();
+        // Before `widen`, it is not yet known what is uniform.
+        if ty.is_uniform() || self.plan.form() < Form::Widened || !op.has_vector_form(&elements) {
+            return Some(
+                self.define(ty, |result| Recipe::replicated(Operation::Host(op.clone()), flags, operands, result)),
+            );
+        }
+        let callee = Callee::Host(op.clone());
+        Some(self.define(ty, |result| Recipe::WidenCall { callee, flags, operands: operands.into(), result }))
     }
 
     /// Converts each lane of `value` to `to`.

@@ -16,6 +16,7 @@ fn a_wrong_pipeline_gets_a_caret_and_the_nearest_name() {
         ("é>", "this `>` closes nothing", " ^"),
         ("loop-vectorize,,", "the name of a pass is missing here", "               ^"),
         ("bottom-up-vec<>x", "expected a comma after the arguments", "               ^"),
+        ("loop-vectorize<narow>", "no plan pass is named `narow`; did you mean `narrow`?", "               ^^^^^"),
         ("expand-reductions<al>", "this pass has no option `al`; did you mean `all`?", "                  ^^"),
         ("bottom-up-vec<strict;null>", "did you mean `strict-flags`?", "              ^^^^^^"),
     ];
@@ -34,10 +35,12 @@ fn every_listed_pass_can_be_named() {
     let list = sandbox.run("vplan opt --list-passes").quietly();
     assert_eq!(list, sandbox.run("vplan --list-passes").quietly());
     let (functions, patches) = list.split_once("Patch passes").unwrap();
+    let (patches, plans) = patches.split_once("Plan passes").unwrap();
     let names =
         |text: &str| text.lines().skip(1).flat_map(|it| it.split_whitespace().next()).collect::<Vec<_>>().join(" , ");
     assert_has(&names(patches), "print-instruction-count");
-    let pipeline = format!("{}, bottom-up-vec< {} >", names(functions), names(patches));
+    let pipeline =
+        format!("{}, bottom-up-vec< {} >, loop-vectorize< {} >", names(functions), names(patches), names(plans));
     assert_has(&sandbox.run(&format!("vplan opt k.ll --passes '{pipeline}'")).quietly(), "define void @f");
 }
 

@@ -1,5 +1,7 @@
 //! What each instruction does to the values and the memory of a run.
 
+use smallvec::SmallVec;
+
 use super::memory::check_alignment;
 use super::program::Slot;
 use super::{Lane, Memory, Trap, across, evaluate, offset_address};
@@ -37,6 +39,13 @@ impl Machine<'_> {
                     let mut lanes: [Lane; 3] = [None; 3];
                     lanes.iter_mut().zip(operands).for_each(|(into, &slot)| *into = this.get(slot, lane));
                     evaluate(*op, inst.flags, ty, element, &lanes[..operands.len()])
+                })?;
+            }
+            InstKind::Host(op) => {
+                let types: SmallVec<[Scalar; 3]> = operands.iter().map(|slot| slot.ty.element()).collect();
+                self.fill(result, |this, lane| {
+                    let lanes: SmallVec<[Lane; 3]> = operands.iter().map(|&slot| this.get(slot, lane)).collect();
+                    Ok(op.evaluate(&types, &lanes))
                 })?;
             }
             InstKind::Gep(gep) => self.fill(result, |this, lane| {

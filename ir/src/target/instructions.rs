@@ -30,6 +30,11 @@ impl Pricer<'_> {
         let operand = |index: usize| self.function.ty(inst.operands[index]);
         match &inst.kind {
             &InstKind::Op(op) => self.op(op, &inst.operands, ty),
+            InstKind::Host(op) => {
+                let elements: SmallVec<[Scalar; 3]> =
+                    (0..inst.operands.len()).map(|it| operand(it).element()).collect();
+                self.target.price_of_host_op(op, &elements, ty.lanes())
+            }
             InstKind::Load(_) => self.access(Work::Load, ty),
             InstKind::Store(_) => self.access(Work::Store, operand(1)),
             InstKind::MaskedLoad(_) if operand(0).is_vector() => self.price(Work::Gather, ty),

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::VerifyCause;
 use crate::{
-    CastOp, Constant, Function, GroupSum, Inst, InstKind, Intrinsic, Op, ReduceOp, Scalar, TargetInst, Type, Value,
-    ValueDef, low_bits,
+    CastOp, Constant, Function, GroupSum, HostOp, Inst, InstKind, Intrinsic, Op, ReduceOp, Scalar, TargetInst, Type,
+    Value, ValueDef, low_bits,
 };
 
 type Checked<T = ()> = Result<T, VerifyCause>;
@@ -37,6 +37,7 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
     let operands = inst.operands.len();
     match &inst.kind {
         InstKind::Op(op) => (op.arity(), 0),
+        InstKind::Host(op) => (op.arity(), 0),
         InstKind::Gep(gep) => (1 + gep.steps.len(), 0),
         InstKind::Alloca { .. } | InstKind::SaveStack | InstKind::DeclareScopes(_) | InstKind::Unreachable => (0, 0),
         InstKind::Load(_) | InstKind::RestoreStack | InstKind::Fence => (1, 0),
@@ -140,9 +141,22 @@ impl Checker<'_> {
         self.result(self.result == wanted.into())
     }
 
+    /// Blames the first operand that no form takes after those before it.
+    fn host_op(&self, op: &HostOp) -> Checked {
+        let first = self.function.ty(self.operands[0]);
+        let mut elements: Vec<Scalar> = Vec::new();
+        for (index, &operand) in self.operands.iter().enumerate() {
+            elements.push(self.function.ty(operand).element());
+            let is_taken = op.forms().iter().any(|form| form.operands.starts_with(&elements));
+            self.operand(index, |ty| is_taken && ty == first.with_element(ty.element()))?;
+        }
+        self.result(op.result(&elements).is_some_and(|element| self.result == first.with_element(element)))
+    }
+
     fn kind(&self, kind: &InstKind) -> Checked {
         match kind {
             InstKind::Op(op) => self.op(*op),
+            InstKind::Host(op) => self.host_op(op),
             InstKind::Gep(_) => self.gep(),
             InstKind::Alloca { align, .. } => aligned(*align).and(self.gives(Scalar::Ptr)),
             InstKind::Load(access) => {

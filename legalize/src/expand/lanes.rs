@@ -21,7 +21,7 @@ pub(super) fn one_by_one(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<
 }
 
 /// A scalar stands for all lanes.
-fn lane_of(ir: &mut Builder<'_>, value: Value, lane: u32) -> Value {
+pub(super) fn lane_of(ir: &mut Builder<'_>, value: Value, lane: u32) -> Value {
     let ty = ir.ty(value);
     match *ir.function.def(value) {
         _ if !ty.is_vector() => value,

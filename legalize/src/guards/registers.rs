@@ -13,7 +13,9 @@ pub(super) fn guard(editor: &mut Editor<'_>, processor: &Processor) {
     let may_have_ifma = processor.may_have(Feature::Avx512Ifma);
     let needed_bits = |(value, inst): (Value, &Inst)| match inst.kind {
         // Which registers carry a wide vector depends on the width that the function may use.
-        InstKind::CallVariant(_) => inst.operands.iter().chain([&value]).map(|&it| function.ty(it).bits()).max(),
+        InstKind::CallVariant(_) | InstKind::Host(_) => {
+            inst.operands.iter().chain([&value]).map(|&it| function.ty(it).bits()).max()
+        }
         _ if may_have_ifma && is_long_product(function, inst, function.ty(value)) => Some(512),
         _ => None,
     };

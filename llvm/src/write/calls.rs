@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{Access, Block, Inst, InstKind, Op, Scalar, Type, Value};
+use vplan_ir::{Access, Block, HostOp, Inst, InstKind, Op, Scalar, Type, Value};
 
 use super::Printer;
 use crate::flags::{self, Words};
@@ -117,6 +117,23 @@ impl<'a> Printer<'a> {
         if !source.attributes.is_empty() {
             put!(self, " {}", cx.text(source.attributes));
         }
+    }
+
+    /// Prints a host's own operation as a call. A form with no symbol gets one as an intrinsic does, from its types.
+    pub(super) fn host_op(&mut self, op: &HostOp, operands: &[Value], ty: Type) {
+        let types = operands.iter().map(|&operand| self.cx.function.ty(operand)).collect_vec();
+        let elements = types.iter().map(|ty| ty.element()).collect_vec();
+        let symbol = match op.form(&elements, ty).and_then(|form| form.symbol.as_deref()) {
+            Some(symbol) => symbol.to_owned(),
+            None if types.iter().all(|&operand| operand == ty) => format!("{}{}", op.name(), mangled(ty)),
+            None => format!("{}{}{}", op.name(), mangled(ty), types.into_iter().map(mangled).format("")),
+        };
+        let callee = Quoted(&symbol).to_string();
+        let arguments = operands.iter().map(|&operand| self.argument(operand)).collect_vec();
+        let convention = spaced(self.calling_convention(&callee));
+        put!(self, "call {convention}");
+        self.callee(ty, &callee, &arguments);
+        put!(self, " nounwind willreturn memory(none)");
     }
 
     /// Prints the marker of a structured construct.

@@ -99,6 +99,7 @@ impl Printer<'_> {
             InstKind::Return if operands.is_empty() => put!(self, "ret void"),
             InstKind::Return => put!(self, "ret {all}"),
             InstKind::Unreachable => put!(self, "unreachable"),
+            InstKind::Host(op) => self.host_op(op, operands, ty),
             InstKind::Opaque(opaque) => self.opaque(opaque, inst),
             _ => self.call(value, inst),
         }

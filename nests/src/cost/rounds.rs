@@ -128,6 +128,10 @@ impl Pricer<'_> {
         let Costing { terms, target, .. } = self.costing;
         let op = match &computation.kind {
             InstKind::Op(op) => *op,
+            InstKind::Host(op) => {
+                let elements: Vec<Scalar> = operands.iter().map(|&operand| terms[operand].ty).collect();
+                return target.price_of_host_op(op, &elements, vf);
+            }
             InstKind::Opaque(call) => {
                 let variant = call.variant_for(vf).filter(|_| vf > 1);
                 let time = variant.map_or(call.time, |it| it.time).unwrap_or(CALL);

@@ -201,7 +201,9 @@ impl Builder<'_, '_> {
                 _ if is_dead => Some(self.new_scalar(value, body)),
                 InstKind::Phi => self.join(value, inst, block, body),
                 _ if self.touched.contains_key(&value) => self.access(value, inst, place, body)?,
-                InstKind::Op(_) | InstKind::Opaque(_) if !inst.effects().contains(Effects::HINT) => {
+                InstKind::Op(_) | InstKind::Host(_) | InstKind::Opaque(_)
+                    if !inst.effects().contains(Effects::HINT) =>
+                {
                     let term = self.computation(value, inst);
                     if inst.effects().contains(Effects::WRITES) {
                         let result = self.new_scalar(value, body);

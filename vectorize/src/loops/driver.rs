@@ -15,6 +15,7 @@ use super::NAME;
 use super::search::{Search, Setting, Within};
 use super::skeleton::Chain;
 use super::stages::Trace;
+use crate::options::Options;
 use crate::pipeline::{Context, Outcome, PassError};
 use crate::remark::{Blocker, Decision, Reason, Remark};
 use fast_paths::{AnalyzedPaths, PathChains, PlannedPaths};
@@ -22,14 +23,15 @@ pub use function::FunctionLoops;
 use nests::Scheduled;
 pub use plans::LoopPlans;
 
-pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<Outcome, PassError> {
+/// `options` stand in for those of the context.
+pub(crate) fn run(function: &mut Function, context: &mut Context<'_>, options: &Options) -> Result<Outcome, PassError> {
     let loops = FunctionLoops::new(function);
     let (loops, scheduled) = match context.target {
-        Some(target) => Scheduled::find(loops, target, context.options, context.budget.unwrap_or(u64::MAX)),
+        Some(target) => Scheduled::find(loops, target, options, context.budget.unwrap_or(u64::MAX))?,
         None => (loops, Scheduled::default()),
     };
     let within = (context.straight_line_follows && crate::straight::applies_to(function)).then(Within::default);
-    let search = Search { analyses: loops.analyses(), target: context.target, options: context.options, within };
+    let search = Search { analyses: loops.analyses(), target: context.target, options, within };
     let fast_paths = context.target.and_then(|_| AnalyzedPaths::of(&loops));
     let mut chosen_paths: FxHashMap<LoopId, PathChains> = FxHashMap::default();
     let mut remarks: Vec<Remark> = Vec::new();
@@ -47,7 +49,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         }
         let hints = loops.hints(id);
         let observer = context.observer.as_deref_mut().filter(|observer| observer.watches_loops());
-        let mut trace = Trace::new(context.options.verify_each, observer, hints.location);
+        let mut trace = Trace::new(options.verify_each, observer, hints.location);
         trace.probes = counters.as_deref_mut().map(|counters| &mut counters.probes);
         let may_vectorize = context.budget != Some(0);
         let remainders = loops.around(id).filter_map(|outer| resumes.get(&outer).copied()).collect_vec();
@@ -62,9 +64,7 @@ pub(crate) fn run(function: &mut Function, context: &mut Context<'_>) -> Result<
         let of_schedule = scheduled.of(header).map(|nest| nest.vectorize(&search, &mut trace));
         let (built, mut blockers) =
             if of_schedule.is_some() { trace.unobserved(as_it_stands) } else { as_it_stands(&mut trace) };
-        if let Some(cause) = trace.finish() {
-            return Err(PassError::new(NAME, cause));
-        }
+        trace.finish()?;
         let (mut decision, code) = built.unzip();
         if let Some((of_schedule, more)) = of_schedule {
             decision = Some(of_schedule);

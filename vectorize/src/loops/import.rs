@@ -149,6 +149,7 @@ impl Importer<'_, '_> {
             _ if inst.is_terminator() => return self.branch(block, inst),
             InstKind::Gep(gep) => return self.gep(home, value, inst, &gep.steps),
             InstKind::Op(op) => Operation::Op(*op),
+            InstKind::Host(op) => Operation::Host(op.clone()),
             InstKind::Load(_) | InstKind::Store(_) => return self.access(home, value, inst),
             InstKind::Opaque(opaque) => Operation::Opaque(opaque.clone()),
             other => unreachable!("a loop with {other:?} is not imported"),

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use vplan::transform::Pass;
+
 use super::registry::Entry;
 use super::{Named, Pipeline, Registry};
 use crate::patch::PatchPipeline;
@@ -110,27 +112,38 @@ impl<'a> Arguments<'a> {
         Ok(PatchPipeline(passes.into_iter().map(|named| named.pass).collect()))
     }
 
-    fn passes<P: ?Sized>(&self, kind: &str, known: &[Entry<P>]) -> Result<Vec<Named<P>>, PipelineError> {
-        let pass = |part: Self| {
-            let (name, arguments) = part.name_and_arguments()?;
-            let text = &self.whole[name.span.clone()];
-            match known.iter().find(|entry| entry.info.name == text) {
-                Some(entry) => Ok(Named {
-                    name: entry.info.name,
-                    has_arguments: arguments.has_brackets,
-                    pass: (entry.make)(&arguments)?,
-                }),
-                None if text.is_empty() => Err(name.error("the name of a pass is missing here")),
-                None => {
-                    let names = known.iter().map(|entry| entry.info.name);
-                    Err(name.unknown(format!("no {kind} pass is named `{text}`"), names))
-                }
-            }
-        };
-        self.split(',').into_iter().filter(|_| !self.whole[self.span.clone()].trim().is_empty()).map(pass).collect()
+    /// Reads one plan pass.
+    pub(super) fn plan_pass(&self) -> Result<Pass, PipelineError> {
+        Ok(Pass::clone(&self.pass("plan", &self.registry.plan_passes)?.pass))
     }
 
-    fn name_and_arguments(&self) -> Result<(Self, Self), PipelineError> {
+    fn passes<P: ?Sized>(&self, kind: &str, known: &[Entry<P>]) -> Result<Vec<Named<P>>, PipelineError> {
+        self.list().iter().map(|part| part.pass(kind, known)).collect()
+    }
+
+    fn pass<P: ?Sized>(&self, kind: &str, known: &[Entry<P>]) -> Result<Named<P>, PipelineError> {
+        let (name, arguments) = self.name_and_arguments()?;
+        let text = &self.whole[name.span.clone()];
+        match known.iter().find(|entry| entry.info.name == text) {
+            Some(entry) => Ok(Named {
+                name: entry.info.name,
+                has_arguments: arguments.has_brackets,
+                pass: (entry.make)(&arguments)?,
+            }),
+            None if text.is_empty() => Err(name.error("the name of a pass is missing here")),
+            None => {
+                let names = known.iter().map(|entry| entry.info.name);
+                Err(name.unknown(format!("no {kind} pass is named `{text}`"), names))
+            }
+        }
+    }
+
+    /// The parts between commas. Blank text has none.
+    pub(super) fn list(&self) -> Vec<Self> {
+        if self.whole[self.span.clone()].trim().is_empty() { Vec::new() } else { self.split(',') }
+    }
+
+    pub(super) fn name_and_arguments(&self) -> Result<(Self, Self), PipelineError> {
         let Range { start, end } = self.span;
         let Some(open) = self.whole[start..end].find('<').map(|at| start + at) else {
             return Ok((self.clone(), Self { has_brackets: false, ..self.part(end..end) }));
@@ -153,7 +166,7 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    fn split(&self, separator: char) -> Vec<Self> {
+    pub(super) fn split(&self, separator: char) -> Vec<Self> {
         let ends = self.outermost().filter(|&(_, character)| character == separator).map(|(at, _)| at);
         let mut start = self.span.start;
         ends.chain([self.span.end]).map(|end| self.part(std::mem::replace(&mut start, end + 1)..end)).collect()
@@ -169,7 +182,7 @@ impl<'a> Arguments<'a> {
         self.unknown(format!("this pass has no option `{}`", &self.whole[self.span.clone()]), names.iter().copied())
     }
 
-    fn unknown(&self, cause: String, names: impl Iterator<Item = &'static str>) -> PipelineError {
+    pub(super) fn unknown(&self, cause: String, names: impl Iterator<Item = &'static str>) -> PipelineError {
         let likeness = |name: &str| strsim::jaro_winkler(name, &self.whole[self.span.clone()]);
         PipelineError { nearest: names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))), ..self.error(cause) }
     }

@@ -51,6 +51,7 @@ fn at_depth(editor: &Editor<'_>, memory: &mut Memory<'_>, left: Value, right: Va
             if first.and_then(|lane| lane.checked_add(1)) == second { IN_ORDER } else { FROM_ONE_VECTOR }
         }
         (InstKind::Phi, InstKind::Phi) => ALIKE,
+        (InstKind::Host(op), InstKind::Host(other)) if op == other => ALIKE,
         (&InstKind::Op(op), &InstKind::Op(other)) if op == other || alternative(op) == Some(other) => {
             if depth == 0 {
                 return ALIKE;

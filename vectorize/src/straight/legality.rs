@@ -4,7 +4,9 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use vplan_ir::{Block, CastOp, Effects, Flags, Inst, InstKind, Intrinsic, Op, OpaqueKind, Type, Value, ValueDef};
+use vplan_ir::{
+    Block, CastOp, Effects, Flags, HostOp, Inst, InstKind, Intrinsic, Op, OpaqueKind, Type, Value, ValueDef,
+};
 
 use super::editor::Editor;
 use super::matching::{View, match_ops};
@@ -22,8 +24,8 @@ pub(super) enum Wide {
         /// The last of the blocks that they are in.
         home: Block,
     },
-    /// A call of the function with this symbol.
-    Call(Arc<str>),
+    /// A call of a vector function, or a host's own operation.
+    Call(InstKind),
     /// The members, in the order of their addresses.
     Load(Vec<Value>),
     Store,
@@ -93,7 +95,8 @@ impl<'a, 'f> Judge<'a, 'f> {
             }
             InstKind::Phi => self.check_phis(&insts, block).map(|()| Wide::Phi),
             _ if insts.iter().any(|inst| is_infeasible(inst)) => Err(PackReason::Infeasible),
-            _ => variant(&insts).map(Wide::Call).ok_or(PackReason::Unimplemented),
+            InstKind::Host(ref op) => self.check_host_ops(op, &insts).map(|()| Wide::Call(insts[0].kind.clone())),
+            _ => variant(&insts).map(|name| Wide::Call(InstKind::CallVariant(name))).ok_or(PackReason::Unimplemented),
         }
     }
 
@@ -120,6 +123,16 @@ impl<'a, 'f> Judge<'a, 'f> {
             |(to, from): (Type, Type)| [to, from].iter().all(|ty| ty.is_vector() && ty.lanes().is_power_of_two());
         let recuts = views[0].op == Some(CastOp::Bitcast.into()) && { types }.all_equal_value().is_ok_and(is_whole);
         if recuts || bundle.iter().zip(views).all(keeps_lanes) { Ok(()) } else { Err(PackReason::Unimplemented) }
+    }
+
+    fn check_host_ops(&self, op: &HostOp, insts: &[&Inst]) -> Result<(), PackReason> {
+        if !insts.iter().map(|inst| &inst.kind).all_equal() {
+            return Err(PackReason::DifferentOpcodes);
+        }
+        let types_of = |inst: &&Inst| inst.operands.iter().map(|&operand| self.editor.ty(operand)).collect_vec();
+        let types = insts.iter().map(types_of).all_equal_value().map_err(|_| PackReason::DifferentTypes)?;
+        let elements = types.iter().map(|ty| ty.element()).collect_vec();
+        if op.has_vector_form(&elements) { Ok(()) } else { Err(PackReason::Unimplemented) }
     }
 
     fn check_flags(&self, flags: impl Iterator<Item = Flags> + Clone) -> Result<(), PackReason> {

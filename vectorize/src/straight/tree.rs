@@ -213,7 +213,7 @@ impl<'a, 'f> Tree<'a, 'f> {
         }
         match Judge::new(self.slp).judge(bundle, user.is_some())? {
             Wide::Op { views, home } => self.widen_ops(bundle, views, home, user),
-            Wide::Call(name) => self.widen_calls(bundle, name),
+            Wide::Call(kind) => self.widen_calls(bundle, kind),
             Wide::Load(sorted) => self.widen_loads(&sorted, user.as_slice()),
             Wide::Shuffle => self.widen_shuffles(bundle),
             Wide::Store => self.widen_stores(bundle),

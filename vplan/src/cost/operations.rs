@@ -1,7 +1,7 @@
 //! The price of a pure operation, given what its operands are, and of a program of scalar ones.
 
 use vplan_ir::target::{Cycles, Feature, Price, Work};
-use vplan_ir::{BinaryOp, CastOp, Intrinsic, Op, Scalar, Type};
+use vplan_ir::{BinaryOp, CastOp, HostOp, Intrinsic, Op, Scalar, Type};
 use vplan_recipes::{Frame, Operation, Pattern, Program, Recipe, ValueId, Width};
 
 use super::Pricer;
@@ -32,6 +32,10 @@ impl Pricer<'_> {
                     (_, Some(bits)) => self.target.price_by_constant(op, bits, from, 1),
                     _ => self.target.price(Work::Op(op), from, 1),
                 },
+                (Operation::Host(op), _) => {
+                    let elements: Vec<Scalar> = operands.iter().map(|&(element, ..)| element).collect();
+                    self.target.price_of_host_op(op, &elements, 1)
+                }
                 (operation, _) => self.operation(operation, width.vf),
             };
             let is_guarded = statement.mask.is_some() || (mask.is_some() && !statement.operation.effects().is_empty());
@@ -41,6 +45,11 @@ impl Pricer<'_> {
         once.latency =
             program.next.iter().filter_map(|&slot| frame[slot].2).max().unwrap_or_default() * width.lanes().into();
         once * width.lanes()
+    }
+
+    /// One vector, or one scalar, of a host's own operation.
+    pub(super) fn host_op(&self, op: &HostOp, operands: &[ValueId], vf: u32) -> Price {
+        self.target.price_of_host_op(op, &self.plan.elements(operands), vf)
     }
 
     fn short_product(&self, factors: &[ValueId], vf: u32) -> Option<Price> {

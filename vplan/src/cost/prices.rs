@@ -117,6 +117,7 @@ impl<'a> Pricer<'a> {
                     stall(variant.time.unwrap_or(CALL) + SAVING_VECTORS) * (width.lanes() / variant.lanes)
                 })
             }
+            Recipe::WidenCall { callee: Callee::Host(op), operands, .. } => self.host_op(op, operands, vf) * uf,
             Recipe::Widen { result, .. }
             | Recipe::WidenCast { result, .. }
             | Recipe::WidenCall { result, .. }
@@ -152,6 +153,7 @@ impl<'a> Pricer<'a> {
             Recipe::Replicate { operation, operands, mask, result, .. } => {
                 let once = match (operation, result) {
                     (Operation::Op(op), Some(result)) => self.op(*op, operands, *result, 1),
+                    (Operation::Host(op), _) => self.host_op(op, operands, 1),
                     _ => self.operation(operation, vf),
                 };
                 (once + mask.map_or(Price::FREE, |_| self.branch_on_data())) * width.lanes()

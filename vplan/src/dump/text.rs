@@ -172,6 +172,7 @@ impl<'p> Printer<'p> {
             Recipe::WidenCall { callee: Callee::Library(function), flags, .. } => {
                 format!("widen-{}{flags}", function.name)
             }
+            Recipe::WidenCall { callee: Callee::Host(op), .. } => format!("widen-{op}"),
             Recipe::WidenSelect { flags, .. } => format!("widen-select{flags}"),
             Recipe::WidenGep { scale, flags, .. } => format!("widen-gep x{scale}{flags}"),
             Recipe::VectorPointer { flags, .. } => format!("vector-pointer{flags}"),
@@ -246,6 +247,7 @@ fn operation_name(operation: &Operation, flags: Flags) -> String {
         Operation::Gep(scale) => format!("gep x{scale}{flags}"),
         Operation::Load(memory) => access("load", memory),
         Operation::Store(memory) => access("store", memory),
+        Operation::Host(op) => op.to_string(),
         Operation::Opaque(opaque) => opaque.name.to_string(),
         _ => format!("{operation:?}"),
     }

@@ -26,6 +26,7 @@ impl Machine<'_> {
                 let operation = match callee {
                     Callee::Intrinsic(intrinsic) => Operation::Op((*intrinsic).into()),
                     Callee::Library(function) => Operation::Opaque(function.clone()),
+                    Callee::Host(op) => Operation::Host(op.clone()),
                     _ => return Err(Trap::Unsupported.into()),
                 };
                 widened(operation, flags, operands, result)
@@ -163,6 +164,10 @@ impl Machine<'_> {
             Operation::Store(memory) => {
                 self.memory.store(address()?, memory.element, memory.access.align, inputs[1])?;
                 None
+            }
+            Operation::Host(op) => {
+                let types: SmallVec<[Scalar; 3]> = typed.iter().map(|&(_, element)| element).collect();
+                op.evaluate(&types, &inputs)
             }
             Operation::Opaque(opaque) if opaque.effects.contains(Effects::HINT) => None,
             Operation::Opaque(opaque) => (self.host)(opaque, &inputs, ty)?,

@@ -139,6 +139,11 @@ impl Plan {
         self.ty(value).element
     }
 
+    /// The same for several values.
+    pub(crate) fn elements(&self, values: &[ValueId]) -> smallvec::SmallVec<[Scalar; 3]> {
+        values.iter().map(|&value| self.element(value)).collect()
+    }
+
     /// Whether one scalar stands for all lanes of a value.
     pub fn is_uniform(&self, value: ValueId) -> bool {
         self.ty(value).is_uniform()

@@ -12,7 +12,9 @@ use vplan_recipes::ValueId;
 
 use crate::{Builder, Plan, Stage};
 
-/// Rewrites the conversions of a widened stage.
+/// Makes a saturating conversion of floats a clamp and a plain one, where the target does that faster.
+///
+/// The stage must be in [`Form::Widened`](crate::Form::Widened), and have been through `hoist-exits`.
 pub fn clamp_conversions(plan: &mut Plan, stage: Stage, target: &Target) {
     for id in stage.body(plan) {
         let Some((op @ Op::Intrinsic(which @ (Intrinsic::FpToSiSat | Intrinsic::FpToUiSat)), _, &[float])) =

@@ -21,8 +21,10 @@ const EXACT_IN_F32: u32 = 23;
 /// The smallest register. A back end pads a shorter vector, and would divide whatever the padding holds.
 const REGISTER_BITS: u32 = 128;
 
-/// Widens the divisions of a flat stage that has its masks. Floats raise the inexact flag and must round correctly, so they
-/// need permission.
+/// Widens the integer divisions that might trap. Floats raise the inexact flag and must round correctly, so they need
+/// permission.
+///
+/// The stage must have its width and its [masks](Plan::coverage), and not yet have been through `reroll`.
 pub fn divide(plan: &mut Plan, stage: Stage, may_use_floats: bool) {
     let mut ranges = Ranges::default();
     for id in stage.body(plan) {

@@ -11,7 +11,9 @@ use vplan_recipes::{Recipe, Step, ValueId};
 
 use crate::{Plan, RecipeId, Stage};
 
-/// Folds the integer inductions of a flat, widened stage.
+/// Makes a truncated or scaled induction an induction of its own.
+///
+/// The stage must be in [`Form::Widened`](crate::Form::Widened), and have been through `hoist-exits`.
 pub fn fold_inductions(plan: &mut Plan, stage: Stage) {
     for id in stage.body(plan) {
         if let Some([start, step]) = folded(plan, stage, id) {

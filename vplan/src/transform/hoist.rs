@@ -12,7 +12,9 @@ use vplan_recipes::Recipe;
 
 use crate::{Place, Plan, RecipeId, Stage};
 
-/// Hoists from a predicated stage.
+/// Moves what is the same in every round to before the loop.
+///
+/// The stage must be at least in [`Form::Widened`](crate::Form::Widened), and not yet have been through `skip-updates`.
 pub fn hoist(plan: &mut Plan, stage: Stage) {
     let body = stage.body(plan);
     let stores: Vec<RecipeId> = body.iter().copied().filter(|&id| plan[id].writes()).collect();

@@ -18,7 +18,10 @@ use vplan_recipes::{Recipe, ValueId};
 use crate::ranges::Ranges;
 use crate::{Plan, RecipeId, Stage};
 
-/// Narrows a flat stage.
+/// Does integer arithmetic in the fewest bits that give the same result.
+///
+/// The stage must have its width and its masks, and not yet have been through `reroll`. It is best if nothing in it is
+/// dead, since a dead user demands bits too.
 pub fn narrow(plan: &mut Plan, stage: Stage) {
     let body = stage.body(plan);
     if !body.iter().any(|&id| matches!(plan[id], Recipe::WidenCast { op: CastOp::ZExt | CastOp::SExt, .. })) {

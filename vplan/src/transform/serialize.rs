@@ -94,6 +94,7 @@ impl Writer<'_> {
         let (operation, flags) = match (&recipe, recipe.as_op()) {
             (Recipe::Replicate { operation, flags, .. }, _) => (operation.clone(), *flags),
             (_, Some((op, flags, _))) => (Operation::Op(op), flags),
+            _ if let Some((op, _)) = recipe.as_host_op() => (Operation::Host(op.clone()), Flags::empty()),
             (Recipe::WidenGep { scale, flags, .. }, _) => (Operation::Gep(*scale), *flags),
             (Recipe::WidenLoad { memory, pattern, .. }, _) if *pattern != Pattern::Packed => {
                 (Operation::Load(memory.clone()), Flags::empty())

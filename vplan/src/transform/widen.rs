@@ -8,7 +8,7 @@
 //!
 //! A division that may trap and a call stay as they are, for the transforms that know the width and the target.
 
-use vplan_recipes::{Opcode, Operation, Recipe, ValueType};
+use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueType};
 
 use crate::{Plan, Stage};
 
@@ -28,6 +28,9 @@ pub fn widen(plan: &mut Plan, stage: Stage) {
         let widened = match (operation, operands.as_slice(), result) {
             (&Operation::Op(op), _, Some(result)) if !op.is_division() || plan.is_safe_division(&recipe) => {
                 Recipe::widened(op, flags, operands, result)
+            }
+            (Operation::Host(op), _, Some(result)) if op.has_vector_form(&plan.elements(operands)) => {
+                Recipe::WidenCall { callee: Callee::Host(op.clone()), flags, operands: operands.clone(), result }
             }
             (&Operation::Gep(scale), &[base, index], Some(result)) => {
                 Recipe::WidenGep { scale, flags, base, index, result }

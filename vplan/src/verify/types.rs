@@ -55,6 +55,9 @@ impl Types<'_> {
             Recipe::WidenCall { callee: Callee::Library(function), result, .. } => {
                 self.varies(*result) && !function.variants.is_empty()
             }
+            Recipe::WidenCall { callee: Callee::Host(op), operands, result, .. } => {
+                self.varies(*result) && op.result(&self.plan.elements(operands)) == Some(self.plan.element(*result))
+            }
             Recipe::Widen { result, .. }
             | Recipe::WidenCast { result, .. }
             | Recipe::WidenCall { result, .. }
@@ -279,6 +282,7 @@ fn operation_fits(operation: &Operation, operands: &[Scalar], result: Option<Sca
         (Operation::Gep(_), [Scalar::Ptr, index], Some(Scalar::Ptr)) => index.is_int(),
         (Operation::Load(memory), [Scalar::Ptr], Some(value))
         | (Operation::Store(memory), &[Scalar::Ptr, value], None) => value == memory.element,
+        (Operation::Host(op), _, Some(result)) => op.result(operands) == Some(result),
         (Operation::Opaque(_), ..) => true,
         _ => false,
     }

@@ -20,7 +20,7 @@ use crate::loops::stages::Trace;
 use crate::options::Options;
 use crate::pipeline::PassError;
 use crate::profile::BlockCounts;
-use crate::remark::Blocker;
+use crate::remark::{Blocker, Reason};
 
 /// The steps of the loop vectorizer, for a host that wants to take them itself: [analyze](Self::analyze) each loop,
 /// choose among its plans, and [lower](Self::lower) them all. The function that it was given never changes.
@@ -94,7 +94,8 @@ impl<'f> FunctionLoops<'f> {
         }
     }
 
-    /// The ways to run a loop, or everything that keeps it scalar whatever the cost.
+    /// The ways to run a loop, or everything that keeps it scalar whatever the cost. A plan pass that leaves an invalid plan
+    /// is such a blocker, whose detail names it.
     pub fn analyze<'a>(
         &'a self,
         id: LoopId,
@@ -104,7 +105,11 @@ impl<'f> FunctionLoops<'f> {
         let mut trace = Trace::silent();
         trace.lists_all = true;
         let search = Search { analyses: self.analyses(), target: Some(target), options, within: None };
-        Ok(LoopPlans::new(search.plan(id, Setting::Free, true, &mut trace)?).with_origin())
+        let best = search.plan(id, Setting::Free, true, &mut trace);
+        if let Err(fault) = trace.finish() {
+            return Err(vec![Blocker::new(Reason::UnsupportedInstruction, None).with_detail(fault.to_string())]);
+        }
+        Ok(LoopPlans::new(best?).with_origin())
     }
 
     /// The function with each chain in front of its loop. The other loops stay scalar. It is an error if two chains are

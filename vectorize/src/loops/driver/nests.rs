@@ -2,6 +2,7 @@
 //!
 //! The loops of the source stay, for the runs that are small or that fail a check, and are vectorized by themselves.
 
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 
 use itertools::Itertools;
@@ -18,6 +19,7 @@ use crate::loops::search::{Request, Search, Setting};
 use crate::loops::skeleton::Chain;
 use crate::loops::stages::Trace;
 use crate::options::Options;
+use crate::pipeline::PassError;
 use crate::remark::{Blocker, Decision, Reason, Reshaping, Schedule};
 
 /// A larger nest is no kernel.
@@ -49,6 +51,8 @@ struct Finder<'a, 'f> {
     function: Option<Function>,
     slots: Slots,
     found: Scheduled,
+    /// The first that a plan pass has made in a trial.
+    fault: OnceCell<PassError>,
 }
 
 impl Scheduled {
@@ -58,13 +62,13 @@ impl Scheduled {
         target: &Target,
         options: &Options,
         most: u64,
-    ) -> (FunctionLoops<'f>, Self) {
+    ) -> Result<(FunctionLoops<'f>, Self), PassError> {
         let Analyses { function, loops, .. } = source.analyses();
         let attrs = &function.attrs;
         let is_allowed =
             attrs.goal == Goal::Speed && !attrs.no_implicit_float && !attrs.strict_float && !attrs.sanitized;
         if !is_allowed || target.vector_bits == 0 || loops.ids().iter().all(|&id| loops[id].is_innermost) {
-            return (source, Self::default());
+            return Ok((source, Self::default()));
         }
         let mut finder = Finder {
             source: &source,
@@ -73,6 +77,7 @@ impl Scheduled {
             function: None,
             slots: Slots::default(),
             found: Self::default(),
+            fault: OnceCell::new(),
         };
         let mut roots: Vec<LoopId> = Vec::new();
         for (id, _) in source.ids().into_iter().zip(0..most) {
@@ -80,8 +85,11 @@ impl Scheduled {
                 roots.extend(finder.schedule(id).map(|()| id));
             }
         }
-        let Finder { function, found, .. } = finder;
-        (function.map_or(source, FunctionLoops::owning), found)
+        let Finder { function, found, fault, .. } = finder;
+        if let Some(fault) = fault.into_inner() {
+            return Err(fault);
+        }
+        Ok((function.map_or(source, FunctionLoops::owning), found))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -175,7 +183,12 @@ impl Finder<'_, '_> {
 
     fn plan<'a>(&'a self, analyses: Analyses<'a>, id: LoopId) -> Option<LoopPlans<'a>> {
         let search = Search { analyses, target: Some(self.target), options: self.options, within: None };
-        search.plan(id, Setting::Free, true, &mut Trace::silent()).ok().map(LoopPlans::new)
+        let mut trace = Trace::silent();
+        let best = search.plan(id, Setting::Free, true, &mut trace);
+        if let Err(fault) = trace.finish() {
+            self.fault.get_or_init(|| fault);
+        }
+        best.ok().map(LoopPlans::new)
     }
 
     /// A schedule counts on vectors that its own model cannot be sure of.

@@ -18,7 +18,8 @@ fn hoist_values(body: &mut Body<'_>) -> bool {
     for value in body.values() {
         let mut inst = body.inst(value).clone();
         inst.operands.iter_mut().for_each(|it| *it = hoisted.get(it).copied().unwrap_or(*it));
-        let is_pure = matches!(inst.kind, InstKind::Op(_) | InstKind::Gep(_)) && inst.effects().is_empty();
+        let is_pure =
+            matches!(inst.kind, InstKind::Op(_) | InstKind::Host(_) | InstKind::Gep(_)) && inst.effects().is_empty();
         if is_pure && inst.operands.iter().all(|&operand| body.is_invariant(operand)) {
             let ty = body.function.ty(value);
             let is_unchecked = inst.operands.iter().any(|operand| body.unchecked.contains(operand));

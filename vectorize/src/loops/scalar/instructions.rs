@@ -22,6 +22,7 @@ pub fn check(analyses: Analyses<'_>, id: LoopId, blocks: &[Block], blockers: &mu
             let has_recipe = matches!(
                 inst.kind,
                 InstKind::Op(_)
+                    | InstKind::Host(_)
                     | InstKind::Gep(_)
                     | InstKind::Load(_)
                     | InstKind::Store(_)
@@ -111,12 +112,13 @@ pub fn blocker(analyses: Analyses<'_>, id: LoopId, value: Value, inst: &Inst) ->
         _ if !has_scalar_types(analyses, value, inst) => Some(blocker(Reason::UnsupportedType)),
         // x86 has non-temporal vectors only at full alignment, and none under a mask, gathered or scattered.
         InstKind::Load(access) | InstKind::Store(access) if access.is_nontemporal => Some(blocker(Reason::NonTemporal)),
-        InstKind::Op(_) | InstKind::Opaque(_)
+        InstKind::Op(_) | InstKind::Host(_) | InstKind::Opaque(_)
             if function.attrs.strict_float && inst.operands.iter().chain([&value]).any(is_float) =>
         {
             Some(blocker(Reason::StrictFloat))
         }
         InstKind::Op(_)
+        | InstKind::Host(_)
         | InstKind::Gep(_)
         | InstKind::Load(_)
         | InstKind::Store(_)

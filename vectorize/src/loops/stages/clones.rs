@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use vplan::cost::{self, StageCost};
-use vplan::transform::{Context, Passes, StageShape};
+use vplan::transform::{Context, Obstacle, Passes, StageShape};
 use vplan::{Form, Plan};
 use vplan_ir::FunctionAttrs;
 use vplan_ir::target::Target;
@@ -100,10 +100,17 @@ impl<'t> Stages<'t> {
     }
 
     fn specialize(&self, role: &str, slot: &Slot, trace: &mut Trace<'_, '_>) -> Plan {
+        self.specialize_by(&self.passes, role, slot, trace)
+    }
+
+    fn specialize_by(&self, passes: &Passes, role: &str, slot: &Slot, trace: &mut Trace<'_, '_>) -> Plan {
         let mut plan = self.template.plan.duplicate();
         plan.name = format!("{role} {}", slot.width);
-        if let Err(obstacle) = trace.run_passes(&self.passes, Form::Fixed, &mut plan, &mut self.context(slot)) {
-            trace.fail(format!("the stage `{}` cannot be made: {obstacle}", plan.name));
+        match trace.run_passes(passes, Form::Fixed, &mut plan, &mut self.context(slot)) {
+            Ok(()) => {}
+            // The fault is noted. Until it is reported, the search needs a plan that is safe to read.
+            Err(Obstacle::Invalid { .. }) => return self.specialize_by(&Passes::default(), role, slot, trace),
+            Err(obstacle) => trace.fail(format!("the stage `{}` cannot be made: {obstacle}", plan.name)),
         }
         plan
     }

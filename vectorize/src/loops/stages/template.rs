@@ -50,7 +50,10 @@ pub fn make(
     let mut assumptions = scalar.assumptions.clone();
     plan.set_form(Form::Scalar);
     trace.record("import", &plan);
-    let mut outcome = trace.run_passes(passes, Form::Predicated, &mut plan, &mut context);
+    if let Err(obstacle) = trace.run_passes(passes, Form::Predicated, &mut plan, &mut context) {
+        blockers.push(failed_pass(&obstacle));
+        return None;
+    }
 
     // These two ask about addresses, which only the scalar loop knows enough of.
     let stage = blocks_of(&plan);
@@ -63,13 +66,13 @@ pub fn make(
     assumptions.extend(dependences.assumptions.clone());
 
     context.is_refused = !blockers.is_empty();
-    outcome = outcome.and_then(|()| trace.run_passes(passes, Form::Open, &mut plan, &mut context));
+    let outcome = trace.run_passes(passes, Form::Open, &mut plan, &mut context);
     let serial = dependences.serial.iter().cloned().chain(context.carried.serial.iter().map(blame)).collect_vec();
     blockers.extend(context.carried.failed.iter().map(blame));
     match outcome {
         Ok(()) | Err(Obstacle::Refused) => {}
         Err(Obstacle::EarlyExit) => blockers.extend(scalar.early_exit_blockers()),
-        Err(other) => blockers.push(Blocker::new(Reason::UnsupportedInstruction, None).with_detail(other.to_string())),
+        Err(other) => blockers.push(failed_pass(&other)),
     }
     if !blockers.is_empty() || !(serial.is_empty() || has_vector_work(&plan, stage)) {
         blockers.extend(serial);
@@ -81,6 +84,10 @@ pub fn make(
     let can_mask = !scalar.is_nest() && !stage.body(&plan).into_iter().any(is_speculative);
     let template = Template { plan, can_restart: !context.carried.needs_sequence, can_mask, serial };
     Some((template, dependences, assumptions))
+}
+
+fn failed_pass(obstacle: &Obstacle) -> Blocker {
+    Blocker::new(Reason::UnsupportedInstruction, None).with_detail(obstacle.to_string())
 }
 
 fn blame(value: &Uncarried) -> Blocker {

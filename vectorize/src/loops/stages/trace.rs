@@ -6,7 +6,9 @@ use vplan::{Form, Plan};
 use vplan_ir::Location;
 
 use crate::counting::Probes;
+use crate::loops::NAME;
 use crate::observer::{Candidate, Observer};
+use crate::pipeline::PassError;
 
 pub struct Trace<'a, 'o> {
     pub verifies: bool,
@@ -15,7 +17,7 @@ pub struct Trace<'a, 'o> {
     /// Where the probes of the chain go, if the program is to count.
     pub probes: Option<&'a mut Probes>,
     observer: Option<&'a mut (dyn Observer + 'o)>,
-    fault: Option<String>,
+    fault: Option<PassError>,
 }
 
 impl<'a, 'o> Trace<'a, 'o> {
@@ -46,7 +48,7 @@ impl<'a, 'o> Trace<'a, 'o> {
     pub fn candidate(&mut self, make: impl FnOnce(&mut Trace<'_, '_>) -> Plan) -> Plan {
         let mut silent = Trace::silent();
         let plan = make(&mut silent);
-        silent.fault.into_iter().for_each(|fault| self.fail(fault));
+        self.fault = self.fault.take().or(silent.fault);
         self.unobserved(|trace| trace.record("its last transform", &plan));
         plan
     }
@@ -57,7 +59,7 @@ impl<'a, 'o> Trace<'a, 'o> {
             && self.fault.is_none()
             && let Err(error) = plan.verify()
         {
-            self.fault = Some(format!("after {transform}, {error}\n{plan}"));
+            self.fail(format!("after {transform}, {error}\n{plan}"));
         }
         self.observer.iter_mut().for_each(|observer| observer.after_transform(&plan.name, transform, plan));
     }
@@ -69,7 +71,7 @@ impl<'a, 'o> Trace<'a, 'o> {
         }
     }
 
-    /// Takes a plan through the table, as far as this form.
+    /// Takes a plan through the table, as far as this form. A host's pass that leaves it invalid is noted as a fault.
     pub fn run_passes(
         &mut self,
         passes: &Passes,
@@ -77,12 +79,17 @@ impl<'a, 'o> Trace<'a, 'o> {
         plan: &mut Plan,
         context: &mut Context<'_>,
     ) -> Result<(), Obstacle> {
-        passes.run_until(until, plan, context, &mut |name, plan| self.record(name, plan))
+        let outcome = passes.run_until(until, plan, context, &mut |name, plan| self.record(name, plan));
+        if let Err(Obstacle::Invalid { pass, breach }) = &outcome {
+            let cause = format!("in the plan `{}`, {breach}", plan.name);
+            self.fault.get_or_insert(PassError::new(pass, cause));
+        }
+        outcome
     }
 
-    /// Notes a fault in vplan, or in a host's pass. The first is kept.
+    /// Notes a fault in vplan. The first is kept.
     pub fn fail(&mut self, cause: String) {
-        self.fault.get_or_insert(cause);
+        self.fault.get_or_insert(PassError::new(NAME, cause));
     }
 
     pub fn compared(&mut self, candidates: &[Candidate]) {
@@ -92,7 +99,7 @@ impl<'a, 'o> Trace<'a, 'o> {
     }
 
     /// The first fault, if there has been one.
-    pub fn finish(self) -> Option<String> {
-        self.fault
+    pub fn finish(self) -> Result<(), PassError> {
+        self.fault.map_or(Ok(()), Err)
     }
 }

@@ -50,7 +50,8 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
 fn is_candidate(editor: &Editor<'_>, value: Value) -> bool {
     let ty = editor.ty(value);
     let is_lane = editor.is_placed(value) && !ty.is_vector() && ty.element().is_element();
-    is_lane && ty.element() != Scalar::Ptr && (editor.op(value).is_some() || is_slow(editor, value))
+    let is_hosts = || matches!(editor.inst(value).kind, InstKind::Host(_));
+    is_lane && ty.element() != Scalar::Ptr && (editor.op(value).is_some() || is_hosts() || is_slow(editor, value))
 }
 
 /// Whether one lane takes about as long as a whole vector, and much longer than an extract.

@@ -1,7 +1,5 @@
 //! Widens pure operations, shuffles and calls.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use vplan_ir::{BinaryOp, Block, CastOp, Flags, Inst, InstKind, Op, Scalar, Type, Value};
 
@@ -101,8 +99,8 @@ impl Tree<'_, '_> {
         Ok(())
     }
 
-    /// Calls the function `name`, which does on vectors what each of `calls` does.
-    pub(super) fn widen_calls(&mut self, calls: &[Value], name: Arc<str>) -> Result<(), PackReason> {
+    /// Makes an instruction of this kind, which does on vectors what each of `calls` does.
+    pub(super) fn widen_calls(&mut self, calls: &[Value], kind: InstKind) -> Result<(), PackReason> {
         let next = self.schedule(Meeting { members: calls, ..Meeting::default() })?;
         let mut arguments = Vec::new();
         for index in 0..self.slp.editor.inst(calls[0]).operands.len() {
@@ -110,7 +108,7 @@ impl Tree<'_, '_> {
             arguments.push(self.request(&lanes, next));
         }
         let ty = self.padded_type(calls);
-        let vector = self.cursor(next, calls[0]).push(Inst::new(InstKind::CallVariant(name), &arguments), ty);
+        let vector = self.cursor(next, calls[0]).push(Inst::new(kind, &arguments), ty);
         self.replace_by_lanes(calls, calls, vector, next, None);
         Ok(())
     }

@@ -8,7 +8,9 @@ use vplan_ir::FunctionAttrs;
 use vplan_ir::target::Target;
 use vplan_recipes::Width;
 
+use super::check::{Breach, Outline};
 use crate::transform::carried::Carried;
+use crate::transform::remove_dead;
 use crate::{Coverage, Form, Plan, Stage, WidthError};
 
 /// The stage that a clone of the template is to become.
@@ -64,7 +66,7 @@ impl<'a> Context<'a> {
 }
 
 /// Why a plan does not get through a pass, or a pass into a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
     /// The plan is not in the form that the pass needs.
@@ -77,13 +79,30 @@ pub enum Obstacle {
         /// The form that the plan has.
         found: Form,
     },
-    /// The table has no row of that name which leaves the form that the pass needs.
-    #[error("{pass} needs a plan in the form {needs:?}, which no row of that name leaves")]
+    /// The table has no row of that name beside which a plan is in the form that the pass needs.
+    #[error("{pass} needs a plan in the form {needs:?}, and there is none at that place")]
     NoPlace {
         /// Its name.
         pass: &'static str,
         /// The form that it needs.
         needs: Form,
+    },
+    /// One of vplan's passes cannot [run again](Pass::is_repeatable) at all.
+    #[error("{0} runs only once, in its own place")]
+    NotRepeatable(&'static str),
+    /// One of vplan's passes cannot run again at that place.
+    #[error("{0} can run again only after its own row, and before reroll")]
+    OutOfReach(&'static str),
+    /// The table has no such row, or it is not [optional](Pass::is_optional).
+    #[error("only a pass that just makes stages faster can be skipped")]
+    NotOptional,
+    /// A host's pass has left a plan that must not be used.
+    #[error("{pass} left an invalid plan: {breach}")]
+    Invalid {
+        /// Its name.
+        pass: &'static str,
+        /// What is wrong.
+        breach: Breach,
     },
     /// The plan does not have the shape of a [`Stage`].
     #[error("the plan is no stage")]
@@ -102,14 +121,26 @@ pub enum Obstacle {
 type Work = dyn Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync;
 pub(super) type Condition = fn(&Plan, Stage, &Context<'_>) -> bool;
 
-/// A named transform of a plan that is a [`Stage`].
+/// How a row may be added or left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// One of vplan's, which runs once.
+    Once,
+    /// The same, and no stage can do without it.
+    Required,
+    /// One of vplan's, which leaves its own precondition true.
+    Repeatable,
+    Hosts,
+}
+
+/// A named transform of a plan that is a [`Stage`]: a row of [`Passes`](super::Passes).
 #[derive(Clone)]
 pub struct Pass {
     name: &'static str,
     needs: Form,
     leaves: Form,
     applies: Condition,
-    is_required: bool,
+    role: Role,
     work: Arc<Work>,
 }
 
@@ -126,11 +157,33 @@ impl fmt::Debug for Pass {
 impl Pass {
     /// A pass that keeps what a plan in this form computes, and keeps its form. One for [`Form::Sized`] gets plans in
     /// [`Form::Fixed`] too, and must [set](Plan::set_form) that form if it builds the number of lanes into recipes.
+    ///
+    /// After each run the plan is checked for any [`Breach`], and the recipes that nothing uses any more are removed. The
+    /// pass runs on many plans that are never used, and must make the same of equal ones.
     pub fn new(name: &'static str, form: Form, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
-        Self::fallible(name, form.min(Form::Sized), move |plan, _, context| {
+        let checked = Self::fallible(name, form.min(Form::Sized), move |plan, stage, context| {
+            let before = Outline::of(plan, stage);
             work(plan, context);
+            before.check(plan).map_err(|breach| Obstacle::Invalid { pass: name, breach })?;
+            remove_dead(plan);
             Ok(())
-        })
+        });
+        Self { role: Role::Hosts, ..checked }
+    }
+
+    /// A pass for the source loop, with its branches: [`Form::Scalar`].
+    pub fn on_scalar_plan(name: &'static str, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
+        Self::new(name, Form::Scalar, work)
+    }
+
+    /// A pass for the template, which has vector recipes and no width yet: [`Form::Widened`].
+    pub fn on_template(name: &'static str, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
+        Self::new(name, Form::Widened, work)
+    }
+
+    /// A pass for each stage, once it has its width and before it is costed: [`Form::Sized`].
+    pub fn on_stage(name: &'static str, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
+        Self::new(name, Form::Sized, work)
     }
 
     pub(super) fn fallible(
@@ -138,7 +191,7 @@ impl Pass {
         form: Form,
         work: impl Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, needs: form, leaves: form, applies: |_, _, _| true, is_required: false, work: Arc::new(work) }
+        Self { name, needs: form, leaves: form, applies: |_, _, _| true, role: Role::Once, work: Arc::new(work) }
     }
 
     /// The same pass, after which the plan is in another form.
@@ -153,12 +206,31 @@ impl Pass {
 
     /// The same pass, which a stage cannot do without.
     pub(super) fn required(self) -> Self {
-        Self { is_required: true, ..self }
+        Self { role: Role::Required, ..self }
+    }
+
+    /// The same pass, which may run again.
+    pub(super) fn repeatable(self) -> Self {
+        Self { role: Role::Repeatable, ..self }
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        self.role != Role::Hosts
+    }
+
+    /// Whether it is one of vplan's that a table may run again: anywhere after its own row for that form, and before `reroll`.
+    pub fn is_repeatable(&self) -> bool {
+        self.role == Role::Repeatable
+    }
+
+    /// Whether a table may [skip](super::Passes::skip) it: it is a host's, or one of vplan's that just makes stages faster.
+    pub fn is_optional(&self) -> bool {
+        !self.is_built_in() || (self.needs == Form::Sized && !self.is_required())
     }
 
     /// Whether a clone of the template needs it before it can be lowered, once it has a width. The others only make it faster.
     pub fn is_required(&self) -> bool {
-        self.is_required
+        self.role == Role::Required
     }
 
     /// What dumps call it.
@@ -176,7 +248,11 @@ impl Pass {
         self.leaves
     }
 
-    /// Runs it, and tells whether it applies to this plan at all.
+    /// Runs it, and tells whether it applies to this plan at all. After [`Obstacle::Invalid`], the plan must not be used.
+    ///
+    /// Only the form is checked beforehand. One of vplan's passes also needs the plan to have been through the rows that
+    /// are before it and not [optional](Self::is_optional). Unless it is [repeatable](Self::is_repeatable), the plan must
+    /// not have been through it or a later row.
     pub fn run(&self, plan: &mut Plan, context: &mut Context<'_>) -> Result<bool, Obstacle> {
         let found = plan.form();
         if found.min(Form::Sized) != self.needs {

@@ -10,6 +10,20 @@ pub(super) fn built_in() -> Vec<Pass> {
     [for_template(), for_stages()].concat()
 }
 
+/// The row in front of which a pass for this form goes, unless it is given another place. There, the plan is clean.
+pub(super) fn usual_place(form: Form) -> &'static str {
+    match form {
+        Form::Scalar => "predicate",
+        Form::Predicated => "widen",
+        Form::Widened => "quiet-nans",
+        Form::Open => "set-width",
+        Form::Sized | Form::Fixed => "hoist-periodic",
+    }
+}
+
+/// From this row on, accesses and masks take their final form, and the passes before it no longer understand them.
+pub(super) const END_OF_REPEATS: &str = "reroll";
+
 fn row(name: &'static str, form: Form, work: fn(&mut Plan, Stage, &Context<'_>)) -> Pass {
     Pass::fallible(name, form, move |plan, stage, context| {
         work(plan, stage, context);
@@ -21,10 +35,10 @@ fn row(name: &'static str, form: Form, work: fn(&mut Plan, Stage, &Context<'_>))
 /// accesses in an order that their dependences allow.
 fn for_template() -> Vec<Pass> {
     use Form::{Open, Predicated, Scalar, Widened};
-    let simplify = row("simplify", Widened, |plan, _, _| simplify(plan));
-    let share = row("share", Widened, |plan, _, _| share(plan));
-    let hoist = row("hoist", Widened, |plan, stage, _| hoist(plan, stage));
-    let dead = |form: Form| row("remove-dead", form, |plan, _, _| remove_dead(plan));
+    let simplify = row("simplify", Widened, |plan, _, _| simplify(plan)).repeatable();
+    let share = row("share", Widened, |plan, _, _| share(plan)).repeatable();
+    let hoist = row("hoist", Widened, |plan, stage, _| hoist(plan, stage)).repeatable();
+    let dead = |form: Form| row("remove-dead", form, |plan, _, _| remove_dead(plan)).repeatable();
     vec![
         dead(Scalar),
         row("predicate", Scalar, |plan, stage, _| predicate::predicate(plan, stage)).leaving(Predicated),
@@ -43,10 +57,8 @@ fn for_template() -> Vec<Pass> {
         row("sink-stores", Widened, |plan, stage, _| sink_stores::sink_stores(plan, stage)).when(is_flat),
         Pass::fallible("widen-carried", Widened, widen_carried),
         Pass::fallible("hoist-exits", Widened, hoist_exits),
-        row("clamp-conversions", Widened, |plan, stage, it| {
-            clamp_conversions::clamp_conversions(plan, stage, it.target)
-        }),
-        row("fold-inductions", Widened, |plan, stage, _| fold_inductions::fold_inductions(plan, stage)),
+        row("clamp-conversions", Widened, |plan, stage, it| clamp_conversions(plan, stage, it.target)).repeatable(),
+        row("fold-inductions", Widened, |plan, stage, _| fold_inductions(plan, stage)).repeatable(),
         simplify,
         share,
         dead(Widened),
@@ -59,7 +71,7 @@ fn for_template() -> Vec<Pass> {
 /// From a clone of the template to a stage of one width, for one target.
 fn for_stages() -> Vec<Pass> {
     use Form::{Open, Sized};
-    let dead = row("remove-dead", Sized, |plan, _, _| remove_dead(plan)).when(has_changed);
+    let dead = row("remove-dead", Sized, |plan, _, _| remove_dead(plan)).when(has_changed).repeatable();
     vec![
         Pass::fallible("set-width", Open, set_width).leaving(Sized),
         row("solve-linear", Sized, |plan, stage, it| solve_linear::solve_linear(plan, stage, it.target, is_whole(it))),
@@ -78,14 +90,13 @@ fn for_stages() -> Vec<Pass> {
         row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
         row("reduce-in-loop", Sized, |plan, stage, _| reduce_in_loop::reduce_in_loop(plan, stage))
             .when(|_, stage, it| it.stage.is_one_round() && stage.width.uf == 1),
-        row("divide", Sized, |plan, stage, it| {
-            divide::divide(plan, stage, !it.attrs.strict_float && !it.attrs.loose_float)
-        }),
+        row("divide", Sized, |plan, stage, it| divide(plan, stage, !it.attrs.strict_float && !it.attrs.loose_float))
+            .repeatable(),
         // A dead user would demand bits.
         dead.clone(),
-        row("narrow", Sized, |plan, stage, _| narrow::narrow(plan, stage)),
-        row("simplify", Sized, |plan, _, _| simplify(plan)).when(has_changed),
-        row("share", Sized, |plan, _, _| share(plan)).when(has_changed),
+        row("narrow", Sized, |plan, stage, _| narrow(plan, stage)).repeatable(),
+        row("simplify", Sized, |plan, _, _| simplify(plan)).when(has_changed).repeatable(),
+        row("share", Sized, |plan, _, _| share(plan)).when(has_changed).repeatable(),
         Pass::fallible("remove-dead", Sized, finish_cleaning).when(has_changed),
         row("hoist-periodic", Sized, |plan, stage, it| {
             hoist_periodic::hoist_periodic(plan, stage, it.stage.is_one_round())
