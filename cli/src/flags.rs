@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum, value_parser};
 use cranelift_codegen::isa::TargetIsa;
 use vplan_ir::target::Target;
+use vplan_vectorize::vplan::transform::Passes;
 use vplan_vectorize::{Options, Pipeline, Registry, Tail};
 
 pub use self::level::Level;
@@ -151,8 +152,17 @@ impl PassFlags {
         match self.passes.as_ref().map(|(text, _)| text.trim()) {
             None | Some("loop-vectorize") => Ok(true),
             Some("") => Ok(false),
+            Some(_) if self.plan_passes().is_some() => Ok(true),
             Some(_) => Err(Failure::Usage("the only pass for a .clif file is loop-vectorize".into())),
         }
+    }
+
+    /// The table of plan passes, if the whole pipeline is one `loop-vectorize<...>`.
+    pub fn plan_passes(&self) -> Option<Passes> {
+        let (text, _) = self.passes.as_ref()?;
+        let arguments =
+            text.trim().strip_prefix("loop-vectorize")?.trim_start().strip_prefix('<')?.strip_suffix('>')?;
+        Registry::default().parse_plan_passes(arguments).ok()
     }
 
     /// Whether the passes run on the function with this symbol.

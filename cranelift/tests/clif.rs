@@ -223,3 +223,31 @@ fn a_parameter_that_is_always_one_constant_stays_defined_before_its_users() {
     let end = "v30 = iconst.i32 7\n jump block3(v30)\n block3(v31: i32):\n jump block4\n block4:\n v32 = iadd v31, v20\n return v32";
     assert_vectorized_alike(&heap_loop("notrap", "", ADD, end));
 }
+
+#[test]
+fn a_hosts_operation_is_an_error_that_leaves_the_function_as_it_was() {
+    use vplan_ir::target::Price;
+    use vplan_ir::{BinaryOp, HostForm, HostOp, Op};
+    use vplan_vectorize::vplan::transform::Pass;
+
+    let form = HostForm::new(&[Scalar::I32; 2], Scalar::I32, 4, Price::FREE);
+    let op = HostOp::new("times", [form], |_, bits| bits[0] * bits[1]).unwrap();
+    let pass = Pass::on_template("use-times", move |plan, _| {
+        for id in plan.recipes_in(plan.main_loop()) {
+            if let Some((Op::Binary(BinaryOp::Mul), _, &[left, right])) = plan[id].as_op()
+                && let Some(product) = plan.before(id).host_op(&op, &[left, right])
+            {
+                plan.replace_uses(plan[id].results()[0], product);
+            }
+        }
+    });
+    let mut options = Options::default();
+    options.plan_passes.add(pass).unwrap();
+    let isa = jit::host().unwrap();
+    let source = heap_loop("notrap", "", "v20 = imul v12, v12", "return v2");
+    let mut function = source.clone();
+    let mut context = Context::new(vplan_cranelift::target(&*isa), &options);
+    let error = vplan_cranelift::vectorize_with(&mut function, &*isa, &mut context).unwrap_err();
+    assert_eq!(error.to_string(), "Cranelift cannot compile the host's operation `times`");
+    assert_eq!(function, source);
+}

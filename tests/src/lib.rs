@@ -9,6 +9,11 @@
 #[doc = include_str!("../../docs/embedding.md")]
 struct Embedding;
 
+/// So is the code on this one.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/extending.md")]
+struct Extending;
+
 mod case;
 mod choice;
 mod compile;

@@ -3,7 +3,7 @@
 use vplan_ir::{BinaryOp, CastOp, Flags, HostOp, Location, Op, ReduceOp, Scalar};
 use vplan_recipes::{Callee, Opcode, Operation, Recipe, ValueId, ValueType, Values, Width};
 
-use crate::{BlockId, Form, Plan, RecipeId, Symbol};
+use crate::{BlockId, Form, Plan, RecipeId, RegionKind, Symbol};
 
 /// Where a recipe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,16 @@ impl Builder<'_> {
         self.plan.int(Scalar::I64, number)
     }
 
+    /// Whether its recipes run for one lane at a time, and so cannot be widened.
+    fn is_in_replicator(&self) -> bool {
+        let block = match self.place {
+            Place::Before(id) => self.plan.block_of(id),
+            Place::End(block) => block,
+        };
+        let region = self.plan.parent(block).and_then(|parent| self.plan.region(parent));
+        region.is_some_and(|region| matches!(region.kind, RegionKind::Replicator(_)))
+    }
+
     fn type_from(&self, element: Scalar, operands: &[ValueId]) -> ValueType {
         ValueType { element, width: operands.iter().find_map(|&operand| self.plan.ty(operand).width) }
     }
@@ -87,7 +97,10 @@ impl Builder<'_> {
     pub(crate) fn typed_op(&mut self, op: Op, flags: Flags, operands: &[ValueId], element: Scalar) -> ValueId {
         self.plan.folded(op, flags, operands, element).unwrap_or_else(|| match self.type_from(element, operands) {
             // In a scalar plan, a division has yet to get the mask of its block.
-            ty if ty.is_uniform() || (op.is_division() && self.plan.form() == Form::Scalar) => {
+            ty if ty.is_uniform()
+                || self.is_in_replicator()
+                || (op.is_division() && self.plan.form() == Form::Scalar) =>
+            {
                 self.define(ty, |result| Recipe::replicated(Operation::Op(op), flags, operands, result))
             }
             ty => self.define(ty, |result| Recipe::widened(op, flags, operands, result)),
@@ -100,7 +113,8 @@ impl Builder<'_> {
         let ty = self.type_from(op.result(&elements)?, operands);
         let flags = Flags::empty();
         // Before `widen`, it is not yet known what is uniform.
-        if ty.is_uniform() || self.plan.form() < Form::Widened || !op.has_vector_form(&elements) {
+        let may_widen = self.plan.form() >= Form::Widened && !self.is_in_replicator();
+        if ty.is_uniform() || !may_widen || !op.has_vector_form(&elements) {
             return Some(
                 self.define(ty, |result| Recipe::replicated(Operation::Host(op.clone()), flags, operands, result)),
             );

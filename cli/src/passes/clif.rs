@@ -54,7 +54,8 @@ pub(super) fn run<'t, S: Study>(
     let file = file.map_err(|_| anyhow!("{}: Cranelift's reader failed on this text", input.name))?;
     let file = file.map_err(|error| at(error.location.line_number, &error.message))?;
     let isa = choose_isa(flags, &file.isa_spec)?;
-    let options = flags.options();
+    let mut options = flags.options();
+    options.plan_passes = flags.plan_passes().unwrap_or_default();
     let mut budget = flags.bisect_limit;
 
     let mut written = String::new();

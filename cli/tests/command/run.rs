@@ -99,6 +99,8 @@ fn clif_is_vectorized_explained_and_dumped() {
     let text = sandbox.run("vplan opt k.clif").quietly();
     assert_has(&text, "f32x4");
     assert_eq!(sandbox.run("vplan opt saved.clif").quietly().replace('\r', ""), text);
+    let dump = sandbox.run("vplan dump k.clif --after all --passes 'loop-vectorize<skip<narrow>>'").quietly();
+    assert!(dump.contains("interleave") && !dump.contains("narrow"), "{dump}");
     assert_has(&sandbox.run("vplan explain k.clif").quietly(), "k.clif:");
     assert_has(&sandbox.run("vplan dump k.clif --format dot").quietly(), "digraph");
 }

@@ -2,6 +2,7 @@
 
 mod expansion;
 mod halves;
+mod host_ops;
 mod selection;
 mod splitting;
 mod support;

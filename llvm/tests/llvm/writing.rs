@@ -435,6 +435,33 @@ fn fills_take_the_last_lane_that_is_on() {
 }
 
 #[test]
+fn a_hosts_operation_is_a_call_for_each_of_its_pieces() {
+    use vplan_ir::target::Price;
+    use vplan_ir::{HostForm, HostOp};
+
+    let form = |from: Scalar, lanes: u32| HostForm::new(&[from; 2], Scalar::I16, lanes, Price::FREE);
+    let forms = [form(Scalar::I16, 8).calling("llvm.x86.sse2.pmulhu.w"), form(Scalar::I16, 1), form(Scalar::I8, 1)];
+    let op = HostOp::new("high \"half", forms, |_, bits| (bits[0] * bits[1]) >> 16).unwrap();
+    let text = "target triple = \"x86_64\"
+                define <17 x i16> @f(<17 x i16> %a, i8 %b) { ret <17 x i16> poison }";
+    let output = accepted(rewrite(text, |function| {
+        let (words, byte) = function.arguments().iter().copied().collect_tuple().unwrap();
+        at_entry(function).host_op(&op, &[byte, byte]);
+        let result = at_entry(function).host_op(&op, &[words, words]);
+        set_result(function, result);
+    }));
+    assert_eq!(output.matches("call <8 x i16> @llvm.x86.sse2.pmulhu.w(").count(), 2, "{output}");
+    assert_has(
+        &output,
+        &[
+            "declare i16 @\"high \\22half.i16\"(i16, i16)",
+            "call i16 @\"high \\22half.i16.i8.i8\"(i8 %b, i8 %b) nounwind willreturn memory(none)",
+        ],
+    );
+    assert_eq!(run("clang-19 -xir -w -O1 -S -o - -", &output).matches("pmulhuw").count(), 2);
+}
+
+#[test]
 fn a_respelled_operand_stays_apart_from_the_words_beside_it() {
     let text = "declare void @g(i64)
                 define i128 @f(i64 %a) {\n call void @g(i64+1)\n %b = zext i64%\"a\"to i128\n ret i128 %b\n}";

@@ -16,6 +16,9 @@ pub enum Breach {
     /// The parts of the [`Stage`] are not what they were.
     #[error("the loop's blocks, its width or its index have changed")]
     Stage,
+    /// The index no longer goes up by a plain addition of the step, which is how a plan gets its width.
+    #[error("the increment of the loop's index has changed")]
+    Increment,
     /// It is in another form. Only [`Form::Sized`] may become [`Form::Fixed`].
     #[error("the plan has gone from the form {0:?} to {1:?}")]
     Form(Form, Form),
@@ -36,6 +39,7 @@ pub enum Breach {
 /// The facts about a plan before the pass.
 pub(super) struct Outline {
     stage: Stage,
+    step: Option<Def>,
     form: Form,
     states: Vec<Vec<Scalar>>,
     symbols: Vec<Symbol>,
@@ -44,8 +48,16 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn of(plan: &Plan, stage: Stage) -> Self {
-        let mut outline =
-            Self { stage, form: plan.form(), states: Vec::new(), symbols: Vec::new(), accesses: FxHashSet::default() };
+        let increment = plan.definer(stage.index).and_then(|phi| plan.increment(phi));
+        let step = increment.map(|increment| plan.def(increment.step));
+        let mut outline = Self {
+            stage,
+            step,
+            form: plan.form(),
+            states: Vec::new(),
+            symbols: Vec::new(),
+            accesses: FxHashSet::default(),
+        };
         for id in plan.recipes_in(None) {
             if let Recipe::Leave { values, .. } = &plan[id] {
                 outline.states.push(plan.elements(values).to_vec());
@@ -67,6 +79,9 @@ impl Outline {
         let parts = |it: Stage| ([it.preheader, it.region, it.header, it.latch, it.middle], it.width, it.index);
         let stage = Stage::of(plan).filter(|&stage| parts(stage) == parts(self.stage)).ok_or(Breach::Stage)?;
         let now = Self::of(plan, stage);
+        if now.step != self.step {
+            return Err(Breach::Increment);
+        }
         if now.form != self.form && (self.form, now.form) != (Form::Sized, Form::Fixed) {
             return Err(Breach::Form(self.form, now.form));
         }
