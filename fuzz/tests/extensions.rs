@@ -69,7 +69,7 @@ fn check(index: u64) -> Result<bool, String> {
     let mut random = fastrand::Rng::with_seed(index);
     let generate = if index.is_multiple_of(8) { Case::generate_nest } else { Case::generate };
     let Ok(mut case) = generate(&random_case(2, index)) else { return Ok(false) };
-    // Every contract takes a form of two lanes.
+    // Each list has a form that fits the narrowest registers.
     let lanes: &[u32] = random.choice([&[1, 4, 8][..], &[2, 16], &[1]]).unwrap();
     let table = &mut case.options.plan_passes;
     match random.u8(..4) {
