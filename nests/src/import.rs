@@ -96,7 +96,7 @@ fn is_modelled(function: &Function, value: Value, inst: &Inst) -> bool {
             let data = inst.operands.get(1).unwrap_or(&value);
             is_scalar(data) && function.ty(*data).element().is_regular() && !access.may_trap && !access.is_nontemporal
         }
-        InstKind::Op(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
+        InstKind::Op(_) | InstKind::Host(_) | InstKind::Gep(_) | InstKind::Phi => has_scalars(),
         InstKind::Jump | InstKind::Branch => true,
         // All that a square root can write is one and the same number to `errno`, so the order of those does not matter.
         InstKind::Opaque(call) => {

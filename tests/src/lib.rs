@@ -14,6 +14,11 @@ struct Embedding;
 #[doc = include_str!("../../docs/testing-your-pass.md")]
 struct TestingYourPass;
 
+/// And on this one.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/extending.md")]
+struct Extending;
+
 mod case;
 mod choice;
 mod compile;
