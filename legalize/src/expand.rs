@@ -6,26 +6,37 @@ mod floats;
 mod halves;
 mod integers;
 mod lanes;
+mod minimal;
 mod reductions;
 mod sums;
 
 use vplan_ir::{Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
 pub(crate) use halves::suits_llvm;
+pub(crate) use minimal::{part_at, regroup};
 pub use reductions::expand_reductions;
 
+use crate::contract::Takes;
 use crate::rewrite::Editor;
-use crate::{Contract, Illegal, split};
+use crate::{Contract, Illegal, Lack, fit, split};
 
 pub(crate) fn expand(editor: &mut Editor<'_>, contract: &Contract) -> Result<(), Illegal> {
     let is_illegal = |function: &Function, value: Value, inst: &Inst| {
         let ty = function.ty(value);
         let will_fit = contract.register_bits.is_none_or(|bits| split::will_fit(function, inst, ty, bits));
-        !((contract.takes)(function, inst, ty) && will_fit)
+        let is_taken = match &contract.takes {
+            Takes::Set(set) => fit::can_fit(set, function, inst, ty),
+            Takes::Answered(takes) => takes(function, inst, ty),
+        };
+        !(is_taken && will_fit)
     };
-    while editor.rewrite(is_illegal, instruction) {}
+    let replace = |ir: &mut Builder<'_>, inst: &Inst, ty: Type| match &contract.takes {
+        Takes::Set(set) => minimal::instruction(ir, set, inst, ty).or_else(|| instruction(ir, inst, ty)),
+        Takes::Answered(_) => instruction(ir, inst, ty),
+    };
+    while editor.rewrite(is_illegal, replace) {}
     match editor.insts().find(|&(value, inst)| is_illegal(editor.function, value, inst)) {
-        Some((value, _)) => Err(Illegal { value, text: editor.function.show_inst(value) }),
+        Some((value, _)) => Err(Illegal::new(editor.function, value, Lack::Operation)),
         None => Ok(()),
     }
 }

@@ -1,13 +1,14 @@
 //! Replaces single instructions by several, in time that is linear in their blocks.
 
 use itertools::Itertools;
+use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Builder, Function, Inst, Type, Value};
 
 /// A function, and which of its instructions may change.
 pub(crate) struct Editor<'a> {
     pub function: &'a mut Function,
     pub blocks: Vec<Block>,
-    is_kept: &'a dyn Fn(Value) -> bool,
+    pub is_kept: &'a dyn Fn(Value) -> bool,
     pub is_changed: bool,
 }
 
@@ -54,6 +55,13 @@ impl<'a> Editor<'a> {
         self.is_changed |= has_replaced;
         has_replaced
     }
+}
+
+/// All blocks, in an order in which a definition comes before its uses, but for those in phis and in dead code.
+pub(crate) fn definitions_first(function: &Function) -> Vec<Block> {
+    let cfg = Cfg::new(function);
+    let dead = function.blocks().filter(|&block| !cfg.is_reachable(block));
+    cfg.reverse_post_order().iter().copied().chain(dead).collect()
 }
 
 /// Calls `visit` on each instruction of a block, in order, and puts what it builds in front of that instruction. If it gives

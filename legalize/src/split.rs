@@ -13,11 +13,15 @@ mod pieces;
 mod shuffles;
 
 use itertools::Itertools;
-use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Builder, CastOp, Function, Inst, InstKind, Op, Scalar, Type};
 
 use self::pieces::{Pieces, fitting_lanes};
-use crate::rewrite::{Editor, rebuild};
+use crate::rewrite::{Editor, definitions_first, rebuild};
+
+/// Whether a value fits one register of so many bits.
+pub(crate) fn fits(ty: Type, register_bits: u32) -> bool {
+    ty.lanes() <= fitting_lanes(ty.element(), register_bits)
+}
 
 /// Whether an instruction fits registers of so many bits, as it is or once it is split.
 pub(crate) fn will_fit(function: &Function, inst: &Inst, ty: Type, register_bits: u32) -> bool {
@@ -38,17 +42,14 @@ pub(crate) fn will_fit(function: &Function, inst: &Inst, ty: Type, register_bits
         }
         _ => false,
     };
-    let fits = |ty: Type| ty.lanes() <= fitting_lanes(ty.element(), register_bits);
+    let fits = |ty: Type| fits(ty, register_bits);
     can_split || (fits(ty) && (0..inst.operands.len()).map(operand).all(fits))
 }
 
 /// Every instruction must be one that [will fit](will_fit).
 pub(crate) fn split(editor: &mut Editor<'_>, register_bits: u32) {
     let function = &mut *editor.function;
-    let cfg = Cfg::new(function);
-    // In this order a definition comes before its uses, but for those in phis.
-    let dead = function.blocks().filter(|&block| !cfg.is_reachable(block));
-    let blocks = cfg.reverse_post_order().iter().copied().chain(dead).collect_vec();
+    let blocks = definitions_first(function);
 
     let mut pieces = Pieces::new(register_bits);
     for &block in &blocks {

@@ -29,7 +29,7 @@ pub(super) fn operation(ir: &mut Builder<'_>, op: Op, operands: &[Value], ty: Ty
     })
 }
 
-/// A scalar operation on integers of an odd width, done at the next width that machines have.
+/// An operation on integers of an odd width, done at the next width that machines have.
 pub(super) fn promoted(ir: &mut Builder<'_>, op: Op, operands: &[Value], ty: Type) -> Option<Value> {
     use Intrinsic::*;
     let is_signed = match op {
@@ -40,7 +40,7 @@ pub(super) fn promoted(ir: &mut Builder<'_>, op: Op, operands: &[Value], ty: Typ
         // The others depend on the width.
         _ => return None,
     };
-    let wide = int(ir.ty(operands[0]).bits().next_power_of_two().max(8));
+    let wide = int(ir.ty(operands[0]).element().bits().next_power_of_two().max(8));
     let extended = operands.iter().map(|&operand| ir.resize(operand, wide, is_signed)).collect_vec();
     let result = ir.op(op, &extended);
     Some(if matches!(op, Op::ICmp(_)) { result } else { ir.cast(CastOp::Trunc, result, ty.element()) })

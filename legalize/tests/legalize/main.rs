@@ -2,6 +2,7 @@
 
 mod expansion;
 mod halves;
+mod instruction_sets;
 mod selection;
 mod splitting;
 mod support;
