@@ -20,7 +20,9 @@ mod values;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use vplan_ir::{Block, Builder, CastOp, Effects, Function, Inst, InstKind, Op, ReduceOp, Scalar, Type, Value};
+use vplan_ir::{
+    Block, Builder, CastOp, Constant, Effects, Function, Inst, InstKind, Op, ReduceOp, Scalar, Type, Value,
+};
 
 use self::values::{Carried, Carriers, Fitter};
 use crate::InstructionSet;
@@ -115,7 +117,8 @@ impl Fitter<'_, '_> {
 fn remove_unused(function: &mut Function, blocks: &[Block], carriers: &Carriers, is_kept: &dyn Fn(Value) -> bool) {
     let must_stay = |&(value, inst): &(Value, &Inst)| {
         let has_effect = !(Effects::READS | Effects::NEEDS_GUARD).contains(inst.effects());
-        let stays = is_kept(value) || has_effect || inst.is_terminator() || has_fixed_types(inst) || inst.kind == InstKind::Phi;
+        let stays =
+            is_kept(value) || has_effect || inst.is_terminator() || has_fixed_types(inst) || inst.kind == InstKind::Phi;
         stays && carriers.get(value).is_none()
     };
     let roots = blocks.iter().flat_map(|&block| function.body(block)).filter(must_stay);
@@ -126,7 +129,7 @@ fn remove_unused(function: &mut Function, blocks: &[Block], carriers: &Carriers,
         for (position, operand) in inst.operands.clone().into_iter().enumerate() {
             if carriers.get(operand).is_some() {
                 // Only dead code can use a value before it is replaced.
-                let poison = function.constant(function.ty(operand), vplan_ir::Constant::Poison);
+                let poison = function.constant(function.ty(operand), Constant::Poison);
                 function.inst_mut(value).expect("it is an instruction").operands[position] = poison;
             } else if used.insert(operand) {
                 pending.push(operand);

@@ -5,8 +5,8 @@ mod target;
 use std::collections::BTreeSet;
 
 use vplan_ir::{
-    BinaryOp, CastOp, FloatPredicate, Function, GroupSum, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar,
-    Type,
+    BinaryOp, CastOp, FloatPredicate, Function, GroupSum, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp,
+    Scalar, Type,
 };
 
 use crate::Lack;
@@ -74,8 +74,8 @@ impl InstructionSet {
     ///
     /// | Types | Operations |
     /// |---|---|
-    /// | Any | `phi`, `freeze`, `bitcast` |
-    /// | Any but a mask | `select`; `load` and `store`, but not of `i1` |
+    /// | Any | `phi`, `freeze`, a `bitcast` to the same type |
+    /// | Any but a mask | `select`; `bitcast` among vectors or among scalars; `load` and `store`, but not of `i1` |
     /// | Vectors | `shuffle`; `extract` and `insert` at a constant lane |
     /// | Vectors of `i8`, `i16`, `i32`, `i64` | `add`, `sub`, `and`, `or`, `xor`, `icmp eq`, `icmp slt`; `shl`, `lshr` and `ashr` by one amount; `mul`, but not of `i8` |
     /// | `f32`, `f64` and their vectors | `fadd`, `fsub`, `fmul`, `fdiv`, `sqrt`, `fcmp oeq`, `fcmp olt`, `fcmp ole` |
@@ -158,7 +158,7 @@ impl InstructionSet {
     /// Unless it is an integer or a float of 8, 16, 32 or 64 bits.
     #[must_use]
     pub fn with_element(mut self, element: Scalar) -> Self {
-        assert!(element.is_regular() && element != Scalar::Ptr, "no register has lanes of {element}");
+        assert!(is_lane(element), "no register has lanes of {element}");
         self.elements.insert(element);
         self.with_scalar_type(element)
     }
@@ -178,7 +178,8 @@ impl InstructionSet {
         self
     }
 
-    /// The same, with an operation on vectors of each of `elements`, and so [with those vectors](Self::with_element).
+    /// The same, with an operation on vectors of each of `elements`, and so [with the vectors](Self::with_element) that it takes
+    /// and gives.
     ///
     /// # Panics
     ///
@@ -186,6 +187,9 @@ impl InstructionSet {
     #[must_use]
     pub fn with(mut self, operation: impl Into<Operation>, elements: &[Scalar]) -> Self {
         let operation = with_known_result(operation.into());
+        if let Operation::Convert(_, result) = operation {
+            self = if is_lane(result) { self.with_element(result) } else { self.with_scalar_type(result) };
+        }
         for &element in elements {
             if element != Scalar::BOOL {
                 self = self.with_element(element);
@@ -195,7 +199,7 @@ impl InstructionSet {
         self
     }
 
-    /// The same, with an operation on each of `scalars`, and so [with those types](Self::with_scalar_type).
+    /// The same, with an operation on each of `scalars`, and so [with the types](Self::with_scalar_type) that it takes and gives.
     ///
     /// # Panics
     ///
@@ -203,6 +207,9 @@ impl InstructionSet {
     #[must_use]
     pub fn with_scalar(mut self, operation: impl Into<Operation>, scalars: &[Scalar]) -> Self {
         let operation = with_known_result(operation.into());
+        if let Operation::Convert(_, result) = operation {
+            self.scalars.insert(result);
+        }
         self.scalars.extend(scalars);
         self.on_scalars.extend(scalars.iter().map(|&scalar| (operation, scalar)));
         self
@@ -218,6 +225,14 @@ fn with_known_result(operation: Operation) -> Operation {
 
 fn converts(op: Op) -> bool {
     matches!(op, Op::Cast(_)) || matches!(op, Op::Intrinsic(intrinsic) if intrinsic.changes_type())
+}
+
+fn is_lane(element: Scalar) -> bool {
+    element.is_regular() && element != Scalar::Ptr
+}
+
+fn is_mask(ty: Type) -> bool {
+    ty.is_vector() && ty.element() == Scalar::BOOL
 }
 
 /// Its types.
@@ -307,11 +322,12 @@ impl InstructionSet {
     fn has_op(&self, function: &Function, op: Op, inst: &Inst, ty: Type) -> bool {
         let last = inst.operands[inst.operands.len() - 1];
         let from = function.ty(last);
-        let is_mask = |ty: Type| ty.is_vector() && ty.element() == Scalar::BOOL;
         match op {
             Op::Freeze => true,
             Op::Select => !is_mask(ty) && function.ty(inst.operands[0]).is_vector() == ty.is_vector(),
-            Op::Cast(CastOp::Bitcast) => from == ty || (from.is_vector() == ty.is_vector() && !is_mask(from) && !is_mask(ty)),
+            Op::Cast(CastOp::Bitcast) => {
+                from == ty || (from.is_vector() == ty.is_vector() && !is_mask(from) && !is_mask(ty))
+            }
             Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt) if !ty.is_vector() => true,
             Op::Cast(CastOp::SExt) if is_mask(from) => self.has_element(ty.element()),
             _ if converts(op) => self.lists(Operation::Convert(op, ty.element()), from),

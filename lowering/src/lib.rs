@@ -1,4 +1,36 @@
 //! Turns a [`Plan`] into IR. It compares no costs: whatever the plan says is emitted, one vector for each part.
+//!
+//! This plan adds up eight numbers from an argument on, in two vectors. The [guide to plans](vplan::guide) lowers one with a loop.
+//!
+//! ```
+//! use vplan::Plan;
+//! use vplan::recipes::{Opcode, Recipe, ValueType, Width};
+//! use vplan_ir::interpret::{Interpreter, Memory};
+//! use vplan_ir::target::Target;
+//! use vplan_ir::{Builder, Function, ReduceOp, Scalar};
+//!
+//! // The plan will go between these two blocks, and give the phi its value.
+//! let mut function = Function::new("sum", &[Scalar::I64.into()], Scalar::I32.into());
+//! let [entry, exit] = [(); 2].map(|()| function.add_block());
+//! let mut ir = Builder::new(&mut function, exit);
+//! let phi = ir.phi(Scalar::I32, &[]);
+//! ir.ret(Some(phi));
+//!
+//! let mut plan = Plan::new("sum");
+//! let index = plan.live_in(function.arguments()[0], Scalar::I64, None);
+//! let mut at = plan.at_end(plan.preheader());
+//! let lanes = ValueType::varying(Scalar::I32, Width { vf: 4, uf: 2 });
+//! let numbers = at.define(lanes, |result| Recipe::WidenCanonicalIv { index, result });
+//! let sum = at.across_lanes(Opcode::ReductionResult(ReduceOp::Add), &[numbers]);
+//! at.push(Recipe::Leave { to: Some(exit), phis: vec![phi], values: [sum][..].into() });
+//!
+//! let lowered = vplan_lowering::lower(&plan, &mut function, &Target::named("x86-64")?);
+//! Builder::new(&mut function, entry).jump(lowered.blocks[0]);
+//! vplan_ir::verify(&function)?;
+//! assert!(function.to_string().contains("<4 x i32>"));
+//! assert_eq!(Interpreter::new(&function).run(&mut Memory::default(), &[Some(10)])?, [Some((10..18).sum())]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod across;
 mod control;

@@ -1,6 +1,8 @@
 //! Schedules whole loop nests, for the crate `vplan-vectorize`. It makes scalar loops of scalar loops, and says which of them
 //! are to give the lanes.
 //!
+//! It has no API of its own: `vplan_vectorize::vectorize` calls it, and reports the schedule in its remarks.
+//!
 //! | Module | Its job |
 //! |---|---|
 //! | `early` | Loads the sizes and pointers that a nest reloads, in front of it |

@@ -9,6 +9,11 @@
 #[doc = include_str!("../../docs/embedding.md")]
 struct Embedding;
 
+/// So is the code on this one.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/legalization.md")]
+struct Legalization;
+
 mod case;
 mod choice;
 mod compile;

@@ -23,7 +23,8 @@ pub use values::{Def, Symbol};
 /// The recipes that a new plan has room for.
 const USUAL_SIZE: usize = 28;
 
-/// One way to run a loop: recipes in a graph of basic blocks and regions.
+/// One way to run a loop: recipes in a graph of basic blocks and regions. The [guide](crate::guide) shows how to build,
+/// traverse, clone, widen, cost and lower one.
 ///
 /// It is not `Clone`: [`Plan::duplicate`] makes a copy with ids of its own. Methods panic when given an id that the
 /// plan does not have, such as one of its source or of another clone. Only plans that [`Plan::new`] has made under one

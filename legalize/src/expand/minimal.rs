@@ -26,7 +26,9 @@ pub(super) fn instruction(ir: &mut Builder<'_>, set: &InstructionSet, inst: &Ins
             Some(ir.push(gep, ty))
         }
         InstKind::Load(access) if !ty.is_vector() => Some(load_in_parts(ir, operands[0], access, ty.element())),
-        InstKind::Store(access) if !ir.ty(operands[1]).is_vector() => store_in_parts(ir, operands[0], operands[1], access),
+        InstKind::Store(access) if !ir.ty(operands[1]).is_vector() => {
+            store_in_parts(ir, operands[0], operands[1], access)
+        }
         _ => None,
     }
 }

@@ -79,7 +79,11 @@ impl Fitter<'_, '_> {
             }
             _ => self.ir.push(scalar, carrier),
         };
-        if carrier.bits() > to.bits() { with_constant(self.ir, BinaryOp::And, result, low_bits(to.bits())) } else { result }
+        if carrier.bits() > to.bits() {
+            with_constant(self.ir, BinaryOp::And, result, low_bits(to.bits()))
+        } else {
+            result
+        }
     }
 
     /// `None` if it has to be done lane by lane.
@@ -103,7 +107,8 @@ impl Fitter<'_, '_> {
     /// The same operation on longer vectors, if the set has that.
     fn with_spare_lanes(&mut self, inst: &Inst, ty: Type) -> Option<Value> {
         let result = self.set.carrier(ty)?;
-        let carriers: Vec<Type> = inst.operands.iter().map(|&operand| self.carrier_of(operand)).collect::<Option<_>>()?;
+        let carriers: Vec<Type> =
+            inst.operands.iter().map(|&operand| self.carrier_of(operand)).collect::<Option<_>>()?;
         let all = || carriers.iter().copied().chain([result]);
         // Masks go by the vectors that they are used with. Among themselves, the longest wins.
         let of_data = all().filter(|ty| ty.element() != Scalar::BOOL).map(Type::lanes).max();
@@ -185,7 +190,9 @@ impl Fitter<'_, '_> {
         let ty = self.ir.ty(old);
         let scalar = self.scalar(scalar);
         let Some(carrier) = self.carrier_of(old) else {
-            return Carried::Lanes((0..ty.lanes()).map(|at| if at == lane { scalar } else { self.lane(old, at) }).collect());
+            return Carried::Lanes(
+                (0..ty.lanes()).map(|at| if at == lane { scalar } else { self.lane(old, at) }).collect(),
+            );
         };
         let register = self.signs_type(carrier);
         let vector = self.in_register(old, register);
@@ -208,15 +215,19 @@ impl Fitter<'_, '_> {
         let length = self.ir.ty(operands[0]).lanes();
         let (Some(from), Some(to)) = (self.carrier_of(operands[0]), self.set.carrier(ty)) else {
             let unused = self.ir.poison(self.set.scalar_carrier(ty.element()));
-            let scalar = |pick: u32| self.lane(operands[(pick / length) as usize], pick % length);
-            let scalars = picks.iter().flatten().copied().map(scalar).collect_vec();
-            let mut scalars = scalars.into_iter();
-            let scalars = picks.iter().map(|pick| pick.and_then(|_| scalars.next()).unwrap_or(unused)).collect();
+            let scalar = |pick: &Option<u32>| match pick {
+                Some(pick) => self.lane(operands[(pick / length) as usize], pick % length),
+                None => unused,
+            };
+            let scalars = picks.iter().map(scalar).collect();
             return self.pack(ty, scalars);
         };
         let (from, to) = match ty.element() {
             // Masks of different lengths have signs of different widths, and the shuffle needs one.
-            Scalar::BOOL => [self.signs_type(if from.lanes() > to.lanes() { from } else { to }); 2].into(),
+            Scalar::BOOL => {
+                let signs = self.signs_type(if from.lanes() > to.lanes() { from } else { to });
+                (signs, signs)
+            }
             _ => (from, to),
         };
         let sides = [operands[0], operands[1]].map(|side| self.in_register(side, from));
@@ -242,7 +253,10 @@ impl Fitter<'_, '_> {
             let vector = self.in_register(old, register);
             let vector = if op.is_idempotent() {
                 // The identity of a float's minimum is a value that its flags may rule out.
-                self.gather(register, (0..register.lanes()).map(|at| Some((vector, if at < ty.lanes() { at } else { 0 }))))
+                self.gather(
+                    register,
+                    (0..register.lanes()).map(|at| Some((vector, if at < ty.lanes() { at } else { 0 }))),
+                )
             } else {
                 self.padded(vector, ty.lanes(), op.identity(ty.element()))
             };

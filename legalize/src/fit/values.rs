@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
-use vplan_ir::{Block, Builder, CastOp, Constant, Inst, InstKind, IntPredicate, Scalar, Type, Value, ValueDef, low_bits};
+use vplan_ir::{
+    Block, Builder, CastOp, Constant, Inst, InstKind, IntPredicate, Scalar, Type, Value, ValueDef, low_bits,
+};
 
 use crate::InstructionSet;
 use crate::expand::with_constant;
@@ -277,7 +279,9 @@ impl Fitter<'_, '_> {
         let Some((mut vector, lane)) = self.before_shuffle(source) else { return self.ir.poison(ty.element()) };
         let whole = vector;
         for _ in 0..ty.lanes() {
-            let Some(insert) = self.ir.function.inst(vector).filter(|inst| inst.kind == InstKind::Insert) else { break };
+            let Some(insert) = self.ir.function.inst(vector).filter(|inst| inst.kind == InstKind::Insert) else {
+                break;
+            };
             match self.ir.function.constant_bits(insert.operands[2]) {
                 Some(at) if at == lane.into() => return insert.operands[1],
                 Some(_) => vector = insert.operands[0],

@@ -11,7 +11,7 @@ use vplan_ir::{
     Scalar, Type, Value, verify,
 };
 
-use super::{InstructionSet, Operation, converts};
+use super::{InstructionSet, Operation, converts, is_mask};
 use crate::expand::int;
 use crate::{Contract, legalize};
 
@@ -80,8 +80,12 @@ fn plain_price(work: Work, lanes: u32) -> Price {
         Op::Freeze | Op::Cast(CastOp::Bitcast | CastOp::PtrToInt | CastOp::IntToPtr) => Price::FREE,
         Op::Cast(CastOp::Trunc) if lanes == 1 => Price::FREE,
         Op::Binary(FRem) => instruction(Unit::Divide, 20.0, 40),
-        Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Intrinsic(Intrinsic::Sqrt) => instruction(Unit::Divide, 5.0, 15),
-        Op::Binary(Mul | FMul) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd) => instruction(Unit::Multiply, 0.5, 4),
+        Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Intrinsic(Intrinsic::Sqrt) => {
+            instruction(Unit::Divide, 5.0, 15)
+        }
+        Op::Binary(Mul | FMul) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd) => {
+            instruction(Unit::Multiply, 0.5, 4)
+        }
         Op::Binary(FAdd | FSub) | Op::FCmp(_) => instruction(Unit::FloatAdd, 0.5, 3),
         Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt) => simple,
         Op::Cast(_) => instruction(Unit::FloatAdd, 0.5, 4),
@@ -127,7 +131,7 @@ impl Pricer {
         let mut ready: SecondaryMap<Value, Cycles> = SecondaryMap::new();
         for (value, inst) in function.body(body) {
             // Without registers for masks, a mask is its own extension.
-            let extends_mask = inst.op() == Some(CastOp::SExt.into()) && ty.is_vector() && is_mask(function.ty(inst.operands[0]));
+            let extends_mask = inst.op() == Some(CastOp::SExt.into()) && is_mask(function.ty(inst.operands[0]));
             let price = if extends_mask { Price::FREE } else { self.machine.price_of(&function, value) };
             let start = inst.operands.iter().filter_map(|&operand| ready.get(operand).copied()).max();
             ready.insert(value, start.unwrap_or_default() + price.latency);
@@ -136,10 +140,6 @@ impl Pricer {
         total.latency = ready.values().copied().max().unwrap_or_default();
         Some(total)
     }
-}
-
-fn is_mask(ty: Type) -> bool {
-    ty.is_vector() && ty.element() == Scalar::BOOL
 }
 
 /// A pointer or a type of the host's counts as `i64`.
@@ -190,7 +190,8 @@ impl Probe<'_> {
         let lanes = ty.lanes();
         let address = self.ir.function.arguments()[0];
         let access = Access::aligned(1);
-        let in_memory = ty.with_element(if ty.element().is_regular() { ty.element() } else { int(ty.element().bits().next_power_of_two().max(8)) });
+        let whole_bytes = int(ty.element().bits().next_power_of_two().max(8));
+        let in_memory = if ty.element().is_regular() { ty } else { ty.with_element(whole_bytes) };
         let first = self.input(ty);
         let second = self.input(ty);
         let result = match work {

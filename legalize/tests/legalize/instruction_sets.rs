@@ -144,7 +144,8 @@ fn masks_and_vectors_of_any_length_are_moved_and_reduced() {
 fn bits_are_regrouped_between_any_two_types() {
     let shapes = |bits: u32| {
         let elements = [1, 4, 8, 16, 24, 32, 48, 64].map(Scalar::Int).into_iter().chain([Scalar::F32]);
-        let vectors = elements.filter(move |it| bits.is_multiple_of(it.bits())).map(move |it| Type::vector(it, bits / it.bits()));
+        let vectors =
+            elements.filter(move |it| bits.is_multiple_of(it.bits())).map(move |it| Type::vector(it, bits / it.bits()));
         vectors.chain([Scalar::Int(bits as u8).into()]).collect_vec()
     };
     for (set, bits) in iproduct!(&sets(), [8, 32, 48]) {
@@ -194,6 +195,28 @@ fn an_added_operation_is_used_and_its_spare_lanes_do_no_harm() {
 }
 
 #[test]
+fn an_added_conversion_brings_the_type_of_its_result() {
+    let narrow = Op::from(CastOp::FpTrunc);
+    let operation = Operation::Convert(narrow, Scalar::F16);
+    let before = function(&[Scalar::Ptr.into(); 2], |ir, arrays| {
+        let floats = ir.load(Type::vector(Scalar::F32, 4), arrays[0], Access::aligned(4));
+        let halves = ir.cast(CastOp::FpTrunc, floats, Scalar::F16);
+        ir.store(arrays[1], halves, Access::aligned(2))
+    });
+    let set = InstructionSet::smallest(128).with_scalar(operation, &[Scalar::F32]).with(operation, &[Scalar::F32]);
+    let conversions = |set: &InstructionSet| count(&within(set, &before, 10), |kind| *kind == InstKind::Op(narrow));
+    // Four halves fill no register of 128 bits.
+    assert_eq!(conversions(&set), 4);
+    assert_eq!(conversions(&set.with_width(64)), 1);
+}
+
+#[test]
+#[should_panic = "`zext` needs the type of its result"]
+fn a_conversion_is_refused_without_its_result() {
+    let _ = InstructionSet::smallest(128).with(CastOp::ZExt, &[Scalar::I8]);
+}
+
+#[test]
 fn a_masked_access_has_no_other_form() {
     let ty = Type::vector(Scalar::I32, 7);
     let before = function(&[Scalar::Ptr.into(); 2], |ir, arrays| {
@@ -222,7 +245,8 @@ fn the_checker_names_each_instruction_and_what_it_lacks() {
         made = vec![ir.op(BinaryOp::Mul, &[sum, sum]), ir.permute(sum, [0; 96])];
         sum
     });
-    let found = |contract: &Contract| contract.check(&function, |_| false).iter().map(|it| (it.value, it.lack)).collect_vec();
+    let found =
+        |contract: &Contract| contract.check(&function, |_| false).iter().map(|it| (it.value, it.lack)).collect_vec();
     let contract = Contract::from(InstructionSet::smallest(128));
     assert_eq!(found(&contract), [(made[0], Lack::Operation), (made[1], Lack::Type(long))]);
     assert_eq!(found(&Contract::new(128, |_, inst, _| inst.op() != Some(BinaryOp::Mul.into()))), found(&contract));

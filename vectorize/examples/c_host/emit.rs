@@ -118,7 +118,9 @@ impl Writer<'_> {
                 let offsets: String = gep.steps.iter().zip(&inst.operands[1..]).map(offset).collect();
                 format!("{x} = {}{offsets};", operand(0))
             }
-            InstKind::Alloca { bytes, align } => format!("{x} = (u64)__builtin_alloca({bytes} + {align}) + {align} - 1; {x} &= -(u64){align};"),
+            InstKind::Alloca { bytes, align } => {
+                format!("{x} = (u64)__builtin_alloca({bytes} + {align}) + {align} - 1; {x} &= -(u64){align};")
+            }
             InstKind::Load(_) => format!("__builtin_memcpy(&{x}, (void *){}, sizeof {x});", operand(0)),
             InstKind::Store(_) => {
                 let ty = c_type(self.function.ty(inst.operands[1]));
@@ -147,11 +149,13 @@ impl Writer<'_> {
         let signed = |index: usize| self.signed(operands[index]);
         let from = self.function.ty(operands[0]);
         // C would promote a narrow scalar to `int`, which can overflow.
-        let unsigned = if from.is_vector() || from.element().is_float() { plain(0) } else { format!("(u64){}", plain(0)) };
+        let unsigned =
+            if from.is_vector() || from.element().is_float() { plain(0) } else { format!("(u64){}", plain(0)) };
         let infix = |sign: &str| format!("{unsigned} {sign} {}", plain(1));
         let signed_infix = |sign: &str| format!("{} {sign} {}", signed(0), signed(1));
         // A shift that goes too far is poison, which must not become undefined behaviour.
-        let amount = || format!("({}{} & {})", plain(1), if ty.is_vector() { "[0]" } else { "" }, ty.element().bits() - 1);
+        let amount =
+            || format!("({}{} & {})", plain(1), if ty.is_vector() { "[0]" } else { "" }, ty.element().bits() - 1);
         let library = |name: &str, arguments: String| {
             format!("__builtin_{name}{}({arguments})", if ty.element() == Scalar::F32 { "f" } else { "" })
         };
@@ -190,7 +194,9 @@ impl Writer<'_> {
                 let lanes = (0..ty.lanes()).map(|lane| library("sqrt", format!("{}[{lane}]", plain(0))));
                 format!("({}){{{}}}", c_type(ty), list(lanes))
             }
-            Op::Intrinsic(which @ (Intrinsic::Sqrt | Intrinsic::Fma)) => library(which.name(), list((0..operands.len()).map(plain))),
+            Op::Intrinsic(which @ (Intrinsic::Sqrt | Intrinsic::Fma)) => {
+                library(which.name(), list((0..operands.len()).map(plain)))
+            }
             Op::Cast(CastOp::Bitcast) => format!("BITCAST({}, {}, {})", c_type(from), c_type(ty), plain(0)),
             Op::Cast(CastOp::Trunc) if ty == Scalar::BOOL.into() => format!("{} & 1", plain(0)),
             Op::Cast(CastOp::SExt) => signed(0),

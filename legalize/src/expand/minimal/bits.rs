@@ -22,7 +22,8 @@ pub(super) fn bitcast(ir: &mut Builder<'_>, value: Value, to: Type) -> Value {
         let bits = ir.op(BinaryOp::And, &[words, weights]);
         return ir.op(IntPredicate::Eq, &[bits, weights]);
     }
-    let old = (0..from.lanes()).map(|lane| if from.is_vector() { ir.extract(value, lane) } else { value }).collect_vec();
+    let old =
+        (0..from.lanes()).map(|lane| if from.is_vector() { ir.extract(value, lane) } else { value }).collect_vec();
     let new = regroup(ir, &old, to.element());
     if !to.is_vector() {
         return new[0];
