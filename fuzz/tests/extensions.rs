@@ -4,11 +4,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use vplan::transform::{Pass, Passes};
 use vplan::{Form, Plan, Stage};
-use vplan_fuzz::loops::Case;
-use vplan_fuzz::{compare, random_case, vectorize};
+use vplan_fuzz::{compare, vectorize};
 use vplan_ir::interpret::evaluate;
 use vplan_ir::target::{Cycles, Price, Unit};
 use vplan_ir::{BinaryOp, Flags, Function, HostForm, HostOp, Inst, InstKind, Op, Scalar, ValueDef};
+use vplan_testing::FunctionCase;
+use vplan_testing::fuzzing::random_case;
 
 const CASES: u64 = 600;
 
@@ -67,7 +68,7 @@ fn edit_table(table: &mut Passes, random: &mut fastrand::Rng) {
 /// Whether the result has an operation of the host's on vectors.
 fn check(index: u64) -> Result<bool, String> {
     let mut random = fastrand::Rng::with_seed(index);
-    let generate = if index.is_multiple_of(8) { Case::generate_nest } else { Case::generate };
+    let generate = if index.is_multiple_of(8) { FunctionCase::generate_nest } else { FunctionCase::generate };
     let Ok(mut case) = generate(&random_case(2, index)) else { return Ok(false) };
     // Each list has a form that fits the narrowest registers.
     let lanes: &[u32] = random.choice([&[1, 4, 8][..], &[2, 16], &[1]]).unwrap();

@@ -76,7 +76,7 @@ impl<'t> Scheduler<'t> {
         body: &mut Body,
         (id, counter): (StatementId, Counter),
         given: &[Affine],
-        rewrite: &mut dyn FnMut(&mut Self, Loop, &[Affine]) -> Result<Body, Refusal>,
+        rewrite: &mut impl FnMut(&mut Self, Loop, &[Affine]) -> Result<Body, Refusal>,
     ) -> Result<(), Refusal> {
         self.rewrite_around(body, id, |this, mut the_loop| {
             if the_loop.counter == counter {

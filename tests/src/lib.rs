@@ -19,6 +19,11 @@ struct TestingYourPass;
 #[doc = include_str!("../../docs/extending.md")]
 struct Extending;
 
+/// And on this one.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/legalization.md")]
+struct Legalization;
+
 mod case;
 mod choice;
 mod compile;

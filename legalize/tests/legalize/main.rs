@@ -3,6 +3,7 @@
 mod expansion;
 mod halves;
 mod host_ops;
+mod instruction_sets;
 mod selection;
 mod splitting;
 mod support;

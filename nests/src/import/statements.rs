@@ -203,7 +203,9 @@ impl Builder<'_, '_> {
                 _ if self.touched.contains_key(&value) => self.access(value, inst, place, body)?,
                 // The copies of a `freeze` might not agree.
                 InstKind::Op(Op::Freeze) => None,
-                InstKind::Op(_) | InstKind::Host(_) | InstKind::Opaque(_) if !inst.effects().contains(Effects::HINT) => {
+                InstKind::Op(_) | InstKind::Host(_) | InstKind::Opaque(_)
+                    if !inst.effects().contains(Effects::HINT) =>
+                {
                     let term = self.computation(value, inst);
                     if inst.effects().contains(Effects::WRITES) {
                         let result = self.new_scalar(value, body);

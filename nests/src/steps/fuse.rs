@@ -35,16 +35,16 @@ impl Scheduler<'_> {
 
     /// Fuses all neighbours in a body that can be, and then those that come to be neighbours inside them.
     pub fn fuse_all(&mut self, body: &mut Body, given: &[Affine]) {
-        let nodes = std::mem::take(&mut body.nodes).into_iter();
-        let fused = nodes.coalesce(|early, late| {
-            let loops = early.as_loop().zip(late.as_loop());
+        for node in std::mem::take(&mut body.nodes) {
+            let loops = body.nodes.last().and_then(Node::as_loop).zip(node.as_loop());
             let Some(Ok(mut fused)) = loops.map(|(first, second)| self.fuse(first, second, given)) else {
-                return Err((early, late));
+                body.nodes.push(node);
+                continue;
             };
             let inside = fused.inside(given);
             self.fuse_all(&mut fused.body, &inside);
-            Ok(Node::Loop(fused))
-        });
-        body.nodes = fused.collect();
+            body.nodes.pop();
+            body.nodes.push(fused.into());
+        }
     }
 }
