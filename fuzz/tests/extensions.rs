@@ -82,7 +82,7 @@ fn check(index: u64) -> Result<bool, String> {
             table.insert_after(name, Pass::new("twins", form, move |plan, _| use_twins_in_plan(plan, lanes))).unwrap();
         }
     }
-    let describe = |failure: vplan_fuzz::Failure| format!("case {index}: {failure}");
+    let describe = |failure: vplan_testing::Failure| format!("case {index}: {failure}");
     let function = vectorize(&case).map_err(describe)?.function;
     compare(&case, &function).map_err(describe)?;
     let mut insts = function.blocks().flat_map(|block| function.body(block));

@@ -75,7 +75,7 @@ fn fixed_test(scalar: &ScalarLoop<'_>, block: Block) -> Option<Condition> {
 /// The remainder of an unrolled loop counts down from a number such as `n & 3`. Only from zero would it go all the way round,
 /// and that run is left to the scalar loop.
 fn without_whole_turn(scalar: &ScalarLoop<'_>, mut count: ExitCount) -> ExitCount {
-    let [Term { factors, coefficient: 1 }] = count.last.terms() else { return count };
+    let [Term { factors, coefficient: 1, .. }] = count.last.terms() else { return count };
     let ([Atom::Extended(last, false)], 0) = (&factors[..], count.last.offset()) else { return count };
     let (least, most) = scalar.scev.unsigned_range(&last.plus(1));
     if least == 0 && (1..=MAX_REMAINDER).contains(&most) && scalar.scev.unsigned_range(last).1 >= most {
