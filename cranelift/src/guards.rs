@@ -63,7 +63,8 @@ pub(crate) fn find_ranges(function: &mut Function, loops: &Loops, checks: &[Chec
 /// The whole pages from `base` up to the furthest of some limits, each with its reach.
 fn add_range(ir: &mut Builder<'_>, base: Value, ends: impl Iterator<Item = (Value, i64)>) -> Value {
     let page = Access::PAGE_BYTES as i64;
-    let [zero, all, most, in_page, pages] = [0, -1, MAX_LIMIT, page - 1, -page].map(|it| ir.int(Scalar::I64, it));
+    let [zero, all, most, in_page, one_page, pages] =
+        [0, -1, MAX_LIMIT, page - 1, page, -page].map(|it| ir.int(Scalar::I64, it));
     let size = ends.fold(zero, |size, (limit, reach)| {
         let limit = ir.op(Intrinsic::UMin, &[limit, most]);
         let reach = ir.int(Scalar::I64, reach);
@@ -74,6 +75,9 @@ fn add_range(ir: &mut Builder<'_>, base: Value, ends: impl Iterator<Item = (Valu
     let skipped = ir.op(BinaryOp::And, &[base, in_page]);
     let length = [skipped, in_page].into_iter().fold(size, |sum, more| ir.op(BinaryOp::Add, &[sum, more]));
     let length = ir.op(BinaryOp::And, &[length, pages]);
+    // The emitter takes the size of an access off the length. So an empty heap is the first page, which traps.
+    let is_empty = ir.op(IntPredicate::Eq, &[length, zero]);
+    let [start, length] = [[zero, start], [one_page, length]].map(|it| ir.op(Op::Select, &[is_empty, it[0], it[1]]));
     let is_bounded = ir.op(IntPredicate::Ult, &[size, most]);
     let range = [[start, zero], [length, all]].map(|[own, any]| ir.op(Op::Select, &[is_bounded, own, any]));
     let hint = Opaque::new(HostId(0), "heap", Effects::HINT);

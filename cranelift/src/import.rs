@@ -15,8 +15,10 @@ use cranelift_codegen::traversals::Dfs;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
+use vplan_ir::analysis::Loops;
 use vplan_ir::{
-    Access, BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, Scalar, Type, Value,
+    Access, BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, OpaqueKind, Scalar,
+    Type, Value,
 };
 
 use crate::guards::{Check, Ranges, find_ranges};
@@ -101,6 +103,7 @@ pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
         flags.is_some_and(|it| it.can_move() && it.readonly() && it.notrap())
     };
     let (loops, copies) = hoist(&mut function, &Movable { can_move: &can_move, polled });
+    bound_fast_paths(&mut function, &loops);
 
     let check = |it: &Guarded| Check {
         access: it.access,
@@ -111,6 +114,17 @@ pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
     };
     origins.heaps = find_ranges(&mut function, &loops, &prepared.guarded.iter().map(check).collect_vec(), &copies);
     (function, origins)
+}
+
+/// Any call in a loop may be that of a poll, and a fast path would take its test for an invariant.
+fn bound_fast_paths(function: &mut Function, loops: &Loops) {
+    let is_call = |inst: &Inst| matches!(&inst.kind, InstKind::Opaque(it) if matches!(it.kind, OpaqueKind::Call(_)));
+    let with_calls = function.blocks().filter(|&block| function.body(block).any(|(_, inst)| is_call(inst)));
+    let around = with_calls.flat_map(|block| std::iter::successors(loops.of_block(block), |&id| loops[id].parent));
+    let latches = around.unique().flat_map(|id| &loops[id].latches);
+    for backedge in latches.filter_map(|&latch| Some(function.terminator(latch)?.0)).collect_vec() {
+        function.loop_hints_mut(backedge).polls_within = Some(POLL_PERIOD);
+    }
 }
 
 impl Importer<'_> {

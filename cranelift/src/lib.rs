@@ -97,6 +97,7 @@ pub fn vectorize_with(
     if outcome.changed {
         let mut changed = prepared.function;
         emit::update(&mut changed, imported, &origins, isa)?;
+        prepared.polls.iter().for_each(|poll| poll.keep_loads(&mut changed));
         verify(&changed).map_err(|cause| PassError::new("vplan-cranelift", cause))?;
         *function = changed;
     }

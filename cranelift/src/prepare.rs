@@ -44,6 +44,7 @@ pub(crate) fn prepared(original: &Function) -> Prepared {
         cfg.recompute_block(&function, dead);
     }
 
+    share_constants(&mut function, &loops);
     let innermost = innermost_loops(&function, &loops);
     let polls = polls::rotate_all(&mut function, &cfg, &innermost);
     let guarded = innermost.iter().flat_map(|blocks| bounds::make_exits(&mut function, blocks)).collect();
@@ -53,6 +54,26 @@ pub(crate) fn prepared(original: &Function) -> Prepared {
         function.layout.last_inst(block).into_iter().for_each(|branch| split_edges(&mut function, branch, block));
     }
     Prepared { function, polls, guarded }
+}
+
+/// Moves to the entry each constant that is defined in a loop and read outside it. A constant has no block in vplan's IR, so nothing
+/// would tell that vector code goes round its definition.
+fn share_constants(function: &mut Function, loops: &LoopAnalysis) {
+    let (dfg, layout) = (&function.dfg, &function.layout);
+    let escapes = |inst: Inst, reader: Block| {
+        let is_constant = matches!(dfg.insts[inst].opcode(), Opcode::Iconst | Opcode::F32const | Opcode::F64const);
+        let home = layout.inst_block(inst).and_then(|block| loops.innermost_loop(block));
+        is_constant && home.is_some_and(|id| !loops.is_in_loop(reader, id))
+    };
+    let escaping = layout.blocks().flat_map(|block| {
+        let operands = layout.block_insts(block).flat_map(|inst| dfg.inst_values(inst));
+        operands.filter_map(|value| dfg.value_def(value).inst()).filter(move |&inst| escapes(inst, block))
+    });
+    let first = layout.entry_block().and_then(|entry| layout.first_inst(entry));
+    for (constant, first) in escaping.unique().cartesian_product(first).collect_vec() {
+        function.layout.remove_inst(constant);
+        function.layout.insert_inst(constant, first);
+    }
 }
 
 /// The blocks of each, with its header first.

@@ -253,3 +253,11 @@ fn a_hosts_operation_is_an_error_that_leaves_the_function_as_it_was() {
     assert_eq!(error.to_string(), "Cranelift cannot compile the host's operation `times`");
     assert_eq!(function, source);
 }
+
+#[test]
+fn a_constant_outlives_the_loop_that_defined_it() {
+    let mut function = heap_loop("notrap", "v30 = iconst.i32 64", ADD, "v31 = iadd v20, v30\nreturn v31");
+    function =
+        cranelift_reader::parse_functions(&function.to_string().replace("v14, v2", "v14, v30")).unwrap().remove(0);
+    assert_vectorized_alike(&function);
+}

@@ -9,11 +9,14 @@
 //!
 //! The inner loop has no call. Its test of fuel is one more exit that can be counted, so the call comes in the same iteration.
 
+use std::collections::HashMap;
+
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, InstBuilder, Opcode, Value};
+use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use vplan_ir::low_bits;
 
 use super::{calls_of, trap_code_of};
 
@@ -43,15 +46,24 @@ struct Test {
 /// For a value of a test, what the rest of the function now reads, and the blocks that still read the value itself.
 type Successors = FxHashMap<Value, (Value, Vec<Block>)>;
 
+/// The blocks that read each value.
+type Readers = HashMap<Value, Vec<Block>>;
+
 /// `loops` has the blocks of each innermost loop, with its header first.
 pub(super) fn rotate_all(function: &mut Function, cfg: &ControlFlowGraph, loops: &[Vec<Block>]) -> Vec<Poll> {
-    let mut successors = Successors::default();
-    let mut polls: Vec<Poll> = Vec::new();
-    for blocks in loops {
-        let test = Test::of(function, cfg, blocks).filter(|test| test.is_worth_moving(function, blocks));
-        polls.extend(test.map(|test| test.rotate(function, blocks, &mut successors)));
+    let test_of = |blocks: &[Block]| Test::of(function, cfg, blocks).filter(|it| it.is_worth_moving(function, blocks));
+    let tests = loops.iter().filter_map(|blocks| Some((test_of(blocks)?, blocks))).collect_vec();
+    if tests.is_empty() {
+        return Vec::new();
     }
-    for block in function.layout.blocks().filter(|_| !successors.is_empty()).collect_vec() {
+    let insts_of = |block: Block| function.layout.block_insts(block).map(move |inst| (block, inst));
+    let insts = function.layout.blocks().flat_map(insts_of);
+    let readers =
+        insts.flat_map(|(block, inst)| function.dfg.inst_values(inst).map(move |it| (it, block))).into_group_map();
+
+    let mut successors = Successors::default();
+    let polls = tests.iter().map(|(test, blocks)| test.rotate(function, blocks, &readers, &mut successors)).collect();
+    for block in function.layout.blocks().collect_vec() {
         let successor =
             |value: Value| successors.get(&value).filter(|it| !it.1.contains(&block)).map_or(value, |it| it.0);
         for inst in function.layout.block_insts(block).collect_vec() {
@@ -59,6 +71,25 @@ pub(super) fn rotate_all(function: &mut Function, cfg: &ControlFlowGraph, loops:
         }
     }
     polls
+}
+
+impl Poll {
+    /// Makes its loads atomic, once the vectorizer is through. With no call left in the inner loop, Cranelift would otherwise
+    /// take their values from the outer one.
+    pub fn keep_loads(&self, function: &mut Function) {
+        for &load in &self.loads {
+            let InstructionData::Load { arg, flags, offset, .. } = function.dfg.insts[load] else { continue };
+            let flags = function.dfg.mem_flags[flags];
+            if flags.readonly() || function.layout.inst_block(load).is_none() {
+                continue;
+            }
+            let [ty, address_type] = [function.dfg.first_result(load), arg].map(|it| function.dfg.value_type(it));
+            let mut cursor = FuncCursor::new(function).at_inst(load);
+            let offset = cursor.ins().iconst(address_type, i64::from(offset) & low_bits(address_type.bits()) as i64);
+            let address = cursor.ins().iadd(arg, offset);
+            function.replace(load).atomic_load(ty, flags, address);
+        }
+    }
 }
 
 impl Test {
@@ -102,7 +133,7 @@ impl Test {
             let varies = dfg.inst_args(inst).iter().any(|it| varying.contains(it));
             varying.extend(dfg.inst_results(inst).iter().filter(|_| varies));
             let is_pure = !(opcode.is_call() || opcode.can_store() || opcode.can_trap() || opcode.other_side_effects());
-            is_pure && !(opcode.can_load() && (varies || trap_code_of(function, inst).is_some()))
+            is_pure && !(opcode.can_load() && (varies || !is_word_load(function, inst)))
         };
         let mut body = blocks.iter().flat_map(|&block| function.layout.block_insts(block));
         insts.len() <= MAX_TEST
@@ -111,13 +142,20 @@ impl Test {
                 || body.any(|inst| trap_code_of(function, inst).is_some()))
     }
 
-    fn rotate(&self, function: &mut Function, blocks: &[Block], successors: &mut Successors) -> Poll {
+    fn rotate(
+        &self,
+        function: &mut Function,
+        blocks: &[Block],
+        readers: &Readers,
+        successors: &mut Successors,
+    ) -> Poll {
         let Self { header, usual: (usual, join), .. } = *self;
         let insts = self.insts(function);
         let parameters = function.dfg.block_params(header).to_vec();
         let results = insts.iter().flat_map(|&inst| function.dfg.inst_results(inst));
-        let defined = parameters.iter().chain(results).copied().collect_vec();
         let own_blocks = [&[header], &self.cold[..]].concat();
+        let is_read_later = |value: &Value| readers.get(value).into_iter().flatten().any(|it| !own_blocks.contains(it));
+        let defined = parameters.iter().chain(results).copied().filter(is_read_later).collect_vec();
         for &value in &defined {
             let parameter = add_parameter_like(function, join, value);
             successors.insert(value, (parameter, own_blocks.clone()));
@@ -167,6 +205,14 @@ impl Test {
         cursor.ins().jump(join, &onward);
         Poll { outer: header, latch, loads }
     }
+}
+
+/// Whether an instruction is a load that cannot trap, and that could be atomic.
+fn is_word_load(function: &Function, inst: Inst) -> bool {
+    let dfg = &function.dfg;
+    let InstructionData::Load { opcode: Opcode::Load, flags, .. } = dfg.insts[inst] else { return false };
+    let (flags, ty) = (dfg.mem_flags[flags], dfg.value_type(dfg.first_result(inst)));
+    flags.notrap() && flags.aligned() && flags.explicit_endianness().is_none() && ty.is_int() && ty.bits() <= 64
 }
 
 fn add_parameter_like(function: &mut Function, block: Block, value: Value) -> Value {

@@ -109,7 +109,7 @@ fn a_new_epoch_ends_a_loop_that_touches_no_memory() {
         }",
     );
     assert_eq!(vectorize(&mut function), None);
-    let compiled = compile_with(&function, "return v6\nblock9000:");
+    let compiled = compile_with(&function, "v9000 = iconst.i32 -1\nreturn v9000\nblock9000:");
     let epoch = AtomicU64::new(0);
     // SAFETY: it only loads the epoch.
     let call = |count: u64| unsafe { compiled.call(&[epoch.as_ptr() as u64, 1, count])[0] as u32 };
@@ -119,8 +119,8 @@ fn a_new_epoch_ends_a_loop_that_touches_no_memory() {
             std::thread::sleep(Duration::from_millis(50));
             epoch.store(1, Ordering::Relaxed);
         });
-        // Without the interruption, this would take centuries.
-        call(1 << 62);
+        // To its end, the loop would take about a minute, and never give this.
+        assert_eq!(call(1 << 39), u32::MAX);
     });
 }
 
@@ -147,6 +147,8 @@ fn checked_loop() -> Function {
 #[test]
 fn each_vector_access_of_a_checked_heap_has_a_guard_against_speculation() {
     let text = assert_vectorized_alike(&checked_loop()).to_string();
+    // The cold blocks at the end make the accesses that trap.
+    let (text, _) = text.split_once(" cold:").unwrap();
     let guarded: Vec<&str> = text
         .lines()
         .filter(|it| it.contains("select_spectre_guard"))
@@ -181,4 +183,12 @@ fn a_bounds_check_fails_at_the_same_access_with_the_same_memory() {
         assert_eq!(wanted.0, found.0);
         assert_eq!(wanted.1.refines(&found.1).and(found.1.refines(&wanted.1)), Ok(()));
     }
+}
+
+#[test]
+fn a_fast_path_around_a_call_comes_back_to_look_at_its_epoch() {
+    let poll = "v30 = load.i64 notrap aligned region0 v0+16\nbrif v30, block3, block4\nblock3:\nv31 = call fn0(v4)\njump block4\nblock4:";
+    let model = vplan_cranelift::model(&heap_loop("notrap", &format!("jump block5\nblock5:\n{poll}"), ADD, RETURN));
+    let hints = model.blocks().filter_map(|block| model.loop_hints(model.terminator(block)?.0));
+    assert_eq!(hints.map(|it| it.polls_within).collect::<Vec<_>>(), [Some(4096)]);
 }

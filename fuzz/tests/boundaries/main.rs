@@ -118,3 +118,33 @@ fn a_nest_keeps_its_result_at_each_distance_between_columns() {
         assert_agree(&scalar, &vector, &[matrix], &format!("distance {distance}, vf {vf}"));
     }
 }
+
+#[test]
+fn an_exit_on_an_invariant_is_tested_though_the_count_has_the_same_condition() {
+    let text = "
+        define void @f(ptr %a, ptr %count) {
+        entry:
+          %n = load i64, ptr %count
+          %odd = trunc i64 %n to i1
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+          %k = phi i64 [ 0, %entry ], [ %k.next, %latch ]
+          %leaves = icmp ne i1 %odd, false
+          br i1 %leaves, label %done, label %latch
+        latch:
+          %p = getelementptr i32, ptr %a, i64 %k
+          store i32 7, ptr %p
+          %k.next = add i64 %k, 1
+          %next = add i64 %i, 2
+          %last = icmp eq i64 %next, %n
+          br i1 %last, label %done, label %loop
+        done:
+          ret void
+        }";
+    let (scalar, vector, is_vectorized) = versions(text, 4);
+    assert!(is_vectorized);
+    for count in [1_u64, 2, 41, 80] {
+        assert_agree(&scalar, &vector, &[vec![0; 160], count.to_le_bytes().into()], &count.to_string());
+    }
+}

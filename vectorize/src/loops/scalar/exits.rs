@@ -44,17 +44,22 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
             }
         }
     }
-    match counts.first_mut() {
-        Some(count) => count.conditions.extend(fixed.into_iter().map(|(_, stays)| stays)),
-        None => exits.early.extend(fixed.into_iter().map(|(block, _)| block)),
-    }
+    exits.early.extend(fixed.iter().map(|&(block, _)| block).filter(|_| counts.is_empty()));
     exits.early.sort_by_key(|&block| scalar.analyses.cfg.position(block));
     exits.is_counted = !counts.is_empty();
     exits.quotients = counts.iter().flat_map(|count| count.quotients.clone()).collect();
     if exits.is_single && exits.early.is_empty() && is_closed(scalar, &exits.inner) {
         exits.normal = way_out(scalar, scalar.latch);
     }
-    (exits, counts.into_iter().map(|count| without_whole_turn(scalar, count)).reduce(ExitCount::or))
+    let mut count = counts.into_iter().map(|count| without_whole_turn(scalar, count)).reduce(ExitCount::or);
+    if let Some(count) = &mut count {
+        for (_, stays) in fixed {
+            // The same test may say whether a counter hits its bound, and that one need not always be made.
+            count.hits_bound.retain(|it| *it != stays);
+            count.conditions.push(stays);
+        }
+    }
+    (exits, count)
 }
 
 /// What keeps a block from leaving, if that is the same in each iteration. Vector code then only has to test it once.
