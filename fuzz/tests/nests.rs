@@ -24,3 +24,11 @@ fn compiled_nests_keep_their_results() {
         outcome.unwrap_or_else(|failure| panic!("{failure}"));
     }
 }
+
+/// A loop that never runs loses a bound; and an inner loop's chain removes blocks that its outer loop still lists.
+#[test]
+fn rare_nests_keep_their_results() {
+    for index in [23849, 26746, 32414] {
+        check_nests(&random_case(31122021, index)).unwrap();
+    }
+}

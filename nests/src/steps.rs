@@ -109,6 +109,7 @@ pub fn simplify(body: &mut Body, given: &[Affine]) {
         let Node::Loop(the_loop) = node else { return true };
         let inside = the_loop.inside(given);
         simplify(&mut the_loop.body, &inside);
-        !the_loop.body.nodes.is_empty()
+        // The last bound on a side is redundant only if the loop never runs.
+        the_loop.is_bounded() && !the_loop.body.nodes.is_empty()
     });
 }

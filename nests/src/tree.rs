@@ -278,6 +278,10 @@ impl Loop {
         self.bounds.iter().filter(move |it| it.coefficient(self.counter).signum() == side as i64)
     }
 
+    pub fn is_bounded(&self) -> bool {
+        [Side::Below, Side::Above].into_iter().all(|side| self.bounds_from(side).next().is_some())
+    }
+
     /// The bounds that do not mention the counter.
     pub fn guards(&self) -> impl Iterator<Item = &Affine> {
         self.bounds.iter().filter(|it| !it.mentions(self.counter))

@@ -8,7 +8,7 @@
 use super::{Refusal, Scheduler, Step};
 use crate::affine::{Affine, Role};
 use crate::constraints::{eliminate, lower_bound, without_redundant};
-use crate::tree::{Body, Loop, Pace, Side, Strip};
+use crate::tree::{Body, Loop, Pace, Strip};
 
 impl Scheduler<'_> {
     /// A loop over strips of `length` iterations, whose counter has this role.
@@ -39,6 +39,5 @@ impl Scheduler<'_> {
 
 /// A loop that never runs may have lost a bound as redundant, and an elimination may have dropped one.
 pub(super) fn bounded(the_loop: Loop) -> Result<Loop, Refusal> {
-    let is_bounded = [Side::Below, Side::Above].into_iter().all(|side| the_loop.bounds_from(side).next().is_some());
-    if is_bounded { Ok(the_loop) } else { Err(Refusal::Form) }
+    if the_loop.is_bounded() { Ok(the_loop) } else { Err(Refusal::Form) }
 }

@@ -82,7 +82,9 @@ pub(super) fn widest_vector(plan: &Plan) -> u32 {
 /// The loop now starts at a phi. LLVM 22's scalar evolution takes `nuw` on `base + start + (i - 1)` to hold for `base - 1`
 /// too, even if the loop does not run while the outer counter `i` is 0. The back end then folds that address to -1.
 pub(super) fn forget_unsigned_sums(function: &mut Function, blocks: &[Block]) {
-    let sums = blocks.iter().flat_map(|&block| function.body(block)).filter(|(_, inst)| {
+    // The chain of an inner loop may have taken the place of its blocks.
+    let blocks = blocks.iter().filter(|&&block| function.has_block(block));
+    let sums = blocks.flat_map(|&block| function.body(block)).filter(|(_, inst)| {
         matches!(inst.kind, InstKind::Gep(_) | InstKind::Op(Op::Binary(BinaryOp::Add)))
             && inst.operands.iter().filter(|&&operand| function.constant_bits(operand).is_none()).count() > 1
     });
