@@ -28,7 +28,7 @@ fn compiled_nests_keep_their_results() {
 /// A loop that never runs loses a bound; and an inner loop's chain removes blocks that its outer loop still lists.
 #[test]
 fn rare_nests_keep_their_results() {
-    for index in [23849, 26746, 32414] {
-        check_nests(&random_case(31122021, index)).unwrap();
+    for (seed, index) in [(31122021, 23849), (31122021, 26746), (31122022, 9473), (31122022, 34906)] {
+        check_nests(&random_case(seed, index)).unwrap();
     }
 }
