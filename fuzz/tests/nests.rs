@@ -28,7 +28,8 @@ fn compiled_nests_keep_their_results() {
 /// A loop that never runs loses a bound; and an inner loop's chain removes blocks that its outer loop still lists.
 #[test]
 fn rare_nests_keep_their_results() {
-    for (seed, index) in [(31122021, 23849), (31122021, 26746), (31122022, 9473), (31122022, 34906)] {
+    for (seed, index) in [(31122021, 23849), (31122021, 26746), (31122022, 9473), (31122022, 34906), (31122023, 31525)]
+    {
         check_nests(&random_case(seed, index)).unwrap();
     }
 }
