@@ -3,6 +3,7 @@
 //! vplan is cargo's wrapper for rustc, and has rustc load the plugin. All else about a build stays as it is.
 
 mod explain;
+mod freshness;
 mod kept;
 mod rustc;
 
@@ -14,7 +15,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::flags::BuildFlags;
-use crate::plugin::RustcPlugin;
+use crate::plugin::{self, RustcPlugin};
 use crate::{install, toolchain};
 
 /// Set for all that cargo runs: the wrapper that the user had named, or nothing.
@@ -34,11 +35,18 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     let mut cargo = Command::new("cargo");
     cargo.env("RUSTC_WRAPPER", own_path).env(WRAPPER, theirs.unwrap_or_default());
     cargo.env(PLUGIN, serde_json::to_string(&plugin)?);
-    // The version that the wrapper reports depends on `VPLAN_FLAGS`, which cargo's cache of it would not notice.
+    // Cargo's cache of rustc's version does not know of the user's own wrapper, behind this one.
     cargo.env("CARGO_CACHE_RUSTC_INFO", "0");
+    let identity = plugin::cache_key(&plugin.path)?;
     match arguments {
-        [command, rest @ ..] if command == "explain" => explain::run(cargo, rest, &flags.passes),
-        _ => Err(cargo.args(arguments).exec()).context(toolchain::cannot_run(&cargo)),
+        [command, rest @ ..] if command == "explain" => {
+            cargo.env(freshness::IDENTITY, identity + " explain");
+            explain::run(cargo, rest, &flags.passes)
+        }
+        _ => {
+            cargo.env(freshness::IDENTITY, identity).args(arguments);
+            Err(cargo.exec()).context(toolchain::cannot_run(&cargo))
+        }
     }
 }
 

@@ -9,11 +9,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{KEEP, PLUGIN, kept};
+use super::{KEEP, PLUGIN, freshness, kept};
 use crate::failure::{self, Failure};
 use crate::flags::BuildFlags;
 use crate::plugin::RustcPlugin;
-use crate::{install, plugin, toolchain};
+use crate::{plugin, toolchain};
 
 /// The name and the value of an option, if it is one, and its words.
 type Argument = (Option<(String, String)>, Vec<OsString>);
@@ -59,6 +59,25 @@ impl Invocation {
         self.0.iter().filter(move |(option, _)| is_kept(option)).flat_map(|(_, words)| words)
     }
 
+    fn crate_name(&self) -> &str {
+        self.last("crate-name").unwrap_or_default()
+    }
+
+    fn out_dir(&self) -> &Path {
+        Path::new(self.last("out-dir").unwrap_or("."))
+    }
+
+    /// What the names of its outputs share.
+    fn stem(&self) -> String {
+        format!("{}{}", self.crate_name(), self.last("extra-filename").unwrap_or_default())
+    }
+
+    /// The file that lists what the crate depends on, if one is asked for.
+    fn dep_info(&self) -> Option<PathBuf> {
+        let is_asked = self.values("emit").flat_map(|kinds| kinds.split(',')).any(|kind| kind == "dep-info");
+        is_asked.then(|| self.out_dir().join(self.stem() + ".d"))
+    }
+
     /// Whether rustc would run a vectorizer.
     fn vectorizes(&self) -> bool {
         matches!(self.last("opt-level"), Some("2" | "3" | "s" | "z"))
@@ -79,41 +98,46 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
     command.args(invocation.without(if store.is_some() { &["lto", "linker-plugin-lto"] } else { &[] }));
     // A build script that asks for the version gets rustc's own.
     if arguments.last().is_some_and(|last| last == "-vV") && env::var_os("NUM_JOBS").is_none() {
-        // Cargo builds again whatever a compiler of another version has built. With `--target` it leaves lines on the host
-        // out of the hashes in symbols, so a profile that was gathered with or without vplan still fits.
         let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
-        let identity = install::identity(&loader.path)?;
-        let purpose = if store.is_some() { " explain" } else { "" };
-        return Ok(writeln!(std::io::stdout(), "{}host: {identity}{purpose}", String::from_utf8_lossy(&version))?);
+        return Ok(std::io::stdout().write_all(freshness::own_version(&version))?);
     }
-    if invocation.vectorizes() {
-        loader.load_into(&mut command)?;
-        // Coverage chooses its own kind.
-        if invocation.last("symbol-mangling-version").or(invocation.last("instrument-coverage")).is_none() {
-            loader.keep_symbols(&mut command);
-        }
-        command.arg(format!("-Cllvm-args={}", plugin::cache_key(&loader.path)?));
-        let needs_places = BuildFlags::from_environment()?.remarks.tells_of_loops() || store.is_some();
-        if needs_places && invocation.last("debuginfo").is_none_or(|level| level == "0") {
-            command.arg("-Cdebuginfo=line-tables-only");
-        }
-        if let Some(store) = store {
-            return compile_and_keep(command, &invocation, &store);
-        }
-        let is_linked = invocation.values("crate-type").any(|kind| !["lib", "rlib"].contains(&kind));
-        if is_linked && invocation.last("linker-plugin-lto").is_some() {
-            failure::warn(
-                "under -Clinker-plugin-lto the linker vectorizes: give it `-Wl,--load-pass-plugin=$(vplan plugin)`",
-            );
-        }
+    if !invocation.vectorizes() {
+        return Err(command.exec()).context(toolchain::cannot_run(&command));
     }
-    Err(command.exec()).context(toolchain::cannot_run(&command))
+    loader.load_into(&mut command)?;
+    // Coverage chooses its own kind.
+    if invocation.last("symbol-mangling-version").or(invocation.last("instrument-coverage")).is_none() {
+        loader.keep_symbols(&mut command);
+    }
+    command.arg(format!("-Cllvm-args={}", plugin::cache_key(&loader.path)?));
+    let needs_places = BuildFlags::from_environment()?.remarks.tells_of_loops() || store.is_some();
+    if needs_places && invocation.last("debuginfo").is_none_or(|level| level == "0") {
+        command.arg("-Cdebuginfo=line-tables-only");
+    }
+    let is_linked = invocation.values("crate-type").any(|kind| !["lib", "rlib"].contains(&kind));
+    if is_linked && store.is_none() && invocation.last("linker-plugin-lto").is_some() {
+        failure::warn(
+            "under -Clinker-plugin-lto the linker vectorizes: give it `-Wl,--load-pass-plugin=$(vplan plugin)`",
+        );
+    }
+    match store {
+        Some(store) => compile_and_keep(command, &invocation, &store)?,
+        None => compile(command)?,
+    }
+    invocation.dep_info().map_or(Ok(()), |path| freshness::depend_on_identity(&path))
+}
+
+fn compile(mut rustc: Command) -> Result<()> {
+    let status = toolchain::status_of(&mut rustc)?;
+    // It has said why it failed, unless it was killed.
+    ensure!(status.code().is_some(), "rustc has ended with {status}");
+    ensure!(status.success(), Failure::of_program(status));
+    Ok(())
 }
 
 fn compile_and_keep(mut rustc: Command, invocation: &Invocation, store: &Path) -> Result<()> {
-    let name = invocation.last("crate-name").unwrap_or_default();
-    let out_dir = Path::new(invocation.last("out-dir").unwrap_or("."));
-    let stem = format!("{name}{}", invocation.last("extra-filename").unwrap_or_default());
+    let out_dir = invocation.out_dir();
+    let stem = invocation.stem();
     let folder = kept::prepare(store, out_dir, &stem)?;
     plugin::ask_for_scalar_ir(&mut rustc, &folder);
     rustc.arg("-Ccodegen-units=1");
@@ -121,7 +145,6 @@ fn compile_and_keep(mut rustc: Command, invocation: &Invocation, store: &Path) -
     if invocation.last("cap-lints").is_none() && invocation.values("crate-type").eq(["lib"]) {
         rustc.arg("-Clink-dead-code");
     }
-    let status = toolchain::status_of(&mut rustc)?;
-    ensure!(status.success(), Failure::of_program(status));
-    kept::finish(folder, name, out_dir, &stem)
+    compile(rustc)?;
+    kept::finish(folder, invocation.crate_name(), out_dir, &stem)
 }

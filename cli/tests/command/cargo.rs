@@ -155,23 +155,19 @@ fn stable_rust_stays_stable() {
 #[test]
 fn it_builds_anew_after_plain_cargo_and_keeps_the_symbols_that_a_profile_goes_by() {
     let sandbox = program("incremental = true");
+    // The hash of a build script goes into its crate's.
+    sandbox.write("build.rs", "fn main() {}");
     let build = |cargo: &str| {
-        sandbox
-            .run(&format!("CARGO_TARGET_DIR=target {cargo} build --release --quiet --target x86_64-unknown-linux-gnu"))
-            .quietly();
-        let symbols = sandbox.run("nm --just-symbols target/x86_64-unknown-linux-gnu/release/k").quietly();
+        let said = sandbox.run(&format!("CARGO_TARGET_DIR=target {cargo} build --release")).exits(0);
+        let symbols = sandbox.run("nm --just-symbols target/release/k").quietly();
         let symbol = symbols.lines().find(|symbol| symbol.starts_with("_ZN1k3sum")).unwrap().to_owned();
-        (
-            sandbox
-                .run(&format!(
-                    "objdump --no-addresses --disassemble={symbol} target/x86_64-unknown-linux-gnu/release/k"
-                ))
-                .quietly(),
-            symbol,
-        )
+        let code = sandbox.run(&format!("objdump --no-addresses --disassemble={symbol} target/release/k")).quietly();
+        (code, symbol, said.contains("Compiling"))
     };
-    let [plain, narrow, wide] =
-        ["cargo", "VPLAN_FLAGS=--force-vf=2 vplan cargo", "VPLAN_FLAGS=--force-vf=64 vplan cargo"].map(build);
+    let [narrow, wide] = [2, 64].map(|vf| format!("VPLAN_FLAGS=--force-vf={vf} vplan cargo"));
+    let [plain, narrow, wide, again, back] = ["cargo", &narrow, &wide, &wide, "cargo"].map(build);
     assert!(plain.0 != narrow.0 && narrow.0 != wide.0);
     assert_eq!([&narrow.1, &wide.1], [&plain.1; 2]);
+    assert!(wide.2 && !again.2);
+    assert_eq!(back.0, plain.0);
 }
