@@ -25,6 +25,9 @@ pub struct PassFlags {
     /// Whether nobody will read all the blockers of a loop, or the remarks on seeds.
     #[arg(skip)]
     pub brief_refusals: bool,
+    /// Whether most machines will run a clone in the place of each function.
+    #[arg(skip)]
+    pub is_fallback: bool,
     /// Whether somebody will read the names of values and the cost of each recipe.
     #[arg(skip)]
     explains_costs: bool,
@@ -142,6 +145,11 @@ impl PassFlags {
     /// The same choices, for a run of the passes that nobody is to hear of or to count.
     pub fn for_trial(&self) -> Self {
         Self { counts: false, print_after: Vec::new(), ..self.clone() }
+    }
+
+    /// The same flags, for a function whose clones take most machines.
+    pub fn for_fallback(&self) -> Self {
+        Self { is_fallback: true, ..self.clone() }
     }
 
     /// Vectorizes for this machine, whatever the functions say.

@@ -4,6 +4,7 @@ mod alias;
 mod bounds;
 mod cfg;
 mod expr;
+mod frequencies;
 mod guards;
 mod loop_form;
 mod loops;
@@ -21,6 +22,6 @@ pub use scev::Affine;
 // What only vplan's own vectorizer needs is no part of the stable API.
 #[doc(hidden)]
 pub use {
-    alias::Aliasing, alias::Escapes, expr::Condition, loop_form::form_loops, loop_form::lacks_form, ranges::Ranges,
-    scev::NoWrap, scev::Scev, trip_count::ExitCount,
+    alias::Aliasing, alias::Escapes, expr::Condition, frequencies::Frequencies, loop_form::form_loops,
+    loop_form::lacks_form, ranges::Ranges, scev::NoWrap, scev::Scev, trip_count::ExitCount,
 };

@@ -39,6 +39,15 @@ pub struct FunctionAttrs {
     pub needed_vector_bits: u32,
     /// What a run of the program has counted of it. With one, the weights of its branches are measured too.
     pub profile: Option<Profile>,
+    /// Most machines run a copy of it that is compiled for them, so it is worth less code than other functions.
+    pub is_fallback: bool,
+}
+
+impl FunctionAttrs {
+    /// Whether its speed is worth second copies of its code.
+    pub fn may_grow(&self) -> bool {
+        self.goal == Goal::Speed && !self.is_fallback
+    }
 }
 
 /// How often a function ran when its program was profiled, beside the rest of that program.
@@ -51,12 +60,14 @@ pub struct Profile {
     pub hot: u64,
     /// Those that ran at most this often take next to none.
     pub cold: u64,
+    /// The sum of the program's counters, of which about every other block has one.
+    pub total: u64,
 }
 
 impl Profile {
     /// A profile with these counts.
-    pub fn new(calls: u64, hot: u64, cold: u64) -> Self {
-        Self { calls, hot, cold }
+    pub fn new(calls: u64, hot: u64, cold: u64, total: u64) -> Self {
+        Self { calls, hot, cold, total }
     }
 }
 

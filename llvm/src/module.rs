@@ -45,7 +45,7 @@ pub struct Module<'t> {
     /// The spelling of each block whose address is taken, by the name of its function.
     addressed_blocks: OnceLock<FxHashMap<String, Vec<String>>>,
     /// The counts from which a block is hot and up to which it is cold, if the module has a summary of a profile.
-    thresholds: OnceLock<Option<[u64; 2]>>,
+    summary: OnceLock<Option<vplan_ir::Profile>>,
     /// Where each intrinsic is first named.
     intrinsic_uses: OnceLock<FxHashMap<String, u32>>,
 }

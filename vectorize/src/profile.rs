@@ -7,6 +7,8 @@ use vplan_ir::{Block, Function, Profile};
 
 /// A loop that was never seen to end is taken to have had this many iterations.
 const ENDLESS: f64 = 1e9;
+/// The instructions that run for each count of a profile.
+const INSTRUCTIONS_FOR_A_COUNT: f64 = 10.0;
 
 #[derive(Debug)]
 pub struct BlockCounts {
@@ -14,6 +16,8 @@ pub struct BlockCounts {
     blocks: SecondaryMap<Block, f64>,
     /// The iterations of each loop in one run, on average.
     trips: SecondaryMap<LoopId, f64>,
+    /// The instructions that ran in each loop, with those of its inner loops.
+    work: SecondaryMap<LoopId, f64>,
 }
 
 /// What a profile says of one loop.
@@ -21,8 +25,8 @@ pub struct BlockCounts {
 pub struct LoopProfile {
     /// The iterations of a typical run, at least 1.
     pub trips: u64,
-    /// All its iterations as a part of those that would make it hot, up to 1.
-    pub heat: f64,
+    /// Its part of all the instructions that the program ran.
+    pub part_of_program: f64,
     pub is_cold: bool,
 }
 
@@ -35,13 +39,18 @@ impl BlockCounts {
         for &block in cfg.reverse_post_order() {
             std::iter::successors(loops.of_block(block), |&id| loops[id].parent).for_each(|id| members[id].push(block));
         }
-        let mut this = Self { profile, blocks: SecondaryMap::new(), trips: SecondaryMap::new() };
+        let mut this =
+            Self { profile, blocks: SecondaryMap::new(), trips: SecondaryMap::new(), work: SecondaryMap::new() };
         // One iteration of each loop, from the innermost on. The share that comes back tells how many follow.
         for id in loops.ids().iter().copied().sorted_by_key(depth).rev() {
             let back = this.spread(function, cfg, loops, &members[id], 1.0);
             this.trips.insert(id, (1.0 - back).max(1.0 / ENDLESS).recip());
         }
         this.spread(function, cfg, loops, cfg.reverse_post_order(), profile.calls as f64);
+        for (id, blocks) in &members {
+            let work = blocks.iter().map(|&block| this.of_block(block) * function.insts(block).len() as f64).sum();
+            this.work.insert(id, work);
+        }
         Some(this)
     }
 
@@ -74,9 +83,9 @@ impl BlockCounts {
         // A nest takes the time of its inner loops.
         let inside = loops.ids().iter().filter(|&&inner| loops.encloses(id, inner));
         let iterations = inside.map(|&inner| self.of_block(loops[inner].header)).fold(0.0, f64::max);
-        let heat = (iterations / self.profile.hot.max(1) as f64).min(1.0);
-        let is_cold = heat < 1.0 && iterations.round() <= self.profile.cold as f64;
-        LoopProfile { trips: (self.trips[id].round() as u64).max(1), heat, is_cold }
+        let is_cold = iterations < self.profile.hot as f64 && iterations.round() <= self.profile.cold as f64;
+        let part_of_program = self.work[id] / (self.profile.total.max(1) as f64 * INSTRUCTIONS_FOR_A_COUNT);
+        LoopProfile { trips: (self.trips[id].round() as u64).max(1), part_of_program, is_cold }
     }
 
     pub fn has_hot_block(&self) -> bool {

@@ -134,6 +134,8 @@ pub struct Decision {
     pub checks: u32,
     /// How many times as fast as the scalar loop the cost model expects a long run to be.
     pub speedup: f32,
+    /// The share of the loop's time that it expects to save, over short and long runs.
+    pub saving: f32,
     /// How the loop was rewritten first, if it was.
     pub reshaping: Option<Reshaping>,
     /// If the loop is the outermost of a nest that has one. The other fields are then those of its hottest vector loop,
@@ -153,6 +155,7 @@ impl Decision {
             tail: Tail::Scalar,
             checks: 0,
             speedup: 1.0,
+            saving: 0.0,
             reshaping: None,
             schedule: None,
             main_loop: None,

@@ -115,8 +115,7 @@ impl BottomUp {
         let analyses = Analyses::new(function);
         let original = analyses.subject(target);
         let may_be_hot = BlockCounts::new(function, original.cfg, original.loops).is_none_or(|it| it.has_hot_block());
-        let may_reshape =
-            function.attrs.goal == Goal::Speed && may_be_hot && is_as_rehearsed && context.budget != Some(0);
+        let may_reshape = function.attrs.may_grow() && may_be_hot && is_as_rehearsed && context.budget != Some(0);
 
         let mut reshaped =
             if may_reshape { Reshaped::by_unrolling(original, context.has_planned_loops) } else { Reshaped::default() };

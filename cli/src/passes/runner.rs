@@ -92,6 +92,7 @@ impl<'a> Runner<'a> {
         let target = self.targets.of(index);
         let assumed_target = self.targets.assumed(index);
         keep_to_scope(&mut read.function, self.scope);
+        read.function.attrs.is_fallback = self.flags.is_fallback;
         // The passes may remove a loop, with the instructions that tell where it is.
         let mut places =
             if self.options.brief_refusals { Default::default() } else { loop_places(module, &read.function) };

@@ -29,9 +29,10 @@ use rustc_hash::FxHashSet;
 use vplan_vectorize::Skip;
 
 use super::channel::Channel;
-use super::{Facts, dispatch, remarks};
+use super::dispatch::{self, Clones};
+use super::{Facts, remarks};
 use crate::failure;
-use crate::flags::BuildFlags;
+use crate::flags::{BuildFlags, Scope};
 use crate::input::Input;
 use crate::passes::{self, Done};
 use crate::remarks::{LoopReport, SeedReport};
@@ -89,7 +90,7 @@ impl Server {
         let may_clone = words.contains(&"clonable") && !self.flags.dispatch.is_empty();
         self.flags.passes.brief_refusals = !has_listener && !may_clone && !self.flags.remarks.tells_of_loops();
         let input = Input::compiled_from(&self.source, text);
-        let mut done = match passes::run_in_pool(&input, &self.flags.passes, scope) {
+        let mut done = match self.vectorize(&input, scope, may_clone) {
             Ok(done) => done,
             Err(error) if self.flags.passes.verify_each => return Err(error),
             // LLVM has printed the text, so one that cannot be read is no fault of the user's.
@@ -119,11 +120,6 @@ impl Server {
         disobeyed
             .filter(|_| has_warned && !words.contains(&"clone"))
             .for_each(|report| remarks::of_pragma(&mut self.channel, report));
-        let BuildFlags { dispatch: levels, passes, .. } = &self.flags;
-        if may_clone && let Err(error) = dispatch::order_clones(&mut self.channel, &input, &done, levels, passes, scope)
-        {
-            failure::warn(format_args!("a fault in vplan: {error:#}\na function of {} gets no clone", self.source));
-        }
         self.install(&mut done)?;
         if has_warned {
             self.channel.push(&["settle-pragmas"]);
@@ -133,6 +129,24 @@ impl Server {
         self.channel.push(&[if self.flags.then_llvm || is_off { "then-llvm" } else { "done" }]);
         self.keep(done);
         Ok(())
+    }
+
+    /// Runs the passes on a function, and orders the clones that pay.
+    fn vectorize<'t>(&mut self, input: &'t Input, scope: Scope, may_clone: bool) -> Result<Done<'t>> {
+        let BuildFlags { dispatch: levels, passes: flags, .. } = &self.flags;
+        let own = passes::run_in_pool(input, flags, scope)?;
+        if !may_clone || own.unknown_target.is_some() {
+            return Ok(own);
+        }
+        let clones = dispatch::choose(input, &own, levels, flags, scope).unwrap_or_else(|error| {
+            failure::warn(format_args!("a fault in vplan: {error:#}\na function of {} gets no clone", self.source));
+            Clones::default()
+        });
+        clones.order(&mut self.channel);
+        if !clones.take_most_machines() || !own.is_changed() {
+            return Ok(own);
+        }
+        passes::run_in_pool(input, &flags.for_fallback(), scope)
     }
 
     /// Without `vplan cc` nobody has looked at the source. Its own file can still be searched, though not its headers.

@@ -93,6 +93,28 @@ fn only_what_gains_and_keeps_its_bits_is_cloned_and_loops_do_not_choose() {
     }
 }
 
+#[test]
+fn a_function_keeps_less_code_only_if_its_clone_takes_most_machines() {
+    let sandbox = Sandbox::new(&[("k.c", "void gains(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 77; }")]);
+    let [alone, common, rare] = ["", "--dispatch=x86-64-v3", "--dispatch=x86-64-v4"].map(|flags| {
+        let text = sandbox.run(&format!("VPLAN_FLAGS='{flags}' vplan cc -O2 -S -emit-llvm k.c -o -")).quietly();
+        assert_eq!(text.contains(".x86_64_v"), !flags.is_empty());
+        text.split_once("@gains(").unwrap().1.split("\n}").next().unwrap().matches("store <").count()
+    });
+    assert!(0 < common && common < alone && rare == alone, "{alone} {common} {rare}");
+}
+
+#[test]
+fn a_large_function_gets_no_clone_for_a_small_part_of_its_time() {
+    let source = "void note(int *);
+        #define TEN(x) x x x x x x x x x x
+        void large(int *a, int n) { TEN(TEN(note(a);)) for (int i = 0; i < n; i++) a[i] *= 77; }";
+    let sandbox = Sandbox::new(&[("k.c", source)]);
+    let text = sandbox.run("VPLAN_FLAGS=--dispatch=x86-64-v3 vplan cc -O2 -S -emit-llvm k.c -o -").quietly();
+    assert_has(&text, "store <");
+    assert_lacks(&text, "x86_64_v3");
+}
+
 /// A loop that gains from AVX2, over `q` and `n`.
 const GAIN: &str = "-D'GAIN=for (int i = 0; i < n; i++) q[i] = q[i] * q[i] >> (q[i] & 3);'";
 

@@ -63,6 +63,16 @@ fn objects_of_bitcode_need_no_flag_at_the_link() {
 }
 
 #[test]
+fn a_link_without_the_flags_of_its_compiles_gets_one_warning() {
+    for kind in ["thin", "full"] {
+        let sandbox = sources();
+        sandbox.run(&format!("VPLAN_FLAGS=--dispatch=x86-64-v3 vplan cc -O2 -flto={kind} -c step.c main.c")).quietly();
+        let said = sandbox.run("vplan cc step.o main.o").exits(0);
+        assert_eq!(said, "vplan: warning: `--dispatch=x86-64-v3` has no effect: set VPLAN_FLAGS for the link too\n");
+    }
+}
+
+#[test]
 fn another_linker_gets_a_warning() {
     let said = sources().run("vplan cc -O2 -flto -fuse-ld=bfd step.c main.c").exits(0);
     assert_has(&said, "runs LLVM's vectorizers and not vplan, unless the linker is lld");

@@ -245,6 +245,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "mirrors-in-lane-order", test: ("boundaries", "a_backward_search_finds_each_lane_of_each_vector"), file: "lowering/src/masks.rs", right: "mirrors.reverse()", wrong: "mirrors.truncate(64)" },
     Fault { name: "scan-restarts-each-round", test: LOOPS, file: "lowering/src/phis.rs", right: "self.scan_totals[scan]", wrong: "{ _ = scan; splat }" },
     Fault { name: "fill-carries-its-lanes", test: ("boundaries", "a_fill_carries_each_lane_across_pieces_parts_and_rounds"), file: "lowering/src/scan.rs", right: "[false, true]", wrong: "[false, false]" },
+    Fault { name: "first-exit-is-not-guarded", test: ("boundaries", "guesses::guards_keep_the_entry_from_cells_and_data_behind_the_first_exits"), file: "vectorize/src/loops/fast_path/first_exits.rs", right: "body.guard(condition, stays_if);", wrong: "_ = (condition, stays_if);" },
     Fault { name: "load-runs-before-a-fast-path", test: ("boundaries", "guesses::nothing_behind_an_exit_is_loaded_before_a_fast_path"), file: "vectorize/src/loops/scalar/accesses.rs", right: "*is_certain && scalar.precedes_exits(*value)", wrong: "*is_certain || scalar.precedes_exits(*value)" },
     Fault { name: "last-piece-stored-from-the-start", test: PACKED, file: "legalize/src/select/packed.rs", right: "picks = lanes - length..lanes", wrong: "picks = 0..length" },
     Fault { name: "piece-loaded-from-the-first-lane", test: LOOPS, file: "legalize/src/split/instructions.rs", right: "lanes.start > 0", wrong: "lanes.start > 16" },

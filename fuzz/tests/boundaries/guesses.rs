@@ -170,6 +170,50 @@ fn a_value_that_changes_with_a_key_need_not_come_round_with_it() {
     }
 }
 
+/// As after inlining a pixel's getter: each member is loaded behind the test of the one before.
+#[test]
+fn guards_keep_the_entry_from_cells_and_data_behind_the_first_exits() {
+    let text = "
+        define void @f(ptr %view, ptr %a, ptr %out) {
+        entry:
+          %member = getelementptr inbounds i8, ptr %view, i64 8
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+          %width = load i64, ptr %view
+          %is.outside = icmp uge i64 %i, %width
+          br i1 %is.outside, label %done, label %inside
+        inside:
+          %length = load i64, ptr %member
+          %is.past = icmp uge i64 %i, %length
+          %is.huge = icmp ugt i64 %length, 999
+          %fails = or i1 %is.past, %is.huge
+          br i1 %fails, label %done, label %body
+        body:
+          %p = getelementptr inbounds i32, ptr %a, i64 %i
+          %x = load i32, ptr %p
+          %ends = icmp eq i32 %x, 0
+          br i1 %ends, label %done, label %latch
+        latch:
+          %q = getelementptr inbounds i32, ptr %out, i64 %i
+          store i32 %x, ptr %q
+          %next = add nuw nsw i64 %i, 1
+          %last = icmp eq i64 %next, 40
+          br i1 %last, label %done, label %loop
+        done:
+          ret void
+        }";
+    let (scalar, vector, is_vectorized) = versions_for(&v3(), text, 4, 1);
+    assert!(is_vectorized);
+    for (width, length, zero) in iproduct!([0, 3, 17, 40], [0, 5, 40, 1000], [0, 9, 50]) {
+        // Nothing can be read that the scalar loop does not get to.
+        let view = if width == 0 { long(0) } else { [long(width), long(length)].concat() };
+        let read = if length > 999 { 0 } else { width.min(length).min(zero + 1) };
+        let data = words((0..read).map(|index| u32::from(index != zero) * 7));
+        assert_agree(&scalar, &vector, &[view, data, vec![0; 160]], &format!("{width}, {length}, {zero}"));
+    }
+}
+
 /// No scalar iteration runs before a fast path, so an exit in its first one may be all that keeps a load from a bad address.
 #[test]
 fn nothing_behind_an_exit_is_loaded_before_a_fast_path() {

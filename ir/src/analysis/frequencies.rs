@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
-use vplan_ir::analysis::{Cfg, LoopId, Loops};
-use vplan_ir::{Block, Function, InstKind};
+
+use super::{Cfg, LoopId, Loops};
+use crate::{Block, Function, InstKind};
 
 /// A loop is taken to run this many times. That is enough for its body to outweigh what is done once around it.
 const ROUNDS: f64 = 16.0;
@@ -13,12 +14,13 @@ const DOOMED: f64 = 1.0 / 1024.0;
 const RANGE: f64 = 1e9;
 
 /// Runs for each run of the function.
-pub(super) struct Frequencies {
+pub struct Frequencies {
     blocks: SecondaryMap<Block, f64>,
     entries: SecondaryMap<LoopId, f64>,
 }
 
 impl Frequencies {
+    /// Those of a function with these analyses.
     pub fn new(function: &Function, cfg: &Cfg, loops: &Loops) -> Self {
         let doomed = doomed_blocks(function, cfg);
         let mut this = Self { blocks: SecondaryMap::new(), entries: SecondaryMap::new() };
@@ -54,6 +56,7 @@ impl Frequencies {
         this
     }
 
+    /// How often a block runs.
     pub fn of_block(&self, block: Block) -> f64 {
         self.blocks.get(block).copied().unwrap_or(1.0 / RANGE)
     }

@@ -14,12 +14,13 @@ impl Module<'_> {
         let ("function_entry_count", [Item::Int(calls), ..]) = self.tuples.property(Item::Node(node)) else {
             return None;
         };
-        let [hot, cold] = (*self.thresholds.get_or_init(|| self.find_thresholds()))?;
+        let Profile { hot, cold, total, .. } = (*self.summary.get_or_init(|| self.find_summary()))?;
         // Sampling marks a function that it knows nothing of with -1.
-        (*calls != u64::MAX).then(|| Profile::new(*calls, hot, cold))
+        (*calls != u64::MAX).then(|| Profile::new(*calls, hot, cold, total))
     }
 
-    fn find_thresholds(&self) -> Option<[u64; 2]> {
+    /// The profile of a function that was never called.
+    fn find_summary(&self) -> Option<Profile> {
         let tuples = &self.tuples;
         let summary = self.nodes.keys().find_map(|&node| match tuples.items(Item::Node(node)) {
             &[_, name, summary] if tuples.text(name) == Some("ProfileSummary") => Some(summary),
@@ -40,6 +41,7 @@ impl Module<'_> {
                 _ => None,
             })
         };
-        Some([least_count(CUTOFFS[0])?, least_count(CUTOFFS[1])?])
+        let total = field("TotalCount")?.int()?;
+        Some(Profile::new(0, least_count(CUTOFFS[0])?, least_count(CUTOFFS[1])?, total))
     }
 }

@@ -23,6 +23,7 @@ mod cells;
 mod choices;
 mod copy;
 mod fields;
+mod first_exits;
 mod float_pairs;
 mod float_range;
 mod gate;

@@ -66,6 +66,10 @@ pub struct Tuning {
     pub least_share: f64,
     /// A search has this weight, and no least share: it seldom gets as far as the vector code.
     pub search_weight: f64,
+    /// With a profile, a loop that has this part of the program's work counts as a whole function, and a lesser one in proportion.
+    pub hot_part: f64,
+    /// A nest gets a schedule only if it has this part, since that is a second copy of it.
+    pub scheduled_part: f64,
     /// What a function that is optimized for size may grow by, in instructions.
     pub small_growth: i64,
     /// A loop in the scalar remainder of a nest has this part of the share that it would have otherwise.
@@ -137,6 +141,8 @@ pub const TUNING: Tuning = Tuning {
     loop_weight: 2.0,
     least_share: 1.0 / 16.0,
     search_weight: 1.0 / 6.0,
+    hot_part: 1.0 / 8.0,
+    scheduled_part: 1.0 / 32.0,
     small_growth: 8,
     remainder_share: 1.0 / 32.0,
     worthwhile: 0.9,

@@ -5,7 +5,6 @@
 //! it touches is then timed as a whole, before and after. A region is the blocks of one loop, or one block outside loops.
 
 mod forwarding;
-mod frequencies;
 mod registers;
 mod timing;
 
@@ -13,11 +12,10 @@ use std::cell::OnceCell;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use vplan_ir::analysis::{Cfg, LoopId, Loops};
+use vplan_ir::analysis::{Cfg, Frequencies, LoopId, Loops};
 use vplan_ir::target::{Price, Target, Unit, Work};
 use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, Op, Value, ValueDef};
 
-use self::frequencies::Frequencies;
 use self::timing::Timer;
 use super::editor::{Editor, Mark};
 use super::memory::Memory;

@@ -29,6 +29,8 @@ namespace {
 // What `vplan cc` has learnt from the source, as words.
 constexpr char FactsVariable[] = "VPLAN_FACTS";
 constexpr char FactsAttribute[] = "vplan-facts";
+// In a module that waits for the link: the build of vplan and the flags that it was compiled with.
+constexpr char IdentityMetadata[] = "vplan.identity";
 // The folder for modules as they reach the vectorizer. With it, nothing is vectorized.
 constexpr char ScalarVariable[] = "VPLAN_SCALAR_IR";
 
@@ -93,6 +95,7 @@ public:
   bool finish(Module &module) {
     if (!environment(ScalarVariable).empty()) save(module);
     if (precedesLink(module)) prepareForLink(module);
+    else warnOfLostFlags(module);
     return dispatcher.hoistChoices(module);
   }
 
@@ -113,9 +116,22 @@ private:
         for (Instruction &inst : instructions(function)) inst.setMetadata(LLVMContext::MD_access_group, nullptr);
     }
     // ThinLTO's cache goes by the contents of a module.
-    std::string identity = sys::path::filename(ownFolder()).str() + " " + environment("VPLAN_FLAGS").str();
     LLVMContext &context = module.getContext();
-    module.getOrInsertNamedMetadata("vplan.identity")->addOperand(MDNode::get(context, MDString::get(context, identity)));
+    Metadata *build = MDString::get(context, sys::path::filename(ownFolder()));
+    Metadata *flags = MDString::get(context, environment("VPLAN_FLAGS"));
+    module.getOrInsertNamedMetadata(IdentityMetadata)->addOperand(MDNode::get(context, {build, flags}));
+  }
+
+  // A build may set the variable for its compiles alone, and the vectorizer runs at the link.
+  static void warnOfLostFlags(const Module &module) {
+    const NamedMDNode *identities = module.getNamedMetadata(IdentityMetadata);
+    if (!identities || !environment("VPLAN_FLAGS").trim().empty()) return;
+    for (const MDNode *identity : identities->operands()) {
+      const auto *flags = identity->getNumOperands() == 2 ? dyn_cast_or_null<MDString>(identity->getOperand(1)) : nullptr;
+      static std::atomic<bool> hasWarned = false;
+      if (!flags || flags->getString().trim().empty() || hasWarned.exchange(true)) continue;
+      errs() << ("vplan: warning: `" + flags->getString() + "` has no effect: set VPLAN_FLAGS for the link too\n").str();
+    }
   }
 
   std::string scope(bool loops, bool straight) const {

@@ -18,6 +18,7 @@ use super::scheduled_nest::ScheduledNest;
 use crate::loops::scalar::Analyses;
 use crate::loops::search::{Request, Search, Setting};
 use crate::loops::stages::Trace;
+use crate::loops::tuning::TUNING;
 use crate::options::Options;
 use crate::pipeline::PassError;
 
@@ -56,8 +57,7 @@ impl Scheduled {
     ) -> Result<(FunctionLoops<'f>, Self), PassError> {
         let Analyses { function, loops, .. } = source.analyses();
         let attrs = &function.attrs;
-        let is_allowed =
-            attrs.goal == Goal::Speed && !attrs.no_implicit_float && !attrs.strict_float && !attrs.sanitized;
+        let is_allowed = attrs.may_grow() && !attrs.no_implicit_float && !attrs.strict_float && !attrs.sanitized;
         if !is_allowed || target.vector_bits == 0 || loops.ids().iter().all(|&id| loops[id].is_innermost) {
             return Ok((source, Self::default()));
         }
@@ -116,7 +116,7 @@ impl Finder<'_, '_> {
         let analyses = self.source.analyses();
         let Analyses { function, cfg, loops, aliasing, .. } = analyses;
         let blocks = analyses.blocks_of(root, MAX_BLOCKS, MAX_INSTRUCTIONS)?;
-        let is_hot = analyses.profile(root).is_none_or(|profile| profile.heat >= 1.0);
+        let is_hot = analyses.profile(root).is_none_or(|profile| profile.part_of_program >= TUNING.scheduled_part);
         if !is_hot || !blocks.iter().filter_map(|&block| loops.of_block(block)).unique().all(|id| self.is_free(id)) {
             return None;
         }

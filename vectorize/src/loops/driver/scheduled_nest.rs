@@ -41,7 +41,8 @@ impl ScheduledNest {
         }
         let Description { checks, speedup, is_permuted, .. } = self.description;
         let reshaping = Some(if is_permuted { Reshaping::Interchange } else { Reshaping::Schedule });
-        (Decision { checks, speedup, reshaping, schedule: Some(self.for_remark().into()), ..decision }, chains)
+        let saving = 1.0 - speedup.recip();
+        (Decision { checks, speedup, saving, reshaping, schedule: Some(self.for_remark().into()), ..decision }, chains)
     }
 
     fn for_remark(&self) -> Schedule {

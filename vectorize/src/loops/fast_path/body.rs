@@ -113,6 +113,16 @@ impl Body<'_> {
         self.function.successors(block).contains(&self.side_exit)
     }
 
+    pub fn may_leave_at_first(&self, block: Block) -> bool {
+        self.may_leave(block) && !self.premises.guarded_exits.contains(&self.terminator(block))
+    }
+
+    /// The values of the loop that decide whether it goes on.
+    pub fn tested_by_exits(&self) -> FxHashSet<Value> {
+        let exiting = self.blocks.iter().filter(|&&block| self.may_leave(block) || block == self.latch());
+        self.slice(exiting.map(|&block| self.terminator(block)).collect())
+    }
+
     /// Makes the loop read other values in the place of these, and removes those that it had defined.
     pub fn replace(&mut self, replacements: &Replacements) {
         let last_of = |value: Value| std::iter::successors(Some(value), |it| replacements.get(it).copied()).last();

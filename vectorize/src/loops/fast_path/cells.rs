@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use vplan_ir::{Access, Block, Builder, Function, InstKind, Type, Value};
 
 use super::body::{Body, Replacements};
+use super::first_exits;
 use crate::loops::scalar::Cell;
 
 /// A constant distance from a pointer.
@@ -50,6 +51,19 @@ pub fn promote(body: &mut Body<'_>) -> bool {
     has_changed
 }
 
+/// Makes sure that the source loop gets to the first cell that [`promote`] has had to leave, if guards can. Gives whether they could.
+pub fn reach_next(body: &mut Body<'_>) -> bool {
+    let certain = body.certain_blocks();
+    let behind_exit = |site: &Site| {
+        let address = body.inst(site.value).operands[0];
+        let is_doubted = [address, site.value].iter().any(|it| body.unchecked.contains(it));
+        let home = body.function.block_of(site.value).filter(|home| certain.contains(home));
+        home.filter(|_| !site.is_store && !is_doubted && !can_load_first(body, site))
+    };
+    let home = sites(body).iter().find_map(behind_exit);
+    home.is_some_and(|home| first_exits::guard_up_to(body, home))
+}
+
 fn sites(body: &Body<'_>) -> Vec<Site> {
     let certain = body.certain_blocks();
     let mut sites: Vec<Site> = Vec::new();
@@ -75,7 +89,7 @@ fn sites(body: &Body<'_>) -> Vec<Site> {
             }
             follows_store |= stored.is_some();
         }
-        may_have_left |= body.may_leave(block);
+        may_have_left |= body.may_leave_at_first(block);
     }
     sites
 }

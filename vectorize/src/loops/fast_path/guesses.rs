@@ -6,7 +6,7 @@ mod worth;
 
 use itertools::Itertools;
 use vplan_ir::analysis::LoopId;
-use vplan_ir::{Block, Function, Goal, Inst, InstKind, Value};
+use vplan_ir::{Block, Function, Inst, InstKind, Value};
 
 use super::calls::Call;
 use super::choices::Counters;
@@ -79,7 +79,7 @@ impl<'a> Source<'a> {
         let latch = loops[id].preheader.and(loops[id].latch())?;
         let is_plain_latch = matches!(function.terminator(latch)?.1.kind, InstKind::Jump | InstKind::Branch);
         let has_plain_state = function.phis(loops[id].header).all(|(phi, _)| is_scalar(function, phi));
-        if function.attrs.goal != Goal::Speed
+        if !function.attrs.may_grow()
             || loops.of_block(latch) != Some(id)
             || !is_plain_latch
             || !has_plain_state

@@ -10,7 +10,7 @@ use super::calls::{self, Call};
 use super::choices::{self, Choice};
 use super::guesses::{Guess, Inner};
 use super::simplify::{NeverCompletes, simplify};
-use super::{cells, copy, float_pairs, invariants, known_counts, odd_integers};
+use super::{cells, copy, first_exits, float_pairs, invariants, known_counts, odd_integers};
 use crate::loops::scalar::{Analyses, Premises, instructions};
 
 pub struct FastPath {
@@ -105,6 +105,7 @@ fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
         match choices::guess_one(body) {
             Some(Choice::Reset { .. }) => body.premises.is_reentered = true,
             Some(Choice::Piece { .. }) => {}
+            None if cells::reach_next(body) || first_exits::reach_tested_load(body) => {}
             None => return Ok(()),
         }
     }
@@ -112,8 +113,7 @@ fn specialize(body: &mut Body<'_>) -> Result<(), NeverCompletes> {
 
 /// Whether a side exit tests what the loop loads. Vector code may then stop early, at the end of a page too.
 fn leaves_on_data(body: &Body<'_>) -> bool {
-    let exiting = body.blocks.iter().filter(|&&block| body.may_leave(block) || block == body.latch());
-    let tested = body.slice(exiting.map(|&block| body.terminator(block)).collect());
+    let tested = body.tested_by_exits();
     let certain = body.certain_blocks();
     let is_conditional = body.blocks.iter().any(|block| body.may_leave(*block) && !certain.contains(block));
     is_conditional || tested.into_iter().any(|value| matches!(body.inst(value).kind, InstKind::Load(_)))

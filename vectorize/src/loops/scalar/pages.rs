@@ -52,7 +52,7 @@ pub fn staying_in_page(scalar: &ScalarLoop<'_>, value: Value, access: &Inst) -> 
     }
     // No scalar iteration comes before a fast path. There the page is that of the first, which is sure to get this far.
     let own_iterations = u64::from(scalar.is_fast_path());
-    if scalar.is_fast_path() && !scalar.precedes_exits(value) {
+    if scalar.is_fast_path() && !scalar.precedes_first_exits(value) {
         return None;
     }
     let has_run = Assumption::Peeled { iterations: 1, may_go_back: true };

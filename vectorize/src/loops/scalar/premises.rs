@@ -11,6 +11,8 @@ pub struct Premises {
     pub certain_loads: FxHashSet<Value>,
     /// Its copies of the branches that leave the source loop. Those loads are certain only if it counts all of these.
     pub source_exits: FxHashSet<Value>,
+    /// The branches that its guards keep from leaving in its first iteration.
+    pub guarded_exits: FxHashSet<Value>,
     /// Whether the exit at its latch leads to that of the source loop. Otherwise the source loop runs the last iteration.
     pub may_finish: bool,
     /// Whether it is entered again after the source loop has taken over for a while.

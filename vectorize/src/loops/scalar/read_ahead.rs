@@ -129,7 +129,7 @@ fn is_always_readable(scalar: &ScalarLoop<'_>, load: Value, address: &Affine, by
         premises.certain_loads.contains(&load) && uncounted.all(|(branch, _)| !premises.source_exits.contains(&branch))
     });
     // The scalar loop has run it already or, before a fast path, is about to.
-    let has_run = scalar.always_runs(load) && (!scalar.is_fast_path() || scalar.precedes_exits(load));
+    let has_run = scalar.always_runs(load) && (!scalar.is_fast_path() || scalar.precedes_first_exits(load));
     let stands_still = address.step.as_constant() == Some(0) && has_run;
     is_certain || stands_still || (!scalar.analyses.function.attrs.sanitized && lies_in_object(scalar, address, bytes))
 }

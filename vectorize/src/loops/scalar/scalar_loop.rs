@@ -198,6 +198,17 @@ impl<'a> ScalarLoop<'a> {
             .is_some_and(|home| self.exits.early.iter().all(|&exiting| cfg.dominates(home, exiting)))
     }
 
+    /// The same for the first iteration alone, in which the guards of a fast path rule some exits out.
+    pub fn precedes_first_exits(&self, value: Value) -> bool {
+        let Analyses { function, cfg, premises, .. } = self.analyses;
+        let is_guarded = |exiting: Block| {
+            let branch = function.terminator(exiting).map(|(branch, _)| branch);
+            premises.zip(branch).is_some_and(|(premises, branch)| premises.guarded_exits.contains(&branch))
+        };
+        let precedes = |home: Block| self.exits.early.iter().all(|&it| cfg.dominates(home, it) || is_guarded(it));
+        function.block_of(value).is_some_and(precedes)
+    }
+
     pub fn is_inside(&self, value: Value) -> bool {
         self.analyses.loops.defines(self.id, self.analyses.function, value)
     }

@@ -64,6 +64,12 @@ impl Planned<'_> {
         let (_, sequence) = self.choice()?;
         Some(self.model.speedup(sequence, &self.costs(sequence)?))
     }
+
+    /// The share of the loop's time that the choice is expected to save.
+    pub fn saving(&self) -> Option<f64> {
+        let (_, sequence) = self.choice()?;
+        Some(self.model.saving(sequence, &self.costs(sequence)?))
+    }
 }
 
 /// One way to run a loop: a version, and the versions that are tried before it.

@@ -6,7 +6,7 @@ use vplan_ir::target::Work;
 use vplan_ir::{BinaryOp, IntPredicate, Scalar};
 
 use crate::count::Count;
-use crate::loops::scalar::Check;
+use crate::loops::scalar::{Check, ScalarLoop};
 use crate::loops::stages::Version;
 use crate::loops::tuning::TUNING;
 use crate::sequence::{Sequence, StageKind};
@@ -37,6 +37,8 @@ pub struct RunModel {
     spans: Option<u64>,
     /// The instructions that cost as much as the loop's time.
     dear_size: f64,
+    /// The share of the runs that its guesses are right for, and that do not end as early as most searches.
+    likelihood: f64,
     scalar: StageCost,
     mispredict: f64,
     /// The cycles for a branch that depends on the trip count.
@@ -53,6 +55,16 @@ pub struct RunModel {
     failing_count: u64,
 }
 
+/// The share of its function's time that a loop is taken to have, by which it is worth its size.
+fn share_of_time(source: &ScalarLoop<'_>) -> f64 {
+    let share = match source.analyses.profile(source.id) {
+        Some(profile) => (profile.part_of_program / TUNING.hot_part).min(1.0),
+        None if source.is_search() => source.part_of_function() * TUNING.search_weight,
+        None => (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0),
+    };
+    if source.analyses.function.attrs.is_fallback { share.min(TUNING.least_share) } else { share }
+}
+
 impl RunModel {
     /// `scalar` is the cost of the source loop.
     pub fn new(version: &Version<'_>, scalar: StageCost, setting: Setting) -> Self {
@@ -64,18 +76,10 @@ impl RunModel {
         let mispredict = if count.is_known() { 0.0 } else { target.mispredict.as_f64() };
         let branch = time_of(Work::Op(IntPredicate::Uge.into())) + time_of(Work::Branch);
         let premises = source.analyses.premises;
-        let share = if source.is_search() {
-            source.part_of_function() * TUNING.search_weight
-        } else {
-            (source.part_of_function() * TUNING.loop_weight).clamp(TUNING.least_share, 1.0)
-        };
-        let share = match source.analyses.profile(source.id) {
-            Some(profile) if profile.heat >= 1.0 => 1.0,
-            Some(profile) => share * profile.heat,
-            None => share,
-        };
+        let share = share_of_time(source);
         let share = if setting == Setting::Remainder { share * TUNING.remainder_share } else { share };
-        let share = share * premises.map_or(1.0, |premises| premises.likelihood) * version.assumptions.likelihood();
+        let likelihood = premises.map_or(1.0, |premises| premises.likelihood) * version.assumptions.likelihood();
+        let is_short_search = source.is_search() && source.analyses.profile(source.id).is_none();
         let check_size = check_size(version);
         Self {
             counts: likely_counts(count, source.typical_count()),
@@ -85,7 +89,8 @@ impl RunModel {
             has_spans: version.assumptions.has_spans(),
             is_fast_path: source.is_fast_path(),
             spans,
-            dear_size: TUNING.dear_size * share,
+            dear_size: TUNING.dear_size * share * likelihood,
+            likelihood: if is_short_search { likelihood * TUNING.search_weight } else { likelihood },
             scalar,
             mispredict: target.mispredict.as_f64(),
             guard: branch + mispredict * TUNING.guard_mispredicted,
@@ -101,11 +106,20 @@ impl RunModel {
     /// The time of a sequence over likely trip counts as a share of the scalar loop's, times the charge for its size.
     /// `costs` are those of its stages.
     pub fn score(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
+        self.share_of_scalar_time(sequence, costs) * self.size_charge(sequence, costs)
+    }
+
+    /// The share of the loop's time that a sequence is expected to save, with the runs that never get far in it.
+    pub fn saving(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
+        (1.0 - self.with_failures(self.share_of_scalar_time(sequence, costs))) * self.likelihood
+    }
+
+    fn share_of_scalar_time(&self, sequence: &Sequence, costs: &[StageCost]) -> f64 {
         let ratio = |count: u64| {
             let vector = self.time(sequence, costs, self.scalar, count);
             (TUNING.surroundings + vector) / (TUNING.surroundings + self.scalar_time(self.scalar, count))
         };
-        self.mean(ratio) * self.size_charge(sequence, costs)
+        self.mean(ratio)
     }
 
     /// The fewest iterations that make up for the checks and the set-up of a sequence. Shorter runs are better left to the
