@@ -37,6 +37,8 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     cargo.env(PLUGIN, serde_json::to_string(&plugin)?);
     // Cargo's cache of rustc's version does not know of the user's own wrapper, behind this one.
     cargo.env("CARGO_CACHE_RUSTC_INFO", "0");
+    // The wrapper knows a build script by this, and cargo sets it for those.
+    cargo.env_remove("NUM_JOBS");
     let identity = plugin::cache_key(&plugin.path)?;
     match arguments {
         [command, rest @ ..] if command == "explain" => {

@@ -16,19 +16,23 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, AbiParam, Signature, UserFuncName, types};
 use cranelift_codegen::isa::TargetIsa;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, ReduceOp, Scalar, Type, Value, ValueDef};
 use vplan_legalize::legalize;
 
-use crate::Error;
 use crate::import::Origins;
 use crate::machine::Machine;
+use crate::{Error, exits};
 
 struct Emitter<'a> {
     ir: &'a Function,
     origins: &'a Origins,
+    /// The new accesses that have the guard of the one that they are a copy of.
+    self_guarded: FxHashSet<Value>,
+    /// The values that some code reads.
+    read: SecondaryMap<Value, ()>,
     isa: &'a dyn TargetIsa,
     machine: Option<Machine>,
     cursor: FuncCursor<'a>,
@@ -61,12 +65,15 @@ pub(crate) fn update(
     origins: &Origins,
     isa: &dyn TargetIsa,
 ) -> Result<(), Error> {
+    let self_guarded = exits::remove_all(&mut function, origins);
     legalize(&mut function, &crate::contract(), |value| origins.values.contains_key(value))
         .map_err(|illegal| Error::Unsupported(format!("`{}`", illegal.text)))?;
     let cfg = Cfg::new(&function);
     let mut emitter = Emitter {
         ir: &function,
         origins,
+        self_guarded,
+        read: read_values(&function, origins),
         isa,
         machine: Machine::of(isa),
         cursor: FuncCursor::new(target),
@@ -77,6 +84,14 @@ pub(crate) fn update(
     };
     emitter.lay_out(&cfg)?;
     cfg.reverse_post_order().iter().try_for_each(|&block| emitter.block(block))
+}
+
+fn read_values(function: &Function, origins: &Origins) -> SecondaryMap<Value, ()> {
+    let insts = function.blocks().flat_map(|block| function.body(block));
+    let is_code = |&(value, inst): &(Value, &Inst)| {
+        !inst.effects().contains(Effects::HINT) || origins.anchors.contains_key(value)
+    };
+    insts.filter(is_code).flat_map(|(_, inst)| &inst.operands).map(|&operand| (operand, ())).collect()
 }
 
 /// The type of a register, or of a lane, for a scalar.
@@ -131,12 +146,18 @@ impl Emitter<'_> {
                 self.terminator(block, value, inst, old_end)?;
             } else if inst.kind != InstKind::Phi
                 && !self.origins.values.contains_key(value)
+                && !self.is_idle_load(value, inst)
                 && let Some(register) = self.instruction(value, inst)?
             {
                 self.registers.insert(value, register);
             }
         }
         Ok(())
+    }
+
+    /// A copy of a loop has the loads whose readers took a copy in front of it, and Cranelift drops no load.
+    fn is_idle_load(&self, value: Value, inst: &Inst) -> bool {
+        matches!(inst.kind, InstKind::Load(access) if !access.may_trap) && !self.read.contains_key(value)
     }
 
     /// Gives an imported instruction the values that its anchor has come to use.
@@ -201,7 +222,7 @@ impl Emitter<'_> {
             InstKind::SaveStack => self.stack_slot(1, 1).ok_or_else(|| self.unsupported(value))?,
             InstKind::RestoreStack => return Ok(None),
             InstKind::Load(access) => self.load(access, inst, value)?,
-            InstKind::Store(access) => return self.store(access, inst).map(|()| None),
+            InstKind::Store(access) => return self.store(access, inst, value).map(|()| None),
             InstKind::Extract => self.extract(operands[0], operands[1])?,
             InstKind::Insert => self.insert(operands[0], operands[1], operands[2])?,
             InstKind::Shuffle(picks) => self.shuffle(value, operands, picks)?,

@@ -15,18 +15,11 @@ use cranelift_codegen::traversals::Dfs;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use slotmap::SecondaryMap;
-use vplan_ir::analysis::Loops;
 use vplan_ir::{
-    Access, BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, OpaqueKind, Scalar,
-    Type, Value,
+    BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, Scalar, Type, Value,
 };
 
-use crate::guards::{Check, Ranges, find_ranges};
-use crate::hoist::{Movable, hoist};
-use crate::prepare::{Guarded, Poll, Prepared};
-
-/// A loop looks at its epoch once in so many iterations, which take vector code about as long as a few hundred scalar ones.
-const POLL_PERIOD: u32 = 4096;
+use crate::guards::Ranges;
 
 /// What the parts of an imported function were made from.
 #[derive(Default)]
@@ -44,6 +37,14 @@ pub(crate) struct Origins {
     pub heaps: Ranges,
     /// The headers of the loops that only make the call of a poll.
     pub polling: Vec<Block>,
+}
+
+pub(crate) struct Imported {
+    pub function: Function,
+    pub origins: Origins,
+    /// What has been made of each of Cranelift's.
+    pub blocks: ClifMap<clif::Block, Block>,
+    pub values: ClifMap<clif::Value, Value>,
 }
 
 struct Importer<'a> {
@@ -66,9 +67,8 @@ fn modelled(ty: clif::Type) -> Option<Scalar> {
     }
 }
 
-/// The function, with what does not change in its loops in front of them.
-pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
-    let source = &prepared.function;
+/// `lifted` has each `select_spectre_guard` that an exit stands in for.
+pub(crate) fn import(source: &clif::Function, lifted: FxHashSet<clif::Inst>) -> Imported {
     let result = match source.signature.returns.as_slice() {
         [only] => modelled(only.value_type).map_or(Type::VOID, Type::from),
         _ => Type::VOID,
@@ -76,7 +76,6 @@ pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
     let mut function = Function::new(source.name.to_string().trim_start_matches('%'), &[], result);
     function.alias_oracle = Some(Arc::new(memory::Regions::new(source)));
     let ir = Builder::new(&mut function, Block::default());
-    let lifted = prepared.guarded.iter().map(|it| it.select).collect();
     let mut this =
         Importer { source, ir, origins: Origins::default(), blocks: ClifMap::new(), values: ClifMap::new(), lifted };
     source.layout.blocks().for_each(|block| this.open_block(block));
@@ -90,41 +89,7 @@ pub(crate) fn import(prepared: &Prepared) -> (Function, Origins) {
         origins.values.entry(value).map(|entry| entry.or_default());
     }
     origins.terminators = function.blocks().filter_map(|block| Some((block, function.terminator(block)?.0))).collect();
-
-    for Poll { outer, latch, loads } in &prepared.polls {
-        let (backedge, _) = function.terminator(blocks[*latch]).expect("a latch ends in a jump");
-        function.loop_hints_mut(backedge).polls_within = (!loads.is_empty()).then_some(POLL_PERIOD);
-        origins.polling.push(blocks[*outer]);
-    }
-    let polled = prepared.polls.iter().flat_map(|poll| &poll.loads).flat_map(|&load| source.dfg.inst_results(load));
-    let polled: FxHashSet<Value> = polled.map(|&result| values[result]).collect();
-    let can_move = |access: &Access| {
-        let flags = access.tag.and_then(|tag| clif::MemFlags::with_number(tag.0)).map(|it| source.dfg.mem_flags[it]);
-        flags.is_some_and(|it| it.can_move() && it.readonly() && it.notrap())
-    };
-    let (loops, copies) = hoist(&mut function, &Movable { can_move: &can_move, polled });
-    bound_fast_paths(&mut function, &loops);
-
-    let check = |it: &Guarded| Check {
-        access: it.access,
-        address: values[source.dfg.first_result(it.select)],
-        base: values[it.base],
-        limit: values[it.limit],
-        reach: it.reach,
-    };
-    origins.heaps = find_ranges(&mut function, &loops, &prepared.guarded.iter().map(check).collect_vec(), &copies);
-    (function, origins)
-}
-
-/// Any call in a loop may be that of a poll, and a fast path would take its test for an invariant.
-fn bound_fast_paths(function: &mut Function, loops: &Loops) {
-    let is_call = |inst: &Inst| matches!(&inst.kind, InstKind::Opaque(it) if matches!(it.kind, OpaqueKind::Call(_)));
-    let with_calls = function.blocks().filter(|&block| function.body(block).any(|(_, inst)| is_call(inst)));
-    let around = with_calls.flat_map(|block| std::iter::successors(loops.of_block(block), |&id| loops[id].parent));
-    let latches = around.unique().flat_map(|id| &loops[id].latches);
-    for backedge in latches.filter_map(|&latch| Some(function.terminator(latch)?.0)).collect_vec() {
-        function.loop_hints_mut(backedge).polls_within = Some(POLL_PERIOD);
-    }
+    Imported { function, origins, blocks, values }
 }
 
 impl Importer<'_> {

@@ -40,7 +40,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Compiles a valid function that calls no other and names no symbol, and whose parameters and results are scalars
+    /// Compiles a valid function that names no other function and no symbol, and whose parameters and results are scalars
     /// of at most 64 bits.
     pub fn new(function: &clif::Function) -> Result<Self, Error> {
         Self::with_isa(function, host()?)
@@ -59,7 +59,7 @@ impl Compiled {
         }
         let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
         let needs_more = |opcode: &clif::Opcode| {
-            opcode.is_call()
+            (opcode.is_call() && *opcode != clif::Opcode::CallIndirect)
                 || matches!(opcode, clif::Opcode::FuncAddr | clif::Opcode::SymbolValue | clif::Opcode::TlsValue)
         };
         if let Some(opcode) = insts.map(|inst| function.dfg.insts[inst].opcode()).find(needs_more) {
@@ -91,8 +91,8 @@ impl Compiled {
     ///
     /// # Safety
     ///
-    /// On these arguments, the function must touch only memory that the caller may touch in that way. A trap ends the
-    /// process.
+    /// On these arguments, the function must touch only memory that the caller may touch in that way, and call only what the
+    /// caller may call. A trap ends the process.
     ///
     /// # Panics
     ///

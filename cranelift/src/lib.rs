@@ -27,12 +27,15 @@
 
 mod contract;
 mod emit;
+mod exits;
 mod guards;
 mod hoist;
 mod import;
 #[cfg(feature = "jit")]
 pub mod jit;
 mod machine;
+mod model;
+mod polls;
 mod prepare;
 mod sse2;
 mod target;
@@ -66,8 +69,8 @@ pub enum Error {
 }
 
 /// Vectorizes the loops of a function for `isa`, and gives a remark on each. Outside those loops, only the shape of the
-/// control flow may change: edges are split, conditional traps and bounds checks in loops become branches, a check for fuel or an epoch
-/// is repeated at the end of its loop, and dead blocks go. A function with no vectorized loop does not change at all.
+/// control flow may change: edges are split, conditional traps in loops become branches, a check for fuel or an epoch
+/// is repeated at the end of its loop, and dead blocks go, as do parameters that get only one value. A function with no vectorized loop does not change at all.
 ///
 /// The function must be valid. If `isa` has `enable_verifier`, that is checked, and so is the result.
 pub fn vectorize(function: &mut clif::Function, isa: &dyn TargetIsa) -> Result<Vec<Remark>, Error> {
@@ -91,7 +94,7 @@ pub fn vectorize_with(
     };
     verify(function).map_err(Error::Invalid)?;
     let prepared = prepare::prepared(function);
-    let (mut imported, origins) = import::import(&prepared);
+    let (mut imported, origins) = model::of(&prepared);
     let mut outcome = PIPELINE.run(&mut imported, context)?;
     outcome.remarks.retain(|remark| !origins.polling.contains(&remark.header));
     if outcome.changed {
@@ -120,5 +123,5 @@ pub fn translate(function: &Function, isa: &dyn TargetIsa) -> Result<clif::Funct
 /// A valid function as the vectorizer sees it, for vplan's own tools to interpret.
 #[doc(hidden)]
 pub fn model(function: &clif::Function) -> Function {
-    import::import(&prepare::prepared(function)).0
+    model::of(&prepare::prepared(function)).0
 }

@@ -1,6 +1,7 @@
 //! Brings a copy of a function into a shape whose blocks and edges are those of vplan's IR, one for one.
 
 mod bounds;
+mod parameters;
 mod polls;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -16,7 +17,7 @@ use itertools::Itertools;
 pub(crate) use self::bounds::Guarded;
 pub(crate) use self::polls::Poll;
 
-/// The copy has no aliases and no dead blocks. Its loops trap by branching, so that a bounds check is an exit.
+/// The copy has no aliases, no dead blocks and no parameter that only hands a value on. Its loops trap by branching, so that a bounds check is an exit.
 pub(crate) struct Prepared {
     pub function: Function,
     pub polls: Vec<Poll>,
@@ -44,6 +45,7 @@ pub(crate) fn prepared(original: &Function) -> Prepared {
         cfg.recompute_block(&function, dead);
     }
 
+    parameters::remove_trivial(&mut function);
     share_constants(&mut function, &loops);
     let innermost = innermost_loops(&function, &loops);
     let polls = polls::rotate_all(&mut function, &cfg, &innermost);

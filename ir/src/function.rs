@@ -283,6 +283,15 @@ impl Function {
         self.blocks[block].insts.pop().inspect(|&value| self.values[value].block = None)
     }
 
+    /// Has the phis of a block forget the edges from another.
+    pub fn remove_incoming(&mut self, block: Block, from: Block) {
+        for phi in self.phis(block).map(|(phi, _)| phi).collect::<Vec<Value>>() {
+            let Some(inst) = self.inst_mut(phi) else { continue };
+            let edges = inst.blocks.iter().copied().zip(inst.operands.iter().copied());
+            (inst.blocks, inst.operands) = edges.filter(|&(source, _)| source != from).unzip();
+        }
+    }
+
     /// Moves the instructions of a block from `first` on to the end of `to`. The terminator is among them, so the phis of its
     /// successors then name `to`.
     pub fn move_tail(&mut self, block: Block, first: Value, to: Block) {

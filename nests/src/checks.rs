@@ -30,12 +30,12 @@ pub struct Checks {
     pub apart: Vec<[usize; 2]>,
 }
 
-/// The part of the program's memory that an array takes. For one with a table of rows, it is the part of each row, and `base` is
-/// of no use.
+/// The part of the program's memory that an array takes. For one with a table of rows, it is the part of each row.
 #[derive(Debug)]
 pub struct Region {
     pub array: ArrayId,
-    pub base: Value,
+    /// `None` if each row has its own, in a table.
+    pub base: Option<Value>,
     /// The bytes from there to the cell whose subscripts are zero.
     pub origin: Expr,
     pub align: u64,

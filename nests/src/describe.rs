@@ -34,8 +34,15 @@ pub struct Description {
 }
 
 impl Description {
-    /// It has no obstacle and no speed-up yet.
-    pub(crate) fn new(nest: &mut Imported, body: &Body, taken: &[Step], target: &Target, site: &Site) -> Self {
+    pub(crate) fn new(
+        nest: &mut Imported,
+        body: &Body,
+        taken: &[Step],
+        target: &Target,
+        site: &Site,
+        obstacle: Option<(&'static str, [Option<Location>; 2])>,
+        speedup: f32,
+    ) -> Self {
         let hot_path = Search::new(&mut nest.terms, target).hot_path(body, site);
         let mut lanes = body.all_loops().into_iter().filter(|it| it.lanes.is_some());
         Self {
@@ -44,9 +51,9 @@ impl Description {
             outline: outline(body, &hot_path),
             is_permuted: !order(&hot_path).is_sorted(),
             hottest_lanes: lanes.position(|it| hot_path.iter().any(|hot| std::ptr::eq(*hot, it))),
-            obstacle: None,
+            obstacle,
             checks: nest.checks.count() as u32,
-            speedup: 1.0,
+            speedup,
         }
     }
 }

@@ -94,10 +94,10 @@ impl Schedule {
         let speedup = (costing.cycles(&nest.body, &site.points)[1] / best.cycles[1]) as f32;
         let mut body = nest.body.clone();
         body.splice(body.nodes.iter().position(|node| node.as_loop().is_some())?, best.body);
-        let description = Description::new(&mut nest, &body, &best.steps, target, &site);
         let obstacle = obstacle.map(|it| (it.goal, it.dependence.locations));
+        let description = Description::new(&mut nest, &body, &best.steps, target, &site, obstacle, speedup);
         let work = counts_to_deepest(&nest.body, &[]);
-        Some(Self { nest, body, sizes: least, work, description: Description { obstacle, speedup, ..description } })
+        Some(Self { nest, body, sizes: least, work, description })
     }
 
     /// Any legal schedule, for all sizes. `choose` gives a number below the one that it gets.
@@ -109,7 +109,7 @@ impl Schedule {
         let mut scheduler = Scheduler::new(&mut nest.terms);
         let body = random::schedule(&mut scheduler, nest.body.clone(), &site.given, choose);
         let steps = scheduler.steps;
-        let description = Description::new(&mut nest, &body, &steps, target, &site);
+        let description = Description::new(&mut nest, &body, &steps, target, &site, None, 1.0);
         Some(Self { nest, body, sizes: Vec::new(), work: Vec::new(), description })
     }
 

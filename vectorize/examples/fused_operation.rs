@@ -1,12 +1,13 @@
 //! A plan pass fuses a product and a remainder into an operation of the host's, and so a scalar loop gets four lanes.
 
+#[allow(dead_code, reason = "the other examples use the rest")]
+mod common;
+
 use vplan::Plan;
 use vplan::transform::Pass;
 use vplan_ir::interpret::{Interpreter, Memory};
 use vplan_ir::target::{Cycles, Price, Target, Unit};
-use vplan_ir::{
-    Access, BinaryOp, Builder, Flags, Function, HostForm, HostOp, HostOpError, IntPredicate, Op, Scalar, Type,
-};
+use vplan_ir::{BinaryOp, Function, HostForm, HostOp, HostOpError, Op, Scalar};
 use vplan_vectorize::{Context, Options, Registry};
 
 const FACTOR: u64 = 48_271;
@@ -34,28 +35,11 @@ fn fuse(plan: &mut Plan, mulmod: &HostOp) {
 
 /// `do { a[i] = a[i] * FACTOR % MODULUS; } while (++i != n);`
 fn next_random_numbers() -> Function {
-    let mut function = Function::new("next", &[Scalar::Ptr.into(), Scalar::I64.into()], Type::VOID);
-    let (array, count) = (function.arguments()[0], function.arguments()[1]);
-    let [entry, body, exit] = [(); 3].map(|()| function.add_block());
-    let mut ir = Builder::new(&mut function, entry);
-    let [zero, one, factor, modulus] = [0, 1, FACTOR, MODULUS].map(|number| ir.int(Scalar::I64, number as i64));
-    ir.jump(body);
-
-    ir.block = body;
-    let index = ir.phi(Scalar::I64, &[(entry, zero)]);
-    let address = ir.ptr_add(array, index, 8, Flags::empty());
-    let old = ir.load(Scalar::I64, address, Access::aligned(8));
-    let product = ir.op(BinaryOp::Mul, &[old, factor]);
-    let new = ir.op(BinaryOp::URem, &[product, modulus]);
-    ir.store(address, new, Access::aligned(8));
-    let next = ir.op(BinaryOp::Add, &[index, one]);
-    ir.add_incoming(index, body, next);
-    let is_done = ir.op(IntPredicate::Eq, &[next, count]);
-    ir.branch(is_done, exit, body);
-
-    ir.block = exit;
-    ir.ret(None);
-    function
+    common::update_each("next", Scalar::I64, |ir, old| {
+        let [factor, modulus] = [FACTOR, MODULUS].map(|number| ir.int(Scalar::I64, number as i64));
+        let product = ir.op(BinaryOp::Mul, &[old, factor]);
+        ir.op(BinaryOp::URem, &[product, modulus])
+    })
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

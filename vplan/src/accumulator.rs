@@ -38,6 +38,11 @@ impl Accumulator {
         self.recipes[0]
     }
 
+    /// The recipe that takes in the term.
+    pub fn step(&self) -> RecipeId {
+        self.recipes[1]
+    }
+
     /// A builder in the loop, after the term.
     pub fn in_loop<'p>(&self, plan: &'p mut Plan) -> Builder<'p> {
         plan.before(self.recipes[1])

@@ -36,6 +36,7 @@ mod narrow;
 mod pack_bits;
 mod reduce_in_loop;
 mod reroll;
+mod reroll_sums;
 mod resize_reductions;
 mod scalarize;
 mod share_elements;

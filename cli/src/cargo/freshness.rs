@@ -18,10 +18,15 @@ pub fn own_version(version: &[u8]) -> &[u8] {
     version.trim_ascii_end()
 }
 
-/// Adds [`IDENTITY`] to the variables that a crate depends on, which cargo reads from this file.
-pub fn depend_on_identity(dep_info: &Path) -> Result<()> {
-    let identity = env::var(IDENTITY).with_context(|| format!("{IDENTITY} is not as `vplan cargo` has set it"))?;
-    let written = File::options().append(true).open(dep_info);
-    let written = written.and_then(|mut file| writeln!(file, "\n# env-dep:{IDENTITY}={identity}"));
+/// Adds to the variables that a crate depends on, which cargo reads from this file. Its configuration may set the flags for rustc alone.
+pub fn depend_on_vplan(dep_info: &Path) -> Result<()> {
+    let line = |name: &str| match env::var(name) {
+        Ok(value) => {
+            format!("\n# env-dep:{name}={}", value.replace('\\', r"\\").replace('\n', r"\n").replace('\r', r"\r"))
+        }
+        Err(_) => format!("\n# env-dep:{name}"),
+    };
+    let lines = [IDENTITY, "VPLAN_FLAGS"].map(line).concat();
+    let written = File::options().append(true).open(dep_info).and_then(|mut file| writeln!(file, "{lines}"));
     written.with_context(|| format!("cannot write {}", dep_info.display()))
 }

@@ -3,7 +3,6 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -72,10 +71,10 @@ impl Invocation {
         format!("{}{}", self.crate_name(), self.last("extra-filename").unwrap_or_default())
     }
 
-    /// The file that lists what the crate depends on, if one is asked for.
+    /// The file that lists what the crate depends on, if rustc has written one.
     fn dep_info(&self) -> Option<PathBuf> {
         let is_asked = self.values("emit").flat_map(|kinds| kinds.split(',')).any(|kind| kind == "dep-info");
-        is_asked.then(|| self.out_dir().join(self.stem() + ".d"))
+        is_asked.then(|| self.out_dir().join(self.stem() + ".d")).filter(|path| path.is_file())
     }
 
     /// Whether rustc would run a vectorizer.
@@ -101,30 +100,35 @@ pub fn wrap(wrapper: &OsStr, arguments: &[OsString]) -> Result<()> {
         let version = toolchain::success_of(&mut command, "tell its version")?.stdout;
         return Ok(std::io::stdout().write_all(freshness::own_version(&version))?);
     }
-    if !invocation.vectorizes() {
-        return Err(command.exec()).context(toolchain::cannot_run(&command));
+    if invocation.vectorizes() {
+        load_plugin(&mut command, &invocation, &loader, store.is_some())?;
     }
-    loader.load_into(&mut command)?;
+    match store.filter(|_| invocation.vectorizes()) {
+        Some(store) => compile_and_keep(command, &invocation, &store)?,
+        None => compile(command)?,
+    }
+    // A crate that is not optimized may be a build script, which runs `vplan cc`.
+    invocation.dep_info().map_or(Ok(()), |path| freshness::depend_on_vplan(&path))
+}
+
+fn load_plugin(rustc: &mut Command, invocation: &Invocation, loader: &RustcPlugin, explains: bool) -> Result<()> {
+    loader.load_into(rustc)?;
     // Coverage chooses its own kind.
     if invocation.last("symbol-mangling-version").or(invocation.last("instrument-coverage")).is_none() {
-        loader.keep_symbols(&mut command);
+        loader.keep_symbols(rustc);
     }
-    command.arg(format!("-Cllvm-args={}", plugin::cache_key(&loader.path)?));
-    let needs_places = BuildFlags::from_environment()?.remarks.tells_of_loops() || store.is_some();
+    rustc.arg(format!("-Cllvm-args={}", plugin::cache_key(&loader.path)?));
+    let needs_places = BuildFlags::from_environment()?.remarks.tells_of_loops() || explains;
     if needs_places && invocation.last("debuginfo").is_none_or(|level| level == "0") {
-        command.arg("-Cdebuginfo=line-tables-only");
+        rustc.arg("-Cdebuginfo=line-tables-only");
     }
     let is_linked = invocation.values("crate-type").any(|kind| !["lib", "rlib"].contains(&kind));
-    if is_linked && store.is_none() && invocation.last("linker-plugin-lto").is_some() {
+    if is_linked && !explains && invocation.last("linker-plugin-lto").is_some() {
         failure::warn(
             "under -Clinker-plugin-lto the linker vectorizes: give it `-Wl,--load-pass-plugin=$(vplan plugin)`",
         );
     }
-    match store {
-        Some(store) => compile_and_keep(command, &invocation, &store)?,
-        None => compile(command)?,
-    }
-    invocation.dep_info().map_or(Ok(()), |path| freshness::depend_on_identity(&path))
+    Ok(())
 }
 
 fn compile(mut rustc: Command) -> Result<()> {

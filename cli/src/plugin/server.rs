@@ -143,7 +143,7 @@ impl Server {
             Clones::default()
         });
         clones.order(&mut self.channel);
-        if !clones.take_most_machines() || !own.is_changed() {
+        if !clones.take_most_machines() || !own.is_changed() || own.loops.iter().any(LoopReport::is_demanded) {
             return Ok(own);
         }
         passes::run_in_pool(input, &flags.for_fallback(), scope)

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, TrapCode};
+use cranelift_codegen::ir::{self as clif, InstBuilder, InstructionData, Opcode};
 use itertools::Itertools;
 use vplan_cranelift::jit::Compiled;
 use vplan_ir::{Function, Inst, InstKind, IntPredicate, Op, Scalar};
@@ -17,9 +17,10 @@ pub fn compile(function: &clif::Function, avoids_calls: bool) -> Result<Compiled
         if matches!(opcode, GetPinnedReg | SetPinnedReg | GetFramePointer | GetStackPointer | GetReturnAddress) {
             bail!("`{opcode}` depends on the host's registers or stack");
         }
-        if avoids_calls && opcode == Opcode::Call {
-            make_trap(&mut function, inst);
+        if opcode.is_call() && !avoids_calls {
+            bail!("it has a `{opcode}`, and may call another function");
         }
+        unlink(&mut function, inst);
     }
     // The limit is that of the host's stack, not of ours. Cranelift reads it only in a function that needs a frame,
     // which may be just one of the two versions.
@@ -27,21 +28,13 @@ pub fn compile(function: &clif::Function, avoids_calls: bool) -> Result<Compiled
     Ok(Compiled::new(&function)?)
 }
 
-/// Makes a trap of a call whose results are all integers.
-fn make_trap(function: &mut clif::Function, call: clif::Inst) {
-    let results = function.dfg.inst_results(call).to_vec();
-    if !results.iter().all(|&result| function.dfg.value_type(result).is_int()) {
-        return;
-    }
-    function.dfg.detach_inst_results(call);
-    let mut cursor = FuncCursor::new(function).at_inst(call);
-    for result in results {
-        let ty = cursor.func.dfg.value_type(result);
-        cursor.ins().with_result(result).iconst(ty, 0);
-    }
-    let always = cursor.ins().iconst(clif::types::I8, 1);
-    cursor.ins().trapnz(always, TrapCode::unwrap_user(1));
-    cursor.remove_inst();
+/// Has a call go to the null pointer. It stays a call, since that decides which loads and registers the code around it can keep.
+fn unlink(function: &mut clif::Function, call: clif::Inst) {
+    let InstructionData::Call { func_ref, .. } = function.dfg.insts[call] else { return };
+    let signature = function.dfg.ext_funcs[func_ref].signature;
+    let arguments = function.dfg.inst_args(call).to_vec();
+    let null = FuncCursor::new(function).at_inst(call).ins().iconst(clif::types::I64, 0);
+    function.replace(call).call_indirect(signature, null, &arguments);
 }
 
 /// Makes a plain choice of each guard against speculation.

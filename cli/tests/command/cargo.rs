@@ -164,10 +164,27 @@ fn it_builds_anew_after_plain_cargo_and_keeps_the_symbols_that_a_profile_goes_by
         let code = sandbox.run(&format!("objdump --no-addresses --disassemble={symbol} target/release/k")).quietly();
         (code, symbol, said.contains("Compiling"))
     };
-    let [narrow, wide] = [2, 64].map(|vf| format!("VPLAN_FLAGS=--force-vf={vf} vplan cargo"));
+    let [narrow, wide] = [2, 64].map(|vf| format!("NUM_JOBS=2 VPLAN_FLAGS=--force-vf={vf} vplan cargo"));
     let [plain, narrow, wide, again, back] = ["cargo", &narrow, &wide, &wide, "cargo"].map(build);
     assert!(plain.0 != narrow.0 && narrow.0 != wide.0);
     assert_eq!([&narrow.1, &wide.1], [&plain.1; 2]);
     assert!(wide.2 && !again.2);
     assert_eq!(back.0, plain.0);
+}
+
+#[test]
+fn flags_from_cargos_configuration_build_crates_and_build_scripts_anew() {
+    let sandbox = program("");
+    let script = r#"fn main() { println!("cargo::rerun-if-changed=build.rs\ncargo::warning={}", std::env::var("VPLAN_FLAGS").unwrap()) }"#;
+    sandbox.write("build.rs", script);
+    let cargo = "CARGO_TARGET_DIR=target vplan cargo";
+    let [narrow, wide] = [2, 64].map(|vf| {
+        sandbox.write(".cargo/config.toml", format!("[env]\nVPLAN_FLAGS = \"--force-vf={vf}\""));
+        assert_has(&sandbox.run(&format!("{cargo} build --release")).exits(0), &format!("--force-vf={vf}"));
+        assert_lacks(&sandbox.run(&format!("{cargo} build --release")).exits(0), "Compiling");
+        sandbox.bytes("target/release/k")
+    });
+    assert!(narrow != wide);
+    // rustc then writes nothing.
+    assert_has(&sandbox.run(&format!("{cargo} rustc --quiet --profile test -- --print cfg")).stdout, "target_os");
 }

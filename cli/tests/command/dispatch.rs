@@ -105,6 +105,17 @@ fn a_function_keeps_less_code_only_if_its_clone_takes_most_machines() {
 }
 
 #[test]
+fn a_pragma_is_obeyed_in_a_function_that_has_a_clone() {
+    let source = "void warn(long);
+        void f(float *a, float *b, long n, float *c, float *d) {
+          for (long i = 0; i < n; i++) c[i] = c[i] * d[i] + d[i] / c[i];
+          #pragma clang loop vectorize(enable)
+          for (long i = 0; i < n; i++) { if (__builtin_expect(b[i] < 0, 0)) warn(i); a[i] = b[i] * b[i] + 1; } }";
+    let cc = "VPLAN_FLAGS=--dispatch=x86-64-v3 vplan cc -O2 -Werror -S -emit-llvm k.c -o -";
+    assert_has(&Sandbox::new(&[("k.c", source)]).run(cc).quietly(), "@f.x86_64_v3");
+}
+
+#[test]
 fn a_large_function_gets_no_clone_for_a_small_part_of_its_time() {
     let source = "void note(int *);
         #define TEN(x) x x x x x x x x x x

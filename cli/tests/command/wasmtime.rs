@@ -10,7 +10,7 @@ fn path(name: &str) -> String {
 
 #[test]
 fn the_hot_loops_are_vectorized_and_short_remainders_are_not() {
-    for (name, least) in [("plain", 19), ("unrolled", 18), ("epoch", 18), ("fuel", 18), ("bounds", 19)] {
+    for (name, least) in [("plain", 19), ("unrolled", 19), ("epoch", 18), ("fuel", 18), ("bounds", 19)] {
         let sandbox = Sandbox::new(&[]);
         let options = "--target x86-64-v3 --verify-each --remarks json --remarks-output r -o out.clif";
         sandbox.run(&format!("vplan opt {} {options}", path(name))).quietly();

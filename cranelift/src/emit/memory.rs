@@ -58,9 +58,9 @@ impl Emitter<'_> {
     }
 
     /// The address of a new access to a value of this type, behind a guard if the access that it was made from has one.
-    fn guarded_address(&mut self, inst: &Inst, ty: Type) -> Result<clif::Value, Error> {
+    fn guarded_address(&mut self, access: Value, inst: &Inst, ty: Type) -> Result<clif::Value, Error> {
         let address = self.value(inst.operands[0])?;
-        if self.origins.heaps.is_empty() {
+        if self.origins.heaps.is_empty() || self.self_guarded.contains(&access) {
             return Ok(address);
         }
         let unguarded = || Error::Unsupported("an access whose guard against speculation is not known".into());
@@ -78,7 +78,7 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, inst: &Inst, result: Value) -> Result<clif::Value, Error> {
         let held = self.register_type(result)?;
         let flags = self.flags(access);
-        let address = self.guarded_address(inst, self.ir.ty(result))?;
+        let address = self.guarded_address(result, inst, self.ir.ty(result))?;
         let Some(carrier) = carrier(self.ir.ty(result)) else {
             // A load of integers is not folded into an operation on floats.
             let must_hide = held.is_vector() && self.machine.is_some_and(Machine::folds_unaligned_floats);
@@ -94,10 +94,10 @@ impl Emitter<'_> {
         Ok(self.reinterpret(whole, held))
     }
 
-    pub(super) fn store(&mut self, access: &Access, inst: &Inst) -> Result<(), Error> {
+    pub(super) fn store(&mut self, access: &Access, inst: &Inst, store: Value) -> Result<(), Error> {
         let value = inst.operands[1];
         let flags = self.flags(access);
-        let address = self.guarded_address(inst, self.ir.ty(value))?;
+        let address = self.guarded_address(store, inst, self.ir.ty(value))?;
         let mut stored = self.value(value)?;
         if let Some(carrier) = carrier(self.ir.ty(value)) {
             let view = self.reinterpret(stored, register_of(carrier));

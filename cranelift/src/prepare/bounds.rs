@@ -7,7 +7,7 @@
 //!                                                    x = load p
 //! ```
 //!
-//! The guard stays for the scalar loop. Vector code gets [one of its own](crate::guards).
+//! The guard stays for the scalar loop, which [loses the exit again](crate::exits). Vector code gets [a guard of its own](crate::guards).
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use cranelift_codegen::ir::Function;
 use vplan_cranelift::jit::{self, Compiled};
-use vplan_ir::Scalar;
 use vplan_ir::interpret::{Interpreter, Memory};
+use vplan_ir::{InstKind, Scalar};
 use vplan_vectorize::{Context, Options, Pipeline};
 
 use crate::{ADD, RETURN, assert_vectorized_alike, heap_loop, vectorize};
@@ -147,8 +147,8 @@ fn checked_loop() -> Function {
 #[test]
 fn each_vector_access_of_a_checked_heap_has_a_guard_against_speculation() {
     let text = assert_vectorized_alike(&checked_loop()).to_string();
-    // The cold blocks at the end make the accesses that trap.
-    let (text, _) = text.split_once(" cold:").unwrap();
+    // The scalar loops trap by their guards alone.
+    assert!(!text.contains(" cold:"), "{text}");
     let guarded: Vec<&str> = text
         .lines()
         .filter(|it| it.contains("select_spectre_guard"))
@@ -161,6 +161,37 @@ fn each_vector_access_of_a_checked_heap_has_a_guard_against_speculation() {
         let address = access.split(';').next().unwrap().split_whitespace().last().unwrap();
         assert!(guarded.contains(&address), "{access}");
     }
+}
+
+#[test]
+fn vector_code_may_speculate_in_the_pages_of_a_heap_or_else_in_the_first_page() {
+    // As for a load of one byte: it traps if its index is at least the size.
+    let check = "v40 = icmp.i64 uge v10, v6\n v41 = iconst.i64 0\n v42 = iadd v5, v10\n v43 = select_spectre_guard v40, v41, v42";
+    let text =
+        heap_loop("", check, ADD, RETURN).to_string().replace("load.i32 little region1 v11", "uload8.i32 region1 v43");
+    let text = text.lines().filter(|line| !line.trim_start().starts_with("store")).collect::<Vec<_>>().join("\n");
+    let function = vplan_cranelift::model(&parse(&text));
+    let mut insts = function.blocks().flat_map(|block| function.body(block));
+    let (_, range) = insts.find(|(_, it)| matches!(&it.kind, InstKind::Opaque(hint) if &*hint.name == "heap")).unwrap();
+    for (size, expected) in [(0, (0, 4096)), (1, (0x7000, 4096)), (8193, (0x7000, 3 * 4096))] {
+        let mut memory = Memory::default();
+        let record = memory.allocate(16, 8);
+        memory.initialize(record, [0x7000, size].map(u64::to_le_bytes).as_flattened()).unwrap();
+        let mut seen = [None; 2];
+        let observe = |value, lanes: &[Option<u64>]| {
+            range.operands.iter().position(|&it| it == value).into_iter().for_each(|at| seen[at] = lanes[0])
+        };
+        Interpreter::new(&function).run_observed(&mut memory, &[Some(record), Some(0), Some(1)], observe).unwrap_err();
+        assert_eq!(seen, [Some(expected.0), Some(expected.1)]);
+    }
+}
+
+#[test]
+fn a_parameter_that_only_hands_a_value_on_goes() {
+    let text = heap_loop("", "", "v20 = iadd v12, v30", RETURN).to_string();
+    let text = text.replace("block1(v3)", "block1(v3, v2)").replace("block1(v4: i32)", "block1(v4: i32, v30: i32)");
+    let vector = assert_vectorized_alike(&parse(&text.replace("block1(v14)", "block1(v14, v30)")));
+    assert!(!vector.to_string().contains("v30: i32"), "{vector}");
 }
 
 /// A real trap would end the test, so this interprets the function that Cranelift's is written from.

@@ -30,7 +30,7 @@ struct CellBox {
     is_written: bool,
 }
 
-/// A block as rows of memory.
+/// A box as rows of memory.
 struct Rows {
     count: f64,
     bytes: f64,
@@ -45,14 +45,14 @@ impl Costing<'_> {
             point.is_cached = [true; 2];
             return;
         }
-        let mut blocks: Vec<CellBox> = Vec::new();
-        self.add_blocks(body, point, &mut blocks);
+        let mut boxes: Vec<CellBox> = Vec::new();
+        self.add_boxes(body, point, &mut boxes);
         let caches = &self.target.caches;
-        let room = |block: &CellBox| {
-            let Rows { count, bytes, distance } = self.rows(block, point);
+        let room = |cells: &CellBox| {
+            let Rows { count, bytes, distance } = self.rows(cells, point);
             count * (bytes + caches.line_bytes as f64 / 2.0).max(ROW_SHARE * distance.min(Access::PAGE_BYTES as f64))
         };
-        let bytes: f64 = blocks.iter().map(room).sum();
+        let bytes: f64 = boxes.iter().map(room).sum();
         for (is_cached, level) in point.is_cached.iter_mut().zip([caches.first, caches.second]) {
             *is_cached |= bytes <= USABLE * level.bytes as f64;
         }
@@ -68,44 +68,44 @@ impl Costing<'_> {
         let is_due = |level: &usize| point.is_cached[*level] && !was_cached[*level];
         let each_line: f64 = (0..2).filter(is_due).map(|level| misses[level].as_f64()).sum();
 
-        let mut blocks: Vec<CellBox> = Vec::new();
-        self.add_blocks_of_loop(priced, point, &mut blocks);
-        let lines = |block: &CellBox| {
-            let Rows { count, bytes, distance } = self.rows(block, point);
+        let mut boxes: Vec<CellBox> = Vec::new();
+        self.add_boxes_of_loop(priced, point, &mut boxes);
+        let lines = |cells: &CellBox| {
+            let Rows { count, bytes, distance } = self.rows(cells, point);
             let is_foreseen = count <= caches.streams as f64 || distance < caches.stride_bytes as f64;
             let touched = bytes + caches.line_bytes as f64 / 2.0;
             let late = if is_foreseen { 0.0 } else { touched.min(RUN_UP) * (UNFORESEEN - 1.0) };
-            count * (touched + late) / caches.line_bytes as f64 * if block.is_written { WRITE_BACK } else { 1.0 }
+            count * (touched + late) / caches.line_bytes as f64 * if cells.is_written { WRITE_BACK } else { 1.0 }
         };
-        each_line * blocks.iter().map(lines).sum::<f64>()
+        each_line * boxes.iter().map(lines).sum::<f64>()
     }
 
-    fn add_blocks_of_loop(&self, priced: &Priced<'_>, point: &mut Point, blocks: &mut Vec<CellBox>) {
+    fn add_boxes_of_loop(&self, priced: &Priced<'_>, point: &mut Point, boxes: &mut Vec<CellBox>) {
         let range = point.range(priced.the_loop);
         if range[0] <= range[1] && !matches!(priced.the_loop.pace, Pace::Leftover(_)) {
             let slot = priced.the_loop.counter.index();
             let before = std::mem::replace(&mut point.counters[slot], range);
-            self.add_blocks(&priced.stages[0].1, point, blocks);
+            self.add_boxes(&priced.stages[0].1, point, boxes);
             point.counters[slot] = before;
         }
     }
 
-    fn add_blocks(&self, body: &PricedBody<'_>, point: &mut Point, blocks: &mut Vec<CellBox>) {
+    fn add_boxes(&self, body: &PricedBody<'_>, point: &mut Point, boxes: &mut Vec<CellBox>) {
         for &(cell, is_written) in &body.cells {
             let cell = self.terms.cell(cell);
             let subscripts = cell.subscripts.iter().map(|it| point.interval(it)).collect();
             let new = CellBox { array: cell.array, subscripts, is_written };
-            if !blocks.iter_mut().any(|block| block.absorbs(&new)) {
-                blocks.push(new);
+            if !boxes.iter_mut().any(|cells| cells.absorbs(&new)) {
+                boxes.push(new);
             }
         }
-        body.loops.iter().for_each(|inner| self.add_blocks_of_loop(inner, point, blocks));
+        body.loops.iter().for_each(|inner| self.add_boxes_of_loop(inner, point, boxes));
     }
 
-    fn rows(&self, block: &CellBox, point: &Point) -> Rows {
-        let array = &self.terms[block.array];
+    fn rows(&self, cells: &CellBox, point: &Point) -> Rows {
+        let array = &self.terms[cells.array];
         let size = array.element.bytes() as f64;
-        let mut lengths = block.subscripts.iter().map(|&ends| length(ends));
+        let mut lengths = cells.subscripts.iter().map(|&ends| length(ends));
         let bytes = lengths.next_back().unwrap_or(1.0) * size;
         let count: f64 = lengths.product();
         let known = |stride: &Affine| stride.as_constant().filter(|_| array.table().is_none());
@@ -126,7 +126,7 @@ fn length([low, high]: [i64; 2]) -> f64 {
 }
 
 impl CellBox {
-    /// Grows to take in another block, if that adds no more cells than the other has.
+    /// Grows to take in another box, if that adds no more cells than the other has.
     fn absorbs(&mut self, other: &Self) -> bool {
         let pairs = self.subscripts.iter().zip(&other.subscripts);
         let both: SmallVec<[[i64; 2]; 3]> =

@@ -91,12 +91,12 @@ impl Emitter<'_> {
         let array = &self.terms[region.array];
         let offset = self.expand(&region.origin);
         let mut start = offset;
-        if array.table().is_some() {
-            self.origins.insert(region.array, offset);
-        } else {
-            let origin = self.advanced(region.base, offset);
+        if let Some(base) = region.base {
+            let origin = self.advanced(base, offset);
             self.origins.insert(region.array, origin);
             start = self.ir.cast(CastOp::PtrToInt, origin, Scalar::I64);
+        } else {
+            self.origins.insert(region.array, offset);
         }
         let mut length = self.number(array.element.bytes() as i64);
         for (position, (extent, stride)) in region.extents.iter().rev().zip(array.strides.iter().rev()).enumerate() {

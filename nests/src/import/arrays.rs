@@ -164,7 +164,7 @@ fn add_array(numbers: &mut Numbers<'_>, candidate: &Candidate<'_>, terms: &mut T
     let aliasing = numbers.source.aliasing;
     let region = Region {
         array,
-        base: members[0].base,
+        base: terms[array].table().is_none().then_some(members[0].base),
         origin: origin.clone(),
         align: members.iter().map(|it| it.access.align).fold(size as u64, u64::min),
         extents,

@@ -46,7 +46,7 @@ pub fn add_table(
     let aliasing = numbers.source.aliasing;
     numbers.checks.regions.push(Region {
         array: table,
-        base: loads[0].base,
+        base: Some(loads[0].base),
         origin: origin.plus(field),
         align: loads.iter().map(|it| it.access.align).fold(Scalar::Ptr.bytes(), u64::min),
         extents: vec![extent],

@@ -1,6 +1,6 @@
 //! Statements that meet each other in memory.
 
-use vplan_ir::{BinaryOp, Flags, Scalar, Value};
+use vplan_ir::{BinaryOp, Flags, ReduceOp, Scalar, Value};
 
 use super::maker::Maker;
 use super::source::{Data, Source};
@@ -83,6 +83,9 @@ fn subscript(maker: &mut Maker<'_>, odd_percent: usize) -> Value {
 
 /// One statement, written out for each of some neighbouring elements. Now and then one copy differs.
 pub(super) fn unrolled(maker: &mut Maker<'_>) {
+    if maker.choices.chance(40) {
+        return unrolled_reduction(maker);
+    }
     let ty = maker.any_type();
     let copies = maker.choices.between(2, 5);
     let to = maker.record_stream(ty, copies);
@@ -98,4 +101,36 @@ pub(super) fn unrolled(maker: &mut Maker<'_>) {
         let result = maker.op(subtract(ty), &operands);
         maker.store_at(target, result);
     }
+}
+
+/// The same for a term of a reduction.
+fn unrolled_reduction(maker: &mut Maker<'_>) {
+    let [narrow, ty] = [maker.int_type(), maker.int_type()];
+    let copies = maker.choices.between(2, 5);
+    let streams = [(); 2].map(|()| maker.record_stream(narrow, copies));
+    let factor = maker.invariant(ty);
+    let is_signed = maker.choices.chance(50);
+    let is_product = maker.choices.chance(50);
+    let op = maker.choices.pick(&[ReduceOp::Add, ReduceOp::Add, ReduceOp::SMax, ReduceOp::Xor]).op();
+    let start = maker.invariant(ty);
+    let phi = maker.header_phi(start);
+    let mut total = phi;
+    for copy in 0..copies {
+        let element = |maker: &mut Maker<'_>, stream: usize| {
+            let field = maker.number(Scalar::I64, copy);
+            let address = maker.address(streams[stream], Some(field));
+            let loaded = maker.load_at(address, narrow);
+            maker.build().resize(loaded, ty, is_signed)
+        };
+        let left = element(maker, 0);
+        let right = match maker.choices.chance(5) {
+            true => maker.value(ty),
+            false if is_product => element(maker, 1),
+            false => factor,
+        };
+        let term = maker.op(BinaryOp::Mul, &[left, right]);
+        total = maker.op(op, &[total, term]);
+    }
+    maker.carry(phi, total);
+    maker.keep_carried(total, phi, start);
 }

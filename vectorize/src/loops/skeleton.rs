@@ -8,7 +8,9 @@ mod install;
 mod join;
 mod probing;
 mod prologue;
+mod short_runs;
 mod traffic;
+mod twin;
 mod versions;
 mod waiting;
 

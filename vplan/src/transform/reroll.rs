@@ -15,7 +15,7 @@ use super::remove_dead;
 use crate::{Form, Plan, RecipeId, Stage};
 
 /// How far up its operands a stored value is followed.
-const MAX_DEPTH: u32 = 16;
+pub(super) const MAX_DEPTH: u32 = 16;
 
 /// Rerolls a flat stage that has its width, if that leaves it no group.
 pub fn reroll(plan: &mut Plan, stage: Stage) {
@@ -40,7 +40,7 @@ fn try_reroll(plan: &mut Plan) -> Option<()> {
             let width = Width { uf: stage.width.uf * group.factor, ..stage.width };
             let mut roller = Roller { plan, stage, width, store: id, known: &mut known };
             let value = roller.merged(stored, MAX_DEPTH)?;
-            let (address, memory) = roller.whole(id, &group)?;
+            let (address, memory) = as_consecutive(plan, id, &group, 0, width)?;
             let memory = memory.into();
             let pattern = Pattern::Consecutive;
             plan.replace(id, Recipe::WidenStore { memory, pattern, address, value, mask: None });
@@ -62,20 +62,6 @@ struct Roller<'a> {
 }
 
 impl Roller<'_> {
-    /// The addresses of all the fields of a group, and an access to them that is apart from no other.
-    fn whole(&mut self, id: RecipeId, group: &Group) -> Option<(ValueId, Memory)> {
-        let &Recipe::VectorPointer { flags, base, index, .. } = self.plan.recipe_of(self.plan[id].operands()[0])?
-        else {
-            return None;
-        };
-        let mut builder = self.plan.before(id);
-        let [factor, stride] = [group.factor.into(), group.element().bytes() as i64].map(|it| builder.count(it));
-        let index = builder.op(BinaryOp::Mul, &[index, factor]);
-        let ty = ValueType::varying(Scalar::Ptr, self.width);
-        let address = builder.define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
-        Some((address, Memory::new(group.members[0].1.id, group.element(), group.access())))
-    }
-
     /// One value for `fields`, which has one for each field.
     fn merged(&mut self, fields: Values, depth: u32) -> Option<ValueId> {
         if let Some(&known) = self.known.get(&fields) {
@@ -94,12 +80,12 @@ impl Roller<'_> {
             Some(Recipe::Interleave { group, results, mask: None, .. }) if results == fields => {
                 let id = plan.definer(fields[0])?;
                 let pattern = Pattern::Consecutive;
-                let (address, memory) = self.whole(id, &group)?;
+                let (address, memory) = as_consecutive(self.plan, id, &group, 0, self.width)?;
                 let load = |result| Recipe::WidenLoad { memory: memory.into(), pattern, address, mask: None, result };
                 self.plan.before(id).define(ty, load)
             }
             _ => {
-                let (op, flags, operands) = self.alike(&fields)?;
+                let (op, flags, operands) = alike(plan, &fields)?;
                 let operands = operands.into_iter().map(|fields| self.merged(fields, depth.checked_sub(1)?));
                 let operands: Values = operands.collect::<Option<_>>()?;
                 self.plan.before(self.store).define(ty, |result| Recipe::widened(op, flags, &operands, result))
@@ -108,26 +94,49 @@ impl Roller<'_> {
         self.known.insert(fields, value);
         Some(value)
     }
+}
 
-    /// The one operation that gives all `fields`, with each of its operands for all of them.
-    fn alike(&self, fields: &[ValueId]) -> Option<(Op, Flags, Vec<Values>)> {
-        let plan = &*self.plan;
-        let (op, mut shared, first) = plan.op_of(fields[0]).filter(|(op, ..)| !op.is_division())?;
-        let source = |value: ValueId| match plan.op_of(value) {
-            _ if plan.is_uniform(value) => (None, None),
-            Some((op, ..)) => (Some(op), None),
-            None => (None, plan.definer(value)),
-        };
-        let mut columns = vec![Values::new(); first.len()];
-        for &field in fields {
-            let (_, flags, operands) = plan.op_of(field).filter(|&(other, ..)| other == op)?;
-            let mut operands = operands.to_vec();
-            if op.is_commutative() && source(operands[0]) != source(first[0]) {
-                operands.swap(0, 1);
-            }
-            columns.iter_mut().zip(operands).for_each(|(column, operand)| column.push(operand));
-            shared &= flags;
+/// The one operation that gives all `fields`, with each of its operands for all of them.
+pub(super) fn alike(plan: &Plan, fields: &[ValueId]) -> Option<(Op, Flags, Vec<Values>)> {
+    let (op, mut shared, first) = plan.op_of(fields[0]).filter(|(op, ..)| !op.is_division())?;
+    let source = |value: ValueId| match plan.op_of(value) {
+        _ if plan.is_uniform(value) => (None, None),
+        Some((op, ..)) => (Some(op), None),
+        None => (None, plan.definer(value)),
+    };
+    let mut columns = vec![Values::new(); first.len()];
+    for &field in fields {
+        let (_, flags, operands) = plan.op_of(field).filter(|&(other, ..)| other == op)?;
+        let mut operands = operands.to_vec();
+        if op.is_commutative() && source(operands[0]) != source(first[0]) {
+            operands.swap(0, 1);
         }
-        Some((op, shared, columns))
+        columns.iter_mut().zip(operands).for_each(|(column, operand)| column.push(operand));
+        shared &= flags;
     }
+    Some((op, shared, columns))
+}
+
+/// The addresses of as many elements of a group's records as `width` has lanes, after the first `skipped` of a round. Also an access to
+/// them that is apart from no other.
+pub(super) fn as_consecutive(
+    plan: &mut Plan,
+    id: RecipeId,
+    group: &Group,
+    skipped: u32,
+    width: Width,
+) -> Option<(ValueId, Memory)> {
+    let &Recipe::VectorPointer { flags, base, index, .. } = plan.recipe_of(plan[id].operands()[0])? else {
+        return None;
+    };
+    let mut builder = plan.before(id);
+    let [factor, stride] = [group.factor.into(), group.element().bytes() as i64].map(|it| builder.count(it));
+    let mut index = builder.op(BinaryOp::Mul, &[index, factor]);
+    if skipped > 0 {
+        let skipped = builder.count(skipped.into());
+        index = builder.op(BinaryOp::Add, &[index, skipped]);
+    }
+    let ty = ValueType::varying(Scalar::Ptr, width);
+    let address = builder.define(ty, |result| Recipe::VectorPointer { flags, base, index, stride, result });
+    Some((address, Memory::new(group.members[0].1.id, group.element(), group.access())))
 }

@@ -5,7 +5,7 @@ use vplan_ir::analysis::{Atom, Condition, ExitCount, Expr, Term};
 use vplan_ir::{Block, InstKind, IntPredicate, Intrinsic, Op};
 
 use super::scalar_loop::{Exits, ScalarLoop};
-use super::{Analyses, instructions};
+use super::{Analyses, Evolution, instructions};
 use crate::remark::{Blocker, Reason};
 
 /// No compiler unrolls further.
@@ -27,7 +27,7 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
     let mut counts: Vec<ExitCount> = Vec::new();
     let mut fixed: Vec<(Block, Condition)> = Vec::new();
     for block in exiting {
-        if let Some(stays) = fixed_test(scalar, block) {
+        if let Some(stays) = fixed_test(scalar, &scalar.scev, block) {
             fixed.push((block, stays));
             continue;
         }
@@ -63,18 +63,18 @@ pub fn find(scalar: &ScalarLoop<'_>, blockers: &mut Vec<Blocker>) -> (Exits, Opt
 }
 
 /// What keeps a block from leaving, if that is the same in each iteration. Vector code then only has to test it once.
-fn fixed_test(scalar: &ScalarLoop<'_>, block: Block) -> Option<Condition> {
+pub fn fixed_test(scalar: &ScalarLoop<'_>, scev: &Evolution<'_>, block: Block) -> Option<Condition> {
     let Analyses { function, loops, .. } = scalar.analyses;
     let (_, branch) = function.terminator(block).filter(|(_, it)| it.kind == InstKind::Branch)?;
     let test = function.inst(branch.operands[0])?;
     let Op::ICmp(predicate) = test.op()? else { return None };
-    let sides = [0, 1].map(|side| scalar.scev.of(test.operands[side]));
-    if !sides.iter().all(|side| scalar.scev.is_invariant(side)) {
+    let sides = [0, 1].map(|side| scev.of(test.operands[side]));
+    if !sides.iter().all(|side| scev.is_invariant(side)) {
         return None;
     }
     let [left, right] = sides;
     let stays = if loops.contains(scalar.id, branch.blocks[0]) { predicate } else { predicate.inverse() };
-    Some(Condition::new(left, stays, right)).filter(|it| scalar.scev.decide(it) != Some(false))
+    Some(Condition::new(left, stays, right)).filter(|it| scev.decide(it) != Some(false))
 }
 
 /// The remainder of an unrolled loop counts down from a number such as `n & 3`. Only from zero would it go all the way round,
@@ -91,7 +91,7 @@ fn without_whole_turn(scalar: &ScalarLoop<'_>, mut count: ExitCount) -> ExitCoun
     count
 }
 
-fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {
+pub fn way_out(scalar: &ScalarLoop<'_>, block: Block) -> Option<Block> {
     let successors = scalar.analyses.function.successors(block);
     successors.iter().copied().find(|&to| !scalar.analyses.loops.contains(scalar.id, to))
 }

@@ -6,6 +6,7 @@ use vplan_ir::analysis::LoopId;
 use vplan_recipes::Recipe;
 
 use super::prologue::Prologue;
+use super::short_runs::ShortRuns;
 use super::traffic::Traffic;
 use crate::loops::stages::Version;
 use crate::sequence::Sequence;
@@ -27,6 +28,7 @@ pub struct Chain {
     /// If the chain runs spans, the iterations before the first.
     pub(super) peeled: Option<u64>,
     pub(super) prologue: Option<Prologue>,
+    pub(super) short_runs: Option<ShortRuns>,
     /// If it stops for an iteration, the scalar loop gets past that within so many.
     pub(super) stopping_distance: u32,
     /// The iterations that make up for entering it in the middle of a run.
@@ -41,12 +43,10 @@ impl Chain {
             |id: RecipeId| matches!(plan[id], Recipe::Leave { to, .. } if to.is_none_or(|to| to == scalar.header()));
         let resumes = plan.recipes_in(None).into_iter().any(goes_back);
         let peeled = version.assumptions.span().map(|span| span.peeled);
-        let prologue = match peeled {
-            _ if scalar.is_fast_path() => None,
-            Some(iterations) if scalar.is_search() => Prologue::for_search(scalar, iterations),
-            Some(_) if sequence.is_dear_to_enter() => Prologue::for_short_runs(scalar, sequence.threshold),
-            _ => None,
-        };
+        let own_spans = peeled.filter(|_| !scalar.is_fast_path());
+        let prologue = own_spans.filter(|_| scalar.is_search()).and_then(|it| Prologue::for_search(scalar, it));
+        let skips_short_runs = own_spans.is_some() && !scalar.is_search() && sequence.is_dear_to_enter();
+        let short_runs = skips_short_runs.then(|| ShortRuns::of(scalar, sequence.threshold)).flatten();
         // A split range leaves some out of `scalar.blocks`, and the loop's own list has none of its inner loops.
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
@@ -69,6 +69,7 @@ impl Chain {
             may_refuse_runs,
             peeled,
             prologue,
+            short_runs,
             stopping_distance,
             shortest_stay: 1,
         }

@@ -29,17 +29,3 @@ pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
     let edges = branch.and_then(|branch| function.inst_mut(branch)).into_iter().flat_map(|inst| &mut inst.blocks);
     edges.filter(|to| **to == old).for_each(|to| *to = new);
 }
-
-pub fn remove_incoming(function: &mut Function, block: Block, from: Block) {
-    for phi in function.phis(block).map(|(phi, _)| phi).collect_vec() {
-        if let Some(inst) = function.inst_mut(phi) {
-            (inst.blocks, inst.operands) = inst
-                .blocks
-                .iter()
-                .copied()
-                .zip(inst.operands.iter().copied())
-                .filter(|&(source, _)| source != from)
-                .unzip();
-        }
-    }
-}

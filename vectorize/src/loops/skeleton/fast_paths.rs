@@ -13,7 +13,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Function, LoopHints, Scalar, Value};
 
 use super::chain::Chain;
-use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
+use super::edges::{hand_to, redirect, rename_incoming};
 use super::install::{forget_unsigned_sums, hints_for_new_loops, widest_vector};
 use super::waiting::{Stay, come_back};
 use crate::loops::fast_path::{FastPath, Gate};
@@ -106,7 +106,7 @@ impl Installer<'_> {
             let phis = self.phis(block);
             self.function.retain_insts(block, |value| phis.contains(&value));
             for from in [preheader, path.blocks[path.blocks.len() - 1]] {
-                remove_incoming(self.function, block, from);
+                self.function.remove_incoming(block, from);
             }
         }
         path.blocks[1..].iter().chain([&path.side_exit]).for_each(|&block| self.function.remove_block(block));
@@ -164,7 +164,7 @@ impl Installer<'_> {
             let state = self.phis(self.gate.block);
             let [progress, longest_wait] = [0, -1].map(|number| self.at(refused).int(Scalar::I64, number));
             self.arrivals.push(Arrival { block: refused, state, progress, longest_wait });
-            remove_incoming(self.function, header, self.preheader);
+            self.function.remove_incoming(header, self.preheader);
         } else {
             self.at(refused).jump(header);
             rename_incoming(self.function, header, self.preheader, refused);

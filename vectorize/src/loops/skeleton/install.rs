@@ -7,7 +7,7 @@ use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Flags, Function, InstKind, IntPredicate, LoopHints, Op, Scalar, Value};
 
 use super::chain::Chain;
-use super::edges::{hand_to, redirect, remove_incoming, rename_incoming};
+use super::edges::{hand_to, redirect, rename_incoming};
 
 pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: &Target) {
     let header = the_loop.header;
@@ -32,6 +32,9 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
     if let Some(prologue) = &chain.prologue {
         (preheader, done) = prologue.install(function, [preheader, latch], &chain.blocks, &hints, target);
     }
+    if let Some(short_runs) = &chain.short_runs {
+        preheader = short_runs.install(function, [preheader, latch], &chain.blocks, &hints, target);
+    }
     let lowered = match chain.peeled {
         Some(peeled) => {
             // The chain is entered on the way back, so the loop itself runs at least one iteration first.
@@ -44,7 +47,7 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
         None => {
             let lowered = vplan_lowering::lower(chain.plan(), function, target);
             lowered.blocks.iter().for_each(|&block| function.move_block(block, Some(header)));
-            remove_incoming(function, header, preheader);
+            function.remove_incoming(header, preheader);
             redirect(function, preheader, header, lowered.blocks[0]);
             lowered
         }
@@ -57,7 +60,7 @@ pub fn install(function: &mut Function, the_loop: &Loop, chain: &Chain, target: 
         return forget_unsigned_sums(function, &chain.blocks);
     }
     for exit in function.successors(latch).to_vec() {
-        remove_incoming(function, exit, latch);
+        function.remove_incoming(exit, latch);
     }
     chain.blocks.iter().for_each(|&block| function.remove_block(block));
 }

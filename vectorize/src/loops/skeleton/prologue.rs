@@ -7,24 +7,21 @@
 //! }
 //! ```
 //!
-//! Nothing that the vector code needs is computed or kept in a register before the copy ends. So a loop of spans whose checks
-//! are dear has such a copy too, for its short runs: a back end would move those checks ahead of the loop that they are in.
+//! Nothing that the vector code needs is computed or kept in a register before the copy ends.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 use vplan::Plan;
 use vplan_ir::analysis::Expr;
 use vplan_ir::target::Target;
-use vplan_ir::{
-    BinaryOp, Block, Builder, Effects, Function, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, Op, Scalar, Value,
-};
+use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, Intrinsic, LoopHints, Scalar};
 use vplan_recipes::{Recipe, ValueId};
 
 use super::edges::{hand_to, redirect, rename_incoming};
+use super::twin::Twin;
 use crate::loops::import::expand;
-use crate::loops::scalar::{Analyses, ScalarLoop};
+use crate::loops::scalar::ScalarLoop;
 
-/// The weight for a search. It gives the copy the first pick of registers.
+/// The weight of ending in the copy, against 1 for outlasting it. It gives the copy the first pick of registers.
 const ENDS_EARLY: u32 = 63;
 
 #[derive(Debug)]
@@ -34,8 +31,6 @@ pub struct Prologue {
     stop: Plan,
     /// Whether the latch's own test fails before that one, so that the copy needs no second test.
     is_counted: bool,
-    /// The weight of ending in the copy, against 1 for outlasting it.
-    ending: u32,
 }
 
 impl Prologue {
@@ -45,33 +40,12 @@ impl Prologue {
         if scalar.analyses.is_open(scalar.id) {
             return None;
         }
-        let counted = last_by_latch(scalar);
+        let counted = certain_last(scalar, scalar.latch);
         let is_counted = counted.is_some();
         let most = Expr::int(64, iterations as i64 - 1);
         let last = counted.map_or(most.clone(), |last| Expr::op(Intrinsic::UMin, last, most));
-        let stop = stop_plan(|plan| expand::expr(scalar, plan, &last));
-        Some(Self { iterations, stop, is_counted, ending: ENDS_EARLY })
-    }
-
-    /// The copy that runs all of a run of up to `longest` iterations, and just the first of any other.
-    pub fn for_short_runs(scalar: &ScalarLoop<'_>, longest: u64) -> Option<Self> {
-        let Analyses { function, loops, .. } = scalar.analyses;
-        // Nothing has looked at the blocks that no span runs, and not every call may be copied.
-        let left_out = loops[scalar.id].blocks.iter().filter(|block| !scalar.blocks.contains(block));
-        let is_call = |inst: &Inst| matches!(inst.kind, InstKind::Opaque(_)) && inst.effects() != Effects::HINT;
-        let has_call = left_out.flat_map(|&block| function.body(block)).any(|(_, inst)| is_call(inst));
-        if has_call || !scalar.inner.is_empty() || scalar.analyses.is_open(scalar.id) {
-            return None;
-        }
-        let last = last_by_latch(scalar)?;
-        let stop = stop_plan(|plan| {
-            let last = expand::expr(scalar, plan, &last);
-            let [first, longest] = [0, longest].map(|number| plan.constant(Scalar::I64, number));
-            let mut builder = plan.at_end(plan.preheader());
-            let is_short = builder.op(IntPredicate::Ult, &[last, longest]);
-            builder.op(Op::Select, &[is_short, last, first])
-        });
-        Some(Self { iterations: 1, stop, is_counted: true, ending: 1 })
+        let stop = plan_for(|plan| expand::expr(scalar, plan, &last));
+        Some(Self { iterations, stop, is_counted })
     }
 
     /// Puts the copy between the preheader and the loop. Gives the new preheader, and the iterations before it.
@@ -121,7 +95,7 @@ impl Prologue {
         let own_hints = function.loop_hints_mut(backedge);
         *own_hints = hints.clone();
         own_hints.no_unroll = true;
-        let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { self.ending });
+        let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { ENDS_EARLY });
         function.set_branch_weights(if self.is_counted { test } else { backedge }, &weights.collect_vec());
 
         for phi in function.phis(header).map(|(phi, _)| phi).collect_vec() {
@@ -133,62 +107,19 @@ impl Prologue {
     }
 }
 
-/// The number of the iteration in which the latch leaves, if that is certain.
-fn last_by_latch(scalar: &ScalarLoop<'_>) -> Option<Expr> {
+/// The number of the iteration in which a block leaves, if that is certain.
+pub(super) fn certain_last(scalar: &ScalarLoop<'_>, block: Block) -> Option<Expr> {
     // The loop's own evolution may assume what holds only after the first iterations.
     let mut scev = scalar.analyses.scev(scalar.id);
-    let count = scev.exit_count(scalar.latch, false)?;
+    let count = scev.exit_count(block, false)?;
     let is_certain = count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true));
     is_certain.then_some(count.last)
 }
 
-fn stop_plan(last: impl FnOnce(&mut Plan) -> ValueId) -> Plan {
+/// A plan that hands on one value.
+pub(super) fn plan_for(value: impl FnOnce(&mut Plan) -> ValueId) -> Plan {
     let mut plan = Plan::new("lead");
-    let values = [last(&mut plan)][..].into();
+    let values = [value(&mut plan)][..].into();
     plan.at_end(plan.preheader()).push(Recipe::Leave { to: None, phis: Vec::new(), values });
     plan
-}
-
-/// A copy of some blocks, which leaves them to where they do.
-struct Twin {
-    blocks: FxHashMap<Block, Block>,
-    values: FxHashMap<Value, Value>,
-}
-
-impl Twin {
-    fn new(function: &mut Function, old: &[Block]) -> Self {
-        let blocks = old.iter().map(|&block| (block, function.add_block())).collect();
-        let mut copy = Self { blocks, values: FxHashMap::default() };
-        for (block, value) in old.iter().flat_map(|&it| function.insts(it).iter().map(move |&v| (it, v))).collect_vec()
-        {
-            let Some(mut inst) = function.inst(value).cloned() else { continue };
-            // A scope may hold for one iteration alone.
-            if let InstKind::Load(access) | InstKind::Store(access) = &mut inst.kind {
-                (access.scopes, access.excluded_scopes) = (None, None);
-            }
-            inst.blocks.iter_mut().for_each(|to| *to = copy.blocks.get(to).copied().unwrap_or(*to));
-            let home = copy.blocks[&block];
-            copy.values.insert(value, function.insert(home, function.insts(home).len(), inst, function.ty(value)));
-        }
-        for &value in copy.values.values() {
-            function
-                .inst_mut(value)
-                .into_iter()
-                .flat_map(|inst| &mut inst.operands)
-                .for_each(|it| *it = copy.value(*it));
-        }
-        let exits = old.iter().flat_map(|&block| function.successors(block)).filter(|to| !old.contains(to)).unique();
-        for phi in exits.flat_map(|&exit| function.phis(exit)).map(|(phi, _)| phi).collect_vec() {
-            let Some(inst) = function.inst_mut(phi) else { continue };
-            for (from, value) in inst.blocks.clone().into_iter().zip(inst.operands.clone()) {
-                inst.operands.extend(old.contains(&from).then(|| copy.value(value)));
-                inst.blocks.extend(copy.blocks.get(&from).copied());
-            }
-        }
-        copy
-    }
-
-    fn value(&self, old: Value) -> Value {
-        self.values.get(&old).copied().unwrap_or(old)
-    }
 }

@@ -15,7 +15,7 @@ use vplan_ir::analysis::Loop;
 use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, Intrinsic, Op, Scalar, Value};
 
 use super::chain::Chain;
-use super::edges::{redirect, remove_incoming, rename_incoming};
+use super::edges::{redirect, rename_incoming};
 use crate::loops::fast_path::Gate;
 use crate::loops::tuning::TUNING;
 
@@ -41,7 +41,7 @@ pub fn come_back(function: &mut Function, source: &Loop, gate: &Gate, starts: &[
     function.move_block(due, function.block_after(latch).filter(|&next| next != due));
     let nexts = function.phis(header).filter_map(|(_, inst)| inst.incoming(latch)).collect_vec();
     let state = function.phis(gate).map(|(phi, _)| phi).collect_vec();
-    remove_incoming(function, gate, header);
+    function.remove_incoming(gate, header);
     let mut ir = Builder::new(function, gate).located(hints.location);
     for ((phi, &start), next) in state.into_iter().zip_eq(starts).zip_eq(nexts) {
         ir.add_incoming(phi, preheader, start);

@@ -87,6 +87,8 @@ fn for_stages() -> Vec<Pass> {
         row("share-elements", Sized, |plan, stage, _| share_elements::share_elements(plan, stage))
             .when(|_, stage, it| is_whole(it) && stage.is_flat()),
         row("pack-bits", Sized, |plan, stage, _| pack_bits::pack_bits(plan, stage)).when(is_flat),
+        row("reroll-sums", Sized, |plan, stage, _| reroll_sums::reroll_sums(plan, stage))
+            .when(|_, stage, it| is_whole(it) && stage.is_flat()),
         row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
         row("reduce-in-loop", Sized, |plan, stage, _| reduce_in_loop::reduce_in_loop(plan, stage))
             .when(|_, stage, it| it.stage.is_one_round() && stage.width.uf == 1),
