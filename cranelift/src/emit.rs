@@ -22,9 +22,10 @@ use vplan_ir::analysis::Cfg;
 use vplan_ir::{Block, Constant, Effects, Function, Inst, InstKind, ReduceOp, Scalar, Type, Value, ValueDef};
 use vplan_legalize::legalize;
 
+use crate::Error;
 use crate::import::Origins;
 use crate::machine::Machine;
-use crate::{Error, exits};
+use crate::model::exits;
 
 struct Emitter<'a> {
     ir: &'a Function,
@@ -137,7 +138,7 @@ impl Emitter<'_> {
         let old_end = self.cursor.func.layout.last_inst(self.blocks[block]);
         old_end.into_iter().for_each(|end| self.cursor.goto_inst(end));
         for (value, inst) in self.ir.body(block) {
-            if let Some(location) = inst.location.filter(|_| !self.origins.blocks.is_empty()) {
+            if let Some(location) = inst.location.filter(|_| self.origins.is_imported()) {
                 self.cursor.use_srcloc(crate::instruction_at(location));
             }
             if let Some((original, operands)) = self.origins.anchors.get(value) {
@@ -155,7 +156,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// A copy of a loop has the loads whose readers took a copy in front of it, and Cranelift drops no load.
+    /// Hoisting leaves loads that nothing reads. A copy of the loop does without them, since Cranelift would run them.
     fn is_idle_load(&self, value: Value, inst: &Inst) -> bool {
         matches!(inst.kind, InstKind::Load(access) if !access.may_trap) && !self.read.contains_key(value)
     }
@@ -196,7 +197,7 @@ impl Emitter<'_> {
             }
             (_, &ValueDef::GlobalOffset { base, bytes }) => {
                 let base = self.value(base)?;
-                self.with_number(clif::Opcode::Iadd, base, bytes as u64)
+                self.with_immediate(clif::Opcode::Iadd, base, bytes as u64)
             }
             _ => return Err(self.unsupported(value)),
         };
@@ -228,7 +229,7 @@ impl Emitter<'_> {
             InstKind::Shuffle(picks) => self.shuffle(value, operands, picks)?,
             &InstKind::Reduce(op) => self.test_mask(operands[0], op == ReduceOp::And)?,
             InstKind::GroupSum(_) => self.dot_words(operands)?,
-            InstKind::Opaque(opaque) if !self.origins.blocks.is_empty() && opaque.effects.is_empty() => {
+            InstKind::Opaque(opaque) if self.origins.is_imported() && opaque.effects.is_empty() => {
                 let operands = self.values(operands)?;
                 let copy = self.cursor.func.dfg.clone_inst(clif::Inst::from_u32(opaque.id.0));
                 self.cursor.func.dfg.overwrite_inst_values(copy, operands.into_iter());

@@ -19,7 +19,7 @@ use vplan_ir::{
     BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKind, Location, Opaque, Scalar, Type, Value,
 };
 
-use crate::guards::Ranges;
+use crate::model::guards::Ranges;
 
 /// What the parts of an imported function were made from.
 #[derive(Default)]
@@ -37,6 +37,13 @@ pub(crate) struct Origins {
     pub heaps: Ranges,
     /// The headers of the loops that only make the call of a poll.
     pub polling: Vec<Block>,
+}
+
+impl Origins {
+    /// Whether the function came from Cranelift's IR, and is not being translated whole.
+    pub fn is_imported(&self) -> bool {
+        !self.blocks.is_empty()
+    }
 }
 
 pub(crate) struct Imported {
@@ -139,6 +146,7 @@ impl Importer<'_> {
         if opcode.is_terminator() {
             self.terminator(inst, &operands);
         } else if self.lifted.contains(&inst) {
+            // The address without its guard. The sum gives it an instruction of its own, of which `model::exits` can make a guard again.
             let zero = self.ir.int(Scalar::I64, 0);
             let address = self.ir.op(BinaryOp::Add, &[operands[2], zero]);
             self.define(dfg.first_result(inst), address);

@@ -25,17 +25,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// The way of a function:
+//
+// | Step | Works on | Does |
+// |---|---|---|
+// | `prepare` | A copy in Cranelift's IR | Makes branches of traps and bounds checks, and moves polls to the ends of loops |
+// | `import` | Both | Translates it, and notes what each part was made from |
+// | `model` | vplan's IR | Hoists invariants, and marks epochs, heaps and the exits of bounds checks |
+// | The vectorizer | vplan's IR | Adds vector code in front of the scalar loops |
+// | `model::exits`, `legalize` | vplan's IR | Takes those exits out again, and fits new code to Cranelift's instructions |
+// | `emit` | Both | Adds what is new to the copy, with a guard against speculation for each access |
+
 mod contract;
 mod emit;
-mod exits;
-mod guards;
-mod hoist;
 mod import;
 #[cfg(feature = "jit")]
 pub mod jit;
 mod machine;
 mod model;
-mod polls;
 mod prepare;
 mod sse2;
 mod target;

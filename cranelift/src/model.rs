@@ -1,15 +1,19 @@
 //! A prepared function as the vectorizer gets it: imported, with its invariants in front of its loops, and with its polls and heaps marked.
 
+mod epochs;
+pub(crate) mod exits;
+pub(crate) mod guards;
+mod hoist;
+
 use cranelift_codegen::ir as clif;
 use itertools::Itertools;
 use vplan_ir::{Access, Function, HostId, Location};
 
-use crate::exits;
-use crate::guards::{Check, find_ranges};
-use crate::hoist::{Movable, hoist};
+use self::epochs::bound_vector_runs;
+use self::guards::{Check, find_ranges};
+use self::hoist::{Movable, hoist};
 use crate::import::{Imported, Origins, import};
-use crate::polls::bound_vector_runs;
-use crate::prepare::{Guarded, Prepared};
+use crate::prepare::{CheckedAccess, Prepared};
 
 pub(crate) fn of(prepared: &Prepared) -> (Function, Origins) {
     let Prepared { function: source, polls, guarded } = prepared;
@@ -17,7 +21,7 @@ pub(crate) fn of(prepared: &Prepared) -> (Function, Origins) {
         import(source, guarded.iter().map(|it| it.select).collect());
     let result_of = |inst: clif::Inst| values[source.dfg.first_result(inst)];
 
-    for &Guarded { access, select, .. } in guarded {
+    for &CheckedAccess { access, select, .. } in guarded {
         let head = source
             .layout
             .inst_block(access)
@@ -40,7 +44,7 @@ pub(crate) fn of(prepared: &Prepared) -> (Function, Origins) {
     bound_vector_runs(&mut function, &loops, &latches);
     origins.polling = polls.iter().map(|poll| blocks[poll.outer]).collect();
 
-    let check = |it: &Guarded| Check {
+    let check = |it: &CheckedAccess| Check {
         access: it.access,
         address: result_of(it.select),
         base: values[it.base],

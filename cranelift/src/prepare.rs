@@ -14,14 +14,14 @@ use cranelift_codegen::ir::{
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use itertools::Itertools;
 
-pub(crate) use self::bounds::Guarded;
+pub(crate) use self::bounds::CheckedAccess;
 pub(crate) use self::polls::Poll;
 
 /// The copy has no aliases, no dead blocks and no parameter that only hands a value on. Its loops trap by branching, so that a bounds check is an exit.
 pub(crate) struct Prepared {
     pub function: Function,
     pub polls: Vec<Poll>,
-    pub guarded: Vec<Guarded>,
+    pub guarded: Vec<CheckedAccess>,
 }
 
 /// Every cycle has an edge that goes back in the layout.
@@ -45,6 +45,7 @@ pub(crate) fn prepared(original: &Function) -> Prepared {
         cfg.recompute_block(&function, dead);
     }
 
+    unshare_jump_tables(&mut function);
     parameters::remove_trivial(&mut function);
     share_constants(&mut function, &loops);
     let innermost = innermost_loops(&function, &loops);
@@ -53,9 +54,25 @@ pub(crate) fn prepared(original: &Function) -> Prepared {
     let in_loops = original.layout.blocks().filter(|&block| loops.innermost_loop(block).is_some());
     in_loops.flat_map(|block| original.layout.block_insts(block)).for_each(|inst| branch_to_trap(&mut function, inst));
     for block in function.layout.blocks().collect_vec() {
-        function.layout.last_inst(block).into_iter().for_each(|branch| split_edges(&mut function, branch, block));
+        if let Some(branch) = function.layout.last_inst(block) {
+            split_edges(&mut function, branch, block);
+        }
     }
     Prepared { function, polls, guarded }
+}
+
+/// Gives each `br_table` a table of its own, so that a change to one edge changes no other.
+fn unshare_jump_tables(function: &mut Function) {
+    let mut used = EntitySet::new();
+    for branch in function.layout.blocks().filter_map(|block| function.layout.last_inst(block)).collect_vec() {
+        let dfg = &mut function.dfg;
+        let InstructionData::BranchTable { opcode, arg, table } = dfg.insts[branch] else { continue };
+        if !used.insert(table) {
+            let mut copy = dfg.jump_tables[table].clone();
+            copy.all_branches_mut().iter_mut().for_each(|call| *call = call.deep_clone(&mut dfg.value_lists));
+            dfg.insts[branch] = InstructionData::BranchTable { opcode, arg, table: dfg.jump_tables.push(copy) };
+        }
+    }
 }
 
 /// Moves to the entry each constant that is defined in a loop and read outside it. A constant has no block in vplan's IR, so nothing
@@ -71,8 +88,8 @@ fn share_constants(function: &mut Function, loops: &LoopAnalysis) {
         let operands = layout.block_insts(block).flat_map(|inst| dfg.inst_values(inst));
         operands.filter_map(|value| dfg.value_def(value).inst()).filter(move |&inst| escapes(inst, block))
     });
-    let first = layout.entry_block().and_then(|entry| layout.first_inst(entry));
-    for (constant, first) in escaping.unique().cartesian_product(first).collect_vec() {
+    let Some(first) = layout.entry_block().and_then(|entry| layout.first_inst(entry)) else { return };
+    for constant in escaping.unique().collect_vec() {
         function.layout.remove_inst(constant);
         function.layout.insert_inst(constant, first);
     }

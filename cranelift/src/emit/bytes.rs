@@ -54,7 +54,7 @@ impl Emitter<'_> {
         }
         let words = self.reinterpret(words, types::I32X4);
         let opcode = if term.shift > 0 { Opcode::Ishl } else { Opcode::Ushr };
-        self.with_number(opcode, words, 8 * term.shift.unsigned_abs() as u64)
+        self.with_immediate(opcode, words, 8 * term.shift.unsigned_abs() as u64)
     }
 
     fn gather_words(&mut self, inputs: &[Value], words: Words) -> Value {

@@ -57,11 +57,11 @@ impl Emitter<'_> {
     ) -> clif::Value {
         if signed && !from.is_regular() {
             let spare = u64::from(self.type_of(value).bits() - from.bits());
-            let high = self.with_number(Opcode::Ishl, value, spare);
-            value = self.with_number(Opcode::Sshr, high, spare);
+            let high = self.with_immediate(Opcode::Ishl, value, spare);
+            value = self.with_immediate(Opcode::Sshr, high, spare);
         }
         let resized = self.resize(value, held, signed);
-        if to.is_regular() { resized } else { self.with_number(Opcode::Band, resized, low_bits(to.bits())) }
+        if to.is_regular() { resized } else { self.with_immediate(Opcode::Band, resized, low_bits(to.bits())) }
     }
 
     /// The upper half of a register needs no shuffle first.
@@ -90,7 +90,7 @@ impl Emitter<'_> {
             return self.even_words(low, high);
         }
         // The instruction saturates.
-        let small = [low, high].map(|half| self.with_number(Opcode::Band, half, low_bits(bits / 2)));
+        let small = [low, high].map(|half| self.with_immediate(Opcode::Band, half, low_bits(bits / 2)));
         self.like(Opcode::Unarrow, &small)
     }
 

@@ -51,7 +51,7 @@ impl Emitter<'_> {
             return Ok(scalar);
         }
         let byte = self.resize(scalar, types::I8, false);
-        Ok(self.with_number(Opcode::Band, byte, 1))
+        Ok(self.with_immediate(Opcode::Band, byte, 1))
     }
 
     pub(super) fn insert(&mut self, vector: Value, element: Value, index: Value) -> Result<clif::Value, Error> {

@@ -42,7 +42,7 @@ impl Emitter<'_> {
         if lanes == self.type_of(mask).lane_count() {
             bits
         } else {
-            self.with_number(Opcode::Band, bits, low_bits(lanes))
+            self.with_immediate(Opcode::Band, bits, low_bits(lanes))
         }
     }
 

@@ -36,8 +36,8 @@ impl Emitter<'_> {
         let wide = self.resize_scalar(register, self.ir.ty(index).element(), Scalar::I64, types::I64, true);
         Ok(match scale {
             1 => wide,
-            _ if scale.is_power_of_two() => self.with_number(Opcode::Ishl, wide, scale.ilog2().into()),
-            _ => self.with_number(Opcode::Imul, wide, scale),
+            _ if scale.is_power_of_two() => self.with_immediate(Opcode::Ishl, wide, scale.ilog2().into()),
+            _ => self.with_immediate(Opcode::Imul, wide, scale),
         })
     }
 
@@ -49,7 +49,7 @@ impl Emitter<'_> {
 
     /// Those of the access that was imported, less what need not hold for a wider one, or in another place.
     fn flags(&self, access: &Access) -> MemFlagsData {
-        let tag = access.tag.filter(|_| !self.origins.blocks.is_empty());
+        let tag = access.tag.filter(|_| self.origins.is_imported());
         match tag.and_then(|tag| MemFlags::with_number(tag.0)).map(|flags| self.cursor.func.dfg.mem_flags[flags]) {
             Some(own) => MemFlagsData::new().with_trap_code(own.trap_code()).with_alias_region(own.alias_region()),
             None if access.may_trap => MemFlagsData::new(),
@@ -68,7 +68,7 @@ impl Emitter<'_> {
         let original = inst.location.map(crate::instruction_at).filter(is_access).ok_or_else(unguarded)?;
         let Some(&heap) = self.origins.heaps.get(&original) else { return Ok(address) };
         let range = self.values(&self.ir.inst(heap).ok_or_else(unguarded)?.operands)?;
-        let last_start = self.with_number(Opcode::Isub, range[1], ty.bits().div_ceil(8).into());
+        let last_start = self.with_immediate(Opcode::Isub, range[1], ty.bits().div_ceil(8).into());
         let offset = self.cursor.ins().isub(address, range[0]);
         let is_outside = self.cursor.ins().icmp(IntCC::UnsignedGreaterThan, offset, last_start);
         let null = self.number(types::I64, 0);

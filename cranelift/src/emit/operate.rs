@@ -60,7 +60,7 @@ impl Emitter<'_> {
         self.apply(opcode, self.type_of(operands[0]), operands)
     }
 
-    pub(super) fn with_number(&mut self, opcode: Opcode, left: clif::Value, bits: u64) -> clif::Value {
+    pub(super) fn with_immediate(&mut self, opcode: Opcode, left: clif::Value, bits: u64) -> clif::Value {
         let is_shift = SHIFTS.iter().any(|&(shift, _)| shift == opcode);
         let right = self.number(if is_shift { types::I32 } else { self.type_of(left) }, bits);
         self.like(opcode, &[left, right])

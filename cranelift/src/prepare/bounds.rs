@@ -3,11 +3,13 @@
 //! ```text
 //! c = icmp ugt index, limit                          c = icmp ugt index, limit
 //! p = select_spectre_guard c, 0, base + index  =>    p = select_spectre_guard c, 0, base + index
-//! x = load p                                         if c { load p; trap }
+//! x = load p                                         if c { trap }
 //!                                                    x = load p
 //! ```
 //!
-//! The guard stays for the scalar loop, which [loses the exit again](crate::exits). Vector code gets [a guard of its own](crate::guards).
+//! The guard stays for the scalar loop, which [loses the exit again](crate::model::exits). Vector code gets [a guard of its own](crate::model::guards).
+
+use std::collections::HashMap;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -18,7 +20,7 @@ use vplan_ir::Access;
 use super::trap_code_of;
 
 /// An access that is made only if `index` is at most `limit`, at `base + index` or a little further on.
-pub(crate) struct Guarded {
+pub(crate) struct CheckedAccess {
     pub access: Inst,
     /// Its `select_spectre_guard`.
     pub select: Inst,
@@ -29,16 +31,21 @@ pub(crate) struct Guarded {
 }
 
 /// Does it for a loop of these blocks if each of its accesses that may trap has such a check.
-pub(super) fn make_exits(function: &mut Function, blocks: &[Block]) -> Vec<Guarded> {
+pub(super) fn make_exits(function: &mut Function, blocks: &[Block]) -> Vec<CheckedAccess> {
     let insts = blocks.iter().flat_map(|&block| function.layout.block_insts(block)).collect_vec();
     let trapping = insts.iter().filter(|&&inst| trap_code_of(function, inst).is_some());
-    let all: Vec<Guarded> =
-        trapping.map(|&inst| Guarded::of(function, inst)).collect::<Option<_>>().unwrap_or_default();
-    // Any other user of an address could see it while the check fails.
-    let has_one_user = |it: &Guarded| {
+    let all: Vec<CheckedAccess> =
+        trapping.map(|&inst| CheckedAccess::of(function, inst)).collect::<Option<_>>().unwrap_or_default();
+    // Any other user of an address, even after the loop, could see it while the check fails.
+    let everywhere = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
+    let uses = if all.is_empty() {
+        HashMap::new()
+    } else {
+        everywhere.flat_map(|inst| function.dfg.inst_values(inst)).counts()
+    };
+    let has_one_user = |it: &CheckedAccess| {
         let address = function.dfg.first_result(it.select);
-        let uses = insts.iter().flat_map(|&inst| function.dfg.inst_values(inst)).filter(|&value| value == address);
-        function.layout.inst_block(it.select) == function.layout.inst_block(it.access) && uses.count() == 1
+        function.layout.inst_block(it.select) == function.layout.inst_block(it.access) && uses[&address] == 1
     };
     if !all.iter().all(has_one_user) {
         return Vec::new();
@@ -60,7 +67,7 @@ fn made_by(function: &Function, value: Value, opcode: Opcode) -> Option<(Inst, &
     Some((inst, function.dfg.inst_args(inst)))
 }
 
-impl Guarded {
+impl CheckedAccess {
     fn of(function: &Function, access: Inst) -> Option<Self> {
         let dfg = &function.dfg;
         let offset = i64::from(dfg.insts[access].load_store_offset()?);
@@ -94,10 +101,8 @@ impl Guarded {
         function.layout.split_block(rest, self.access);
         function.layout.append_block(fault);
         function.layout.set_cold(fault);
-        let copy = function.dfg.clone_inst(self.access);
         let mut cursor = FuncCursor::new(function).at_bottom(fault);
         cursor.use_srcloc(self.access);
-        cursor.insert_inst(copy);
         cursor.ins().trap(code);
         cursor.goto_bottom(head);
         cursor.ins().brif(is_outside, fault, &[], rest, &[]);

@@ -149,17 +149,18 @@ fn each_vector_access_of_a_checked_heap_has_a_guard_against_speculation() {
     let text = assert_vectorized_alike(&checked_loop()).to_string();
     // The scalar loops trap by their guards alone.
     assert!(!text.contains(" cold:"), "{text}");
-    let guarded: Vec<&str> = text
-        .lines()
-        .filter(|it| it.contains("select_spectre_guard"))
-        .filter_map(|it| it.split_whitespace().next())
-        .collect();
-    let accesses: Vec<&str> =
-        text.lines().filter(|line| line.contains(" region1 ") && !line.contains("region1 =")).collect();
+    assert_each_access_is_guarded(&text, "region1");
+}
+
+fn assert_each_access_is_guarded(text: &str, region: &str) {
+    let guards = text.lines().filter(|it| it.contains("select_spectre_guard"));
+    let guarded: Vec<&str> = guards.filter_map(|it| it.split_whitespace().next()).collect();
+    let is_access = |line: &&str| line.contains(&format!(" {region} ")) && !line.contains(&format!("{region} ="));
+    let accesses: Vec<&str> = text.lines().filter(is_access).collect();
     assert!(accesses.len() > 4, "{text}");
     for access in accesses {
         let address = access.split(';').next().unwrap().split_whitespace().last().unwrap();
-        assert!(guarded.contains(&address), "{access}");
+        assert!(guarded.contains(&address), "{access} in {text}");
     }
 }
 
@@ -188,10 +189,47 @@ fn vector_code_may_speculate_in_the_pages_of_a_heap_or_else_in_the_first_page() 
 
 #[test]
 fn a_parameter_that_only_hands_a_value_on_goes() {
-    let text = heap_loop("", "", "v20 = iadd v12, v30", RETURN).to_string();
+    let text = heap_loop("", "", "v20 = iadd v12, v2", RETURN)
+        .to_string()
+        .replace("v20 = iadd v12, v2", "v20 = iadd v12, v30");
     let text = text.replace("block1(v3)", "block1(v3, v2)").replace("block1(v4: i32)", "block1(v4: i32, v30: i32)");
     let vector = assert_vectorized_alike(&parse(&text.replace("block1(v14)", "block1(v14, v30)")));
     assert!(!vector.to_string().contains("v30: i32"), "{vector}");
+}
+
+/// The first iterations of a search run in a copy of its loop, whose address of the store is computed in front of it.
+#[test]
+fn a_failed_check_of_an_invariant_address_makes_no_access() {
+    let mut function = parse(
+        "function %f(i64, i64, i32, i32, i32) {
+            region0 = 0 \"heap\"
+        block0(v0: i64, v1: i64, v2: i32, v3: i32, v4: i32):
+            v5 = iconst.i64 0
+            jump block1(v2, v3)
+        block1(v10: i32, v11: i32):
+            v12 = uextend.i64 v10
+            v13 = icmp ugt v12, v1
+            v14 = iadd v0, v12
+            v15 = select_spectre_guard v13, v5, v14
+            v16 = load.i32 little region0 v15
+            brif v16, block2, block3
+        block2:
+            v20 = uextend.i64 v4
+            v21 = icmp ugt v20, v1
+            v22 = iadd v0, v20
+            v23 = select_spectre_guard v21, v5, v22
+            store little region0 v11, v23
+            v24 = iconst.i32 4
+            v25 = iadd v10, v24
+            v26 = iconst.i32 1
+            v27 = isub v11, v26
+            brif v27, block1(v25, v27), block3
+        block3:
+            return
+        }",
+    );
+    assert_eq!(vectorize(&mut function), None);
+    assert_each_access_is_guarded(&function.to_string(), "region0");
 }
 
 /// A real trap would end the test, so this interprets the function that Cranelift's is written from.

@@ -2,11 +2,11 @@
 //!
 //! ```text
 //! p = base + index
-//! if index > limit { load null }    =>    p = select_spectre_guard index > limit, 0, base + index
+//! if index > limit { trap }         =>    p = select_spectre_guard index > limit, 0, base + index
 //! x = load p                              x = load p
 //! ```
 //!
-//! The source loop still has its guards. A copy of it gets them back, and then needs none [for vector code](crate::guards).
+//! The source loop still has its guards. A copy of it gets them back, and then needs none [for vector code](crate::model::guards).
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use vplan_ir::{BinaryOp, Block, Builder, Effects, Function, HostId, Inst, InstKi
 
 use crate::import::Origins;
 
-/// That of the hint which marks an exit. Its id is the guard, its location the access, and its operands the test and the address.
+/// The name of the hint that marks an exit. Its id is the guard, its location the access, and its operands the test and the address.
 const MARK: &str = "bounds-check";
 
 /// Marks the exit that ends a block. Only a whole copy of its loop takes the mark along.

@@ -14,7 +14,7 @@ pub(crate) type Copies = FxHashMap<Value, Value>;
 /// The loads that may be made in front of a loop, though they come after something that may trap.
 pub(crate) struct Movable<'m> {
     pub can_move: &'m dyn Fn(&Access) -> bool,
-    /// Those of polls. The same has just been loaded, and the scalar loop keeps looking.
+    /// The loads of polls. The poll in front of the loop has just made each, so it cannot fault, and the scalar loop still repeats it.
     pub polled: FxHashSet<Value>,
 }
 

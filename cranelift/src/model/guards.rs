@@ -15,12 +15,12 @@ use vplan_ir::{
     Scalar, Type, Value,
 };
 
-use crate::hoist::Copies;
+use super::hoist::Copies;
 
 /// A check with a higher limit lets any address pass.
 const MAX_LIMIT: i64 = 1 << 62;
 
-/// A [checked access](crate::prepare::Guarded) as it has been imported.
+/// A [checked access](crate::prepare::CheckedAccess) as it has been imported.
 pub(crate) struct Check {
     pub access: clif::Inst,
     /// What stands for its `select_spectre_guard`.
