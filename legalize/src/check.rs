@@ -58,7 +58,7 @@ impl Contract {
         insts(function).filter(|&(value, _)| !is_hosts_own(value)).filter_map(illegal).collect()
     }
 
-    fn lack(&self, function: &Function, inst: &Inst, ty: Type) -> Option<Lack> {
+    pub(crate) fn lack(&self, function: &Function, inst: &Inst, ty: Type) -> Option<Lack> {
         let takes = match &self.takes {
             Takes::Set(set) => return set.lack(function, inst, ty),
             Takes::Answered(takes) => takes,

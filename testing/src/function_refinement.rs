@@ -16,7 +16,7 @@ impl FunctionCase {
     /// Runs `transform` on a copy of the function, and checks that the result [refines](check_function_refines) the
     /// function. Gives what `transform` gave. A panic in it is a failure too.
     ///
-    /// The copy may have more than [`Self::function`] has, as a front end's would: alias tags, globals, calls of pure
+    /// The copy may have more than [`Self::function()`] has, as a front end's would: alias tags, globals, calls of pure
     /// functions, and hints. All of it is true on the inputs.
     pub fn check<T>(&self, transform: impl FnOnce(&mut Function) -> T) -> Result<T, Failure> {
         let mut after = self.declared.clone();

@@ -73,7 +73,8 @@ const PIPELINES: &[&str] = &[
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct FunctionCase {
-    /// The scalar function. It returns nothing: its results go to memory.
+    /// See [`Self::function()`].
+    #[doc(hidden)]
     pub function: Function,
     /// The same as the vectorizer gets it: with alias tags, globals, calls and hints.
     #[doc(hidden)]
@@ -90,6 +91,18 @@ pub struct FunctionCase {
 }
 
 impl FunctionCase {
+    /// The scalar function. It returns nothing: its results go to memory.
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    /// Changes the scalar function, as to plant a pattern that a pass looks for. It must still run on the inputs with no trap. The
+    /// checks then hand it to a pass as it is, with no alias tags, globals, calls or hints added.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Function)) {
+        change(&mut self.function);
+        self.declared = self.function.clone();
+    }
+
     /// The loops that these bytes describe, or the trap that the scalar function ran into.
     ///
     /// It is for a fuzzer of bytes. Any will do, and few give a trap. Another release may give another case.

@@ -143,7 +143,7 @@ fn runs_too_short_for_their_checks_take_a_copy_of_the_loop() {
           br i1 %exitcond.not, label %for.cond.cleanup, label %for.body
         }";
     let (scalar, vector, _) = versions_with(&v3(), text, Options::default());
-    assert!(vector.to_string().contains("lead"), "{vector}");
+    assert!(vector.to_string().contains("short.run"), "{vector}");
     let entered: Vec<u64> = (1..80).filter(|count| vectors_in_run(&scalar, &vector, 8 * count + 3) > 0).collect();
     assert!((12..48).contains(&entered[0]) && entered.contains(&79), "{entered:?}");
 }

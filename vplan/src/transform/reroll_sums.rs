@@ -39,7 +39,11 @@ fn try_reroll(plan: &mut Plan) -> Option<()> {
         !plan[first].writes() && !group.has_gaps() && !group.is_reverse
     });
     let mut known = FxHashMap::default();
-    for sum in Accumulator::all(plan, stage) {
+    // What is made for one sum may serve a later one.
+    let body = stage.body(plan);
+    for sum in
+        Accumulator::all(plan, stage).into_iter().sorted_by_key(|sum| body.iter().position(|&id| id == sum.step()))
+    {
         let terms = terms_of(plan, &sum);
         let Some(fields) = terms.iter().map(|&term| field_of(plan, term, MAX_DEPTH)).collect::<Option<Vec<_>>>() else {
             continue;

@@ -74,11 +74,13 @@ impl Passes {
 
     /// Adds a pass before the first row of this name that needs the same form.
     pub fn insert_before(&mut self, name: &str, pass: Pass) -> Result<(), Obstacle> {
+        self.require_row(name)?;
         self.insert(self.position(name, pass.needs()), pass)
     }
 
     /// Adds a pass after the last row of this name that leaves the form which the pass needs.
     pub fn insert_after(&mut self, name: &str, pass: Pass) -> Result<(), Obstacle> {
+        self.require_row(name)?;
         let position = self.0.iter().rposition(|row| row.name() == name && row.leaves() == pass.needs());
         self.insert(position.map(|position| position + 1), pass)
     }
@@ -86,16 +88,18 @@ impl Passes {
     /// Keeps the rows of this name from running. They must all be [optional](Pass::is_optional). They stay in the table, as
     /// places for other passes.
     pub fn skip(&mut self, name: &str) -> Result<(), Obstacle> {
-        let mut rows = self.iter().filter(|row| row.name() == name).peekable();
-        let can_skip = rows.peek().is_some() && rows.all(Pass::is_optional);
-        drop(rows);
-        if !can_skip {
+        self.require_row(name)?;
+        if !self.iter().filter(|row| row.name() == name).all(Pass::is_optional) {
             return Err(Obstacle::NotOptional);
         }
         for row in Arc::make_mut(&mut self.0).iter_mut().filter(|row| row.name() == name) {
-            *row = row.clone().when(|_, _, _| false);
+            *row = row.clone().skipped();
         }
         Ok(())
+    }
+
+    fn require_row(&self, name: &str) -> Result<(), Obstacle> {
+        if self.iter().any(|row| row.name() == name) { Ok(()) } else { Err(Obstacle::UnknownRow(name.into())) }
     }
 
     fn position(&self, name: &str, form: Form) -> Option<usize> {

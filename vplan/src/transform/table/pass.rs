@@ -79,7 +79,7 @@ pub enum Obstacle {
         /// The form that the plan has.
         found: Form,
     },
-    /// The table has no row of that name beside which a plan is in the form that the pass needs.
+    /// No row of that name has a place beside it where a plan is in the form that the pass needs.
     #[error("{pass} needs a plan in the form {needs:?}, and there is none at that place")]
     NoPlace {
         /// Its name.
@@ -93,7 +93,10 @@ pub enum Obstacle {
     /// One of vplan's passes cannot run again at that place.
     #[error("{0} can run again only after its own row, and before reroll")]
     OutOfReach(&'static str),
-    /// The table has no such row, or it is not [optional](Pass::is_optional).
+    /// The table has no row of this name.
+    #[error("the table has no pass named {0:?}")]
+    UnknownRow(String),
+    /// A row of that name is not [optional](Pass::is_optional).
     #[error("only a pass that just makes stages faster can be skipped")]
     NotOptional,
     /// A host's pass has left a plan that must not be used.
@@ -130,7 +133,7 @@ enum Role {
     Required,
     /// One of vplan's, which leaves its own precondition true.
     Repeatable,
-    Hosts,
+    Host,
 }
 
 /// A named transform of a plan that is a [`Stage`]: a row of [`Passes`](super::Passes).
@@ -141,6 +144,7 @@ pub struct Pass {
     leaves: Form,
     applies: Condition,
     role: Role,
+    is_skipped: bool,
     work: Arc<Work>,
 }
 
@@ -168,7 +172,7 @@ impl Pass {
             remove_dead(plan);
             Ok(())
         });
-        Self { role: Role::Hosts, ..checked }
+        Self { role: Role::Host, ..checked }
     }
 
     /// A pass for the source loop, with its branches: [`Form::Scalar`].
@@ -191,7 +195,15 @@ impl Pass {
         form: Form,
         work: impl Fn(&mut Plan, Stage, &mut Context<'_>) -> Result<(), Obstacle> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, needs: form, leaves: form, applies: |_, _, _| true, role: Role::Once, work: Arc::new(work) }
+        Self {
+            name,
+            needs: form,
+            leaves: form,
+            applies: |_, _, _| true,
+            role: Role::Once,
+            is_skipped: false,
+            work: Arc::new(work),
+        }
     }
 
     /// The same pass, after which the plan is in another form.
@@ -201,7 +213,7 @@ impl Pass {
 
     /// The same pass, for some plans only.
     pub(super) fn when(self, applies: Condition) -> Self {
-        Self { applies, ..self }
+        Self { applies, is_skipped: false, ..self }
     }
 
     /// The same pass, which a stage cannot do without.
@@ -214,8 +226,18 @@ impl Pass {
         Self { role: Role::Repeatable, ..self }
     }
 
+    /// The same pass, as a place in a table and no more.
+    pub(super) fn skipped(self) -> Self {
+        Self { is_skipped: true, ..self.when(|_, _, _| false) }
+    }
+
+    /// Whether its table [skips](super::Passes::skip) it.
+    pub fn is_skipped(&self) -> bool {
+        self.is_skipped
+    }
+
     pub(super) fn is_built_in(&self) -> bool {
-        self.role != Role::Hosts
+        self.role != Role::Host
     }
 
     /// Whether it is one of vplan's that a table may run again: anywhere after its own row for that form, and before `reroll`.
@@ -223,7 +245,8 @@ impl Pass {
         self.role == Role::Repeatable
     }
 
-    /// Whether a table may [skip](super::Passes::skip) it: it is a host's, or one of vplan's that just makes stages faster.
+    /// Whether it is a host's, or one of vplan's that just makes stages faster. A table may [skip](super::Passes::skip) a name that only
+    /// such rows have, which rules out the clean-ups: the template needs them too.
     pub fn is_optional(&self) -> bool {
         !self.is_built_in() || (self.needs == Form::Sized && !self.is_required())
     }
