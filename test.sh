@@ -24,6 +24,9 @@ ccache                 ccache
 qemu-user              qemu-aarch64
 gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
 libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
+nodejs                 node
+wasi-libc              /usr/include/wasm32-wasi/math.h
+libclang-rt-22-dev-wasm32  /usr/lib/llvm-22/lib/clang/22/lib/wasi/libclang_rt.builtins-wasm32.a
 chromium               chromium
 valgrind               valgrind
 libomp-22-dev          /usr/lib/llvm-22/lib/libomp.so

@@ -35,6 +35,9 @@ pub struct FunctionAttrs {
     pub may_recurse: bool,
     /// A sanitizer or memory tagging checks its accesses, so it must read nothing that its source does not read.
     pub sanitized: bool,
+    /// Its addresses have 32 bits. A pointer is then such a number, extended with zeros, and a [`Gep`](crate::Gep) wraps around there unless
+    /// its flags rule that out. No pointer may be loaded, stored or compared as signed, and the interpreter does not run the function.
+    pub has_short_pointers: bool,
     /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.
     pub needed_vector_bits: u32,
     /// What a run of the program has counted of it. With one, the weights of its branches are measured too.

@@ -1,6 +1,6 @@
 //! Pointers that lie a constant distance from another.
 
-use crate::{Function, GepStep, InstKind, Value, ValueDef, sign_extend};
+use crate::{Flags, Function, GepStep, Inst, InstKind, Value, ValueDef, sign_extend};
 
 impl Function {
     /// The pointer that `pointer` is made from by constant steps alone, and the bytes from there.
@@ -10,6 +10,12 @@ impl Function {
             Some((base, offset.checked_add(bytes)?))
         };
         std::iter::successors(Some((pointer, 0)), step).last().unwrap_or((pointer, 0))
+    }
+
+    /// Whether an instruction is address arithmetic that may wrap around at the end of [short pointers](crate::FunctionAttrs::has_short_pointers).
+    pub fn may_wrap_address(&self, inst: &Inst) -> bool {
+        let is_exact = inst.flags.intersects(Flags::INBOUNDS | Flags::NUSW);
+        self.attrs.has_short_pointers && matches!(inst.kind, InstKind::Gep(_)) && !is_exact
     }
 
     /// Whether so many bytes at a pointer may be read anywhere, since they lie within an object of a known size.

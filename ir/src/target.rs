@@ -11,6 +11,7 @@ mod price;
 mod processor;
 mod shuffles;
 mod table;
+mod wasm;
 mod x86;
 
 use std::fmt;
@@ -82,7 +83,7 @@ pub enum UnknownTarget {
     #[error("unknown target {0:?}: the targets are {names}", names = Target::NAMES.join(", "))]
     Name(String),
     /// A triple of some other machine.
-    #[error("unknown target triple {0:?}: vplan knows x86-64 and little-endian aarch64, with 64-bit pointers")]
+    #[error("unknown target triple {0:?}: vplan knows x86-64, little-endian aarch64 with 64-bit pointers, and wasm32")]
     Triple(String),
 }
 
@@ -93,7 +94,7 @@ impl Target {
     /// One of [`Self::NAMES`], with its widest vectors.
     pub fn named(name: &str) -> Result<Self, UnknownTarget> {
         match Self::NAMES.iter().copied().find(|&known| known == name) {
-            Some("aarch64") => Ok(aarch64::target(None, "")),
+            Some("aarch64") => Ok(aarch64::target(None, None, "")),
             Some(level) => Ok(x86::target(Some(level), None, "", Some(512))),
             None => Err(UnknownTarget::Name(name.into())),
         }
@@ -124,7 +125,8 @@ impl Target {
         let has_short_pointers = triple.split('-').any(|part| part.ends_with("x32") || part.ends_with("ilp32"));
         match Architecture::of(triple).filter(|_| !has_short_pointers) {
             Some(Architecture::X86_64) => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
-            Some(Architecture::Aarch64) => Ok(aarch64::target(cpu, features)),
+            Some(Architecture::Aarch64) => Ok(aarch64::target(cpu, tune_cpu, features)),
+            Some(Architecture::Wasm32) => Ok(wasm::target(cpu, features)),
             None => Err(UnknownTarget::Triple(triple.into())),
         }
     }

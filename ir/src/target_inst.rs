@@ -31,6 +31,10 @@ pub enum TargetInst {
     Pshufb,
     /// `bytes, indices`, both `<16 x i8>`. Each lane is the one that its index names, or zero if there is none.
     Tbl,
+    /// WebAssembly's [`GroupSum::DotWords`].
+    Dot,
+    /// WebAssembly's [`Self::Tbl`].
+    Swizzle,
 }
 
 impl TargetInst {
@@ -38,12 +42,12 @@ impl TargetInst {
     pub fn group_sum(self) -> Option<GroupSum> {
         Some(match self {
             Self::Psadbw => GroupSum::AbsDiffBytes,
-            Self::Pmaddwd => GroupSum::DotWords,
+            Self::Pmaddwd | Self::Dot => GroupSum::DotWords,
             Self::Pmaddubsw => GroupSum::DotBytePairs,
             Self::Vpdpbusd | Self::Usdot => GroupSum::DotMixedBytes,
             Self::Sdot => GroupSum::DotSignedBytes,
             Self::Udot => GroupSum::DotUnsignedBytes,
-            Self::Vpermd | Self::Vpcompress | Self::Vpexpand | Self::Pshufb | Self::Tbl => return None,
+            Self::Vpermd | Self::Vpcompress | Self::Vpexpand | Self::Pshufb | Self::Tbl | Self::Swizzle => return None,
         })
     }
 }

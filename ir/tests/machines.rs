@@ -285,3 +285,23 @@ fn other_machines_are_unknown_and_named() {
     }
     assert_eq!(Target::named("znver4").unwrap_err(), UnknownTarget::Name("znver4".into()));
 }
+
+#[test]
+fn an_arm_core_is_priced_by_its_own_pipes() {
+    let addition = |cpu: &str, tune: Option<&str>| {
+        let target = Target::for_machine(ARM, Some(cpu), tune, None, None).unwrap();
+        target.price(Work::Op(vplan_ir::BinaryOp::FAdd.into()), Scalar::F32, 4).throughput().as_f64()
+    };
+    // The N2 has two vector pipes, and the V1 and V2 have four.
+    assert_eq!(addition("neoverse-n2", None), 0.5);
+    assert_eq!(addition("neoverse-v1", None), 0.25);
+    assert_eq!(addition("generic", Some("neoverse-v2")), 0.25);
+    assert!(addition("apple-m1", None) < 0.5);
+}
+
+#[test]
+fn webassembly_has_vectors_only_with_simd128() {
+    assert_eq!(bits("wasm32-unknown-wasip1", "generic", "+simd128", None), 128);
+    assert_eq!(bits("wasm32-unknown-wasip1", "generic", "", None), 0);
+    assert!(Target::for_machine("wasm64-unknown-unknown", None, None, Some("+simd128"), None).is_err());
+}

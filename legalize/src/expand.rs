@@ -15,6 +15,7 @@ use vplan_ir::{Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
 pub(crate) use halves::suits_llvm;
 pub(crate) use minimal::{part_at, regroup};
+pub(crate) use reductions::expand as expand_reduction;
 pub use reductions::expand_reductions;
 
 use crate::contract::Takes;
@@ -37,7 +38,12 @@ pub(crate) fn expand(editor: &mut Editor<'_>, contract: &Contract) -> Result<(),
     };
     while editor.rewrite(is_illegal, replace) {}
     match editor.insts().find(|&(value, inst)| is_illegal(editor.function, value, inst)) {
-        Some((value, _)) => Err(Illegal::new(editor.function, value, Lack::Operation)),
+        Some((value, inst)) => {
+            // Other instructions are split or widened to types that the host has.
+            let of_host = matches!(inst.kind, InstKind::Host(_))
+                .then(|| contract.lack(editor.function, inst, editor.function.ty(value)));
+            Err(Illegal::new(editor.function, value, of_host.flatten().unwrap_or(Lack::Operation)))
+        }
         None => Ok(()),
     }
 }

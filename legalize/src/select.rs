@@ -1,9 +1,11 @@
 //! Uses a processor's own instructions for work that LLVM has no good way to be told of.
 
+mod extremes;
 mod fill;
 pub(crate) mod lookup;
 mod packed;
 mod permute;
+mod quotients;
 pub(crate) mod transpose;
 pub(crate) mod unzip;
 pub(crate) mod zip;
@@ -18,6 +20,8 @@ pub(crate) fn select(editor: &mut Editor<'_>, processor: &Processor) {
     transpose::select(editor, processor);
     unzip::select(editor, processor);
     zip::select(editor, processor);
+    extremes::select(editor, processor);
+    quotients::select(editor, processor);
     let mut permuter = Permuter::new(processor, packed::make_sink(editor, processor));
     let has_choices = |inst: &Inst| match inst.kind {
         InstKind::MaskedLoad(access) | InstKind::MaskedStore(access) => access.is_packed,

@@ -24,14 +24,13 @@ pub struct DataLayout {
     aligns: BTreeMap<(u8, u64), u64>,
     /// The bits, the alignment and the bits of an index, by address space.
     pointers: BTreeMap<u32, (u64, u64, u64)>,
-    has_wide_pointers: bool,
 }
 
 impl Default for DataLayout {
     fn default() -> Self {
         let aligns = [(1, 1), (8, 1), (16, 2), (32, 4), (64, 4)].map(|(bits, align)| ((b'i', bits), align)).into();
         let pointers = [(0, (64, 8, 64))].into();
-        Self { is_little_endian: true, is_known: true, aligns, pointers, has_wide_pointers: true }
+        Self { is_little_endian: true, is_known: true, aligns, pointers }
     }
 }
 
@@ -59,7 +58,6 @@ impl DataLayout {
                 _ => return None,
             }
         }
-        layout.has_wide_pointers = matches!(layout.pointers[&0], (64, _, 64));
         Some(layout)
     }
 
@@ -68,14 +66,19 @@ impl DataLayout {
         let stated = match triple.split('-').next() {
             Some("") => Some(""),
             Some("x86_64" | "aarch64" | "arm64") if !triple.ends_with("32") => Some("i64:64-i128:128-f80:128"),
+            Some("wasm32") => Some("p:32:32-i64:64-i128:128"),
             _ => None,
         };
         stated.and_then(Self::parse).unwrap_or_else(|| Self { is_known: false, ..Self::default() })
     }
 
-    /// Whether `ptr` is what the IR takes it for: 64 bits, into little-endian memory.
+    /// Whether `ptr` is what the IR takes it for: a number of 64 or 32 bits, into little-endian memory.
     pub fn has_plain_pointers(&self) -> bool {
-        self.is_known && self.is_little_endian && self.has_wide_pointers
+        self.is_known && self.is_little_endian && matches!(self.pointers[&0], (64, _, 64) | (32, _, 32))
+    }
+
+    pub fn has_short_pointers(&self) -> bool {
+        self.has_plain_pointers() && self.pointers[&0].0 == 32
     }
 
     /// The bits and the alignment of a type that can be a lane.

@@ -14,6 +14,7 @@ mod locals;
 mod memory;
 mod operations;
 mod promises;
+mod short_pointers;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -138,6 +139,7 @@ impl<'m, 't> Reader<'m, 't> {
         reader.function = Function::new(&definition.name, &arguments, reader.lower(&header.result.0));
         reader.function.attrs = definition.attributes.traits.function_attrs();
         reader.function.attrs.profile = definition.attributes.profile.and_then(|node| module.profile(node));
+        reader.function.attrs.has_short_pointers = module.types.data_layout.has_short_pointers();
         reader.function.alias_oracle = Some(module.tuples.clone());
         for (position, &(_, parameter, span)) in header.parameters.iter().enumerate() {
             let value = reader.function.arguments()[position];
@@ -242,6 +244,7 @@ impl<'m, 't> Reader<'m, 't> {
                 && (self.draft.flags.is_empty() || flags::allowed(kind, ty).contains(self.draft.flags))
                 && is_modelled(ty)
                 && self.draft.operands.iter().all(|&operand| is_modelled(self.function.ty(operand)))
+                && (!self.function.attrs.has_short_pointers || self.fits_short_pointers(kind, ty))
     }
 
     fn set_attrs(&mut self, value: Value, mut attrs: ValueAttrs) {

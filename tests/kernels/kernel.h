@@ -13,9 +13,9 @@ typedef int64_t i64;
 
 // A float result as bits, with one value for every NaN.
 static inline long bits(double x) {
-  long raw;
+  i64 raw;
   memcpy(&raw, &x, sizeof raw);
-  return x != x ? -1 : raw;
+  return x != x ? -1 : sizeof(long) < sizeof raw ? (long)(raw ^ raw >> 32) : raw;
 }
 
 // Where a `_prepare` function plants its match: past the end for one seed in five, last when timed.

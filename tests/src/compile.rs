@@ -13,8 +13,12 @@ use itertools::Itertools;
 use serde::Serialize;
 use tempfile::TempDir;
 
+use crate::machine::Guest;
 use crate::tools::{llvm, package_dir, run};
 use crate::{Kernel, Remark};
+
+/// The flags that link a shared library whose functions call each other.
+const SHARED: [&str; 2] = ["-shared", "-Wl,-Bsymbolic"];
 
 /// What the compiler may do with floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -33,8 +37,8 @@ pub struct KernelFile {
     pub(crate) floats: Floats,
     /// The unoptimized library.
     pub(crate) reference: PathBuf,
-    /// The program that runs the libraries under an emulator, if they need one.
-    pub(crate) guest: Option<PathBuf>,
+    /// What runs the libraries, if they are for another machine.
+    pub(crate) guest: Option<Guest>,
     source: PathBuf,
     march: String,
     /// The IR at the cut.
@@ -54,13 +58,15 @@ pub struct Build {
 }
 
 impl KernelFile {
-    /// Whether a source can be built in this way: Rust has only strict floats, and only C has a library for aarch64.
+    /// Whether a source can be built in this way: Rust has only strict floats, and only C has a library for aarch64 and wasm32.
+    /// The latter has no floats of 16 bits.
     pub fn supports(source: &Path, march: &str, floats: Floats) -> bool {
         let is_c = source.extension().is_some_and(|extension| extension == "c");
-        (is_c || march != "aarch64") && (!is_rust(source) || floats == Floats::Strict)
+        let has_types = march != "wasm32" || !source.ends_with("halves.c");
+        (is_c || is_x86(march)) && has_types && (!is_rust(source) || floats == Floats::Strict)
     }
 
-    /// Builds the reference and runs the first half of the pipeline. `march` is an x86 CPU, or `aarch64`.
+    /// Builds the reference and runs the first half of the pipeline. `march` is an x86 CPU, `aarch64` or `wasm32`.
     pub fn new(source: &Path, march: &str, floats: Floats) -> Result<Self> {
         let text = fs::read_to_string(source).with_context(|| format!("cannot read {}", source.display()))?;
         let kernels = Kernel::all_in(text.trim_start_matches('\u{feff}'))?;
@@ -88,7 +94,9 @@ impl KernelFile {
         if march == "aarch64" {
             let guest = file.scratch_path("guest");
             run(file.clang(floats).arg("-O1").arg(package_dir().join("src/guest.c")).arg("-o").arg(&guest))?;
-            file.guest = Some(guest);
+            file.guest = Some(Guest::Qemu(guest));
+        } else if march == "wasm32" {
+            file.guest = Some(Guest::Node);
         }
         let raw = file.scratch_path("bc");
         if is_rust(source) {
@@ -161,7 +169,10 @@ impl KernelFile {
         let object = self.scratch_path("o");
         let mut llc = llvm("llc");
         // Fixed alignment keeps the luck of code placement out of the timings.
-        llc.args(["-O3", "-filetype=obj", "-relocation-model=pic", "-align-all-functions=6", "-align-loops=64"]);
+        llc.args(["-O3", "-filetype=obj"]);
+        if self.march != "wasm32" {
+            llc.args(["-relocation-model=pic", "-align-all-functions=6", "-align-loops=64"]);
+        }
         run(llc.arg(format!("-fp-contract={contraction}")).arg(bitcode).arg("-o").arg(&object))?;
         self.link(&object)
     }
@@ -180,7 +191,7 @@ impl KernelFile {
     fn link(&self, object: &Path) -> Result<PathBuf> {
         let library = self.scratch_path("so");
         let mut clang = self.clang(self.floats);
-        run(clang.args(["-shared", "-Wl,-Bsymbolic"]).arg(object).args(&self.link_flags).arg("-o").arg(&library))?;
+        run(clang.arg(object).args(&self.link_flags).arg("-o").arg(&library))?;
         Ok(library)
     }
 
@@ -188,13 +199,14 @@ impl KernelFile {
         let mut clang = llvm("clang");
         match &*self.march {
             "aarch64" => clang.arg("--target=aarch64-linux-gnu"),
+            "wasm32" => clang.args(["--target=wasm32-wasi", "-msimd128", "-fvisibility=default", "-Wno-deprecated"]),
             "x86-64-v4" => clang.args(["-march=x86-64-v4", "-mprefer-vector-width=512"]),
             march => clang.arg(format!("-march={march}")),
         };
         if floats == Floats::Strict {
             clang.args(["-ffp-contract=off", "-fno-math-errno"]);
         }
-        clang.arg("-fPIC");
+        clang.args((self.march != "wasm32").then_some("-fPIC"));
         clang
     }
 
@@ -214,13 +226,20 @@ impl KernelFile {
     }
 }
 
+fn is_x86(march: &str) -> bool {
+    !["aarch64", "wasm32"].contains(&march)
+}
+
 fn is_rust(source: &Path) -> bool {
     source.extension().is_some_and(|extension| extension == "rs")
 }
 
 /// On x86 rounding to `__bf16` is a call, which GCC's library has only since release 13. So LLVM's comes after it.
 fn c_link_flags(march: &str) -> Result<Vec<String>> {
-    let mut flags = vec!["-lm".into(), "-lgcc".into()];
+    if march == "wasm32" {
+        return Ok(["-nostartfiles", "-Wl,--no-entry,--export-dynamic,-z,stack-size=1048576"].map(String::from).into());
+    }
+    let mut flags = [SHARED, ["-lm", "-lgcc"]].as_flattened().iter().map(|&flag| flag.to_owned()).collect_vec();
     if march != "aarch64" {
         flags.push("-lstdc++".into());
         flags.push(run(llvm("clang").args(["--rtlib=compiler-rt", "-print-libgcc-file-name"]))?.trim_end().into());
@@ -235,5 +254,9 @@ fn rust_link_flags() -> Result<Vec<String>> {
     let mut names = fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let std = names.find(|name| name.starts_with("libstd-") && name.ends_with(".so"));
     let std = std.with_context(|| format!("no libstd-*.so in {folder}"))?;
-    Ok(vec![format!("{folder}/{std}"), format!("-Wl,-rpath,{folder}"), "-lm".into()])
+    Ok(SHARED
+        .map(String::from)
+        .into_iter()
+        .chain([format!("{folder}/{std}"), format!("-Wl,-rpath,{folder}"), "-lm".into()])
+        .collect())
 }

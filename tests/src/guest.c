@@ -10,7 +10,7 @@
 typedef long (*Function)(char *, char *, char *, long, long);
 enum { PAGE = 4096, PREPARE = 0, REFERENCE = 1 };
 
-static struct { long function, n, seed, pointers[3], windows[3][2]; } request;
+static struct { long function, n, seed, calls, pointers[3], windows[3][2]; } request;
 static char *view;
 
 static void on_fault(int number, siginfo_t *info, void *context) {

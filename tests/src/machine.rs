@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -22,8 +22,10 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::chain;
 use libloading::Library;
 use memmap2::{MmapMut, MmapRaw};
+use serde::{Deserialize, Serialize};
 
 use crate::case::{Input, PAGE};
+use crate::tools::package_dir;
 
 /// How long a call may take before it counts as endless.
 const PATIENCE_SECONDS: u32 = 60;
@@ -153,16 +155,42 @@ impl Machine for Native {
     }
 }
 
-/// `guest.c` under qemu-user: it does what [`Native`] does, on requests through a pipe.
+/// What runs the libraries of another machine.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Guest {
+    /// `guest.c` as this program, under qemu-user.
+    Qemu(PathBuf),
+    /// `guest.js`, which can time them too.
+    Node,
+}
+
+/// A [`Guest`] that does what [`Native`] does, on requests through a pipe.
 pub(crate) struct Emulated(Child);
 
 impl Emulated {
-    pub fn new(guest: &Path, memory: &File, kernel: &str, libraries: &[PathBuf]) -> Result<Self> {
-        let mut qemu = Command::new("qemu-aarch64");
-        qemu.args(["-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]).arg(guest);
-        qemu.args([&memory.as_raw_fd().to_string(), &PATIENCE_SECONDS.to_string(), kernel]);
-        qemu.args(libraries).stdin(Stdio::piped()).stdout(Stdio::piped());
-        Ok(Self(qemu.spawn().context("cannot start qemu-aarch64")?))
+    pub fn new(guest: &Guest, memory: &File, kernel: &str, libraries: &[PathBuf]) -> Result<Self> {
+        let memory = memory.as_raw_fd().to_string();
+        let mut command;
+        match guest {
+            Guest::Qemu(program) => {
+                command = Command::new("qemu-aarch64");
+                command.args(["-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]).arg(program);
+                command.args([memory, PATIENCE_SECONDS.to_string()]);
+            }
+            Guest::Node => {
+                // Without its first tier, the engine optimizes each function before it runs.
+                command = Command::new("timeout");
+                command.args(["--signal=KILL", &(10 * PATIENCE_SECONDS).to_string(), "node", "--no-liftoff"]);
+                command.arg(package_dir().join("src/guest.js")).arg(memory);
+            }
+        }
+        command.arg(kernel).args(libraries).stdin(Stdio::piped()).stdout(Stdio::piped());
+        Ok(Self(command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?))
+    }
+
+    /// As [`Native::time`].
+    pub fn time(&mut self, function: usize, input: &Input, counts: &[usize; 256], calls: usize) -> Result<Duration> {
+        Ok(Duration::from_nanos(self.request(function, input, calls, counts)? as u64))
     }
 
     fn exchange(&mut self, request: &[u8]) -> Option<i64> {
@@ -171,12 +199,12 @@ impl Emulated {
         self.0.stdout.as_mut()?.read_exact(&mut reply).ok()?;
         Some(i64::from_le_bytes(reply))
     }
-}
 
-impl Machine for Emulated {
-    fn call(&mut self, function: usize, input: &Input) -> Result<i64> {
+    /// With no `calls`, it asks for one call and its result.
+    fn request(&mut self, function: usize, input: &Input, calls: usize, counts: &[usize]) -> Result<i64> {
         let windows = input.windows.iter().flat_map(|window| [window.start, window.end]);
-        let words = chain!([function, input.n, input.seed as usize], input.pointers, windows);
+        let words =
+            chain!([function, input.n, input.seed as usize, calls], input.pointers, windows, counts.iter().copied());
         if let Some(result) = self.exchange(&words.flat_map(usize::to_le_bytes).collect::<Vec<_>>()) {
             return Ok(result);
         }
@@ -188,6 +216,12 @@ impl Machine for Emulated {
             libc::raise(signal);
         }
         process::abort()
+    }
+}
+
+impl Machine for Emulated {
+    fn call(&mut self, function: usize, input: &Input) -> Result<i64> {
+        self.request(function, input, 0, &[])
     }
 }
 

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Either;
 use memmap2::MmapMut;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Input, Random};
 use crate::kernel::{Buffer, Kernel};
-use crate::machine::{self, Emulated, Machine, Native, PREPARE, REFERENCE};
+use crate::machine::{self, Emulated, Guest, Machine, Native, PREPARE, REFERENCE};
 
 const ROUNDS: usize = 25;
 const ROUND_TIME: Duration = Duration::from_millis(1);
@@ -20,8 +21,8 @@ pub(crate) struct Job {
     pub kernel: Kernel,
     /// The reference, then the builds.
     pub libraries: Vec<PathBuf>,
-    /// The program that runs them under an emulator, if they need one.
-    pub guest: Option<PathBuf>,
+    /// What runs them, if they are for another machine.
+    pub guest: Option<Guest>,
     pub task: Task,
 }
 
@@ -127,9 +128,12 @@ fn time(job: &Job) -> Result<Vec<f64>> {
     let case = Case::timed(&job.kernel);
     let file = machine::memory_file(case.room(kernel))?;
     let mut memory = machine::map(&file)?;
-    let mut machine = Native::new(&file, &kernel.name, &job.libraries)?;
+    let mut machine = match &job.guest {
+        Some(guest) => Either::Left(Emulated::new(guest, &file, &kernel.name, &job.libraries)?),
+        None => Either::Right(Native::new(&file, &kernel.name, &job.libraries)?),
+    };
     let input = case.write(kernel, &mut memory);
-    machine.call(PREPARE, &input)?;
+    machine.as_mut().either(|it| it.call(PREPARE, &input), |it| it.call(PREPARE, &input))?;
     let mut before = Snapshot::default();
     before.take(&memory, &input);
 
@@ -137,16 +141,19 @@ fn time(job: &Job) -> Result<Vec<f64>> {
     let counts = [case.n; 256].map(|n| if kernel.short { 1 + random.next() as usize % n } else { n });
     let mut round = |build: usize, calls| {
         before.restore(&mut memory, &input);
-        machine.time(REFERENCE + 1 + build, &mut memory, &input, &counts, calls)
+        match &mut machine {
+            Either::Left(guest) => guest.time(REFERENCE + 1 + build, &input, &counts, calls),
+            Either::Right(native) => Ok(native.time(REFERENCE + 1 + build, &mut memory, &input, &counts, calls)),
+        }
     };
     let mut calls = if kernel.short { counts.len() } else { 4 };
-    while round(0, calls).min(round(0, calls)) < ROUND_TIME {
+    while round(0, calls)?.min(round(0, calls)?) < ROUND_TIME {
         calls *= 2;
     }
     let mut best = vec![Duration::MAX; job.libraries.len() - 1];
     for _ in 0..ROUNDS {
         for (build, best) in best.iter_mut().enumerate() {
-            *best = round(build, calls).min(*best);
+            *best = round(build, calls)?.min(*best);
         }
     }
     Ok(best.iter().map(|time| time.as_nanos() as f64 / calls as f64).collect())

@@ -84,6 +84,12 @@ fn aarch64() {
 }
 
 #[test]
+fn wasm32() {
+    let choices = [Choice::default(), Choice::forced(4, 2, Tail::Scalar)];
+    check("wasm32", Floats::Strict, (0, 3), &[], &choices);
+}
+
+#[test]
 fn every_plain_loop_is_vectorized() {
     let file = KernelFile::new(&tools::package_dir().join("kernels/plain.c"), "x86-64-v3", Floats::Strict).unwrap();
     let (_, remarks) = file.vectorize(&VPLAN, &[]).unwrap();

@@ -76,7 +76,7 @@ pub fn step_of(function: &Function, phi: Value, next: Value) -> Option<i64> {
     let inst = function.inst(next)?;
     let &[from, amount] = &inst.operands[..] else { return None };
     let ty = function.ty(amount);
-    if from != phi || ty.is_vector() || ty.bits() < 32 {
+    if from != phi || ty.is_vector() || ty.bits() < 32 || function.may_wrap_address(inst) {
         return None;
     }
     let amount = sign_extend(function.constant_bits(amount)?, ty.bits());

@@ -14,6 +14,15 @@ pub fn flags(words: &Words, toolchain: &Toolchain, plugin: &Path, warn: &dyn Fn(
     let mut flags: Vec<OsString> = Vec::new();
     match words.linker() {
         _ if !words.links() => return Ok(flags),
+        _ if words.is_for_wasm() => {
+            if words.wants_lto() {
+                warn(
+                    "link-time optimization runs LLVM's vectorizers and not vplan, since wasm-ld loads no plugin"
+                        .into(),
+                );
+            }
+            return Ok(flags);
+        }
         Some(linker) if linker.contains("lld") => {}
         _ if !words.wants_lto() => return Ok(flags),
         None if toolchain.program("ld.lld").is_file() => flags.push("-fuse-ld=lld".into()),

@@ -58,6 +58,11 @@ impl Words {
         !self.has("-c") && !self.has("-S") && self.0.iter().any(is_file)
     }
 
+    pub fn is_for_wasm(&self) -> bool {
+        let apart = self.iter().skip_while(|&word| word != "-target").nth(1);
+        self.value_after("--target=").or(apart).is_some_and(|triple| triple.starts_with("wasm"))
+    }
+
     /// Whether the link may get bitcode. A linker may optimize such objects even if no flag says so.
     pub fn wants_lto(&self) -> bool {
         match self.iter().rfind(|word| word.starts_with("-flto") || *word == "-fno-lto") {

@@ -132,6 +132,9 @@ impl<'a> Inputs<'a> {
     /// Why a run of either version stopped, for the user.
     pub fn describe(&self, function: &Function, stop: Stop) -> String {
         let what = match (stop.trap, function.inst(stop.value).map(|inst| &inst.kind)) {
+            (Trap::Unsupported, _) if function.attrs.has_short_pointers => {
+                "the interpreter has no pointers of 32 bits".into()
+            }
             (Trap::Unsupported, Some(InstKind::Opaque(opaque))) => match opaque.name.split_once(' ') {
                 Some(("call" | "invoke", callee)) => {
                     format!("the interpreter cannot call `{}`", crate::symbol::demangle(callee))

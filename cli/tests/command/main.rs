@@ -33,4 +33,5 @@ mod report;
 mod run;
 mod sandbox;
 mod schedules;
+mod wasm;
 mod wasmtime;

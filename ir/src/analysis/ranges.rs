@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::Bounds;
-use crate::{BinaryOp, Flags, Function, Inst, InstKind, Op, Value, low_bits};
+use super::scev::ADDRESS_BITS;
+use crate::{BinaryOp, Flags, Function, Inst, InstKind, Op, Scalar, Value, low_bits};
 
 /// How far up its operands a value is followed.
 const MAX_DEPTH: u32 = 12;
@@ -41,6 +42,9 @@ impl<'f> Ranges<'f> {
             Some((low, end)) => {
                 let span = end.wrapping_sub(low).wrapping_sub(1) & low_bits(bits);
                 Bounds::wrapping(bits, low.into(), i128::from(low) + i128::from(span))
+            }
+            None if function.attrs.has_short_pointers && function.ty(value).element() == Scalar::Ptr => {
+                Bounds::wrapping(bits, 0, low_bits(ADDRESS_BITS).into())
             }
             None => Bounds::full(bits),
         };

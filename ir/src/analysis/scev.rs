@@ -8,6 +8,7 @@
 mod affine;
 mod extension;
 mod induction;
+mod short_pointers;
 
 use rustc_hash::FxHashMap;
 use slotmap::Key;
@@ -18,6 +19,8 @@ use super::{Atom, Cfg, Condition, Expr, LoopId, Loops, Ranges};
 use crate::{
     BinaryOp, CastOp, Flags, Function, GepStep, Inst, InstKind, Intrinsic, Op, Scalar, Value, ValueDef, low_bits,
 };
+
+pub(super) use short_pointers::ADDRESS_BITS;
 
 /// How far up its operands a value is followed.
 const MAX_DEPTH: u32 = 48;
@@ -176,7 +179,15 @@ impl<'a> Scev<'a> {
         let bits = self.bits(value);
         match inst.kind {
             InstKind::Phi => self.of_induction(value, bits, None).or_else(|| self.of_trailing(value)),
-            InstKind::Gep(_) => Some(&self.of(inst.operands[0]) + &self.gep_offset(inst)?),
+            InstKind::Gep(_) => {
+                let sum = &self.of(inst.operands[0]) + &self.gep_offset(inst)?;
+                Some(if self.function.may_wrap_address(inst) { sum.wrapped_address() } else { sum })
+            }
+            InstKind::Op(Op::Cast(CastOp::PtrToInt))
+                if self.function.attrs.has_short_pointers && bits <= ADDRESS_BITS =>
+            {
+                Some(self.of(inst.operands[0]).unwrapped_address().truncated(bits))
+            }
             InstKind::Op(Op::Cast(CastOp::Trunc | CastOp::PtrToInt)) => Some(self.of(inst.operands[0]).truncated(bits)),
             InstKind::Op(Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt))) => {
                 let either = inst.flags.contains(Flags::NNEG);

@@ -30,9 +30,9 @@ pub(super) fn target_inst(inst: TargetInst, left: &[Lane], right: &[Lane], lane:
     if inst == TargetInst::Vpermd {
         return left[right[lane]? as usize % left.len()];
     }
-    if matches!(inst, TargetInst::Pshufb | TargetInst::Tbl) {
+    if matches!(inst, TargetInst::Pshufb | TargetInst::Tbl | TargetInst::Swizzle) {
         let index = right[lane]? as usize;
-        let gives_zero = index >= if inst == TargetInst::Tbl { 16 } else { 128 };
+        let gives_zero = index >= if inst == TargetInst::Pshufb { 128 } else { 16 };
         return if gives_zero { Some(0) } else { left[lane / 16 * 16 + index % 16] };
     }
     if right.contains(&None) {

@@ -66,6 +66,22 @@ const CPUS: &Names<Set> = &[
     ),
 ];
 
+/// The cores with four vector pipes, each with the table of the one that it is most like. Apple's have their own.
+const WIDE_CORES: &Names<&str> = &[
+    ("cortex-x1 cortex-x1c cortex-x2 neoverse-512tvb neoverse-v1", table::NEOVERSE_V1),
+    (
+        "c1-premium c1-ultra cortex-x3 cortex-x4 cortex-x925 gb10 grace neoverse-v2 neoverse-v3 neoverse-v3ae olympus oryon-1",
+        table::NEOVERSE_V2,
+    ),
+];
+
+fn table_for(core: Option<&str>) -> &'static str {
+    match core {
+        Some(core) if core.starts_with("apple-") || core == "cyclone" => table::APPLE,
+        _ => core.and_then(|core| find(WIDE_CORES, core)).map_or(table::NEON, |(_, table)| table),
+    }
+}
+
 /// Empty for a feature of another architecture.
 pub(super) fn flag(feature: Feature) -> Set {
     match feature {
@@ -89,7 +105,7 @@ pub(super) fn resolve(cpu: Option<&str>, features: &str) -> Resolved<Set> {
     Resolved { name, sure, possible }
 }
 
-pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
+pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str) -> Target {
     let resolved = resolve(cpu, features);
     let Resolved { name, sure: set, .. } = resolved;
     // Under strict alignment the back end takes apart a vector load that is only as aligned as its elements.
@@ -120,6 +136,6 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
             masks_narrow_elements: false,
             narrow_element_bits: vector_bits,
         },
-        table: Arc::new(Table::read(&[table::NEON])),
+        table: Arc::new(Table::read(&[table_for(tune_cpu.or(cpu))])),
     }
 }

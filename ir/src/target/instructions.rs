@@ -56,7 +56,7 @@ impl Pricer<'_> {
             &InstKind::Reduce(op) => self.price(Work::Reduce(op), operand(inst.operands.len() - 1)),
             &InstKind::GroupSum(sum) => self.price(Work::GroupSum(sum), operand(0)),
             // No lane leaves its 128 bits.
-            InstKind::Target(TargetInst::Pshufb | TargetInst::Tbl) => {
+            InstKind::Target(TargetInst::Pshufb | TargetInst::Tbl | TargetInst::Swizzle) => {
                 self.price(Work::Reverse, Type::vector(Scalar::I8, 16))
             }
             InstKind::Target(inst) => self.price(inst.group_sum().map_or(Work::Reverse, Work::GroupSum), operand(0)),

@@ -22,7 +22,7 @@ impl Target {
         if let Some(prices) = &self.own_prices {
             return prices.0(work, element, lanes);
         }
-        if let Some(price) = self.half_price(work, element, lanes) {
+        if let Some(price) = self.half_price(work, element, lanes).or_else(|| self.wasm_price(work, element, lanes)) {
             return price;
         }
         match work {
@@ -82,7 +82,8 @@ impl Target {
 
     /// Whether a lane of this type can be loaded straight into its place. Plain SSE2 can do that only for some widths.
     pub(super) fn loads_into_lanes(&self, element: Scalar) -> bool {
-        element != Scalar::BOOL && (self.has(Feature::Ssse3) || matches!(element.bits(), 16 | 64))
+        element != Scalar::BOOL
+            && (self.has(Feature::Ssse3) || self.has(Feature::Simd128) || matches!(element.bits(), 16 | 64))
     }
 
     /// What it takes, besides the loads, to make a vector of scalars that are loaded for nothing else.
@@ -104,6 +105,8 @@ impl Target {
         let short = || self.price(Work::Op(BinaryOp::Mul.into()), Scalar::I16, lanes * element.bits() / 16);
         match element {
             _ if lanes == 1 => None,
+            // Its widening products are no faster than the plain ones.
+            _ if self.has(Feature::Simd128) => None,
             // x86 multiplies words as signed ones.
             Scalar::I32 if all_fit(true) => Some(short()),
             Scalar::I64 if all_fit(false) => Some(short()),

@@ -1,7 +1,7 @@
 //! The instructions that a triple, a CPU and a list of features add up to.
 
 use super::features::Resolved;
-use super::{aarch64, x86};
+use super::{aarch64, wasm, x86};
 use crate::{GroupSum, Scalar, TargetInst};
 
 /// The instruction sets that vplan knows.
@@ -9,6 +9,7 @@ use crate::{GroupSum, Scalar, TargetInst};
 pub(super) enum Architecture {
     X86_64,
     Aarch64,
+    Wasm32,
 }
 
 impl Architecture {
@@ -16,12 +17,13 @@ impl Architecture {
         match triple.split('-').next()? {
             "x86_64" | "x86_64h" | "amd64" => Some(Self::X86_64),
             "aarch64" | "arm64" | "arm64e" => Some(Self::Aarch64),
+            "wasm32" => Some(Self::Wasm32),
             _ => None,
         }
     }
 }
 
-/// An extension of x86-64 or of AArch64 that decides what code is written for it.
+/// An extension of an instruction set that decides what code is written for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Feature {
@@ -67,6 +69,8 @@ pub enum Feature {
     FullFp16,
     /// AArch64's `bf16`
     Bf16,
+    /// WebAssembly's `simd128`
+    Simd128,
 }
 
 /// The instructions that there are for a 16-bit float. Each level has those of the one before.
@@ -105,6 +109,7 @@ pub struct Processor {
 enum Features {
     X86(Resolved<x86::Set>),
     Aarch64(Resolved<aarch64::Set>),
+    Wasm(Resolved<wasm::Set>),
     /// With no triple, the back end compiles for its host, which may be x86-64.
     PerhapsX86(Resolved<x86::Set>),
     Other,
@@ -117,6 +122,7 @@ impl Processor {
         let features = match Architecture::of(triple) {
             Some(Architecture::X86_64) => Features::X86(x86::resolve(cpu, tune_cpu, list)),
             Some(Architecture::Aarch64) => Features::Aarch64(aarch64::resolve(cpu, list)),
+            Some(Architecture::Wasm32) => Features::Wasm(wasm::resolve(cpu, list)),
             None if triple.is_empty() => Features::PerhapsX86(x86::resolve(cpu, tune_cpu, list)),
             None => Features::Other,
         };
@@ -131,11 +137,16 @@ impl Processor {
         Self { features: Features::Aarch64(resolved), is_left_open: false }
     }
 
+    pub(super) fn wasm(resolved: Resolved<wasm::Set>) -> Self {
+        Self { features: Features::Wasm(resolved), is_left_open: false }
+    }
+
     /// Whether it surely has a feature. A CPU that vplan does not know adds nothing.
     pub fn has(&self, feature: Feature) -> bool {
         match self.features {
             Features::X86(resolved) => resolved.sure.intersects(x86::flag(feature)),
             Features::Aarch64(resolved) => resolved.sure.intersects(aarch64::flag(feature)),
+            Features::Wasm(resolved) => resolved.sure.intersects(wasm::flag(feature)),
             Features::PerhapsX86(_) | Features::Other => false,
         }
     }
@@ -148,6 +159,7 @@ impl Processor {
                 resolved.possible.intersects(x86::flag(feature))
             }
             Features::Aarch64(resolved) => resolved.possible.intersects(aarch64::flag(feature)),
+            Features::Wasm(resolved) => resolved.possible.intersects(wasm::flag(feature)),
             Features::Other => false,
         }
     }
@@ -177,6 +189,7 @@ impl Processor {
         Some(match sum {
             AbsDiffBytes if has_x86_form(Sse2) => TargetInst::Psadbw,
             DotWords if has_x86_form(Sse2) => TargetInst::Pmaddwd,
+            DotWords if bits == 128 && self.allows(Simd128) => TargetInst::Dot,
             DotBytePairs if has_x86_form(Ssse3) => TargetInst::Pmaddubsw,
             DotMixedBytes if has_vnni => TargetInst::Vpdpbusd,
             DotMixedBytes if is_neon && self.allows(I8mm) => TargetInst::Usdot,

@@ -19,6 +19,10 @@ pub(super) const AVX512: &str = include_str!("../../costs/avx512.txt");
 pub(super) const AVX512_INTEL: &str = include_str!("../../costs/avx512-intel.txt");
 pub(super) const ZEN4: &str = include_str!("../../costs/zen4.txt");
 pub(super) const NEON: &str = include_str!("../../costs/neon.txt");
+pub(super) const NEOVERSE_V1: &str = include_str!("../../costs/neoverse-v1.txt");
+pub(super) const NEOVERSE_V2: &str = include_str!("../../costs/neoverse-v2.txt");
+pub(super) const APPLE: &str = include_str!("../../costs/apple.txt");
+pub(super) const WASM: &str = include_str!("../../costs/wasm.txt");
 
 #[derive(Default)]
 pub(super) struct Table {

@@ -173,7 +173,7 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Avx512Fp16 => Set::AVX512_FP16,
         Feature::Avx512Bf16 => Set::AVX512_BF16,
         Feature::AvxNeConvert => Set::AVX_NE_CONVERT,
-        Feature::Neon | Feature::DotProd | Feature::I8mm | Feature::FullFp16 | Feature::Bf16 => NONE,
+        Feature::Simd128 | Feature::Neon | Feature::DotProd | Feature::I8mm | Feature::FullFp16 | Feature::Bf16 => NONE,
     }
 }
 

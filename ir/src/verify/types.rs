@@ -260,8 +260,8 @@ impl Checker<'_> {
         if inst == TargetInst::Vpermd {
             return self.gives(self.alike(|ty| ty == Type::vector(Scalar::I32, 8))?);
         }
-        if matches!(inst, TargetInst::Pshufb | TargetInst::Tbl) {
-            let lanes: &[u32] = if inst == TargetInst::Tbl { &[16] } else { &[16, 32, 64] };
+        if matches!(inst, TargetInst::Pshufb | TargetInst::Tbl | TargetInst::Swizzle) {
+            let lanes: &[u32] = if inst == TargetInst::Pshufb { &[16, 32, 64] } else { &[16] };
             return self.gives(self.alike(|ty| ty.element() == Scalar::I8 && lanes.contains(&ty.lanes()))?);
         }
         let vector = self.operand(0, |ty| ty.is_vector() && ty.element().is_int())?;

@@ -18,7 +18,7 @@ pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl 
     )
 }
 
-pub(super) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
+pub(crate) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
     let flags = reduction.flags & Flags::FAST;
     let combine = |ir: &mut Builder<'_>, left: Value, right: Value| ir.op_with(op.op(), flags, &[left, right]);
     let start = op.rounds().then_some(reduction.operands[0]);

@@ -17,7 +17,7 @@ const WORDS: u32 = 8;
 const MAX_WORDS: u32 = 32;
 
 pub(crate) fn applies(processor: &Processor, ty: Type) -> bool {
-    let has_shuffle = processor.allows(Feature::Ssse3) || processor.allows(Feature::Neon);
+    let has_shuffle = [Feature::Ssse3, Feature::Neon, Feature::Simd128].into_iter().any(|it| processor.allows(it));
     has_shuffle
         && ty.element() != Scalar::Ptr
         && matches!(ty.element().bits(), 8 | 16 | 32)
@@ -89,8 +89,11 @@ fn by_bytes(ir: &mut Builder<'_>, processor: &Processor, table: Value, indices: 
     if element == Scalar::I8 {
         let widest = [(Feature::Avx512Bw, 64), (Feature::Avx2, 32)].into_iter().find(|&(it, _)| processor.allows(it));
         let register = lanes.clamp(CHUNK, widest.map_or(CHUNK, |(_, lanes)| lanes));
-        let shuffle = if processor.allows(Feature::Neon) { neon_chunks } else { x86_chunks };
-        return by_registers(ir, indices, register, |ir, indices| shuffle(ir, table, indices));
+        return by_registers(ir, indices, register, |ir, indices| match () {
+            () if processor.allows(Feature::Neon) => zeroing_chunks(ir, TargetInst::Tbl, table, indices),
+            () if processor.allows(Feature::Simd128) => zeroing_chunks(ir, TargetInst::Swizzle, table, indices),
+            () => x86_chunks(ir, table, indices),
+        });
     }
     let halves = ir.bitcast(table, Type::vector(int(element.bits() / 2), 2 * entries));
     let [low, high] = [0, 1].map(|half| {
@@ -102,11 +105,11 @@ fn by_bytes(ir: &mut Builder<'_>, processor: &Processor, table: Value, indices: 
 }
 
 /// `tbl` gives zero for an index outside its chunk.
-fn neon_chunks(ir: &mut Builder<'_>, table: Value, indices: Value) -> Value {
+fn zeroing_chunks(ir: &mut Builder<'_>, shuffle: TargetInst, table: Value, indices: Value) -> Value {
     let found = (0..ir.ty(table).lanes()).step_by(CHUNK as usize).map(|first| {
         let chunk = part_of(ir, table, first, CHUNK, CHUNK);
         let own = if first == 0 { indices } else { with_constant(ir, BinaryOp::Sub, indices, first.into()) };
-        target_inst(ir, TargetInst::Tbl, [chunk, own], ir.ty(chunk))
+        target_inst(ir, shuffle, [chunk, own], ir.ty(chunk))
     });
     combined(found.collect_vec(), ir, BinaryOp::Or)
 }

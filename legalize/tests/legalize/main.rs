@@ -7,3 +7,4 @@ mod instruction_sets;
 mod selection;
 mod splitting;
 mod support;
+mod wasm;

@@ -142,10 +142,11 @@ impl Reader<'_, '_> {
     /// Reads `getelementptr (...)` as far as it is a fixed distance from a global.
     fn global_offset(&mut self, depth: usize) -> Parse<Option<ValueDef>> {
         self.lexer.advance();
+        let may_wrap = self.function.attrs.has_short_pointers && self.lexer.word() != "inbounds";
         while flags::from_word(self.lexer.word()).is_some() {
             self.lexer.advance();
         }
-        if !self.lexer.eat(Token::LeftParen) {
+        if may_wrap || !self.lexer.eat(Token::LeftParen) {
             return Ok(None);
         }
         let source = self.ty()?;

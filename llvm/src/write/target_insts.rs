@@ -25,6 +25,8 @@ fn intrinsic(inst: TargetInst, operand: Type, result: Type) -> String {
         TargetInst::Usdot => neon("usdot"),
         TargetInst::Pshufb => by_width(["ssse3.pshuf.b.128", "avx2.pshuf.b", "avx512.pshuf.b.512"]),
         TargetInst::Tbl => "llvm.aarch64.neon.tbl1.v16i8".into(),
+        TargetInst::Dot => "llvm.wasm.dot".into(),
+        TargetInst::Swizzle => "llvm.wasm.swizzle".into(),
         TargetInst::Vpermd => "llvm.x86.avx2.permd".into(),
         TargetInst::Vpcompress => format!("llvm.x86.avx512.mask.compress{}", mangled(result)),
         TargetInst::Vpexpand => format!("llvm.x86.avx512.mask.expand{}", mangled(result)),

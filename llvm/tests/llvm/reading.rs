@@ -44,7 +44,7 @@ fn only_what_the_ir_lacks_is_opaque() {
 fn other_pointers_are_opaque() {
     let function = "define i8 @f(ptr %p) {\n%x = load i8, ptr %p\n%y = bitcast i8 %x to <8 x i1>\nret i8 %x\n}";
     let names = |header| opaque_names(&format!("target {header}\n{function}"), "f");
-    assert_eq!(names("datalayout = \"e-p:32:32\""), "load");
+    assert_eq!(names("datalayout = \"e-p:16:16\""), "load");
     assert_eq!(names("datalayout = \"e-p:64:64:64:32\""), "load");
     assert_eq!(names("datalayout = \"E\""), "load, bitcast");
     assert_eq!(names("triple = \"i686-linux-gnu\""), "load");
@@ -253,4 +253,21 @@ fn hints_and_locations_from_clang() {
 
     let place = Module::parse(&text).unwrap().source_location(first.location.unwrap()).unwrap();
     assert_eq!((&*place.file, &*place.directory, place.line, place.column), ("dür/a b.c", "/src", 12, 11));
+}
+
+#[test]
+fn with_pointers_of_32_bits_only_what_depends_on_their_size_is_opaque() {
+    let function = r#"target datalayout = "e-p:32:32"
+    define void @f(ptr %p, ptr %q, i32 %i) {
+        %byte = load i8, ptr %p
+        %wrapping = getelementptr i32, ptr %p, i32 %i
+        %far = getelementptr inbounds i8, ptr %p, i32 100000000
+        %below = icmp ult ptr %p, %q
+        %pointer = load ptr, ptr %p
+        store ptr %q, ptr %p
+        %less = icmp slt ptr %p, %q
+        %unsigned = getelementptr nuw i8, ptr %p, i32 %i
+        ret void
+    }"#;
+    assert_eq!(opaque_names(function, "f"), "load, store, icmp, getelementptr");
 }

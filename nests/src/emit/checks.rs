@@ -94,7 +94,9 @@ impl Emitter<'_> {
         if let Some(base) = region.base {
             let origin = self.advanced(base, offset);
             self.origins.insert(region.array, origin);
-            start = self.ir.cast(CastOp::PtrToInt, origin, Scalar::I64);
+            // The origin may lie outside the array, and a short pointer to it may have wrapped.
+            let base = self.ir.cast(CastOp::PtrToInt, base, Scalar::I64);
+            start = self.index_op(BinaryOp::Add, base, offset);
         } else {
             self.origins.insert(region.array, offset);
         }

@@ -165,11 +165,13 @@ impl Check {
 
     fn test(self, builder: &mut Builder<'_>) -> Value {
         let pointers = without_common_steps(builder.function, self.addresses(builder.function));
-        let [from, to] = pointers.map(|pointer| builder.cast(CastOp::PtrToInt, pointer, Scalar::I64));
+        // Without their common steps, short pointers may lie on either side of the end of all addresses.
+        let ty = if builder.function.attrs.has_short_pointers { Scalar::I32 } else { Scalar::I64 };
+        let [from, to] = pointers.map(|pointer| builder.cast(CastOp::PtrToInt, pointer, ty));
         let distance = builder.op(BinaryOp::Sub, &[to, from]);
-        let first_excluded = builder.int(Scalar::I64, self.low + 1);
+        let first_excluded = builder.int(ty, self.low + 1);
         let past_it = builder.op(BinaryOp::Sub, &[distance, first_excluded]);
-        let excluded = builder.int(Scalar::I64, self.high - self.low - 1);
+        let excluded = builder.int(ty, self.high - self.low - 1);
         builder.op(IntPredicate::Uge, &[past_it, excluded])
     }
 }

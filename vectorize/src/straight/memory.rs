@@ -276,7 +276,11 @@ impl<'f> Memory<'f> {
             root = source;
         }
         let rest = varying.map(|varying| {
-            let expr = self.scev.of(varying);
+            let mut expr = self.scev.of(varying);
+            // Two short pointers that are a few bytes apart are so whether or not their sums have wrapped.
+            if self.function.attrs.has_short_pointers {
+                expr = expr.unwrapped_address();
+            }
             offset = offset.wrapping_add(expr.offset());
             expr.plus(expr.offset().wrapping_neg())
         });

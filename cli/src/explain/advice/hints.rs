@@ -63,7 +63,7 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
             "make the access in every iteration, at a short and constant stride, or mark it `notrap`"
         }
         (Reason::UnknownTarget, Llvm) => "give the module a `target triple`, or choose a machine with `--target`",
-        (Reason::UnknownTarget, _) => "compile for x86-64 or aarch64",
+        (Reason::UnknownTarget, _) => "compile for x86-64, aarch64 or wasm32",
         (Reason::NoVectorRegisters, C | Cxx) => {
             "remove `-mno-implicit-float`, `-mgeneral-regs-only` or `-mno-sse`, if the code may use vector registers"
         }

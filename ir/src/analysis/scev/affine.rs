@@ -1,6 +1,7 @@
 //! Expressions of the form `start + step * iteration`.
 
 use super::Scev;
+use super::short_pointers::{ADDRESS_BITS, sum_behind};
 use crate::analysis::bounds::limits;
 use crate::analysis::{Atom, Condition, Expr, LoopId, Term};
 use crate::{IntPredicate, sign_extend};
@@ -37,6 +38,8 @@ pub struct NoWrap {
     signed: bool,
     /// For an unsigned one that may be below zero until the iterations that matter, the loop.
     late: Option<LoopId>,
+    /// Whether the counter is a 64-bit sum that stands for a short pointer, and has to fit that.
+    is_address: bool,
 }
 
 impl NoWrap {
@@ -45,6 +48,9 @@ impl NoWrap {
     /// The counter moves one way, so it fits in every iteration if it does in the first and the last. The bound on the
     /// number of steps keeps the 64-bit value of the last from wrapping back into range.
     pub fn conditions(&self, last: &Expr) -> Vec<Condition> {
+        if self.is_address {
+            return self.conditions_of_address(last);
+        }
         let (least, most) = limits(self.counter.start.bits(), self.signed);
         let span = Expr::int(64, (most - least) as i64);
         let counter = self.extended(64);
@@ -57,6 +63,22 @@ impl NoWrap {
         let is_on_way = self.offset() == 0 || direction == Some(self.offset().signum());
         let first = first.or_else(|| (!is_on_way).then(|| fits(&Expr::int(64, 0))));
         [Condition::new(last.clone(), IntPredicate::Ule, most_steps), fits(last)].into_iter().chain(first).collect()
+    }
+
+    /// As for any counter. A step that is no constant has to be short too, so that no product leaves 64 bits.
+    fn conditions_of_address(&self, last: &Expr) -> Vec<Condition> {
+        let (_, most) = limits(ADDRESS_BITS, false);
+        let at_most = |left: Expr, right: u64| Condition::new(left, IntPredicate::Ule, Expr::int(64, right as i64));
+        let fits = |address: Expr| at_most(address, most as u64);
+        let Affine { start, step } = &self.counter;
+        let mut conditions = vec![fits(start.clone())];
+        match step.as_signed() {
+            Some(0) => return conditions,
+            Some(step) => conditions.push(at_most(last.clone(), most as u64 / step.unsigned_abs())),
+            None => conditions.extend([fits(last.clone()), fits(step.plus(1 << (ADDRESS_BITS - 1)))]),
+        }
+        conditions.push(fits(self.counter.at(last)));
+        conditions
     }
 
     /// The constant in the start that is added after the extension, so that `a[i]` and `a[i + 1]` are seen to be neighbours.
@@ -96,10 +118,16 @@ impl Scev<'_> {
                 })?;
                 let is_late =
                     self.starts_anywhere && !signed && counter.start.as_signed().is_none_or(|start| start < 0);
-                let no_wrap = NoWrap { counter, signed: *signed, late: is_late.then_some(self.id) };
+                let no_wrap = NoWrap { counter, signed: *signed, late: is_late.then_some(self.id), is_address: false };
                 let extended = no_wrap.extended(bits).at(&Expr::atom(bits, iteration.clone()));
                 assumed.push(no_wrap);
                 Some(extended)
+            }
+            _ if let Some(sum) = sum_behind(atom).filter(|_| self.function.attrs.has_short_pointers && bits == 64) => {
+                let counter = self.affine(sum, assumed)?;
+                let exact = counter.at(&Expr::atom(bits, iteration.clone()));
+                assumed.push(NoWrap { counter, signed: false, late: None, is_address: true });
+                Some(exact)
             }
             _ => Some(Expr::atom(bits, atom.clone())),
         })?;

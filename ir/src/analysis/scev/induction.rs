@@ -100,6 +100,7 @@ impl<'a> Scev<'a> {
             Some(signed) => this.extended(value, signed),
             None => this.of(value),
         };
+        let may_wrap = induction.links.iter().any(|(inst, _)| self.function.may_wrap_address(inst));
         let mut step = Expr::int(bits, 0);
         for (inst, position) in induction.links {
             step = match inst.kind {
@@ -110,7 +111,8 @@ impl<'a> Scev<'a> {
             };
         }
         let iteration = Expr::atom(bits, Atom::Iteration(self.loop_of(phi)?));
-        self.is_invariant(&step).then(|| &of(self, induction.start) + &(&step * &iteration))
+        let sum = self.is_invariant(&step).then(|| &of(self, induction.start) + &(&step * &iteration))?;
+        Some(if may_wrap { sum.wrapped_address() } else { sum })
     }
 
     /// Whether flags make an affine `value` poison before it wraps around, with this signedness.

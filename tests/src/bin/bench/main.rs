@@ -26,7 +26,7 @@ struct Args {
     /// More options for `vplan opt`
     #[arg(long, value_name = "OPTIONS", default_value = "", allow_hyphen_values = true)]
     flags: String,
-    /// x86 CPUs as clang names them, or aarch64, which is checked under qemu-user and not timed
+    /// x86 CPUs as clang names them, wasm32, which runs under Node, or aarch64, which is checked under qemu-user and not timed
     #[arg(long, value_delimiter = ',', default_value = "x86-64-v3")]
     march: Vec<String>,
     /// The kinds of floats [default: both; strict with --sweep or --rivals]

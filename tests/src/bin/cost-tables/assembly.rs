@@ -11,6 +11,9 @@ use crate::machines::{Arch, Machine};
 use crate::model::Cost;
 use crate::probe::Probe;
 
+/// What the text of a division of WebAssembly ends in, if its divisor is a constant.
+pub const BY_CONSTANT: &str = "by constant";
+
 /// A register, under one name for all its widths. Those of vector registers start with `v`, and of masks with `k`.
 type Register = String;
 
@@ -32,7 +35,11 @@ impl Instruction {
     }
 
     pub fn is_call(&self) -> bool {
-        matches!(self.mnemonic(), "callq" | "bl")
+        matches!(self.mnemonic(), "callq" | "bl" | "call")
+    }
+
+    pub fn operand_count(&self) -> usize {
+        self.reads.len()
     }
 }
 
@@ -42,6 +49,10 @@ pub fn compile(probes: &[Probe], machine: &Machine, llvm_bin: &Path) -> Result<V
     let module = format!("declare void @sink()\n{}", functions.format(""));
     let mut llc = Command::new(llvm_bin.join("llc"));
     llc.args(["-O3", "-asm-verbose=false", "-mtriple", machine.triple()]);
+    if machine.arch == Arch::Wasm {
+        // Values then have names, as they have on the other machines.
+        llc.args(["-wasm-keep-registers", "-wasm-disable-explicit-locals", "-no-integrated-as"]);
+    }
     let assembly = crate::run(&mut llc, &module)?;
     let listings = assembly.split("\nprobe").skip(1).map(|function| read(function, machine.arch)).collect_vec();
     ensure!(listings.len() == probes.len(), "llc wrote {} functions for {} probes", listings.len(), probes.len());
@@ -74,7 +85,18 @@ fn read(function: &str, arch: Arch) -> Vec<Instruction> {
         if is_jump || text.is_empty() || text.starts_with(['.', '#', '/']) || is_frame(mnemonic, operands) {
             continue;
         }
-        let (mut inst, is_copy) = if arch == Arch::X86 { x86(mnemonic, operands) } else { aarch64(mnemonic, operands) };
+        let (mut inst, is_copy) = match arch {
+            Arch::X86 => x86(mnemonic, operands),
+            Arch::Aarch64 => aarch64(mnemonic, operands),
+            // Only a call has no type in its name and is work of the probe's.
+            Arch::Wasm if !mnemonic.contains('.') && mnemonic != "call" => continue,
+            Arch::Wasm => wasm(mnemonic, operands),
+        };
+        // An engine multiplies in the place of a division by a constant, which LLVM leaves to it.
+        let divides = mnemonic.starts_with('i') && (mnemonic.contains(".div") || mnemonic.contains(".rem"));
+        if divides && inst.reads.last().is_some_and(|divisor| constants.contains(divisor)) {
+            inst.text += BY_CONSTANT;
+        }
         let is_constant = !inst.writes.is_empty() && inst.reads.iter().all(|register| constants.contains(register));
         for register in &inst.writes {
             if is_constant {
@@ -191,4 +213,22 @@ fn aarch64_registers(text: &str) -> Vec<Register> {
         _ => None,
     };
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(family).collect()
+}
+
+/// An instruction of WebAssembly with its values named, and whether it is a copy. Its text keeps only the lanes that it names.
+fn wasm(mnemonic: &str, operands: &str) -> (Instruction, bool) {
+    let value = |operand: &str| {
+        let name = operand.split_once('$')?.1.split([')', '=', ':']).next()?;
+        Some(name.replace("pop", "push"))
+    };
+    let (results, sources): (Vec<&str>, Vec<&str>) = operands.split(", ").partition(|operand| operand.ends_with('='));
+    let writes = results.into_iter().filter_map(value).collect();
+    let reads = sources.iter().copied().filter_map(value).collect();
+    let names_lanes = mnemonic.ends_with("shuffle") || mnemonic.contains("_lane");
+    let lanes = sources.iter().filter(|operand| names_lanes && operand.parse::<u8>().is_ok());
+    let text = format!("{mnemonic} {}", lanes.format(", "));
+    (
+        Instruction { text, is_free: false, reads, writes },
+        mnemonic.starts_with("local.") || mnemonic.starts_with("global."),
+    )
 }

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 use vplan_ir::target::Work;
-use vplan_ir::{GroupSum, Intrinsic, Op, Scalar, Type};
+use vplan_ir::{BinaryOp, GroupSum, Intrinsic, Op, Scalar, Type};
 
 use crate::machines::{Arch, Machine};
 use crate::probe::{Probe, comparison};
@@ -19,11 +19,12 @@ impl Probe {
         }
         let extra = match (self.work, machine.arch) {
             (Work::GroupSum(_), Arch::Aarch64) => "+dotprod,+i8mm",
+            (Work::GroupSum(_), Arch::Wasm) => "",
             (Work::GroupSum(GroupSum::DotMixedBytes), _) if machine.has_mask_registers => "+avx512vnni",
             (Work::GroupSum(GroupSum::DotMixedBytes), _) => "+avxvnni",
             // With the short cut for small operands, both ways through a division would be counted.
             (_, Arch::X86) => "-idivq-to-divl",
-            (_, Arch::Aarch64) => "",
+            (_, Arch::Aarch64 | Arch::Wasm) => "",
         };
         let features = [machine.features, extra].into_iter().filter(|list| !list.is_empty()).join(",");
         let parameters = writer.parameters.join(", ");
@@ -120,6 +121,10 @@ impl Writer<'_> {
                 Some(result) => result,
                 None => return,
             },
+            // A branch is no instruction to time by itself. The engine's takes a slot, as an addition does.
+            Work::Branch if self.machine.arch == Arch::Wasm => {
+                self.operation(BinaryOp::Add.into(), Scalar::I32, Scalar::I32)
+            }
             Work::Branch => {
                 let branch = if self.machine.arch == Arch::X86 { "jne ." } else { "b.ne ." };
                 return self.body.push(format!("call void asm sideeffect \"{branch}\", \"\"()"));
@@ -183,7 +188,7 @@ impl Writer<'_> {
                 let all = self.define(wide, format!("load {wide}, {address}, align {align}"));
                 let field = |field| self.shuffle(&all, &all, (0..lanes).map(|lane| lane * fields + field));
                 let values = (0..fields).map(field).join(", ");
-                self.body.push(format!("tail call void @sink({values})"));
+                self.body.push(format!("tail call void {}({values})", self.sink()));
             }
             Work::Interleave(fields) => {
                 let mut parts = (0..fields).map(|_| self.operand(element)).collect_vec();
@@ -219,6 +224,7 @@ impl Writer<'_> {
             (Arch::X86, DotWords) if bits == 512 => self.call(ty, "x86.avx512.pmaddw.d.512", &operands),
             (Arch::X86, DotWords) => self.call(ty, &format!("x86.{set}.pmadd.wd"), &operands),
             (Arch::X86, DotMixedBytes) => self.call(ty, &format!("x86.avx512.vpdpbusd.{bits}"), &from_zero),
+            (Arch::Wasm, DotWords) => self.call(ty, "wasm.dot", &operands),
             (Arch::Aarch64, DotSignedBytes) => self.call(ty, "aarch64.neon.sdot", &from_zero),
             (Arch::Aarch64, DotUnsignedBytes) => self.call(ty, "aarch64.neon.udot", &from_zero),
             (Arch::Aarch64, DotMixedBytes) => self.call(ty, "aarch64.neon.usdot", &from_zero),
@@ -262,9 +268,15 @@ impl Writer<'_> {
         self.define(ty, format!("shufflevector {left}, {right}, <{count} x i32> <{lanes}>"))
     }
 
+    /// A function that takes anything. In WebAssembly one that has a name has a type too.
+    fn sink(&self) -> &'static str {
+        if self.machine.arch == Arch::Wasm { "inttoptr (i32 1 to ptr)" } else { "@sink" }
+    }
+
     fn register_class(&self, element: Scalar) -> char {
         match self.machine.arch {
             _ if !element.is_float() => 'r',
+            Arch::Wasm => 'r',
             Arch::X86 => 'x',
             Arch::Aarch64 => 'w',
         }
@@ -277,7 +289,7 @@ impl Writer<'_> {
         let keep = |class| format!("call void asm sideeffect \"\", \"{class}\"({value})");
         let line = match (element == Scalar::BOOL, value.0.is_vector()) {
             (false, false) => keep(self.register_class(element)),
-            (false, true) => format!("tail call void @sink({value})"),
+            (false, true) => format!("tail call void {}({value})", self.sink()),
             (true, false) => format!(
                 "br {value}, label %yes{next}, label %on{next}\n\
                  yes{next}: call void asm sideeffect \"\", \"\"()\nbr label %on{next}\non{next}:"

@@ -2,7 +2,7 @@
 
 use vplan_ir::target::Work;
 
-use crate::model::{ICE_LAKE, Model, NEOVERSE_N2, ZEN_3, ZEN_4};
+use crate::model::{APPLE, ICE_LAKE, Model, NEOVERSE_N2, NEOVERSE_V1, NEOVERSE_V2, ZEN_3, ZEN_4};
 use crate::timed::Timed;
 
 /// An instruction set, as far as the syntax of its assembly goes.
@@ -10,6 +10,7 @@ use crate::timed::Timed;
 pub enum Arch {
     X86,
     Aarch64,
+    Wasm,
 }
 
 /// The recipe for one table.
@@ -22,7 +23,8 @@ pub struct Machine {
     pub features: &'static str,
     pub vector_bits: u32,
     pub has_mask_registers: bool,
-    pub model: &'static Model,
+    /// `None` if its instructions are timed under Node.
+    pub model: Option<&'static Model>,
     /// The timings that overrule the model.
     pub timed: &'static [Timed],
     /// The rows to measure. A table that amends another has only a few.
@@ -34,6 +36,7 @@ impl Machine {
         match self.arch {
             Arch::X86 => "x86_64-linux-gnu",
             Arch::Aarch64 => "aarch64-linux-gnu",
+            Arch::Wasm => "wasm32",
         }
     }
 }
@@ -48,7 +51,7 @@ const GENERIC: Machine = Machine {
     features: "",
     vector_bits: 128,
     has_mask_registers: false,
-    model: &ICE_LAKE,
+    model: Some(&ICE_LAKE),
     timed: &[Timed::Division, Timed::MemoryPorts, Timed::MaskedStore, Timed::GatherAndScatter],
     has_row: |_| true,
 };
@@ -70,6 +73,17 @@ const ZEN: &[Timed] = &[
     Timed::TwoHalves,
     Timed::SlowInModel,
 ];
+
+const NEON: Machine = Machine {
+    name: "neon",
+    about: "AArch64 with two 128-bit NEON pipes.",
+    arch: Arch::Aarch64,
+    cpu: "generic",
+    features: "+neon",
+    model: Some(&NEOVERSE_N2),
+    timed: &[],
+    ..GENERIC
+};
 
 pub const MACHINES: &[Machine] = &[
     GENERIC,
@@ -97,7 +111,7 @@ pub const MACHINES: &[Machine] = &[
         about: "AMD Zen with AVX2.",
         cpu: "znver3",
         vector_bits: 256,
-        model: &ZEN_3,
+        model: Some(&ZEN_3),
         timed: ZEN,
         ..GENERIC
     },
@@ -111,15 +125,17 @@ pub const MACHINES: &[Machine] = &[
         has_row: |work| matches!(work, Work::Gather | Work::Scatter),
         ..AVX512
     },
-    Machine { name: "zen4", about: "AMD Zen with AVX-512.", cpu: "znver4", model: &ZEN_4, timed: ZEN, ..AVX512 },
+    Machine { name: "zen4", about: "AMD Zen with AVX-512.", cpu: "znver4", model: Some(&ZEN_4), timed: ZEN, ..AVX512 },
+    NEON,
+    Machine { name: "neoverse-v1", about: "Arm's Neoverse V1, with NEON.", model: Some(&NEOVERSE_V1), ..NEON },
+    Machine { name: "neoverse-v2", about: "Arm's Neoverse V2, with NEON.", model: Some(&NEOVERSE_V2), ..NEON },
+    Machine { name: "apple", about: "Apple's cores.", model: Some(&APPLE), timed: &[Timed::Unshifted], ..NEON },
     Machine {
-        name: "neon",
-        about: "AArch64 with two 128-bit NEON pipes.",
-        arch: Arch::Aarch64,
-        cpu: "generic",
-        features: "+neon",
-        model: &NEOVERSE_N2,
-        timed: &[],
-        ..GENERIC
+        name: "wasm",
+        about: "WebAssembly with SIMD128, timed under Node.",
+        arch: Arch::Wasm,
+        features: "+simd128",
+        model: None,
+        ..NEON
     },
 ];

@@ -4,6 +4,7 @@ mod assembly;
 mod function;
 mod machines;
 mod model;
+mod node;
 mod probe;
 mod rows;
 mod timed;
@@ -25,10 +26,10 @@ use crate::machines::{MACHINES, Machine};
 use crate::model::Cost;
 use crate::probe::Probe;
 
-/// Measures vplan's cost tables with llc and llvm-mca.
+/// Measures vplan's cost tables with llc, and with llvm-mca or Node.
 #[derive(Parser)]
 struct Args {
-    /// The tables to measure [default: all]
+    /// The tables to measure [default: all but wasm, whose timings differ from run to run]
     #[arg(value_parser = MACHINES.iter().map(|machine| machine.name).collect_vec())]
     tables: Vec<String>,
     /// Write nothing, and fail if a table differs from its file
@@ -45,7 +46,9 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../ir/costs");
-    let chosen = |machine: &&Machine| args.tables.is_empty() || args.tables.iter().any(|name| name == machine.name);
+    let chosen = |machine: &&Machine| {
+        (args.tables.is_empty() && machine.model.is_some()) || args.tables.iter().any(|name| name == machine.name)
+    };
     let machines = MACHINES.iter().filter(chosen).collect_vec();
     let tables: Vec<_> = machines.par_iter().map(|machine| measure(machine, &args)).collect::<Result<_>>()?;
     for (machine, table) in machines.into_iter().zip(tables) {
@@ -70,7 +73,11 @@ fn measure(machine: &Machine, args: &Args) -> Result<String> {
     let compiled = probes.iter().flat_map(|probe| [Some(*probe), probe.mask_source(machine)]).flatten();
     let compiled = compiled.unique().collect_vec();
     let code = assembly::compile(&compiled, machine, &args.llvm_bin)?;
-    let costs = model::measure(code.iter().flatten(), machine, &args.llvm_bin)?;
+    let distinct = code.iter().flatten().filter(|inst| !inst.is_free).unique_by(|inst| &inst.text).collect_vec();
+    let (costs, width) = match machine.model {
+        Some(model) => (model::measure(distinct, machine, model, &args.llvm_bin)?, model.width),
+        None => (node::measure(&distinct, &args.llvm_bin)?, node::WIDTH),
+    };
     let listings: HashMap<_, _> = compiled.into_iter().zip(&code).collect();
     let total = |probe: &Probe| assembly::total(listings[probe], &costs);
 
@@ -80,7 +87,7 @@ fn measure(machine: &Machine, args: &Args) -> Result<String> {
         let cells = row.iter().map(|probe| {
             let masks = probe.mask_source(machine).map_or(Cost::default(), |source| total(&source));
             let is_real = probe.is_real(listings[probe]);
-            is_real.then(|| total(probe).without(&masks, probe.masks(), machine.model).price())
+            is_real.then(|| total(probe).without(&masks, probe.masks(), width).price())
         });
         writeln!(text, "{label}: {}", format_row(&cells.collect_vec()))?;
         for probe in row.into_iter().filter(|_| args.show.is_some()) {

@@ -27,12 +27,12 @@ impl Cost {
     }
 
     /// What is left without `copies` of a part that run side by side.
-    pub fn without(self, part: &Self, copies: u32, model: &Model) -> Self {
+    pub fn without(self, part: &Self, copies: u32, width: f64) -> Self {
         let busy = std::array::from_fn(|unit| (self.busy[unit] - part.busy[unit] * f64::from(copies)).max(0.0));
         let instructions = self.instructions.saturating_sub(part.instructions * copies);
         let mut rest = Self { busy, latency: (self.latency - part.latency).max(0.0), instructions };
         // The part may take a dearer instruction when it stands alone.
-        rest.at_least(Unit::Issue, f64::from(instructions) / model.width);
+        rest.at_least(Unit::Issue, f64::from(instructions) / width);
         rest
     }
 
@@ -52,7 +52,7 @@ type Ports = &'static [&'static str];
 pub struct Model {
     cpu: &'static str,
     /// Micro-operations issued in a cycle.
-    width: f64,
+    pub width: f64,
     /// The cycles that a vector load adds to an instruction.
     load_latency: f64,
     /// A memory access passes through each of these groups.
@@ -103,21 +103,40 @@ pub const NEOVERSE_N2: Model = Model {
     favoured: &[("V0", Unit::Multiply), ("V1", Unit::Shuffle)],
 };
 
-/// An estimate for a function of the maths library, which no model sees into.
-const CALL_CYCLES: f64 = 15.0;
+pub const NEOVERSE_V1: Model =
+    Model { cpu: "neoverse-v1", width: 8.0, vector: &["V0", "V1", "V2", "V3"], ..NEOVERSE_N2 };
 
-/// The cost of each instruction that is not free, by its text.
+pub const NEOVERSE_V2: Model =
+    Model { cpu: "neoverse-v2", integer: &["S0", "S1", "S2", "S3", "M0", "M1"], ..NEOVERSE_V1 };
+
+/// LLVM has one model for all of Apple's cores: that of the A7.
+pub const APPLE: Model = Model {
+    cpu: "apple-m2",
+    width: 6.0,
+    load_latency: 4.0,
+    load: &[&["UnitLS"]],
+    store: &[&["UnitLS"]],
+    integer: &["UnitI"],
+    vector: &["UnitV"],
+    vector_512: &[],
+    favoured: &[],
+};
+
+/// An estimate for a function of the maths library, which no model sees into.
+pub const CALL_CYCLES: f64 = 15.0;
+
+/// The cost of each instruction, by its text.
 pub fn measure<'a>(
-    code: impl Iterator<Item = &'a Instruction>,
+    code: Vec<&'a Instruction>,
     machine: &Machine,
+    model: &Model,
     llvm_bin: &Path,
 ) -> Result<HashMap<&'a str, Cost>> {
-    let code = code.filter(|inst| !inst.is_free).unique_by(|inst| &inst.text).collect_vec();
     if code.is_empty() {
         return Ok(HashMap::new());
     }
     let mut mca = Command::new(llvm_bin.join("llvm-mca"));
-    mca.args(["-json", "-instruction-tables", "-mtriple", machine.triple(), "-mcpu", machine.model.cpu]);
+    mca.args(["-json", "-instruction-tables", "-mtriple", machine.triple(), "-mcpu", model.cpu]);
     // Ice Lake's model has the dot product only in its AVX-512 encoding.
     let source = code.iter().map(|inst| inst.text.trim_start_matches("{vex} ")).join("\n");
     let report: Report = serde_json::from_str(&crate::run(&mut mca, &source)?).context("llvm-mca's report")?;
@@ -135,7 +154,7 @@ pub fn measure<'a>(
         }
     }
     let costs = itertools::izip!(code, timings, pressures).map(|(inst, timing, pressure)| {
-        let mut cost = machine.model.fold(inst, timing, &pressure);
+        let mut cost = model.fold(inst, timing, &pressure);
         machine.timed.iter().for_each(|timed| timed.correct(inst, &mut cost));
         (inst.text.as_str(), cost)
     });

@@ -20,6 +20,8 @@ pub enum Timed {
     TwoHalves,
     /// Zen's models have a few common instructions two to four times too slow.
     SlowInModel,
+    /// No timing: Apple's model takes each operation on two general registers for one that shifts an operand first.
+    Unshifted,
 }
 
 const ARITHMETIC: [Unit; 5] = [Unit::Integer, Unit::Vector, Unit::Multiply, Unit::FloatAdd, Unit::Shuffle];
@@ -27,6 +29,8 @@ const ARITHMETIC: [Unit; 5] = [Unit::Integer, Unit::Vector, Unit::Multiply, Unit
 /// The time of those instructions, at up to 256 bits.
 const QUICKER: [(&str, f64); 5] =
     [("vfmadd", 0.5), ("vpdpbusd", 0.5), ("vcvttss2si", 1.0), ("vcvttsd2si", 1.0), ("mulb", 1.0)];
+
+const UNSHIFTED: [&str; 10] = ["add", "adds", "sub", "subs", "neg", "cmp", "and", "orr", "eor", "bic"];
 
 fn scale(cost: &mut Cost, factor: f64) {
     ARITHMETIC.iter().for_each(|&unit| cost.busy[unit as usize] *= factor);
@@ -63,6 +67,12 @@ impl Timed {
                     let modelled = ARITHMETIC.iter().map(|&unit| cost.busy[unit as usize]).fold(0.0, f64::max);
                     scale(cost, f64::min(1.0, time * f64::max(1.0, bits / 256.0) / modelled));
                 }
+            }
+            Self::Unshifted
+                if UNSHIFTED.contains(&mnemonic) && !inst.uses_vectors() && inst.text.matches(',').count() < 3 =>
+            {
+                cost.latency = 1.0;
+                cost.busy[Unit::Integer as usize] = 0.25;
             }
             _ => {}
         }
