@@ -166,7 +166,7 @@ static void strengthen(double *a, long n) {
     for (long j = 0; j < n; j++) a[i * n + j] = i == j ? n + 1 : 1.0 / (1 + (i + j) % 7);
 }
 #define STRONG(name) \
-  void name##_prepare(void *a, double *b, void *c, long n, long seed) { strengthen(b, n); }
+  void name##_prepare(void *a, double *b, void *c, long n, unsigned long long seed) { strengthen(b, n); }
 
 // kernel forward_substitution: a=f64[n] b=f64[n*n] c=f64[n] n=1100
 STRONG(forward_substitution)

@@ -62,7 +62,7 @@ impl KernelFile {
     /// The latter has no floats of 16 bits.
     pub fn supports(source: &Path, march: &str, floats: Floats) -> bool {
         let is_c = source.extension().is_some_and(|extension| extension == "c");
-        let has_types = march != "wasm32" || !source.ends_with("halves.c");
+        let has_types = march != "wasm32" || !["halves.c", "wild.c"].iter().any(|name| source.ends_with(name));
         (is_c || is_x86(march)) && has_types && (!is_rust(source) || floats == Floats::Strict)
     }
 

@@ -9,8 +9,11 @@ const [file, kernel, ...libraries] = process.argv.slice(2);
 const memory = Number(file);
 const untouched = Buffer.alloc(PAGE);
 
+// The C library asks the system for something only on its way to an abort.
+const system = { wasi_snapshot_preview1: new Proxy({}, { get: () => crash }) };
+
 const modules = libraries.map((path) => {
-  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(path)));
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(path)), system);
   const base = exports.memory.grow(Math.ceil(fs.fstatSync(memory).size / WASM_PAGE)) * WASM_PAGE;
   return { exports, base };
 });

@@ -6,8 +6,8 @@ const CC: &str = "vplan cc --target=wasm32-wasip1 -msimd128 -O2";
 
 /// Runs the export `run` of a module that `source` is compiled to. Gives the vectorized functions, and what it returns.
 fn run(source: &str) -> (Vec<String>, String) {
-    let script = "const module = new WebAssembly.Module(require('fs').readFileSync('a.wasm'));
-        console.log(new WebAssembly.Instance(module).exports.run(1000));";
+    let script = "const code = new WebAssembly.Module(require('fs').readFileSync('a.wasm'));
+        console.log(new WebAssembly.Instance(code).exports.run(1000));";
     let sandbox = Sandbox::new(&[("a.c", source), ("run.cjs", script)]);
     let link = "-nostdlib -Wl,--no-entry,--export=run a.c -o a.wasm";
     let remarks = sandbox.run(&format!("VPLAN_FLAGS='--remarks json --verify-each' {CC} {link}")).exits(0);
