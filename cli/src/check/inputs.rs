@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use vplan_ir::interpret::{Interpreter, Lane, Memory, Stop, Trap};
-use vplan_ir::{Function, InstKind, Value};
+use vplan_ir::{Block, Function, InstKind, Value};
 
 use super::audit::{Audit, Promises, Tags};
 use super::leeway::Leeway;
@@ -81,13 +81,22 @@ impl<'a> Inputs<'a> {
             let mut steps = 0;
             let outcome = run(self.function, &sample, RUN_FUEL, |_, _| steps += 1);
             self.steps += (steps + sample.bytes() as u64) / 8;
-            let Err(stop) = outcome.result else { return self.audited(sample, outcome, request) };
+            let Err(mut stop) = outcome.result else { return self.audited(sample, outcome, request) };
+            if self.is_failed_bounds_check(stop) {
+                stop.trap = Trap::PoisonAddress;
+            }
             unusable = Unusable { cause: self.describe(self.function, stop), trap: Some(stop.trap) };
             if !matches!(stop.trap, Trap::OutOfBounds(_) | Trap::PoisonAddress) {
                 break;
             }
         }
         Err(unusable)
+    }
+
+    /// In a function that checks the bounds of a heap, a block that only traps stands for an access outside it.
+    fn is_failed_bounds_check(&self, stop: Stop) -> bool {
+        let only_traps = |block: Block| self.function.insts(block) == [stop.value];
+        !self.shapes.heap_sizes.is_empty() && self.function.block_of(stop.value).is_some_and(only_traps)
     }
 
     fn audited(&mut self, sample: Sample, outcome: Outcome, request: Request) -> Result<(Sample, Expected), Unusable> {

@@ -36,3 +36,9 @@ fn they_run_with_a_heap_and_with_fuel_and_time_to_spare() {
         assert!(row.split_whitespace().last().unwrap().parse::<f64>().is_ok(), "{name}: {table}");
     }
 }
+
+#[test]
+fn a_heap_grows_until_its_bounds_checks_pass() {
+    let table = Sandbox::new(&[]).run(&format!("vplan run {} --only-function glob", path("bounds"))).quietly();
+    assert_has(table.lines().find(|line| line.starts_with("glob")).unwrap(), "% 4x");
+}
