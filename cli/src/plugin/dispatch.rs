@@ -16,9 +16,9 @@ use crate::passes::{self, Done};
 use crate::remarks::{LoopReport, SeedReport};
 
 /// The loops of a clone have to save this share of the function's time. That makes up for the choice and for the model's errors.
-const LEAST_SAVING: f64 = 0.15;
+const LEAST_SAVING: f64 = 0.06;
 /// All of the function is cloned, and this many instructions of it cost as much as its whole time.
-const DEAR_SIZE: f64 = 2000.0;
+const DEAR_SIZE: f64 = 1200.0;
 /// A call is taken to last as long as this many instructions.
 const CALL_SIZE: f64 = 30.0;
 /// Straight-line code has to save so many cycles, and so many more for each instruction of the function.
