@@ -43,6 +43,11 @@ pub(super) fn run<'t, S: Study>(
     let at = |line: usize, cause: &str| Failure::Located(format!("{}:{line}: error: {}", input.name, printable(cause)));
     let text = std::str::from_utf8(&input.bytes).map_err(|error| anyhow!("{} is not UTF-8: {error}", input.name))?;
     let text = text.trim_start_matches('\u{feff}');
+    // The reader would take all that follows a comment there for more of the comment.
+    if let Some(found) = Regex::new(r"\r[^\r\n]")?.find(text) {
+        let line = text[..found.end()].lines().count();
+        bail!(at(line, "a line ends in a carriage return alone; save the file with line feeds"));
+    }
     // The reader makes room for every number below the greatest.
     let huge = Regex::new(r"(?m)^[^;\n]*?\b(v|ss|dss|gv|sig|fn|region)0*[1-9]\d{7}")?.find(text);
     if let Some(found) = huge {

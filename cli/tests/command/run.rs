@@ -109,4 +109,6 @@ fn clif_is_vectorized_explained_and_dumped() {
 fn bad_clif_gets_its_line() {
     let sandbox = Sandbox::new(&[("k.clif", &CLIF.replace("ishl v5", "shift v5"))]);
     assert_has(&sandbox.run("vplan opt k.clif").exits(1), "k.clif:11");
+    sandbox.write("k.clif", format!("; a comment\n{CLIF}").replace('\n', "\r"));
+    assert_has(&sandbox.run("vplan opt k.clif").exits(1), "k.clif:1: error: a line ends in a carriage return alone");
 }
