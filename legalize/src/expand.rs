@@ -8,14 +8,13 @@ mod host_ops;
 mod integers;
 mod lanes;
 mod minimal;
-mod reductions;
+pub(crate) mod reductions;
 mod sums;
 
 use vplan_ir::{Builder, Function, Inst, InstKind, Op, Scalar, Type, Value};
 
 pub(crate) use halves::suits_llvm;
 pub(crate) use minimal::{part_at, regroup};
-pub(crate) use reductions::expand as expand_reduction;
 pub use reductions::expand_reductions;
 
 use crate::contract::Takes;

@@ -44,7 +44,7 @@ pub struct Module<'t> {
     pub(crate) use_list_orders: Vec<Span>,
     /// The spelling of each block whose address is taken, by the name of its function.
     addressed_blocks: OnceLock<FxHashMap<String, Vec<String>>>,
-    /// The counts from which a block is hot and up to which it is cold, if the module has a summary of a profile.
+    /// What the profiles of all its functions share, if the module has a summary of one.
     summary: OnceLock<Option<vplan_ir::Profile>>,
     /// Where each intrinsic is first named.
     intrinsic_uses: OnceLock<FxHashMap<String, u32>>,

@@ -89,7 +89,9 @@ impl<'f> Program<'f> {
                     let operands = if inst.effects().contains(Effects::HINT) { &[] } else { &inst.operands[..] };
                     let operands = operands.iter().map(|&operand| slots.of(operand)).collect();
                     let edges = inst.blocks.iter().map(|&to| edge(&mut program.edges, block, to)).collect();
-                    program.steps.push(Step { value, inst, slots: slots.of(value).zip(operands), edges });
+                    // Objects lie further apart than short pointers reach.
+                    let slots = slots.of(value).zip(operands).filter(|_| !function.attrs.has_short_pointers);
+                    program.steps.push(Step { value, inst, slots, edges });
                 }
             }
         }

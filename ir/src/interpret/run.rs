@@ -24,8 +24,6 @@ pub struct Interpreter<'f> {
     program: Program<'f>,
     /// The most instructions that one run may execute, phis aside.
     pub fuel: u64,
-    /// Its objects lie further apart than those reach.
-    has_short_pointers: bool,
 }
 
 impl<'f> Interpreter<'f> {
@@ -36,11 +34,7 @@ impl<'f> Interpreter<'f> {
 
     /// The same, with an address for each global. Using any other is [`Trap::Unsupported`].
     pub fn with_globals(function: &'f Function, globals: &[(Value, u64)]) -> Self {
-        Self {
-            program: Program::new(function, globals),
-            fuel: 10_000_000,
-            has_short_pointers: function.attrs.has_short_pointers,
-        }
+        Self { program: Program::new(function, globals), fuel: 10_000_000 }
     }
 
     /// Runs the function on the lanes of its arguments, laid end to end, and gives the lanes of its result.
@@ -74,8 +68,7 @@ impl<'f> Interpreter<'f> {
         for _ in 0..self.fuel {
             let step = &self.program.steps[next];
             let stop = |trap| Stop { trap, value: step.value };
-            let (result, operands) =
-                step.slots.as_ref().filter(|_| !self.has_short_pointers).ok_or(stop(Trap::Unsupported))?;
+            let (result, operands) = step.slots.as_ref().ok_or(stop(Trap::Unsupported))?;
             let flow = machine.execute(step.inst, *result, operands).map_err(stop)?;
             observe(step.value, if result.ty == crate::Type::VOID { &[] } else { machine.lanes(*result) });
             match flow {

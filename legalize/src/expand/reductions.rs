@@ -11,14 +11,18 @@ use crate::rewrite::Editor;
 
 /// Expands the reductions in `blocks` that `wants` takes, given the operation and the element. Tells if there was one.
 pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
+    expand_wanted(&mut Editor::in_blocks(function, blocks.to_vec(), &|_| false), wants)
+}
+
+pub(crate) fn expand_wanted(editor: &mut Editor<'_>, wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
     let reduction = |inst: &Inst| if let InstKind::Reduce(op) = inst.kind { Some(op) } else { None };
-    Editor::in_blocks(function, blocks.to_vec(), &|_| false).rewrite(
+    editor.rewrite(
         |function, value, inst| reduction(inst).is_some_and(|op| wants(op, function.ty(value).element())),
         |ir, inst, _| Some(expand(ir, reduction(inst)?, inst)),
     )
 }
 
-pub(crate) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
+pub(super) fn expand(ir: &mut Builder<'_>, op: ReduceOp, reduction: &Inst) -> Value {
     let flags = reduction.flags & Flags::FAST;
     let combine = |ir: &mut Builder<'_>, left: Value, right: Value| ir.op_with(op.op(), flags, &[left, right]);
     let start = op.rounds().then_some(reduction.operands[0]);

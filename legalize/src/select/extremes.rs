@@ -1,23 +1,16 @@
 //! `minnum` and `maxnum` in WebAssembly, where LLVM calls the C library for each lane. The results are that library's.
 
 use vplan_ir::target::{Feature, Processor};
-use vplan_ir::{Builder, Flags, FloatPredicate, Inst, InstKind, Intrinsic, Op, ReduceOp, Value};
+use vplan_ir::{Builder, Flags, FloatPredicate, Inst, Intrinsic, Op, ReduceOp, Value};
 
-use crate::expand::expand_reduction;
+use crate::expand::reductions;
 use crate::rewrite::Editor;
 
 pub(super) fn select(editor: &mut Editor<'_>, processor: &Processor) {
     if !processor.has(Feature::Simd128) {
         return;
     }
-    let reduction = |inst: &Inst| match inst.kind {
-        InstKind::Reduce(op @ (ReduceOp::FMin | ReduceOp::FMax)) => Some(op),
-        _ => None,
-    };
-    editor.rewrite(
-        |_, _, inst| reduction(inst).is_some(),
-        |ir, inst, _| Some(expand_reduction(ir, reduction(inst)?, inst)),
-    );
+    reductions::expand_wanted(editor, |op, _| matches!(op, ReduceOp::FMin | ReduceOp::FMax));
     editor.rewrite(
         |function, value, inst| {
             let is_extreme = matches!(inst.op(), Some(Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum)));

@@ -6,6 +6,7 @@ mod fast_paths;
 mod fit;
 mod install;
 mod join;
+mod lead;
 mod probing;
 mod prologue;
 mod short_runs;

@@ -14,9 +14,9 @@ use vplan::Plan;
 use vplan_ir::analysis::Expr;
 use vplan_ir::target::Target;
 use vplan_ir::{BinaryOp, Block, Builder, Function, IntPredicate, Intrinsic, LoopHints, Scalar};
-use vplan_recipes::{Recipe, ValueId};
 
-use super::edges::{hand_to, redirect, rename_incoming};
+use super::edges::{redirect, rename_incoming};
+use super::lead::{add_named, certain_last, enter_through, keep_rolled, plan_for};
 use super::twin::Twin;
 use crate::loops::import::expand;
 use crate::loops::scalar::ScalarLoop;
@@ -59,18 +59,12 @@ impl Prologue {
     ) -> (Block, u64) {
         let header = blocks[0];
         let copy = Twin::new(function, blocks);
-        let [entry, check, bridge] = ["lead", "lead.check", "lead.done"].map(|name| {
-            let block = function.add_block();
-            function.set_block_name(block, name);
-            block
-        });
+        let [entry, check, bridge] = ["lead", "lead.check", "lead.done"].map(|name| add_named(function, name));
         let own_header = copy.blocks[&header];
         let own_latch = copy.blocks[&latch];
-        let stop = Builder::new(function, entry).phi(Scalar::I64, &[]);
-        let lowered = vplan_lowering::lower(&hand_to(function, self.stop.duplicate(), entry), function, target).blocks;
-        let order = lowered.iter().copied().chain([entry]).chain(blocks.iter().map(|block| copy.blocks[block]));
-        order.chain([check, bridge]).for_each(|block| function.move_block(block, Some(header)));
-        redirect(function, preheader, header, lowered[0]);
+        let stop = enter_through(function, &self.stop, Scalar::I64, [preheader, entry, header], target);
+        let order = blocks.iter().map(|block| copy.blocks[block]).chain([check, bridge]);
+        order.for_each(|block| function.move_block(block, Some(header)));
         rename_incoming(function, own_header, preheader, entry);
         Builder::new(function, entry).jump(own_header);
         Builder::new(function, bridge).jump(header);
@@ -92,9 +86,7 @@ impl Prologue {
         let next = ir.op(BinaryOp::Add, &[count, one]);
         ir.add_incoming(count, counter, next);
         let backedge = ir.branch(is_last, if self.is_counted { check } else { bridge }, own_header);
-        let own_hints = function.loop_hints_mut(backedge);
-        *own_hints = hints.clone();
-        own_hints.no_unroll = true;
+        keep_rolled(function, backedge, hints);
         let weights = function.successors(check).iter().map(|&to| if to == bridge { 1 } else { ENDS_EARLY });
         function.set_branch_weights(if self.is_counted { test } else { backedge }, &weights.collect_vec());
 
@@ -105,21 +97,4 @@ impl Prologue {
         }
         (bridge, self.iterations)
     }
-}
-
-/// The number of the iteration in which a block leaves, if that is certain.
-pub(super) fn certain_last(scalar: &ScalarLoop<'_>, block: Block) -> Option<Expr> {
-    // The loop's own evolution may assume what holds only after the first iterations.
-    let mut scev = scalar.analyses.scev(scalar.id);
-    let count = scev.exit_count(block, false)?;
-    let is_certain = count.assumed.is_empty() && count.conditions.iter().all(|it| scev.decide(it) == Some(true));
-    is_certain.then_some(count.last)
-}
-
-/// A plan that hands on one value.
-pub(super) fn plan_for(value: impl FnOnce(&mut Plan) -> ValueId) -> Plan {
-    let mut plan = Plan::new("lead");
-    let values = [value(&mut plan)][..].into();
-    plan.at_end(plan.preheader()).push(Recipe::Leave { to: None, phis: Vec::new(), values });
-    plan
 }

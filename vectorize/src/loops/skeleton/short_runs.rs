@@ -13,8 +13,8 @@ use vplan_ir::analysis::{Condition, Expr};
 use vplan_ir::target::Target;
 use vplan_ir::{Block, Builder, Effects, Function, Inst, InstKind, IntPredicate, Intrinsic, LoopHints, Op, Scalar};
 
-use super::edges::{hand_to, redirect, rename_incoming};
-use super::prologue::{certain_last, plan_for};
+use super::edges::rename_incoming;
+use super::lead::{add_named, certain_last, enter_through, keep_rolled, plan_for};
 use super::twin::Twin;
 use crate::loops::import::expand;
 use crate::loops::scalar::{Analyses, Evolution, ScalarLoop, exits};
@@ -69,26 +69,18 @@ impl ShortRuns {
     ) -> Block {
         let header = blocks[0];
         let copy = Twin::new(function, blocks);
-        let [fork, short, long] = ["short.test", "short.run", "long.run"].map(|name| {
-            let block = function.add_block();
-            function.set_block_name(block, name);
-            block
-        });
-        let is_short = Builder::new(function, fork).phi(Scalar::BOOL, &[]);
-        let lowered = vplan_lowering::lower(&hand_to(function, self.test.duplicate(), fork), function, target).blocks;
-        let order = lowered.iter().copied().chain([fork, short]).chain(blocks.iter().map(|block| copy.blocks[block]));
-        order.chain([long]).for_each(|block| function.move_block(block, Some(header)));
+        let [fork, short, long] = ["short.test", "short.run", "long.run"].map(|name| add_named(function, name));
+        let is_short = enter_through(function, &self.test, Scalar::BOOL, [preheader, fork, header], target);
+        let order = [short].into_iter().chain(blocks.iter().map(|block| copy.blocks[block])).chain([long]);
+        order.for_each(|block| function.move_block(block, Some(header)));
 
-        redirect(function, preheader, header, lowered[0]);
         Builder::new(function, fork).branch(is_short, short, long);
         for (entry, header) in [(short, copy.blocks[&header]), (long, header)] {
             Builder::new(function, entry).jump(header);
             rename_incoming(function, header, preheader, entry);
         }
         let (backedge, _) = function.terminator(copy.blocks[&latch]).expect("a block has a terminator");
-        let own_hints = function.loop_hints_mut(backedge);
-        *own_hints = hints.clone();
-        own_hints.no_unroll = true;
+        keep_rolled(function, backedge, hints);
         self.settled.iter().for_each(|&block| stay_in_loop(function, &copy, block));
         long
     }

@@ -228,7 +228,7 @@ impl Pass {
 
     /// The same pass, as a place in a table and no more.
     pub(super) fn skipped(self) -> Self {
-        Self { is_skipped: true, ..self.when(|_, _, _| false) }
+        Self { is_skipped: true, ..self }
     }
 
     /// Whether its table [skips](super::Passes::skip) it.
@@ -282,7 +282,7 @@ impl Pass {
             return Err(Obstacle::Form { pass: self.name, needs: self.needs, found });
         }
         let stage = Stage::of(plan).ok_or(Obstacle::NoStage)?;
-        let applies = (self.applies)(plan, stage, context);
+        let applies = !self.is_skipped && (self.applies)(plan, stage, context);
         if applies {
             (self.work)(plan, stage, context)?;
         }
