@@ -42,6 +42,11 @@ impl Target {
             Work::Interleave(fields) if lanes == 1 => self.price(Work::Store, element, 1) * fields,
             Work::Deinterleave(_) | Work::Interleave(_) => self.measured(work, as_integer(in_memory(element)), lanes),
             Work::GroupSum(sum) => self.group_sum(sum, element, lanes),
+            Work::StridedLoad | Work::StridedStore | Work::FirstFaultLoad | Work::Compress | Work::SlideUp => {
+                self.measured(work, as_integer(in_memory(element)), lanes)
+            }
+            Work::ActiveLanes => self.measured(work, Scalar::BOOL, lanes),
+            Work::OrderedSum => self.measured(work, element, lanes),
             Work::Broadcast | Work::Reverse | Work::Splice | Work::Unpack | Work::Pack if lanes == 1 => Price::FREE,
             Work::Reduce(_) | Work::TestMask if lanes == 1 => Price::FREE,
             Work::Reverse | Work::Splice => self.measured(work, as_integer(stored(element)), lanes),

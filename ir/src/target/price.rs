@@ -242,6 +242,20 @@ pub enum Work {
     GroupSum(GroupSum),
     /// A branch that is predicted well.
     Branch,
+    /// A load of elements that lie a number of bytes apart, as the target's own instruction.
+    StridedLoad,
+    /// A store of such elements.
+    StridedStore,
+    /// A load of consecutive elements that may stop short of a fault, and the question where it has stopped.
+    FirstFaultLoad,
+    /// The lanes that a mask has on, moved to the front of their vector.
+    Compress,
+    /// Every lane moved up by a number of places that is no constant.
+    SlideUp,
+    /// The mask of the first so many lanes.
+    ActiveLanes,
+    /// A sum of floats that takes the lanes in their order, as the target's own instruction.
+    OrderedSum,
 }
 
 /// As a cost table names it.
@@ -273,6 +287,13 @@ impl fmt::Display for Work {
             Self::GroupSum(GroupSum::DotMixedBytes) => f.write_str("dot-mixed-bytes"),
             Self::GroupSum(GroupSum::DotBytePairs) => f.write_str("dot-byte-pairs"),
             Self::Branch => f.write_str("branch"),
+            Self::StridedLoad => f.write_str("strided-load"),
+            Self::StridedStore => f.write_str("strided-store"),
+            Self::FirstFaultLoad => f.write_str("first-fault-load"),
+            Self::Compress => f.write_str("compress"),
+            Self::SlideUp => f.write_str("slide-up"),
+            Self::ActiveLanes => f.write_str("active-lanes"),
+            Self::OrderedSum => f.write_str("ordered-sum"),
         }
     }
 }
