@@ -24,6 +24,8 @@ ccache                 ccache
 qemu-user              qemu-aarch64
 gcc-aarch64-linux-gnu  aarch64-linux-gnu-gcc
 libc6-dev-arm64-cross  /usr/aarch64-linux-gnu/include/stdio.h
+gcc-riscv64-linux-gnu  riscv64-linux-gnu-gcc
+libc6-dev-riscv64-cross  /usr/riscv64-linux-gnu/include/stdio.h
 nodejs                 node
 wasi-libc              /usr/include/wasm32-wasi/math.h
 libclang-rt-22-dev-wasm32  /usr/lib/llvm-22/lib/clang/22/lib/wasi/libclang_rt.builtins-wasm32.a

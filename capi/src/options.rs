@@ -40,6 +40,7 @@ const SETTERS: &[(&str, Setter)] = &[
     ("force-uf", |it, value| unroll_factor(value).map(|uf| it.choices.force_uf = Some(uf))),
     ("force-epilogue-vf", |it, value| lanes(value).map(|vf| it.choices.force_epilogue_vf = Some(vf))),
     ("tail", |it, value| tail(value).map(|tail| it.choices.tail = Some(tail))),
+    ("scalable", |it, value| when(value).map(|scalable| it.choices.scalable = scalable)),
     ("stay-in-objects", |it, value| switch(value).map(|is_on| it.choices.stay_in_objects = is_on)),
     ("read-whole-pages", |it, value| switch(value).map(|is_on| it.choices.read_whole_pages = is_on)),
     ("glibc", |it, value| glibc_minor(value).map(|minor| it.glibc = Some(minor))),
@@ -98,6 +99,15 @@ impl VplanOptions {
 
 fn parse<T: FromStr>(value: &str, expected: &str) -> Result<T, Refusal> {
     value.parse().map_err(|_| Refusal::Expected(expected.into()))
+}
+
+fn when(value: &str) -> Result<Option<bool>, Refusal> {
+    match value {
+        "auto" => Ok(None),
+        "always" => Ok(Some(true)),
+        "never" => Ok(Some(false)),
+        _ => Err(Refusal::Expected("auto, always or never".into())),
+    }
 }
 
 fn switch(value: &str) -> Result<bool, Refusal> {

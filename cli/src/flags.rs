@@ -55,6 +55,9 @@ pub struct PassFlags {
     /// Run the last iterations this way, if that is legal
     #[arg(long, value_parser = tail_parser())]
     tail: Option<Tail>,
+    /// Whether main loops have scalable vectors, where the target has them [default: auto]
+    #[arg(long, value_name = "WHEN", value_enum)]
+    scalable: Option<When>,
     /// Never read outside an object, not even in a page that the scalar loop reads
     #[arg(long)]
     stay_in_objects: bool,
@@ -84,6 +87,17 @@ pub struct PassFlags {
     pub bisect_limit: Option<u64>,
 }
 
+/// When something is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum When {
+    /// By cost, unless a width is forced
+    Auto,
+    /// Wherever that is legal
+    Always,
+    /// Nowhere
+    Never,
+}
+
 impl PassFlags {
     /// The part that the vectorizer itself reads.
     pub fn options(&self) -> Options {
@@ -92,6 +106,7 @@ impl PassFlags {
         options.force_uf = self.force_uf;
         options.force_epilogue_vf = self.force_epilogue_vf;
         options.tail = self.tail;
+        options.scalable = self.scalable.filter(|&when| when != When::Auto).map(|when| when == When::Always);
         options.stay_in_objects = self.stay_in_objects;
         options.read_whole_pages = self.read_whole_pages;
         options.verify_each = self.verify_each;
@@ -114,6 +129,7 @@ impl PassFlags {
             ("force-uf", number(self.force_uf)),
             ("force-epilogue-vf", number(self.force_epilogue_vf)),
             ("tail", self.tail.map(|tail| tail.to_string())),
+            ("scalable", self.scalable.and_then(|when| when.to_possible_value()).map(|it| it.get_name().to_owned())),
             ("passes", self.passes.as_ref().map(|(text, _)| text.clone())),
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));

@@ -168,6 +168,11 @@ impl LoopReport {
             written_at: self.place.as_ref().and_then(Place::written_elsewhere),
             schedule: self.schedule.as_ref().map(ScheduleReport::json),
             assumed_target: self.assumed_target.map(|target| target.name),
+            scalable: decision.map(|decision| decision.is_scalable),
+            fixed_since: decision.and_then(|decision| decision.no_scalable_form).map(|cause| cause.to_string()),
+            scalable_epilogues: decision
+                .map(|decision| &decision.scalable_epilogues[..])
+                .filter(|all| all.contains(&true)),
         };
         Ok(serde_json::to_string(&remark)? + "\n")
     }
@@ -197,6 +202,11 @@ struct JsonRemark<'a> {
     schedule: Option<schedule::Json<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     assumed_target: Option<&'a str>,
+    scalable: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fixed_since: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scalable_epilogues: Option<&'a [bool]>,
 }
 
 #[derive(Serialize)]

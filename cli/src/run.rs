@@ -98,7 +98,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
 
 fn decision(report: &LoopReport) -> String {
     match (&report.decision, report.refusal()) {
-        (Some(decision), _) => format!("vf {}, uf {}, tail {}", decision.vf, decision.uf, decision.tail),
+        (Some(it), _) => {
+            format!("vf {}, uf {}, tail {}", vplan_vectorize::vf_text(it.vf, it.is_scalable), it.uf, it.tail)
+        }
         (None, main) => format!("scalar: {}", main.map(|it| it.reason.name()).unwrap_or_default()),
     }
 }

@@ -22,6 +22,7 @@ impl Census {
             let outer = plan.parent(block);
             count("replicator", matches!(kind, Some(RegionKind::Replicator(_))));
             count("nested loop", matches!(kind, Some(RegionKind::Loop(_))) && outer.is_some());
+            count("scalable loop", matches!(kind, Some(RegionKind::Loop(_))) && plan.is_scalable(block));
             count("side exit", plan.successors(block).iter().any(|&to| plan.parent(to) != outer));
             for recipe in plan.recipes(block).map(|id| &plan[id]) {
                 count(&format!("{:?}", recipe.kind()), true);
@@ -52,8 +53,8 @@ impl Census {
     pub fn missing(&self) -> Vec<String> {
         let others = "Not,LogicalAnd,ActiveLaneMask,Splice,ExtractLast,ExtractLastActive,AnyLane,AllLanes,ReductionResult,\
             GroupSum,BranchOnCond,BranchOnCount,Switch,Consecutive,Reverse,Scattered,Packed,\
-            ExtractLane,FirstLane,LastLane,CountLanes,Lanes,Scan,Fill,\
-            replicator,nested loop,side exit,several results,mask,vector variant,live-out";
+            ExtractLane,FirstLane,LastLane,CountLanes,Lanes,Scan,Fill,TakeLanes,Length,\
+            replicator,scalable loop,nested loop,side exit,several results,mask,vector variant,live-out";
         let all = RecipeKind::ALL.iter().map(|kind| format!("{kind:?}")).chain(others.split(',').map(String::from));
         all.filter(|name| !self.0.contains_key(name)).collect()
     }

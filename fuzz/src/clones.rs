@@ -9,7 +9,7 @@ use crate::{Census, lowered};
 
 /// Generates the plan that `bytes` describe, and checks its clones and those of its regions.
 pub fn check_clones(bytes: &[u8]) -> Result<Census, Failure> {
-    let PlanCase { plan, host, is_stage, state, .. } = PlanCase::generate(bytes);
+    let (PlanCase { plan, host, is_stage, state, .. }, target) = lowered::generate(bytes);
     let invalid = |kind: &str, cause: String| Failure::plain(kind, format!("{cause}\n\n{plan}"));
     plan.verify().map_err(|error| invalid("the generator made an invalid plan", error.to_string()))?;
     let reference = Reference::new(&plan, &state)?;
@@ -21,7 +21,8 @@ pub fn check_clones(bytes: &[u8]) -> Result<Census, Failure> {
     if shares_ids(&clone, &plan) {
         return Err(fail("the clone has an id of its source"));
     }
-    if !is_stage && lowered::function(&plan, &host).to_string() != lowered::function(&clone, &host).to_string() {
+    let code_of = |plan: &Plan| lowered::function(plan, &host, target).to_string();
+    if !is_stage && code_of(&plan) != code_of(&clone) {
         return Err(fail("the clone lowers to other code"));
     }
 

@@ -137,7 +137,8 @@ pub fn compare(case: &FunctionCase, after: &Function) -> Result<(), Failure> {
             && after.ty(value).element() == Scalar::BOOL
             && target.has_mask_registers
     });
-    if !has_masked_access && !has_mask_from_bits && !has_odd_integer && insts().count().is_multiple_of(4) {
+    let is_fixed = after.attrs.vscale_range.is_none();
+    if is_fixed && !has_masked_access && !has_mask_from_bits && !has_odd_integer && insts().count().is_multiple_of(4) {
         refines_legalized(case, after, "Cranelift", &vplan_cranelift::contract(), None)?;
     }
     Ok(())

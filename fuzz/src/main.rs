@@ -16,7 +16,7 @@ use vplan_fuzz::{
     native_targets, plant_faults, smallest_failure, sweep, vectorize,
 };
 use vplan_ir::interpret::Trap;
-use vplan_testing::fuzzing::{random_case, shrink};
+use vplan_testing::fuzzing::{aim_at, random_case, shrink};
 use vplan_testing::{Failure, FunctionCase};
 
 /// Generators and checkers spend much of their time on small allocations.
@@ -73,13 +73,7 @@ enum Command {
         filter: String,
     },
     /// Print the scalar functions as an LLVM module, to make a file test of one or to give them to other tools
-    Print {
-        #[command(flatten)]
-        run: Run,
-        /// The target that the module names
-        #[arg(long, default_value = "x86-64-v3", value_parser = target_name)]
-        target: &'static str,
-    },
+    Print(Run),
 }
 
 #[derive(Args)]
@@ -90,6 +84,9 @@ struct Run {
     /// Selects the cases
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Make each case for this target, or have a printed module name it
+    #[arg(long, value_parser = target_name)]
+    target: Option<&'static str>,
     /// Run only the case with this number, and show it, made smaller if it fails
     #[arg(long, value_name = "NUMBER")]
     case: Option<u64>,
@@ -108,6 +105,12 @@ struct Run {
 }
 
 impl Run {
+    fn bytes(&self, index: u64) -> Vec<u8> {
+        let mut bytes = random_case(self.seed, index);
+        self.target.iter().for_each(|target| aim_at(&mut bytes, target));
+        bytes
+    }
+
     fn generator(&self) -> fn(&[u8]) -> Result<FunctionCase, Trap> {
         match self {
             Self { blocks: true, .. } => FunctionCase::generate_block,
@@ -142,7 +145,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Counters(run) => property("counters", check_counter_analyses, &run)?,
         Command::Analyses(run) => property("analyses", check_loop_analyses, &run)?,
         Command::Faults { filter } => faults(&filter)?,
-        Command::Print { run, target } => print(&run, target).map(|()| true)?,
+        Command::Print(run) => print(&run, run.target.unwrap_or("x86-64-v3")).map(|()| true)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -163,10 +166,10 @@ where
         return Ok(show(&decode(text)?));
     }
     if let Some(index) = run.case {
-        return Ok(show(&random_case(run.seed, index)));
+        return Ok(show(&run.bytes(index)));
     }
-    let outcome = quietly(|| sweep(check, run.seed, run.cases));
-    outcome.failures.values().take(run.show).for_each(|cases| _ = show(&random_case(run.seed, cases[0])));
+    let outcome = quietly(|| sweep(check, |index| run.bytes(index), run.cases));
+    outcome.failures.values().take(run.show).for_each(|cases| _ = show(&run.bytes(cases[0])));
     println!("{} cases: {} failed\n{}", run.cases, outcome.failures.values().flatten().count(), outcome.total);
     for (kind, cases) in &outcome.failures {
         println!("FAILED {} times: {kind}; first in case {}", cases.len(), cases[0]);
@@ -179,16 +182,16 @@ fn loops(run: &Run) -> anyhow::Result<bool> {
         return Ok(show(run, &decode(text)?));
     }
     if let Some(index) = run.case {
-        return Ok(show(run, &smallest(run, &random_case(run.seed, index))));
+        return Ok(show(run, &smallest(run, &run.bytes(index))));
     }
     let add = |mut tally: Tally, index: u64| {
-        tally.add(index, &run.check(&random_case(run.seed, index)));
+        tally.add(index, &run.check(&run.bytes(index)));
         tally
     };
     let tally =
         quietly(|| (0..run.cases).into_par_iter().fold(Tally::default, add).reduce(Tally::default, Tally::merge));
     for cases in tally.failures.values().take(run.show) {
-        show(run, &smallest(run, &random_case(run.seed, cases[0])));
+        show(run, &smallest(run, &run.bytes(cases[0])));
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
@@ -216,11 +219,11 @@ fn native(run: &Run, targets: &[&'static str]) -> anyhow::Result<bool> {
         return show_native(run, &decode(text)?, targets[0], 0);
     }
     if let Some(index) = run.case {
-        return show_native(run, &random_case(run.seed, index), target_of(index), NATIVE_SHRINK_TRIES);
+        return show_native(run, &run.bytes(index), target_of(index), NATIVE_SHRINK_TRIES);
     }
     let batch = |number: u64| {
         let indices = number * BATCH..run.cases.min((number + 1) * BATCH);
-        let cases: Vec<Vec<u8>> = indices.clone().map(|index| random_case(run.seed, index)).collect();
+        let cases: Vec<Vec<u8>> = indices.clone().map(|index| run.bytes(index)).collect();
         let mut tally = Tally::default();
         let outcomes = check_native(run.generator(), &cases, target_of(indices.start))?;
         indices.zip(&outcomes).for_each(|(index, outcome)| tally.add(index, outcome));
@@ -229,7 +232,7 @@ fn native(run: &Run, targets: &[&'static str]) -> anyhow::Result<bool> {
     let batches = (0..run.cases.div_ceil(BATCH)).into_par_iter().map(batch);
     let tally = quietly(|| batches.try_reduce(Tally::default, |first, second| Ok(first.merge(second))))?;
     for cases in tally.failures.values().take(run.show) {
-        show_native(run, &random_case(run.seed, cases[0]), target_of(cases[0]), 0)?;
+        show_native(run, &run.bytes(cases[0]), target_of(cases[0]), 0)?;
     }
     print!("{tally}");
     Ok(tally.failures.is_empty())
@@ -253,8 +256,8 @@ fn show_native(run: &Run, bytes: &[u8], target: &'static str, tries: usize) -> a
 fn print(run: &Run, target: &str) -> anyhow::Result<()> {
     let cases: Vec<Vec<u8>> = match (&run.replay, run.case) {
         (Some(text), _) => vec![decode(text)?],
-        (None, Some(index)) => vec![random_case(run.seed, index)],
-        (None, None) => (0..run.cases).map(|index| random_case(run.seed, index)).collect(),
+        (None, Some(index)) => vec![run.bytes(index)],
+        (None, None) => (0..run.cases).map(|index| run.bytes(index)).collect(),
     };
     let functions: Vec<_> = cases.iter().flat_map(|bytes| run.generator()(bytes)).map(|case| case.function).collect();
     print!("{}", llvm_text(&functions.iter().collect::<Vec<_>>(), target)?);

@@ -6,9 +6,10 @@ mod text;
 mod tools;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use vplan_ir::interpret::{Interpreter, Lane, Trap, lane_refines};
 use vplan_ir::{Flags, Function, Scalar};
+use vplan_testing::fuzzing::aim_at;
 use vplan_testing::{Argument, Failure, FunctionCase, Input};
 
 use self::machine::Machine;
@@ -39,7 +40,10 @@ pub fn check_native(
     let mut outcomes: Vec<Result<Verdict, Failure>> = Vec::new();
     let mut ready: Vec<(usize, FunctionCase, Function)> = Vec::new();
     for (position, bytes) in cases.iter().enumerate() {
-        outcomes.push(match generate(bytes).map(retarget) {
+        // The options of a case go by whether its target has scalable vectors.
+        let mut bytes = bytes.clone();
+        aim_at(&mut bytes, if target_named(target).scalable().is_some() { "armv9-a" } else { target });
+        outcomes.push(match generate(&bytes).map(retarget) {
             Err(trap) => Ok(Verdict::Discarded(trap)),
             Ok(case) => vectorize(&case).and_then(|Vectorized { function: after, remarks, census, .. }| {
                 compare(&case, &after)?;
@@ -90,18 +94,22 @@ pub fn compare_native(pairs: &[(&FunctionCase, &Function)], target: &str) -> Res
             expected.request(VERSIONS.len() * position + version, at_end, &mut requests);
         }
     }
-    let answers = tools.run(runner, &requests)?;
-    let mut answers = &answers[..];
-    let outcomes = pairs.iter().zip(&expected).map(|(&(case, after), inputs)| {
-        let mut outcome = Ok(());
-        for (expected, (version, _)) in inputs.iter().cartesian_product(RUNS) {
-            let answer = answers.split_off(..expected.answer_bytes()).context("the driver's output is cut short")?;
-            let fail = |cause: String| Failure::new(KINDS[version], &cause, case, Some(expected.input), Some(after));
-            outcome = outcome.and_then(|()| expected.check(answer).map_err(fail));
+    let mut outcomes = vec![Ok(()); pairs.len()];
+    for answers in tools.run(runner, &requests)? {
+        let mut answers = &answers[..];
+        for (&(case, after), inputs, outcome) in izip!(pairs, &expected, &mut outcomes) {
+            for (expected, (version, _)) in inputs.iter().cartesian_product(RUNS) {
+                let answer =
+                    answers.split_off(..expected.answer_bytes()).context("the driver's output is cut short")?;
+                let fail =
+                    |cause: String| Failure::new(KINDS[version], &cause, case, Some(expected.input), Some(after));
+                if outcome.is_ok() {
+                    *outcome = expected.check(answer).map_err(fail);
+                }
+            }
         }
-        Ok(outcome)
-    });
-    outcomes.collect()
+    }
+    Ok(outcomes)
 }
 
 /// Generated functions as an LLVM module for `target`, named `kernel0` and so on.

@@ -16,12 +16,16 @@ pub struct Sweep<T> {
     pub failures: BTreeMap<String, Vec<u64>>,
 }
 
-/// Runs the first `cases` random cases of a seed, on all cores.
-pub fn sweep<T>(check: fn(&[u8]) -> Result<T, Failure>, seed: u64, cases: u64) -> Sweep<T>
+/// Runs the first so many `cases`, on all cores. `bytes_of` gives the one with a number.
+pub fn sweep<T>(
+    check: fn(&[u8]) -> Result<T, Failure>,
+    bytes_of: impl Fn(u64) -> Vec<u8> + Sync,
+    cases: u64,
+) -> Sweep<T>
 where
     T: Default + Send + std::ops::AddAssign,
 {
-    let one = |index: u64| match caught(|| check(&random_case(seed, index))) {
+    let one = |index: u64| match caught(|| check(&bytes_of(index))) {
         Ok(total) => Sweep { total, failures: BTreeMap::new() },
         Err(failure) => Sweep { total: T::default(), failures: [(failure.kind, vec![index])].into() },
     };
@@ -49,7 +53,7 @@ pub fn assert_holds<T>(command: &str, check: fn(&[u8]) -> Result<T, Failure>, ca
 where
     T: Default + Send + std::ops::AddAssign,
 {
-    let Sweep { total, failures } = sweep(check, 0, cases);
+    let Sweep { total, failures } = sweep(check, |index| random_case(0, index), cases);
     if let Some(&index) = failures.values().flatten().min() {
         let (bytes, failure) = smallest_failure(check, &random_case(0, index)).expect("cases are deterministic");
         panic!("case {index} of {cases} fails\n{failure}\nreplay with: {command} --replay '{}'", hex::encode(bytes));

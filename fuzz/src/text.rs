@@ -50,7 +50,8 @@ pub fn check_text(bytes: &[u8]) -> Result<Census, Failure> {
         return Err(Failure::plain("printed code reads as other code", format!("\n{first}\n{second}\n\n{text}")));
     }
     // These are read as opaque instructions, which cannot be interpreted. Native runs check them.
-    let opaque = ["@llvm.x86.", "@llvm.aarch64.", " volatile ", ".compressstore.", ".expandload.", ".fence.", " asm "];
+    let opaque =
+        ["@llvm.x86.", "@llvm.aarch64.", " volatile ", ".compressstore.", ".expandload.", ".fence.", " asm ", "vscale"];
     if !opaque.iter().any(|word| text.contains(word)) {
         compare(&case, &functions[0])?;
     }

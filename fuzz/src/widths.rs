@@ -58,12 +58,16 @@ pub fn check_widths(bytes: &[u8]) -> Result<Resized, Failure> {
     donors.extend(plans.stages(&candidates[rng.usize(..candidates.len())]));
     let mut stages = plans.stages(candidate);
     for position in 0..stages.len() {
-        let width = Stage::of(&stages[position]).expect("it is a stage").width;
-        let others: Vec<&Plan> =
-            donors.iter().filter(|plan| Stage::of(plan).is_some_and(|it| it.width != width)).collect();
+        let Stage { width, is_scalable, .. } = Stage::of(&stages[position]).expect("it is a stage");
+        let others: Vec<&Plan> = donors
+            .iter()
+            .filter(|plan| Stage::of(plan).is_some_and(|it| (it.width, it.is_scalable) != (width, is_scalable)))
+            .collect();
         let donor = rng.choice(others).filter(|_| rng.u8(..4) > 0);
         let mut clone = donor.unwrap_or(plans.template()).duplicate();
-        if clone.try_set_width(width).is_err() {
+        let outcome =
+            if is_scalable && rng.bool() { clone.try_set_scalable_width(width) } else { clone.try_set_width(width) };
+        if outcome.is_err() {
             resized.refused += 1;
             continue;
         }
@@ -71,6 +75,7 @@ pub fn check_widths(bytes: &[u8]) -> Result<Resized, Failure> {
             Ok(()) if donor.is_some() => resized.stages += 1,
             Ok(()) => resized.templates += 1,
             Err(JoinError::Coverage { .. } | JoinError::Rounds { .. }) if donor.is_some() => resized.misfits += 1,
+            Err(JoinError::Scalable { .. }) => resized.misfits += 1,
             Err(error) => return Err(invalid(error.to_string())),
         }
     }

@@ -80,3 +80,10 @@ proptest! {
         prop_assert!(plan.deep_order(None).into_iter().sorted().eq(all_blocks(&plan)));
     }
 }
+
+/// A poison mask only makes a choice poison, where a poison length would be undefined.
+#[test]
+fn a_poison_condition_does_not_become_the_length_of_an_instruction() {
+    let census = check_lowering(&hex::decode("dc000000000000001a6ef000fb00f100000000220000e5").unwrap()).unwrap();
+    assert!(census.to_string().contains("LogicalAnd (1)"), "{census}");
+}

@@ -177,7 +177,8 @@ impl<'f> Builder<'f> {
 
     /// Combines two vectors and adds up groups of neighbouring lanes.
     pub fn group_sum(&mut self, sum: GroupSum, left: Value, right: Value) -> Value {
-        let ty = Type::vector(Scalar::Int(sum.result_bits()), self.ty(left).lanes() / sum.group());
+        let ty = self.ty(left).with_lanes(self.ty(left).lanes() / sum.group());
+        let ty = ty.with_element(Scalar::Int(sum.result_bits()));
         self.push(Inst::new(InstKind::GroupSum(sum), &[left, right]), ty)
     }
 

@@ -165,6 +165,15 @@ impl Function {
         (self.constant_bits(insert.operands[2]) == Some(0)).then_some(insert.operands[1])
     }
 
+    /// Whether an instruction takes or gives a scalable vector, or asks for their length.
+    pub fn is_scalable(&self, value: Value) -> bool {
+        let has_scalable_operand = |inst: &Inst| inst.operands.iter().any(|&operand| self.ty(operand).is_scalable());
+        self.ty(value).is_scalable()
+            || self
+                .inst(value)
+                .is_some_and(|inst| matches!(inst.kind, InstKind::Scalable(_)) || has_scalable_operand(inst))
+    }
+
     /// The block that holds an instruction.
     #[inline]
     pub fn block_of(&self, value: Value) -> Option<Block> {

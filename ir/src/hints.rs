@@ -40,6 +40,8 @@ pub struct FunctionAttrs {
     pub has_short_pointers: bool,
     /// The widest vector register, in bits, that code added by a pass relies on; 0 if there is none.
     pub needed_vector_bits: u32,
+    /// The least `vscale` and the most that code added by a pass is right for; `None` if it has no scalable vectors.
+    pub vscale_range: Option<(u32, u32)>,
     /// What a run of the program has counted of it. With one, the weights of its branches are measured too.
     pub profile: Option<Profile>,
     /// Most machines run a copy of it that is compiled for them, so it is worth less code than other functions.
@@ -103,6 +105,8 @@ pub struct LoopHints {
     pub vectorize: Option<bool>,
     /// The lanes to use.
     pub width: Option<u32>,
+    /// Whether to use scalable vectors. A width is then for each unit of `vscale`.
+    pub scalable: Option<bool>,
     /// The vectors to have in flight.
     pub interleave: Option<u32>,
     /// Whether to fold its tail under a mask.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::target::Cycles;
-use crate::{Access, BinaryOp, Block, Flags, HostOp, Intrinsic, Op, ReduceOp, ScopeList, TargetInst, Value};
+use crate::{
+    Access, BinaryOp, Block, Flags, HostOp, Intrinsic, LimitedOp, Op, ReduceOp, ScalableOp, ScopeList, TargetInst,
+    Value,
+};
 
 /// Names something that only the host knows, such as the text of an instruction or of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -321,6 +324,10 @@ pub enum InstKind {
     Opaque(Arc<Opaque>),
     /// The operands of a host's own operation, all with the lanes of the result. Before legalization, those may be any number.
     Host(HostOp),
+    /// The operands that the operation lists. It is made only for a target that has [scalable vectors](crate::target::Target::scalable).
+    Scalable(ScalableOp),
+    /// The operands that the operation lists, and a length.
+    Limited(LimitedOp),
 }
 
 /// An instruction. The [`Value`] that it defines is also its id.
@@ -385,6 +392,11 @@ impl Inst {
             InstKind::Op(op) if op.is_division() => Effects::NEEDS_GUARD,
             InstKind::Load(access) | InstKind::MaskedLoad(access) => Effects::READS | of_address(access),
             InstKind::Store(access) | InstKind::MaskedStore(access) => Effects::WRITES | of_address(access),
+            InstKind::Limited(LimitedOp::Store(access)) => Effects::WRITES | of_address(access),
+            InstKind::Scalable(ScalableOp::FirstFaultLoad(access))
+            | InstKind::Limited(LimitedOp::Load(access) | LimitedOp::FirstFaultLoad(access)) => {
+                Effects::READS | of_address(access)
+            }
             InstKind::Alloca { .. } | InstKind::Unreachable | InstKind::CallVariant(_) => Effects::NEEDS_GUARD,
             InstKind::SaveStack | InstKind::RestoreStack => Effects::READS | Effects::WRITES | Effects::NEEDS_GUARD,
             InstKind::DeclareScopes(_) => Effects::HINT,
@@ -400,6 +412,8 @@ impl Inst {
             | InstKind::GroupSum(_)
             | InstKind::Fill { .. }
             | InstKind::Lookup
+            | InstKind::Scalable(_)
+            | InstKind::Limited(_)
             | InstKind::Target(_)
             | InstKind::Fence
             | InstKind::Phi

@@ -29,11 +29,14 @@ mod machine;
 mod memory;
 mod program;
 mod run;
+mod scalable;
 
 pub use address::offset_address;
 pub use evaluate::evaluate;
 pub use memory::{Memory, Mismatch, lane_refines};
 pub use run::{Interpreter, Stop};
+#[doc(hidden)]
+pub use scalable::{lanes_before_fault, round_length};
 
 /// One lane of a value: its bits, zero-extended, or `None` for poison.
 pub type Lane = Option<u64>;

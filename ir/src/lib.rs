@@ -55,6 +55,7 @@ pub mod normal;
 mod offsets;
 mod op;
 mod print;
+mod scalable;
 pub mod target;
 mod target_inst;
 mod types;
@@ -72,6 +73,7 @@ pub use inst::{
 };
 pub use memory::{Access, AliasOracle, AliasTag, Scope, ScopeList};
 pub use op::{BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, ReduceOp};
+pub use scalable::{LimitedOp, ScalableOp};
 pub use target_inst::TargetInst;
 pub use types::{Scalar, Type, low_bits, sign_extend};
 pub use value::{Constant, ConstantTable, Global, Value, ValueDef};

@@ -117,10 +117,7 @@ impl<'f> Printer<'f> {
                 }
             }
             InstKind::Alloca { bytes, align } => fields.push(format!("{bytes} bytes, align {align}")),
-            InstKind::Load(access)
-            | InstKind::Store(access)
-            | InstKind::MaskedLoad(access)
-            | InstKind::MaskedStore(access) => {
+            kind if let Some(access) = kind.access() => {
                 fields.push(format!("align {}", access.align));
                 fields.extend(access.is_speculative.then(|| "speculative".into()));
                 fields.extend(access.is_packed.then(|| "packed".into()));
@@ -143,6 +140,8 @@ fn opcode(kind: &InstKind) -> String {
     let word = match kind {
         InstKind::Op(op) => return op.to_string(),
         InstKind::Host(op) => return op.to_string(),
+        InstKind::Scalable(op) => return op.to_string(),
+        InstKind::Limited(op) => return op.to_string(),
         InstKind::Reduce(op) => return format!("reduce.{op}"),
         InstKind::GroupSum(sum) => return format!("group_sum.{sum:?}"),
         InstKind::Target(inst) => return format!("{inst:?}").to_lowercase(),

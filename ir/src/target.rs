@@ -9,6 +9,8 @@ mod instructions;
 mod lookup;
 mod price;
 mod processor;
+mod riscv;
+mod scalable;
 mod shuffles;
 mod table;
 mod wasm;
@@ -20,9 +22,11 @@ use std::sync::Arc;
 pub use caches::{Cache, Caches};
 pub use price::{Cycles, Price, Unit, Work};
 pub use processor::{Feature, HalfSupport, Processor};
+pub use scalable::VScale;
 
 use crate::{Access, ReduceOp, Scalar};
 use processor::Architecture;
+use scalable::Scaling;
 use table::Table;
 
 /// A machine to vectorize for. It is cheap to clone.
@@ -54,6 +58,8 @@ pub struct Target {
     pub skips_signalling_nans: bool,
     /// The time lost to a branch that was predicted wrongly.
     pub mispredict: Cycles,
+    /// Of the machines that it stands for, the share that issue their instructions in order, and so wait out each latency.
+    pub in_order_percent: u32,
     /// Its data caches.
     pub caches: Caches,
     /// The reductions that should reach the back end as shuffles and plain operations, since it knows nothing better.
@@ -61,6 +67,7 @@ pub struct Target {
     /// What its instructions are selected for. A host's own machine has none.
     pub processor: Option<Processor>,
     abilities: Abilities,
+    scaling: Scaling,
     table: Arc<Table>,
     /// A host's own prices, which stand in for the table and the abilities.
     own_prices: Option<OwnPrices>,
@@ -83,18 +90,22 @@ pub enum UnknownTarget {
     #[error("unknown target {0:?}: the targets are {names}", names = Target::NAMES.join(", "))]
     Name(String),
     /// A triple of some other machine.
-    #[error("unknown target triple {0:?}: vplan knows x86-64, little-endian aarch64 with 64-bit pointers, and wasm32")]
+    #[error(
+        "unknown target triple {0:?}: vplan knows x86-64, little-endian aarch64 with 64-bit pointers, riscv64 and wasm32"
+    )]
     Triple(String),
 }
 
 impl Target {
     /// The names that [`Self::named`] knows.
-    pub const NAMES: &[&str] = &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"];
+    pub const NAMES: &[&str] = &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "armv9-a", "rv64gcv"];
 
     /// One of [`Self::NAMES`], with its widest vectors.
     pub fn named(name: &str) -> Result<Self, UnknownTarget> {
         match Self::NAMES.iter().copied().find(|&known| known == name) {
             Some("aarch64") => Ok(aarch64::target(None, None, "")),
+            Some(name @ "armv9-a") => Ok(Self { name, ..aarch64::target(None, None, "+sve2,+dotprod") }),
+            Some(name @ "rv64gcv") => Ok(Self { name, ..riscv::target(None, None, "+v", true) }),
             Some(level) => Ok(x86::target(Some(level), None, "", Some(512))),
             None => Err(UnknownTarget::Name(name.into())),
         }
@@ -126,6 +137,7 @@ impl Target {
         match Architecture::of(triple).filter(|_| !has_short_pointers) {
             Some(Architecture::X86_64) => Ok(x86::target(cpu, tune_cpu, features, prefer_vector_width)),
             Some(Architecture::Aarch64) => Ok(aarch64::target(cpu, tune_cpu, features)),
+            Some(Architecture::Riscv64) => Ok(riscv::target(cpu, tune_cpu, features, triple.contains("-linux"))),
             Some(Architecture::Wasm32) => Ok(wasm::target(cpu, features)),
             None => Err(UnknownTarget::Triple(triple.into())),
         }
@@ -137,9 +149,20 @@ impl Target {
         if self.has_plain_pages { Some(Access::PAGE_BYTES) } else { self.tag_granule }
     }
 
+    /// The widest vector that one instruction takes. RISC-V joins several registers into a group for that.
+    pub fn widest_vector_bits(&self) -> u32 {
+        self.vector_bits << self.abilities.group_doublings
+    }
+
     /// Whether one instruction subtracts the even lanes of two vectors of floats, and adds the odd ones.
     pub fn has_add_sub(&self) -> bool {
         self.has(Feature::Ssse3)
+    }
+
+    /// Whether a vector's elements must be aligned in memory. A back end takes a plain access to others as bytes, and any other
+    /// access lane by lane and byte by byte.
+    pub fn needs_aligned_elements(&self) -> bool {
+        self.has(Feature::RiscvV)
     }
 
     /// Whether its processor is sure to have a feature. A custom target has none.
@@ -169,10 +192,12 @@ impl Target {
             shifts_through_floats: false,
             skips_signalling_nans: false,
             mispredict: Cycles::whole(16),
+            in_order_percent: 0,
             caches: Caches::USUAL,
             expanded_reductions: ReduceOp::ALL,
             processor: None,
             abilities: Abilities::default(),
+            scaling: Scaling::Fixed,
             table: Arc::default(),
             own_prices: Some(OwnPrices(Arc::new(prices))),
         }
@@ -189,4 +214,6 @@ struct Abilities {
     masks_narrow_elements: bool,
     /// The widest vector of 8- and 16-bit elements.
     narrow_element_bits: u32,
+    /// How often a vector can be doubled by taking a group of registers for it.
+    group_doublings: u32,
 }

@@ -14,11 +14,11 @@ pub enum TargetInst {
     Pmaddubsw,
     /// x86's [`GroupSum::DotMixedBytes`].
     Vpdpbusd,
-    /// Neon's [`GroupSum::DotSignedBytes`].
+    /// Arm's [`GroupSum::DotSignedBytes`].
     Sdot,
-    /// Neon's [`GroupSum::DotUnsignedBytes`].
+    /// Arm's [`GroupSum::DotUnsignedBytes`].
     Udot,
-    /// Neon's [`GroupSum::DotMixedBytes`].
+    /// Arm's [`GroupSum::DotMixedBytes`].
     Usdot,
     /// `vector, indices`, both `<8 x i32>`. Each lane is the one that the lowest three bits of its index name.
     Vpermd,

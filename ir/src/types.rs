@@ -1,4 +1,4 @@
-//! Types: a scalar, or a fixed number of lanes of one.
+//! Types: a scalar, or some lanes of one.
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -117,6 +117,7 @@ impl Scalar {
 pub struct Type {
     element: Scalar,
     lanes: Option<NonZeroU32>,
+    is_scalable: bool,
 }
 
 impl Type {
@@ -125,12 +126,17 @@ impl Type {
 
     /// The scalar type `element`.
     pub const fn scalar(element: Scalar) -> Self {
-        Self { element, lanes: None }
+        Self { element, lanes: None, is_scalable: false }
     }
 
     /// A vector of `lanes` elements. One lane is still a vector; zero lanes give the scalar.
     pub const fn vector(element: Scalar, lanes: u32) -> Self {
-        Self { element, lanes: NonZeroU32::new(lanes) }
+        Self { element, lanes: NonZeroU32::new(lanes), is_scalable: false }
+    }
+
+    /// A vector of `lanes` times `vscale` elements. That is a power of two which only the machine knows.
+    pub const fn scalable(element: Scalar, lanes: u32) -> Self {
+        Self { is_scalable: lanes > 0, ..Self::vector(element, lanes) }
     }
 
     /// The type of one lane.
@@ -138,7 +144,7 @@ impl Type {
         self.element
     }
 
-    /// The number of lanes; 1 for a scalar.
+    /// The number of lanes; 1 for a scalar. A [scalable](Self::is_scalable) vector has `vscale` times as many.
     pub fn lanes(self) -> u32 {
         self.lanes.map_or(1, NonZeroU32::get)
     }
@@ -148,12 +154,27 @@ impl Type {
         self.lanes.is_some()
     }
 
+    /// Whether this is a vector whose length depends on the machine.
+    pub fn is_scalable(self) -> bool {
+        self.is_scalable
+    }
+
+    /// The fixed type that this is on a machine with this `vscale`.
+    pub fn at_vscale(self, vscale: u32) -> Self {
+        if self.is_scalable { Self::vector(self.element, self.lanes().saturating_mul(vscale)) } else { self }
+    }
+
+    /// A vector of the same element with so many lanes, which is scalable if this is.
+    pub fn with_lanes(self, lanes: u32) -> Self {
+        if self.is_scalable { Self::scalable(self.element, lanes) } else { Self::vector(self.element, lanes) }
+    }
+
     /// The same shape with another element.
     pub fn with_element(self, element: Scalar) -> Self {
         Self { element, ..self }
     }
 
-    /// The width of all lanes together.
+    /// The width of its [`lanes`](Self::lanes) together.
     pub fn bits(self) -> u32 {
         self.element.bits() * self.lanes()
     }
@@ -183,6 +204,7 @@ impl fmt::Display for Scalar {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.lanes {
+            Some(lanes) if self.is_scalable => write!(f, "<vscale x {lanes} x {}>", self.element),
             Some(lanes) => write!(f, "<{lanes} x {}>", self.element),
             None => self.element.fmt(f),
         }

@@ -255,7 +255,10 @@ fn the_preferred_width_overrules_the_tuning_but_not_the_features() {
     assert_eq!(bits(X86, "znver4", "-evex512", Some(512)), 256);
     assert_eq!(bits(X86, "znver3", "", Some(512)), 256);
     let targets: Vec<_> = Target::NAMES.iter().map(|name| Target::named(name).unwrap()).collect();
-    assert_eq!(targets.iter().map(|target| target.vector_bits).collect::<Vec<_>>(), [128, 128, 256, 512, 128]);
+    assert_eq!(
+        targets.iter().map(|target| target.vector_bits).collect::<Vec<_>>(),
+        [128, 128, 256, 512, 128, 128, 128]
+    );
     assert_eq!(targets.iter().map(|target| target.name).collect::<Vec<_>>(), Target::NAMES);
 }
 
@@ -279,7 +282,7 @@ fn unknown_cpus_and_features_add_nothing() {
 #[test]
 fn other_machines_are_unknown_and_named() {
     let triples = ["x86_64-linux-gnux32", "i686-linux-gnu", "aarch64_be-linux-gnu", "aarch64-linux-gnu_ilp32"];
-    for triple in triples.into_iter().chain(["arm64_32-apple-watchos", "riscv64-linux-gnu", ""]) {
+    for triple in triples.into_iter().chain(["arm64_32-apple-watchos", "riscv32-linux-gnu", ""]) {
         let error = Target::for_machine(triple, None, None, None, None).unwrap_err();
         assert!(error.to_string().contains(&format!("{triple:?}")), "{error}");
     }

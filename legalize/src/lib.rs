@@ -4,6 +4,7 @@
 //!
 //! | Step | What it does |
 //! |---|---|
+//! | Scalable | Gives RISC-V lengths in the place of masks, and SVE its dot products. No other step touches scalable vectors |
 //! | Select | Uses the processor's own instructions for sums of groups, fills and packed accesses |
 //! | Expand | Spells out what the host lacks in simpler operations, or lane by lane |
 //! | Split | Cuts vectors into pieces that fit a register |
@@ -43,9 +44,11 @@ mod guards;
 mod instruction_set;
 pub mod price;
 mod rewrite;
+mod scalable;
 mod select;
 mod split;
 
+use rustc_hash::FxHashSet;
 use vplan_ir::{Function, Value};
 
 pub use check::{Illegal, Lack};
@@ -69,6 +72,12 @@ pub fn legalize(
     contract: &Contract,
     is_hosts_own: impl Fn(Value) -> bool,
 ) -> Result<bool, Illegal> {
+    let has_scalable_code = scalable::has_any(function, &is_hosts_own);
+    let changed_scalable_code = has_scalable_code && scalable::legalize(function, contract, &is_hosts_own)?;
+    let scalable: FxHashSet<Value> =
+        if has_scalable_code { scalable::insts(function).collect() } else { FxHashSet::default() };
+    let is_hosts_own = |value: Value| is_hosts_own(value) || scalable.contains(&value);
+
     let mut editor = Editor::new(function, &is_hosts_own);
     if let Takes::Set(set) = &contract.takes {
         check::check_boundary(editor.function, set, &is_hosts_own)?;
@@ -86,12 +95,12 @@ pub fn legalize(
         expand::expand(&mut editor, contract)?;
         fit::fit(&mut editor, set);
         expand::expand(&mut editor, contract)?;
-        if let Some(illegal) = contract.check(editor.function, &is_hosts_own).into_iter().next() {
+        if let Some(illegal) = contract.check(editor.function, is_hosts_own).into_iter().next() {
             return Err(illegal);
         }
     }
     if let Some(processor) = &contract.llvm_processor {
         guards::guard(&mut editor, processor);
     }
-    Ok(editor.is_changed)
+    Ok(editor.is_changed || changed_scalable_code)
 }

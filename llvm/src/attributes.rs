@@ -77,6 +77,8 @@ pub struct Attributes {
     pub prefer_width: Option<Span>,
     pub variants: Option<Span>,
     pub min_width: Option<MinWidth>,
+    /// The least `vscale`, and the most.
+    pub vscale_range: Option<(u32, u32)>,
     /// The node that is attached as `!prof`.
     pub profile: Option<u32>,
 }
@@ -111,6 +113,7 @@ impl Attributes {
                     prefer_width: group.prefer_width.or(self.prefer_width),
                     variants: group.variants.or(self.variants),
                     min_width: min_width.or(self.min_width),
+                    vscale_range: group.vscale_range.or(self.vscale_range),
                     profile: self.profile,
                 };
             }
@@ -134,6 +137,12 @@ impl Attributes {
             // NEON is illegal in SME's streaming mode.
             Token::Text if first.spelling().starts_with("\"aarch64_pstate_sm_") => {
                 self.traits |= Traits::NO_IMPLICIT_FLOAT
+            }
+            Token::Word if first.word() == "vscale_range" && lexer.eat(Token::LeftParen) => {
+                let least = lexer.integer("a number")?;
+                let most = if lexer.eat(Token::Comma) { lexer.integer("a number")? } else { least };
+                lexer.expect(Token::RightParen, "`)`")?;
+                self.vscale_range = Some((least, if most == 0 { u32::MAX } else { most }));
             }
             Token::Word if lexer.token == Token::LeftParen => {
                 let mut traits = Traits::NO_READS | Traits::NO_WRITES;

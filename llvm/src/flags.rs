@@ -40,6 +40,7 @@ pub fn allowed(kind: &InstKind, ty: Type) -> Flags {
         InstKind::Op(Op::Binary(_) | Op::FNeg | Op::Select | Op::Intrinsic(_))
         | InstKind::Phi
         | InstKind::Reduce(_)
+        | InstKind::Limited(vplan_ir::LimitedOp::Reduce(_))
         | InstKind::MaskedLoad(_)
         | InstKind::CallVariant(_)
             if ty.element().is_float() || matches!(ty.element(), Scalar::Opaque(_)) =>

@@ -65,7 +65,9 @@ impl DataLayout {
     pub fn implied_by(triple: &str) -> Self {
         let stated = match triple.split('-').next() {
             Some("") => Some(""),
-            Some("x86_64" | "aarch64" | "arm64") if !triple.ends_with("32") => Some("i64:64-i128:128-f80:128"),
+            Some("x86_64" | "aarch64" | "arm64" | "riscv64") if !triple.ends_with("32") => {
+                Some("i64:64-i128:128-f80:128")
+            }
             Some("wasm32") => Some("p:32:32-i64:64-i128:128"),
             _ => None,
         };

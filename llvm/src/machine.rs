@@ -17,6 +17,8 @@ pub struct Machine {
     pub features: Option<String>,
     /// `"prefer-vector-width"`, in bits.
     pub prefer_vector_width: Option<u32>,
+    /// `vscale_range`: the least and the most.
+    pub vscale_range: Option<(u32, u32)>,
 }
 
 impl Machine {

@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 use vplan_ir::Location;
 
 pub(crate) use self::symbols::Symbol;
-use crate::attributes::{Attributes, Groups};
+use crate::attributes::{Attributes, Groups, Traits};
 use crate::error::{refuse, without_byte_order_mark};
 use crate::lexer::{Lexer, Span, Token};
-use crate::metadata::Tuples;
+use crate::metadata::{Item, Tuples};
 use crate::spelling::{key, unquote};
 use crate::types::{Ty, Types};
 use crate::{Cause, MAX_BYTES, Machine, ReadError};
@@ -114,6 +114,17 @@ impl<'t> Module<'t> {
         &self.triple
     }
 
+    /// The oldest release of LLVM that it names as its maker, as clang does in `!llvm.ident`.
+    pub(crate) fn release(&self) -> Option<u32> {
+        let of_node = |&node: &u32| {
+            let &[only] = self.tuples.items(Item::Node(node)) else { return None };
+            let text = self.tuples.text(only)?;
+            let (_, version) = text.split_once("clang version ").or(text.split_once("LLVM version "))?;
+            version.split('.').next()?.parse().ok()
+        };
+        self.nodes.keys().filter_map(of_node).min()
+    }
+
     /// Whether its data layout puts the lowest byte first, as every target of vplan does.
     pub fn is_little_endian(&self) -> bool {
         self.types.data_layout.is_little_endian
@@ -129,7 +140,12 @@ impl<'t> Module<'t> {
             tune_cpu: string(attributes.tune_cpu),
             features: string(attributes.features),
             prefer_vector_width: string(attributes.prefer_width).and_then(|width| width.parse().ok()),
+            vscale_range: attributes.vscale_range,
         }
+    }
+
+    pub(crate) fn is_sanitized(&self, index: usize) -> bool {
+        self.definitions[index].attributes.traits.contains(Traits::SANITIZED)
     }
 
     /// The place that a location of one of this module's functions stands for. For inlined code, it is in the callee.

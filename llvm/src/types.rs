@@ -184,7 +184,8 @@ impl Types<'_> {
         Ok(fields.into())
     }
 
-    /// The IR's type for one of LLVM's, if it has one.
+    /// The IR's type for one of LLVM's, if it has one. The source's own scalable vectors stay opaque, since no pass has anything to do
+    /// with those.
     #[inline]
     pub fn model(&self, ty: &Ty) -> Option<Type> {
         let element = match *ty.element() {
@@ -249,7 +250,7 @@ impl Types<'_> {
     pub fn display_model<'a>(&'a self, ty: Type, opaque: &'a [Ty]) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
             if ty.is_vector() {
-                write!(f, "<{} x ", ty.lanes())?;
+                write!(f, "<{}{} x ", if ty.is_scalable() { "vscale x " } else { "" }, ty.lanes())?;
             }
             match ty.element() {
                 Scalar::F16 => f.write_str("half")?,

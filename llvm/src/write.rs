@@ -16,13 +16,14 @@ mod loops;
 mod merge;
 mod names;
 mod operands;
+mod scalable;
 mod target_insts;
 
 use std::borrow::Cow;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use vplan_ir::{Function, Value};
+use vplan_ir::{Block, Function, Value};
 use vplan_legalize::{Contract, legalize};
 
 pub use self::counters::{CountLine, Uncountable};
@@ -44,7 +45,7 @@ impl Module<'_> {
         let function = &*self.legalized(source, function);
         let (names, fresh) = Names::choose(self, source, function);
         let cx = &Context { module: self, source, function, names };
-        let mut printer = Printer { cx, out: FunctionText::default(), fresh };
+        let mut printer = Printer { cx, out: FunctionText::default(), fresh, companions: FxHashMap::default() };
         printer.header();
         printer.body();
         printer.out
@@ -104,6 +105,8 @@ struct Printer<'a> {
     cx: &'a Context<'a>,
     out: FunctionText,
     fresh: FreshNames,
+    /// Where one call of LLVM's has several results: the `%name` of that call, or of its other result, by the value that it is for.
+    companions: FxHashMap<(Value, Block), String>,
 }
 
 impl Printer<'_> {

@@ -1,7 +1,9 @@
 //! The plan's own operations, most of which work across lanes.
 
 use itertools::Itertools;
-use vplan_ir::{BinaryOp, Constant, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, Scalar, Type, Value};
+use vplan_ir::{
+    BinaryOp, Constant, Flags, Inst, InstKind, IntPredicate, Intrinsic, Op, ReduceOp, ScalableOp, Scalar, Type, Value,
+};
 use vplan_recipes::{Opcode, ValueId, Width};
 
 use crate::Lowerer;
@@ -9,6 +11,9 @@ use crate::Lowerer;
 impl Lowerer<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn instruction(&mut self, opcode: Opcode, flags: Flags, operands: &[ValueId], result: ValueId) {
+        if self.is_scalable && self.scalable_instruction(opcode, operands, result) {
+            return;
+        }
         let first = operands[0];
         let width = self.width(result);
         let scalar = match opcode {
@@ -33,7 +38,10 @@ impl Lowerer<'_> {
                         _ => this.part(operands[1], part - 1, width),
                     };
                     let current = this.part(operands[1], part, width);
-                    this.ir.shuffle(before, current, width.vf - 1..2 * width.vf - 1)
+                    match this.is_scalable {
+                        true => this.ir.scalable(ScalableOp::Splice, &[before, current], this.ir.ty(current)),
+                        false => this.ir.shuffle(before, current, width.vf - 1..2 * width.vf - 1),
+                    }
                 });
             }
             Opcode::GroupSum(sum) => {
@@ -64,13 +72,14 @@ impl Lowerer<'_> {
                 return self
                     .each_part(result, |this, part| this.unpack_bits(operands[part as usize], order, bits, width.vf));
             }
-            Opcode::AnyLane if self.must_test_bits() => self.any_bit(first),
+            Opcode::AnyLane if !self.is_scalable && self.must_test_bits() => self.any_bit(first),
             Opcode::AnyLane => self.reduce_all(ReduceOp::Or, flags, first),
             Opcode::AllLanes => self.reduce_all(ReduceOp::And, flags, first),
             Opcode::ReductionResult(op) => self.reduce_all(op, flags, first),
             Opcode::BranchOnCond | Opcode::BranchOnCount | Opcode::Switch | Opcode::ExitIf => {
                 unreachable!("a branch has no result")
             }
+            Opcode::TakeLanes | Opcode::Length => unreachable!("{opcode:?} needs scalable vectors"),
             _ => unreachable!("{opcode:?} has no lowering"),
         };
         self.set_scalar(result, scalar);
@@ -89,6 +98,9 @@ impl Lowerer<'_> {
     /// The lanes from `index` on that are before `end`. They are compared as signed numbers of about `bits` bits,
     /// which every target does in one instruction.
     pub(crate) fn active_lanes(&mut self, index: ValueId, end: ValueId, bits: u8, width: Width) -> Vec<Value> {
+        if self.is_scalable {
+            return self.scalable_active_lanes(index, end, width);
+        }
         let element = Scalar::Int(bits.max(if width.lanes() < 128 { 8 } else { 16 }));
         let index = self.scalar(index);
         let end = self.scalar(end);
@@ -156,7 +168,7 @@ impl Lowerer<'_> {
                     _ if op.is_idempotent() && element.is_float() => total,
                     _ => self.ir.function.splat_bits(element, op.identity(element)),
                 };
-                let operands = [self.part(condition, part, width), lanes, self.ir.splat(idle, width.vf)];
+                let operands = [self.part(condition, part, width), lanes, self.spread(idle, width.vf)];
                 lanes = self.ir.op(Op::Select, &operands);
             }
             if op.rounds() {

@@ -14,6 +14,10 @@ impl Lowerer<'_> {
         for block in plan.shallow_order(region) {
             let start = self.start_of(block);
             self.enter(start);
+            self.is_scalable = plan.is_scalable(block);
+            if self.is_scalable {
+                self.rely_on_vscale();
+            }
             match plan.region(block) {
                 Some(inner @ Region { kind: RegionKind::Loop(shape), .. }) => self.lower_loop(block, inner, shape),
                 Some(inner @ Region { kind: RegionKind::Replicator(width), .. }) => {

@@ -49,6 +49,7 @@ impl Lowerer<'_> {
             }
             Atom::Value(value) => value,
             Atom::Iteration(_) => self.iteration.expect("an expression that reads it has it as an operand"),
+            Atom::VScale => self.times_vscale(1),
             Atom::Extended(_, signed) => self.ir.resize(operands[0], element, signed),
             Atom::Op(op, _) => self.ir.op(op, &operands),
             Atom::Frozen(_) => self.ir.op(Op::Freeze, &operands),

@@ -43,6 +43,7 @@ mod mirrors;
 mod paged;
 mod phis;
 mod recipes;
+mod scalable;
 mod scan;
 mod serial;
 #[cfg(test)]
@@ -54,7 +55,7 @@ use slotmap::SecondaryMap;
 use vplan::{BlockId, Plan};
 use vplan_ir::analysis::Expr;
 use vplan_ir::target::Target;
-use vplan_ir::{Block, Builder, Effects, Function, Value};
+use vplan_ir::{Block, Builder, Effects, Function, Type, Value};
 use vplan_recipes::ValueId;
 
 pub use vplan_legalize::expand_reductions;
@@ -76,7 +77,8 @@ pub struct Lowered {
 ///
 /// # Panics
 ///
-/// If the plan has a symbol, or hands its state on instead of leaving to a block.
+/// If the plan has a symbol other than `vscale`, or hands its state on instead of leaving to a block. It may also panic if the plan
+/// [lacks a scalable form](Plan::check_scalable_form).
 pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
     let entry = function.add_block();
     function.set_block_name(entry, "vector.entry");
@@ -84,6 +86,8 @@ pub fn lower(plan: &Plan, function: &mut Function, target: &Target) -> Lowered {
         plan,
         target,
         iteration: None,
+        is_scalable: false,
+        vscale_multiples: FxHashMap::default(),
         ir: Builder::new(function, entry),
         lowered: Lowered { blocks: vec![entry], ..Lowered::default() },
         entered: [entry].into_iter().collect(),
@@ -113,12 +117,16 @@ struct Lowerer<'a> {
     target: &'a Target,
     /// What the iteration number stands for in expressions.
     iteration: Option<Value>,
+    /// Whether the current block of the plan has scalable vectors.
+    is_scalable: bool,
+    /// By their factor. They are all in the first block.
+    vscale_multiples: FxHashMap<u32, Value>,
     ir: Builder<'a>,
     lowered: Lowered,
     entered: FxHashSet<Block>,
     forms: SecondaryMap<ValueId, values::Forms>,
-    /// By scalar, lanes and the block that holds the splat.
-    splats: FxHashMap<(Value, u32, Block), Value>,
+    /// By scalar, type and the block that holds the splat.
+    splats: FxHashMap<(Value, Type, Block), Value>,
     mirrors: mirrors::Mirrors,
     /// For the result of a scan, its last lane in every lane.
     scan_totals: SecondaryMap<ValueId, Value>,

@@ -15,6 +15,9 @@ pub(crate) fn access_of(memory: &Memory) -> Access {
 impl Lowerer<'_> {
     /// The lowest address of a part whose lanes lie side by side.
     pub(crate) fn lowest(&mut self, address: ValueId, part: u32, is_reverse: bool) -> Value {
+        if self.is_scalable {
+            return self.end_of_part(address, part, is_reverse);
+        }
         let vf = self.width(address).vf;
         self.lane_of(address, part * vf + if is_reverse { vf - 1 } else { 0 })
     }
@@ -34,7 +37,7 @@ impl Lowerer<'_> {
             self.oriented(lanes, is_reverse)
         });
         if pattern == Pattern::Scattered {
-            let all = self.ir.int(Type::vector(Scalar::BOOL, width.vf), 1);
+            let all = self.ir.int(self.vector(Scalar::BOOL, width.vf), 1);
             return (self.part(address, part, width), mask.or(Some(all)));
         }
         (self.lowest(address, part, is_reverse), mask)
@@ -48,7 +51,7 @@ impl Lowerer<'_> {
         mask: Option<ValueId>,
         part: u32,
     ) -> Value {
-        let ty = Type::vector(memory.element, self.width(address).vf);
+        let ty = self.vector(memory.element, self.width(address).vf);
         let (address, mask) = self.place(pattern, address, mask, part);
         let mut access = access_of(memory);
         // A back end may split a load that it does not know to be aligned.
@@ -100,6 +103,9 @@ impl Lowerer<'_> {
         mask: ValueId,
         stored: Option<ValueId>,
     ) -> Vec<Value> {
+        if self.is_scalable {
+            return self.scalable_packed(memory, address, mask, stored);
+        }
         let width = self.width(address);
         let mut cursor = self.scalar(address);
         let mut access = access_of(memory);

@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use vplan::{Plan, RecipeId};
-use vplan_ir::{Inst, Type, Value};
+use vplan_ir::{Inst, ScalableOp, Type, Value};
 use vplan_recipes::{Pattern, Recipe};
 
 use crate::Lowerer;
@@ -24,7 +24,7 @@ impl Mirrors {
     pub fn new(plan: &Plan) -> Self {
         let is_other = |id: RecipeId| match &plan[id] {
             Recipe::WidenLoad { pattern, .. } | Recipe::WidenStore { pattern, .. } => *pattern != Pattern::Reverse,
-            Recipe::Interleave { .. } => true,
+            Recipe::Interleave { .. } | Recipe::FirstFaultLoad { .. } => true,
             _ => false,
         };
         let is_backward = !plan.recipes_in(None).into_iter().any(is_other);
@@ -43,7 +43,11 @@ impl Lowerer<'_> {
             return vector;
         }
         self.mirror(vector).unwrap_or_else(|| {
-            let reversed = self.ir.permute(vector, (0..self.ir.ty(vector).lanes()).rev());
+            let ty = self.ir.ty(vector);
+            let reversed = match ty.is_scalable() {
+                true => self.ir.scalable(ScalableOp::Reverse, &[vector], ty),
+                false => self.ir.permute(vector, (0..ty.lanes()).rev()),
+            };
             if self.mirrors.is_backward {
                 self.mirrors.sources.insert(reversed, vector);
             }

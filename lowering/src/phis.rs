@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use vplan::RecipeId;
-use vplan_ir::{BinaryOp, Block, CastOp, Flags, ReduceOp, Scalar, Type, Value};
+use vplan_ir::{BinaryOp, Block, CastOp, Flags, ReduceOp, Scalar, Value};
 use vplan_recipes::{Recipe, Step, ValueId, Width};
 
 use crate::Lowerer;
@@ -54,7 +54,13 @@ impl Lowerer<'_> {
             let (phi, by) = if ty.element == Scalar::Ptr {
                 let first = phi(self, start);
                 self.set_steps(result, first, step);
-                (first, self.in_block(preheader, |this| this.times(step, width.lanes().into())))
+                (
+                    first,
+                    self.in_block(preheader, |this| {
+                        let lanes = this.lane_count(width.lanes());
+                        this.product(step, lanes)
+                    }),
+                )
             } else {
                 let (start, by) = self.in_block(preheader, |this| {
                     let start = this.truncated(start, ty.element);
@@ -107,7 +113,7 @@ impl Lowerer<'_> {
         if op.is_idempotent() || self.plan.constant_bits(start) == Some(op.identity(element)) {
             return self.parts(start, width);
         }
-        let identity = self.ir.function.splat_bits(Type::vector(element, width.vf), op.identity(element));
+        let identity = self.ir.function.splat_bits(self.vector(element, width.vf), op.identity(element));
         let mut parts = vec![identity; width.uf as usize];
         let start = self.scalar(start);
         parts[0] = self.ir.insert(identity, start, 0);
@@ -121,9 +127,9 @@ impl Lowerer<'_> {
             let step = if direction == Step::Subtract { self.times(step, -1) } else { step };
             return self.stepped(start, step, 0, vf);
         }
-        let numbers = self.counting(element, 0, vf, 1);
-        let steps = self.ir.splat(step, vf);
-        let starts = self.ir.splat(start, vf);
+        let numbers = if self.is_scalable { self.lane_numbers(element, vf) } else { self.counting(element, 0, vf, 1) };
+        let steps = self.spread(step, vf);
+        let starts = self.spread(start, vf);
         let offsets = self.ir.op_with(BinaryOp::FMul, flags, &[numbers, steps]);
         let lanes = self.moved(starts, offsets, direction, flags);
         // Zero times an infinite step is no zero.
@@ -132,9 +138,9 @@ impl Lowerer<'_> {
 
     /// `count` steps, in each of `vf` lanes.
     fn leap(&mut self, step: Value, count: u32, vf: u32, flags: Flags) -> Value {
-        let count = self.ir.int(Scalar::I64, count.into());
+        let count = self.lane_count(count);
         let leap = self.steps_in(count, step, flags);
-        self.ir.splat(leap, vf)
+        self.spread(leap, vf)
     }
 
     /// How far `count` steps go. The count has 64 bits.

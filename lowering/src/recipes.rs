@@ -77,6 +77,12 @@ impl Lowerer<'_> {
                     self.store(memory, pattern, address, value, mask, part);
                 }
             }
+            Recipe::FirstFaultLoad { memory, address, mask, results } => {
+                self.load_first_faulting(memory, *address, *mask, [results[0], results[1]]);
+            }
+            Recipe::Interleave { group, address, stored, mask, results } if self.is_scalable => {
+                self.scalable_group(group, *address, *mask, stored, results);
+            }
             Recipe::Interleave { group, address, stored, mask, results } if stored.is_empty() => {
                 self.load_group(group, *address, *mask, results);
             }
@@ -132,7 +138,7 @@ impl Lowerer<'_> {
                 self.each_part(result, |this, part| {
                     let vectors = operands.iter().map(|&operand| this.part(operand, part, width)).collect_vec();
                     let inst = Inst::new(InstKind::Op(op), &vectors).with_flags(flags);
-                    this.lanewise(inst, Type::vector(plan.element(result), width.vf))
+                    this.lanewise(inst, this.vector(plan.element(result), width.vf))
                 });
             }
             Recipe::Instruction { .. }

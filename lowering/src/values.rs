@@ -3,7 +3,7 @@
 //! A recipe gives its result one form. Another is made when a user first asks for it, at the end of the block that
 //! defined the value, so that it serves all later users too.
 
-use vplan::Def;
+use vplan::{Def, Symbol};
 use vplan_ir::{BinaryOp, Block, Constant, Flags, Scalar, Type, Value, low_bits};
 use vplan_recipes::{ValueId, Width};
 
@@ -23,6 +23,26 @@ impl Lowerer<'_> {
     /// The width of a value. A uniform one has a single lane.
     pub(crate) fn width(&self, value: ValueId) -> Width {
         self.plan.ty(value).width.unwrap_or(Width::SCALAR)
+    }
+
+    /// The type of one vector of `vf` lanes in the current block.
+    pub(crate) fn vector(&self, element: Scalar, vf: u32) -> Type {
+        if self.is_scalable { Type::scalable(element, vf) } else { Type::vector(element, vf) }
+    }
+
+    /// Such a vector with `scalar` in each lane.
+    pub(crate) fn spread(&mut self, scalar: Value, vf: u32) -> Value {
+        self.ir.splat_like(scalar, self.vector(self.ir.ty(scalar).element(), vf))
+    }
+
+    /// What so many lanes of a width stand for in the current block, as an `i64`.
+    pub(crate) fn lane_count(&mut self, lanes: u32) -> Value {
+        if self.is_scalable && lanes > 0 { self.times_vscale(lanes) } else { self.ir.int(Scalar::I64, lanes.into()) }
+    }
+
+    /// Lane 0 and the step to each next lane, if the value was defined by those.
+    pub(crate) fn steps_of(&self, value: ValueId) -> Option<(Value, Value)> {
+        self.forms[value].steps
     }
 
     fn define(&mut self, value: ValueId, parts: Vec<Value>, steps: Option<(Value, Value)>) {
@@ -75,6 +95,7 @@ impl Lowerer<'_> {
             Def::LiveIn(value) => return value,
             Def::Constant(bits) => return self.ir.function.splat_bits(element, bits),
             Def::Poison => return self.ir.poison(element),
+            Def::Symbol(Symbol::VScale) => return self.times_vscale(1),
             Def::Recipe(_) => {}
             open => panic!("a plan with the open input {open:?} cannot be lowered"),
         }
@@ -142,16 +163,17 @@ impl Lowerer<'_> {
     /// A splat goes before the outermost loop that does not define its value.
     fn splat(&mut self, value: ValueId, vf: u32) -> Value {
         let own = self.forms.get(value).and_then(|forms| forms.parts.first());
-        if let Some(&own) = own.filter(|&&own| self.ir.ty(own).lanes() == vf) {
+        let ty = self.vector(self.plan.element(value), vf);
+        if let Some(&own) = own.filter(|&&own| self.ir.ty(own) == ty) {
             return own;
         }
         let scalar = self.scalar(value);
         let block = self.block_before_loops(value);
-        if let Some(&known) = self.splats.get(&(scalar, vf, block)) {
+        if let Some(&known) = self.splats.get(&(scalar, ty, block)) {
             return known;
         }
-        let splat = self.in_block(block, |this| this.ir.splat(scalar, vf));
-        self.splats.insert((scalar, vf, block), splat);
+        let splat = self.in_block(block, |this| this.spread(scalar, vf));
+        self.splats.insert((scalar, ty, block), splat);
         self.mirrors.note_splat(splat);
         splat
     }
@@ -168,6 +190,9 @@ impl Lowerer<'_> {
 
     /// The integers or addresses `first + lane * step`, for `lanes` lanes from `from` on.
     pub(crate) fn stepped(&mut self, first: Value, step: Value, from: u32, lanes: u32) -> Value {
+        if self.is_scalable {
+            return self.scalable_steps(first, step, from, lanes);
+        }
         let element = self.ir.ty(step).element();
         let offsets = match self.ir.function.constant_bits(step) {
             Some(step) => self.counting(element, from, lanes, step),

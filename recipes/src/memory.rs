@@ -105,6 +105,9 @@ pub struct Memory {
     /// Whether each vector that it loads is aligned to its whole size. A [speculative](Access::is_speculative) load
     /// relies on that, so it must not be done lane by lane.
     pub is_vector_aligned: bool,
+    /// For a speculative load that relies on stopping short of a fault: how many of the loop's early exits come before it in an
+    /// iteration. It has to become a [`FirstFaultLoad`](crate::Recipe::FirstFaultLoad).
+    pub first_faults_after: Option<u32>,
     /// For a guarded load: whether it may read all lanes of a vector, as long as each page of that has a lane that is on.
     pub may_read_page: bool,
     /// For a load at an index from an invariant address: the table there, if that is better held in registers.
@@ -133,6 +136,7 @@ impl Memory {
             is_readable_ahead: false,
             may_never_run: false,
             is_vector_aligned: false,
+            first_faults_after: None,
             may_read_page: false,
             table: None,
             is_unchanged: false,

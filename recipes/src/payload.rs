@@ -62,6 +62,11 @@ pub enum Opcode {
         /// The width of the elements that the mask will govern.
         bits: u8,
     },
+    /// `index, end`: the first lanes of one scalable vector, as many as the machine takes of the iterations from `index` up to `end`, of which there is one at least.
+    /// It takes all if they fit, and otherwise at least half of the lanes.
+    TakeLanes,
+    /// `mask`, whose lanes that are on come first: how many those are, as an `i64`. It is expected to be all.
+    Length,
     /// `condition`: to the first successor if it holds, else to the second. At the end of a loop, it leaves if it holds.
     BranchOnCond,
     /// `index, end`: at the end of a loop, leaves if they are equal.

@@ -263,6 +263,20 @@ recipes! {
         /// For a load, a varying value for each member, which is poison where the mask is off. Empty for a store.
         results: Values;
 
+    /// Reads consecutive elements into one scalable vector. It reads lane 0 as any load does. It may stop at a later lane, and does
+    /// before one that would fault.
+    FirstFaultLoad {
+        /// The load of the source loop: its element type, its alignment and what it may alias.
+        memory: Arc<Memory>,
+    } (
+        /// A varying pointer.
+        address: ValueId,
+        /// The lanes to read, which come before all others. `None` means all.
+        mask: Option<ValueId>,
+    ) ->
+        /// The elements, which are poison where nothing was read; then the mask of the lanes that were read.
+        results: Values;
+
     /// The number of the iteration in lane 0.
     CanonicalIvPhi {} (
         /// A uniform `i64`: the number of the loop's first iteration.

@@ -13,7 +13,7 @@ slotmap::new_key_type! {
 /// A short list of values. Make one with `collect` or `into`: how many it holds without allocating may change.
 pub type Values = SmallVec<[ValueId; 3]>;
 
-/// How many lanes there are, and how they are split into vectors.
+/// How many lanes there are, and how they are split into vectors. In a scalable stage, each vector has `vscale` times its VF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Width {
     /// The lanes of one vector.

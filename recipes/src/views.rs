@@ -98,6 +98,7 @@ impl Recipe {
         match self {
             Self::WidenLoad { memory, .. }
             | Self::WidenStore { memory, .. }
+            | Self::FirstFaultLoad { memory, .. }
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => Some(memory),
             Self::Replicate { .. }
             | Self::Interleave { .. }
@@ -112,6 +113,7 @@ impl Recipe {
         match self {
             Self::WidenLoad { memory, .. }
             | Self::WidenStore { memory, .. }
+            | Self::FirstFaultLoad { memory, .. }
             | Self::Replicate { operation: Operation::Load(memory) | Operation::Store(memory), .. } => {
                 Some(Arc::make_mut(memory))
             }
@@ -147,6 +149,7 @@ impl Recipe {
             Self::WidenLoad { mask, .. }
             | Self::WidenStore { mask, .. }
             | Self::Interleave { mask, .. }
+            | Self::FirstFaultLoad { mask, .. }
             | Self::Replicate { mask, .. }
             | Self::Serial { mask, .. }
             | Self::Reduction { condition: mask, .. } => *mask,
@@ -164,6 +167,7 @@ impl Recipe {
             Self::WidenLoad { mask, .. }
             | Self::WidenStore { mask, .. }
             | Self::Interleave { mask, .. }
+            | Self::FirstFaultLoad { mask, .. }
             | Self::Replicate { mask, .. }
             | Self::Serial { mask, .. }
             | Self::Reduction { condition: mask, .. } => *mask = new,
@@ -189,6 +193,7 @@ impl Recipe {
             | Self::WidenLoad { .. }
             | Self::WidenStore { .. }
             | Self::Interleave { .. }
+            | Self::FirstFaultLoad { .. }
             | Self::Serial { .. }
             | Self::CanonicalIvPhi { .. }
             | Self::ActiveLaneMaskPhi { .. }
@@ -228,6 +233,7 @@ impl Recipe {
             | Self::WidenLoad { .. }
             | Self::WidenStore { .. }
             | Self::Interleave { .. }
+            | Self::FirstFaultLoad { .. }
             | Self::WidenCanonicalIv { .. }
             | Self::DerivedIv { .. }
             | Self::ScalarIvSteps { .. }
@@ -268,7 +274,7 @@ impl Recipe {
             Self::Widen { op, .. } if op.is_division() => Effects::NEEDS_GUARD,
             Self::Replicate { operation, .. } => operation.effects(),
             Self::Serial { program, .. } => program.effects(),
-            Self::WidenLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
+            Self::WidenLoad { .. } | Self::FirstFaultLoad { .. } => Effects::READS | Effects::NEEDS_GUARD,
             Self::Interleave { stored, .. } if stored.is_empty() => Effects::READS | Effects::NEEDS_GUARD,
             Self::WidenStore { .. } | Self::Interleave { .. } => Effects::WRITES | Effects::NEEDS_GUARD,
             Self::Reduction { .. } | never_masked!() => Effects::empty(),

@@ -16,9 +16,9 @@ pub(crate) fn may_raise(function: &Function, target: &Target, value: Value, lane
     let ty = function.ty(value);
     let is_finite = |lane: &Lane| lane.is_some_and(|bits| ty.element().float_value(bits).is_finite());
     match inst.op() {
-        // A back end also divides the lanes that pad a register.
+        // A back end also divides the lanes that pad a fixed register.
         Some(Op::Binary(BinaryOp::FDiv)) => {
-            !lanes.iter().all(is_finite) || (ty.is_vector() && !ty.bits().is_multiple_of(128))
+            !lanes.iter().all(is_finite) || (ty.is_vector() && !ty.is_scalable() && !ty.bits().is_multiple_of(128))
         }
         Some(Op::Cast(CastOp::FpToSi)) => lanes.contains(&None),
         // Its expansion overflows on purpose.

@@ -12,6 +12,9 @@ use crate::loops::{show_number, without_facts};
 use crate::transforms::blame;
 use crate::{Argument, Failure, FunctionCase, Input};
 
+/// Scalable code runs at another `vscale` for each input: the least that it is right for, doubled so often.
+const VSCALE_DOUBLINGS: [u32; 4] = [1, 0, 4, 2];
+
 impl FunctionCase {
     /// Runs `transform` on a copy of the function, and checks that the result [refines](check_function_refines) the
     /// function. Gives what `transform` gave. A panic in it is a failure too.
@@ -217,8 +220,13 @@ fn compare<'a>(after: &Function, before: &Function, inputs: &'a [Input], limits:
     }
     let old = Interpreter::new(before);
     let new = Interpreter::new(after);
-    for input in inputs {
-        let flaw = |kind: &str, cause: String| Flaw { kind: kind.into(), cause, input: Some(input) };
+    for (input, doublings) in inputs.iter().zip(VSCALE_DOUBLINGS.iter().cycle()) {
+        let vscale = after.attrs.vscale_range.map(|(least, most)| (least << doublings).min(most));
+        let scaled = vscale.map(|vscale| Interpreter::at_vscale(after, &[], vscale));
+        let new = scaled.as_ref().unwrap_or(&new);
+        let on_machine = vscale.map(|vscale| format!(", at vscale {vscale}")).unwrap_or_default();
+        let flaw =
+            |kind: &str, cause: String| Flaw { kind: kind.into(), cause: cause + &on_machine, input: Some(input) };
         let (mut allowed, arguments) = input.instantiate();
         let mut memory = allowed.clone();
         if let Some(granule) = limits.granule {

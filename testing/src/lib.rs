@@ -66,7 +66,7 @@ pub mod fuzzing {
     pub use crate::exceptions::is_integer_code;
     pub use crate::failure::{caught, kind_of};
     pub use crate::function_refinement::{check_valid, refines};
-    pub use crate::loops::without_facts;
+    pub use crate::loops::{aim_at, choose_target, without_facts};
     pub use crate::shrink::{SHRINK_TRIES, shrink};
     pub use crate::transforms::Recorder;
 }

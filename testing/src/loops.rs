@@ -109,7 +109,7 @@ impl FunctionCase {
     pub fn generate(bytes: &[u8]) -> Result<Self, Trap> {
         let mut choices = Choices::new(bytes);
         let target = choose_target(&mut choices);
-        let options = choose_options(&mut choices);
+        let options = choose_options(&mut choices, &target);
         Self::complete(choices, nest::make_function, target, Pipeline::DEFAULT, options)
     }
 
@@ -159,14 +159,23 @@ impl FunctionCase {
     }
 }
 
-fn choose_target(choices: &mut Choices<'_>) -> Target {
+/// Changes the bytes of a case so that it is for this one of [`Target::NAMES`]. For another name they stay as they are.
+pub fn aim_at(bytes: &mut [u8], target: &str) {
+    let position = Target::NAMES.iter().position(|&name| name == target);
+    if let Some((first, position)) = bytes.first_mut().zip(position) {
+        *first = (position * 256).div_ceil(Target::NAMES.len()) as u8;
+    }
+}
+
+/// It is the first choice of each case.
+pub fn choose_target(choices: &mut Choices<'_>) -> Target {
     // Reading its costs anew for each case would take as long as the case.
     static TARGETS: LazyLock<Vec<Target>> =
         LazyLock::new(|| Target::NAMES.iter().copied().flat_map(Target::named).collect());
     TARGETS[choices.below(TARGETS.len())].clone()
 }
 
-fn choose_options(choices: &mut Choices<'_>) -> Options {
+fn choose_options(choices: &mut Choices<'_>, target: &Target) -> Options {
     let mut options = Options::default();
     let some = |number: u32| (number > 0).then_some(number);
     options.force_vf = some(choices.weighted(&[(6, 2), (8, 4), (6, 8), (3, 16), (2, 32), (1, 64), (4, 0)]));
@@ -176,6 +185,15 @@ fn choose_options(choices: &mut Choices<'_>) -> Options {
     options.tail = (!choices.chance(25)).then_some(tail);
     (options.stay_in_objects, options.read_whole_pages) =
         choices.weighted(&[(7, (false, false)), (1, (true, false)), (2, (false, true))]);
+    // This takes no more bytes, so that a case keeps its function when it shrinks to another target.
+    if target.scalable().is_some() {
+        // Most forced widths would otherwise be fixed ones.
+        options.scalable = (options.tail.is_some() || tail != Tail::Scalar).then_some(true);
+        // Only so can the length of a main loop's rounds vary.
+        if matches!(tail, Tail::Fold | Tail::Overlap) && options.force_epilogue_vf.is_none() {
+            (options.tail, options.force_uf) = (Some(Tail::Fold), None);
+        }
+    }
     options.verify_each = true;
     options
 }
@@ -196,6 +214,10 @@ impl fmt::Display for FunctionCase {
             number.iter().try_for_each(|number| write!(f, " --force-{name} {number}"))?;
         }
         tail.iter().try_for_each(|tail| write!(f, " --tail {tail}"))?;
+        self.options
+            .scalable
+            .iter()
+            .try_for_each(|&is_on| write!(f, " --scalable {}", if is_on { "always" } else { "never" }))?;
         self.options.schedule_seed.iter().try_for_each(|seed| write!(f, " (schedule {seed})"))?;
         f.write_str(if self.options.stay_in_objects { " --stay-in-objects" } else { "" })?;
         f.write_str(if self.options.read_whole_pages { " --read-whole-pages" } else { "" })

@@ -41,7 +41,13 @@ pub struct PlanCase {
 impl PlanCase {
     /// The case that these bytes describe, for a fuzzer of bytes. Any will do. Another release may give another case.
     pub fn generate(bytes: &[u8]) -> Self {
-        maker::Maker::new(Choices::new(bytes)).finish()
+        maker::Maker::new(Choices::new(bytes), None).finish()
+    }
+
+    /// The same with scalable vectors, for a machine whose `vscale` is 1, 2 or 4.
+    #[doc(hidden)]
+    pub fn generate_scalable(bytes: &[u8], vscale: u32) -> Self {
+        maker::Maker::new(Choices::new(bytes), Some(vscale)).finish()
     }
 }
 
@@ -62,6 +68,8 @@ pub struct State {
     pub live_ins: SecondaryMap<Value, Lane>,
     /// What each [symbol](Plan::symbol) is.
     pub symbols: Vec<(Symbol, Lane)>,
+    /// That of the machine, for a plan with scalable vectors.
+    pub vscale: Option<u32>,
 }
 
 impl State {
@@ -70,6 +78,7 @@ impl State {
         let mut interpreter = Interpreter::new(plan);
         let mut memory = self.memory.clone();
         interpreter.host = calls::host;
+        interpreter.vscale = self.vscale.unwrap_or(1);
         self.live_ins.iter().for_each(|(value, &lane)| interpreter.set_live_in(value, lane));
         self.symbols.iter().for_each(|&(symbol, lane)| interpreter.set_symbol(symbol, lane));
         Ok((interpreter.run(&mut memory)?, memory))

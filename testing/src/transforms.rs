@@ -20,6 +20,8 @@ use crate::{Failure, FunctionCase, Input, State};
 /// The most rounds that a stage is run for, and the most iterations at width 1.
 const ROUNDS: u64 = 3;
 const SCALAR_ITERATIONS: u64 = 12;
+/// The least that is possible on every target with scalable vectors.
+const VSCALE: u32 = 2;
 
 struct Snapshot {
     stage: String,
@@ -86,8 +88,8 @@ impl Recorder {
             };
             for (position, snapshot) in snapshots.iter().enumerate() {
                 let reference = chain.filter(|_| snapshot.stage == "chain").unwrap_or(&snapshots[0]);
-                let is_masked =
-                    snapshots[..=position].iter().any(|s| s.stage == snapshot.stage && s.transform == "mask-tail");
+                let masks = |it: &Snapshot| matches!(&it.transform[..], "mask-tail" | "vary-length");
+                let is_masked = snapshots[..=position].iter().any(|it| it.stage == snapshot.stage && masks(it));
                 // The chains in a plan of versions have been checked by themselves.
                 let state = entry.state_for(&snapshot.plan, is_masked).filter(|_| snapshot.stage != "versions");
                 let Some(state) = state else { continue };
@@ -155,7 +157,7 @@ impl Entry {
             let Def::Symbol(symbol) = imported.def(imported[id].operands()[0]) else { return None };
             Some((symbol, live_ins[phi.incoming(preheader)?]))
         });
-        Some(Self { state: State { symbols: symbols.collect(), memory, live_ins }, iterations })
+        Some(Self { state: State { symbols: symbols.collect(), memory, live_ins, vscale: Some(VSCALE) }, iterations })
     }
 
     /// Whether a chain gets to its main loop, which it shows by overrunning a limit of no rounds.
@@ -167,8 +169,9 @@ impl Entry {
 
     /// The state with a range of iterations that a stage can run, if the loop has enough.
     fn state_for(&self, plan: &Plan, is_masked: bool) -> Option<State> {
-        let shape = plan.loop_shape(plan.main_loop()?)?;
-        let lanes = u64::from(shape.width.lanes());
+        let region = plan.main_loop()?;
+        let shape = plan.loop_shape(region)?;
+        let lanes = u64::from(shape.width.lanes() * if plan.is_scalable(region) { VSCALE } else { 1 });
         let most =
             (ROUNDS * lanes).max(SCALAR_ITERATIONS).min(shape.max_rounds.unwrap_or(u64::MAX).saturating_mul(lanes));
         let end =

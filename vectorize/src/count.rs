@@ -26,6 +26,15 @@ impl Count {
         self.least == self.most
     }
 
+    /// What holds for a number that is one of two.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+            multiple: self.multiple.min(other.multiple),
+        }
+    }
+
     /// What is left after all the rounds of `lanes` iterations that fit.
     pub fn remainder(self, lanes: u64) -> Self {
         let multiple = self.multiple.min(1 << lanes.trailing_zeros());

@@ -78,3 +78,5 @@ pub use pipeline::{Arguments, Context, FunctionPass, Outcome, PassError, PassInf
 pub use remark::{Blocker, Decision, Reason, Remark, Reshaping, Schedule, Skip};
 pub use seed::{Bundle, PackReason, Reuse, Seed, SeedKind, Verdict};
 pub use structure::{Construct, ConstructKind, Structure, Unstructurable, structurize};
+#[doc(hidden)]
+pub use wording::vf_text;

@@ -45,8 +45,12 @@ pub struct Candidate {
     pub vf: u32,
     /// The vectors in flight in the main loop.
     pub uf: u32,
+    /// Whether the main loop has scalable vectors, of `vscale` times its VF.
+    pub is_scalable: bool,
     /// The lanes of each vector stage after the main loop.
     pub epilogue_vfs: Vec<u32>,
+    /// For each of those, whether it is scalable.
+    pub scalable_epilogues: Vec<bool>,
     /// What runs the last iterations.
     pub tail: Tail,
     /// The cycles that the main loop takes for one iteration of the source loop.

@@ -54,6 +54,9 @@ pub struct Options {
     pub force_epilogue_vf: Option<u32>,
     /// The kind of tail.
     pub tail: Option<Tail>,
+    /// Whether the main loop has scalable vectors, where both the target and the loop can. A forced VF is then for each unit of
+    /// `vscale`. Otherwise a forced VF means fixed vectors.
+    pub scalable: Option<bool>,
     /// Whether no load may leave its object. Otherwise a search may read on within a
     /// [granule](vplan_ir::target::Target::granule) of the target.
     pub stay_in_objects: bool,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use vplan::NoScalableForm;
 use vplan::dump::Listing;
 use vplan_ir::{Block, Location};
 
@@ -76,7 +77,8 @@ reasons! {
         TooFewIterations = "too-few-iterations": "the loop has too few iterations to fill a vector",
         UnsupportedWidth = "unsupported-width": "the width, interleave count or epilogue that was asked for does not exist",
         NotRepeatable = "not-repeatable": "running an iteration twice would change the result",
-        NotMaskable = "not-maskable": "a nest, or a search that reads ahead within pages, cannot run under a mask",
+        NotMaskable = "not-maskable": "a nest in fixed vectors, or a search that reads ahead within pages, cannot run under a mask",
+        NotScalable = "not-scalable": "the loop cannot have the scalable vectors that were asked for",
         WithinIteration = "within-iteration": "vectors within each iteration are expected to be faster",
         NotProfitable = "not-profitable": "the scalar loop is expected to be as fast",
     }
@@ -126,8 +128,14 @@ pub struct Decision {
     pub vf: u32,
     /// The vectors in flight in the main loop.
     pub uf: u32,
+    /// Whether the main loop has scalable vectors, of `vscale` times its VF.
+    pub is_scalable: bool,
+    /// Why it could not have them, on a target that has.
+    pub no_scalable_form: Option<NoScalableForm>,
     /// The lanes of each vector stage after the main loop.
     pub epilogue_vfs: Vec<u32>,
+    /// For each of those, whether it is scalable.
+    pub scalable_epilogues: Vec<bool>,
     /// What runs the last iterations.
     pub tail: Tail,
     /// The number of run-time checks for overlap, wrapping and strides.
@@ -151,7 +159,10 @@ impl Decision {
         Self {
             vf: 1,
             uf: 1,
+            is_scalable: false,
+            no_scalable_form: None,
             epilogue_vfs,
+            scalable_epilogues: Vec::new(),
             tail: Tail::Scalar,
             checks: 0,
             speedup: 1.0,

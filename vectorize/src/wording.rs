@@ -10,9 +10,10 @@ use crate::seed::{PackReason, Seed, SeedKind};
 /// For people, such as `vf 8, uf 4, tail epilogue (vf 4), expected speed-up 6.2`.
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "vf {}, uf {}, tail {}", self.vf, self.uf, self.tail)?;
+        write!(f, "vf {}, uf {}, tail {}", vf_text(self.vf, self.is_scalable), self.uf, self.tail)?;
         if !self.epilogue_vfs.is_empty() {
-            write!(f, " (vf {})", self.epilogue_vfs.iter().join(", "))?;
+            let vfs = self.epilogue_vfs.iter().zip(&self.scalable_epilogues);
+            write!(f, " (vf {})", vfs.map(|(&vf, &is_scalable)| vf_text(vf, is_scalable)).format(", "))?;
         }
         if let Some(reshaping) = self.reshaping {
             write!(f, ", {reshaping}")?;
@@ -20,8 +21,14 @@ impl fmt::Display for Decision {
         if self.checks > 0 {
             write!(f, ", {}", count(self.checks, "run-time check"))?;
         }
-        write!(f, ", expected speed-up {:.1}", self.speedup)
+        write!(f, ", expected speed-up {:.1}", self.speedup)?;
+        self.no_scalable_form.map_or(Ok(()), |cause| write!(f, "; a fixed width, since {cause}"))
     }
+}
+
+/// A VF for people, such as `8` or `vscale x 4`.
+pub fn vf_text(vf: u32, is_scalable: bool) -> String {
+    if is_scalable { format!("vscale x {vf}") } else { vf.to_string() }
 }
 
 impl Seed {

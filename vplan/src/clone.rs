@@ -78,12 +78,21 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
         let recipes = Vec::with_capacity(source.recipes.len());
         let mut excerpt = Self { blocks, recipes, types: SecondaryMap::with_capacity(source.values.len()) };
         for id in order {
-            let Block { name, parent, predecessors, successors, region, first: _, last: _ } = &source.blocks[id];
+            let Block { name, parent, predecessors, successors, region, is_scalable, first: _, last: _ } =
+                &source.blocks[id];
             let name = name.clone();
             let predecessors = predecessors.clone();
             let successors = successors.clone();
-            let block =
-                Block { name, parent: *parent, predecessors, successors, region: *region, first: None, last: None };
+            let block = Block {
+                name,
+                parent: *parent,
+                predecessors,
+                successors,
+                region: *region,
+                is_scalable: *is_scalable,
+                first: None,
+                last: None,
+            };
             excerpt.blocks.push((id, block));
             for recipe in source.recipes(id) {
                 excerpt.types.extend(source[recipe].results().iter().map(|&result| (result, source.ty(result))));
@@ -127,6 +136,7 @@ impl<R: Borrow<Recipe>> Excerpt<R> {
                 } else if inner_parent.is_some() {
                     // The edge has to keep its position, since the block's branch indexes by it.
                     let landing = plan.add_block("side-exit", parent);
+                    plan.blocks[landing].is_scalable = plan.blocks[new].is_scalable;
                     plan.connect(new, landing);
                     copied.side_exits.push(SideExit { from, to, landing });
                 }

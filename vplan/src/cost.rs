@@ -19,6 +19,7 @@ mod operations;
 mod prices;
 mod registers;
 mod saturation;
+mod scalable;
 mod waits;
 
 use slotmap::SecondaryMap;

@@ -32,6 +32,8 @@ pub enum Coverage {
     Masked,
     /// The first round may have lanes that have run before.
     Overlapping,
+    /// Each round takes its length anew, so any may have lanes with no iteration. Only a scalable stage of one vector can.
+    Variable,
 }
 
 /// A clone has that of its source.

@@ -34,7 +34,7 @@ use vplan_ir::interpret::{Lane, Memory, Trap};
 use vplan_ir::{Block, Opaque, Scalar, Value};
 use vplan_recipes::ValueId;
 
-use crate::{Def, Plan, RecipeId, Symbol};
+use crate::{BlockId, Def, Plan, RecipeId, Symbol};
 
 /// Computes one lane of an instruction that only the host knows, from its operands and the type of its result.
 pub type Host = fn(&Opaque, &[Lane], Scalar) -> Result<Lane, Trap>;
@@ -48,6 +48,8 @@ pub struct Interpreter<'p> {
     pub fuel: u64,
     /// Runs calls. At first it supports none.
     pub host: Host,
+    /// That of the machine, for a plan with scalable vectors. At first it is 1.
+    pub vscale: u32,
 }
 
 /// How a run ended: the fields of the [`Leave`](vplan_recipes::Recipe::Leave) that it reached.
@@ -81,6 +83,9 @@ pub enum Cause {
     /// A recipe needs a lane that is on.
     #[error("no lane is on")]
     NoActiveLane,
+    /// A recipe needs the lanes that are on to come before all others.
+    #[error("a lane is on after one that is off")]
+    GapInMask,
     /// An early exit is due, and is not yet a branch.
     #[error("an exit is due that is not yet a branch")]
     Exit,
@@ -100,7 +105,7 @@ pub struct Stop {
 impl<'p> Interpreter<'p> {
     /// Has no inputs yet, and fuel for a million blocks.
     pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, inputs: FxHashMap::default(), fuel: 1_000_000, host: |_, _, _| Err(Trap::Unsupported) }
+        Self { plan, inputs: FxHashMap::default(), fuel: 1_000_000, host: |_, _, _| Err(Trap::Unsupported), vscale: 1 }
     }
 
     /// Gives a live-in its value.
@@ -125,19 +130,21 @@ impl<'p> Interpreter<'p> {
             let lane = match data.def {
                 Def::Constant(bits) => Some(bits),
                 Def::Poison | Def::Recipe(_) => None,
+                Def::Symbol(Symbol::VScale) => Some(self.vscale.into()),
                 Def::LiveIn(_) | Def::Symbol(_) => *self.inputs.get(&data.def).ok_or(missing)?,
             };
-            lanes.insert(value, vec![lane; self.plan.lane_count(value)]);
+            lanes.insert(value, vec![lane; self.plan.lane_count(value, self.vscale)]);
         }
-        let Self { plan, fuel, host, .. } = *self;
-        let mut machine = Machine { plan, fuel, host, memory, lanes, turn: None, recipe: None };
+        let Self { plan, fuel, host, vscale, .. } = *self;
+        let mut machine = Machine { plan, fuel, host, vscale, memory, lanes, turn: None, recipe: None };
         machine.run().map_err(|cause| Stop { cause, recipe: machine.recipe })
     }
 }
 
 impl Plan {
-    fn lane_count(&self, value: ValueId) -> usize {
-        self.ty(value).width.map_or(1, |width| width.lanes() as usize)
+    fn lane_count(&self, value: ValueId, vscale: u32) -> usize {
+        let scale = if self.is_scalable_value(value) { vscale } else { 1 };
+        self.ty(value).width.map_or(1, |width| (width.lanes() * scale) as usize)
     }
 }
 
@@ -145,6 +152,7 @@ struct Machine<'a> {
     plan: &'a Plan,
     fuel: u64,
     host: Host,
+    vscale: u32,
     memory: &'a mut Memory,
     /// The lanes of each value that anything reads.
     lanes: SecondaryMap<ValueId, Vec<Lane>>,
@@ -154,6 +162,15 @@ struct Machine<'a> {
 }
 
 impl Machine<'_> {
+    fn lane_count(&self, value: ValueId) -> usize {
+        self.plan.lane_count(value, self.vscale)
+    }
+
+    /// What the lanes of a width count for in this block.
+    fn scale(&self, block: BlockId) -> usize {
+        if self.plan.is_scalable(block) { self.vscale as usize } else { 1 }
+    }
+
     /// One lane of a value. A uniform one stands for all.
     fn get(&self, value: ValueId, lane: usize) -> Lane {
         let lanes = &self.lanes[value];
@@ -169,8 +186,7 @@ impl Machine<'_> {
 
     /// Defines each lane of `result`, in order.
     fn fill(&mut self, result: ValueId, compute: impl Fn(&Self, usize) -> Result<Lane, Cause>) -> Result<(), Cause> {
-        (0..self.plan.lane_count(result))
-            .try_for_each(|lane| compute(self, lane).map(|bits| self.set(result, lane, bits)))
+        (0..self.lane_count(result)).try_for_each(|lane| compute(self, lane).map(|bits| self.set(result, lane, bits)))
     }
 
     fn is_on(&self, mask: Option<ValueId>, lane: usize) -> Result<bool, Trap> {

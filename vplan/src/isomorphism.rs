@@ -158,6 +158,7 @@ impl<'a> Matcher<'a> {
         let ours = &self.left.blocks[left];
         let theirs = &self.right.blocks[right];
         self.same("names", &ours.name, &theirs.name)?;
+        self.same("kinds of vector", ours.is_scalable, theirs.is_scalable)?;
         self.same("kinds of block", ours.region.map(|region| region.kind), theirs.region.map(|region| region.kind))?;
         if let Some((ours, theirs)) = ours.region.zip(theirs.region) {
             self.same_blocks(

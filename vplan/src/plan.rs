@@ -60,6 +60,13 @@ impl Plan {
         Self::stamped(name, Stamp::of(name))
     }
 
+    /// The same with [scalable](Self::is_scalable) vectors.
+    pub fn new_scalable(name: &str) -> Self {
+        let mut plan = Self::new(name);
+        plan.blocks[plan.entry].is_scalable = true;
+        plan
+    }
+
     /// The same, with ids that are neither this plan's nor those of any other that was made from it.
     pub(crate) fn new_relative(&self) -> Self {
         let number = self.clones.fetch_add(1, Ordering::Relaxed);

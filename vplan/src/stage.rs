@@ -26,6 +26,8 @@ pub struct Stage {
     pub middle: BlockId,
     /// The iterations in one round.
     pub width: Width,
+    /// Whether its vectors are scalable, so that a round has `vscale` times as many.
+    pub is_scalable: bool,
     /// The number of the iteration in lane 0.
     pub index: ValueId,
 }
@@ -45,6 +47,7 @@ impl Stage {
             latch: plan.region(region)?.exiting,
             middle: *plan.successors(region).first()?,
             width,
+            is_scalable: plan.is_scalable(region),
             index: plan[index].results()[0],
         })
     }

@@ -43,6 +43,7 @@ mod share_elements;
 mod skip_updates;
 mod solve_linear;
 mod sum_groups;
+mod vary_length;
 // Their order.
 mod table;
 // Clean-up, for any plan.

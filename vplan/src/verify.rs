@@ -4,9 +4,9 @@
 //!   side exit leaves a region, nothing enters one but at the region itself, and no edges make a cycle.
 //! - Phis come first, and header phis are in headers. A block ends in the terminator that its successors call for.
 //! - Each value is defined by the recipe that it names and lists exactly its users. A definition dominates its uses.
-//! - The operands and results of each recipe have types that fit it.
-//! - A loop whose step is a constant steps by VF × UF. A plan has the width that it was last asked to have, and is
-//!   labelled with it.
+//! - The operands and results of each recipe have types that fit it. No vector passes between a scalable block and a fixed one.
+//! - A loop whose step is a constant, or one times `vscale`, steps by the lanes of a round. A plan has the width that it was last
+//!   asked to have, and is labelled with it.
 
 mod types;
 
@@ -117,11 +117,13 @@ impl Plan {
     }
 
     fn check_step(&self, id: RecipeId) -> Result<(), Fault> {
-        let Some(step) = self.increment(id).and_then(|increment| self.constant_bits(increment.step)) else {
-            return Ok(());
-        };
-        let shape = self.loop_headed_by(self.block_of(id)).and_then(|region| self.loop_shape(region));
-        if shape.is_some_and(|shape| step == u64::from(shape.width.lanes())) { Ok(()) } else { Err(Fault::Step) }
+        let Some(step) = self.increment(id).map(|increment| increment.step) else { return Ok(()) };
+        let Some(lanes) = self.constant_bits(step).or(self.multiple_of_vscale(step)) else { return Ok(()) };
+        let block = self.block_of(id);
+        let shape = self.loop_headed_by(block).and_then(|region| self.loop_shape(region));
+        let scales_alike = self.constant_bits(step).is_none() == self.is_scalable(block);
+        let fits = scales_alike && shape.is_some_and(|shape| lanes == u64::from(shape.width.lanes()));
+        if fits { Ok(()) } else { Err(Fault::Step) }
     }
 
     fn names_only_blocks(&self, block: BlockId) -> bool {

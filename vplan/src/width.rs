@@ -10,10 +10,10 @@
 //! change, unless a transform has built the width into constants. Such a transform says so, by [`Form::Fixed`].
 
 use itertools::Itertools;
-use vplan_ir::{BinaryOp, Op, Scalar};
+use vplan_ir::{BinaryOp, Flags, Op, Scalar};
 use vplan_recipes::{Callee, Opcode, Recipe, ValueId, Width};
 
-use crate::{Def, Form, LoopShape, Plan, RecipeId, Region, RegionKind, Stage, Symbol};
+use crate::{Coverage, Def, Form, LoopShape, Plan, RecipeId, Region, RegionKind, Stage, Symbol};
 
 /// Why a plan cannot have a width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,13 +55,34 @@ impl Plan {
     /// Makes the plan run at this width, whether or not it has had one: its types, its step and its limits on rounds all
     /// follow. On an error, nothing changes.
     pub fn try_set_width(&mut self, width: Width) -> Result<(), WidthError> {
-        let old = self.main_loop().and_then(|region| self.loop_shape(region)).map(|shape| shape.width);
+        self.resize(width, false)
+    }
+
+    /// The same with scalable vectors, each of which has `vscale` times the VF. A limit on rounds then holds for any `vscale`. One on
+    /// [lanes](Self::limit_lanes) is tested for a `vscale` of 1, and must be checked for the machine's own before the plan runs.
+    ///
+    /// The plan can be lowered only if it [has a scalable form](Self::check_scalable_form).
+    pub fn try_set_scalable_width(&mut self, width: Width) -> Result<(), WidthError> {
+        self.resize(width, true)
+    }
+
+    fn resize(&mut self, width: Width, is_scalable: bool) -> Result<(), WidthError> {
+        let main = self.main_loop();
+        let was_scalable = main.is_some_and(|region| self.is_scalable(region));
+        let old = main.and_then(|region| self.loop_shape(region)).map(|shape| shape.width);
+        let old = old.filter(|_| was_scalable == is_scalable);
         let is_settled = old == Some(width) && matches!(self.form(), Form::Sized | Form::Fixed);
         if !is_settled {
+            if is_scalable && width.vf == 1 {
+                return Err(WidthError::Vf);
+            }
             self.check_width(old, width)?;
-            self.change_types(old, width);
+            self.change_types(old, width, is_scalable);
         }
-        self.change_step(width);
+        // Such a stage steps by the length of each round.
+        if self.coverage() != Some(Coverage::Variable) {
+            self.change_step(width, is_scalable);
+        }
         self.vfs = vec![width.vf];
         self.ufs = vec![width.uf];
         self.specialization.width = Some(width);
@@ -118,7 +139,14 @@ impl Plan {
         }
         // Around the loops of a chain, the step is in the guards too.
         let is_stage = Stage::of(self).is_some_and(|stage| stage.index == index);
-        is_stage && self.constant_bits(step).is_some() && self.users(next).iter().all(|&user| self.starts_round(user))
+        let is_plain = self.constant_bits(step).or(self.multiple_of_vscale(step)).is_some();
+        is_stage && is_plain && self.users(next).iter().all(|&user| self.starts_round(user))
+    }
+
+    /// The constant that a value is `vscale` times.
+    pub(crate) fn multiple_of_vscale(&self, value: ValueId) -> Option<u64> {
+        let (Op::Binary(BinaryOp::Mul), _, &[vscale, factor]) = self.op_of(value)? else { return None };
+        self.constant_bits(factor).filter(|_| self.def(vscale) == Def::Symbol(Symbol::VScale))
     }
 
     /// Whether a recipe only serves to start the next round. Any other that reads `index + 16` may mean just that number.
@@ -132,18 +160,24 @@ impl Plan {
         is_control(id) || (is_test && self.users(self[id].results()[0]).iter().all(|&user| is_control(user)))
     }
 
-    fn change_types(&mut self, old: Option<Width>, new: Width) {
+    fn change_types(&mut self, old: Option<Width>, new: Width, is_scalable: bool) {
         // A sum of groups has a VF of its own, which stays with that of the loop.
         let keeps_vf = old.is_some_and(|old| old.vf == new.vf);
         let changed = |own: Width| if keeps_vf { Width { vf: own.vf, uf: new.uf } } else { new };
         self.values.values_mut().for_each(|value| value.ty.width = value.ty.width.map(changed));
         for block in self.blocks.keys().collect_vec() {
+            let was_scalable = std::mem::replace(&mut self.blocks[block].is_scalable, is_scalable);
             let Some(region) = self.region(block) else { continue };
             let counts_iterations = self.phis(region.entry).any(|id| matches!(self[id], Recipe::CanonicalIvPhi { .. }));
             let kind = match region.kind {
                 RegionKind::Loop(shape) => {
-                    let max_rounds =
-                        if counts_iterations { outer_rounds(shape, new) } else { inner_rounds(shape, new) };
+                    let max_rounds = match counts_iterations {
+                        // Nothing here tells how many iterations the old rounds held.
+                        true if was_scalable => None,
+                        true => outer_rounds(shape, new),
+                        false if is_scalable && shape.stagger > 0 => None,
+                        false => inner_rounds(shape, new),
+                    };
                     RegionKind::Loop(LoopShape { width: new, max_rounds, ..shape })
                 }
                 RegionKind::Replicator(lanes) => RegionKind::Replicator(lanes.map(changed)),
@@ -152,9 +186,20 @@ impl Plan {
         }
     }
 
-    fn change_step(&mut self, width: Width) {
-        let symbol = self.symbol(Symbol::Step, Scalar::I64);
+    /// The iterations in a round, from the start of the plan on.
+    fn step_of(&mut self, width: Width, is_scalable: bool) -> ValueId {
         let lanes = self.int(Scalar::I64, width.lanes().into());
+        if !is_scalable {
+            return lanes;
+        }
+        let vscale = self.symbol(Symbol::VScale, Scalar::I64);
+        let start = self.start_of(self.preheader());
+        self.at(start).op_with(BinaryOp::Mul, Flags::NUW, &[vscale, lanes])
+    }
+
+    fn change_step(&mut self, width: Width, is_scalable: bool) {
+        let symbol = self.symbol(Symbol::Step, Scalar::I64);
+        let lanes = self.step_of(width, is_scalable);
         for Increment { id, step, .. } in self.recipes.keys().filter_map(|id| self.increment(id)).collect_vec() {
             self.edit(id, |add| add.map_operands(&mut |operand| if operand == step { lanes } else { operand }));
         }

@@ -64,8 +64,8 @@ fn options_choose_the_machine() {
 
 #[test]
 fn an_unknown_triple_is_left_alone_with_a_remark() {
-    let riscv = "target datalayout = \"e-p:64:64\"\ntarget triple = \"riscv64\"";
-    for (triple, cause) in [("", "no target triple"), (riscv, "\"riscv64\"")] {
+    let mips = "target datalayout = \"e-p:64:64\"\ntarget triple = \"mips64el\"";
+    for (triple, cause) in [("", "no target triple"), (mips, "\"mips64el\"")] {
         let text = LOOPS.replace(TRIPLE, triple);
         let output = vectorize(&text, &[("cpu", "znver3")]).unwrap();
         assert_eq!(output.text, text);

@@ -60,7 +60,19 @@ pub fn drop_lifetime_markers(function: &mut Function) {
 }
 
 pub fn run(function: &Function, sample: &Sample, fuel: u64, observe: impl FnMut(Value, &[Lane])) -> Outcome {
-    let mut interpreter = Interpreter::with_globals(function, &sample.globals);
+    run_at(function, sample, 1, fuel, observe)
+}
+
+/// The same with scalable vectors, at this `vscale` or the nearest that the function is for.
+pub fn run_at(
+    function: &Function,
+    sample: &Sample,
+    vscale: u32,
+    fuel: u64,
+    observe: impl FnMut(Value, &[Lane]),
+) -> Outcome {
+    let (least, most) = function.attrs.vscale_range.unwrap_or((1, 1));
+    let mut interpreter = Interpreter::at_vscale(function, &sample.globals, vscale.clamp(least, most));
     let mut memory = sample.memory();
     interpreter.fuel = fuel;
     Outcome { result: interpreter.run_observed(&mut memory, &sample.arguments.concat(), observe), memory }

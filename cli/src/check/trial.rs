@@ -8,13 +8,15 @@ use vplan_ir::{Effects, Function, Inst, Value};
 
 use super::audit::Tags;
 use super::difference::Comparison;
-use super::inputs::{Inputs, RUN_FUEL, drop_lifetime_markers, run};
+use super::inputs::{Inputs, RUN_FUEL, drop_lifetime_markers, run_at};
 use super::sample::Request;
 use crate::passes::Subject;
 use crate::text::count;
 
 /// The instructions that all scalar runs may take, for each input that is asked for.
 const FUEL_PER_INPUT: u64 = 200_000;
+/// Inputs take these in turn, if the new code has scalable vectors.
+const VSCALES: [u32; 4] = [1, 2, 4, 8];
 /// How many inputs may be tried for each one that is asked for.
 const TRIES_PER_INPUT: u32 = 5;
 
@@ -87,7 +89,8 @@ pub fn compare(mut before: Function, mut after: Function, subject: &Subject<'_>,
             Err(input) => *unusable.entry(input.cause).or_insert(0) += 1,
             Ok((sample, expected)) => {
                 let mut reached = FxHashSet::default();
-                let found = run(&after, &sample, RUN_FUEL * 64, |value, _| {
+                let vscale = VSCALES[attempt as usize % VSCALES.len()];
+                let found = run_at(&after, &sample, vscale, RUN_FUEL * 64, |value, _| {
                     reached.extend(certain.unreached.get(&value).copied())
                 });
                 if let Err(stop @ Stop { trap: Trap::Unsupported, .. }) = found.result {

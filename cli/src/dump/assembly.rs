@@ -42,6 +42,8 @@ pub fn compile(done: &mut Done<'_>, flags: &PassFlags) -> Result<Assembly> {
     llc.args(["-O3", "--no-integrated-as", "--relocation-model=pic", "-o", "-", "vectorized.ll"]);
     match flags.target_name() {
         Some("aarch64") => llc.arg("--march=aarch64"),
+        Some("armv9-a") => llc.args(["--march=aarch64", "--mattr=+v9a,+sve2"]),
+        Some("rv64gcv") => llc.args(["--march=riscv64", "--mattr=+m,+a,+f,+d,+c,+v"]),
         Some(level) => llc.args(["--march=x86-64", "--mcpu", level]),
         None => &mut llc,
     };

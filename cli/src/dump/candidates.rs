@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
-use vplan_vectorize::Candidate;
+use vplan::dump::Listing;
+use vplan_vectorize::{Candidate, vf_text};
 
 /// The headings of the table.
 pub const HEADINGS: [&str; 7] = ["#", "VF", "UF", "tail", "cycles", "score", "limit"];
@@ -13,7 +14,7 @@ pub const HEADINGS: [&str; 7] = ["#", "VF", "UF", "tail", "cycles", "score", "li
 pub fn cells(number: usize, candidate: &Candidate) -> [String; 7] {
     [
         number.to_string(),
-        candidate.vf.to_string(),
+        vf_text(candidate.vf, candidate.is_scalable),
         candidate.uf.to_string(),
         tail(candidate),
         figure(candidate.cycles_per_iteration),
@@ -26,7 +27,11 @@ fn tail(candidate: &Candidate) -> String {
     match (candidate.vf, candidate.epilogue_vfs.as_slice()) {
         (1, _) => "-".into(),
         (_, []) => candidate.tail.to_string(),
-        (_, lanes) => format!("{} {}", candidate.tail, lanes.iter().format(", ")),
+        (_, lanes) => {
+            let vfs =
+                lanes.iter().zip(&candidate.scalable_epilogues).map(|(&vf, &is_scalable)| vf_text(vf, is_scalable));
+            format!("{} {}", candidate.tail, vfs.format(", "))
+        }
     }
 }
 
@@ -38,13 +43,18 @@ pub fn figure(cost: f64) -> String {
 pub fn title(candidate: &Candidate) -> String {
     match candidate.vf {
         1 => "the scalar loop".into(),
-        vf => format!("{vf}x{}, tail {}", candidate.uf, tail(candidate)),
+        vf => format!("{}x{}, tail {}", vf_text(vf, candidate.is_scalable), candidate.uf, tail(candidate)),
     }
+}
+
+/// The width of a stage, such as `8x2` or `vscale x 4x2`.
+pub fn width_text(stage: &Listing) -> String {
+    format!("{}x{}", vf_text(stage.width.vf, stage.vscale.is_some()), stage.width.uf)
 }
 
 /// What the stage at this position of a candidate is called.
 pub fn stage_name(candidate: &Candidate, position: usize) -> String {
-    let width = candidate.stages[position].width;
+    let width = width_text(&candidate.stages[position]);
     match position {
         _ if candidate.vf == 1 => "scalar loop".into(),
         0 => format!("main {width}"),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use vplan::dump::Snapshot;
 use vplan_vectorize::Candidate;
 
-use super::candidates::{HEADINGS, Pick, cells, figure, stage_name, title};
+use super::candidates::{HEADINGS, Pick, cells, figure, stage_name, title, width_text};
 use super::trace::LoopTrace;
 
 /// A plan to show, with what it is.
@@ -47,7 +47,7 @@ pub fn text(loops: &[LoopTrace], after: &[String], picks: &[Pick], file: &str) -
         }
         if let Some(costs) = trace.report.costs.as_ref().filter(|_| after.is_empty()) {
             let role = if trace.report.decision.is_some() { "main" } else { "rejected" };
-            out += &format!("\ncosts of {role} {}:\n{}", costs.listing.width, costs.listing);
+            out += &format!("\ncosts of {role} {}:\n{}", width_text(&costs.listing), costs.listing);
         }
         for Shown { caption, snapshot, is_repeat } in shown(trace, after) {
             out += &if is_repeat { format!("\n{caption}: no change\n") } else { format!("\n{caption}:\n{snapshot}") };
@@ -61,10 +61,12 @@ fn table(candidates: &[Candidate]) -> String {
     let row = |(number, it): (usize, &Candidate)| (cells(number, it), if it.is_chosen { "chosen" } else { "" });
     let rows =
         [(HEADINGS.map(String::from), "")].into_iter().chain(candidates.iter().enumerate().map(row)).collect_vec();
-    let [tails, limits] = [3, 6].map(|column| rows.iter().map(|(cells, _)| cells[column].len()).max().unwrap_or(0));
+    let [vfs, tails, limits] =
+        [1, 3, 6].map(|column| rows.iter().map(|(cells, _)| cells[column].len()).max().unwrap_or(0));
     let line = |([number, vf, uf, tail, cycles, score, limit], note): ([String; 7], &str)| {
-        let line =
-            format!("  {number:>3}  {vf:>2}  {uf:>2}  {tail:tails$} {cycles:>10} {score:>10}  {limit:limits$}  {note}");
+        let line = format!(
+            "  {number:>3}  {vf:>vfs$}  {uf:>2}  {tail:tails$} {cycles:>10} {score:>10}  {limit:limits$}  {note}"
+        );
         line.trim_end().to_owned() + "\n"
     };
     rows.into_iter().map(line).collect()

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{Group, Level};
 use itertools::Itertools;
-use vplan_vectorize::{Decision, Reason, Tail};
+use vplan_vectorize::{Decision, Reason, Tail, vf_text};
 
 use super::excerpt::{Excerpts, Mark};
 use crate::remarks::{LoopReport, Obstacle, ScheduleReport, SeedReport};
@@ -84,13 +84,19 @@ pub fn for_seed(report: &SeedReport, excerpts: &mut Excerpts) -> Group<'static> 
 }
 
 fn describe(decision: &Decision) -> Vec<String> {
-    let Decision { vf, uf, .. } = decision;
+    let &Decision { vf, uf, is_scalable, .. } = decision;
     let main = format!(
-        "the main loop does {} iterations at a time, in {} of {vf} lanes",
-        vf * uf,
-        count(*uf as usize, "vector")
+        "the main loop does {} iterations at a time, in {} of {} lanes",
+        vf_text(vf * uf, is_scalable),
+        count(uf as usize, "vector"),
+        vf_text(vf, is_scalable)
     );
-    let lanes = decision.epilogue_vfs.iter().join(", then ");
+    let kind = match decision.no_scalable_form {
+        Some(cause) => Some(format!("its vectors have a fixed width, since {cause}")),
+        None => is_scalable.then(|| "`vscale` grows with the length of the machine's vectors".to_owned()),
+    };
+    let epilogues = decision.epilogue_vfs.iter().zip(&decision.scalable_epilogues);
+    let lanes = epilogues.map(|(&vf, &is_scalable)| vf_text(vf, is_scalable)).join(", then ");
     let tail = match decision.tail {
         Tail::Scalar => "the scalar loop does the rest".into(),
         Tail::Epilogue => format!("vectors of {lanes} lanes and the scalar loop do the rest"),
@@ -102,7 +108,7 @@ fn describe(decision: &Decision) -> Vec<String> {
     let checks = count(decision.checks as usize, "run-time check");
     let checks = (decision.checks > 0).then(|| format!("{checks} must pass first, or the scalar loop does it all"));
     let reshaping = decision.reshaping.map(|reshaping| reshaping.describe().into());
-    [main, tail].into_iter().chain(reshaping).chain(checks).collect()
+    [main, tail].into_iter().chain(kind).chain(reshaping).chain(checks).collect()
 }
 
 fn describe_schedule(schedule: &ScheduleReport, decision: &Decision) -> Vec<String> {

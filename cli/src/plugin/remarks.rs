@@ -37,7 +37,7 @@ pub fn of_loop(channel: &mut Channel, report: &LoopReport) {
     if let Some(decision) = &report.decision {
         let parts = [
             text("vectorized loop (vectorization width: "),
-            ("VectorizationFactor", decision.vf.to_string()),
+            ("VectorizationFactor", vplan_vectorize::vf_text(decision.vf, decision.is_scalable)),
             text(", interleaved count: "),
             ("InterleaveCount", decision.uf.to_string()),
             text(")"),

@@ -168,7 +168,7 @@ fn instrumentation_and_profiles_keep_vplan_on() {
 #[test]
 fn for_an_unknown_target_it_warns_and_llvm_vectorizes() {
     let sandbox = sources();
-    for (flags, cause) in [("--target=riscv64-linux-gnu -march=rv64gcv", "riscv64"), ("-m32 -mavx2 -Werror", "i386")] {
+    for (flags, cause) in [("--target=powerpc64le-linux-gnu", "powerpc64le"), ("-m32 -mavx2 -Werror", "i386")] {
         sandbox.run(&format!("clang-22 -O2 -c add.c {flags} -o clang.o")).quietly();
         let said = sandbox.run(&format!("vplan cc -O2 -c add.c {flags}")).exits(0);
         assert!(said.starts_with("vplan: warning: ") && said.ends_with("run on add.c in vplan's place\n"), "{said}");

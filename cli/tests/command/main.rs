@@ -32,6 +32,7 @@ mod reading_ahead;
 mod report;
 mod run;
 mod sandbox;
+mod scalable;
 mod schedules;
 mod wasm;
 mod wasmtime;

@@ -52,7 +52,7 @@ fn json_remarks_have_their_fields_in_order() {
 
     let start = r#"{"pass":"loop-vectorize","function":"f","location":null,"vectorized":true,"vf":8,"uf":2,"#;
     assert_has(done, &format!(r#"{start}"epilogue_vfs":[4],"reason":null,"tail":"epilogue","checks":0,"speedup":"#));
-    assert!(done.ends_with(r#","blockers":[],"reshaping":null,"assumed_target":"x86-64"}"#), "{done}");
+    assert!(done.ends_with(r#","blockers":[],"reshaping":null,"assumed_target":"x86-64","scalable":false}"#), "{done}");
     assert!(json_lines(done)[0]["speedup"].as_f64().unwrap() > 1.0);
 
     let nulls =
@@ -96,8 +96,8 @@ fn a_demanded_loop_that_is_refused_gets_a_warning() {
 #[test]
 fn an_unknown_target_is_left_alone_with_one_warning() {
     let sandbox = Sandbox::new(&[]);
-    let riscv = "target datalayout = \"e-p:64:64\"\ntarget triple = \"riscv64-linux-gnu\"\n";
-    for (triple, cause) in [(riscv, "riscv64-linux-gnu"), ("", "no target triple")] {
+    let mips = "target datalayout = \"e-p:64:64\"\ntarget triple = \"mips64el-linux-gnu\"\n";
+    for (triple, cause) in [(mips, "mips64el-linux-gnu"), ("", "no target triple")] {
         let text = module(&["f", "g"]).replace(TRIPLE, triple);
         let ran = sandbox.feed("vplan opt", &text);
         assert_eq!(ran.stdout, text);

@@ -13,6 +13,7 @@ pub(crate) struct Machine {
 const V2: &str = "ssse3 sse4_2 popcnt";
 const V3: &str = "avx2 fma f16c bmi1 bmi2 movbe abm";
 const V4: &str = "avx512f avx512vl avx512bw avx512dq avx512cd";
+const RV64GC: &str = "+m,+a,+f,+d,+c";
 const ICE_LAKE: &str = "avx512vbmi avx512_vbmi2 avx512_vnni avx512_bitalg avx512_vpopcntdq avx512ifma gfni";
 
 /// The named CPUs differ from the levels in their instructions, and in the forms that LLVM picks for them.
@@ -22,12 +23,15 @@ pub(crate) const MACHINES: &[Machine] = &[
     Machine::x86("x86-64-v3", &[V3]),
     Machine::x86("x86-64-v4", &[V4]),
     Machine { name: "aarch64", architecture: "aarch64", needs: &[] },
+    Machine { name: "armv9-a", architecture: "aarch64", needs: &["asimddp sve2"] },
+    Machine { name: "rv64gcv", architecture: "riscv64", needs: &["rv64imafdcv"] },
     Machine::x86("skylake-avx512", &[V4]),
     Machine::x86("skylake", &[V3, "adx"]),
     Machine::x86("icelake-server", &[V4, ICE_LAKE]),
     Machine::x86("sapphirerapids", &[V4, ICE_LAKE, "avx_vnni avx512_bf16 avx512_fp16"]),
     Machine::x86("znver3", &[V3, "adx sse4a"]),
     Machine::x86("znver4", &[V4, ICE_LAKE, "avx512_bf16 sse4a"]),
+    Machine { name: "neoverse-v1", architecture: "aarch64", needs: &["asimddp i8mm sve"] },
     Machine { name: "neoverse-v2", architecture: "aarch64", needs: &["asimddp i8mm sve2"] },
 ];
 
@@ -53,23 +57,51 @@ impl Machine {
 
     /// LLVM's name for it.
     fn cpu(&self) -> &'static str {
-        if self.name == "aarch64" { "generic" } else { self.name }
+        let is_level = self.architecture != "x86_64" && Target::NAMES.contains(&self.name);
+        if is_level { self.base_cpu() } else { self.name }
     }
 
     /// The base level of its architecture, as LLVM names it.
-    pub fn base_cpu(&self) -> &'static str {
-        if self.architecture == "aarch64" { "generic" } else { "x86-64" }
+    fn base_cpu(&self) -> &'static str {
+        match self.architecture {
+            "aarch64" => "generic",
+            "riscv64" => "generic-rv64",
+            _ => "x86-64",
+        }
+    }
+
+    /// The attributes of a function for that level.
+    pub fn base_attributes(&self) -> String {
+        let features = if self.architecture == "riscv64" { RV64GC } else { "" };
+        format!(r#""target-cpu"="{}" "target-features"="{features}""#, self.base_cpu())
     }
 
     /// The attributes of a function for it. As in rustc's, the list of features leaves out what the CPU adds.
     pub fn attributes(&self) -> String {
-        let features = if self.architecture == "x86_64" { "+cx16" } else { "+neon" };
+        let features = match (self.architecture, self.name) {
+            ("x86_64", _) => "+cx16",
+            (_, "armv9-a") => "+neon,+dotprod,+sve2",
+            (_, "rv64gcv") => &format!("{RV64GC},+v"),
+            _ => "+neon",
+        };
         format!(r#""target-cpu"="{}" "target-features"="{features}""#, self.cpu())
+    }
+
+    /// What qemu is to be in each run of a program. Scalable code runs at several lengths of vectors.
+    pub fn emulated_cpus(&self) -> Vec<String> {
+        let riscv = |bits: u32| format!("rv64,v=true,vext_spec=v1.0,vlen={bits},rvv_ta_all_1s=true,rvv_ma_all_1s=true");
+        match self.architecture {
+            "riscv64" => [128, 256, 1024].map(riscv).into(),
+            _ if self.needs.iter().any(|need| need.contains("sve")) => {
+                [16, 32, 256].map(|bytes| format!("max,sve-default-vector-length={bytes}")).into()
+            }
+            _ => vec!["max".into()],
+        }
     }
 
     pub fn target(&self) -> Target {
         let of_cpu = || Target::for_machine(&self.triple(), Some(self.name), None, None, None);
-        Target::named(self.name).or_else(|_| of_cpu()).expect("vplan knows both architectures")
+        Target::named(self.name).or_else(|_| of_cpu()).expect("vplan knows each architecture")
     }
 
     /// Nothing if its code can only be compiled.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use regex_lite::Regex;
 use vplan_ir::Function;
 
 use super::machine::{Machine, Runner};
@@ -18,6 +19,8 @@ const SECONDS_PER_FUNCTION: usize = 1;
 
 /// What a process gets when it has used up its CPU time.
 const SIGKILL: i32 = 9;
+
+const RISCV_HALVES: &str = include_str!("../../../tests/src/riscv_halves.c");
 
 /// Why a compiler gave no result.
 #[derive(Debug, PartialEq)]
@@ -45,6 +48,12 @@ fn run_limited(folder: &Path, seconds: usize, program: &Path, arguments: &[&str]
     })
 }
 
+/// qemu 7.2 aborts on a vector conversion that rounds toward zero, unless an instruction in the same page has just rounded.
+fn with_rounding_mode_set(assembly: &str) -> String {
+    let conversion = Regex::new(r"\tvf[nw]?cvt\.rtz").expect("the pattern is valid");
+    conversion.replace_all(assembly, ".p2align 3\nfcvt.w.s zero, ft0\n$0").into_owned()
+}
+
 impl Tools<'_> {
     fn clang(&self, functions: usize, arguments: &[&str]) -> Result<Result<(), Refusal>> {
         let clang =
@@ -67,12 +76,21 @@ impl Tools<'_> {
         // As from clang: LLVM keeps to the width that the CPU prefers, unless the writer raises this.
         let attributes = format!(r#"{machine} "min-legal-vector-width"="0""#);
         fs::write(self.folder.join(&file), text::module(functions, version, &self.machine.triple(), &attributes)?)?;
-        self.clang(functions.len(), &["-c", level, "-fno-vectorize", "-fno-slp-vectorize", &file])
+        let is_riscv = self.machine.architecture == "riscv64";
+        let output = if is_riscv { "-S" } else { "-c" };
+        let compiled = self.clang(functions.len(), &[output, level, "-fno-vectorize", "-fno-slp-vectorize", &file])?;
+        if !is_riscv || compiled.is_err() {
+            return Ok(compiled);
+        }
+        let file = format!("{version}.s");
+        let path = self.folder.join(&file);
+        fs::write(&path, with_rounding_mode_set(&fs::read_to_string(&path)?))?;
+        self.clang(functions.len(), &["-c", "-march=rv64gcv", &file])
     }
 
     pub fn compile_scalar(&self, functions: &[&Function]) -> Result<Result<(), Refusal>> {
         // With AVX, `-O0` folds a scalar load into a `vblendv`, which reads 16 bytes.
-        self.compile(VERSIONS[0], functions, "-O0", &format!(r#""target-cpu"="{}""#, self.machine.base_cpu()))
+        self.compile(VERSIONS[0], functions, "-O0", &self.machine.base_attributes())
     }
 
     pub fn compile_vector(&self, functions: &[&Function]) -> Result<Result<(), Refusal>> {
@@ -81,7 +99,8 @@ impl Tools<'_> {
 
     /// Makes a program of both compiled versions of these functions.
     pub fn link(&self, functions: &[&Function]) -> Result<()> {
-        let source = [include_str!("driver.c"), &text::callers(functions, &VERSIONS)].concat();
+        let halves = if self.machine.architecture == "riscv64" { RISCV_HALVES } else { "" };
+        let source = [include_str!("driver.c"), halves, &text::callers(functions, &VERSIONS)].concat();
         fs::write(self.folder.join("driver.c"), source)?;
         let mut arguments = vec!["-static", "driver.c", "scalar.o", "vector.o", "-lm", "-o", "kernels"];
         if self.machine.architecture == "x86_64" {
@@ -92,14 +111,22 @@ impl Tools<'_> {
         linked.with_context(|| format!("cannot link a program for {}", self.machine.triple()))
     }
 
-    pub fn run(&self, runner: Runner, requests: &[u8]) -> Result<Vec<u8>> {
+    /// Gives the answers of each run of the program.
+    pub fn run(&self, runner: Runner, requests: &[u8]) -> Result<Vec<Vec<u8>>> {
+        match runner {
+            Runner::Host => Ok(vec![self.run_as(None, requests)?]),
+            Runner::Qemu => self.machine.emulated_cpus().iter().map(|cpu| self.run_as(Some(cpu), requests)).collect(),
+        }
+    }
+
+    fn run_as(&self, emulated_cpu: Option<&str>, requests: &[u8]) -> Result<Vec<u8>> {
         let program = self.folder.join("kernels");
         let input = self.folder.join("requests");
         fs::write(&input, requests)?;
         let mut command = Command::new(&program);
-        if runner == Runner::Qemu {
+        if let Some(cpu) = emulated_cpu {
             command = Command::new(format!("qemu-{}", self.machine.architecture));
-            command.args(["-cpu", "max"]).arg(&program);
+            command.args(["-cpu", cpu]).arg(&program);
         }
         let output = command.stdin(File::open(input)?).output();
         let output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;

@@ -25,6 +25,8 @@ pub enum Atom {
     Op(Op, Arc<[Expr; 2]>),
     /// An expression, or some fixed number if that is poison.
     Frozen(Arc<Expr>),
+    /// The machine's `vscale`. Only the run-time checks of scalable stages have it.
+    VScale,
 }
 
 /// A constant times a product of atoms.
@@ -68,7 +70,7 @@ impl Atom {
     /// The expressions directly inside it.
     pub fn operands(&self) -> &[Expr] {
         match self {
-            Self::Iteration(_) | Self::Value(_) => &[],
+            Self::Iteration(_) | Self::Value(_) | Self::VScale => &[],
             Self::Extended(inner, _) | Self::Frozen(inner) => std::slice::from_ref(inner),
             Self::Op(_, operands) => &operands[..],
         }
@@ -216,7 +218,9 @@ impl Expr {
     pub fn substituted(&self, replace: &mut dyn FnMut(&Atom) -> Option<Self>) -> Self {
         let rebuilt = self.rebuilt(self.bits, |atom| {
             let whole = match atom {
-                Atom::Value(_) | Atom::Iteration(_) => replace(atom).unwrap_or(Self::atom(self.bits, atom.clone())),
+                Atom::Value(_) | Atom::Iteration(_) | Atom::VScale => {
+                    replace(atom).unwrap_or(Self::atom(self.bits, atom.clone()))
+                }
                 Atom::Extended(inner, signed) => inner.substituted(replace).resized(self.bits, *signed),
                 Atom::Op(op, pair) => Self::op(*op, pair[0].substituted(replace), pair[1].substituted(replace)),
                 Atom::Frozen(inner) => inner.substituted(replace).frozen(),
@@ -263,10 +267,10 @@ impl Expr {
         values
     }
 
-    /// Its value, given that of each [`Atom::Value`] and [`Atom::Iteration`].
+    /// Its value, given that of each [`Atom::Value`], [`Atom::Iteration`] and [`Atom::VScale`].
     pub fn evaluate(&self, leaf: &dyn Fn(&Atom) -> Lane) -> Lane {
         let of_atom = |atom: &Atom| match atom {
-            Atom::Iteration(_) | Atom::Value(_) => leaf(atom),
+            Atom::Iteration(_) | Atom::Value(_) | Atom::VScale => leaf(atom),
             Atom::Extended(inner, true) => Some(sign_extend(inner.evaluate(leaf)?, inner.bits) as u64),
             Atom::Extended(inner, false) => inner.evaluate(leaf),
             Atom::Op(op, pair) => apply(*op, pair[0].bits, pair[0].evaluate(leaf), pair[1].evaluate(leaf)),
@@ -283,6 +287,7 @@ impl Expr {
     pub fn display<'a>(&'a self, name: &'a dyn Fn(Value) -> String) -> impl fmt::Display + 'a {
         let of_atom = move |atom: &Atom| match atom {
             Atom::Iteration(_) => "iteration".to_owned(),
+            Atom::VScale => "vscale".to_owned(),
             Atom::Value(value) => name(*value),
             Atom::Extended(inner, true) => format!("sext.i{}({})", inner.bits, inner.display(name)),
             Atom::Extended(inner, false) => format!("zext.i{}({})", inner.bits, inner.display(name)),

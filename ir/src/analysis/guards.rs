@@ -103,7 +103,7 @@ impl Scev<'_> {
 
     fn bounds_of_atom(&mut self, atom: &Atom, bits: u32, guards: &[Condition]) -> Bounds {
         match atom {
-            Atom::Iteration(_) | Atom::Frozen(_) => Bounds::full(bits),
+            Atom::Iteration(_) | Atom::Frozen(_) | Atom::VScale => Bounds::full(bits),
             Atom::Value(value) => {
                 let whole = Expr::atom(self.bits(*value), atom.clone());
                 let own = self.ranges.of(*value);

@@ -168,7 +168,7 @@ impl<'a> Scev<'a> {
         match atom {
             Atom::Iteration(_) => true,
             Atom::Value(value) => self.is_inside(*value),
-            Atom::Extended(..) | Atom::Op(..) | Atom::Frozen(_) => false,
+            Atom::Extended(..) | Atom::Op(..) | Atom::Frozen(_) | Atom::VScale => false,
         }
     }
 

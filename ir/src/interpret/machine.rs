@@ -1,5 +1,6 @@
 //! What each instruction does to the values and the memory of a run.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::memory::check_alignment;
@@ -15,6 +16,9 @@ pub(super) struct Machine<'m> {
     pub registers: Vec<Lane>,
     pub memory: &'m mut Memory,
     pub frame_bytes: u64,
+    pub vscale: u32,
+    /// For each first-faulting load, by the position of its lane 0, the lanes that it read when it last ran.
+    pub lanes_read: FxHashMap<usize, usize>,
 }
 
 /// Where control goes after an instruction.
@@ -118,6 +122,8 @@ impl Machine<'_> {
                     None => this.get(operands[0], lane),
                 })
             })?,
+            InstKind::Scalable(op) => self.scalable(*op, result, operands)?,
+            InstKind::Limited(op) => self.limited(*op, inst.flags, result, operands)?,
             InstKind::Jump => return Ok(Flow::Successor(0)),
             InstKind::Branch => return Ok(Flow::Successor(usize::from(self.condition(operands[0])? == 0))),
             InstKind::Switch => {
@@ -138,12 +144,12 @@ impl Machine<'_> {
         &self.registers[slot.range()]
     }
 
-    fn get(&self, slot: Slot, lane: usize) -> Lane {
+    pub fn get(&self, slot: Slot, lane: usize) -> Lane {
         self.registers[slot.lane(lane)]
     }
 
     #[inline]
-    fn fill(&mut self, result: Slot, compute: impl Fn(&Self, usize) -> Result<Lane, Trap>) -> Result<(), Trap> {
+    pub fn fill(&mut self, result: Slot, compute: impl Fn(&Self, usize) -> Result<Lane, Trap>) -> Result<(), Trap> {
         for (lane, position) in result.range().enumerate() {
             self.registers[position] = compute(self, lane)?;
         }
@@ -158,13 +164,13 @@ impl Machine<'_> {
         self.get(index, 0).filter(|&index| index < vector.ty.lanes().into()).map(|index| index as usize)
     }
 
-    fn address(&self, slot: Slot, lane: usize, access: &Access) -> Result<u64, Trap> {
+    pub fn address(&self, slot: Slot, lane: usize, access: &Access) -> Result<u64, Trap> {
         let address = self.get(slot, lane).ok_or(Trap::PoisonAddress)?;
         check_alignment(address, access.align).map(|()| address)
     }
 
     /// The address of a lane that is on. The address of one that is off does not matter.
-    fn masked_address(
+    pub fn masked_address(
         &self,
         address: Slot,
         mask: Slot,

@@ -12,7 +12,7 @@ use crate::{Block, Constant, ConstantTable, Effects, Function, Inst, InstKind, T
 /// The most lanes that all values of a function may have together.
 const MAX_LANES: usize = 1 << 24;
 
-/// Where a value's lanes are.
+/// Where a value's lanes are. Its type is never scalable.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
     start: u32,
@@ -61,9 +61,9 @@ pub(super) struct Program<'f> {
 }
 
 impl<'f> Program<'f> {
-    pub fn new(function: &'f Function, globals: &[(Value, u64)]) -> Self {
+    pub fn new(function: &'f Function, globals: &[(Value, u64)], vscale: u32) -> Self {
         let mut slots =
-            Slots { function, globals, made: SecondaryMap::new(), registers: Vec::new(), tables: Vec::new() };
+            Slots { function, globals, vscale, made: SecondaryMap::new(), registers: Vec::new(), tables: Vec::new() };
         let arguments = function.arguments().iter().map(|&argument| slots.of(argument)).collect();
         let mut program = Self { arguments, ..Self::default() };
         let mut edge_ids: FxHashMap<(Block, Block), usize> = FxHashMap::default();
@@ -105,6 +105,7 @@ impl<'f> Program<'f> {
 struct Slots<'f, 'a> {
     function: &'f Function,
     globals: &'a [(Value, u64)],
+    vscale: u32,
     made: SecondaryMap<Value, Slot>,
     registers: Vec<Lane>,
     tables: Vec<(Slot, &'f ConstantTable)>,
@@ -115,7 +116,7 @@ impl Slots<'_, '_> {
         if let Some(&slot) = self.made.get(value) {
             return Some(slot);
         }
-        let slot = Slot { start: self.registers.len() as u32, ty: self.function.ty(value) };
+        let slot = Slot { start: self.registers.len() as u32, ty: self.function.ty(value).at_vscale(self.vscale) };
         if slot.range().end > MAX_LANES {
             return None;
         }

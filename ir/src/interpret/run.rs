@@ -22,6 +22,7 @@ pub struct Stop {
 #[derive(Debug)]
 pub struct Interpreter<'f> {
     program: Program<'f>,
+    vscale: u32,
     /// The most instructions that one run may execute, phis aside.
     pub fuel: u64,
 }
@@ -34,7 +35,13 @@ impl<'f> Interpreter<'f> {
 
     /// The same, with an address for each global. Using any other is [`Trap::Unsupported`].
     pub fn with_globals(function: &'f Function, globals: &[(Value, u64)]) -> Self {
-        Self { program: Program::new(function, globals), fuel: 10_000_000 }
+        Self::at_vscale(function, globals, function.attrs.vscale_range.map_or(1, |(least, _)| least))
+    }
+
+    /// The same on a machine with this `vscale`, where the others take the [least](crate::FunctionAttrs::vscale_range) that the
+    /// function is right for.
+    pub fn at_vscale(function: &'f Function, globals: &[(Value, u64)], vscale: u32) -> Self {
+        Self { program: Program::new(function, globals, vscale), vscale, fuel: 10_000_000 }
     }
 
     /// Runs the function on the lanes of its arguments, laid end to end, and gives the lanes of its result.
@@ -58,7 +65,8 @@ impl<'f> Interpreter<'f> {
             for &(slot, table) in &self.program.tables {
                 registers[slot.lane(0)] = Some(memory.allocate_table(table));
             }
-            self.run_steps(Machine { registers, memory, frame_bytes: 0 }, &mut observe)
+            let lanes_read = Default::default();
+            self.run_steps(Machine { registers, memory, frame_bytes: 0, vscale: self.vscale, lanes_read }, &mut observe)
         })
     }
 

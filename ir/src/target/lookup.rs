@@ -40,6 +40,12 @@ impl Target {
             Work::Deinterleave(fields) | Work::Interleave(fields) if !(2..=8).contains(&fields) => Price::IMPOSSIBLE,
             Work::Deinterleave(fields) if lanes == 1 => self.price(Work::Load, element, 1) * fields,
             Work::Interleave(fields) if lanes == 1 => self.price(Work::Store, element, 1) * fields,
+            // A back end does not split these.
+            Work::Deinterleave(_) | Work::Interleave(_) | Work::FirstFaultLoad | Work::Compress | Work::SlideUp
+                if self.vscale().is_some() && lanes > self.fitting(in_memory(element)) =>
+            {
+                Price::IMPOSSIBLE
+            }
             Work::Deinterleave(_) | Work::Interleave(_) => self.measured(work, as_integer(in_memory(element)), lanes),
             Work::GroupSum(sum) => self.group_sum(sum, element, lanes),
             Work::StridedLoad | Work::StridedStore | Work::FirstFaultLoad | Work::Compress | Work::SlideUp => {
@@ -72,7 +78,7 @@ impl Target {
             Op::Binary(op) => by_constant(op),
             // Nearly all are rotations, which general registers and AVX-512 have.
             Op::Intrinsic(Intrinsic::FShl | Intrinsic::FShr) => {
-                let has_rotation = lanes == 1 || (self.has_mask_registers && element.bits() >= 32);
+                let has_rotation = lanes == 1 || (self.has(Feature::Avx512F) && element.bits() >= 32);
                 if has_rotation {
                     by_constant(Shl)
                 } else if self.has(Feature::Ssse3) && bits.is_multiple_of(8) {
@@ -112,6 +118,8 @@ impl Target {
             _ if lanes == 1 => None,
             // Its widening products are no faster than the plain ones.
             _ if self.has(Feature::Simd128) => None,
+            // Their tables have the plain ones at the same price.
+            _ if self.has(Feature::RiscvV) || self.vscale().is_some() => None,
             // x86 multiplies words as signed ones.
             Scalar::I32 if all_fit(true) => Some(short()),
             Scalar::I64 if all_fit(false) => Some(short()),
@@ -132,10 +140,10 @@ impl Target {
         (self.fills_lanes && is_whole_words && register == 256).then(|| register / element.bits())
     }
 
-    /// How many of `element` a register holds. A mask has at most a lane for each byte.
+    /// How many of `element` one instruction takes. A mask has at most a lane for each byte.
     fn fitting(&self, element: Scalar) -> u32 {
         let bits = if element.bits() < 32 { self.abilities.narrow_element_bits } else { self.vector_bits };
-        (bits / element.bits().max(8)).max(1)
+        ((bits << self.abilities.group_doublings) / element.bits().max(8)).max(1)
     }
 
     /// A cell of the table, once for each register.
@@ -178,7 +186,10 @@ impl Target {
 
     fn group_sum(&self, sum: GroupSum, element: Scalar, lanes: u32) -> Price {
         let bits = lanes.saturating_mul(element.bits());
-        let has_instruction = self.processor.is_some_and(|processor| processor.group_sum(sum, bits).is_some());
+        let has_instruction = self.processor.is_some_and(|processor| match self.vscale() {
+            Some(_) => processor.scalable_group_sum(sum).is_some(),
+            None => processor.group_sum(sum, bits).is_some(),
+        });
         // The tables have these two as plain operations where they are no instruction.
         let is_measured = has_instruction || matches!(sum, GroupSum::AbsDiffBytes | GroupSum::DotWords);
         if !is_measured || bits > self.abilities.narrow_element_bits {

@@ -1,7 +1,7 @@
 //! The instructions that a triple, a CPU and a list of features add up to.
 
 use super::features::Resolved;
-use super::{aarch64, wasm, x86};
+use super::{aarch64, riscv, wasm, x86};
 use crate::{GroupSum, Scalar, TargetInst};
 
 /// The instruction sets that vplan knows.
@@ -9,6 +9,7 @@ use crate::{GroupSum, Scalar, TargetInst};
 pub(super) enum Architecture {
     X86_64,
     Aarch64,
+    Riscv64,
     Wasm32,
 }
 
@@ -17,6 +18,7 @@ impl Architecture {
         match triple.split('-').next()? {
             "x86_64" | "x86_64h" | "amd64" => Some(Self::X86_64),
             "aarch64" | "arm64" | "arm64e" => Some(Self::Aarch64),
+            "riscv64" => Some(Self::Riscv64),
             "wasm32" => Some(Self::Wasm32),
             _ => None,
         }
@@ -71,6 +73,14 @@ pub enum Feature {
     Bf16,
     /// WebAssembly's `simd128`
     Simd128,
+    /// AArch64's `sve`
+    Sve,
+    /// RISC-V's `v`
+    RiscvV,
+    /// RISC-V's `zvfhmin`
+    Zvfhmin,
+    /// RISC-V's `zvfh`
+    Zvfh,
 }
 
 /// The instructions that there are for a 16-bit float. Each level has those of the one before.
@@ -109,6 +119,7 @@ pub struct Processor {
 enum Features {
     X86(Resolved<x86::Set>),
     Aarch64(Resolved<aarch64::Set>),
+    Riscv(Resolved<riscv::Set>),
     Wasm(Resolved<wasm::Set>),
     /// With no triple, the back end compiles for its host, which may be x86-64.
     PerhapsX86(Resolved<x86::Set>),
@@ -122,6 +133,7 @@ impl Processor {
         let features = match Architecture::of(triple) {
             Some(Architecture::X86_64) => Features::X86(x86::resolve(cpu, tune_cpu, list)),
             Some(Architecture::Aarch64) => Features::Aarch64(aarch64::resolve(cpu, list)),
+            Some(Architecture::Riscv64) => Features::Riscv(riscv::resolve(cpu, list)),
             Some(Architecture::Wasm32) => Features::Wasm(wasm::resolve(cpu, list)),
             None if triple.is_empty() => Features::PerhapsX86(x86::resolve(cpu, tune_cpu, list)),
             None => Features::Other,
@@ -137,6 +149,10 @@ impl Processor {
         Self { features: Features::Aarch64(resolved), is_left_open: false }
     }
 
+    pub(super) fn riscv(resolved: Resolved<riscv::Set>) -> Self {
+        Self { features: Features::Riscv(resolved), is_left_open: false }
+    }
+
     pub(super) fn wasm(resolved: Resolved<wasm::Set>) -> Self {
         Self { features: Features::Wasm(resolved), is_left_open: false }
     }
@@ -146,6 +162,7 @@ impl Processor {
         match self.features {
             Features::X86(resolved) => resolved.sure.intersects(x86::flag(feature)),
             Features::Aarch64(resolved) => resolved.sure.intersects(aarch64::flag(feature)),
+            Features::Riscv(resolved) => resolved.sure.intersects(riscv::flag(feature)),
             Features::Wasm(resolved) => resolved.sure.intersects(wasm::flag(feature)),
             Features::PerhapsX86(_) | Features::Other => false,
         }
@@ -159,6 +176,7 @@ impl Processor {
                 resolved.possible.intersects(x86::flag(feature))
             }
             Features::Aarch64(resolved) => resolved.possible.intersects(aarch64::flag(feature)),
+            Features::Riscv(resolved) => resolved.possible.intersects(riscv::flag(feature)),
             Features::Wasm(resolved) => resolved.possible.intersects(wasm::flag(feature)),
             Features::Other => false,
         }
@@ -199,6 +217,17 @@ impl Processor {
         })
     }
 
+    /// The same for a scalable vector that fills one register.
+    pub fn scalable_group_sum(&self, sum: GroupSum) -> Option<TargetInst> {
+        let inst = match sum {
+            GroupSum::DotSignedBytes => TargetInst::Sdot,
+            GroupSum::DotUnsignedBytes => TargetInst::Udot,
+            GroupSum::DotMixedBytes if self.allows(Feature::I8mm) => TargetInst::Usdot,
+            _ => return None,
+        };
+        self.allows(Feature::Sve).then_some(inst)
+    }
+
     /// What it has for [`Scalar::F16`] or [`Scalar::BF16`].
     pub fn half_support(&self, half: Scalar) -> HalfSupport {
         use Feature::*;
@@ -207,10 +236,10 @@ impl Processor {
             || self.may_have(AvxNeConvert)
             || self.may_have(Bf16);
         match half {
-            Scalar::F16 if (self.has(Avx512Fp16) && self.has(Avx512Vl)) || self.has(FullFp16) => {
+            Scalar::F16 if (self.has(Avx512Fp16) && self.has(Avx512Vl)) || self.has(FullFp16) || self.has(Zvfh) => {
                 HalfSupport::Arithmetic
             }
-            Scalar::F16 if self.allows(F16c) || self.allows(Neon) => HalfSupport::Conversions,
+            Scalar::F16 if self.allows(F16c) || self.allows(Neon) || self.has(Zvfhmin) => HalfSupport::Conversions,
             Scalar::BF16 if rounds_to_bf16 => HalfSupport::Conversions,
             _ => HalfSupport::Storage,
         }

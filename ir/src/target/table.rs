@@ -22,6 +22,11 @@ pub(super) const NEON: &str = include_str!("../../costs/neon.txt");
 pub(super) const NEOVERSE_V1: &str = include_str!("../../costs/neoverse-v1.txt");
 pub(super) const NEOVERSE_V2: &str = include_str!("../../costs/neoverse-v2.txt");
 pub(super) const APPLE: &str = include_str!("../../costs/apple.txt");
+pub(super) const SVE: &str = include_str!("../../costs/sve.txt");
+pub(super) const SVE_V1: &str = include_str!("../../costs/sve-v1.txt");
+pub(super) const SVE_V2: &str = include_str!("../../costs/sve-v2.txt");
+pub(super) const RVV: &str = include_str!("../../costs/rvv.txt");
+pub(super) const RVV_FIXED: &str = include_str!("../../costs/rvv-fixed.txt");
 pub(super) const WASM: &str = include_str!("../../costs/wasm.txt");
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Caches, Cycles, Feature, Price, Processor, Target, Work};
+use super::{Abilities, Caches, Cycles, Feature, Price, Processor, Scaling, Target, Work};
 use crate::{BinaryOp, CastOp, FloatPredicate, Intrinsic, Op, ReduceOp, Scalar};
 
 bitflags::bitflags! {
@@ -49,11 +49,13 @@ pub(super) fn target(cpu: Option<&str>, features: &str) -> Target {
         shifts_through_floats: false,
         skips_signalling_nans: false,
         mispredict: Cycles::whole(16),
+        in_order_percent: 0,
         caches: Caches::USUAL,
         expanded_reductions: &[ReduceOp::Mul, ReduceOp::FMul],
         processor: Some(Processor::wasm(resolved)),
         own_prices: None,
         abilities: Abilities { narrow_element_bits: vector_bits, ..Abilities::default() },
+        scaling: Scaling::Fixed,
         table: Arc::new(Table::read(&[table::WASM])),
     }
 }

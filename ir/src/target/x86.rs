@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::features::{Features, Names, Resolved, find};
 use super::table::{self, Table};
-use super::{Abilities, Caches, Cycles, Feature, Processor, Target};
+use super::{Abilities, Caches, Cycles, Feature, Processor, Scaling, Target};
 use crate::ReduceOp::{FAdd, FMax, FMaximum, FMin, FMinimum, FMul, Mul};
 
 bitflags::bitflags! {
@@ -174,6 +174,7 @@ pub(super) fn flag(feature: Feature) -> Set {
         Feature::Avx512Bf16 => Set::AVX512_BF16,
         Feature::AvxNeConvert => Set::AVX_NE_CONVERT,
         Feature::Simd128 | Feature::Neon | Feature::DotProd | Feature::I8mm | Feature::FullFp16 | Feature::Bf16 => NONE,
+        Feature::Sve | Feature::RiscvV | Feature::Zvfhmin | Feature::Zvfh => NONE,
     }
 }
 
@@ -204,6 +205,7 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         scatter: avx512 && !has(Set::NO_SCATTER),
         masks_narrow_elements: has(Set::AVX512_BW),
         narrow_element_bits: if has(Set::AVX512_BW) { vector_bits } else { vector_bits.min(256) },
+        group_doublings: 0,
     };
     Target {
         name,
@@ -222,11 +224,13 @@ pub(super) fn target(cpu: Option<&str>, tune_cpu: Option<&str>, features: &str, 
         shifts_through_floats: !has(Set::AVX2),
         skips_signalling_nans: true,
         mispredict: Cycles::whole(16),
+        in_order_percent: 0,
         caches: Caches::USUAL,
         expanded_reductions: &[Mul, FAdd, FMul, FMin, FMax, FMinimum, FMaximum],
         processor: Some(Processor::x86(resolved)),
         own_prices: None,
         abilities,
+        scaling: Scaling::Fixed,
         table: Arc::new(Table::read(tables(set, vector_bits))),
     }
 }

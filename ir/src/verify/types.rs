@@ -1,5 +1,7 @@
 //! The operands, successors and types that each kind of instruction has.
 
+mod scalable;
+
 use rustc_hash::FxHashSet;
 
 use super::VerifyCause;
@@ -46,6 +48,8 @@ fn counts(function: &Function, inst: &Inst) -> (usize, usize) {
         InstKind::MaskedLoad(_) | InstKind::MaskedStore(_) | InstKind::Insert | InstKind::Fill { .. } => (3, 0),
         InstKind::Reduce(op) => (1 + usize::from(op.rounds()), 0),
         InstKind::CallVariant(_) => (operands, 0),
+        InstKind::Scalable(op) => (scalable::arity(*op, operands), 0),
+        InstKind::Limited(op) => (scalable::limited_arity(*op), 0),
         InstKind::Phi => (operands, operands),
         InstKind::Merge => (0, inst.blocks.len().clamp(1, 2)),
         InstKind::Jump => (0, 1),
@@ -71,10 +75,14 @@ fn fits(def: &ValueDef, ty: Type) -> bool {
     match def {
         ValueDef::Constant(Constant::Bits(bits)) => element.is_element() && *bits <= largest,
         ValueDef::Constant(Constant::Lanes(lanes)) => {
-            ty.is_vector() && lanes.len() == ty.lanes() as usize && lanes.iter().all(|&lane| lane <= Some(largest))
+            is_fixed_vector(ty) && lanes.len() == ty.lanes() as usize && lanes.iter().all(|&lane| lane <= Some(largest))
         }
         _ => true,
     }
+}
+
+fn is_fixed_vector(ty: Type) -> bool {
+    ty.is_vector() && !ty.is_scalable()
 }
 
 fn is_scalar_int(ty: Type) -> bool {
@@ -83,6 +91,10 @@ fn is_scalar_int(ty: Type) -> bool {
 
 fn has_numbers(ty: Type, floats: bool) -> bool {
     if floats { ty.element().is_float() } else { ty.element().is_int() }
+}
+
+fn takes_floats(op: ReduceOp) -> bool {
+    op.rounds() || matches!(op.op(), Op::Intrinsic(intrinsic) if intrinsic.takes_floats())
 }
 
 fn converts(op: CastOp, from: Type, to: Type) -> bool {
@@ -100,7 +112,8 @@ fn converts(op: CastOp, from: Type, to: Type) -> bool {
         CastOp::IntToPtr => converts(CastOp::PtrToInt, to, from),
         CastOp::Bitcast => {
             let bits = |ty: Type| u64::from(ty.element().bits()) * u64::from(ty.lanes());
-            source.is_element() && bits(from) == bits(to) && (source == Scalar::Ptr) == (target == Scalar::Ptr)
+            let is_as_wide = bits(from) == bits(to) && from.is_scalable() == to.is_scalable();
+            source.is_element() && is_as_wide && (source == Scalar::Ptr) == (target == Scalar::Ptr)
         }
     }
 }
@@ -183,7 +196,7 @@ impl Checker<'_> {
                 self.gives(vector)
             }
             InstKind::Shuffle(picks) => {
-                let vector = self.alike(Type::is_vector)?;
+                let vector = self.alike(is_fixed_vector)?;
                 if let Some(&lane) = picks.iter().flatten().find(|&&lane| lane / 2 >= vector.lanes()) {
                     return Err(VerifyCause::BadLane(lane));
                 }
@@ -195,12 +208,14 @@ impl Checker<'_> {
             InstKind::Target(inst) => self.target_inst(*inst),
             InstKind::Fence => self.gives(self.operand(0, |ty| ty.element().is_float())?),
             InstKind::Lookup => {
-                let table = self.operand(0, Type::is_vector)?;
-                let indices = self.operand(1, |ty| ty.is_vector() && ty.element() == Scalar::I8)?;
+                let table = self.operand(0, is_fixed_vector)?;
+                let indices = self.operand(1, |ty| is_fixed_vector(ty) && ty.element() == Scalar::I8)?;
                 self.gives(indices.with_element(table.element()))
             }
+            InstKind::Scalable(op) => self.scalable(*op),
+            InstKind::Limited(op) => self.limited(*op),
             InstKind::Fill { .. } => {
-                let vector = self.operand(0, Type::is_vector)?;
+                let vector = self.operand(0, is_fixed_vector)?;
                 self.operand_is(1, vector)?;
                 self.operand_is(2, vector.with_element(Scalar::BOOL))?;
                 self.gives(vector)
@@ -250,7 +265,7 @@ impl Checker<'_> {
     fn group_sum(&self, sum: GroupSum) -> Checked {
         let element = Scalar::Int(sum.operand_bits());
         let vector = self.alike(|ty| ty.element() == element && ty.lanes() % sum.group() == 0)?;
-        self.gives(Type::vector(Scalar::Int(sum.result_bits()), vector.lanes() / sum.group()))
+        self.gives(vector.with_lanes(vector.lanes() / sum.group()).with_element(Scalar::Int(sum.result_bits())))
     }
 
     fn target_inst(&self, inst: TargetInst) -> Checked {
@@ -272,7 +287,7 @@ impl Checker<'_> {
     fn gep(&self) -> Checked {
         let mut result = self.operand(0, |ty| ty.element() == Scalar::Ptr)?;
         for index in 1..self.operands.len() {
-            let agrees = |ty: Type| !ty.is_vector() || !result.is_vector() || ty.lanes() == result.lanes();
+            let agrees = |ty: Type| !ty.is_vector() || !result.is_vector() || ty.with_element(Scalar::Ptr) == result;
             let ty = self.operand(index, |ty| ty.element().is_int() && agrees(ty))?;
             if ty.is_vector() {
                 result = ty.with_element(Scalar::Ptr);
@@ -289,8 +304,7 @@ impl Checker<'_> {
     }
 
     fn reduce(&self, op: ReduceOp) -> Checked {
-        let floats = op.rounds() || matches!(op.op(), Op::Intrinsic(intrinsic) if intrinsic.takes_floats());
-        let vector = self.operand(self.operands.len() - 1, |ty| ty.is_vector() && has_numbers(ty, floats))?;
+        let vector = self.operand(self.operands.len() - 1, |ty| ty.is_vector() && has_numbers(ty, takes_floats(op)))?;
         if op.rounds() {
             self.operand_is(0, vector.element())?;
         }

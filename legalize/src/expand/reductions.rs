@@ -17,7 +17,9 @@ pub fn expand_reductions(function: &mut Function, blocks: &[Block], wants: impl 
 pub(crate) fn expand_wanted(editor: &mut Editor<'_>, wants: impl Fn(ReduceOp, Scalar) -> bool) -> bool {
     let reduction = |inst: &Inst| if let InstKind::Reduce(op) = inst.kind { Some(op) } else { None };
     editor.rewrite(
-        |function, value, inst| reduction(inst).is_some_and(|op| wants(op, function.ty(value).element())),
+        |function, value, inst| {
+            reduction(inst).is_some_and(|op| wants(op, function.ty(value).element()) && !function.is_scalable(value))
+        },
         |ir, inst, _| Some(expand(ir, reduction(inst)?, inst)),
     )
 }

@@ -120,6 +120,7 @@ impl Reader<'_, '_> {
                 match name.strip_prefix("llvm.loop.").unwrap_or_default() {
                     "vectorize.enable" => hints.vectorize = switch,
                     "vectorize.width" => hints.width = count.filter(|&count| count > 0),
+                    "vectorize.scalable.enable" => hints.scalable = switch,
                     "vectorize.predicate.enable" => hints.fold_tail = switch,
                     "interleave.count" => hints.interleave = count.filter(|&count| count > 0),
                     "isvectorized" => hints.is_vectorized = switch.unwrap_or(true),
@@ -136,6 +137,8 @@ impl Reader<'_, '_> {
                     }
                 }
             }
+            // No scalable vector here has one lane, and such a width does not mean scalar code.
+            hints.width = hints.width.filter(|&width| width > 1 || hints.scalable != Some(true));
             hints.vectorize = hints.vectorize.or(only_when_forced.then_some(false));
             self.function.loop_hints_mut(branch).clone_from(hints);
         }

@@ -1,7 +1,7 @@
 //! Prints the metadata after an instruction: from the IR where it has a place for it, and from the source otherwise.
 
 use itertools::Itertools;
-use vplan_ir::{Inst, InstKind, OpaqueKind, Value};
+use vplan_ir::{Inst, InstKind, LimitedOp, OpaqueKind, ScalableOp, Value};
 
 use super::Printer;
 use super::merge::Reference;
@@ -20,9 +20,10 @@ impl Printer<'_> {
         self.node("dbg", location.map(|location| location.0));
         let mut has_access = false;
         let mut lacks_nontemporal = false;
-        if let Load(access) | Store(access) | MaskedLoad(access) | MaskedStore(access) = &inst.kind
-            && !access.is_packed
-        {
+        // The value of a first-faulting load may be printed as a member of a pair, which can have no tags.
+        let is_first_faulting =
+            matches!(inst.kind, Scalable(ScalableOp::FirstFaultLoad(_)) | Limited(LimitedOp::FirstFaultLoad(_)));
+        if let Some(access) = inst.kind.access().filter(|access| !access.is_packed && !is_first_faulting) {
             has_access = true;
             lacks_nontemporal = access.is_nontemporal;
             self.node("tbaa", access.tag.map(|tag| tag.0));

@@ -30,7 +30,7 @@ pub fn mangled(ty: Type) -> impl Display {
     fmt::from_fn(move |f| {
         f.write_str(".")?;
         if ty.is_vector() {
-            write!(f, "v{}", ty.lanes())?;
+            write!(f, "{}v{}", if ty.is_scalable() { "nx" } else { "" }, ty.lanes())?;
         }
         if ty.element() == Scalar::Ptr { f.write_str("p0") } else { write!(f, "{}", ty.element()) }
     })

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
-use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, OpaqueKind, Scalar, Type, Value};
+use vplan_ir::{Flags, Gep, GepStep, Inst, InstKind, Op, Opaque, OpaqueKind, Scalar, Value};
 
 use super::Printer;
 use crate::flags::{self, Words};
@@ -34,6 +34,9 @@ impl Printer<'_> {
         match &inst.kind {
             InstKind::Gep(gep) if gep.source_type.is_none() => return self.byte_gep(value, gep, operands, &flags),
             &InstKind::Target(target_inst) => return self.target_inst(value, target_inst, operands),
+            &InstKind::Scalable(op) => return self.scalable(value, op, operands),
+            _ if let Some(mask) = self.mask_of_triples(inst) => return self.access_triples(value, inst, mask),
+            &InstKind::Limited(op) => return self.limited(value, op, operands, &flags),
             InstKind::Opaque(it) if it.kind == OpaqueKind::Count => return self.count(it.id.0, operands[0]),
             InstKind::Opaque(it) if it.kind == OpaqueKind::Probe => return put!(self, "  ; probe {}", it.id.0),
             _ => self.start(value),
@@ -116,12 +119,12 @@ impl Printer<'_> {
                 base = format!("{} {}", cx.ty(ty), self.temporary("address", format_args!("{last}")));
             }
             let shape = cx.function.ty(index);
-            ty = if shape.is_vector() { Type::vector(Scalar::Ptr, shape.lanes()) } else { ty };
+            ty = if shape.is_vector() { shape.with_element(Scalar::Ptr) } else { ty };
             last = match step {
                 GepStep::Scaled(1) => format!("getelementptr{flags} i8, {base}, {}", cx.typed(index)),
                 GepStep::Scaled(bytes) => format!("getelementptr{flags} [{bytes} x i8], {base}, {}", cx.typed(index)),
                 GepStep::Field(bytes) if shape.is_vector() => {
-                    format!("getelementptr{flags} i8, {base}, <{} x i64> splat (i64 {bytes})", shape.lanes())
+                    format!("getelementptr{flags} i8, {base}, {} splat (i64 {bytes})", shape.with_element(Scalar::I64))
                 }
                 GepStep::Field(bytes) => format!("getelementptr{flags} i8, {base}, i64 {bytes}"),
             };

@@ -92,7 +92,9 @@ impl Printer<'_> {
         kept.retain(|property| match property.name {
             // These come from the hints.
             "mustprogress" | "isvectorized" | "interleave.count" => false,
-            "vectorize.enable" | "vectorize.width" | "vectorize.predicate.enable" => false,
+            "vectorize.enable" | "vectorize.width" | "vectorize.scalable.enable" | "vectorize.predicate.enable" => {
+                false
+            }
             "unroll.disable" => has_follow_ups,
             "parallel_accesses" => old.is_some_and(|old| old.independent_accesses == hints.independent_accesses),
             // It counts the iterations of the loop as it was.
@@ -119,6 +121,7 @@ impl Printer<'_> {
         } else {
             add("vectorize.enable", hints.vectorize.map(|is_on| format!(", i1 {is_on}")));
             add("vectorize.width", hints.width.map(|lanes| format!(", i32 {lanes}")));
+            add("vectorize.scalable.enable", hints.scalable.map(|is_on| format!(", i1 {is_on}")));
             add("vectorize.predicate.enable", hints.fold_tail.map(|is_on| format!(", i1 {is_on}")));
             add("interleave.count", hints.interleave.map(|count| format!(", i32 {count}")));
         }

@@ -14,15 +14,18 @@ fn intrinsic(inst: TargetInst, operand: Type, result: Type) -> String {
         256 => format!("llvm.x86.{medium}"),
         _ => format!("llvm.x86.{long}"),
     };
-    let neon = |name: &str| format!("llvm.aarch64.neon.{name}{}{}", mangled(result), mangled(operand));
+    let arm = |name: &str| match result.is_scalable() {
+        true => format!("llvm.aarch64.sve.{name}{}", mangled(result)),
+        false => format!("llvm.aarch64.neon.{name}{}{}", mangled(result), mangled(operand)),
+    };
     match inst {
         TargetInst::Psadbw => by_width(["sse2.psad.bw", "avx2.psad.bw", "avx512.psad.bw.512"]),
         TargetInst::Pmaddwd => by_width(["sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"]),
         TargetInst::Pmaddubsw => by_width(["ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"]),
         TargetInst::Vpdpbusd => format!("llvm.x86.avx512.vpdpbusd.{}", operand.bits()),
-        TargetInst::Sdot => neon("sdot"),
-        TargetInst::Udot => neon("udot"),
-        TargetInst::Usdot => neon("usdot"),
+        TargetInst::Sdot => arm("sdot"),
+        TargetInst::Udot => arm("udot"),
+        TargetInst::Usdot => arm("usdot"),
         TargetInst::Pshufb => by_width(["ssse3.pshuf.b.128", "avx2.pshuf.b", "avx512.pshuf.b.512"]),
         TargetInst::Tbl => "llvm.aarch64.neon.tbl1.v16i8".into(),
         TargetInst::Dot => "llvm.wasm.dot".into(),

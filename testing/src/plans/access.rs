@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use vplan_ir::{Access, AliasTag, Flags, Scalar};
-use vplan_recipes::{AccessId, Address, Group, Memory, Operation, Pattern, Recipe, ValueId, ValueType, Values};
+use vplan_recipes::{AccessId, Address, Group, Memory, Opcode, Operation, Pattern, Recipe, ValueId, ValueType, Values};
 
 use super::maker::{INTEGERS, Known, Maker, Shape};
 
@@ -36,7 +36,7 @@ impl Maker<'_> {
         let index = self.small(ty, shape, 31);
         let flags = self.flags(Flags::INBOUNDS | Flags::NUSW | Flags::NUW);
         let ty = ValueType { element: Scalar::Ptr, ..self.plan.ty(index) };
-        let is_widened = !ty.is_uniform() && !self.choices.chance(30);
+        let is_widened = !ty.is_uniform() && (self.is_scalable() || !self.choices.chance(30));
         self.build().define(ty, |result| match is_widened {
             true => Recipe::WidenGep { scale, flags, base, index, result },
             false => Recipe::replicated(Operation::Gep(scale), flags, &[base, index], result),
@@ -75,7 +75,7 @@ impl Maker<'_> {
         };
         let value = if ty.element == Scalar::BOOL { self.build().resize(value, Scalar::I8, false) } else { value };
         let element = self.plan.element(value);
-        let lanes = self.width.lanes() as u64;
+        let lanes = u64::from(self.lanes());
         let start = self.state.memory.allocate((lanes * element.bytes()) as usize, 8);
         let base = self.live_in(Scalar::Ptr, start);
         let index = self.plan.int(Scalar::I64, 0);
@@ -104,6 +104,29 @@ pub(super) fn load(maker: &mut Maker<'_>) {
     let mask = maker.mask(Shape::Either);
     let value = maker.load_at(ty, pattern, address, mask);
     maker.pool.push(Known { value, is_defined: buffer == 0 && mask.is_none() });
+}
+
+/// Takes the lanes of a round, loads them as far as it can, and counts those. It takes one scalable vector.
+pub(super) fn first_fault_load(maker: &mut Maker<'_>) {
+    let outer = maker.width;
+    maker.width.uf = 1;
+    let lanes = i64::from(maker.lanes());
+    // A machine may split what lies between one round and two as it likes.
+    let left = if maker.choices.chance(50) { maker.choices.between(1, lanes) } else { 2 * lanes };
+    let bounds = [5, 5 + left].map(|number| maker.input(Scalar::I64, number));
+    let mask_type = ValueType::varying(Scalar::BOOL, maker.width);
+    let taken = maker.build().instruction(Opcode::TakeLanes, Flags::empty(), &bounds, mask_type);
+    let ty = maker.number_type();
+    let address = maker.evenly(maker.buffers[0], ty.bytes() as i64);
+    let memory = maker.memory(ty);
+    let mask = maker.choices.chance(70).then_some(taken);
+    let [value, read] = [ValueType::varying(ty, maker.width), mask_type].map(|ty| maker.plan.fresh(ty));
+    maker.build().push(Recipe::FirstFaultLoad { memory, address, mask, results: [value, read][..].into() });
+    let length = maker.build().instruction(Opcode::Length, Flags::empty(), &[read], ValueType::uniform(Scalar::I64));
+    maker.offer_unsure(value);
+    maker.record(value);
+    [read, length].into_iter().for_each(|value| _ = maker.offer(value, Flags::empty(), &[]));
+    maker.width = outer;
 }
 
 pub(super) fn store(maker: &mut Maker<'_>) {

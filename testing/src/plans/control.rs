@@ -113,7 +113,7 @@ pub(super) fn fork(maker: &mut Maker<'_>) {
 }
 
 pub(super) fn replicator(maker: &mut Maker<'_>) {
-    let shape = maker.choices.pick(&[Shape::Either, Shape::Either, Shape::Uniform]);
+    let shape = maker.shape_by_lanes(&[Shape::Either, Shape::Either, Shape::Uniform]);
     let mask = maker.defined(Scalar::BOOL, shape);
     let width = (shape == Shape::Either).then_some(maker.width);
     let operations = (0..maker.choices.between(1, 3)).map(|_| maker.scalar_operation(shape)).collect_vec();

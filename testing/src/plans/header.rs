@@ -1,6 +1,6 @@
 //! Loops, and the phis of their headers.
 
-use vplan::{LoopShape, RegionKind};
+use vplan::{LoopShape, RegionKind, Symbol};
 use vplan_ir::{BinaryOp, Flags, IntPredicate, Scalar};
 use vplan_recipes::{Opcode, Pattern, Recipe, ValueId, ValueType};
 
@@ -33,11 +33,12 @@ pub(super) fn repeat(maker: &mut Maker<'_>) {
     let width = maker.width;
     let rounds = maker.choices.between(1, 3);
     let first = maker.choices.between(0, 5);
-    let lanes = i64::from(width.lanes());
-    let [start, step, end] = [first, lanes, first + rounds * lanes].map(|number| maker.input(Scalar::I64, number));
+    let start = maker.input(Scalar::I64, first);
+    let step = step(maker);
+    let end = maker.input(Scalar::I64, first + rounds * i64::from(maker.lanes()));
     let closers: Vec<Close> = (0..maker.choices.between(0, 4)).map(|_| maker.choices.pick(PHIS)(maker)).collect();
     let mut shape = LoopShape::new(width);
-    shape.stagger = maker.choices.pick(&[0, 0, 1, 2]);
+    shape.stagger = if maker.is_scalable() { 0 } else { maker.choices.pick(&[0, 0, 1, 2]) };
     let (region, header) = maker.new_region("loop", RegionKind::Loop(shape));
     maker.plan.set_max_rounds(region, maker.choices.pick(&[None, Some(rounds as u64), Some(3)]));
     let after = maker.new_block("after");
@@ -68,6 +69,16 @@ pub(super) fn repeat(maker: &mut Maker<'_>) {
     maker.plan.set_exiting(region, maker.block);
     let edges: Vec<_> = maker.exits.pop().into_iter().flat_map(|(_, edges)| edges).chain([edge]).collect();
     maker.join(after, &edges);
+}
+
+/// The lanes of a round.
+fn step(maker: &mut Maker<'_>) -> ValueId {
+    let lanes = maker.width.lanes().into();
+    if !maker.is_scalable() {
+        return maker.input(Scalar::I64, lanes);
+    }
+    let factors = [maker.plan.symbol(Symbol::VScale, Scalar::I64), maker.plan.int(Scalar::I64, lanes)];
+    maker.build().op(BinaryOp::Mul, &factors)
 }
 
 /// The result of a phi, which the body may use.

@@ -11,6 +11,8 @@ use super::{PlanCase, State};
 use crate::choices::{Choices, random_stream};
 
 const MAX_STATEMENTS: usize = 24;
+/// The buffers have room for this many.
+const MAX_LANES: u32 = 24;
 
 pub(super) const INTEGERS: [Scalar; 4] = [Scalar::I32, Scalar::I8, Scalar::I16, Scalar::I64];
 pub(super) const FLOATS: [Scalar; 4] = [Scalar::F32, Scalar::F64, Scalar::F16, Scalar::BF16];
@@ -51,8 +53,9 @@ pub(super) struct Maker<'a> {
 }
 
 impl<'a> Maker<'a> {
-    pub fn new(mut choices: Choices<'a>) -> Self {
-        let mut plan = Plan::new(choices.pick(&["plan", "other"]));
+    pub fn new(mut choices: Choices<'a>, vscale: Option<u32>) -> Self {
+        let name = choices.pick(&["plan", "other"]);
+        let mut plan = if vscale.is_some() { Plan::new_scalable(name) } else { Plan::new(name) };
         let mut host = Function::new("host", &[], Type::VOID);
         (plan.vfs, plan.ufs) =
             (choices.pick(&[&[1][..], &[2, 4], &[8]]).into(), choices.pick(&[&[1][..], &[1, 2]]).into());
@@ -61,7 +64,7 @@ impl<'a> Maker<'a> {
             is_stage: choices.chance(25),
             block: plan.preheader(),
             width: Width::SCALAR,
-            state: State::default(),
+            state: State { vscale, ..State::default() },
             buffers: [ValueId::default(); 2],
             pool: Vec::new(),
             opened: Vec::new(),
@@ -90,9 +93,26 @@ impl<'a> Maker<'a> {
     }
 
     pub fn choose_width(&mut self) {
-        let (vf, uf) =
-            self.choices.pick(&[(2, 1), (1, 1), (1, 2), (2, 3), (4, 1), (4, 2), (8, 1), (8, 2), (8, 3), (16, 1)]);
-        self.width = Width { vf, uf };
+        let all = [(2, 1), (1, 1), (1, 2), (2, 3), (4, 1), (4, 2), (8, 1), (8, 2), (8, 3), (16, 1)];
+        let fits =
+            |width: &Width| self.state.vscale.is_none_or(|vscale| width.vf > 1 && width.lanes() * vscale <= MAX_LANES);
+        let widths: Vec<Width> = all.into_iter().map(|(vf, uf)| Width { vf, uf }).filter(fits).collect();
+        self.width = self.choices.pick(&widths);
+    }
+
+    pub fn is_scalable(&self) -> bool {
+        self.state.vscale.is_some()
+    }
+
+    /// How many lanes a varying value has in the run.
+    pub fn lanes(&self) -> u32 {
+        self.width.lanes() * self.state.vscale.unwrap_or(1)
+    }
+
+    /// The shape for a recipe that takes its lanes one by one, which a scalable vector does not allow.
+    pub fn shape_by_lanes(&mut self, shapes: &[Shape]) -> Shape {
+        let shape = self.choices.pick(shapes);
+        if self.is_scalable() { Shape::Uniform } else { shape }
     }
 
     pub fn build(&mut self) -> Builder<'_> {
@@ -207,7 +227,8 @@ impl<'a> Maker<'a> {
             let condition = self.defined(Scalar::BOOL, shape);
             self.build().op(Op::Select, &[condition, signs[0], signs[1]])
         } else if ty.is_float() {
-            let small = self.small(Scalar::I32, shape, 15);
+            // All the lanes of a loop must add up to a number that the type holds.
+            let small = self.small(Scalar::I32, shape, if ty.is_half() { 1 } else { 15 });
             self.build().cast(CastOp::SiToFp, small, ty)
         } else {
             return self.any(ty, shape);
@@ -228,7 +249,7 @@ mod tests {
     fn values_offered_as_defined_are_never_poison() {
         for index in 0..3000 {
             let bytes = random_case(0, index);
-            let mut maker = Maker::new(Choices::new(&bytes));
+            let mut maker = Maker::new(Choices::new(&bytes), (index % 4 == 0).then_some(2));
             maker.sequence(90);
             for Known { value, .. } in maker.pool.clone().into_iter().filter(|known| known.is_defined) {
                 let ty = maker.plan.ty(value);

@@ -19,7 +19,7 @@ const STATEMENTS: &[(usize, Kind)] = &[
     (5, access::store),
     (6, access::interleave),
     (8, replicate),
-    (2, library_call),
+    (2, |maker| if maker.is_scalable() { access::first_fault_load(maker) } else { library_call(maker) }),
     (4, blend),
     (5, logic),
     (6, counter),
@@ -27,7 +27,7 @@ const STATEMENTS: &[(usize, Kind)] = &[
     (5, lane_number),
     (2, bits),
     (4, running),
-    (4, serial),
+    (4, |maker| if maker.is_scalable() { access::first_fault_load(maker) } else { serial(maker) }),
     (4, reduce),
     (3, group_sum),
     (3, expand),
@@ -173,7 +173,7 @@ fn widen(maker: &mut Maker<'_>) {
 }
 
 fn replicate(maker: &mut Maker<'_>) {
-    let shape = maker.choices.pick(&[Shape::Uniform, Shape::Either]);
+    let shape = maker.shape_by_lanes(&[Shape::Uniform, Shape::Either]);
     let (operation, flags, operands, ty) = maker.scalar_operation(shape);
     let mask = maker.mask(shape);
     let width = (shape == Shape::Either).then_some(maker.width);
@@ -273,7 +273,8 @@ fn across_lanes(maker: &mut Maker<'_>) {
 
 /// Finds or counts the lanes of a mask, and may take the lane with that number. Or puts a vector together.
 fn lane_number(maker: &mut Maker<'_>) {
-    let opcode = maker.choices.pick(&[Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes]);
+    let opcodes = [Opcode::FirstLane, Opcode::LastLane, Opcode::CountLanes, Opcode::Lanes];
+    let opcode = maker.choices.pick(&opcodes[..if maker.is_scalable() { 3 } else { 4 }]);
     let ty = maker.number_type();
     if opcode == Opcode::Lanes {
         let few = [(); 3].map(|()| maker.any(ty, Shape::Uniform));
@@ -290,7 +291,7 @@ fn lane_number(maker: &mut Maker<'_>) {
 /// Makes a word of a mask, and a mask of some bits.
 fn bits(maker: &mut Maker<'_>) {
     let Width { vf, uf } = maker.width;
-    if vf * uf > 64 || !vf.is_power_of_two() {
+    if vf * uf > 64 || !vf.is_power_of_two() || maker.is_scalable() {
         return lane_number(maker);
     }
     let mask = Known { value: maker.defined(Scalar::BOOL, Shape::Varying), is_defined: true };
@@ -303,6 +304,9 @@ fn bits(maker: &mut Maker<'_>) {
 
 fn running(maker: &mut Maker<'_>) {
     let (op, ty, _) = maker.reduction();
+    if ty.is_float() && maker.is_scalable() {
+        return;
+    }
     let mut operands = vec![maker.any(ty, Shape::Uniform), maker.any(ty, Shape::Varying)];
     if ty.is_float() {
         operands.push(Known { value: maker.defined(Scalar::BOOL, Shape::Varying), is_defined: true });
@@ -362,7 +366,8 @@ fn group_sum(maker: &mut Maker<'_>) {
     let sum =
         maker.choices.pick(&[DotWords, AbsDiffBytes, DotSignedBytes, DotUnsignedBytes, DotMixedBytes, DotBytePairs]);
     let outer = maker.width;
-    maker.width.vf = outer.vf.max(sum.group());
+    // A scalable vector has at least two lanes.
+    maker.width.vf = outer.vf.max(sum.group() * if maker.is_scalable() { 2 } else { 1 });
     let from = Scalar::Int(sum.operand_bits());
     let to = Scalar::Int(sum.result_bits());
     let mut operands = [maker.any(from, Shape::Varying), maker.any(from, Shape::Either)];

@@ -83,6 +83,8 @@ pub struct Tuning {
     pub tolerated_loss: f64,
     /// Where a table has a whole register cost twice what a half does, some cores do it in the same time.
     pub partial_register: f64,
+    /// The share of their time that lanes past the length of a round save. Some cores skip them, and others do not.
+    pub idle_lanes_saved: f64,
 
     // How far to search.
     /// This many of the VFs that do best in a long run are tried with every UF and tail; one more if no run is long.
@@ -148,6 +150,7 @@ pub const TUNING: Tuning = Tuning {
     worthwhile: 0.9,
     tolerated_loss: 1.5,
     partial_register: 1.25,
+    idle_lanes_saved: 0.5,
     finalists: 2,
     long_run: 64,
     close_percent: 140,

@@ -98,7 +98,7 @@ impl Loaded {
 
 /// The vector that a value is a part of, and the lane at which it starts there.
 pub(super) fn extracted(editor: &Editor<'_>, value: Value) -> Option<(Value, u32)> {
-    let inst = editor.function().inst(value)?;
+    let inst = editor.function().inst(value).filter(|_| !editor.function().is_scalable(value))?;
     let (first, count) = match &inst.kind {
         InstKind::Extract => (u32::try_from(editor.function().constant_bits(inst.operands[1])?).ok()?, 1),
         InstKind::Shuffle(picks) if picks.iter().tuple_windows().all(|(a, b)| a.map(|a| a + 1) == *b) => {

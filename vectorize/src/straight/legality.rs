@@ -51,6 +51,9 @@ impl<'a, 'f> Judge<'a, 'f> {
         let Subject { cfg, loops, .. } = self.subject;
         let blocks: Option<Vec<Block>> = bundle.iter().map(|&value| self.editor.block(value)).collect();
         let blocks = blocks.ok_or(PackReason::NotInstructions)?;
+        if bundle.iter().any(|&value| self.editor.function().is_scalable(value)) {
+            return Err(PackReason::Unimplemented);
+        }
         let block = *blocks.iter().max_by_key(|&&block| cfg.position(block)).expect("a bundle has members");
         let is_spread = !blocks.iter().all_equal();
         let may_gather = |&other: &Block| cfg.dominates(other, block) && loops.of_block(other) == loops.of_block(block);

@@ -159,7 +159,7 @@ impl<'f> Memory<'f> {
         let ty = function.ty(inst.operands.get(1).copied().unwrap_or(access));
         let (base, offset) = self.address(pointer);
         // Far from the ends of `i64`, sums and differences of offsets do not wrap.
-        let is_usable = ty.element().is_element() && offset.unsigned_abs() < 1 << 60;
+        let is_usable = ty.element().is_element() && !ty.is_scalable() && offset.unsigned_abs() < 1 << 60;
         let place = is_usable.then_some(Place { base, offset, ty, pointer });
         self.places.insert(access, place);
         place

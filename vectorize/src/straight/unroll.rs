@@ -60,6 +60,9 @@ impl Unrollable {
         if function.loop_hints(branch).is_some_and(is_off) || !function.body(block).all(|(_, inst)| is_plain(inst)) {
             return None;
         }
+        if function.insts(block).iter().any(|&value| function.is_scalable(value)) {
+            return None;
+        }
         let accessed = function.body(block).filter_map(|(value, inst)| match inst.kind {
             InstKind::Load(_) => Some(function.ty(value)),
             InstKind::Store(_) => Some(function.ty(inst.operands[1])),

@@ -16,33 +16,46 @@ const MAX_LISTED_FACTOR: u32 = 8;
 impl Pricer<'_> {
     /// A widened load or store, as the target's own instruction.
     pub fn widened_access(&self, id: RecipeId) -> Price {
+        match self.plan[id] {
+            Recipe::WidenLoad { pattern, .. } | Recipe::WidenStore { pattern, .. } => self.access_as(id, pattern),
+            _ => Price::IMPOSSIBLE,
+        }
+    }
+
+    /// The same, if its addresses were taken to lie in this way.
+    pub fn access_as(&self, id: RecipeId, pattern: Pattern) -> Price {
         let recipe = &self.plan[id];
         let Width { vf, uf } = self.width(id);
-        let (Recipe::WidenLoad { memory, pattern, mask, .. } | Recipe::WidenStore { memory, pattern, mask, .. }) =
-            recipe
-        else {
-            return Price::IMPOSSIBLE;
-        };
+        let Some(memory) = recipe.memory() else { return Price::IMPOSSIBLE };
+        let mask = recipe.mask();
         let price = |work: Work| self.target.price(work, memory.element, vf);
         let [plain, masked, scattered] = match recipe.writes() {
             true => [Work::Store, Work::MaskedStore, Work::Scatter],
             false => [Work::Load, Work::MaskedLoad, Work::Gather],
         };
         let access = match (pattern, mask) {
-            (Pattern::Scattered, _) | (_, Some(_)) if memory.access.is_speculative => Price::IMPOSSIBLE,
-            (Pattern::Scattered, _) => price(scattered),
-            (&Pattern::Shared(lanes), _) => self.shared(memory, vf, lanes),
-            (Pattern::Paged, &Some(mask)) => return self.paged(memory, mask, vf) * uf,
+            (Pattern::Scattered, _) | (_, Some(_)) if memory.access.is_speculative || !self.is_aligned(memory) => {
+                Price::IMPOSSIBLE
+            }
+            (Pattern::Scattered, _) => self.strided(memory, recipe.writes(), vf).unwrap_or_else(|| price(scattered)),
+            (Pattern::Shared(lanes), _) => self.shared(memory, vf, lanes),
+            (Pattern::Paged, Some(mask)) => return self.paged(memory, mask, vf) * uf,
+            (Pattern::Packed, _) if self.is_scalable() => self.scalable_packed(recipe.writes(), memory.element, vf),
             (Pattern::Packed, _) => self.packed(recipe.writes(), memory.element, vf),
-            (_, Some(_)) => price(masked),
-            (_, None) => price(plain),
+            (_, Some(mask)) if !self.is_length(mask) => price(masked),
+            _ => price(plain),
         };
         // That is the most: lowering leaves out those that cancel.
-        let reversals = if *pattern == Pattern::Reverse { 1 + u32::from(mask.is_some()) } else { 0 };
+        let reversals = if pattern == Pattern::Reverse { 1 + u32::from(mask.is_some()) } else { 0 };
         (access
             + price(Work::Reverse) * reversals
             + mask.map_or(Price::FREE, |mask| self.fit_mask(mask, memory.element, vf)))
             * uf
+    }
+
+    /// Whether its elements are as aligned as the target needs them.
+    pub fn is_aligned(&self, memory: &Memory) -> bool {
+        memory.access.align >= memory.element.bytes() || !self.target.needs_aligned_elements()
     }
 
     /// One vector of a load in which so many `lanes` share each element.
@@ -99,7 +112,9 @@ impl Pricer<'_> {
     pub fn access_by_lanes(&self, id: RecipeId) -> Price {
         let recipe = &self.plan[id];
         let width = self.width(id);
-        let Some(memory) = recipe.memory().filter(|memory| !memory.is_vector_aligned) else { return Price::IMPOSSIBLE };
+        let Some(memory) = recipe.memory().filter(|memory| !memory.is_vector_aligned && !self.is_scalable()) else {
+            return Price::IMPOSSIBLE;
+        };
         let access = if recipe.writes() { Work::Store } else { Work::Load };
         let moves = match (access, recipe.mask()) {
             (Work::Store, _) => self.target.price(Work::Unpack, memory.element, width.vf),
@@ -184,6 +199,14 @@ impl Pricer<'_> {
     /// One vector of each member of a group.
     pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
         let price = |work: Work| self.target.price(work, group.element(), vf);
+        // A scattered record is accessed as one element.
+        let element_bytes = group.element().bytes() * if group.is_scattered { group.factor.into() } else { 1 };
+        if self.target.needs_aligned_elements() && group.access().align < element_bytes {
+            return Price::IMPOSSIBLE;
+        }
+        if self.is_scalable() {
+            return self.scalable_group(group, is_store, vf);
+        }
         if group.is_scattered {
             return self.scattered_group(group, is_store, vf);
         }

@@ -22,6 +22,8 @@ pub struct Breakdown {
     pub cost: StageCost,
     /// A round of its loop.
     pub round: RoundTime,
+    /// If the stage is scalable, the `vscale` that it was costed at.
+    pub vscale: Option<u32>,
     recipes: FxHashMap<RecipeId, RecipeCost>,
 }
 
@@ -63,7 +65,7 @@ impl Breakdown {
         let real = LoopCost::of(&pricer, stage, stage.region, &totals);
 
         // Prices count a wrong prediction as time to issue. A core that loses nothing by one tells the two apart.
-        let mut flawless = target.clone();
+        let mut flawless = pricer.target.clone();
         flawless.mispredict = Cycles::ZERO;
         let flawless = Pricer { target: &flawless, ..pricer };
         let predicted = LoopCost::of(&flawless, stage, stage.region, &Totals::of(&flawless, stage));
@@ -85,7 +87,12 @@ impl Breakdown {
             }
         };
         let recipes = plan.recipes_in(None).into_iter().map(|id| (id, cost(id))).collect();
-        Self { cost: of_stage(plan, stage, target), round, recipes }
+        Self {
+            cost: of_stage(plan, stage, target),
+            round,
+            vscale: pricer.is_scalable().then(|| pricer.vscale()),
+            recipes,
+        }
     }
 
     /// What limits the stage: the largest part of the time of its [hottest](RoundTime::hottest) loop.

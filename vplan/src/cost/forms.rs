@@ -17,6 +17,10 @@ impl Pricer<'_> {
                 |lanes: bool| plan.users(result).iter().any(|&user| wants_lanes(&plan[user], result) == Some(lanes));
             let price = |work: Work| self.target.price(work, self.held_as(result), vf) * uf;
             sum + match plan[id] {
+                // An access with a stride takes the first address alone.
+                _ if has_steps(&plan[id]) && plan.users(result).iter().all(|&user| self.has_stride(user, vf)) => {
+                    Price::FREE
+                }
                 _ if has_steps(&plan[id]) && wants(false) && vf > 1 => {
                     price(Work::Broadcast) + price(Work::Op(BinaryOp::Add.into()))
                 }
@@ -31,6 +35,10 @@ impl Pricer<'_> {
         })
     }
 
+    fn has_stride(&self, access: RecipeId, vf: u32) -> bool {
+        self.plan[access].memory().is_some_and(|memory| self.strided(memory, false, vf).is_some())
+    }
+
     /// About how many instructions a recipe becomes.
     pub fn instructions(&self, id: RecipeId) -> u32 {
         let recipe = &self.plan[id];
@@ -43,6 +51,8 @@ impl Pricer<'_> {
             {
                 0
             }
+            Recipe::Instruction { opcode: Opcode::Scan(_), .. } if self.is_scalable() => 16 * width.uf,
+            _ if self.is_scalable() => width.uf,
             Recipe::Replicate { .. } | Recipe::Reduction { .. } => width.lanes(),
             Recipe::Serial { program, .. } => width.lanes() * (program.statements.len() as u32 + 1),
             Recipe::WidenLoad { pattern: Pattern::Packed, .. }
@@ -88,7 +98,7 @@ fn wants_lanes(user: &Recipe, operand: ValueId) -> Option<bool> {
         {
             None
         }
-        Recipe::Interleave { address, .. } if address == operand => None,
+        Recipe::Interleave { address, .. } | Recipe::FirstFaultLoad { address, .. } if address == operand => None,
         Recipe::Instruction { opcode: Opcode::ExtractLast, .. } => None,
         _ => Some(is_by_lanes(user)),
     }

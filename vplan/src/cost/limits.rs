@@ -33,6 +33,8 @@ pub enum Limit {
     Backedge,
     /// All rounds of the loops inside.
     InnerLoops,
+    /// A core that issues in order waits for each result.
+    Latencies,
 }
 
 impl Limit {
@@ -58,6 +60,7 @@ impl Limit {
             Self::LongRound => "long-round",
             Self::Backedge => "backedge",
             Self::InnerLoops => "inner-loops",
+            Self::Latencies => "latencies",
         }
     }
 }
@@ -77,6 +80,7 @@ impl fmt::Display for Limit {
             Self::LongRound => "the length of a round",
             Self::Backedge => "the backedge",
             Self::InnerLoops => "its inner loops",
+            Self::Latencies => "waits for results",
         })
     }
 }
@@ -128,6 +132,7 @@ impl RoundTime {
             (Limit::Spills, spilled.saturating_sub(unspilled) + parts.spill_delay),
             (Limit::LongRound, unspilled.saturating_sub(bound)),
             (Limit::MaskedStores, parts.masked_stores),
+            (Limit::Latencies, parts.latencies),
             (Limit::Backedge, parts.backedge),
         ]);
         let inner = real.inner.iter().zip(&predicted.inner);

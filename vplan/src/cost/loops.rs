@@ -1,6 +1,7 @@
 //! The time of a round of each loop of a stage, from the inner ones out.
 
 use vplan_ir::target::{Cycles, Price, Target, Unit};
+use vplan_recipes::Width;
 
 use super::frequencies::{ALWAYS, INNER_ROUNDS, ends_on_data, inner_rounds, tests_any_lane};
 use super::lines::ColumnWalk;
@@ -55,6 +56,7 @@ pub(super) struct Parts {
     pub backedge: Cycles,
     pub spill_delay: Cycles,
     pub masked_stores: Cycles,
+    pub latencies: Cycles,
 }
 
 impl LoopCost {
@@ -71,7 +73,8 @@ impl LoopCost {
         let pressure = registers::pressure(pricer, own, body);
         let work = totals.work.get(region).copied().unwrap_or_default();
         let busy = time_of(work + pressure.spills * ALWAYS);
-        let waits = Waits { plan, stage: own, body, timings: &totals.timings };
+        let width = Width { vf: own.width.vf * pricer.vscale(), ..own.width };
+        let waits = Waits { plan, stage: Stage { width, ..own }, body, timings: &totals.timings };
         let by_rows = if is_main { Cycles::ZERO } else { waits.forwarding_by_rows() };
         let is_unrolled =
             stage.width.vf == 1 && inner.is_empty() && body.iter().all(|&id| plan[id].exit_mask().is_none());
@@ -86,15 +89,22 @@ impl LoopCost {
         let backedge = if stage.width.vf > 1 { BACKEDGE } else { SCALAR_BACKEDGE * (!is_unrolled).into() };
         let backedge = backedge * repeats(plan, region).into();
         let masked_stores = waits.under_tail_mask();
-        let exposed = backedge + pressure.delay + masked_stores;
-
         let is_own = |id: &&RecipeId| loop_around(plan, stage, plan.block_of(**id)) == Some(region);
+        let latencies = match pricer.target.in_order_percent {
+            0 => Cycles::ZERO,
+            percent => {
+                waits.longest_chain(body.iter().filter(is_own).copied()).saturating_sub(pace) * percent.into() / 100
+            }
+        };
+        let exposed = backedge + pressure.delay + masked_stores + latencies;
+
         let accesses = body.iter().filter(is_own).flat_map(|&id| plan[id].memories()).map(|memory| &**memory);
         let caches = &pricer.target.caches;
+        let lanes = stage.width.lanes() * pricer.vscale();
         let column_walks = if is_main {
-            ColumnWalk::in_flat_loop(accesses, stage.width.lanes(), caches)
+            ColumnWalk::in_flat_loop(accesses, lanes, caches)
         } else {
-            ColumnWalk::in_inner_loop(accesses, stage.width.lanes(), caches)
+            ColumnWalk::in_inner_loop(accesses, lanes, caches)
         };
         let is_divergent = tests_any_lane(plan, own.latch);
         let is_end_predicted = !is_main && !is_divergent && !ends_on_data(plan, region, own.latch);
@@ -115,7 +125,16 @@ impl LoopCost {
             inner,
             set_up: pressure.set_up,
             after: waits.after_tail_mask(),
-            parts: Parts { work, issued, carried, forwarding, backedge, spill_delay: pressure.delay, masked_stores },
+            parts: Parts {
+                work,
+                issued,
+                carried,
+                forwarding,
+                backedge,
+                spill_delay: pressure.delay,
+                masked_stores,
+                latencies,
+            },
         }
     }
 

@@ -31,8 +31,13 @@ fn stall(time: Cycles) -> Price {
 }
 
 impl<'a> Pricer<'a> {
+    /// For a plan that is one stage.
     pub fn new(plan: &'a Plan, target: &'a Target) -> Self {
-        Self { plan, target, odds: None }
+        Self::for_vectors(plan, target, plan.is_scalable(plan.preheader()))
+    }
+
+    pub fn for_vectors(plan: &'a Plan, target: &'a Target, is_scalable: bool) -> Self {
+        Self { plan, target: target.for_vectors(is_scalable), odds: None }
     }
 
     pub(super) fn width(&self, id: RecipeId) -> Width {
@@ -100,6 +105,9 @@ impl<'a> Pricer<'a> {
     /// What a recipe costs if its operands have the form that it wants.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn recipe(&self, id: RecipeId) -> Price {
+        if let Some(price) = self.on_scalable_vectors(id) {
+            return price;
+        }
         let plan = self.plan;
         let recipe = &self.plan[id];
         let width = self.width(id);
@@ -177,6 +185,7 @@ impl<'a> Pricer<'a> {
                 aside.latency = Cycles::ZERO;
                 aside + in_sequence(steps, step)
             }
+            Recipe::FirstFaultLoad { memory, .. } => self.target.price(Work::FirstFaultLoad, memory.element, vf),
             Recipe::VectorPointer { .. }
             | Recipe::CanonicalIvPhi { .. }
             | Recipe::ActiveLaneMaskPhi { .. }
@@ -310,6 +319,7 @@ impl<'a> Pricer<'a> {
             Opcode::Switch if self.ways_on(id) <= 1 => branch * 2 + self.scalar(BinaryOp::And),
             Opcode::Switch => self.branch_on_data() * (self.ways_on(id) as u32 - 1).min(2),
             Opcode::BranchOnCount => branch,
+            Opcode::TakeLanes | Opcode::Length => Price::IMPOSSIBLE,
             _ => Price::IMPOSSIBLE,
         }
     }

@@ -65,6 +65,20 @@ impl Waits<'_> {
         phis.filter_map(|phi| Some((phi, self.chain(phi, &[self.awaited(phi)?])?)))
     }
 
+    /// The longest chain of all, among these recipes of a round.
+    pub fn longest_chain(&self, recipes: impl Iterator<Item = RecipeId>) -> Cycles {
+        let mut ready: FxHashMap<ValueId, Cycles> = FxHashMap::default();
+        let mut longest = Cycles::ZERO;
+        for id in recipes {
+            let start = self.plan[id].operands().into_iter().filter_map(|operand| ready.get(&operand).copied()).max();
+            // Nothing waits for a store.
+            let end = start.unwrap_or_default() + self.timings[id].latency * (!self.plan[id].writes()).into();
+            ready.extend(self.plan[id].results().iter().map(|&result| (result, end)));
+            longest = longest.max(end);
+        }
+        longest
+    }
+
     /// The longest chain from a header phi to its next value.
     pub fn carried(&self) -> Cycles {
         self.carried_chains().map(|(_, time)| time).max().unwrap_or_default()
@@ -174,11 +188,11 @@ impl Waits<'_> {
         (u64::from(bytes != 0)..self.stage.width.lanes().into()).contains(&shift).then_some(shift)
     }
 
-    /// The stores that a mask keeps from running past the last iteration.
+    /// The stores that a mask keeps from running past the last iteration. Machines with scalable vectors are built for those.
     fn tail_stores(&self) -> Vec<RecipeId> {
         let plan = self.plan;
-        let is_tail =
-            self.body.iter().any(|&id| matches!(plan[id].as_instruction(), Some((Opcode::ActiveLaneMask(_), _))));
+        let is_tail = !self.stage.is_scalable
+            && self.body.iter().any(|&id| matches!(plan[id].as_instruction(), Some((Opcode::ActiveLaneMask(_), _))));
         let is_masked = |id: RecipeId| plan[id].mask().is_some() && !matches!(plan[id], Recipe::Replicate { .. });
         self.body.iter().copied().filter(|&id| is_tail && plan[id].writes() && is_masked(id)).collect()
     }

@@ -18,6 +18,8 @@ use crate::{BlockId, Plan, Stage};
 pub struct Listing {
     /// The iterations in one round.
     pub width: Width,
+    /// If the stage is scalable, the `vscale` that it was costed at.
+    pub vscale: Option<u32>,
     /// What the stage is expected to take.
     pub cost: StageCost,
     /// What limits it.
@@ -82,6 +84,7 @@ impl Listing {
         let mut sides = outside.split(|&block| block == stage.region);
         Self {
             width: stage.width,
+            vscale: breakdown.vscale,
             cost: breakdown.cost,
             limit: breakdown.limit(),
             loops: breakdown.round.with_inner().into_iter().map(named).collect(),
@@ -94,7 +97,7 @@ impl Listing {
     /// Its time and its limit, in one line.
     pub fn summary(&self) -> String {
         let round = self.cost.round.as_f64();
-        let lanes = self.width.lanes();
+        let lanes = self.width.lanes() * self.vscale.unwrap_or(1);
         let time = match lanes {
             1 => format!("{round:.2} cycles for each iteration"),
             _ => format!("{round:.2} cycles for each round of {lanes} iterations"),

@@ -46,7 +46,19 @@ impl<'p> Printer<'p> {
     /// The plan's name, and the widths that it is for.
     pub(super) fn title(&self) -> String {
         let Plan { name, vfs, ufs, .. } = self.plan;
-        format!("plan {name:?} for VF {}, UF {}", vfs.iter().join("|"), ufs.iter().join("|"))
+        let main = self.plan.main_loop().unwrap_or(self.plan.preheader());
+        format!("plan {name:?} for VF {}{}, UF {}", self.scale(main), vfs.iter().join("|"), ufs.iter().join("|"))
+    }
+
+    /// What stands before a number of lanes in this block.
+    fn scale(&self, block: BlockId) -> &'static str {
+        if self.plan.is_scalable(block) { "vscale x " } else { "" }
+    }
+
+    /// The type of a value, such as `<8x2 i32>` or `<vscale x 4x2 i32>`.
+    pub(super) fn ty(&self, value: ValueId) -> String {
+        let fixed = self.plan.ty(value).to_string();
+        if self.plan.is_scalable_value(value) { fixed.replacen('<', "<vscale x ", 1) } else { fixed }
     }
 
     /// A block's name, made unique.
@@ -63,7 +75,8 @@ impl<'p> Printer<'p> {
                 let kind = if name.starts_with("loop") { "" } else { "loop " };
                 let stagger = if shape.stagger > 0 { format!(", stagger {}", shape.stagger) } else { String::new() };
                 let turns = if shape.turns > 1 { format!(", {} turns", shape.turns) } else { String::new() };
-                format!("{kind}{name} (VF {}, UF {}{rounds}{stagger}{turns})", shape.width.vf, shape.width.uf)
+                let scale = self.scale(block);
+                format!("{kind}{name} (VF {scale}{}, UF {}{rounds}{stagger}{turns})", shape.width.vf, shape.width.uf)
             }
             Some(RegionKind::Replicator(width)) => {
                 format!("replicator {name} (lanes {})", width.map_or(1, |width| width.lanes()))
@@ -102,7 +115,7 @@ impl<'p> Printer<'p> {
     pub fn recipe(&self, id: RecipeId) -> String {
         let recipe = &self.plan[id];
         let mut line =
-            recipe.results().iter().map(|&value| format!("{}: {}", self.value(value), self.plan.ty(value))).join(", ");
+            recipe.results().iter().map(|&value| format!("{}: {}", self.value(value), self.ty(value))).join(", ");
         line += if line.is_empty() { "" } else { " = " };
         line += &self.mnemonic(recipe);
         let operands = recipe.operands();
@@ -166,6 +179,7 @@ impl<'p> Printer<'p> {
                 group.members.iter().map(|(field, _)| field).join("+"),
                 group.factor
             ),
+            Recipe::FirstFaultLoad { memory, .. } => access("first-fault-load", memory),
             Recipe::CanonicalIvPhi { .. } => "canonical-iv-phi".into(),
             Recipe::ActiveLaneMaskPhi { .. } => "active-lane-mask-phi".into(),
             Recipe::WidenIntOrFpInduction { direction, flags, .. } => stepping("widen-induction", *direction, *flags),

@@ -1,6 +1,6 @@
 //! The plan's own operations, most of which work across lanes.
 
-use vplan_ir::interpret::{Lane, Trap, evaluate};
+use vplan_ir::interpret::{Lane, Trap, evaluate, round_length};
 use vplan_ir::{Access, Flags, GroupSum, ReduceOp, Scalar, low_bits, sign_extend};
 use vplan_recipes::{BitOrder, Opcode, ValueId};
 
@@ -28,6 +28,11 @@ impl Machine<'_> {
                 self.get(first, lane).and_then(|bit| if bit == 0 { Some(0) } else { self.get(last, lane) })
             }
             Opcode::ActiveLaneMask(_) => self.is_before(first, lane, last),
+            Opcode::TakeLanes => self.get(first, 0).zip(self.get(last, 0)).map(|(index, end)| {
+                let length = round_length(end.saturating_sub(index), self.lane_count(result) as u64);
+                ((lane as u64) < length).into()
+            }),
+            Opcode::Length => Some(self.leading_lanes(Some(first), all.len())? as u64),
             Opcode::Splice if lane > 0 => self.get(last, lane - 1),
             Opcode::Splice | Opcode::ExtractLast => all[all.len() - 1],
             Opcode::ExtractLastActive if self.lanes[last].contains(&None) => None,
@@ -56,7 +61,7 @@ impl Machine<'_> {
             }
             Opcode::PackBits => all.iter().zip(0..).map(|(bit, place)| Some((*bit)? << place)).sum(),
             Opcode::UnpackBits { order, .. } => {
-                let vf = self.plan.lane_count(result) / operands.len();
+                let vf = self.lane_count(result) / operands.len();
                 let place = if order == BitOrder::HighestFirst { (lane % vf) ^ 7 } else { lane % vf };
                 self.get(operands[lane / vf], 0).map(|word| word >> place & 1)
             }
@@ -71,6 +76,13 @@ impl Machine<'_> {
             }
             _ => return Err(Trap::Unsupported.into()),
         })
+    }
+
+    /// How many of `lanes` are on, in a mask that must have those first.
+    pub(super) fn leading_lanes(&self, mask: Option<ValueId>, lanes: usize) -> Result<usize, Cause> {
+        let on: Vec<bool> = (0..lanes).map(|lane| self.is_on(mask, lane)).collect::<Result<_, Trap>>()?;
+        let length = on.iter().take_while(|&&is_on| is_on).count();
+        if on[length..].contains(&true) { Err(Cause::GapInMask) } else { Ok(length) }
     }
 
     /// Whether `index + lane` is before `end`, with no wrapping.

@@ -32,7 +32,7 @@ impl Machine<'_> {
             let flow = match plan.region(block) {
                 Some(Region { kind: RegionKind::Loop(shape), entry, .. }) => self.run_loop(block, entry, shape)?,
                 Some(Region { kind: RegionKind::Replicator(width), entry, .. }) => {
-                    for lane in 0..width.map_or(1, |width| width.lanes() as usize) {
+                    for lane in 0..width.map_or(1, |width| width.lanes() as usize * self.scale(block)) {
                         self.turn = Some(lane);
                         self.walk(entry)?;
                     }

@@ -13,7 +13,7 @@ impl Machine<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn execute(&mut self, id: RecipeId) -> Result<(), Cause> {
         let plan = self.plan;
-        let count = plan.width_of(id).map_or(1, |width| width.lanes() as usize);
+        let count = plan.width_of(id).map_or(1, |width| width.lanes() as usize * self.scale(plan.block_of(id)));
         let mut widened = |operation: Operation, flags: Flags, operands: &[ValueId], result: ValueId| {
             (0..count).try_for_each(|lane| self.operate(&operation, flags, operands, Some(result), lane))
         };
@@ -86,6 +86,9 @@ impl Machine<'_> {
                 self.check_records(group, address, mask)?;
                 self.transfer(&group.members, Pattern::Scattered, address, mask, stored, results)
             }
+            Recipe::FirstFaultLoad { ref memory, address, mask, ref results } => {
+                self.load_first_faulting(memory, address, mask, [results[0], results[1]])
+            }
             Recipe::WidenCanonicalIv { index, result } => self.fill(result, |this, lane| {
                 Ok(this
                     .get(index, 0)
@@ -108,6 +111,9 @@ impl Machine<'_> {
             Recipe::ExpandScev { ref expr, ref operands, result } => self.fill(result, |this, _| {
                 let values = expr.values();
                 Ok(expr.evaluate(&|atom| {
+                    if *atom == Atom::VScale {
+                        return Some(this.vscale.into());
+                    }
                     let position = values.iter().position(|&value| *atom == Atom::Value(value));
                     this.get(operands[position.unwrap_or(values.len())], 0)
                 }))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vplan_ir::interpret::Trap;
+use vplan_ir::interpret::{Trap, lanes_before_fault};
 use vplan_recipes::{Group, Memory, Pattern, ValueId};
 
 use super::{Cause, Machine};
@@ -19,7 +19,7 @@ impl Machine<'_> {
         results: &[ValueId],
     ) -> Result<(), Cause> {
         let mut taken = 0..;
-        for lane in 0..self.plan.lane_count(address) {
+        for lane in 0..self.lane_count(address) {
             if !self.is_on(mask, lane)? {
                 results.iter().for_each(|&result| self.set(result, lane, None));
                 continue;
@@ -43,6 +43,27 @@ impl Machine<'_> {
         Ok(())
     }
 
+    pub(super) fn load_first_faulting(
+        &mut self,
+        memory: &Memory,
+        address: ValueId,
+        mask: Option<ValueId>,
+        [value, read]: [ValueId; 2],
+    ) -> Result<(), Cause> {
+        let element = memory.element;
+        self.check_pattern(Pattern::Consecutive, element.bytes(), address, mask)?;
+        let wanted = self.leading_lanes(mask, self.lane_count(address))?;
+        let start = if wanted == 0 { 0 } else { self.get(address, 0).ok_or(Trap::PoisonAddress)? };
+        let length = lanes_before_fault(self.memory, start, element, wanted);
+        self.fill(read, |_, lane| Ok(Some((lane < length).into())))?;
+        self.fill(value, |this, lane| match lane < length {
+            true => {
+                Ok(this.memory.load(start.wrapping_add(lane as u64 * element.bytes()), element, memory.access.align)?)
+            }
+            false => Ok(None),
+        })
+    }
+
     pub(super) fn check_records(&self, group: &Group, address: ValueId, mask: Option<ValueId>) -> Result<(), Cause> {
         let pattern = match group {
             Group { is_scattered: true, .. } => Pattern::Scattered,
@@ -60,8 +81,8 @@ impl Machine<'_> {
         address: ValueId,
         mask: Option<ValueId>,
     ) -> Result<(), Cause> {
-        let vf = self.plan.ty(address).width.map_or(1, |width| width.vf as usize);
-        for lane in 0..self.plan.lane_count(address) {
+        let vf = self.plan.ty(address).width.map_or(1, |width| self.lane_count(address) / width.uf as usize);
+        for lane in 0..self.lane_count(address) {
             let lowest = match pattern {
                 _ if !self.is_on(mask, lane)? => continue,
                 Pattern::Scattered | Pattern::Shared(_) => continue,

@@ -16,7 +16,7 @@ impl Machine<'_> {
         for id in plan.phis(header) {
             self.recipe = Some(id);
             let result = plan[id].results()[0];
-            let lanes = (0..plan.lane_count(result)).map(|lane| self.header_lane(&plan[id], round, lane));
+            let lanes = (0..self.lane_count(result)).map(|lane| self.header_lane(&plan[id], round, lane));
             all.push((result, lanes.try_collect()?));
         }
         self.lanes.extend(all);
@@ -27,7 +27,7 @@ impl Machine<'_> {
         if let Some(next) = phi.next().filter(|_| round > 0) {
             return Ok(self.get(next, lane));
         }
-        let count = self.plan.lane_count(phi.results()[0]);
+        let count = self.lane_count(phi.results()[0]);
         let iteration = Some(round * count as u64 + lane as u64);
         Ok(match *phi {
             Recipe::CanonicalIvPhi { start, .. } => self.get(start, 0),

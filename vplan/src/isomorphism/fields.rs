@@ -60,6 +60,8 @@ impl<'r> Fields<'r> {
                 (Payload::Access(memory, *pattern), None, vec![one(address), one(value), mask.as_slice()], &[]),
             Interleave { group, address, stored, mask, results } =>
                 (Payload::Group(group), None, vec![one(address), stored, mask.as_slice()], results),
+            FirstFaultLoad { memory, address, mask, results } =>
+                (Payload::Access(memory, Pattern::Consecutive), None, vec![one(address), mask.as_slice()], results),
             CanonicalIvPhi { start, next, result } | FirstOrderRecurrencePhi { start, next, result } =>
                 (Payload::None, None, vec![one(start), one(next)], one(result)),
             ActiveLaneMaskPhi { start, end, next, result } =>

@@ -65,6 +65,7 @@ pub(crate) struct Block {
     pub predecessors: SmallVec<[BlockId; 2]>,
     pub successors: SmallVec<[BlockId; 2]>,
     pub region: Option<Region>,
+    pub is_scalable: bool,
     pub first: Option<RecipeId>,
     pub last: Option<RecipeId>,
 }
@@ -74,12 +75,14 @@ impl Plan {
     pub fn add_block(&mut self, name: &str, parent: Option<BlockId>) -> BlockId {
         let predecessors = SmallVec::new();
         let successors = SmallVec::new();
+        let is_scalable = self.blocks.get(parent.unwrap_or(self.entry)).is_some_and(|around| around.is_scalable);
         self.blocks.insert(Block {
             name: name.into(),
             parent,
             predecessors,
             successors,
             region: None,
+            is_scalable,
             first: None,
             last: None,
         })
@@ -144,6 +147,7 @@ impl Plan {
     pub fn split_block(&mut self, first: RecipeId, name: &str) -> BlockId {
         let head = self.block_of(first);
         let tail = self.add_block(name, self.parent(head));
+        self.blocks[tail].is_scalable = self.blocks[head].is_scalable;
         for id in std::iter::once(first).chain(self.recipes_after(first)).collect_vec() {
             self.move_to(id, Place::End(tail));
         }

@@ -11,7 +11,7 @@ use super::{Plan, RecipeId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Symbol {
-    /// VF × UF.
+    /// VF × UF, and times `vscale` in a scalable stage.
     Step,
     /// The number of the first iteration that the stage runs.
     First,
@@ -23,6 +23,8 @@ pub enum Symbol {
     Active,
     /// The part of the resume state with this index.
     Resume(u32),
+    /// The machine's `vscale`. It needs no value from anyone, and stays until the plan is lowered.
+    VScale,
 }
 
 /// Where a value comes from.

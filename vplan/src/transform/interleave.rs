@@ -42,7 +42,9 @@ pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bo
         (together * stage.width.uf).weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
     };
     form_groups(plan, stage, Records::EndToEnd, &pays);
-    form_groups(plan, stage, Records::Scattered, &pays);
+    if !stage.is_scalable {
+        form_groups(plan, stage, Records::Scattered, &pays);
+    }
 }
 
 /// Says whether to form a group, given the first of its accesses.

@@ -13,8 +13,8 @@ use vplan_recipes::{Opcode, Recipe, ValueId, ValueType};
 use crate::accumulator::Accumulator;
 use crate::{Coverage, Place, Plan, RecipeId, Stage, Symbol};
 
-/// Masks off the lanes from [`Symbol::End`] on, in a flat stage, so that it can end anywhere. With `carries_mask`,
-/// each round computes the next one's mask.
+/// Masks off the lanes from [`Symbol::End`] on, so that a stage can end anywhere. With `carries_mask`, each round computes the
+/// next one's mask.
 pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
     let Some(&Recipe::CanonicalIvPhi { start, next: next_index, .. }) = plan.recipe_of(stage.index) else {
         unreachable!("a stage's index is its canonical induction")
@@ -22,8 +22,8 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
     plan.specialization.coverage = Some(Coverage::Masked);
     let end = Stage::iteration(plan, Symbol::End);
     let body = stage.body(plan);
-    let on = if carries_mask {
-        let next = active_lanes(plan, stage, Place::End(stage.header), next_index, end);
+    let next_on = carries_mask.then(|| active_lanes(plan, stage, Place::End(stage.latch), next_index, end));
+    let on = if let Some(next) = next_on {
         let ty = plan.ty(next);
         plan.at(plan.start_of(stage.header)).define(ty, |result| Recipe::ActiveLaneMaskPhi { start, end, next, result })
     } else {
@@ -31,7 +31,7 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
     };
 
     // Lane 0 is always on, so what runs once for all lanes needs no mask.
-    body.into_iter().for_each(|id| restrict(plan, id, on));
+    body.into_iter().for_each(|id| restrict_to_round(plan, stage, id, on));
     mask_carried(plan, stage, on, |_| true);
     for id in plan.recipes(stage.middle).collect_vec() {
         plan.edit(id, |recipe| {
@@ -41,10 +41,18 @@ pub fn mask_tail(plan: &mut Plan, stage: Stage, carries_mask: bool) {
             }
         });
     }
-    if let Some(branch) = plan.terminator(stage.header) {
+    if let Some(branch) = plan.terminator(stage.latch) {
         plan.remove(branch);
-        let mut builder = plan.at_end(stage.header);
-        let is_done = builder.op(IntPredicate::Uge, &[next_index, end]);
+        let mut builder = plan.at_end(stage.latch);
+        let is_done = match next_on.filter(|_| stage.is_scalable) {
+            // The instruction that makes a scalable mask also tells this.
+            Some(next_on) => {
+                let first = builder.count(0);
+                let goes_on = builder.across_lanes(Opcode::ExtractLane, &[next_on, first]);
+                builder.not(goes_on)
+            }
+            None => builder.op(IntPredicate::Uge, &[next_index, end]),
+        };
         builder.branch(Opcode::BranchOnCond, &[is_done]);
     }
 }
@@ -80,6 +88,15 @@ fn set_active(plan: &mut Plan, on: ValueId) {
     plan.replace_uses(active, on);
 }
 
+/// Keeps the lanes that have no iteration from having an effect, and from holding the others in an inner loop.
+pub(super) fn restrict_to_round(plan: &mut Plan, stage: Stage, id: RecipeId, on: ValueId) {
+    if let Some((Opcode::AnyLane, &[mask])) = plan[id].as_instruction().filter(|_| !stage.is_flat()) {
+        let counted = plan.before(id).restrict(Some(on), mask);
+        plan.edit(id, |any| any.map_operands(&mut |_| counted));
+    }
+    restrict(plan, id, on);
+}
+
 /// Keeps a recipe that runs for each lane from having an effect in those that are not `on`.
 pub(super) fn restrict(plan: &mut Plan, id: RecipeId, on: ValueId) {
     if !plan[id].effects().is_empty() && plan.width_of(id).is_some() && !plan.is_safe_division(&plan[id]) {
@@ -93,7 +110,7 @@ fn add_mask(plan: &mut Plan, id: RecipeId, on: ValueId) {
 }
 
 /// Makes the chosen accumulators keep their value in the lanes that are off.
-fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&Recipe) -> bool) {
+pub(super) fn mask_carried(plan: &mut Plan, stage: Stage, on: ValueId, is_chosen: impl Fn(&Recipe) -> bool) {
     set_active(plan, on);
     let accumulators = Accumulator::all(plan, stage);
     for id in plan.phis(stage.header).filter(|&id| is_chosen(&plan[id])).collect_vec() {

@@ -7,7 +7,7 @@
 //! %x = gather %at                      %x = load %at
 //! ```
 
-use vplan_ir::target::Target;
+use vplan_ir::target::{Cycles, Target};
 use vplan_ir::{BinaryOp, CastOp, Effects, Flags, Op, Scalar};
 use vplan_recipes::{Callee, Opcode, Operation, Pattern, Recipe, Step, ValueId, ValueType};
 
@@ -26,6 +26,9 @@ pub fn scalarize(plan: &mut Plan, stage: Stage, target: &Target) {
     for &id in &body {
         match plan[id].clone() {
             Recipe::WidenLoad { pattern: Pattern::Shared(_), .. } => {}
+            Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } if stage.is_scalable => {
+                gather_if_better(plan, target, id)
+            }
             Recipe::WidenLoad { memory, pattern: Pattern::Consecutive, address, mask: Some(mask), result }
                 if stage.is_flat() && is_better_paged(plan, target, id, mask) =>
             {
@@ -117,6 +120,33 @@ fn is_better_paged(plan: &Plan, target: &Target, load: RecipeId, mask: ValueId) 
     })
 }
 
+/// A scalable vector cannot be taken apart. What stands in for that is an address for each lane.
+fn gather_if_better(plan: &mut Plan, target: &Target, id: RecipeId) {
+    let pricer = Pricer::new(plan, target);
+    let own = pricer.widened_access(id).weight();
+    let (Recipe::WidenLoad { pattern, address, .. } | Recipe::WidenStore { pattern, address, .. }) = plan[id] else {
+        return;
+    };
+    // The addresses of a packed access would take a scan, too.
+    let stays = match pattern {
+        Pattern::Consecutive => true,
+        Pattern::Packed => own != Cycles::IMPOSSIBLE,
+        _ => own <= pricer.access_as(id, Pattern::Scattered).weight(),
+    };
+    if stays {
+        return;
+    }
+    unpack(plan, id);
+    if pattern == Pattern::Packed && plan[id].operands()[0] == address {
+        return;
+    }
+    plan.edit(id, |recipe| {
+        if let Recipe::WidenLoad { pattern, .. } | Recipe::WidenStore { pattern, .. } = recipe {
+            *pattern = Pattern::Scattered;
+        }
+    });
+}
+
 /// Gives each lane of a packed access its own address.
 fn unpack(plan: &mut Plan, id: RecipeId) {
     if let Recipe::WidenLoad { pattern: Pattern::Packed, address, mask: Some(mask), .. }
@@ -205,7 +235,7 @@ pub(super) fn replicate(plan: &mut Plan, id: RecipeId) {
 }
 
 /// Computes an integer induction's lanes from the iteration number, as scalars.
-fn count_by_lanes(plan: &mut Plan, stage: Stage, id: RecipeId) {
+pub(super) fn count_by_lanes(plan: &mut Plan, stage: Stage, id: RecipeId) {
     let Recipe::WidenIntOrFpInduction { direction, flags, start, step, result } = plan[id] else { return };
     let first = Stage::iteration(plan, Symbol::First);
     let ty = plan.ty(start);

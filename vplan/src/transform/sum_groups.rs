@@ -28,13 +28,22 @@ struct Term {
     is_negated: bool,
 }
 
-/// A term as a sum of groups. With no second operand, the first is summed as it is.
+/// A term as a sum of groups.
 struct Grouping {
     sum: GroupSum,
-    left: ValueId,
-    right: Option<ValueId>,
-    /// Whether the first operand is a signed byte, for an instruction that takes unsigned ones.
-    is_biased: bool,
+    operands: Operands,
+}
+
+#[derive(Clone, Copy)]
+enum Operands {
+    /// Those of the instruction.
+    Pair(ValueId, ValueId),
+    /// One that is summed as it is.
+    Alone(ValueId),
+    /// The same for a signed byte, and an instruction that takes unsigned ones.
+    Biased(ValueId),
+    /// Two bytes whose distance is summed, by an instruction that cannot take it itself.
+    Distance(ValueId, ValueId),
 }
 
 /// Groups the integer sums of a flat stage that has its width.
@@ -141,9 +150,8 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
     use GroupSum::*;
     let inner = unextended(plan, ranges, term);
     let mut fits = |value: ValueId, bits: u32, signed: bool| ranges.fits(plan, value, bits, signed);
-    let pair =
-        |sum: GroupSum, left: ValueId, right: ValueId| Grouping { sum, left, right: Some(right), is_biased: false };
-    let alone = |sum: GroupSum, is_biased: bool| Grouping { sum, left: term, right: None, is_biased };
+    let pair = |sum: GroupSum, left: ValueId, right: ValueId| Grouping { sum, operands: Operands::Pair(left, right) };
+    let alone = |sum: GroupSum| Grouping { sum, operands: Operands::Alone(term) };
     let mut options: Vec<Grouping> = Vec::new();
     if let Some((left, right)) = absolute_difference(plan, inner)
         && plan.element(left).bits() > 8
@@ -151,6 +159,7 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
         && fits(right, 8, false)
     {
         options.push(pair(AbsDiffBytes, left, right));
+        options.push(Grouping { sum: DotUnsignedBytes, operands: Operands::Distance(left, right) });
     }
     if let Some((Op::Binary(BinaryOp::Mul), _, &[left, right])) =
         plan.op_of(inner).filter(|_| plan.element(inner).bits() >= 32)
@@ -167,11 +176,11 @@ fn grouping(plan: &Plan, ranges: &mut Ranges, term: ValueId, exists: &dyn Fn(Gro
         }
     }
     if fits(term, 8, false) {
-        options.extend([alone(AbsDiffBytes, false), alone(DotUnsignedBytes, false)]);
+        options.extend([alone(AbsDiffBytes), alone(DotUnsignedBytes)]);
     } else if fits(term, 8, true) {
-        options.extend([alone(DotSignedBytes, false), alone(AbsDiffBytes, true)]);
+        options.extend([alone(DotSignedBytes), Grouping { sum: AbsDiffBytes, operands: Operands::Biased(term) }]);
     }
-    options.extend(fits(term, 16, true).then(|| alone(DotWords, false)));
+    options.extend(fits(term, 16, true).then(|| alone(DotWords)));
     // Lanes that come in wide would have to be packed first, which costs what grouping saves.
     let bits = plan.widest_source(term);
     options.into_iter().find(|option| bits <= option.sum.operand_bits().into() && exists(option.sum))
@@ -212,20 +221,28 @@ fn masked(builder: &mut Builder<'_>, term: &Term, value: ValueId) -> ValueId {
 }
 
 fn grouped(builder: &mut Builder<'_>, width: Width, term: &Term, grouping: &Grouping, total: Scalar) -> ValueId {
-    let &Grouping { sum, left, right, is_biased } = grouping;
+    let &Grouping { sum, operands } = grouping;
     let narrow = Scalar::Int(sum.operand_bits());
     let wide = Scalar::Int(sum.result_bits());
+    let neutral = builder.plan.int(narrow, (sum != GroupSum::AbsDiffBytes).into());
     let mut operand = |value: ValueId| {
         let value = builder.resize(value, narrow, false);
         masked(builder, term, value)
     };
-    let mut left = operand(left);
-    let right = right.map(operand);
-    let right = right.unwrap_or_else(|| builder.plan.int(narrow, (sum != GroupSum::AbsDiffBytes).into()));
-    if is_biased {
-        let bias = builder.plan.int(narrow, 128);
-        left = builder.op(BinaryOp::Xor, &[left, bias]);
-    }
+    let [left, right] = match operands {
+        Operands::Pair(left, right) => [left, right].map(operand),
+        Operands::Alone(value) => [operand(value), neutral],
+        Operands::Biased(value) => {
+            let terms = [operand(value), builder.plan.int(narrow, 128)];
+            [builder.op(BinaryOp::Xor, &terms), neutral]
+        }
+        Operands::Distance(left, right) => {
+            let bytes = [left, right].map(operand);
+            let ends = [Intrinsic::UMax, Intrinsic::UMin].map(|end| builder.op(end, &bytes));
+            [builder.op(BinaryOp::Sub, &ends), neutral]
+        }
+    };
+    let is_biased = matches!(operands, Operands::Biased(_));
     let left = builder.spread(left, width);
     let ty = ValueType::varying(wide, Width { vf: width.vf / sum.group(), ..width });
     let sums = builder.instruction(Opcode::GroupSum(sum), Flags::empty(), &[left, right], ty);

@@ -15,7 +15,12 @@ pub(super) fn fit(plan: &Plan, id: RecipeId) -> bool {
     let one_width = operands.iter().chain(results).filter_map(|&value| plan.ty(value).width).all_equal();
     let changes_width =
         matches!(recipe.as_instruction(), Some((Opcode::GroupSum(_), _))) || matches!(recipe, Recipe::Leave { .. });
-    (one_width || changes_width) && recipe.mask().is_none_or(|mask| types.is(mask, Scalar::BOOL)) && types.fit(recipe)
+    let is_scalable = plan.is_scalable(plan.block_of(id));
+    let scales_alike = |&operand: &ValueId| plan.is_uniform(operand) || plan.is_scalable_value(operand) == is_scalable;
+    operands.iter().all(scales_alike)
+        && (one_width || changes_width)
+        && recipe.mask().is_none_or(|mask| types.is(mask, Scalar::BOOL))
+        && types.fit(recipe)
 }
 
 struct Types<'p> {
@@ -41,6 +46,10 @@ impl Types<'_> {
 
     fn counts(&self, values: &[ValueId]) -> bool {
         self.uniform(values) && values.iter().all(|&value| self.is(value, Scalar::I64))
+    }
+
+    fn is_one_scalable_vector(&self, value: ValueId) -> bool {
+        self.plan.is_scalable_value(value) && self.plan.ty(value).width.is_some_and(|width| width.uf == 1)
     }
 
     /// Whether `result` varies if any of `operands` does.
@@ -92,6 +101,11 @@ impl Types<'_> {
                     && stored.len() + results.len() == group.members.len()
                     && stored.iter().chain(results).all(|&value| self.is(value, group.element()))
                     && results.iter().all(|&result| self.varies(result))
+            }
+            Recipe::FirstFaultLoad { memory, address, results, .. } => {
+                matches!(results[..], [value, read] if self.is(value, memory.element) && self.is(read, Scalar::BOOL))
+                    && self.is(*address, Scalar::Ptr)
+                    && results.iter().chain([address]).all(|&value| self.is_one_scalable_vector(value))
             }
             &Recipe::CanonicalIvPhi { start, next, result } => self.counts(&[start, next, result]),
             &Recipe::ActiveLaneMaskPhi { start, end, next, result } => {
@@ -203,6 +217,12 @@ impl Types<'_> {
             }
             (Opcode::ActiveLaneMask(_), [_, _], Some(result)) => {
                 self.counts(operands) && masks(&[result]) && self.varies(result)
+            }
+            (Opcode::TakeLanes, [_, _], Some(result)) => {
+                self.counts(operands) && masks(&[result]) && self.is_one_scalable_vector(result)
+            }
+            (Opcode::Length, &[mask], Some(result)) => {
+                masks(&[mask]) && self.is_one_scalable_vector(mask) && self.counts(&[result])
             }
             (Opcode::Splice, &[previous, current], Some(result)) => {
                 self.alike(&[previous, current, result]) && self.varies(result)

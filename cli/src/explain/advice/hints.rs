@@ -63,7 +63,7 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
             "make the access in every iteration, at a short and constant stride, or mark it `notrap`"
         }
         (Reason::UnknownTarget, Llvm) => "give the module a `target triple`, or choose a machine with `--target`",
-        (Reason::UnknownTarget, _) => "compile for x86-64, aarch64 or wasm32",
+        (Reason::UnknownTarget, _) => "compile for x86-64, aarch64, riscv64 or wasm32",
         (Reason::NoVectorRegisters, C | Cxx) => {
             "remove `-mno-implicit-float`, `-mgeneral-regs-only` or `-mno-sse`, if the code may use vector registers"
         }
@@ -85,6 +85,7 @@ fn about_settings(reason: Reason, language: Language) -> Option<&'static str> {
         (Reason::UnsupportedWidth, _) => {
             "ask for a width of 2, 4, 8, 16, 32 or 64, and an interleave count of at most 16"
         }
+        (Reason::NotScalable, _) => "leave the choice of fixed or scalable vectors to vplan",
         (Reason::NotRepeatable | Reason::NotMaskable, _) => "leave the choice of the tail to vplan",
         _ => return None,
     })

@@ -38,6 +38,9 @@ public:
     module.setIsNewDbgInfoFormat(whole.IsNewDbgInfoFormat);
 #endif
     if (Metadata *summary = whole.getProfileSummary(false)) module.addModuleFlag(Module::Error, "ProfileSummary", summary);
+    // vplan writes only the intrinsics that this release has.
+    Metadata *release = MDString::get(source.getContext(), "LLVM version " LLVM_VERSION_STRING);
+    module.getOrInsertNamedMetadata("llvm.ident")->addOperand(MDNode::get(source.getContext(), release));
 
     copy = cast<Function>(declare(source));
     copies[&source] = copy;

@@ -65,7 +65,7 @@ impl<'a> Scev<'a> {
         let mut is_foreign = |atom: &Atom| match atom {
             Atom::Iteration(_) => *atom != own,
             Atom::Value(value) => self.is_inside(*value),
-            Atom::Extended(..) => false,
+            Atom::Extended(..) | Atom::VScale => false,
             Atom::Op(..) | Atom::Frozen(_) => atom.operands().iter().any(Expr::has_iteration),
         };
         if next.any_atom(&mut is_foreign) {

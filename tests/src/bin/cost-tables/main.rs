@@ -86,7 +86,7 @@ fn measure(machine: &Machine, args: &Args) -> Result<String> {
         let row = row.collect_vec();
         let cells = row.iter().map(|probe| {
             let masks = probe.mask_source(machine).map_or(Cost::default(), |source| total(&source));
-            let is_real = probe.is_real(listings[probe]);
+            let is_real = probe.is_real(listings[probe], machine);
             is_real.then(|| total(probe).without(&masks, probe.masks(), width).price())
         });
         writeln!(text, "{label}: {}", format_row(&cells.collect_vec()))?;

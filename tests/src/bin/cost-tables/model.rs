@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use vplan_ir::target::{Cycles, Price, Unit};
 
-use crate::assembly::Instruction;
+use crate::assembly::{Instruction, Setting};
 use crate::machines::Machine;
 
 /// A [`Price`] before rounding, in cycles.
@@ -60,7 +60,10 @@ pub struct Model {
     store: &'static [Ports],
     integer: Ports,
     vector: Ports,
-    vector_512: Ports,
+    /// Those that take AVX-512's or SVE's registers, where they are fewer.
+    wide_vector: Ports,
+    /// Those for scalar floats, where they are not the vector ports.
+    float: Ports,
     /// An instruction that favours some vector ports counts against the unit of the first one that is busiest.
     favoured: &'static [(&'static str, Unit)],
 }
@@ -73,7 +76,8 @@ pub const ICE_LAKE: Model = Model {
     store: &[&["Port4", "Port9"]],
     integer: &["Port0", "Port1", "Port5", "Port6"],
     vector: &["Port0", "Port1", "Port5"],
-    vector_512: &["Port0", "Port5"],
+    wide_vector: &["Port0", "Port5"],
+    float: &[],
     favoured: &[("Port5", Unit::Shuffle), ("Port0", Unit::Multiply), ("Port1", Unit::Multiply)],
 };
 
@@ -85,7 +89,8 @@ pub const ZEN_3: Model = Model {
     store: &[&["Store"], &["FPSt"]],
     integer: &["ALU0", "ALU1", "ALU2", "ALU3"],
     vector: &["FP0", "FP1", "FP2", "FP3"],
-    vector_512: &["FP0", "FP1", "FP2", "FP3"],
+    wide_vector: &["FP0", "FP1", "FP2", "FP3"],
+    float: &[],
     favoured: &[("FP0", Unit::Multiply), ("FP3", Unit::FloatAdd), ("FP1", Unit::Shuffle), ("FP2", Unit::Shuffle)],
 };
 
@@ -99,15 +104,21 @@ pub const NEOVERSE_N2: Model = Model {
     store: &[&["L01"]],
     integer: &["UnitS", "M0", "M1"],
     vector: &["V0", "V1"],
-    vector_512: &[],
+    wide_vector: &[],
+    float: &[],
     favoured: &[("V0", Unit::Multiply), ("V1", Unit::Shuffle)],
 };
 
-pub const NEOVERSE_V1: Model =
-    Model { cpu: "neoverse-v1", width: 8.0, vector: &["V0", "V1", "V2", "V3"], ..NEOVERSE_N2 };
+pub const NEOVERSE_V1: Model = Model {
+    cpu: "neoverse-v1",
+    width: 8.0,
+    vector: &["V0", "V1", "V2", "V3"],
+    wide_vector: &["V0", "V1"],
+    ..NEOVERSE_N2
+};
 
 pub const NEOVERSE_V2: Model =
-    Model { cpu: "neoverse-v2", integer: &["S0", "S1", "S2", "S3", "M0", "M1"], ..NEOVERSE_V1 };
+    Model { cpu: "neoverse-v2", integer: &["S0", "S1", "S2", "S3", "M0", "M1"], wide_vector: &[], ..NEOVERSE_V1 };
 
 /// LLVM has one model for all of Apple's cores: that of the A7.
 pub const APPLE: Model = Model {
@@ -118,8 +129,23 @@ pub const APPLE: Model = Model {
     store: &[&["UnitLS"]],
     integer: &["UnitI"],
     vector: &["UnitV"],
-    vector_512: &[],
+    wide_vector: &[],
+    float: &[],
     favoured: &[],
+};
+
+/// An in-order core with 256-bit registers. One vector pipe takes integers and moves lanes, and the other takes floats.
+pub const SPACEMIT_X60: Model = Model {
+    cpu: "spacemit-x60",
+    width: 2.0,
+    load_latency: 3.0,
+    load: &[&["_LS"], &["VLS"]],
+    store: &[&["_LS"], &["VLS"]],
+    integer: &["IEUA", "IEUB"],
+    vector: &["VIEU", "VFP"],
+    wide_vector: &[],
+    float: &["_FP"],
+    favoured: &[("VIEU", Unit::Shuffle), ("VFP", Unit::Multiply)],
 };
 
 /// An estimate for a function of the maths library, which no model sees into.
@@ -137,8 +163,7 @@ pub fn measure<'a>(
     }
     let mut mca = Command::new(llvm_bin.join("llvm-mca"));
     mca.args(["-json", "-instruction-tables", "-mtriple", machine.triple(), "-mcpu", model.cpu]);
-    // Ice Lake's model has the dot product only in its AVX-512 encoding.
-    let source = code.iter().map(|inst| inst.text.trim_start_matches("{vex} ")).join("\n");
+    let source = code.iter().map(|inst| source(inst)).join("\n");
     let report: Report = serde_json::from_str(&crate::run(&mut mca, &source)?).context("llvm-mca's report")?;
     let [region] = &report.code_regions;
     let timings = &region.instruction_info_view.instruction_list;
@@ -159,6 +184,13 @@ pub fn measure<'a>(
         (inst.text.as_str(), cost)
     });
     Ok(costs.collect())
+}
+
+/// The instruction as llvm-mca takes it.
+fn source(inst: &Instruction) -> String {
+    // Ice Lake's model has the dot product only in its AVX-512 encoding.
+    let text = inst.text.trim_start_matches("{vex} ");
+    Setting::of(inst).map_or(String::new(), Setting::instruments) + text
 }
 
 impl Model {
@@ -187,14 +219,15 @@ impl Model {
         cost.at_least(Unit::Issue, operations / self.width);
 
         let is = |parts: &[&str]| parts.iter().any(|part| inst.mnemonic().contains(part));
-        if is(&["div", "sqrt"]) {
+        if is(&["div", "rem", "sqrt"]) {
             cost.at_least(Unit::Divide, timing.r_throughput);
+        } else if inst.uses_only_sve_masks() && !timing.may_store && mean(self.vector) == 0.0 {
+            // Only one or two of the integer ports work on masks, so their mean would be too little.
+            cost.at_least(Unit::Integer, timing.r_throughput);
         } else if inst.uses_vectors() {
-            let ports = if inst.text.contains("zmm") && mean(self.vector_512) >= mean(self.vector) {
-                self.vector_512
-            } else {
-                self.vector
-            };
+            let is_wide = inst.text.contains("zmm") || inst.uses_sve_vectors();
+            let ports =
+                if is_wide && mean(self.wide_vector) >= mean(self.vector) { self.wide_vector } else { self.vector };
             cost.at_least(Unit::Vector, mean(ports));
             if mean(ports) == 0.0 {
                 // Some cores move a general register into a vector on an integer port.
@@ -207,6 +240,7 @@ impl Model {
             }
         } else {
             cost.at_least(Unit::Integer, mean(self.integer));
+            cost.at_least(Unit::FloatAdd, on(self.float).iter().sum());
             if is(&["mul", "madd", "msub"]) {
                 cost.at_least(Unit::Multiply, timing.r_throughput);
             }

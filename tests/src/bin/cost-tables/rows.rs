@@ -12,7 +12,11 @@ const FLOATS: [Scalar; 2] = [Scalar::F32, Scalar::F64];
 
 /// A probe for each cell: from one lane to as many as fill a register with the narrowest type.
 pub fn probes(machine: &Machine) -> Vec<Probe> {
-    let rows = rows().into_iter().filter(|&(work, _)| (machine.has_row)(work));
+    let mut rows = rows();
+    if machine.has_scalable_registers() {
+        rows.extend(of_scalable_registers());
+    }
+    let rows = rows.into_iter().filter(|&(work, _)| (machine.has_row)(work));
     rows.flat_map(|(work, element)| {
         let result = if let Work::Convert(_, result) = work { result } else { element };
         let narrowest = [element.bits(), result.bits()].into_iter().filter(|&bits| bits > 1).min().unwrap_or(8);
@@ -36,6 +40,16 @@ fn rows() -> Vec<(Work, Scalar)> {
     use GroupSum::*;
     let sums = [AbsDiffBytes, DotWords, DotSignedBytes, DotUnsignedBytes, DotMixedBytes];
     rows.extend(sums.map(|sum| (Work::GroupSum(sum), Scalar::Int(sum.operand_bits()))));
+    rows
+}
+
+/// The work that only SVE and RISC-V have instructions for.
+fn of_scalable_registers() -> Vec<(Work, Scalar)> {
+    use Work::*;
+    let mut rows = vec![(ActiveLanes, Scalar::BOOL)];
+    rows.extend(iproduct!([Gather, Scatter], [Scalar::I8, Scalar::I16]));
+    rows.extend(iproduct!([StridedLoad, StridedStore, FirstFaultLoad, Compress, SlideUp], INTS));
+    rows.extend(iproduct!([OrderedSum], FLOATS));
     rows
 }
 

@@ -1,10 +1,11 @@
 //! Timings from a Zen 4 core, for what llvm-mca has badly wrong in every model that could stand in for it.
 //!
-//! Each is the time of one instruction in a loop of independent copies, on data in the first-level cache.
+//! Each is the time of one instruction in a loop of independent copies, on data in the first-level cache. The
+//! corrections for Arm and RISC-V are no timings: they make a model agree with itself.
 
 use vplan_ir::target::Unit;
 
-use crate::assembly::Instruction;
+use crate::assembly::{Instruction, Setting};
 use crate::model::Cost;
 
 pub enum Timed {
@@ -22,6 +23,14 @@ pub enum Timed {
     SlowInModel,
     /// No timing: Apple's model takes each operation on two general registers for one that shifts an operand first.
     Unshifted,
+    /// No timing: the X60's model takes a cycle for each element of a strided or segmented access. This holds indexed
+    /// ones to the same.
+    ByElement,
+    /// No timing: some gathers and scatters of SVE cost hardly more than a plain access in the models. This holds all
+    /// of them to the half cycle for each lane that V2's model has for most.
+    SveByLane { register_bits: f64 },
+    /// No timing: N2's model starts a division of SVE in every cycle, though NEON's keep that divider until they end.
+    SveDivision,
 }
 
 const ARITHMETIC: [Unit; 5] = [Unit::Integer, Unit::Vector, Unit::Multiply, Unit::FloatAdd, Unit::Shuffle];
@@ -36,6 +45,20 @@ fn scale(cost: &mut Cost, factor: f64) {
     ARITHMETIC.iter().for_each(|&unit| cost.busy[unit as usize] *= factor);
 }
 
+const X60_REGISTER_BITS: f64 = 256.0;
+/// That of its quickest load of a vector.
+const X60_LOAD_LATENCY: f64 = 3.0;
+
+/// For an access of RISC-V that goes element by element, how many of them each lane takes.
+fn elements_in_lane(mnemonic: &str) -> Option<f64> {
+    let kind = mnemonic.strip_prefix("vl").or(mnemonic.strip_prefix("vs"))?;
+    if let Some((_, rest)) = kind.split_once("seg") {
+        return rest.get(..1)?.parse().ok();
+    }
+    let is_strided = kind.strip_prefix("se").is_some_and(|bits| bits.starts_with(|c: char| c.is_ascii_digit()));
+    (is_strided || kind.contains("xei")).then_some(1.0)
+}
+
 impl Timed {
     pub fn correct(&self, inst: &Instruction, cost: &mut Cost) {
         let mnemonic = inst.mnemonic();
@@ -43,6 +66,7 @@ impl Timed {
         let bits = bits.map_or(128.0, |(_, bits)| bits);
         let lanes = bits / if mnemonic.ends_with('q') || mnemonic.ends_with("pd") { 64.0 } else { 32.0 };
         let is_store = cost.busy[Unit::Store as usize] > 0.0;
+        let access = if is_store { Unit::Store } else { Unit::Load };
         match self {
             Self::Division if mnemonic.contains("div") && !inst.uses_vectors() => {
                 let (time, latency) = if mnemonic.ends_with('q') { (8.0, 18.0) } else { (6.0, 12.0) };
@@ -73,6 +97,20 @@ impl Timed {
             {
                 cost.latency = 1.0;
                 cost.busy[Unit::Integer as usize] = 0.25;
+            }
+            Self::ByElement => {
+                if let Some((setting, fields)) = Setting::of(inst).zip(elements_in_lane(mnemonic)) {
+                    let time = setting.lanes(X60_REGISTER_BITS) * fields;
+                    cost.busy[access as usize] = time;
+                    cost.latency = time.max(X60_LOAD_LATENCY);
+                }
+            }
+            Self::SveByLane { register_bits } if inst.has_sve_indices() => {
+                let lane_bits = if inst.text.contains(".d }") { 64.0 } else { 32.0 };
+                cost.at_least(access, 0.5 * register_bits / lane_bits);
+            }
+            Self::SveDivision if inst.uses_sve_vectors() && cost.busy[Unit::Divide as usize] > 0.0 => {
+                cost.at_least(Unit::Divide, cost.latency);
             }
             _ => {}
         }

@@ -84,6 +84,7 @@ fn describe(scalar: &ScalarLoop<'_>, site: &Site<'_>, renewed_scopes: &[ScopeLis
         memory.is_readable_ahead = true;
         memory.is_vector_aligned = ahead.is_speculative && has_aligned_vectors;
         memory.access.is_speculative = ahead.is_speculative;
+        memory.first_faults_after = ahead.first_faults_after;
         // Past the exit, neither its alignment nor its type is promised.
         memory.access.align = access.align.min(1 << ahead.address.step.trailing_zeros().min(32));
         memory.access.tag = None;

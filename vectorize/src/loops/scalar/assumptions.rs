@@ -54,6 +54,8 @@ pub enum Assumption {
     Aligned(AlignedStream),
     /// Vector code starts where a counter is a multiple of its period. There is at most one such counter.
     InPhase(Phase),
+    /// The loads ahead of an exit stop short of a fault. Only a stage whose rounds vary in length keeps that true.
+    FirstFaulting,
 }
 
 /// An assumption can never hold.
@@ -157,19 +159,20 @@ impl Assumptions {
     }
 
     /// The tests on distances, for rounds of up to `lanes` iterations.
-    pub fn window_tests(&self, lanes: u32) -> Vec<Condition> {
+    pub fn window_tests(&self, lanes: &Expr) -> Vec<Condition> {
         // A value that is forwarded to the next iteration relies on a window even at one lane.
-        self.windows().map(|window| window.condition(lanes.max(2))).collect()
+        let lanes = if lanes.as_constant() == Some(1) { &lanes.plus(1) } else { lanes };
+        self.windows().map(|window| window.condition(lanes)).collect()
     }
 
     /// Every test that must pass within this version, before rounds of up to `lanes` iterations run.
-    pub fn tests(&self, lanes: u32) -> Vec<Condition> {
+    pub fn tests(&self, lanes: &Expr) -> Vec<Condition> {
         self.checks().map(|(_, condition)| condition.clone()).chain(self.window_tests(lanes)).collect()
     }
 
     /// The same for the narrowest stage. All widths have as many.
     pub fn least_tests(&self) -> Vec<Condition> {
-        self.tests(2)
+        self.tests(&Expr::int(64, 2))
     }
 
     /// `None` if the vector code is entered just once, before the scalar loop.
@@ -179,7 +182,10 @@ impl Assumptions {
         let mut has_spans = false;
         for assumption in &self.0 {
             match assumption {
-                Assumption::Equals { .. } | Assumption::Holds(..) | Assumption::Outside(_) => continue,
+                Assumption::Equals { .. }
+                | Assumption::Holds(..)
+                | Assumption::Outside(_)
+                | Assumption::FirstFaulting => continue,
                 &Assumption::Peeled { iterations, may_go_back } => {
                     span.peeled = span.peeled.max(iterations);
                     span.may_go_back &= may_go_back;
@@ -205,6 +211,10 @@ impl Assumptions {
 
     pub fn phase(&self) -> Option<&Phase> {
         self.0.iter().find_map(|it| if let Assumption::InPhase(phase) = it { Some(phase) } else { None })
+    }
+
+    pub fn is_first_faulting(&self) -> bool {
+        self.0.contains(&Assumption::FirstFaulting)
     }
 
     pub fn has_spans(&self) -> bool {

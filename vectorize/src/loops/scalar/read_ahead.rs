@@ -1,11 +1,12 @@
 //! Which loads may run ahead of an early exit.
 //!
 //! A round tests its exits for all lanes, so it loads for iterations that the scalar loop never gets to. Unless such a
-//! load stays in an object of known size, it is *speculative*, and safe for one of two reasons:
+//! load stays in an object of known size, it is *speculative*, and safe for one of three reasons:
 //!
 //! - **Its page.** The scalar loop has just read from that page, and a [span](super::span) ends where the page does.
 //! - **Its alignment.** A round reads one aligned vector, whose first lane the scalar loop reads too. A vector that is no
 //!   larger than the target's granule lies in one granule, so it cannot fault. Valgrind accepts it as well.
+//! - **Its instruction.** A first-faulting load may fault only in its first lane, which the scalar loop reads too.
 
 use rustc_hash::FxHashSet;
 use vplan_ir::analysis::Affine;
@@ -33,6 +34,7 @@ enum Speculation {
     ToPageEnd,
     /// By reading aligned vectors of at most this many bytes.
     AlignedVectors(u64),
+    FirstFaulting,
 }
 
 /// Why a load cannot run ahead.
@@ -70,13 +72,14 @@ pub fn with_exits_tested_ahead<'a>(
             continue;
         };
         if is_always_readable(&scalar, load, &address, bytes) {
-            ahead.push(Ahead { address, bytes, is_speculative: false });
+            ahead.push(Ahead { address, bytes, is_speculative: false, first_faults_after: None });
             continue;
         }
         match speculate(&scalar, load, inst, &address, speculation, &assumptions) {
             Ok(needed) => {
                 assumptions.extend(needed);
-                ahead.push(Ahead { address, bytes, is_speculative: true });
+                let first_faults_after = assumptions.is_first_faulting().then(|| exits_before(&scalar, load));
+                ahead.push(Ahead { address, bytes, is_speculative: true, first_faults_after });
             }
             Err(cause) => unsafe_loads.push((Some(address), bytes, cause)),
         }
@@ -105,10 +108,13 @@ pub fn with_exits_tested_ahead<'a>(
 }
 
 fn speculation(scalar: &ScalarLoop<'_>, target: &Target, options: &Options) -> Speculation {
-    let Some(granule) = target.granule() else { return Speculation::Forbidden };
     if options.stay_in_objects || scalar.analyses.function.attrs.sanitized {
         return Speculation::Forbidden;
     }
+    if scalar.assumptions.is_first_faulting() {
+        return Speculation::FirstFaulting;
+    }
+    let Some(granule) = target.granule() else { return Speculation::Forbidden };
     // Within an honest count, the reads stay in their buffers, so that no checker of memory sees them. The page
     // keeps a count that is too large, as `strnlen` may get, from a fault.
     let (least_count, _) = scalar.scev.unsigned_range(&scalar.last);
@@ -146,7 +152,12 @@ fn speculate(
     match how {
         Speculation::Forbidden => Err(Unsafe::Load),
         Speculation::ToPageEnd => staying_in_page(scalar, load, inst).ok_or(Unsafe::Load),
-        Speculation::AlignedVectors(_) if !scalar.always_runs(load) => Err(Unsafe::Load),
+        Speculation::AlignedVectors(_) | Speculation::FirstFaulting if !scalar.always_runs(load) => Err(Unsafe::Load),
+        Speculation::FirstFaulting => {
+            let bytes = scalar.analyses.function.ty(load).element().bytes();
+            let is_consecutive = address.step.as_constant() == Some(bytes);
+            is_consecutive.then(Assumptions::default).ok_or(Unsafe::Load)
+        }
         Speculation::AlignedVectors(most_bytes) => {
             let stride = aligned_stride(scalar, load, inst, address).ok_or(Unsafe::Unaligned)?;
             let stream = AlignedStream { address: address.clone(), stride, most_bytes };
@@ -168,6 +179,13 @@ fn aligned_stride(scalar: &ScalarLoop<'_>, load: Value, inst: &Inst, address: &A
     let precedes_exits = scalar.precedes_exits(load);
     let stride = address.step.as_signed()?;
     (stride.unsigned_abs() == element.bytes() && is_dense && is_element_aligned && precedes_exits).then_some(stride)
+}
+
+/// How many early exits an iteration passes before it gets to a load that always runs.
+fn exits_before(scalar: &ScalarLoop<'_>, load: Value) -> u32 {
+    let home = scalar.analyses.function.block_of(load);
+    let is_before = |exiting: &&Block| home.is_none_or(|home| !scalar.analyses.cfg.dominates(home, **exiting));
+    scalar.exits.early.iter().filter(is_before).count() as u32
 }
 
 /// The loads that decide whether the loop leaves early, in order.

@@ -82,8 +82,10 @@ pub struct InnerLoop {
 pub struct Ahead {
     pub address: Affine,
     pub bytes: u64,
-    /// Whether that is thanks to its page or its alignment, and not to its object.
+    /// Whether that is thanks to its page, its alignment or its instruction, and not to its object.
     pub is_speculative: bool,
+    /// If it is to be first-faulting, how many early exits come before it.
+    pub first_faults_after: Option<u32>,
 }
 
 /// What the split points of a loop settle.

@@ -90,12 +90,11 @@ impl Window {
     }
 
     /// The check for rounds of `lanes` iterations, at least 2.
-    pub fn condition(&self, lanes: u32) -> Condition {
-        let [down, up] = self.grows.map(|grows| i128::from(grows) * i128::from(self.stride) * i128::from(lanes - 1));
-        let first_forbidden = self.ends[0] - down + 1;
-        let forbidden = (self.ends[1] + up - first_forbidden).max(0);
-        let past_first = self.distance.terms.plus(-first_forbidden as i64);
-        Condition::new(past_first, IntPredicate::Uge, Expr::int(64, forbidden as i64))
+    pub fn condition(&self, lanes: &Expr) -> Condition {
+        let [down, up] = self.grows.map(|grows| lanes.plus(-1).times(i64::from(grows) * self.stride as i64));
+        let first_forbidden = (-&down).plus((self.ends[0] + 1) as i64);
+        let forbidden = &up.plus(self.ends[1] as i64) - &first_forbidden;
+        Condition::new(&self.distance.terms - &first_forbidden, IntPredicate::Uge, forbidden)
     }
 }
 
@@ -116,7 +115,8 @@ mod tests {
             };
             let colliding: Vec<i64> = (-200..200).filter(|&distance| collides(distance)).collect();
             for distance in -200..200 {
-                let check = Window::new(&Expr::int(64, distance), stride, sizes, is_symmetric).condition(lanes as u32);
+                let check =
+                    Window::new(&Expr::int(64, distance), stride, sizes, is_symmetric).condition(&Expr::int(64, lanes));
                 let passes = check.left.as_constant().unwrap() >= check.right.as_constant().unwrap();
                 let is_outside = distance < colliding[0] || distance > colliding[colliding.len() - 1];
                 assert_eq!(passes, is_outside, "{distance} at stride {stride}, {sizes:?}, {lanes} lanes");

@@ -4,20 +4,21 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use vplan::Plan;
 use vplan::cost::{self, Breakdown, StageCost};
 use vplan::dump::Listing;
 use vplan::transform::remove_dead;
+use vplan::{NoScalableForm, Plan};
 use vplan_ir::LoopHints;
 use vplan_ir::analysis::LoopId;
 use vplan_ir::target::Target;
 
 use super::request::Request;
 use super::run_time::{RunModel, Setting};
+use super::widths::Choice;
 use super::{strides, widths};
 use crate::loops::import::{self, Boundary};
 use crate::loops::reshape::{self, Side, Step};
-use crate::loops::scalar::{self, Analyses, Assumptions, MemoryAccess, ScalarLoop};
+use crate::loops::scalar::{self, Analyses, Assumption, Assumptions, MemoryAccess, ScalarLoop};
 use crate::loops::stages::{Trace, Version, blocks_of};
 use crate::observer::Candidate;
 use crate::options::Options;
@@ -33,6 +34,8 @@ pub struct Planned<'a> {
     pub candidates: Vec<Candidate>,
     /// Why the scalar loop is chosen, or why a choice that was forced is not.
     pub blockers: Vec<Blocker>,
+    /// Why no candidate is scalable, if one might have been.
+    pub no_scalable_form: Option<NoScalableForm>,
     pub(super) model: RunModel,
 }
 
@@ -131,6 +134,37 @@ pub struct Alternatives<'a, 'o> {
 impl<'a> Alternatives<'a, '_> {
     /// The alternative that is expected to be fastest. Only that one is shown to the observer.
     pub fn best(&self, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
+        let Some(first_faulting) = trace.unobserved(|trace| self.first_faulting(trace)) else {
+            return self.best_with_plain_loads(trace);
+        };
+        let plain = trace.unobserved(|trace| self.best_with_plain_loads(trace));
+        let must_scale = Request::scalable(self.options, &self.hints) == Some(true);
+        let wins = |plain: &Alternative<'_>| {
+            let is_scalable = plain.last.choice().is_some_and(|(chosen, _)| chosen.is_scalable);
+            let is_allowed = is_scalable || !must_scale || first_faulting.score.is_none();
+            plain.score.is_some() && plain.rank() <= first_faulting.rank() && is_allowed
+        };
+        let mut best = match (plain.as_ref().is_ok_and(wins), trace.is_observed()) {
+            (true, false) => plain?,
+            (true, true) => self.best_with_plain_loads(trace)?,
+            (false, false) => first_faulting,
+            (false, true) => self.first_faulting(trace).unwrap_or(first_faulting),
+        };
+        // It has one, even if plain loads do better.
+        best.last.no_scalable_form = None;
+        Ok(best)
+    }
+
+    /// A loop whose loads ahead of its exits stop short of a fault. `None` unless it has such loads, and a scalable form.
+    fn first_faulting(&self, trace: &mut Trace<'_, '_>) -> Option<Alternative<'a>> {
+        let is_plain_loop = self.analyses.premises.is_none() && self.analyses.loops[self.id].is_innermost;
+        self.target.scalable().filter(|_| is_plain_loop)?;
+        let imported = self.import(Assumptions::from_iter([Assumption::FirstFaulting]), &[]).ok()?;
+        imported.scalar.ahead.iter().find(|ahead| ahead.is_speculative).filter(|_| imported.blockers.is_empty())?;
+        Some(Alternative::new(Vec::new(), self.plan(imported, None, trace).ok()?))
+    }
+
+    fn best_with_plain_loads(&self, trace: &mut Trace<'_, '_>) -> Result<Alternative<'a>, Refusal> {
         let plain = self.import(Assumptions::default(), &[])?;
         let first_steps = if plain.blockers.is_empty() { reshape::offered(&plain.scalar) } else { Vec::new() };
         if first_steps.is_empty() {
@@ -280,7 +314,8 @@ impl<'a> Alternatives<'a, '_> {
         let baseline = baseline.cloned().unwrap_or_else(|| self.baseline(&version.scalar, plan));
         let model = RunModel::new(&version, baseline.cost, self.setting);
         let request = Request::new(self.options, &self.hints, self.analyses.function.attrs.goal, &mut blockers);
-        let Some(mut candidates) = widths::choose(&version, &model, baseline.cost, request, trace, &mut blockers)
+        let Some(Choice { mut candidates, no_scalable_form }) =
+            widths::choose(&version, &model, baseline.cost, request, trace, &mut blockers)
         else {
             return Err(blockers);
         };
@@ -293,6 +328,6 @@ impl<'a> Alternatives<'a, '_> {
             }
         }
         trace.compared(&candidates);
-        Ok(Planned { version, steps, candidates, blockers, model })
+        Ok(Planned { version, steps, candidates, blockers, no_scalable_form, model })
     }
 }

@@ -50,7 +50,7 @@ pub fn cost(version: &Version<'_>, slot: &Slot, main_vf: u32, full_vf: u32) -> O
         cost.round = cost.round.saturating_sub(BACKEDGE).max(cost.round * TUNING.one_round_percent / 100);
         cost.overhead = cost.overhead * TUNING.one_round_percent / 100;
     }
-    if slot.kind == StageKind::Masked {
+    if slot.kind == StageKind::Masked && !slot.is_scalable() {
         cost.round += match known(one_vector, StageKind::Masked).zip(known(one_vector, StageKind::Whole)) {
             Some((masked, whole)) => {
                 masked.cost.round.saturating_sub(whole.cost.round) * slot.width.lanes().into() / (2 * main_vf).into()

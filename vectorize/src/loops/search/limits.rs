@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use vplan_ir::target::{Target, VScale};
 use vplan_recipes::Width;
 
 use super::request::Request;
 use crate::count::Count;
 use crate::loops::stages::Version;
-use crate::options::Tail;
+use crate::options::{Options, Tail};
 use crate::remark::{Blocker, Reason};
 
 pub struct Limits {
@@ -20,6 +21,10 @@ pub struct Limits {
     most_passing: u64,
     /// If each round must read one aligned vector, the lanes that it may have.
     aligned_vfs: Option<RangeInclusive<u32>>,
+    /// The most lanes that a vector can have.
+    most_vf: u32,
+    /// What each lane of a width counts for at least.
+    least_scale: u32,
     pub can_mask: bool,
     pub can_repeat: bool,
 }
@@ -32,9 +37,28 @@ impl Limits {
             dependence: version.dependences.limit.clone(),
             most_passing: version.failing_count.map_or(u64::MAX, |count| count - 1),
             aligned_vfs: version.assumptions.span().and_then(|span| span.aligned).map(|stream| stream.vfs()),
+            most_vf: Options::MAX_VF,
+            least_scale: 1,
             can_mask: version.stages.template.can_mask,
             can_repeat: version.to_repeat().is_some(),
         }
+    }
+
+    /// The limits for a main loop with the scalable vectors of this target. Its lanes must be legal on all machines that are in use.
+    pub fn of_scalable(version: &Version<'_>, target: &Target, vscale: VScale) -> Self {
+        let fixed = Self::of(version);
+        Self {
+            dependent_lanes: fixed.dependent_lanes / vscale.most_in_use,
+            most_vf: (target.widest_vector_bits() / 8).min(Options::MAX_VF),
+            least_scale: vscale.least,
+            can_mask: version.stages.template.can_mask_scalable,
+            ..fixed
+        }
+    }
+
+    /// Whether the dependences leave room for a vector.
+    pub fn allow_two_lanes(&self) -> bool {
+        self.dependent_lanes >= 2
     }
 
     /// The most iterations that get to a stage.
@@ -47,6 +71,7 @@ impl Limits {
         // Under a mask, a round need not be full.
         let folds = request.tail.map_or(request.may_fold && !request.insists, |tail| tail == Tail::Fold);
         let filled = if folds { self.most().min(1 << 32).next_power_of_two() } else { self.most() };
+        let filled = (filled / u64::from(self.least_scale)).max(if folds { filled.min(2) } else { 0 });
         let readable = self.aligned_vfs.as_ref().map_or(u32::MAX, |vfs| *vfs.end());
         filled.min(self.dependent_lanes.min(readable).into()) as u32
     }
@@ -63,6 +88,11 @@ impl Limits {
             if request.tail.take_if(|tail| matches!(tail, Tail::Masked | Tail::Fold)).is_some() {
                 blockers.push(Blocker::new(Reason::NotMaskable, None));
             }
+        }
+        if let Some(vf) = request.vf.filter(|&vf| vf > self.most_vf) {
+            blockers.push(Blocker::new(Reason::UnsupportedWidth, None).with_detail(vf.to_string()));
+            request.vf = Some(self.most_vf);
+            request.epilogue_vf = request.epilogue_vf.filter(|&lanes| lanes < self.most_vf);
         }
         request = self.with_aligned_vectors(request, blockers);
         request = self.within_lanes(request, blockers)?;
@@ -88,7 +118,8 @@ impl Limits {
         if asked.vf.unwrap_or(2) * asked.uf.unwrap_or(1) <= max_lanes {
             return Some(asked);
         }
-        let dependence = self.dependence.clone().filter(|_| max_lanes == self.dependent_lanes);
+        let too_many = || Blocker::new(Reason::UnsupportedWidth, None).with_detail("a round would have too many lanes");
+        let dependence = (max_lanes == self.dependent_lanes).then(|| self.dependence.clone().unwrap_or_else(too_many));
         let too_few = || Blocker::new(Reason::TooFewIterations, None).with_detail(format!("at most {}", self.most()));
         blockers.push(dependence.unwrap_or_else(too_few));
         if max_lanes < 2 {
@@ -112,6 +143,8 @@ mod tests {
         dependence: None,
         most_passing: u64::MAX,
         aligned_vfs: None,
+        most_vf: Options::MAX_VF,
+        least_scale: 1,
         can_mask: true,
         can_repeat: true,
     };
@@ -124,6 +157,7 @@ mod tests {
         let asked = Request {
             vf: Some(vf),
             uf: Some(uf),
+            scalable: None,
             epilogue_vf: None,
             tail,
             may_fold: true,

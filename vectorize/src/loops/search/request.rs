@@ -9,6 +9,8 @@ use crate::remark::{Blocker, Reason};
 pub struct Request {
     pub vf: Option<u32>,
     pub uf: Option<u32>,
+    /// Whether the main loop is to be scalable.
+    pub scalable: Option<bool>,
     pub epilogue_vf: Option<u32>,
     pub tail: Option<Tail>,
     pub may_fold: bool,
@@ -44,7 +46,13 @@ impl Request {
             blockers.push(Blocker::new(Reason::UnsupportedWidth, None).with_detail(detail));
         }
         let insists = vf.is_some() || hints.vectorize == Some(true);
-        Self { vf, uf, epilogue_vf, tail, may_fold: hints.fold_tail != Some(false), insists, goal }
+        let scalable = Self::scalable(options, hints).or(vf.map(|_| false));
+        Self { vf, uf, scalable, epilogue_vf, tail, may_fold: hints.fold_tail != Some(false), insists, goal }
+    }
+
+    /// Which vectors are asked for in so many words. A width that an option forces takes the place of the whole pragma.
+    pub fn scalable(options: &Options, hints: &LoopHints) -> Option<bool> {
+        options.scalable.or(hints.scalable.filter(|_| options.force_vf.is_none()))
     }
 
     /// Whether it says anything about the vector loop, and so wants one.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use vplan::cost::{SIZES, StageCost};
-use vplan_ir::target::Work;
+use vplan_ir::target::{VScale, Work};
 use vplan_ir::{BinaryOp, IntPredicate, Scalar};
 
 use crate::count::Count;
@@ -32,6 +32,7 @@ pub struct RunModel {
     has_exit: bool,
     is_search: bool,
     has_spans: bool,
+    has_lengths: bool,
     is_fast_path: bool,
     /// The spans that a split range has, each of which starts with a scalar iteration.
     spans: Option<u64>,
@@ -87,6 +88,7 @@ impl RunModel {
             has_exit: source.has_early_exit(),
             is_search: source.is_search(),
             has_spans: version.assumptions.has_spans(),
+            has_lengths: target.for_vectors(true).has_lengths(),
             is_fast_path: source.is_fast_path(),
             spans,
             dear_size: TUNING.dear_size * share * likelihood,
@@ -125,11 +127,14 @@ impl RunModel {
     /// The fewest iterations that make up for the checks and the set-up of a sequence. Shorter runs are better left to the
     /// scalar loop, though a stage could take them.
     pub fn break_even(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
+        let vscale = sequence.vscale().map_or(1, VScale::usual);
         let loses = |&count: &u64| {
-            self.span_time(sequence, costs, self.scalar, count) > self.guard + self.remainder_time(self.scalar, count)
+            self.span_time(sequence, costs, self.scalar, count, vscale)
+                > self.guard + self.remainder_time(self.scalar, count)
         };
         // Beyond the first round of a stage, the scalar rest takes as long on both sides.
-        let lanes = sequence.slots.iter().map(|slot| u64::from(slot.width.lanes())).min().unwrap_or(1);
+        let is_counted_singly = sequence.slots.iter().any(|slot| slot.is_scalable() && slot.kind.is_partial());
+        let lanes = if is_counted_singly { 1 } else { u64::from(sequence.least_lanes()) };
         let counts = (1..=TUNING.small_bound / lanes).map(|rounds| rounds * lanes);
         counts.take_while(loses).last().map_or(0, |losing| losing + lanes)
     }
@@ -139,8 +144,8 @@ impl RunModel {
     pub fn shortest_stay(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
         let stages: f64 = costs.iter().map(|cost| (cost.overhead + cost.round).as_f64()).sum();
         let lost = self.count_time + self.check_time + stages + 2.0 * self.mispredict;
-        let saved =
-            self.scalar.not_unrolled().round.as_f64() - costs[0].round.as_f64() / f64::from(sequence.main().lanes());
+        let saved = self.scalar.not_unrolled().round.as_f64()
+            - costs[0].round.as_f64() / f64::from(sequence.slots[0].usual_lanes());
         (lost / saved.max(f64::MIN_POSITIVE)).min(TUNING.longest_wait as f64) as u64 + 1
     }
 
@@ -215,17 +220,35 @@ impl RunModel {
         if iterations == 0 { 0.0 } else { scalar.not_unrolled().round.as_f64() * iterations as f64 + self.exit }
     }
 
+    /// With scalable stages, the mean over the likely machines.
     fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
-        let Some(spans) = self.spans else {
-            return self.count_time + self.span_time(sequence, costs, scalar, iterations);
-        };
+        let at = |vscale: u32| self.time_at(sequence, costs, scalar, iterations, vscale);
+        sequence.vscale().map_or_else(|| at(1), |vscale| geometric_mean(&vscale.likely.map(at)))
+    }
+
+    fn time_at(
+        &self,
+        sequence: &Sequence,
+        costs: &[StageCost],
+        scalar: StageCost,
+        iterations: u64,
+        vscale: u32,
+    ) -> f64 {
+        let span_time = |iterations: u64| self.span_time(sequence, costs, scalar, iterations, vscale);
+        let Some(spans) = self.spans else { return self.count_time + span_time(iterations) };
         let in_span = (iterations / spans).saturating_sub(1);
-        self.count_time
-            + spans as f64 * (self.remainder_time(scalar, 1) + self.span_time(sequence, costs, scalar, in_span))
+        self.count_time + spans as f64 * (self.remainder_time(scalar, 1) + span_time(in_span))
     }
 
     /// One way through the skeleton, and through the scalar loop after it.
-    fn span_time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
+    fn span_time(
+        &self,
+        sequence: &Sequence,
+        costs: &[StageCost],
+        scalar: StageCost,
+        iterations: u64,
+        vscale: u32,
+    ) -> f64 {
         if iterations < sequence.threshold {
             return self.guard + self.remainder_time(scalar, iterations);
         }
@@ -235,16 +258,13 @@ impl RunModel {
         }
         if self.has_exit {
             // The round that finds the exit is lost, and the scalar loop may go through a part of it again.
-            time += costs[0].round.as_f64() + self.remainder_time(scalar, u64::from(sequence.main().vf) / 4);
+            let vf = sequence.slots[0].lanes_at(vscale) / sequence.main().uf;
+            time += costs[0].round.as_f64() + self.remainder_time(scalar, u64::from(vf) / 4);
         }
         let mut rest = iterations;
         for (slot, cost) in sequence.slots.iter().zip(costs) {
-            let lanes = u64::from(slot.width.lanes());
-            let rounds = match slot.kind {
-                StageKind::Whole => rest / lanes,
-                StageKind::Masked => rest.div_ceil(lanes),
-                StageKind::Overlap => (iterations >= lanes).into(),
-            };
+            let lanes = u64::from(slot.lanes_at(vscale));
+            let rounds = slot.rounds(lanes, rest, iterations);
             // An overlapping stage's test goes the same way as that of the stage before it.
             if slot.is_guarded && slot.kind != StageKind::Overlap {
                 time += self.guard;
@@ -253,7 +273,13 @@ impl RunModel {
                 continue;
             }
             let exit = if slot.max_rounds > 1 { self.exit } else { 0.0 };
-            time += cost.overhead.as_f64() + cost.round.as_f64() * rounds as f64 + exit;
+            let idle_share = (rounds * lanes).saturating_sub(rest) as f64 / lanes as f64;
+            let saved = if slot.kind == StageKind::Variable && self.has_lengths {
+                idle_share * TUNING.idle_lanes_saved
+            } else {
+                0.0
+            };
+            time += cost.overhead.as_f64() + cost.round.as_f64() * (rounds as f64 - saved) + exit;
             if slot.kind != StageKind::Whole {
                 return time;
             }

@@ -4,84 +4,54 @@
 //! them all still does.
 
 mod choice;
+mod families;
 
 use itertools::{Itertools, iproduct};
 use vplan::cost::{BACKEDGE, STALLED_ROUND, StageCost};
-use vplan_ir::target::{Cycles, Price, Work};
+use vplan_ir::target::{Cycles, Price, Target, VScale, Work};
 use vplan_ir::{Goal, Scalar};
 use vplan_recipes::{Recipe, Width};
 
 use self::choice::Scored;
+pub use self::families::{Choice, choose};
 use super::limits::Limits;
 use super::request::Request;
 use super::run_time::RunModel;
-use super::sequences::{Rules, lay_out, outlines, with_halved_stages};
+use super::sequences::{Outline, Outlined, Rules, ScalableRules, lay_out, outlines, scale, with_halved_stages};
 use crate::loops::scalar::Assumptions;
 use crate::loops::stages::{Trace, Version};
 use crate::loops::tuning::TUNING;
-use crate::observer::Candidate;
 use crate::options::{Options, Tail};
-use crate::remark::{Blocker, Reason};
+use crate::remark::Blocker;
 use crate::sequence::{Sequence, StageKind};
 
-/// Every way to run the version, the scalar loop first and one of them chosen; `None` if no width is legal. `blockers` get
-/// the reason if the scalar loop is chosen, or if the choice is not what was asked for.
-pub fn choose(
-    version: &Version<'_>,
-    model: &RunModel,
-    scalar: StageCost,
-    request: Request,
-    trace: &mut Trace<'_, '_>,
-    blockers: &mut Vec<Blocker>,
-) -> Option<Vec<Candidate>> {
-    let limits = Limits::of(version);
-    let request = limits.apply(request, blockers)?;
+fn rules_for(version: &Version<'_>, scalar: StageCost, request: &Request, limits: &Limits) -> Rules {
     // A stage that stops at an exit brings the end forward. Unless the scalar loop has run first, less than a round may then
     // lie before that.
     let may_end_too_soon = version.scalar.is_fast_path() && version.scalar.has_early_exit();
     let narrows = version.dependences.narrows;
     let is_free = request.vf.is_none();
-    let rules = Rules {
+    let vscale = version.stages.target.scalable().and_then(Target::vscale);
+    Rules {
         may_repeat: version.to_repeat().is_some_and(Assumptions::is_empty) && !may_end_too_soon,
         narrows,
         least_distance: if narrows && is_free { least_distance(scalar, limits.count.most) } else { 0 },
         has_exit: version.scalar.has_early_exit(),
-    };
-    let fitting = FittingVfs::of(version);
-    let mut search = WidthSearch { version, model, scalar, limits, request, rules, fitting, scored: Vec::new() };
-
-    let is_hopeless = search.is_hopeless();
-    let ranking = if is_hopeless { Ranking::default() } else { search.rank_vfs(trace) };
-    search.add_sequences(&ranking.finalists, trace);
-    search.settle_best(trace);
-    let chosen = search.choice();
-    match &chosen {
-        None => _ = blockers.splice(..0, search.refusal(is_hopeless)),
-        Some(chosen) if request.epilogue_vf.is_some_and(|asked| chosen.epilogue_vfs().first() != Some(&asked)) => {
-            blockers
-                .push(Blocker::new(Reason::TooFewIterations, None).with_detail("too few are left for the epilogue"));
-        }
-        Some(_) => {}
+        is_first_faulting: version.stages.template.is_first_faulting,
+        scalable: vscale.map(|vscale| ScalableRules { vscale, most_lanes: version.dependences.max_lanes }),
     }
-    // The choice stands, whatever else is costed to be shown.
-    if trace.lists_all || trace.is_observed() {
-        let others = if is_hopeless { search.rank_vfs(trace).finalists } else { ranking.runners_up };
-        search.add_sequences(&others, trace);
-        search.cost_all(trace);
-    }
-    Some(search.candidates(chosen.as_ref()))
 }
 
 /// The lanes that fill a register.
 #[derive(Clone, Copy)]
 struct FittingVfs {
-    /// With the narrowest type that is in memory or in an accumulator.
+    /// With the narrowest type that is in memory or in an accumulator, and a group of registers if the target has those.
     of_narrowest: u32,
     of_widest: u32,
 }
 
 impl FittingVfs {
-    fn of(version: &Version<'_>) -> Self {
+    fn of(version: &Version<'_>, target: &Target) -> Self {
         let template = &version.stages.template;
         let bits = template.body().filter_map(|(_, recipe)| match recipe {
             Recipe::ReductionPhi { result, .. } => {
@@ -90,8 +60,11 @@ impl FittingVfs {
             recipe => recipe.memory().map(|memory| memory.element.bits().max(8)),
         });
         let (narrowest, widest) = bits.minmax().into_option().unwrap_or((32, 32));
-        let lanes = |bits: u32| (version.stages.target.vector_bits / bits).clamp(2, Options::MAX_VF);
-        Self { of_narrowest: lanes(narrowest), of_widest: lanes(widest) }
+        let lanes = |vector_bits: u32, bits: u32| (vector_bits / bits).clamp(2, Options::MAX_VF);
+        Self {
+            of_narrowest: lanes(target.widest_vector_bits(), narrowest),
+            of_widest: lanes(target.vector_bits, widest),
+        }
     }
 }
 
@@ -111,14 +84,22 @@ struct Ranking {
     runners_up: Vec<u32>,
 }
 
+/// The sequences whose main loop has one kind of vectors.
 struct WidthSearch<'s, 'a> {
     version: &'s Version<'a>,
     model: &'s RunModel,
     scalar: StageCost,
+    /// As those vectors see it.
+    target: &'s Target,
     limits: Limits,
+    /// What is legal of the request.
     request: Request,
+    /// Why that is not all of it.
+    not_as_asked: Vec<Blocker>,
     rules: Rules,
     fitting: FittingVfs,
+    /// The VFs that came next after those that have sequences. `None` if the search was hopeless.
+    runners_up: Option<Vec<u32>>,
     scored: Vec<Scored>,
 }
 
@@ -131,9 +112,22 @@ impl WidthSearch<'_, '_> {
         self.request.goal != Goal::Speed && !self.request.insists
     }
 
-    /// A loop of one vector in each round, with the scalar loop after it.
+    /// A loop of one vector in each round, with the scalar loop after it unless its rounds have to vary in length.
     fn plain_sequence(&self, vf: u32, rules: Rules) -> Option<Sequence> {
-        lay_out(Tail::Scalar, &[(Width { vf, uf: 1 }, StageKind::Whole)], self.limits.count, rules)
+        let (tail, kind) = if self.rules.is_first_faulting {
+            (Tail::Fold, StageKind::Variable)
+        } else {
+            (Tail::Scalar, StageKind::Whole)
+        };
+        let main = Outlined { width: Width { vf, uf: 1 }, kind, is_scalable: self.target.vscale().is_some() };
+        lay_out(tail, &[main], self.limits.count, rules)
+    }
+
+    /// Adds and costs all that a listing shows beside the best.
+    fn cost_the_others(&mut self, trace: &mut Trace<'_, '_>) {
+        let others = self.runners_up.clone().unwrap_or_else(|| self.rank_vfs(trace).finalists);
+        self.add_sequences(&others, trace);
+        self.cost_all(trace);
     }
 
     /// Whether a search would not be worth its size even with the best stage that could be hoped for. Most are not.
@@ -163,11 +157,22 @@ impl WidthSearch<'_, '_> {
         if let Some(vf) = self.request.vf {
             return Ranking { finalists: vec![vf], runners_up: Vec::new() };
         }
+        // Where no narrower stage follows, a short run pays for a whole round. Each VF has few sequences then.
+        if self.target.has_lengths() || self.rules.is_first_faulting {
+            let plausible = self.plausible_vfs();
+            // A pair of registers takes no longer than two single ones, in half the instructions.
+            let registers = if self.target.has_lengths() { 2 } else { 1 };
+            let least = (registers * self.fitting.of_widest).min(plausible[plausible.len() - 1]);
+            return Ranking {
+                finalists: plausible.into_iter().filter(|&vf| vf >= least).collect(),
+                runners_up: Vec::new(),
+            };
+        }
         let (mut tried, untried) = self.try_vfs(trace);
         tried.sort_unstable();
 
         let places = TUNING.finalists + usize::from(!self.may_be_long());
-        let limit = match tried[0].time {
+        let limit = match tried.first().and_then(|best| best.time) {
             Some(best) if self.may_be_long() => best * TUNING.close_percent / 100,
             _ => Cycles::IMPOSSIBLE,
         };
@@ -190,11 +195,12 @@ impl WidthSearch<'_, '_> {
         let widest = untried[untried.len() - 1];
         let mut tried: Vec<Trial> = Vec::new();
         while let Some(vf) = untried.pop() {
-            let Some(plain) = self.plain_sequence(vf, Rules::default()) else {
+            let Some(plain) = self.plain_sequence(vf, Rules { scalable: self.rules.scalable, ..Rules::default() })
+            else {
                 tried.push(Trial { time: None, vf });
                 continue;
             };
-            let round = self.version.stages.cost(&plain.slots[0], trace).round;
+            let Ok(StageCost { round, .. }) = self.version.stages.cost(&plain.slots[0], trace) else { continue };
             // Unrolled to as many lanes, whole registers share a backedge as the widest VF does.
             let may_unroll = self.may_be_long()
                 && vf >= self.fitting.of_widest
@@ -213,27 +219,40 @@ impl WidthSearch<'_, '_> {
     }
 
     fn tails(&self) -> Vec<Tail> {
+        if self.rules.is_first_faulting {
+            return self
+                .request
+                .tail
+                .is_none_or(|asked| asked == Tail::Fold)
+                .then_some(Tail::Fold)
+                .into_iter()
+                .collect();
+        }
         if let Some(asked) = self.request.tail {
             return vec![asked];
         }
         let stages = &self.version.stages;
         // Without masked loads, each lane of each access would take a branch.
         let has_masks =
-            stages.target.price(Work::MaskedLoad, Scalar::I32, stages.target.vector_bits / 32) != Price::IMPOSSIBLE;
+            self.target.price(Work::MaskedLoad, Scalar::I32, self.target.vector_bits / 32) != Price::IMPOSSIBLE;
         let touches_memory = || stages.template.body().any(|(_, recipe)| recipe.touches_memory());
         let masks_may_pay = has_masks || self.is_for_size() || self.limits.count.most < 4 || !touches_memory();
         // A short distance within one array needs narrower stages, which a masked tail does not have.
         let may_mask = masks_may_pay && !self.rules.narrows;
         let is_worth_trying = |tail: &Tail| match tail {
             Tail::Scalar | Tail::Epilogue => true,
-            Tail::Masked => self.limits.can_mask && may_mask,
+            Tail::Masked => (self.limits.can_mask && may_mask) || self.scalable_tail_vscale().is_some(),
             Tail::Fold => self.request.may_fold && may_mask,
-            Tail::Overlap => self.limits.can_repeat,
+            // A scalable vector can be masked for less, and may be longer than any run.
+            Tail::Overlap => self.limits.can_repeat && !(self.target.vscale().is_some() && self.limits.can_mask),
         };
         Tail::ALL.iter().copied().filter(is_worth_trying).collect()
     }
 
     fn main_widths(&self, vf: u32) -> Vec<Width> {
+        if self.rules.is_first_faulting {
+            return self.request.uf.is_none_or(|uf| uf == 1).then_some(Width { vf, uf: 1 }).into_iter().collect();
+        }
         let count = self.limits.count;
         let mut ufs = vec![1, 2, TUNING.most_uf];
         // Across an inner loop, each vector in flight has a chain of its own to wait for.
@@ -244,9 +263,14 @@ impl WidthSearch<'_, '_> {
         if count.is_known() && (1..=TUNING.most_at_once.into()).contains(&vectors) {
             ufs.push(vectors as u32);
         }
+        // A group of registers does what more vectors would, in fewer instructions.
+        if self.target.has_lengths() {
+            ufs.truncate(1);
+        }
         // An epilogue with the main loop's VF has work only if that is unrolled.
         if self.request.epilogue_vf == Some(vf) && 2 * vf <= self.max_lanes() {
             ufs.retain(|&uf| uf > 1);
+            ufs.extend(ufs.is_empty().then_some(2));
         }
         // As for clang, a loop that may not be unrolled has one vector in flight.
         if self.version.scalar.hints.no_unroll {
@@ -271,7 +295,16 @@ impl WidthSearch<'_, '_> {
         if self.version.scalar.is_nest() && tail != Tail::Scalar && epilogue_vf.is_none() {
             all.extend(with_halved_stages(main, &all));
         }
-        all.retain(|outline| outline.iter().all(|&(width, _)| self.limits.may_read(width)));
+        if let Some(vscale) = self.target.vscale() {
+            let varies_length = self.target.has_lengths() || self.rules.is_first_faulting;
+            all.iter_mut().for_each(|outline| scale(outline, vscale, varies_length, epilogue_vf.is_some()));
+        } else if let Some(vscale) =
+            self.scalable_tail_vscale().filter(|_| tail == Tail::Masked && epilogue_vf.is_none())
+        {
+            all.retain(|_| self.limits.can_mask);
+            all.push(self.with_scalable_tail(main, vscale));
+        }
+        all.retain(|outline| outline.iter().all(|stage| self.limits.may_read(stage.width)));
         for outline in all {
             if let Some(sequence) = lay_out(tail, &outline, self.limits.count, self.rules)
                 && self.scored.iter().all(|known| known.sequence.slots != sequence.slots)
@@ -279,6 +312,19 @@ impl WidthSearch<'_, '_> {
                 self.scored.push(self.score(sequence, trace));
             }
         }
+    }
+
+    /// If the main loop is fixed, and a masked scalable stage may end it.
+    fn scalable_tail_vscale(&self) -> Option<VScale> {
+        let may_mask = self.version.stages.template.can_mask_scalable && !self.rules.narrows;
+        let is_offered = may_mask && self.target.vscale().is_none() && self.request.scalable.is_none();
+        self.rules.scalable.filter(|_| is_offered).map(|rules| rules.vscale)
+    }
+
+    fn with_scalable_tail(&self, main: Width, vscale: VScale) -> Outline {
+        let kind = if self.target.for_vectors(true).has_lengths() { StageKind::Variable } else { StageKind::Masked };
+        let width = Width { vf: (main.vf / vscale.least).max(2), uf: 1 };
+        vec![Outlined::fixed(main, StageKind::Whole), Outlined { width, kind, is_scalable: true }]
     }
 }
 

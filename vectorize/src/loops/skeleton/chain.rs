@@ -50,7 +50,7 @@ impl Chain {
         // A split range leaves some out of `scalar.blocks`, and the loop's own list has none of its inner loops.
         let the_loop = &scalar.analyses.loops[scalar.id];
         let blocks = if the_loop.is_innermost { &the_loop.blocks } else { &scalar.blocks }.clone();
-        let least_lanes = sequence.slots.iter().map(|slot| slot.width.lanes()).min().unwrap_or(1);
+        let least_lanes = sequence.least_lanes();
         let may_refuse_runs = version.assumptions.constants().next().is_some()
             || sequence.least_distance > least_lanes
             || version.failing_count.is_some();

@@ -2,8 +2,8 @@
 //!
 //! The guards and the run-time checks around a place are made for its lanes and its rounds, whatever plan is put there.
 
-use vplan::transform::Pass;
-use vplan::{Coverage, Def, Form, Plan, RecipeId, Stage, Symbol, VerifyError};
+use vplan::transform::{Obstacle, Pass};
+use vplan::{Coverage, Def, Form, NoScalableForm, Plan, RecipeId, Stage, Symbol, VerifyError};
 use vplan_ir::Scalar;
 use vplan_recipes::Recipe;
 
@@ -43,13 +43,28 @@ pub enum JoinError {
         /// Which of the stages, from 0.
         position: usize,
     },
+    /// A plan for a scalable place has a recipe that takes fixed vectors only.
+    #[error("stage {position} cannot be scalable, since {cause}")]
+    Scalable {
+        /// Which of the stages, from 0.
+        position: usize,
+        /// What is in the way.
+        cause: NoScalableForm,
+    },
 }
 
 /// A copy of `plan` that can run as the stage at `position`, which has this slot.
 pub fn fit(version: &Version<'_>, plan: &Plan, position: usize, slot: &Slot) -> Result<Plan, JoinError> {
     plan.verify()?;
     let mut plan = plan.duplicate();
-    let stage = Stage::of(&plan).filter(|stage| stage.width == slot.width).ok_or(JoinError::Stages)?;
+    // A host that knows only of fixed vectors gives a clone the width of its place in the plain way.
+    if slot.is_scalable() && Stage::of(&plan).is_some_and(|stage| stage.width == slot.width && !stage.is_scalable) {
+        let counts_lanes = JoinError::Scalable { position, cause: NoScalableForm::HostPass };
+        plan.try_set_scalable_width(slot.width).map_err(|_| counts_lanes)?;
+    }
+    let stage = Stage::of(&plan)
+        .filter(|stage| (stage.width, stage.is_scalable) == (slot.width, slot.is_scalable()))
+        .ok_or(JoinError::Stages)?;
     if !plan.recipes_in(None).into_iter().all(|id| keeps_to_state(version, &plan, id)) {
         return Err(JoinError::Stages);
     }
@@ -62,13 +77,22 @@ pub fn fit(version: &Version<'_>, plan: &Plan, position: usize, slot: &Slot) -> 
     plan.replace_uses(step, lanes);
     plan.set_form(Form::Fixed);
     let limit = plan.loop_shape(stage.region).and_then(|shape| shape.max_rounds);
+    // Each of its whole rounds may become a round for each lane.
+    let becomes_variable = slot.kind == StageKind::Variable && plan.coverage().is_none();
+    let limit =
+        limit.map(|limit| if becomes_variable { limit.saturating_mul(slot.width.lanes().into()) } else { limit });
     if limit.is_some_and(|limit| limit < slot.max_rounds) {
         return Err(JoinError::Rounds { position, needed: slot.max_rounds });
     }
+    if becomes_variable {
+        plan.set_max_rounds(stage.region, Some(slot.max_rounds));
+    }
     let covers = match (plan.coverage(), slot.kind) {
-        (None, StageKind::Masked) => stage.inner_loops(&plan).is_empty(),
+        (None, StageKind::Masked) => stage.is_scalable || stage.inner_loops(&plan).is_empty(),
+        // Its rounds may be shorter than the place counts on.
+        (Some(Coverage::Variable), kind) => kind == StageKind::Variable,
         (None, _) | (_, StageKind::Whole) => true,
-        (Some(coverage), StageKind::Masked) => coverage == Coverage::Masked,
+        (Some(coverage), StageKind::Masked | StageKind::Variable) => coverage == Coverage::Masked,
         (Some(Coverage::Overlapping), StageKind::Overlap) => true,
         (Some(_), StageKind::Overlap) => !version.scalar.has_early_exit() && may_repeat(&plan, stage),
     };
@@ -78,10 +102,15 @@ pub fn fit(version: &Version<'_>, plan: &Plan, position: usize, slot: &Slot) -> 
 
     // A finished stage has been through them all, unless it has been given an exit since.
     let is_finished = plan.coverage().is_some();
-    let is_due = |pass: &&Pass| if is_finished { pass.name() == "form-exit" } else { pass.is_required() };
+    let is_due = |pass: &&Pass| {
+        if is_finished { matches!(pass.name(), "form-exit" | "check-scalable") } else { pass.is_required() }
+    };
     let mut context = version.stages.context(slot);
     for pass in version.stages.passes.iter().filter(is_due) {
-        pass.run(&mut plan, &mut context).map_err(|_| JoinError::Stages)?;
+        pass.run(&mut plan, &mut context).map_err(|obstacle| match obstacle {
+            Obstacle::Scalable(cause) => JoinError::Scalable { position, cause },
+            _ => JoinError::Stages,
+        })?;
     }
     Ok(plan)
 }

@@ -14,7 +14,7 @@
 use itertools::Itertools;
 use vplan::transform::{remove_dead, share, simplify};
 use vplan::{BlockId, Builder, Chance, Plan, RecipeId, Symbol};
-use vplan_ir::analysis::Condition;
+use vplan_ir::analysis::{Atom, Condition, Expr};
 use vplan_ir::{BinaryOp, Block, IntPredicate, Intrinsic, Op, Scalar, Value};
 use vplan_recipes::{Opcode, Recipe, ValueId, ValueType, Values};
 
@@ -65,16 +65,19 @@ pub fn join(version: &Version<'_>, sequence: &Sequence, stages: &[Plan], trace: 
     let mut here = joiner.enter(boundary, sequence.main().vf);
     if sequence.threshold > 0 {
         let all = joiner.at(here.block).op(BinaryOp::Sub, &[here.end, here.index]);
-        let has_enough = joiner.has_at_least(here.block, all, sequence.threshold);
+        let has_enough = joiner.has_at_least(here.block, all, &Expr::int(64, sequence.threshold as i64));
         here = joiner.unless(here, has_enough, "enough", traffic.map(Traffic::has_enough));
         let failed = joiner.last_failure();
         joiner.prober.too_few(&mut joiner.plan, failed, sequence.threshold);
     }
-    let tests = assumptions.tests(sequence.checked_lanes());
+    let mut tests = assumptions.tests(&sequence.checked_lanes());
+    let within =
+        |most: u32| Condition::new(Expr::atom(64, Atom::VScale), IntPredicate::Ule, Expr::int(64, most.into()));
+    tests.extend(sequence.vscale_limit.map(within));
     if let Some(is_safe) = expand::all_hold(scalar, &mut joiner.plan, here.block, &tests) {
         here = joiner.unless(here, is_safe, "safe", traffic.map(|_| Chance::new(1.0 - TUNING.overlap_fails)));
         let failed = joiner.last_failure();
-        joiner.prober.failed_checks(&mut joiner.plan, failed, sequence.checked_lanes());
+        joiner.prober.failed_checks(&mut joiner.plan, failed, &sequence.checked_lanes());
     }
 
     let mut going = Some(here);
@@ -82,7 +85,7 @@ pub fn join(version: &Version<'_>, sequence: &Sequence, stages: &[Plan], trace: 
         let weighed = traffic.map(|traffic| traffic.weighed(position, stage));
         let stage = weighed.as_ref().unwrap_or(stage);
         let is_needed = traffic.map(|traffic| traffic.is_needed(position));
-        let lanes = slot.width.lanes();
+        let lanes = &slot.lanes();
         let mut tests = if slot.is_checked { assumptions.window_tests(lanes) } else { Vec::new() };
         if slot.kind == StageKind::Overlap {
             tests.extend(version.to_repeat().expect("only iterations that may run twice do").tests(lanes));
@@ -117,8 +120,8 @@ impl Joiner<'_, '_> {
         self.plan.at_end(block).located(self.scalar.hints.location)
     }
 
-    fn has_at_least(&mut self, block: BlockId, count: ValueId, least: u64) -> ValueId {
-        let least = self.plan.constant(Scalar::I64, least);
+    fn has_at_least(&mut self, block: BlockId, count: ValueId, least: &Expr) -> ValueId {
+        let least = expand::expr(self.scalar, &mut self.plan, least);
         self.at(block).op(IntPredicate::Uge, &[count, least])
     }
 
@@ -208,13 +211,13 @@ impl Joiner<'_, '_> {
         is_needed: Option<Chance>,
     ) -> Option<Arrival> {
         let all = here.end;
-        let lanes = self.plan.int(Scalar::I64, slot.width.lanes().into());
+        let lanes = expand::expr(self.scalar, &mut self.plan, &slot.lanes());
         let rest = self.at(here.block).op(BinaryOp::Sub, &[all, here.index]);
         let (here, skipped) = if slot.is_guarded {
             let fills = match slot.kind {
-                StageKind::Whole => self.has_at_least(here.block, rest, slot.width.lanes().into()),
-                StageKind::Masked => self.has_at_least(here.block, rest, 1),
-                StageKind::Overlap => self.has_at_least(here.block, all, slot.width.lanes().into()),
+                StageKind::Whole => self.has_at_least(here.block, rest, &slot.lanes()),
+                StageKind::Masked | StageKind::Variable => self.has_at_least(here.block, rest, &Expr::int(64, 1)),
+                StageKind::Overlap => self.has_at_least(here.block, all, &slot.lanes()),
             };
             let is_apart = expand::all_hold(self.scalar, &mut self.plan, here.block, checks);
             let has_work = is_apart.map_or(fills, |is_apart| self.at(here.block).op(BinaryOp::And, &[fills, is_apart]));
@@ -232,7 +235,7 @@ impl Joiner<'_, '_> {
                 let left_over = builder.op(BinaryOp::URem, &[rest, lanes]);
                 (here.index, builder.op(BinaryOp::Sub, &[all, left_over]))
             }
-            StageKind::Masked => (here.index, all),
+            StageKind::Masked | StageKind::Variable => (here.index, all),
             StageKind::Overlap => (builder.op(BinaryOp::Sub, &[all, lanes]), all),
         };
         let start = here.index;
@@ -242,7 +245,7 @@ impl Joiner<'_, '_> {
         self.prober.stage(&mut self.plan, slot, start, ways_out.map(|way| (way.block, way.index)));
         match slot.kind {
             StageKind::Whole => self.join([after].into_iter().chain(skipped).collect(), "next"),
-            StageKind::Masked => {
+            StageKind::Masked | StageKind::Variable => {
                 self.finished.extend([after].into_iter().chain(skipped));
                 None
             }
@@ -286,8 +289,8 @@ impl Joiner<'_, '_> {
         self.unfinished.extend(ways_out);
         if may_have_stopped {
             // The exit is then in the next round, so narrower stages get fewer iterations than a round has.
+            let others = expand::expr(self.scalar, &mut self.plan, &slot.lanes().plus(-1));
             let mut builder = self.at(after.block);
-            let others = builder.count(i64::from(slot.width.lanes()) - 1);
             let rest = builder.op(BinaryOp::Sub, &[after.end, after.index]);
             let rest = builder.op(Intrinsic::UMin, &[rest, others]);
             after.end = builder.op(BinaryOp::Add, &[after.index, rest]);

@@ -4,7 +4,7 @@
 //! failure leads to, so a run that passes pays nothing for telling them apart.
 
 use vplan::{BlockId, Plan};
-use vplan_ir::analysis::Condition;
+use vplan_ir::analysis::{Condition, Expr};
 use vplan_ir::{Location, Value};
 use vplan_recipes::ValueId;
 
@@ -37,14 +37,14 @@ impl Prober<'_, '_> {
     }
 
     /// `block` is reached by the runs that fail a test in front of all stages, which is one for so many `lanes`.
-    pub fn failed_checks(&mut self, plan: &mut Plan, block: BlockId, lanes: u32) {
+    pub fn failed_checks(&mut self, plan: &mut Plan, block: BlockId, lanes: &Expr) {
         let assumptions = &self.version.assumptions;
         self.probe(plan, block, checks(assumptions).chain(windows(assumptions, lanes)), Fallback::Scalar, None);
     }
 
     /// `block` is reached by the runs that skip a stage. They have failed its own tests only if it `has_work`.
     pub fn skipped_stage(&mut self, plan: &mut Plan, block: BlockId, slot: &Slot, has_work: ValueId) {
-        let lanes = slot.width.lanes();
+        let lanes = &slot.lanes();
         let own = windows(&self.version.assumptions, lanes).filter(|_| slot.is_checked);
         let to_repeat = self.version.to_repeat().filter(|_| slot.kind == StageKind::Overlap);
         let to_repeat = to_repeat.into_iter().flat_map(|needed| checks(needed).chain(windows(needed, lanes)));
@@ -72,7 +72,7 @@ impl Prober<'_, '_> {
         let Some(probes) = &mut self.probes else { return };
         let iterations = probes.new_counter();
         let round = self.version.stages.known_cost(slot).map(|cost| cost.round.as_f64());
-        let cycles = round.filter(|round| round.is_finite()).unwrap_or(0.0) / f64::from(slot.width.lanes());
+        let cycles = round.filter(|round| round.is_finite()).unwrap_or(0.0) / f64::from(slot.usual_lanes());
         probes.stages.push(CountedStage { vf: slot.width.vf, uf: slot.width.uf, cycles, iterations });
         for (block, next) in ends {
             probes.push(plan, block, iterations, Amount::Progress, &[first, next]);
@@ -132,12 +132,13 @@ fn checks(assumptions: &Assumptions) -> impl Iterator<Item = Test> {
     })
 }
 
-fn windows(assumptions: &Assumptions, lanes: u32) -> impl Iterator<Item = Test> {
+fn windows(assumptions: &Assumptions, lanes: &Expr) -> impl Iterator<Item = Test> {
+    let number = lanes.as_signed().map(|lanes| lanes.max(2));
     let conditions = assumptions.windows().zip(assumptions.window_tests(lanes));
     conditions.map(move |(window, condition)| Test {
         condition,
         kind: CheckKind::Overlap,
         accesses: window.accesses,
-        number: Some(lanes.max(2).into()),
+        number,
     })
 }

@@ -43,12 +43,8 @@ impl Traffic {
         self.past_threshold += 1;
         let mut rest = count;
         for (slot, stage) in sequence.slots.iter().zip(&mut self.stages) {
-            let lanes = u64::from(slot.width.lanes());
-            let rounds = match slot.kind {
-                StageKind::Whole => rest / lanes,
-                StageKind::Masked => rest.div_ceil(lanes),
-                StageKind::Overlap => (count >= lanes).into(),
-            };
+            let lanes = u64::from(slot.usual_lanes());
+            let rounds = slot.rounds(lanes, rest, count);
             *stage = StageTraffic {
                 reached: stage.reached + 1,
                 entered: stage.entered + u64::from(rounds > 0),

@@ -23,8 +23,12 @@ pub struct Template {
     pub plan: Plan,
     /// Whether a stage may start before the iteration that its state belongs to.
     pub can_restart: bool,
-    /// Whether a stage may run under a mask.
+    /// Whether a stage of fixed vectors may run under a mask.
     pub can_mask: bool,
+    /// The same for a scalable one.
+    pub can_mask_scalable: bool,
+    /// Whether it has a load that must stop short of a fault.
+    pub is_first_faulting: bool,
     /// Why a part of it runs lane by lane.
     pub serial: Vec<Blocker>,
 }
@@ -80,9 +84,13 @@ pub fn make(
     }
 
     plan.limit_lanes(dependences.max_lanes);
-    let is_speculative = |id: RecipeId| plan[id].memory().is_some_and(|memory| memory.access.is_speculative);
-    let can_mask = !scalar.is_nest() && !stage.body(&plan).into_iter().any(is_speculative);
-    let template = Template { plan, can_restart: !context.carried.needs_sequence, can_mask, serial };
+    let body = stage.body(&plan);
+    let speculative = || body.iter().filter_map(|&id| plan[id].memory()).filter(|memory| memory.access.is_speculative);
+    let is_first_faulting = speculative().any(|memory| memory.first_faults_after.is_some());
+    let can_mask_scalable = is_first_faulting || speculative().next().is_none();
+    let can_mask = can_mask_scalable && !is_first_faulting && !scalar.is_nest();
+    let can_restart = !context.carried.needs_sequence;
+    let template = Template { plan, can_restart, can_mask, can_mask_scalable, is_first_faulting, serial };
     Some((template, dependences, assumptions))
 }
 

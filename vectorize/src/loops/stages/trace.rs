@@ -50,12 +50,11 @@ impl<'a, 'o> Trace<'a, 'o> {
     }
 
     /// Makes a plan that is only being costed. It is verified once, at the end.
-    pub fn candidate(&mut self, make: impl FnOnce(&mut Trace<'_, '_>) -> Plan) -> Plan {
+    pub fn candidate<E>(&mut self, make: impl FnOnce(&mut Trace<'_, '_>) -> Result<Plan, E>) -> Result<Plan, E> {
         let mut silent = Trace::silent();
         let plan = make(&mut silent);
         self.fault = self.fault.take().or(silent.fault);
-        self.unobserved(|trace| trace.record("its last transform", &plan));
-        plan
+        plan.inspect(|plan| self.unobserved(|trace| trace.record("its last transform", plan)))
     }
 
     /// Notes that `transform` has run on a plan that is named after its stage.

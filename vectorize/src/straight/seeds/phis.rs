@@ -20,7 +20,9 @@ pub(super) fn try_all(driver: &mut Driver<'_, '_>, block: Block) {
     let keyed = subject.function.phis(block).filter_map(|(phi, _)| {
         let ty = editor.ty(phi);
         let is_lane = ty.element().is_element() && ![Scalar::BOOL, Scalar::Ptr].contains(&ty.element());
-        editor.block(phi).filter(|_| is_lane && (driver.takes_vectors(block) || !ty.is_vector()))?;
+        editor
+            .block(phi)
+            .filter(|_| is_lane && !ty.is_scalable() && (driver.takes_vectors(block) || !ty.is_vector()))?;
         let incoming = editor.uncopied(editor.inst(phi).incoming(last)?);
         editor.block(incoming).filter(|_| !is_counter(editor, phi, incoming))?;
         Some(((ty, shape(editor, incoming, 0)), (phi, incoming)))

@@ -33,10 +33,11 @@ impl Count {
         };
         let &(mask, _) = conditions.iter().rfind(|&&(mask, _)| !plan.is_uniform(mask))?;
         let counting = target.price(Work::Op(Intrinsic::CtPop.into()), Scalar::I64, 1).throughput();
+        let is_one_instruction = target.vscale().is_some();
         let pays = plan.element(term.value) == Scalar::I64
-            && matches!(plan.mask_element(mask).bits(), 16 | 32)
+            && (matches!(plan.mask_element(mask).bits(), 16 | 32) || is_one_instruction)
             && width.vf * 64 > target.vector_bits
-            && counting <= Cycles::whole(1);
+            && (counting <= Cycles::whole(1) || is_one_instruction);
         pays.then_some(Self { conditions, amount })
     }
 

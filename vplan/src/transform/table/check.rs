@@ -49,7 +49,11 @@ pub(super) struct Outline {
 impl Outline {
     pub fn of(plan: &Plan, stage: Stage) -> Self {
         let increment = plan.definer(stage.index).and_then(|phi| plan.increment(phi));
-        let step = increment.map(|increment| plan.def(increment.step));
+        // A scalable stage computes its step, and a pass may change how.
+        let step = increment.map(|increment| match plan.def(increment.step) {
+            Def::Recipe(_) => Def::Symbol(Symbol::VScale),
+            def => def,
+        });
         let mut outline = Self {
             stage,
             step,
@@ -106,7 +110,7 @@ impl Outline {
     fn may_read(&self, plan: &Plan, symbol: Symbol) -> bool {
         match symbol {
             _ if self.symbols.contains(&symbol) => true,
-            Symbol::First | Symbol::End => true,
+            Symbol::First | Symbol::End | Symbol::VScale => true,
             Symbol::Step => self.form < Form::Sized,
             Symbol::Active => plan.coverage().is_none(),
             Symbol::Fresh | Symbol::Resume(_) => false,

@@ -11,7 +11,7 @@ use vplan_recipes::Width;
 use super::check::{Breach, Outline};
 use crate::transform::carried::Carried;
 use crate::transform::remove_dead;
-use crate::{Coverage, Form, Plan, Stage, WidthError};
+use crate::{Coverage, Form, NoScalableForm, Plan, Stage, WidthError};
 
 /// The stage that a clone of the template is to become.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ use crate::{Coverage, Form, Plan, Stage, WidthError};
 pub struct StageShape {
     /// The iterations in one round.
     pub width: Width,
+    /// Whether it has `vscale` times as many.
+    pub is_scalable: bool,
     /// Which iterations its rounds may hold.
     pub coverage: Coverage,
     /// A bound on its rounds.
@@ -26,9 +28,9 @@ pub struct StageShape {
 }
 
 impl StageShape {
-    /// A stage with these fields.
+    /// A stage of fixed vectors with these fields.
     pub fn new(width: Width, coverage: Coverage, max_rounds: Option<u64>) -> Self {
-        Self { width, coverage, max_rounds }
+        Self { width, is_scalable: false, coverage, max_rounds }
     }
 
     /// Whether its loop never goes round again.
@@ -41,7 +43,7 @@ impl StageShape {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Context<'a> {
-    /// The machine.
+    /// The machine, as the stage's [kind of vectors](Target::for_vectors) sees it.
     pub target: &'a Target,
     /// The facts about the function that the loop is in.
     pub attrs: &'a FunctionAttrs,
@@ -113,6 +115,9 @@ pub enum Obstacle {
     /// The plan cannot have the width of the stage.
     #[error(transparent)]
     Width(#[from] WidthError),
+    /// The stage cannot have scalable vectors.
+    #[error("it has no scalable form, since {0}")]
+    Scalable(#[from] NoScalableForm),
     /// A carried value fits no kind, or the loop [was refused](Context::is_refused) before.
     #[error("the loop stays scalar")]
     Refused,
@@ -145,6 +150,7 @@ pub struct Pass {
     applies: Condition,
     role: Role,
     is_skipped: bool,
+    needs_fixed_vectors: bool,
     work: Arc<Work>,
 }
 
@@ -160,14 +166,25 @@ impl fmt::Debug for Pass {
 
 impl Pass {
     /// A pass that keeps what a plan in this form computes, and keeps its form. One for [`Form::Sized`] gets plans in
-    /// [`Form::Fixed`] too, and must [set](Plan::set_form) that form if it builds the number of lanes into recipes.
+    /// [`Form::Fixed`] too, and must [set](Plan::set_form) that form if it builds the number of lanes into recipes. The loop
+    /// then gets no scalable stage.
     ///
     /// After each run the plan is checked for any [`Breach`], and the recipes that nothing uses any more are removed. The
     /// pass runs on many plans that are never used, and must make the same of equal ones.
     pub fn new(name: &'static str, form: Form, work: impl Fn(&mut Plan, &Context<'_>) + Send + Sync + 'static) -> Self {
         let checked = Self::fallible(name, form.min(Form::Sized), move |plan, stage, context| {
             let before = Outline::of(plan, stage);
+            let found = plan.form();
+            if stage.is_scalable {
+                plan.set_form(Form::Sized);
+            }
             work(plan, context);
+            if stage.is_scalable {
+                if plan.form() == Form::Fixed {
+                    return Err(NoScalableForm::HostPass.into());
+                }
+                plan.set_form(found);
+            }
             before.check(plan).map_err(|breach| Obstacle::Invalid { pass: name, breach })?;
             remove_dead(plan);
             Ok(())
@@ -202,6 +219,7 @@ impl Pass {
             applies: |_, _, _| true,
             role: Role::Once,
             is_skipped: false,
+            needs_fixed_vectors: false,
             work: Arc::new(work),
         }
     }
@@ -214,6 +232,11 @@ impl Pass {
     /// The same pass, for some plans only.
     pub(super) fn when(self, applies: Condition) -> Self {
         Self { applies, is_skipped: false, ..self }
+    }
+
+    /// The same pass, which needs the number of lanes, and so leaves a scalable stage alone.
+    pub(super) fn fixed_only(self) -> Self {
+        Self { needs_fixed_vectors: true, ..self }
     }
 
     /// The same pass, which a stage cannot do without.
@@ -282,7 +305,8 @@ impl Pass {
             return Err(Obstacle::Form { pass: self.name, needs: self.needs, found });
         }
         let stage = Stage::of(plan).ok_or(Obstacle::NoStage)?;
-        let applies = !self.is_skipped && (self.applies)(plan, stage, context);
+        let is_left_out = self.is_skipped || (self.needs_fixed_vectors && stage.is_scalable);
+        let applies = !is_left_out && (self.applies)(plan, stage, context);
         if applies {
             (self.work)(plan, stage, context)?;
         }

@@ -1,6 +1,7 @@
 //! vplan's own passes, in their order.
 
-use vplan_ir::{Goal, Scalar};
+use vplan_ir::target::Work;
+use vplan_ir::{BinaryOp, Goal, Scalar};
 
 use super::pass::{Context, Obstacle, Pass};
 use crate::transform::*;
@@ -74,26 +75,32 @@ fn for_stages() -> Vec<Pass> {
     let dead = row("remove-dead", Sized, |plan, _, _| remove_dead(plan)).when(has_changed).repeatable();
     vec![
         Pass::fallible("set-width", Open, set_width).leaving(Sized),
-        row("solve-linear", Sized, |plan, stage, it| solve_linear::solve_linear(plan, stage, it.target, is_whole(it))),
+        row("solve-linear", Sized, |plan, stage, it| solve_linear::solve_linear(plan, stage, it.target, is_whole(it)))
+            .fixed_only(),
         row("resize-reductions", Sized, |plan, stage, it| resize_reductions::resize_reductions(plan, stage, it.target)),
-        // One of these three says which lanes count.
+        // One of these four says which lanes count.
         row("mask-nothing", Sized, |plan, _, _| mask_tail::mask_nothing(plan)).when(|_, _, it| is_whole(it)).required(),
         row("mask-tail", Sized, mask_tail).when(|_, _, it| it.stage.coverage == Coverage::Masked).required(),
+        Pass::fallible("vary-length", Sized, |plan, stage, _| Ok(vary_length::vary_length(plan, stage)?))
+            .when(|_, _, it| it.stage.coverage == Coverage::Variable)
+            .required(),
         row("mask-repeats", Sized, |plan, stage, _| mask_tail::mask_repeats(plan, stage))
             .when(|_, _, it| overlaps(it))
             .required(),
         row("forward-stores", Sized, |plan, stage, _| forward_stores::forward_stores(plan, stage))
-            .when(|_, stage, it| has_whole_rounds(it) && stage.is_flat()),
+            .when(|_, stage, it| has_whole_rounds(it) && stage.is_flat())
+            .fixed_only(),
         row("share-elements", Sized, |plan, stage, _| share_elements::share_elements(plan, stage))
-            .when(|_, stage, it| is_whole(it) && stage.is_flat()),
-        row("pack-bits", Sized, |plan, stage, _| pack_bits::pack_bits(plan, stage)).when(is_flat),
+            .when(|_, stage, it| is_whole(it) && stage.is_flat())
+            .fixed_only(),
+        row("pack-bits", Sized, |plan, stage, _| pack_bits::pack_bits(plan, stage)).when(is_flat).fixed_only(),
         row("reroll-sums", Sized, |plan, stage, _| reroll_sums::reroll_sums(plan, stage))
-            .when(|_, stage, it| is_whole(it) && stage.is_flat()),
+            .when(|_, stage, it| is_whole(it) && stage.is_flat())
+            .fixed_only(),
         row("sum-groups", Sized, |plan, stage, it| sum_groups::sum_groups(plan, stage, it.target)),
         row("reduce-in-loop", Sized, |plan, stage, _| reduce_in_loop::reduce_in_loop(plan, stage))
             .when(|_, stage, it| it.stage.is_one_round() && stage.width.uf == 1),
-        row("divide", Sized, |plan, stage, it| divide(plan, stage, !it.attrs.strict_float && !it.attrs.loose_float))
-            .repeatable(),
+        row("divide", Sized, |plan, stage, it| divide(plan, stage, divides_as_floats(stage, it))).repeatable(),
         // A dead user would demand bits.
         dead.clone(),
         row("narrow", Sized, |plan, stage, _| narrow(plan, stage)).repeatable(),
@@ -103,11 +110,13 @@ fn for_stages() -> Vec<Pass> {
         row("hoist-periodic", Sized, |plan, stage, it| {
             hoist_periodic::hoist_periodic(plan, stage, it.stage.is_one_round())
         })
-        .when(is_flat),
+        .when(is_flat)
+        .fixed_only(),
         row("unroll-rows", Sized, |plan, stage, it| unroll_rows::unroll_rows(plan, stage, it.target))
-            .when(|_, stage, it| !stage.is_flat() && it.may_unroll && it.attrs.goal == Goal::Speed),
+            .when(|_, stage, it| !stage.is_flat() && it.may_unroll && it.attrs.goal == Goal::Speed)
+            .fixed_only(),
         // From here on, each pass takes the accesses that those before it have left.
-        row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)),
+        row("reroll", Sized, |plan, stage, _| reroll::reroll(plan, stage)).fixed_only(),
         row("interleave", Sized, |plan, stage, it| interleave::interleave(plan, stage, it.target, !it.attrs.sanitized)),
         row("hoist", Sized, |plan, stage, _| hoist(plan, stage)),
         // The target may lack some accesses, and no gather may read ahead.
@@ -115,10 +124,14 @@ fn for_stages() -> Vec<Pass> {
         // The rest make branches, which the others could not handle.
         row("skip-updates", Sized, |plan, stage, _| skip_updates::skip_updates(plan, stage)),
         row("bypass-masks", Sized, |plan, stage, it| bypass_masks::bypass_masks(plan, stage, it.target))
-            .when(|plan, stage, it| has_whole_rounds(it) || !stage.inner_loops(plan).is_empty()),
+            .when(|plan, stage, it| has_whole_rounds(it) || !stage.inner_loops(plan).is_empty())
+            .fixed_only(),
         row("form-replicators", Sized, |plan, stage, _| form_replicators::form_replicators(plan, stage)),
         row("form-exit", Sized, |plan, stage, it| form_exit::form_exit(plan, stage, overlaps(it))).required(),
         dead,
+        Pass::fallible("check-scalable", Sized, |plan, _, it| Ok(plan.check_scalable_form(it.target)?))
+            .when(|_, stage, _| stage.is_scalable)
+            .required(),
     ]
 }
 
@@ -150,6 +163,15 @@ fn finish_cleaning(plan: &mut Plan, _: Stage, context: &mut Context<'_>) -> Resu
     Ok(())
 }
 
+/// Machines with scalable vectors can divide integers as they are, which may be faster.
+fn divides_as_floats(stage: Stage, context: &Context<'_>) -> bool {
+    let time =
+        |op: BinaryOp, element: Scalar| context.target.price(Work::Op(op.into()), element, stage.width.vf).throughput();
+    let is_faster =
+        context.target.scalable().is_none() || time(BinaryOp::FDiv, Scalar::F32) < time(BinaryOp::UDiv, Scalar::I32);
+    is_faster && !context.attrs.strict_float && !context.attrs.loose_float
+}
+
 fn widen_carried(plan: &mut Plan, stage: Stage, context: &mut Context<'_>) -> Result<(), Obstacle> {
     context.carried = carried::widen_carried(plan, stage);
     if context.is_refused || !context.carried.failed.is_empty() { Err(Obstacle::Refused) } else { Ok(()) }
@@ -164,12 +186,17 @@ fn set_width(plan: &mut Plan, stage: Stage, context: &mut Context<'_>) -> Result
     // A step that more than the index reads may fold.
     let step = plan.symbol(Symbol::Step, Scalar::I64);
     let stays_clean = plan.users(step).len() <= 1;
-    plan.try_set_width(context.stage.width)?;
+    match context.stage.is_scalable {
+        true => plan.try_set_scalable_width(context.stage.width)?,
+        false => plan.try_set_width(context.stage.width)?,
+    }
     plan.set_max_rounds(stage.region, context.stage.max_rounds);
     context.clean_at = stays_clean.then(|| plan.revision());
     Ok(())
 }
 
 fn mask_tail(plan: &mut Plan, stage: Stage, context: &Context<'_>) {
-    mask_tail::mask_tail(plan, stage, context.target.has_mask_registers && !context.stage.is_one_round());
+    // A length can take the place only of a mask that is made in its own round.
+    let carries_mask = context.target.has_mask_registers && !context.target.has_lengths();
+    mask_tail::mask_tail(plan, stage, carries_mask && !context.stage.is_one_round());
 }
