@@ -13,6 +13,8 @@ pub(crate) const PAGE: usize = 4096;
 const LONGER: [usize; 15] = [95, 96, 97, 127, 128, 129, 191, 255, 256, 257, 300, 511, 513, 1000, 2111];
 /// The sides of matrices. The later ones are past the least sizes of schedules, and leave a part of each tile over.
 const SIDES: [usize; 16] = [0, 1, 2, 3, 4, 5, 7, 8, 11, 13, 16, 17, 25, 33, 50, 71];
+/// The most that a side is under a trace, which takes microseconds for each block of code.
+const TRACED_SIDE: usize = 48;
 /// Distances in elements from `a` to `b` when they overlap.
 const SHIFTS: [isize; 26] =
     [-129, -127, -64, -63, -33, -31, -17, -15, -8, -7, -4, -3, -2, -1, 0, 1, 2, 3, 5, 7, 8, 15, 16, 31, 63, 127];
@@ -102,6 +104,18 @@ impl Case {
         Self { n: kernel.timed_n, pattern: Pattern::Random, place: Place::Timed, shift: None }
     }
 
+    /// The timed case, with smaller matrices.
+    pub fn traced(kernel: &Kernel) -> Self {
+        let n = if kernel.is_square() { kernel.timed_n.min(TRACED_SIDE) } else { kernel.timed_n };
+        Self { n, ..Self::timed(kernel) }
+    }
+
+    /// The trip counts that timed calls take in turn.
+    pub fn counts(&self, kernel: &Kernel) -> [usize; 256] {
+        let mut random = Random(1);
+        [self.n; 256].map(|n| if kernel.short { 1 + random.next() as usize % n } else { n })
+    }
+
     /// Enough memory for [`Self::write`]: three buffers, each with its slack and a page on either side.
     pub fn room(&self, kernel: &Kernel) -> usize {
         let bytes: usize = kernel.buffers.iter().map(|buffer| buffer.bytes(self.n)).sum();
@@ -181,10 +195,10 @@ impl fmt::Display for Case {
 }
 
 /// SplitMix64.
-pub(crate) struct Random(pub u64);
+struct Random(u64);
 
 impl Random {
-    pub fn next(&mut self) -> u64 {
+    fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

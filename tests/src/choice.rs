@@ -18,6 +18,8 @@ pub struct Choice {
     pub epilogue_vf: Option<u32>,
     /// The kind of tail.
     pub tail: Option<Tail>,
+    /// Whether the vectors are scalable.
+    pub scalable: Option<bool>,
 }
 
 /// What `vplan opt --remarks json` says of a loop.
@@ -28,6 +30,8 @@ pub struct Remark {
     pub function: String,
     /// Whether the loop was vectorized.
     pub vectorized: bool,
+    /// Whether its vectors are scalable, if the loop was vectorized.
+    pub scalable: Option<bool>,
     /// The cost model's estimate, if the loop was vectorized.
     pub speedup: Option<f64>,
     vf: Option<u32>,
@@ -54,12 +58,17 @@ impl Remark {
 impl Choice {
     /// Forces a VF, a UF and a tail.
     pub fn forced(vf: u32, uf: u32, tail: Tail) -> Self {
-        Self { vf: Some(vf), uf: Some(uf), epilogue_vf: None, tail: Some(tail) }
+        Self { vf: Some(vf), uf: Some(uf), tail: Some(tail), ..Self::default() }
     }
 
     /// The same, with the lanes of the stage after the main loop forced too.
     pub fn with_epilogue_vf(self, lanes: u32) -> Self {
         Self { epilogue_vf: Some(lanes), ..self }
+    }
+
+    /// The same, with vectors forced to be scalable or fixed too.
+    pub fn with_scalable(self, scalable: bool) -> Self {
+        Self { scalable: Some(scalable), ..self }
     }
 
     /// The default, and VF 2 to 32 with UF 1, 2 and 4 with every tail, and every epilogue that fits behind them.
@@ -87,6 +96,7 @@ impl Choice {
             self.uf.map(|uf| format!("--force-uf={uf}")),
             self.epilogue_vf.map(|lanes| format!("--force-epilogue-vf={lanes}")),
             self.tail.map(|tail| format!("--tail={tail}")),
+            self.scalable.map(|scalable| format!("--scalable={}", if scalable { "always" } else { "never" })),
         ];
         options.into_iter().flatten().collect()
     }
@@ -98,6 +108,7 @@ impl Choice {
             && self.uf.is_none_or(|uf| remark.uf == Some(uf))
             && self.epilogue_vf.is_none_or(|lanes| remark.epilogue_vfs.iter().flatten().next() == Some(&lanes))
             && self.tail.is_none_or(|tail| remark.tail.as_deref() == Some(tail.name()))
+            && self.scalable.is_none_or(|scalable| remark.scalable == Some(scalable))
     }
 
     /// Whether the remark gives a reason for doing otherwise. Cost is none once a VF is forced.
@@ -122,9 +133,10 @@ mod tests {
 
     #[test]
     fn each_part_of_a_choice_must_be_taken() {
-        let done = remark(r#""vectorized":true,"vf":8,"uf":2,"epilogue_vfs":[4,2],"tail":"epilogue","blockers":[]"#);
+        let done = remark(r#""vectorized":true,"vf":8,"uf":2,"epilogue_vfs":[4,2],"tail":"epilogue","scalable":false"#);
         let asked = Choice::forced(8, 2, Tail::Epilogue);
         assert!(asked.with_epilogue_vf(4).is_taken(&done));
+        assert!(asked.with_scalable(false).is_taken(&done) && !asked.with_scalable(true).is_taken(&done));
         let others = [Choice::forced(4, 2, Tail::Epilogue), Choice::forced(8, 1, Tail::Epilogue)];
         for other in others.into_iter().chain([Choice::forced(8, 2, Tail::Fold), asked.with_epilogue_vf(2)]) {
             assert!(!other.is_taken(&done) && !other.is_excused(&done), "{other}");

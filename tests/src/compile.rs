@@ -13,9 +13,11 @@ use itertools::Itertools;
 use serde::Serialize;
 use tempfile::TempDir;
 
+use crate::architecture::clang_flags;
 use crate::machine::Guest;
+use crate::qemu::{Qemu, prime_conversions};
 use crate::tools::{llvm, package_dir, run};
-use crate::{Kernel, Remark};
+use crate::{Architecture, Kernel, Remark};
 
 /// The flags that link a shared library whose functions call each other.
 const SHARED: [&str; 2] = ["-shared", "-Wl,-Bsymbolic"];
@@ -34,13 +36,16 @@ pub enum Floats {
 pub struct KernelFile {
     /// The kernels to check and time.
     pub kernels: Vec<Kernel>,
+    /// The lengths of scalable vectors that each build is checked at.
+    pub vector_bits: Vec<u32>,
     pub(crate) floats: Floats,
     /// The unoptimized library.
     pub(crate) reference: PathBuf,
-    /// What runs the libraries, if they are for another machine.
-    pub(crate) guest: Option<Guest>,
+    /// `guest.c` as a program, if the libraries run under qemu.
+    guest_program: Option<PathBuf>,
     source: PathBuf,
     march: String,
+    architecture: Architecture,
     /// The IR at the cut.
     scalar: PathBuf,
     /// The passes after the cut.
@@ -58,15 +63,17 @@ pub struct Build {
 }
 
 impl KernelFile {
-    /// Whether a source can be built in this way: Rust has only strict floats, and only C has a library for aarch64 and wasm32.
-    /// The latter has no floats of 16 bits.
+    /// Whether a source can be built in this way: Rust has only strict floats, and only C has a library beyond x86.
+    /// wasm32 has no floats of 16 bits.
     pub fn supports(source: &Path, march: &str, floats: Floats) -> bool {
         let is_c = source.extension().is_some_and(|extension| extension == "c");
         let has_types = march != "wasm32" || !["halves.c", "wild.c"].iter().any(|name| source.ends_with(name));
-        (is_c || is_x86(march)) && has_types && (!is_rust(source) || floats == Floats::Strict)
+        (is_c || Architecture::of(march) == Architecture::X86)
+            && has_types
+            && (!is_rust(source) || floats == Floats::Strict)
     }
 
-    /// Builds the reference and runs the first half of the pipeline. `march` is an x86 CPU, `aarch64` or `wasm32`.
+    /// Builds the reference and runs the first half of the pipeline. `march` is as for `bench --march`.
     pub fn new(source: &Path, march: &str, floats: Floats) -> Result<Self> {
         let text = fs::read_to_string(source).with_context(|| format!("cannot read {}", source.display()))?;
         let kernels = Kernel::all_in(text.trim_start_matches('\u{feff}'))?;
@@ -77,27 +84,30 @@ impl KernelFile {
         let (first_half, second_half) = cut.context("opt's -O3 pipeline has no loop-vectorize")?;
 
         let scratch = TempDir::new()?;
+        let architecture = Architecture::of(march);
         let mut file = Self {
             kernels,
+            vector_bits: architecture.vector_bits().into(),
             floats,
             reference: PathBuf::new(),
-            guest: None,
+            guest_program: None,
             source: source.into(),
             march: march.into(),
+            architecture,
             scalar: scratch.path().join("scalar.ll"),
             second_half: second_half.trim_end().into(),
-            link_flags: if is_rust(source) { rust_link_flags()? } else { c_link_flags(march)? },
+            link_flags: if is_rust(source) { rust_link_flags()? } else { c_link_flags(architecture)? },
             scratch,
             scratch_files: AtomicUsize::new(0),
         };
-        file.reference = file.unoptimized(floats)?;
-        if march == "aarch64" {
-            let guest = file.scratch_path("guest");
-            run(file.clang(floats).arg("-O1").arg(package_dir().join("src/guest.c")).arg("-o").arg(&guest))?;
-            file.guest = Some(Guest::Qemu(guest));
-        } else if march == "wasm32" {
-            file.guest = Some(Guest::Node);
+        if architecture == Architecture::RiscV {
+            let halves = file.compile_support("riscv_halves.c", &["-c", "-fvisibility=hidden"])?;
+            file.link_flags.insert(0, halves.display().to_string());
         }
+        if architecture.is_emulated() {
+            file.guest_program = Some(file.compile_support("guest.c", &[])?);
+        }
+        file.reference = file.unoptimized(floats)?;
         let raw = file.scratch_path("bc");
         if is_rust(source) {
             run(file.rustc(&raw).args(["-Copt-level=3", "-Cno-prepopulate-passes", "--emit=llvm-bc"]))?;
@@ -109,6 +119,28 @@ impl KernelFile {
         let passes = format!("-passes={first_half},loop-simplify,lcssa)");
         run(llvm("opt").args([&passes, "-S"]).arg(raw).arg("-o").arg(&file.scalar))?;
         Ok(file)
+    }
+
+    /// Compiles one of the harness's own C files for the target.
+    fn compile_support(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
+        let output = self.scratch_path("out");
+        let source = package_dir().join("src").join(name);
+        run(self.clang(Floats::Strict).arg("-O1").args(flags).arg(source).arg("-o").arg(&output))?;
+        Ok(output)
+    }
+
+    /// What runs the libraries, if they are for another machine: one for each length of scalable vectors.
+    pub(crate) fn guests(&self) -> Vec<Guest> {
+        let architecture = self.architecture;
+        let Some(program) = &self.guest_program else {
+            return (architecture == Architecture::Wasm).then_some(Guest::Node).into_iter().collect();
+        };
+        let qemu = |vector_bits| Guest::Qemu(Qemu { architecture, vector_bits, program: program.clone() });
+        if architecture.is_scalable() {
+            self.vector_bits.iter().map(|&bits| qemu(Some(bits))).collect()
+        } else {
+            vec![qemu(None)]
+        }
     }
 
     /// The file's name, its target and its kind of floats.
@@ -166,14 +198,20 @@ impl KernelFile {
     }
 
     fn generate_code(&self, bitcode: &Path, contraction: &str) -> Result<PathBuf> {
-        let object = self.scratch_path("o");
         let mut llc = llvm("llc");
-        // Fixed alignment keeps the luck of code placement out of the timings.
-        llc.args(["-O3", "-filetype=obj"]);
-        if self.march != "wasm32" {
-            llc.args(["-relocation-model=pic", "-align-all-functions=6", "-align-loops=64"]);
+        llc.arg("-O3").arg(format!("-fp-contract={contraction}")).arg(bitcode);
+        llc.args((self.architecture != Architecture::Wasm).then_some("-relocation-model=pic"));
+        if self.architecture == Architecture::X86 {
+            // Fixed alignment keeps the luck of code placement out of the timings.
+            llc.args(["-align-all-functions=6", "-align-loops=64"]);
         }
-        run(llc.arg(format!("-fp-contract={contraction}")).arg(bitcode).arg("-o").arg(&object))?;
+        if self.architecture == Architecture::RiscV {
+            let assembly = self.scratch_path("s");
+            fs::write(&assembly, prime_conversions(&run(llc.args(["-o", "-"]))?))?;
+            return self.link(&assembly);
+        }
+        let object = self.scratch_path("o");
+        run(llc.args(["-filetype=obj", "-o"]).arg(&object))?;
         self.link(&object)
     }
 
@@ -197,16 +235,10 @@ impl KernelFile {
 
     fn clang(&self, floats: Floats) -> Command {
         let mut clang = llvm("clang");
-        match &*self.march {
-            "aarch64" => clang.arg("--target=aarch64-linux-gnu"),
-            "wasm32" => clang.args(["--target=wasm32-wasi", "-msimd128", "-fvisibility=default", "-Wno-deprecated"]),
-            "x86-64-v4" => clang.args(["-march=x86-64-v4", "-mprefer-vector-width=512"]),
-            march => clang.arg(format!("-march={march}")),
-        };
+        clang.args(clang_flags(&self.march));
         if floats == Floats::Strict {
             clang.args(["-ffp-contract=off", "-fno-math-errno"]);
         }
-        clang.args((self.march != "wasm32").then_some("-fPIC"));
         clang
     }
 
@@ -226,21 +258,17 @@ impl KernelFile {
     }
 }
 
-fn is_x86(march: &str) -> bool {
-    !["aarch64", "wasm32"].contains(&march)
-}
-
 fn is_rust(source: &Path) -> bool {
     source.extension().is_some_and(|extension| extension == "rs")
 }
 
 /// On x86 rounding to `__bf16` is a call, which GCC's library has only since release 13. So LLVM's comes after it.
-fn c_link_flags(march: &str) -> Result<Vec<String>> {
-    if march == "wasm32" {
+fn c_link_flags(architecture: Architecture) -> Result<Vec<String>> {
+    if architecture == Architecture::Wasm {
         return Ok(["-nostartfiles", "-Wl,--no-entry,--export-dynamic,-z,stack-size=1048576"].map(String::from).into());
     }
     let mut flags = [SHARED, ["-lm", "-lgcc"]].as_flattened().iter().map(|&flag| flag.to_owned()).collect_vec();
-    if march != "aarch64" {
+    if architecture == Architecture::X86 {
         flags.push("-lstdc++".into());
         flags.push(run(llvm("clang").args(["--rtlib=compiler-rt", "-print-libgcc-file-name"]))?.trim_end().into());
     }

@@ -23,6 +23,11 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   signal(number, SIG_DFL);
 }
 
+// trace.rs finds a call in qemu's log by this function's name, so it must be entered and returned to.
+__attribute__((noinline, disable_tail_calls)) long call_kernel(Function function, long *at) {
+  return function(view + at[0], view + at[1], view + at[2], request.n, request.seed);
+}
+
 int main(int argc, char **argv) {
   int memory = atoi(argv[1]), seconds = atoi(argv[2]), libraries = argc - 4;
   long size = lseek(memory, 0, SEEK_END);
@@ -47,8 +52,7 @@ int main(int argc, char **argv) {
       for (int i = 0; i < 3; i++)
         mprotect(view + request.windows[i][0], request.windows[i][1] - request.windows[i][0], PROT_READ);
     }
-    long *at = request.pointers;
-    long result = function ? function(view + at[0], view + at[1], view + at[2], request.n, request.seed) : 0;
+    long result = function ? call_kernel(function, request.pointers) : 0;
     if (write(1, &result, sizeof result) != sizeof result) return 1;
   }
 }

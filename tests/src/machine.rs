@@ -9,23 +9,25 @@
 use std::arch::asm;
 use std::ffi::{c_int, c_void};
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{io, mem, ptr};
+use std::{io, mem, ptr, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::chain;
 use libloading::Library;
 use memmap2::{MmapMut, MmapRaw};
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Input, PAGE};
+use crate::qemu::Qemu;
 use crate::tools::package_dir;
+use crate::trace::{LOG_OPTIONS, Trace};
 
 /// How long a call may take before it counts as endless.
 const PATIENCE_SECONDS: u32 = 60;
@@ -158,10 +160,20 @@ impl Machine for Native {
 /// What runs the libraries of another machine.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Guest {
-    /// `guest.c` as this program, under qemu-user.
-    Qemu(PathBuf),
+    /// `guest.c`, under qemu-user.
+    Qemu(Qemu),
     /// `guest.js`, which can time them too.
     Node,
+}
+
+impl Guest {
+    /// The length of its vectors, if they are scalable.
+    pub fn vector_bits(&self) -> Option<u32> {
+        match self {
+            Self::Qemu(qemu) => qemu.vector_bits,
+            Self::Node => None,
+        }
+    }
 }
 
 /// A [`Guest`] that does what [`Native`] does, on requests through a pipe.
@@ -172,9 +184,8 @@ impl Emulated {
         let memory = memory.as_raw_fd().to_string();
         let mut command;
         match guest {
-            Guest::Qemu(program) => {
-                command = Command::new("qemu-aarch64");
-                command.args(["-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]).arg(program);
+            Guest::Qemu(qemu) => {
+                command = qemu.command(&[])?;
                 command.args([memory, PATIENCE_SECONDS.to_string()]);
             }
             Guest::Node => {
@@ -184,6 +195,32 @@ impl Emulated {
                 command.arg(package_dir().join("src/guest.js")).arg(memory);
             }
         }
+        Self::start(command, kernel, libraries)
+    }
+
+    /// Calls the kernel of the library after the reference with each of `counts`, and gives all that it executed.
+    pub fn trace(
+        qemu: &Qemu,
+        memory: &File,
+        kernel: &str,
+        libraries: &[PathBuf],
+        input: &Input,
+        counts: &[usize],
+    ) -> Result<Trace> {
+        let mut command = qemu.command(&LOG_OPTIONS)?;
+        command.args([memory.as_raw_fd().to_string(), PATIENCE_SECONDS.to_string()]).stderr(Stdio::piped());
+        let mut guest = Self::start(command, kernel, libraries)?;
+        let log = guest.0.stderr.take().context("qemu has no log")?;
+        // qemu stops whenever the pipe is full.
+        let reader = thread::spawn(|| Trace::read(BufReader::new(log)));
+        for &n in counts {
+            guest.call(REFERENCE + 1, &Input { n, ..input.clone() })?;
+        }
+        drop(guest);
+        reader.join().map_err(|_| anyhow!("cannot read qemu's log"))?
+    }
+
+    fn start(mut command: Command, kernel: &str, libraries: &[PathBuf]) -> Result<Self> {
         command.arg(kernel).args(libraries).stdin(Stdio::piped()).stdout(Stdio::piped());
         Ok(Self(command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?))
     }

@@ -10,9 +10,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::case::Case;
+use crate::machine::Guest;
 use crate::tools::run;
 use crate::worker::{Job, Task};
-use crate::{Build, Floats, Kernel, KernelFile};
+use crate::{Build, Estimate, Floats, Kernel, KernelFile};
 
 /// How a build of a kernel went wrong, and on which input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +57,16 @@ impl Runner {
     /// Nanoseconds a call for each build, all of which have passed the check. The first sets the length of a round.
     pub fn time(&self, file: &KernelFile, kernel: &Kernel, builds: &[&Build]) -> Result<Vec<f64>> {
         let libraries = builds.iter().map(|build| &*build.library);
-        let answer = run(&mut self.command(file, kernel, &file.reference, libraries, Task::Time)?)?;
+        let guest = file.guests().into_iter().next();
+        let answer = run(&mut self.command(guest, kernel, &file.reference, libraries, Task::Time)?)?;
+        Ok(serde_json::from_str(&answer)?)
+    }
+
+    /// The cost of a call under qemu, at the file's first length of vectors, with the cycles of llvm-mca's model of `cpu`.
+    pub fn estimate(&self, file: &KernelFile, kernel: &Kernel, build: &Build, cpu: &str) -> Result<Estimate> {
+        let guest = file.guests().into_iter().next();
+        let task = Task::Estimate { cpu: cpu.into() };
+        let answer = run(&mut self.command(guest, kernel, &file.reference, iter::once(&*build.library), task)?)?;
         Ok(serde_json::from_str(&answer)?)
     }
 
@@ -85,7 +95,7 @@ impl Runner {
         })
     }
 
-    /// Checks libraries against a reference. After a crash it starts again without the library that crashed.
+    /// Checks libraries against a reference at each length of vectors, and gives the first fault of each.
     fn compare(
         &self,
         file: &KernelFile,
@@ -94,18 +104,41 @@ impl Runner {
         libraries: &[&Path],
     ) -> Result<Vec<Option<Fault>>> {
         let mut faults = vec![None; libraries.len()];
+        let guests = file.guests();
+        if guests.is_empty() {
+            self.compare_on(None, file, kernel, reference, libraries, &mut faults)?;
+        }
+        for guest in &guests {
+            self.compare_on(Some(guest), file, kernel, reference, libraries, &mut faults)?;
+        }
+        Ok(faults)
+    }
+
+    /// Checks the libraries that have no fault yet. After a crash it starts again without the library that crashed.
+    fn compare_on(
+        &self,
+        guest: Option<&Guest>,
+        file: &KernelFile,
+        kernel: &Kernel,
+        reference: &Path,
+        libraries: &[&Path],
+        faults: &mut [Option<Fault>],
+    ) -> Result<()> {
+        let length = guest.and_then(Guest::vector_bits).map(|bits| format!(" bits={bits}")).unwrap_or_default();
         let progress = file.scratch_path("progress");
         loop {
             fs::write(&progress, [0; 8])?;
             let alive = faults.iter().positions(Option::is_none).collect_vec();
             let task = Task::Check { progress: progress.clone() };
             let mut worker =
-                self.command(file, kernel, reference, alive.iter().map(|&index| libraries[index]), task)?;
+                self.command(guest.cloned(), kernel, reference, alive.iter().map(|&index| libraries[index]), task)?;
             let output = worker.output().with_context(|| format!("cannot start {}", self.worker.display()))?;
             if output.status.success() {
                 let differences: Vec<Option<String>> = serde_json::from_slice(&output.stdout)?;
-                alive.iter().zip(differences).for_each(|(&index, text)| faults[index] = text.map(Fault::Differs));
-                return Ok(faults);
+                for (&index, text) in alive.iter().zip(differences) {
+                    faults[index] = text.map(|text| Fault::Differs(text + &length));
+                }
+                return Ok(());
             }
             let what = match output.status.signal() {
                 Some(libc::SIGALRM) => "does not end".into(),
@@ -114,7 +147,7 @@ impl Runner {
             };
             let noted = fs::read(&progress)?;
             let [library, case] = [0, 1].map(|word| u32::from_le_bytes(noted.as_chunks().0[word]) as usize);
-            let what = format!("{what} at {}", Case::all(kernel, file.guest.is_some())[case]);
+            let what = format!("{what} at {}{length}", Case::all(kernel, guest.is_some())[case]);
             let Some(build) = library.checked_sub(1) else { bail!("the unoptimized {} {what}", kernel.name) };
             faults[alive[build]] = Some(Fault::Crashes(what));
         }
@@ -122,14 +155,14 @@ impl Runner {
 
     fn command<'a>(
         &self,
-        file: &KernelFile,
+        guest: Option<Guest>,
         kernel: &Kernel,
         reference: &'a Path,
         libraries: impl Iterator<Item = &'a Path>,
         task: Task,
     ) -> Result<Command> {
         let libraries = iter::once(reference).chain(libraries).map(Path::to_owned).collect();
-        let job = Job { kernel: kernel.clone(), libraries, guest: file.guest.clone(), task };
+        let job = Job { kernel: kernel.clone(), libraries, guest, task };
         let mut command = Command::new(&self.worker);
         command.arg("--worker").arg(serde_json::to_string(&job)?);
         Ok(command)

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use itertools::Either;
 use memmap2::MmapMut;
 use serde::{Deserialize, Serialize};
 
-use crate::case::{Case, Input, Random};
+use crate::Estimate;
+use crate::case::{Case, Input};
 use crate::kernel::{Buffer, Kernel};
 use crate::machine::{self, Emulated, Guest, Machine, Native, PREPARE, REFERENCE};
+use crate::mca::Model;
 
 const ROUNDS: usize = 25;
 const ROUND_TIME: Duration = Duration::from_millis(1);
@@ -33,6 +35,8 @@ pub(crate) enum Task {
     Check { progress: PathBuf },
     /// Answers with each build's nanoseconds a call.
     Time,
+    /// Answers with the [`Estimate`] of the one build, in llvm-mca's model of `cpu`.
+    Estimate { cpu: String },
 }
 
 /// Does a job from a [`crate::Runner`], and returns the answer for standard output.
@@ -45,6 +49,7 @@ pub fn work(job: &str) -> Result<String> {
             serde_json::to_string(&check(&job, progress)?)?
         }
         Task::Time => serde_json::to_string(&time(&job)?)?,
+        Task::Estimate { cpu } => serde_json::to_string(&estimate(&job, cpu)?)?,
     })
 }
 
@@ -122,6 +127,22 @@ fn check(job: &Job, mut progress: MmapMut) -> Result<Vec<Option<String>>> {
     Ok(differences)
 }
 
+fn estimate(job: &Job, cpu: &str) -> Result<Estimate> {
+    let Some(guest @ Guest::Qemu(qemu)) = &job.guest else { bail!("only what runs under qemu is estimated") };
+    let kernel = &job.kernel;
+    let case = Case::traced(kernel);
+    let file = machine::memory_file(case.room(kernel))?;
+    let input = case.write(kernel, &mut machine::map(&file)?);
+    // Another process shapes the data, so that this stays out of the trace.
+    Emulated::new(guest, &file, &kernel.name, &job.libraries)?.call(PREPARE, &input)?;
+
+    let counts = case.counts(kernel);
+    let counts = if kernel.short { &counts[..] } else { &counts[..1] };
+    let trace = Emulated::trace(qemu, &file, &kernel.name, &job.libraries, &input, counts)?;
+    let model = Model { architecture: qemu.architecture, cpu };
+    Estimate::new(&trace, &model, &job.libraries[1], &kernel.name, case.n, counts.len())
+}
+
 /// The builds take turns, and each keeps its best round.
 fn time(job: &Job) -> Result<Vec<f64>> {
     let kernel = &job.kernel;
@@ -137,8 +158,7 @@ fn time(job: &Job) -> Result<Vec<f64>> {
     let mut before = Snapshot::default();
     before.take(&memory, &input);
 
-    let mut random = Random(1);
-    let counts = [case.n; 256].map(|n| if kernel.short { 1 + random.next() as usize % n } else { n });
+    let counts = case.counts(kernel);
     let mut round = |build: usize, calls| {
         before.restore(&mut memory, &input);
         match &mut machine {

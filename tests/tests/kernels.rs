@@ -83,6 +83,65 @@ fn aarch64() {
     check("aarch64", Floats::Strict, (0, 1), &[], &choices);
 }
 
+/// Checks one build of each file at all of `bits`. A file comes with its choice, which some loop must take.
+fn check_scalable(march: &str, bits: &[u32], jobs: &[(&str, Choice)]) {
+    let runner = Runner { worker: env!("CARGO_BIN_EXE_bench").into() };
+    let problems_of = |&(name, choice): &(&str, Choice)| {
+        let mut file = KernelFile::new(&tools::package_dir().join("kernels").join(name), march, Floats::Strict)?;
+        file.vector_bits = bits.into();
+        let mut findings = verify(&runner, &VPLAN, &file, &[choice], &[])?;
+        if findings.taken[0] == 0 {
+            findings.problems.push(format!("{}: no loop was vectorized with {choice}", file.title()));
+        }
+        anyhow::Ok(findings.problems)
+    };
+    let problems = jobs.par_iter().map(problems_of).collect::<Result<Vec<_>, _>>().unwrap().concat();
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+const SCALABLE_FILES: [&str; 5] = ["plain.c", "shapes.c", "exits.c", "carried.c", "nests.c"];
+
+#[test]
+fn sve() {
+    check_scalable("armv9-a", &[128, 2048], &SCALABLE_FILES.map(|name| (name, Choice::default())));
+}
+
+#[test]
+fn sve_with_forced_choices() {
+    let jobs = [
+        ("plain.c", Choice::forced(4, 2, Tail::Fold).with_scalable(true)),
+        ("carried.c", Choice::forced(2, 1, Tail::Scalar).with_scalable(true)),
+    ];
+    check_scalable("neoverse-v1", &[512], &jobs);
+}
+
+#[test]
+fn riscv() {
+    check_scalable("rv64gcv", &[128, 1024], &SCALABLE_FILES.map(|name| (name, Choice::default())));
+}
+
+#[test]
+fn riscv_with_forced_choices() {
+    let jobs = [
+        ("plain.c", Choice::forced(2, 2, Tail::Scalar).with_scalable(true)),
+        ("carried.c", Choice::forced(4, 1, Tail::Fold).with_scalable(true)),
+        ("short.c", Choice::default().with_scalable(false)),
+    ];
+    check_scalable("rv64gcv", &[256], &jobs);
+}
+
+#[test]
+fn plain_loops_get_scalable_vectors() {
+    for march in ["neoverse-v1", "rv64gcv"] {
+        let file = KernelFile::new(&tools::package_dir().join("kernels/plain.c"), march, Floats::Strict).unwrap();
+        let (_, remarks) = file.vectorize(&VPLAN, &[]).unwrap();
+        for name in ["axpy", "xor_bytes", "sum_words", "masked_update"] {
+            let is_scalable = remarks.iter().any(|remark| remark.function == name && remark.scalable == Some(true));
+            assert!(is_scalable, "{name} at {march}");
+        }
+    }
+}
+
 #[test]
 fn wasm32() {
     let choices = [Choice::default(), Choice::forced(4, 2, Tail::Scalar)];

@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
-use vplan_tests::{KernelFile, Runner, geometric_mean};
+use vplan_tests::{Build, KernelFile, Runner, geometric_mean};
+
+pub const BUILDS: [&str; 3] = ["scalar", "llvm", "vplan"];
 
 #[derive(Serialize)]
 pub struct Row {
@@ -44,13 +46,18 @@ impl Row {
     }
 }
 
-pub fn run(runner: &Runner, vplan: &Path, file: &KernelFile, options: &[String], timed: bool) -> Result<Vec<Row>> {
-    let (vectorized, remarks) = file.vectorize(vplan, options)?;
+/// The builds that [`BUILDS`] names, given vplan's IR.
+pub fn builds(file: &KernelFile, vectorized: &str) -> Result<[Build; 3]> {
     let (by_vplan, (scalar, by_llvm)) = rayon::join(
-        || file.build(&vectorized),
+        || file.build(vectorized),
         || (file.scalar_ir().and_then(|ir| file.build(&ir)), file.build_with_llvm()),
     );
-    let builds = [scalar?, by_llvm?, by_vplan?];
+    Ok([scalar?, by_llvm?, by_vplan?])
+}
+
+pub fn run(runner: &Runner, vplan: &Path, file: &KernelFile, options: &[String], timed: bool) -> Result<Vec<Row>> {
+    let (vectorized, remarks) = file.vectorize(vplan, options)?;
+    let builds = builds(file, &vectorized)?;
     let mut rows = Vec::new();
     for (kernel, faults) in file.kernels.iter().zip(runner.check(file, &builds)?) {
         let right = faults.iter().positions(Option::is_none).map(|index| &builds[index]).collect_vec();
@@ -81,7 +88,7 @@ pub fn print(title: &str, rows: &[Row]) {
         let [llvm, vplan, ratio] = row.speedups().map(figure);
         let [ratio, expected] = [ratio, figure(row.expected)].map(Option::unwrap_or_default);
         line(&row.kernel, [&scalar, &cell(&row.llvm, llvm), &cell(&row.vplan, vplan), &ratio, &expected]);
-        for (name, outcome) in [("scalar", &row.scalar), ("llvm", &row.llvm), ("vplan", &row.vplan)] {
+        for (name, outcome) in BUILDS.iter().zip([&row.scalar, &row.llvm, &row.vplan]) {
             outcome.fault.iter().for_each(|fault| println!("    {name}: {fault}"));
         }
     }
