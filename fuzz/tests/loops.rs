@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rayon::prelude::*;
 use vplan_fuzz::{
-    Tally, assert_holds, check_cranelift, check_loops, check_native, check_text, check_transforms, compare,
+    Tally, Verdict, assert_holds, check_cranelift, check_loops, check_native, check_text, check_transforms, compare,
     compare_native,
 };
 use vplan_ir::{Access, BinaryOp, Builder, Flags, Function, Inst, InstKind, IntPredicate, Op, Scalar, Value};
@@ -37,6 +37,14 @@ fn seeded_loops_keep_their_results() {
     // Schedules have a generator of their own.
     let of_schedules = [Reshaping::Interchange, Reshaping::Schedule];
     assert!(tally.missing_reshapings().iter().all(|it| of_schedules.contains(it)), "{tally}");
+}
+
+#[test]
+fn records_with_a_gap_at_their_end_are_not_read_ahead_under_a_mask() {
+    let mut bytes = [0; 48];
+    (bytes[0], bytes[1], bytes[6], bytes[45], bytes[47]) = (0xb7, 0x3c, 0xf3, 0xf6, 0xcb);
+    let Verdict::Passed(remarks, _) = check_loops(&bytes).unwrap() else { panic!("the case shows nothing") };
+    assert_eq!(remarks[0].decision.as_ref().map(|decision| decision.is_scalable), Some(false));
 }
 
 #[test]

@@ -152,6 +152,8 @@ impl Pricer<'_> {
             _ if group.is_scattered => Price::IMPOSSIBLE,
             _ if !group.factor.is_power_of_two() && !self.target.has_lengths() && !is_one_register => Price::IMPOSSIBLE,
             true if group.has_gaps() => Price::IMPOSSIBLE,
+            // No masked load may read ahead.
+            false if group.trailing_gap() > 0 && group.access().is_speculative => Price::IMPOSSIBLE,
             // The gap after the last record may lie outside the object. It takes plain masked loads, and rounds of unzips.
             false if group.trailing_gap() > 0 => {
                 let can_unzip =
