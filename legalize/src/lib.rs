@@ -72,7 +72,7 @@ pub fn legalize(
     contract: &Contract,
     is_hosts_own: impl Fn(Value) -> bool,
 ) -> Result<bool, Illegal> {
-    let has_scalable_code = scalable::has_any(function, &is_hosts_own);
+    let has_scalable_code = scalable::insts(function).any(|value| !is_hosts_own(value));
     let changed_scalable_code = has_scalable_code && scalable::legalize(function, contract, &is_hosts_own)?;
     let scalable: FxHashSet<Value> =
         if has_scalable_code { scalable::insts(function).collect() } else { FxHashSet::default() };

@@ -1,6 +1,7 @@
 //! Puts code on scalable vectors into the forms that LLVM compiles well. Such a vector cannot be split or taken apart, so no
 //! other host gets any.
 
+mod any_lane;
 mod leading;
 mod lengths;
 mod passed_lanes;
@@ -14,11 +15,6 @@ use crate::{Contract, Illegal, Lack};
 /// The instructions that have to do with scalable vectors.
 pub(crate) fn insts(function: &Function) -> impl Iterator<Item = Value> {
     function.blocks().flat_map(|block| function.insts(block)).copied().filter(|&value| function.is_scalable(value))
-}
-
-pub(crate) fn has_any(function: &Function, is_hosts_own: &dyn Fn(Value) -> bool) -> bool {
-    let mut all = function.blocks().flat_map(|block| function.insts(block)).copied();
-    all.any(|value| !is_hosts_own(value) && function.is_scalable(value))
 }
 
 /// Tells whether the function changed.
@@ -38,6 +34,7 @@ pub(crate) fn legalize(
                     Some(ir.push(Inst::new(InstKind::Target(processor.scalable_group_sum(sum)?), &inst.operands), ty))
                 },
             );
+            any_lane::compare_once(&mut editor);
             passed_lanes::guard(&mut editor);
         }
         _ => {

@@ -80,13 +80,13 @@ impl Lowerer<'_> {
             Recipe::FirstFaultLoad { memory, address, mask, results } => {
                 self.load_first_faulting(memory, *address, *mask, [results[0], results[1]]);
             }
-            Recipe::Interleave { group, address, stored, mask, results } if self.is_scalable => {
-                self.scalable_group(group, *address, *mask, stored, results);
-            }
-            Recipe::Interleave { group, address, stored, mask, results } if stored.is_empty() => {
-                self.load_group(group, *address, *mask, results);
-            }
-            Recipe::Interleave { group, address, stored, mask, .. } => self.store_group(group, *address, *mask, stored),
+            Recipe::Interleave { group, address, stored, mask, results } => match (self.is_scalable, stored.is_empty())
+            {
+                (true, true) => self.scalable_load_group(group, *address, *mask, results),
+                (true, false) => self.scalable_store_group(group, *address, *mask, stored),
+                (false, true) => self.load_group(group, *address, *mask, results),
+                (false, false) => self.store_group(group, *address, *mask, stored),
+            },
             &Recipe::WidenCanonicalIv { index, result } => {
                 let index = self.scalar(index);
                 let one = self.ir.int(plan.element(result), 1);

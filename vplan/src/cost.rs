@@ -21,6 +21,7 @@ mod registers;
 mod saturation;
 mod scalable;
 mod waits;
+mod widening;
 
 use slotmap::SecondaryMap;
 use vplan_ir::target::{Cycles, Price, Target};
@@ -138,9 +139,9 @@ impl Totals {
             let block = plan.block_of(id);
             let frequency = frequencies.get(block).copied();
             let is_update = frequency.is_some() && is_update(plan, block);
-            totals
-                .timings
-                .insert(id, Timing { position, latency: if is_update { Cycles::ZERO } else { price.latency } });
+            let latency = if is_update { Cycles::ZERO } else { price.latency };
+            let busy = if is_update { Cycles::ZERO } else { price.throughput() };
+            totals.timings.insert(id, Timing { position, latency, busy });
             totals.depends_on_odds |= frequency.is_some() && frequencies::branches_on_data(plan, id);
             totals.size += pricer.instructions(id);
             totals.outside += pricer.set_up(id);

@@ -166,6 +166,79 @@ fn a_load_of_every_other_element_ends_at_the_last_of_them() {
     }
 }
 
+#[test]
+fn several_vectors_of_records_stay_between_the_first_field_and_the_last() {
+    let forward = "void middle(int *restrict a, int *b, long n) {
+        for (long i = 0; i < n; i++) a[i] = b[4 * i + 1] - 2 * b[4 * i + 2];
+    }";
+    let backward = forward.replace("long i = 0; i < n; i++", "long i = n - 1; i >= 0; i--");
+    // The first call has its first field at the start of the memory, and the second its last at the end.
+    let main = r#"#include <stdio.h>
+        #include <sys/mman.h>
+        int a[256]; void middle(int *, int *, long);
+        int main() {
+            int *start = (int *)mmap(0, 3 << 16, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + (1 << 14);
+            mprotect(start, 1 << 16, PROT_READ | PROT_WRITE);
+            for (int i = 0; i < 1 << 14; i++) start[i] = i;
+            middle(a, start - 1, 256);
+            printf("%d %d ", a[0], a[255]);
+            middle(a, start + (1 << 14) - 1023, 256);
+            printf("%d %d", a[0], a[255]);
+        }"#;
+    for kernel in [forward, &backward] {
+        assert_prints(kernel, main, "--force-vf 4 --force-uf 2 --tail scalar", "-2 -1022 -15364 -16384");
+    }
+    assert_has(&compile(forward, SVE, "").1, "ld4w");
+}
+
+#[test]
+fn sve_compares_the_least_of_several_vectors_once() {
+    let kernel = "long least(int *a, long n) {
+        long at = 0;
+        int best = a[0];
+        for (long i = 0; i < n; i++) if (a[i] < best) best = a[i], at = i;
+        return at;
+    }";
+    let main = r#"#include <stdio.h>
+        int a[512]; long least(int *, long);
+        int main() {
+            long found = 0;
+            for (int i = 0; i < 512; i++) a[i] = -1, found += least(a, 512) == i, a[i] = 1;
+            printf("%ld", found);
+        }"#;
+    let flags = "--force-vf 4 --force-uf 4";
+    assert_prints(kernel, main, flags, "512");
+    let (_, assembly) = compile(kernel, SVE, &format!("{flags} --scalable always"));
+    // From the first minimum of vectors up to the branch that it decides.
+    let round = assembly[assembly.find("smin\t").unwrap()..].split("\tb.").next().unwrap();
+    assert_eq!(round.matches("smin\t").count(), 3, "{round}");
+    assert_eq!(round.matches("cmpgt").count(), 1, "{round}");
+}
+
+#[test]
+fn riscv_adds_a_narrow_term_under_the_length_of_its_round() {
+    let kernel = "long sum(signed char *a, long n) { long s = 0; for (long i = 0; i < n; i++) s += a[i]; return s; }";
+    let main = r#"#include <stdio.h>
+        signed char a[300]; long sum(signed char *, long);
+        int main() {
+            for (int i = 0; i < 300; i++) a[i] = -3;
+            printf("%ld %ld", sum(a, 1), sum(a, 211));
+        }"#;
+    assert_prints(kernel, main, "--tail fold", "-3 -633");
+    let (_, assembly) = compile(kernel, RISCV, "--tail fold");
+    assert!(!assembly.contains("vmv1r"), "{assembly}");
+}
+
+#[test]
+fn neon_keeps_a_loop_in_which_it_multiplies_into_wider_lanes() {
+    let kernel = "void gray(unsigned char *a, unsigned char *b, long n) {
+        for (long i = 0; i < n; i++) a[i] = (77 * b[3 * i] + 150 * b[3 * i + 1] + 29 * b[3 * i + 2]) >> 8;
+    }";
+    let (remark, assembly) = compile(kernel, SVE, "");
+    assert_eq!(remark["scalable"], false);
+    assert_has(&assembly, "umull");
+}
+
 /// LLVM 22 crashes on RISC-V's expanding load of bytes.
 #[test]
 fn bytes_are_taken_one_after_the_other_where_a_condition_holds() {

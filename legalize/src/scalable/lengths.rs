@@ -85,8 +85,8 @@ fn consumer(ir: &mut Builder<'_>, inst: &Inst, ty: Type) -> Option<Value> {
         (&InstKind::Reduce(op), operands) => reduction(ir, op, inst.flags, operands),
         (&InstKind::Op(op), &[left, right]) => {
             let reduction = ReduceOp::ALL.iter().copied().find(|reduction| reduction.op() == op)?;
-            let with_term = |(total, term): (Value, Value)| Some((total, counted_term(ir.function, reduction, term)?));
-            let (total, (bounded, term)) = [(left, right), (right, left)].into_iter().find_map(with_term)?;
+            let mut with_term = |(total, term): (Value, Value)| Some((total, extended_term(ir, reduction, term)?));
+            let (total, (bounded, term)) = with_term((left, right)).or_else(|| with_term((right, left)))?;
             let next = ir.op_with(op, inst.flags, &[total, term]);
             let operands = [bounded.mask(ir), next, total, bounded.limit(ir)];
             Some(limited(ir, LimitedOp::Select, &operands, ty))
@@ -124,6 +124,18 @@ fn counted_term(function: &Function, op: ReduceOp, term: Value) -> Option<(Bound
     let element = Some(function.ty(term).element()).filter(|&element| element != Scalar::BOOL)?;
     let (Op::Select, &[mask, value, idle]) = op_of(function, term)? else { return None };
     Bounded::of(function, mask).filter(|_| function.constant_bits(idle) == Some(op.identity(element))).zip(Some(value))
+}
+
+/// The same for a term that may have been masked while it was narrow.
+fn extended_term(ir: &mut Builder<'_>, op: ReduceOp, term: Value) -> Option<(Bounded, Value)> {
+    let element = ir.ty(term).element();
+    match op_of(ir.function, term)? {
+        (Op::Cast(cast @ (CastOp::ZExt | CastOp::SExt)), &[narrow]) if op.identity(element) == 0 => {
+            let (bounded, narrow) = counted_term(ir.function, op, narrow)?;
+            Some((bounded, ir.cast(cast, narrow, element)))
+        }
+        _ => counted_term(ir.function, op, term),
+    }
 }
 
 fn reduction(ir: &mut Builder<'_>, op: ReduceOp, flags: Flags, operands: &[Value]) -> Option<Value> {

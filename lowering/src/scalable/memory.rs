@@ -1,7 +1,7 @@
 //! Records, packed accesses and first-faulting loads.
 
 use vplan_ir::{BinaryOp, CastOp, Flags, ScalableOp, Scalar, Value};
-use vplan_recipes::{Group, Memory, ValueId};
+use vplan_recipes::{Group, Memory, ValueId, Width};
 
 use crate::Lowerer;
 use crate::memory::access_of;
@@ -60,49 +60,74 @@ impl Lowerer<'_> {
     }
 
     /// One wide access for each part. A back end makes an access to records of that and of the fields' operations.
-    pub(crate) fn scalable_group(
+    pub(crate) fn scalable_load_group(
         &mut self,
         group: &Group,
         address: ValueId,
         mask: Option<ValueId>,
-        stored: &[ValueId],
         results: &[ValueId],
     ) {
         let width = self.width(address);
         let field_type = self.vector(group.element(), width.vf);
+        // The gap after the highest record may lie outside the object. Any other lies before a field that whole vectors read,
+        // so the highest of several is moved back, and takes the gaps before its records.
+        let reads_gaps = mask.is_none() && width.uf > 1;
+        let highest = if group.is_reverse { 0 } else { width.uf - 1 };
         let mut fields: Vec<Vec<Value>> = vec![Vec::new(); results.len()];
         for part in 0..width.uf {
-            let lowest = self.lowest(address, part, group.is_reverse);
-            let on = mask.map(|mask| self.part(mask, part, width));
-            let on = on.map(|on| self.oriented(on, group.is_reverse));
-            let on = self.mask_of_records(group, on, !stored.is_empty(), width.vf);
-            if !stored.is_empty() {
-                let mut values = vec![self.ir.poison(field_type); group.factor as usize];
-                for (&(field, _), &value) in group.members.iter().zip(stored) {
-                    let value = self.part(value, part, width);
-                    values[field as usize] = self.oriented(value, group.is_reverse);
-                }
-                let records = self.interleaved(&values);
-                self.write(lowest, records, on, group.access());
-                continue;
+            let moved_by = if reads_gaps && part == highest { group.trailing_gap() } else { 0 };
+            let mut start = self.lowest(address, part, group.is_reverse);
+            if moved_by > 0 {
+                let back = self.ir.int(Scalar::I64, -i64::from(moved_by));
+                start = self.ir.ptr_add(start, back, group.element().bytes(), Flags::empty());
             }
-            let records = self.read(field_type.with_lanes(width.vf * group.factor), lowest, on, group.access());
+            let on = self.lanes_of_records(group, mask, part, width);
+            let on = if reads_gaps { on } else { self.without_gaps(group, on, false, width.vf) };
+            let records = self.read(field_type.with_lanes(width.vf * group.factor), start, on, group.access());
             for (parts, &(field, _)) in fields.iter_mut().zip(&group.members) {
-                let values =
-                    self.ir.scalable(ScalableOp::Field { factor: group.factor, field }, &[records], field_type);
+                let field = ScalableOp::Field { factor: group.factor, field: field + moved_by };
+                let values = self.ir.scalable(field, &[records], field_type);
                 parts.push(self.oriented(values, group.is_reverse));
             }
         }
         results.iter().zip(fields).for_each(|(&result, parts)| self.set_parts(result, parts));
     }
 
+    pub(crate) fn scalable_store_group(
+        &mut self,
+        group: &Group,
+        address: ValueId,
+        mask: Option<ValueId>,
+        stored: &[ValueId],
+    ) {
+        let width = self.width(address);
+        for part in 0..width.uf {
+            let lowest = self.lowest(address, part, group.is_reverse);
+            let on = self.lanes_of_records(group, mask, part, width);
+            let on = self.without_gaps(group, on, true, width.vf);
+            let mut values = vec![self.ir.poison(self.vector(group.element(), width.vf)); group.factor as usize];
+            for (&(field, _), &value) in group.members.iter().zip(stored) {
+                let value = self.part(value, part, width);
+                values[field as usize] = self.oriented(value, group.is_reverse);
+            }
+            let records = self.interleaved(&values);
+            self.write(lowest, records, on, group.access());
+        }
+    }
+
+    /// One part of a mask, with each lane repeated for the fields of its record.
+    fn lanes_of_records(&mut self, group: &Group, mask: Option<ValueId>, part: u32, width: Width) -> Option<Value> {
+        let on = self.part(mask?, part, width);
+        let on = self.oriented(on, group.is_reverse);
+        Some(self.interleaved(&vec![on; group.factor as usize]))
+    }
+
     /// A store leaves out every gap. A load leaves out the one at the end, which may lie outside the object.
-    fn mask_of_records(&mut self, group: &Group, on: Option<Value>, is_store: bool, vf: u32) -> Option<Value> {
+    fn without_gaps(&mut self, group: &Group, of_lanes: Option<Value>, is_store: bool, vf: u32) -> Option<Value> {
         let is_accessed = |field: u32| match is_store {
             true => group.members.iter().any(|&(member, _)| member == field),
             false => field < group.factor - group.trailing_gap(),
         };
-        let of_lanes = on.map(|on| self.interleaved(&vec![on; group.factor as usize]));
         if (0..group.factor).all(is_accessed) {
             return of_lanes;
         }

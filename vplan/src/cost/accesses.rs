@@ -1,7 +1,7 @@
 //! The price of each way to do an access, which transforms choose by.
 
 use rustc_hash::FxHashSet;
-use vplan_ir::target::{Cycles, Price, Unit, Work};
+use vplan_ir::target::{Cycles, Feature, Price, Unit, Work};
 use vplan_ir::{BinaryOp, CastOp, Scalar, Type};
 use vplan_legalize::price;
 use vplan_recipes::{Address, Group, Memory, Pattern, Recipe, ValueId, Width};
@@ -12,6 +12,9 @@ use crate::{Plan, RecipeId};
 
 /// The tables have no rows for longer records.
 const MAX_LISTED_FACTOR: u32 = 8;
+
+/// The most fields that NEON loads as a record.
+const MAX_NEON_FACTOR: u32 = 4;
 
 impl Pricer<'_> {
     /// A widened load or store, as the target's own instruction.
@@ -180,7 +183,7 @@ impl Pricer<'_> {
         let mut dense = group.clone();
         dense.is_scattered = false;
         let shuffles =
-            self.group(&dense, is_store, None, vf).with(Unit::Load, Cycles::ZERO).with(Unit::Store, Cycles::ZERO);
+            self.fixed_group(&dense, is_store, None, vf).with(Unit::Load, Cycles::ZERO).with(Unit::Store, Cycles::ZERO);
         let bits = group.factor * group.element().bits();
         let word = Scalar::Int(bits.min(64) as u8);
         let moves = match is_store {
@@ -196,20 +199,32 @@ impl Pricer<'_> {
         shuffles + moves + access * vf
     }
 
-    /// One vector of each member of a group.
-    pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
-        let price = |work: Work| self.target.price(work, group.element(), vf);
+    /// All vectors of each member of a group.
+    pub fn group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, width: Width) -> Price {
         // A scattered record is accessed as one element.
         let element_bytes = group.element().bytes() * if group.is_scattered { group.factor.into() } else { 1 };
-        if self.target.needs_aligned_elements() && group.access().align < element_bytes {
-            return Price::IMPOSSIBLE;
-        }
-        if self.is_scalable() {
-            return self.scalable_group(group, is_store, vf);
-        }
-        if group.is_scattered {
-            return self.scattered_group(group, is_store, vf);
-        }
+        let each = if self.target.needs_aligned_elements() && group.access().align < element_bytes {
+            Price::IMPOSSIBLE
+        } else if self.is_scalable() {
+            self.scalable_group(group, is_store, mask, width)
+        } else if group.is_scattered {
+            self.scattered_group(group, is_store, width.vf)
+        } else {
+            self.fixed_group(group, is_store, mask, width.vf)
+        };
+        each * width.uf
+    }
+
+    /// A plain `load` for each field of a record, and then rounds of unzips for each that is wanted.
+    pub(super) fn unzipped(&self, group: &Group, load: Work, vf: u32) -> Price {
+        let price = |work: Work| self.target.price(work, group.element(), vf);
+        let unzips = (group.factor - 1) * group.members.len() as u32;
+        price(load) * group.factor + price(Work::Op(BinaryOp::Or.into())) * unzips
+    }
+
+    /// One vector of each member, of records that lie end to end.
+    fn fixed_group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, vf: u32) -> Price {
+        let price = |work: Work| self.target.price(work, group.element(), vf);
         let work = if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) };
         let whole = if group.factor <= MAX_LISTED_FACTOR { price(work) } else { Price::IMPOSSIBLE };
         // A field that nobody wants takes no shuffles.
@@ -222,7 +237,13 @@ impl Pricer<'_> {
             Price::IMPOSSIBLE => whole,
             _ => Unit::ALL.iter().fold(whole, |total, &unit| total.with(unit, share(unit))),
         };
-        let mut total = self.selected(group, is_store, mask.is_some(), vf).unwrap_or_else(by_table);
+        // The tables have NEON's loads of records, which would read the gap after the last.
+        let is_in_pieces = self.target.has(Feature::Neon) && !is_store && group.trailing_gap() > 0;
+        let mut total = match self.selected(group, is_store, mask.is_some(), vf) {
+            Some(selected) => selected,
+            None if is_in_pieces && group.factor <= MAX_NEON_FACTOR => self.unzipped(group, Work::Load, vf),
+            None => by_table(),
+        };
         if mask.is_some() || (is_store && group.has_gaps()) {
             total += price(if is_store { Work::MaskedStore } else { Work::MaskedLoad }) * group.factor;
         }

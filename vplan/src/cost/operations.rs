@@ -89,6 +89,7 @@ impl Pricer<'_> {
             Op::Cast(CastOp::ZExt) if from == Scalar::BOOL && vf > 1 && !self.target.has_mask_registers => {
                 self.fit_mask(last, to, vf) + self.target.price(Work::Op(And.into()), to, vf)
             }
+            Op::Cast(cast) if vf > 1 && self.is_part_of_arithmetic(cast, last, result) => Price::FREE,
             Op::Cast(CastOp::ZExt | CastOp::SExt) if self.extends_load(last) => {
                 let lanes = vf.min(self.target.vector_bits / to.bits().max(8));
                 let further_loads = self.target.price(Work::Load, from, lanes) * (vf / lanes - 1);

@@ -148,7 +148,7 @@ impl<'a> Pricer<'a> {
                 choices.fold(Price::FREE, |sum, choice| sum + choice) * uf
             }
             Recipe::WidenLoad { .. } | Recipe::WidenStore { .. } => self.widened_access(id),
-            Recipe::Interleave { group, stored, mask, .. } => self.group(group, !stored.is_empty(), *mask, vf) * uf,
+            Recipe::Interleave { group, stored, mask, .. } => self.group(group, !stored.is_empty(), *mask, width),
             &Recipe::WidenIntOrFpInduction { result, .. } => {
                 of_result(Work::Op(if plan.element(result).is_float() { BinaryOp::FAdd } else { BinaryOp::Add }.into()))
                     * uf

@@ -142,24 +142,26 @@ impl Pricer<'_> {
     }
 
     /// One vector of each member of a group. The target's instructions take whole records, under one mask.
-    pub(super) fn scalable_group(&self, group: &Group, is_store: bool, vf: u32) -> Price {
+    pub(super) fn scalable_group(&self, group: &Group, is_store: bool, mask: Option<ValueId>, width: Width) -> Price {
+        let vf = width.vf;
         let price = |work: Work| self.target.price(work, group.element(), vf);
         let work = if is_store { Work::Interleave(group.factor) } else { Work::Deinterleave(group.factor) };
         let whole = price(work) + price(Work::Reverse) * (u32::from(group.is_reverse) * group.members.len() as u32);
         // LLVM cannot cut a masked access to three fields down to SVE's registers.
         let is_one_register = vf * group.element().bits() == self.target.vector_bits && group.element() != Scalar::Ptr;
+        // The gap after the last record may lie outside the object. Of several whole vectors, the last takes the gaps before
+        // its records instead.
+        let masks_gaps = group.trailing_gap() > 0 && (mask.is_some() || width.uf == 1);
         match is_store {
             _ if group.is_scattered => Price::IMPOSSIBLE,
             _ if !group.factor.is_power_of_two() && !self.target.has_lengths() && !is_one_register => Price::IMPOSSIBLE,
             true if group.has_gaps() => Price::IMPOSSIBLE,
             // No masked load may read ahead.
-            false if group.trailing_gap() > 0 && group.access().is_speculative => Price::IMPOSSIBLE,
-            // The gap after the last record may lie outside the object. It takes plain masked loads, and rounds of unzips.
-            false if group.trailing_gap() > 0 => {
+            false if masks_gaps && group.access().is_speculative => Price::IMPOSSIBLE,
+            false if masks_gaps => {
                 let can_unzip =
                     group.factor.is_power_of_two() && !self.target.has_lengths() && whole != Price::IMPOSSIBLE;
-                let unzips = price(Work::Op(BinaryOp::Or.into())) * (group.factor - 1) * group.members.len() as u32;
-                if can_unzip { price(Work::MaskedLoad) * group.factor + unzips } else { Price::IMPOSSIBLE }
+                if can_unzip { self.unzipped(group, Work::MaskedLoad, vf) } else { Price::IMPOSSIBLE }
             }
             _ => whole,
         }

@@ -33,6 +33,8 @@ pub(super) struct Waits<'a> {
 pub(super) struct Timing {
     pub position: usize,
     pub latency: Cycles,
+    /// What all its vectors take of its busiest unit.
+    pub busy: Cycles,
 }
 
 impl Waits<'_> {
@@ -65,14 +67,17 @@ impl Waits<'_> {
         phis.filter_map(|phi| Some((phi, self.chain(phi, &[self.awaited(phi)?])?)))
     }
 
-    /// The longest chain of all, among these recipes of a round.
+    /// The longest chain of all, among these recipes of a round, on a core that issues in order. There, all vectors of
+    /// a recipe come before the first of the next.
     pub fn longest_chain(&self, recipes: impl Iterator<Item = RecipeId>) -> Cycles {
         let mut ready: FxHashMap<ValueId, Cycles> = FxHashMap::default();
         let mut longest = Cycles::ZERO;
         for id in recipes {
             let start = self.plan[id].operands().into_iter().filter_map(|operand| ready.get(&operand).copied()).max();
+            let Timing { latency, busy, .. } = self.timings[id];
+            let time = if self.stage.width.uf > 1 { latency.max(busy) } else { latency };
             // Nothing waits for a store.
-            let end = start.unwrap_or_default() + self.timings[id].latency * (!self.plan[id].writes()).into();
+            let end = start.unwrap_or_default() + time * (!self.plan[id].writes()).into();
             ready.extend(self.plan[id].results().iter().map(|&result| (result, end)));
             longest = longest.max(end);
         }

@@ -37,9 +37,9 @@ pub fn interleave(plan: &mut Plan, stage: Stage, target: &Target, reads_gaps: bo
     let pays = |plan: &Plan, group: &Group, first: RecipeId| {
         let pricer = Pricer::new(plan, target);
         let is_store = plan[first].writes();
-        let together = pricer.group(group, is_store, plan[first].mask(), stage.width.vf);
+        let together = pricer.group(group, is_store, plan[first].mask(), stage.width);
         let apart = pricer.cheapest_access(first) * group.members.len() as u32;
-        (together * stage.width.uf).weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
+        together.weight() <= apart.weight() && (is_store || !group.has_gaps() || reads_gaps)
     };
     form_groups(plan, stage, Records::EndToEnd, &pays);
     if !stage.is_scalable {

@@ -89,7 +89,7 @@ impl Counted {
             let fields = 1 << most.ilog2();
             let mut group = Group::new(fields, (0..fields).map(|field| (field, memory.clone())).collect(), false);
             group.is_scattered = true;
-            let together = pricer.group(&group, plan[id].writes(), None, stage.width.vf) * stage.width.uf;
+            let together = pricer.group(&group, plan[id].writes(), None, stage.width);
             (together.weight() < (pricer.cheapest_access(id) * fields).weight()).then_some(fields)
         };
         plan.recipes(self.body).filter_map(fields).max()

@@ -56,6 +56,15 @@ pub struct RunModel {
     failing_count: u64,
 }
 
+/// A sequence with its costs, on a machine with one length of vectors.
+#[derive(Clone, Copy)]
+struct Run<'r> {
+    sequence: &'r Sequence,
+    costs: &'r [StageCost],
+    scalar: StageCost,
+    vscale: u32,
+}
+
 /// The share of its function's time that a loop is taken to have, by which it is worth its size.
 fn share_of_time(source: &ScalarLoop<'_>) -> f64 {
     let share = match source.analyses.profile(source.id) {
@@ -128,10 +137,8 @@ impl RunModel {
     /// scalar loop, though a stage could take them.
     pub fn break_even(&self, sequence: &Sequence, costs: &[StageCost]) -> u64 {
         let vscale = sequence.vscale().map_or(1, VScale::usual);
-        let loses = |&count: &u64| {
-            self.span_time(sequence, costs, self.scalar, count, vscale)
-                > self.guard + self.remainder_time(self.scalar, count)
-        };
+        let run = Run { sequence, costs, scalar: self.scalar, vscale };
+        let loses = |&count: &u64| self.span_time(run, count) > self.guard + self.remainder_time(self.scalar, count);
         // Beyond the first round of a stage, the scalar rest takes as long on both sides.
         let is_counted_singly = sequence.slots.iter().any(|slot| slot.is_scalable() && slot.kind.is_partial());
         let lanes = if is_counted_singly { 1 } else { u64::from(sequence.least_lanes()) };
@@ -222,33 +229,18 @@ impl RunModel {
 
     /// With scalable stages, the mean over the likely machines.
     fn time(&self, sequence: &Sequence, costs: &[StageCost], scalar: StageCost, iterations: u64) -> f64 {
-        let at = |vscale: u32| self.time_at(sequence, costs, scalar, iterations, vscale);
+        let at = |vscale: u32| self.time_of(Run { sequence, costs, scalar, vscale }, iterations);
         sequence.vscale().map_or_else(|| at(1), |vscale| geometric_mean(&vscale.likely.map(at)))
     }
 
-    fn time_at(
-        &self,
-        sequence: &Sequence,
-        costs: &[StageCost],
-        scalar: StageCost,
-        iterations: u64,
-        vscale: u32,
-    ) -> f64 {
-        let span_time = |iterations: u64| self.span_time(sequence, costs, scalar, iterations, vscale);
-        let Some(spans) = self.spans else { return self.count_time + span_time(iterations) };
+    fn time_of(&self, run: Run<'_>, iterations: u64) -> f64 {
+        let Some(spans) = self.spans else { return self.count_time + self.span_time(run, iterations) };
         let in_span = (iterations / spans).saturating_sub(1);
-        self.count_time + spans as f64 * (self.remainder_time(scalar, 1) + span_time(in_span))
+        self.count_time + spans as f64 * (self.remainder_time(run.scalar, 1) + self.span_time(run, in_span))
     }
 
     /// One way through the skeleton, and through the scalar loop after it.
-    fn span_time(
-        &self,
-        sequence: &Sequence,
-        costs: &[StageCost],
-        scalar: StageCost,
-        iterations: u64,
-        vscale: u32,
-    ) -> f64 {
+    fn span_time(&self, Run { sequence, costs, scalar, vscale }: Run<'_>, iterations: u64) -> f64 {
         if iterations < sequence.threshold {
             return self.guard + self.remainder_time(scalar, iterations);
         }

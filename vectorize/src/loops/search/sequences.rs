@@ -189,13 +189,20 @@ pub fn with_halved_stages(main: Width, outlines: &[Outline]) -> Vec<Outline> {
     iproduct!(1..=useful, outlines).map(inserted).collect()
 }
 
+/// A main loop on a large group of registers, and a masked loop on a smaller one of at least `least` lanes. A round of the
+/// large group takes its time however few of its lanes have work.
+pub fn with_narrower_tail(main: Width, least: u32) -> impl Iterator<Item = Outline> {
+    let ending = move |vf: u32| vec![Outlined::fixed(main, StageKind::Whole), one_vector(vf, StageKind::Masked)];
+    narrower(main.vf, 2, least.max(2)).map(ending)
+}
+
 /// Makes the stages of an outline scalable that have the main loop's VF, or a mask. The others stay fixed. Unless their VF
 /// was asked for, they start with as many lanes as the shortest scalable vector has.
-pub fn scale(outline: &mut Outline, vscale: VScale, has_lengths: bool, keeps_vfs: bool) {
+pub fn scale(outline: &mut Outline, vscale: VScale, varies_length: bool, keeps_vfs: bool) {
     let main_vf = outline[0].width.vf;
     for stage in outline {
         stage.is_scalable = stage.width.vf == main_vf || stage.kind.is_partial();
-        if has_lengths && stage.kind == StageKind::Masked && stage.width.uf == 1 {
+        if varies_length && stage.kind == StageKind::Masked && stage.width.uf == 1 {
             stage.kind = StageKind::Variable;
         }
         if !stage.is_scalable && !keeps_vfs {

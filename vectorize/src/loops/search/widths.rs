@@ -17,7 +17,9 @@ pub use self::families::{Choice, choose};
 use super::limits::Limits;
 use super::request::Request;
 use super::run_time::RunModel;
-use super::sequences::{Outline, Outlined, Rules, ScalableRules, lay_out, outlines, scale, with_halved_stages};
+use super::sequences::{
+    Outline, Outlined, Rules, ScalableRules, lay_out, outlines, scale, with_halved_stages, with_narrower_tail,
+};
 use crate::loops::scalar::Assumptions;
 use crate::loops::stages::{Trace, Version};
 use crate::loops::tuning::TUNING;
@@ -48,6 +50,8 @@ struct FittingVfs {
     /// With the narrowest type that is in memory or in an accumulator, and a group of registers if the target has those.
     of_narrowest: u32,
     of_widest: u32,
+    /// With the widest such type, and a group of registers.
+    of_widest_in_group: u32,
 }
 
 impl FittingVfs {
@@ -64,6 +68,7 @@ impl FittingVfs {
         Self {
             of_narrowest: lanes(target.widest_vector_bits(), narrowest),
             of_widest: lanes(target.vector_bits, widest),
+            of_widest_in_group: lanes(target.widest_vector_bits(), widest),
         }
     }
 }
@@ -294,6 +299,10 @@ impl WidthSearch<'_, '_> {
         let mut all = outlines(main, tail, epilogue_vf, self.limits.count);
         if self.version.scalar.is_nest() && tail != Tail::Scalar && epilogue_vf.is_none() {
             all.extend(with_halved_stages(main, &all));
+        }
+        let is_one_group = self.target.has_lengths() && main.vf <= self.fitting.of_widest_in_group;
+        if is_one_group && tail == Tail::Masked && epilogue_vf.is_none() {
+            all.extend(with_narrower_tail(main, self.fitting.of_widest));
         }
         if let Some(vscale) = self.target.vscale() {
             let varies_length = self.target.has_lengths() || self.rules.is_first_faulting;

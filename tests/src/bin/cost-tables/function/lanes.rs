@@ -73,8 +73,9 @@ impl Writer<'_> {
             let types = vec![self.shaped(element); fields as usize];
             return self.call_for_several(&types, &format!("@llvm.vector.deinterleave{fields}({all})"));
         }
-        // LLVM finds a load of segments only behind shuffles of one operand.
-        let other = if self.machine.arch == Arch::RiscV { self.constant(all.ty, "poison") } else { all.clone() };
+        // LLVM finds a load of records only behind shuffles of one operand.
+        let has_such_loads = matches!(self.machine.arch, Arch::Aarch64 | Arch::RiscV);
+        let other = if has_such_loads { self.constant(all.ty, "poison") } else { all.clone() };
         (0..fields).map(|field| self.shuffle(all, &other, (0..lanes).map(|lane| lane * fields + field))).collect()
     }
 
