@@ -30,6 +30,7 @@ class Remark(ctypes.Structure):
         ("uf", c_uint32),
         ("reason", c_char_p),
         ("message", c_char_p),
+        ("scalable", c_bool),
     ]
 
 

@@ -70,6 +70,8 @@ typedef struct VplanRemark {
     const char *reason;
     // The remark in words, which may change between releases.
     const char *message;
+    // Whether the main loop has scalable vectors, of `vscale` times `vf` lanes.
+    bool scalable;
 } VplanRemark;
 
 #ifdef __cplusplus

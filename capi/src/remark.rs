@@ -36,6 +36,8 @@ pub struct VplanRemark {
     pub reason: *const c_char,
     /// The remark in words, which may change between releases.
     pub message: *const c_char,
+    /// Whether the main loop has scalable vectors, of `vscale` times `vf` lanes.
+    pub scalable: bool,
 }
 
 /// A remark before it is handed to C.
@@ -47,6 +49,7 @@ pub(crate) struct Report {
     /// 0 if nothing was vectorized.
     vf: u32,
     uf: u32,
+    is_scalable: bool,
     pub reason: &'static str,
     pub message: String,
 }
@@ -64,7 +67,7 @@ impl Report {
         if !blockers.is_empty() {
             message += &format!("; not as asked: {blockers}");
         }
-        Self { vf: decision.vf, uf: decision.uf, message, ..report }
+        Self { vf: decision.vf, uf: decision.uf, is_scalable: decision.is_scalable, message, ..report }
     }
 
     pub fn of_seed(function: &str, place: Option<Place>, seed: &Seed) -> Self {
@@ -74,6 +77,7 @@ impl Report {
             place,
             vf: if seed.is_vectorized { seed.values } else { 0 },
             uf: 0,
+            is_scalable: false,
             reason: seed.reason().unwrap_or_default(),
             message: format!("{} {}", seed.subject(), seed.outcome()),
         }
@@ -121,6 +125,7 @@ impl Report {
             uf: self.uf,
             reason: strings.keep(self.reason),
             message: strings.keep(&self.message),
+            scalable: self.is_scalable,
         }
     }
 }

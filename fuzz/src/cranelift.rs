@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use vplan_cranelift::cranelift_codegen::isa::{self, OwnedTargetIsa};
-use vplan_cranelift::cranelift_codegen::settings::Configurable;
+use vplan_cranelift::cranelift_codegen::settings::{self, Configurable};
 use vplan_cranelift::cranelift_codegen::{ir as clif, verify_function};
 use vplan_cranelift::jit::{self, Compiled, Guarded};
 use vplan_ir::interpret::{Interpreter, lane_refines};
@@ -99,7 +99,11 @@ fn compile(case: &Case, function: &clif::Function, isa: &OwnedTargetIsa) -> anyh
     verify_function(function, &**isa)?;
     let compiled = Compiled::with_isa(function, isa.clone())?;
     if !compiled.libcalls().is_empty() {
-        let scalar = Compiled::with_isa(&vplan_cranelift::translate(&case.function, &**isa)?, isa.clone())?;
+        // An optimizer might find that the scalar code never gets to its call.
+        let mut flags = settings::builder();
+        flags.set("opt_level", "none")?;
+        let plain = isa::Builder::from_target_isa(&**isa).finish(settings::Flags::new(flags))?;
+        let scalar = Compiled::with_isa(&vplan_cranelift::translate(&case.function, &**isa)?, plain)?;
         if let Some(call) = compiled.libcalls().iter().find(|call| !scalar.libcalls().contains(call)) {
             anyhow::bail!("only the vector code needs the libcall {call}");
         }

@@ -5,7 +5,7 @@
 use slotmap::SecondaryMap;
 use vplan::interpret::Cause;
 use vplan::isomorphism::compare_plans;
-use vplan::{Def, Plan, Symbol};
+use vplan::{Def, Plan, Stage, Symbol};
 use vplan_ir::analysis::{Cfg, Loop, Loops, form_loops};
 use vplan_ir::interpret::{Interpreter, Lane};
 use vplan_ir::{Builder, Function, Inst, InstKind, Location, Value};
@@ -77,7 +77,11 @@ impl Recorder {
         for ((&id, snapshots), remark) in loops.ids().iter().zip(&self.0).zip(&outcome.remarks) {
             // The plans of a fast path name values that only the vectorizer's own copy of the function has.
             let is_fast_path = remark.decision.as_ref().is_some_and(|it| it.reshaping == Some(Reshaping::FastPath));
-            let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain" && !is_fast_path && !has_frame);
+            // Those that unroll the inner loop of a nest may stand before another chain, which the remark is then about.
+            let is_flat = |plan: &Plan| Stage::of(plan).is_some_and(|stage| stage.inner_loops(plan).is_empty());
+            let is_unrolled = !loops[id].is_innermost && snapshots.first().is_some_and(|first| is_flat(&first.plan));
+            let is_runnable = !is_fast_path && !is_unrolled && !has_frame;
+            let chain = snapshots.iter().find(|snapshot| snapshot.stage == "chain" && is_runnable);
             let entry = |input: &Input| Entry::new(&function, &loops[id], input, &snapshots[0].plan);
             let entries = chain
                 .into_iter()

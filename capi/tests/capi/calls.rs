@@ -18,6 +18,14 @@ fn vectorized_functions(output: &Output) -> Vec<&str> {
 }
 
 #[test]
+fn a_remark_says_whether_its_lanes_are_scalable() {
+    for (when, scalable) in [("always", true), ("never", false)] {
+        let output = vectorize(LOOPS, &[("target", "rv64gcv"), ("scalable", when)]).unwrap();
+        assert_eq!((output.remarks[0].vectorized, output.remarks[0].scalable), (true, scalable));
+    }
+}
+
+#[test]
 fn remarks_say_what_was_done_and_why_not() {
     let output = vectorize(LOOPS, &[("force-vf", "4"), ("force-uf", "2"), ("tail", "scalar")]).unwrap();
     let [first, _, last] = &output.remarks[..] else { panic!("{:?}", output.remarks) };

@@ -28,6 +28,7 @@ pub struct Remark {
     pub vectorized: bool,
     pub vf: u32,
     pub uf: u32,
+    pub scalable: bool,
     pub reason: String,
     pub message: String,
 }
@@ -107,6 +108,7 @@ unsafe fn copy_remark(remark: *const VplanRemark) -> Option<Remark> {
             vectorized: remark.vectorized,
             vf: remark.vf,
             uf: remark.uf,
+            scalable: remark.scalable,
             reason: copy(remark.reason),
             message: copy(remark.message),
         })
