@@ -107,7 +107,7 @@ impl Schedule {
         let sizes = Sizes::of(&nest.body, nest.checks.parameters.len(), &nest.terms);
         let site = Site::outermost(&nest.checks.given, LENGTHS[1].map(|length| sizes.uniform(length)));
         let mut scheduler = Scheduler::new(&mut nest.terms);
-        let body = random::schedule(&mut scheduler, nest.body.clone(), &site.given, choose);
+        let body = random::schedule(&mut scheduler, nest.body.clone(), &site.given, target, choose);
         let steps = scheduler.steps;
         let description = Description::new(&mut nest, &body, &steps, target, &site, None, 1.0);
         Some(Self { nest, body, sizes: Vec::new(), work: Vec::new(), description })

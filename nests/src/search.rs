@@ -16,7 +16,7 @@ mod lanes;
 pub mod random;
 
 use itertools::Itertools;
-use vplan_ir::target::Target;
+use vplan_ir::target::{Feature, Target};
 
 use self::arrangement::{Arrangement, Offer, Reuse};
 use crate::affine::{Affine, Role};
@@ -26,9 +26,8 @@ use crate::steps::{Refusal, Scheduler, Step};
 use crate::term::{Term, Terms};
 use crate::tree::{Body, Loop, Statement, StatementId};
 
-/// The most bytes in one buffer, and the most buffers at a time.
-pub const MAX_BUFFER_BYTES: u64 = 16 << 10;
-pub const MAX_BUFFERS: usize = 4;
+/// The most buffers at a time.
+const MAX_BUFFERS: usize = 4;
 /// How many alternatives are costed for one nest.
 const BUDGET: u32 = 96;
 /// A loop that is distributed in strips of this length finds the rows of one part still in a cache for the next.
@@ -156,7 +155,7 @@ impl<'s> Search<'s> {
     ) -> Result<Found, Refusal> {
         let mut scheduler = Scheduler::new(self.terms);
         let mut body = steps(&mut scheduler)?;
-        if !fits_stack(&body, site.buffers, scheduler.terms) {
+        if !fits_stack(&body, site.buffers, scheduler.terms, self.target) {
             return Err(Refusal::Form);
         }
         scheduler.allocate_registers(&mut body, &site.held, &site.given);
@@ -283,11 +282,17 @@ fn separated(parts: Body) -> Result<Body, Refusal> {
     if parts.nodes.len() > 1 { Ok(parts) } else { Err(Refusal::Form) }
 }
 
+/// The most bytes in one buffer.
+fn max_buffer_bytes(target: &Target) -> u64 {
+    // WebAssembly's linker gives a program 64 KiB of stack, and no guard page.
+    if target.has(Feature::Simd128) { 1 << 10 } else { 16 << 10 }
+}
+
 /// `live` buffers are in use around the body.
-pub fn fits_stack(body: &Body, live: usize, terms: &Terms) -> bool {
+pub fn fits_stack(body: &Body, live: usize, terms: &Terms, target: &Target) -> bool {
     let sizes = body.locals.iter().map(|&local| terms[local].buffer_bytes()).filter(|&bytes| bytes > 0).collect_vec();
     let live = live + sizes.len();
     live <= MAX_BUFFERS
-        && sizes.iter().all(|&bytes| bytes <= MAX_BUFFER_BYTES)
-        && body.loops().all(|inner| fits_stack(&inner.body, live, terms))
+        && sizes.iter().all(|&bytes| bytes <= max_buffer_bytes(target))
+        && body.loops().all(|inner| fits_stack(&inner.body, live, terms, target))
 }

@@ -46,6 +46,29 @@ fn an_unsigned_index_may_step_back_by_wrapping() {
     assert_eq!(result, "10001499");
 }
 
+/// The linker gives 64 KiB of stack, and the caller takes 56 of them.
+#[test]
+fn the_buffers_of_a_schedule_leave_the_stack_to_the_program() {
+    let (vectorized, result) = run("#define EACH for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)
+        float a[256][256], b[256][256], c[256][256], d[256][256];
+        __attribute__((noinline)) void products(int n) {
+            EACH {
+                float s = 0, t = 0;
+                for (int k = 0; k < n; k++) s += a[i][k] * b[k][j], t += b[i][k] * a[k][j];
+                c[i][j] = s - t, d[i][j] = s + t;
+            }
+        }
+        int run(int n) {
+            volatile char local[56 << 10];
+            local[n] = 1, n /= 4;
+            EACH a[i][j] = 2, b[i][j] = 3;
+            products(n);
+            return local[4 * n] + c[0][0] + d[n - 1][n - 1];
+        }");
+    assert!(vectorized.contains(&"products".to_owned()), "{vectorized:?}");
+    assert_eq!(result, "3001");
+}
+
 #[test]
 fn link_time_optimization_says_that_it_leaves_vplan_out() {
     let sandbox = Sandbox::new(&[("add.c", ADD)]);

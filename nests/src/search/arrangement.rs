@@ -6,8 +6,8 @@
 use itertools::{Itertools, iproduct};
 use vplan_ir::target::Target;
 
-use super::MAX_BUFFER_BYTES;
 use super::lanes::lanes_of_register;
+use super::max_buffer_bytes;
 use crate::affine::{Affine, Counter, Role};
 use crate::steps::{Refusal, Scheduler, is_reduction};
 use crate::term::{Term, Terms};
@@ -192,6 +192,7 @@ impl<'r> Reuse<'r> {
     fn register_tiles(&self) -> Vec<Arrangement> {
         let Some(&depth) = self.sums.last() else { return Vec::new() };
         let caches = &self.target.caches;
+        let buffer_bytes = max_buffer_bytes(self.target);
         let width = self.vf * self.shape.vectors;
         let strip_bytes = self.shape.vectors * i64::from(self.target.vector_bits / 8);
         let mut found: Vec<Arrangement> = Vec::new();
@@ -200,9 +201,9 @@ impl<'r> Reuse<'r> {
                 let inner = [&[rows, lanes], &self.sums[..]].concat();
                 // Half of the first cache holds the strips that all rows read, and half of the second what the rows have of their own.
                 let strips = self.shared(lanes, rows).count() as i64;
-                let deep = ((caches.first.bytes / 2).min(MAX_BUFFER_BYTES) as i64 / strip_bytes / strips).max(1);
+                let deep = ((caches.first.bytes / 2).min(buffer_bytes) as i64 / strip_bytes / strips).max(1);
                 let row_bytes = deep * strips * strip_bytes / width;
-                let high = (caches.second.bytes as i64 / 2 / row_bytes).min(MAX_BUFFER_BYTES as i64 / strip_bytes);
+                let high = (caches.second.bytes as i64 / 2 / row_bytes).min(buffer_bytes as i64 / strip_bytes);
                 let high = (high / ROW_MULTIPLE).max(1) * ROW_MULTIPLE;
                 let [high, deep, wide] = [(rows, high), (depth, deep), (lanes, width)];
 

@@ -1,6 +1,7 @@
 //! Schedules by chance, for tests: any steps that are legal, with tiles so small that a short run meets all their edges.
 
 use itertools::Itertools;
+use vplan_ir::target::Target;
 
 use super::fits_stack;
 use crate::affine::{Affine, Role};
@@ -15,12 +16,19 @@ const MAX_STATEMENTS: usize = 120;
 /// Gives a number below the one that it gets.
 pub type Choose<'c> = &'c mut dyn FnMut(usize) -> usize;
 
-pub fn schedule(scheduler: &mut Scheduler<'_>, mut body: Body, given: &[Affine], choose: Choose<'_>) -> Body {
+pub fn schedule(
+    scheduler: &mut Scheduler<'_>,
+    mut body: Body,
+    given: &[Affine],
+    target: &Target,
+    choose: Choose<'_>,
+) -> Body {
     for _ in 0..=choose(MAX_STEPS) {
         let noted = scheduler.steps.len();
         let mut next = body.clone();
         let outcome = take_step(scheduler, &mut next, given, choose);
-        if outcome.is_ok() && next.statements().len() <= MAX_STATEMENTS && fits_stack(&next, 0, scheduler.terms) {
+        if outcome.is_ok() && next.statements().len() <= MAX_STATEMENTS && fits_stack(&next, 0, scheduler.terms, target)
+        {
             body = next;
         } else {
             scheduler.steps.truncate(noted);
