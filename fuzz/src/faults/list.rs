@@ -281,7 +281,7 @@ pub(super) const FAULTS: &[Fault] = &[
     Fault { name: "vscale-passes-a-dependence", test: LOOPS, file: "vectorize/src/loops/search/sequences.rs", right: "Some(most_lanes / lanes)", wrong: "Some(most_lanes / lanes * 16)" },
     Fault { name: "short-round-hands-on-its-last-lane", test: LOOPS, file: "vplan/src/transform/vary_length.rs", right: "builder.op(BinaryOp::Sub, &[length, one])", wrong: "builder.op(BinaryOp::Sub, &[one, one])" },
     Fault { name: "second-vector-sees-the-same-end", test: LOWERING, file: "lowering/src/scalable/across.rs", right: "part == 0", wrong: "part <= 1" },
-    Fault { name: "last-records-are-not-moved-back", test: LOOPS, file: "lowering/src/scalable/memory.rs", right: "part == highest", wrong: "false" },
+    Fault { name: "last-records-are-not-moved-back", test: ("boundaries", "records::scalable_vectors_read_no_gap_outside_the_array"), file: "lowering/src/scalable/memory.rs", right: "part == highest", wrong: "false" },
     Fault { name: "length-of-records-counts-one-field", test: LOWERING, file: "legalize/src/scalable/lengths.rs", right: "ir.int(Scalar::I32, factor as i64)", wrong: "ir.int(Scalar::I32, 1)" },
     Fault { name: "load-sinks-below-a-store", test: BLOCKS, file: "vectorize/src/straight/schedule.rs", right: "memory.may_overlap(editor, earlier, later)", wrong: "RIGHT && first.contains(Effects::WRITES)" },
     Fault { name: "check-covers-half-its-gap", test: BLOCKS, file: "vectorize/src/straight/checks.rs", right: "self.high - self.low - 1", wrong: "(RIGHT) / 2" },

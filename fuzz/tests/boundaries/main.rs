@@ -8,6 +8,7 @@ mod in_place;
 mod narrow_terms;
 mod overlap;
 mod reading_ahead;
+mod records;
 
 use common::{assert_agree, v3, versions_for};
 use itertools::iproduct;
