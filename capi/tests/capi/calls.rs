@@ -19,8 +19,10 @@ fn vectorized_functions(output: &Output) -> Vec<&str> {
 
 #[test]
 fn a_remark_says_whether_its_lanes_are_scalable() {
+    let (functions, _) = LOOPS.split_once("attributes #0").unwrap();
+    let text = functions.replace("x86_64-unknown", "riscv64-unknown") + r#"attributes #0 = { "target-features"="+v" }"#;
     for (when, scalable) in [("always", true), ("never", false)] {
-        let output = vectorize(LOOPS, &[("target", "rv64gcv"), ("scalable", when)]).unwrap();
+        let output = vectorize(&text, &[("scalable", when)]).unwrap();
         assert_eq!((output.remarks[0].vectorized, output.remarks[0].scalable), (true, scalable));
     }
 }
